@@ -1,0 +1,54 @@
+# One Makefile for the whole tree: each folder's fragment appends to the lists below.
+
+AM_CPPFLAGS = -include config.h -I$(srcdir) -I$(builddir) \
+	-DBINDIR='"$(bindir)"' -DSBINDIR='"$(sbindir)"' -DPKGLIBEXECDIR='"$(pkglibexecdir)"' \
+	-DSYSCONFDIR='"$(sysconfdir)"' -DLOCALSTATEDIR='"$(localstatedir)"' \
+	$(JANSSON_CFLAGS) $(HWLOC_CFLAGS) $(SYSTEMD_CFLAGS) $(SQLITE_CFLAGS) $(INIH_CFLAGS)
+AM_CFLAGS = -std=gnu11 $(WARN_CFLAGS)
+AM_LDFLAGS = -Wl,--as-needed
+
+bin_PROGRAMS =
+sbin_PROGRAMS =
+pkglibexec_PROGRAMS =
+noinst_PROGRAMS =
+check_PROGRAMS =
+EXTRA_PROGRAMS =
+dist_man_MANS =
+BUILT_SOURCES =
+CLEANFILES =
+EXTRA_DIST = LICENSE README.md docs
+PHONY_TARGETS =
+INSTALL_HOOKS =
+UNINSTALL_HOOKS =
+
+# cmocka programs, which link $(UNIT_LIBS). Each is built and run by "make check".
+UNIT_TESTS =
+UNIT_LIBS = libdaemon.a libclient.a libcommon.a $(DAEMON_LIBS) $(CMOCKA_LIBS)
+# bats files that "make check" runs.
+CLI_TESTS =
+# Executables that "make bench" runs, and the programs that they need.
+BENCHMARKS =
+BENCH_TOOLS =
+
+noinst_LIBRARIES = libcommon.a libclient.a libdaemon.a
+libcommon_a_SOURCES =
+libclient_a_SOURCES =
+libdaemon_a_SOURCES =
+
+include lib/lib.am
+include client/client.am
+include client/numactl/numactl.am
+include client/doctor/doctor.am
+include client/tune/tune.am
+include daemon/daemon.am
+include daemon/topology/topology.am
+include daemon/probe/probe.am
+include daemon/store/store.am
+include conf/conf.am
+include tests/guest/guest.am
+include tests/tests.am
+
+install-exec-hook: $(INSTALL_HOOKS)
+uninstall-hook: $(UNINSTALL_HOOKS)
+
+.PHONY: $(PHONY_TARGETS) $(INSTALL_HOOKS) $(UNINSTALL_HOOKS)

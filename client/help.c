@@ -1,0 +1,45 @@
+#include "client/command.h"
+
+#define HELP_COLUMN 26
+
+void help_print_commands(FILE *stream)
+{
+	const Command *command;
+
+	fputs("Usage: numapin COMMAND [OPTION...]\n"
+	      "Gives each CPU inference job the cores, threads and memory that suit it.\n\n",
+	      stream);
+	for (size_t i = 0; (command = command_at(i)); i++)
+		fprintf(stream, "  %-13s %s\n", command->name, command->summary);
+	fputs("\nStart with: numapin run -- COMMAND\n"
+	      "numapin COMMAND --help lists the options, and numapin(1) explains them.\n",
+	      stream);
+}
+
+static void print_option(const Option *option)
+{
+	int width = printf("  --%s %s", option->name, option->argument ?: "");
+
+	if (width >= HELP_COLUMN) {
+		putchar('\n');
+		width = 0;
+	}
+	printf("%*s%s\n", HELP_COLUMN - width, "", option->help);
+}
+
+void help_print_command(const Command *command)
+{
+	const Option *option;
+
+	printf("Usage: numapin %s%s [OPTION...] %s\n%s.\n\n", command->name,
+	       command->takes_request ? " [REQUEST]" : "", command->operands ?: "",
+	       command->summary);
+	for (option = command->options; option && option->name; option++)
+		print_option(option);
+	print_option(&(Option){ "help", NULL, "print this text" });
+	if (!command->takes_request)
+		return;
+	puts("\nREQUEST:");
+	for (size_t i = 0; (option = request_option(i)); i++)
+		print_option(option);
+}

@@ -1,0 +1,35 @@
+/* Results go to standard output; notes, warnings and progress go to standard error. */
+#pragma once
+
+#include "lib/json.h"
+
+/* One line each. Whatever they print is escaped, so users' text may be passed as it is. */
+void note(const char *format, ...) _printf_(1);
+void warning(const char *format, ...) _printf_(1);
+void print_error(const Error *error, int code);
+
+/* Prints each string of a reply's "notes". */
+void print_notes(const json_t *reply);
+
+void print_json(const json_t *object);
+
+#define STYLE_BOLD "\033[1m"
+#define STYLE_DIM "\033[2m"
+#define STYLE_RED "\033[31m"
+#define STYLE_GREEN "\033[32m"
+#define STYLE_YELLOW "\033[33m"
+#define STYLE_RESET "\033[0m"
+
+/*
+ * The escape code where standard output takes colour, else "". It does on a terminal or with
+ * CLICOLOR_FORCE, and never with NO_COLOR.
+ */
+const char *style(const char *code);
+
+/* A bar `width` columns wide, filled to `fraction`, in block characters where the locale has them.
+ */
+void print_bar(FILE *stream, double fraction, unsigned width);
+
+/* A progress bar on one line, on a terminal only. Notes and progress_end() erase it. */
+void progress_show(double fraction, const char *format, ...) _printf_(2);
+void progress_end(void);

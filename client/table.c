@@ -1,0 +1,96 @@
+#include "client/table.h"
+
+#include <stdarg.h>
+
+#include "client/output.h"
+#include "lib/text.h"
+
+#define COLUMNS_MAX 16
+
+void table_add(Table *table, const char *format, ...)
+{
+	char text[1024];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	if (ARRAY_GROW(table->cells, table->cell_count))
+		table->cells[table->cell_count++] = text_escape(text);
+}
+
+void table_add_bar(Table *table, double fraction, unsigned width)
+{
+	char text[512] = "";
+	FILE *stream = fmemopen(text, sizeof(text) - 1, "w");
+
+	if (stream) {
+		print_bar(stream, fraction, width);
+		fclose(stream);
+	}
+	table_add(table, "%s", text);
+}
+
+static int width_of(const char *text)
+{
+	int width = 0;
+
+	for (; text && *text; text++)
+		width += (*text & 0xc0) != 0x80;
+	return width;
+}
+
+static void print_row(char *const *cells, size_t count, const int *widths, const bool *right)
+{
+	/* Spaces are held back until text follows, so that no line ends in them. */
+	int owed = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		const char *cell = cells[i] ?: "";
+		int padding = widths[i] - width_of(cell), length = (int)strlen(cell);
+
+		for (; length > 0 && cell[length - 1] == ' '; length--)
+			padding++;
+		owed += right[i] ? padding : 0;
+		if (length > 0) {
+			printf("%*s%.*s", owed, "", length, cell);
+			owed = 0;
+		}
+		owed += 2 + (right[i] ? 0 : padding);
+	}
+}
+
+void table_print(const Table *table)
+{
+	char header[256], *cursor = header, *titles[COLUMNS_MAX];
+	int widths[COLUMNS_MAX] = {};
+	bool right[COLUMNS_MAX] = {};
+	size_t columns = 0;
+
+	snprintf(header, sizeof(header), "%s", table->header);
+	do {
+		char *title = strsep(&cursor, "\t");
+
+		right[columns] = title[0] == '>';
+		titles[columns] = title + right[columns];
+		widths[columns] = width_of(titles[columns]);
+	} while (++columns < COLUMNS_MAX && cursor);
+	for (size_t i = 0; i < table->cell_count; i++)
+		widths[i % columns] = MAX(widths[i % columns], width_of(table->cells[i]));
+	fputs(style(STYLE_BOLD), stdout);
+	print_row(titles, columns, widths, right);
+	puts(style(STYLE_RESET));
+	for (size_t i = 0; i + columns <= table->cell_count; i += columns) {
+		print_row(table->cells + i, columns, widths, right);
+		putchar('\n');
+	}
+}
+
+void table_clear(Table *table)
+{
+	for (size_t i = 0; i < table->cell_count; i++)
+		free(table->cells[i]);
+	free(table->cells);
+	table->cells = NULL;
+	table->cell_count = 0;
+}

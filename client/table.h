@@ -1,0 +1,19 @@
+/* Aligned columns for people. Every cell is escaped. */
+#pragma once
+
+#include "lib/base.h"
+
+/* Zeroed and given its header, it is empty. */
+typedef struct Table {
+	/* "NAME\t>PID": a leading ">" aligns a column to the right. */
+	const char *header;
+	char **cells;
+	size_t cell_count;
+} Table;
+
+/* Cells fill the rows from left to right. */
+void table_add(Table *table, const char *format, ...) _printf_(2);
+void table_add_bar(Table *table, double fraction, unsigned width);
+
+void table_print(const Table *table);
+void table_clear(Table *table);

@@ -1,0 +1,196 @@
+#include "lib/cgroup.h"
+
+#include <fcntl.h>
+
+#include "lib/file.h"
+
+#define CGROUP_TEXT_MAX (64 << 10)
+#define MOUNTINFO_MAX (64 << 20)
+#define USUAL_MOUNT "/sys/fs/cgroup"
+
+static bool list_has_word(const char *list, const char *word)
+{
+	for (const char *item = list;; item++) {
+		const char *rest = startswith(item, word);
+
+		if (rest && (*rest == ',' || !*rest))
+			return true;
+		item = strchr(item, ',');
+		if (!item)
+			return false;
+	}
+}
+
+/* A v1 hierarchy that has the controller takes it away from v2. */
+static int read_membership(const char *root, pid_t pid, const char *controller,
+			   char group[static PATH_MAX], bool *ret_v1)
+{
+	_cleanup_(freep) char *text = NULL;
+	char path[PATH_MAX], *cursor;
+	int r;
+
+	snprintf(path, sizeof(path), pid ? "%s/proc/%d/cgroup" : "%s/proc/self/cgroup", root, pid);
+	r = file_read(AT_FDCWD, path, CGROUP_TEXT_MAX, &text, NULL);
+	if (r < 0)
+		return r;
+	r = -ENOENT;
+	cursor = text;
+	for (char *line; (line = strsep(&cursor, "\n"));) {
+		const char *controllers;
+
+		strsep(&line, ":");
+		controllers = strsep(&line, ":");
+		if (!line || (controllers[0] && !list_has_word(controllers, controller)))
+			continue;
+		snprintf(group, PATH_MAX, "%s", streq(line, "/") ? "" : line);
+		*ret_v1 = controllers[0];
+		r = 0;
+		if (*ret_v1)
+			break;
+	}
+	return r;
+}
+
+static void directory_set(CgroupDirectory *directory, const char *root, const char *mount,
+			  const char *group)
+{
+	snprintf(directory->path, sizeof(directory->path), "%s%s%s", root, mount, group);
+	directory->mount_length = strlen(root) + strlen(mount);
+}
+
+/* Undoes mountinfo's octal escapes, in place. */
+static char *unescape(char *text)
+{
+	char *out = text;
+
+	for (const char *in = text; *in; in++)
+		if (in[0] == '\\' && strspn(in + 1, "01234567") >= 3) {
+			*out++ = (char)((in[1] - '0') << 6 | (in[2] - '0') << 3 | (in[3] - '0'));
+			in += 3;
+		} else {
+			*out++ = *in;
+		}
+	*out = '\0';
+	return text;
+}
+
+/* A container may have only its own subtree mounted, and a host may mount it anywhere. */
+static int find_mount(const char *root, const char *controller, const char *group,
+		      CgroupDirectory *directory)
+{
+	_cleanup_(freep) char *text = NULL;
+	char path[PATH_MAX], *cursor;
+	int r;
+
+	snprintf(path, sizeof(path), "%s/proc/self/mountinfo", root);
+	r = file_read(AT_FDCWD, path, MOUNTINFO_MAX, &text, NULL);
+	if (r < 0)
+		return r;
+	cursor = text;
+	for (char *line; (line = strsep(&cursor, "\n"));) {
+		const char *type = strstr(line, directory->v1 ? " - cgroup " : " - cgroup2 "),
+			   *rest;
+		char *fields[5];
+
+		if (!type || (directory->v1 && !list_has_word(strrchr(type, ' ') + 1, controller)))
+			continue;
+		for (size_t i = 0; i < ELEMENTSOF(fields); i++)
+			fields[i] = strsep(&line, " ");
+		if (!fields[4])
+			continue;
+		rest = streq(fields[3], "/") ? group : startswith(group, unescape(fields[3]));
+		if (rest && (*rest == '/' || !*rest)) {
+			directory_set(directory, root, unescape(fields[4]), rest);
+			return 0;
+		}
+	}
+	return -ENOENT;
+}
+
+int cgroup_find(const char *root, pid_t pid, const char *controller, CgroupDirectory *ret_directory)
+{
+	char group[PATH_MAX], mount[64], procs[PATH_MAX + 16];
+	CgroupDirectory directory = {};
+	int r;
+
+	r = read_membership(root, pid, controller, group, &directory.v1);
+	if (r < 0)
+		return r;
+	/* The usual place first: mountinfo takes milliseconds on a host with many containers. */
+	snprintf(mount, sizeof(mount), directory.v1 ? USUAL_MOUNT "/%s" : USUAL_MOUNT, controller);
+	directory_set(&directory, root, mount, group);
+	snprintf(procs, sizeof(procs), "%s/cgroup.procs", directory.path);
+	if (access(procs, F_OK) < 0) {
+		r = find_mount(root, controller, group, &directory);
+		if (r < 0)
+			return r;
+	}
+	*ret_directory = directory;
+	return 0;
+}
+
+bool cgroup_ascend(CgroupDirectory *directory)
+{
+	char *slash = strrchr(directory->path, '/');
+
+	if (!slash || (size_t)(slash - directory->path) < directory->mount_length)
+		return false;
+	*slash = '\0';
+	return true;
+}
+
+static double quota_of(const CgroupDirectory *directory)
+{
+	char text[64], *period_text;
+	double quota, period;
+
+	if (file_read_small(text, sizeof(text), "%s/%s", directory->path,
+			    directory->v1 ? "cpu.cfs_quota_us" : "cpu.max") < 0)
+		return 0;
+	/* "max" reads as 0, and v1 says -1. */
+	quota = strtod(text, &period_text);
+	if (!(quota > 0))
+		return 0;
+	if (directory->v1) {
+		(void)file_read_small(text, sizeof(text), "%s/cpu.cfs_period_us", directory->path);
+		period_text = text;
+	}
+	period = strtod(period_text, NULL);
+	return period > 0 ? quota / period : 0;
+}
+
+double cgroup_cpu_quota(const char *root, pid_t pid, CgroupDirectory *ret_directory)
+{
+	CgroupDirectory directory;
+	double tightest = 0;
+
+	if (cgroup_find(root, pid, "cpu", &directory) < 0)
+		return 0;
+	do {
+		double quota = quota_of(&directory);
+
+		if (quota > 0 && (tightest == 0 || quota < tightest)) {
+			tightest = quota;
+			if (ret_directory)
+				*ret_directory = directory;
+		}
+	} while (cgroup_ascend(&directory));
+	return tightest;
+}
+
+int cgroup_cpuset(const char *root, pid_t pid, IdSet *ret_cpus)
+{
+	char path[PATH_MAX + 32];
+	CgroupDirectory directory;
+
+	if (cgroup_find(root, pid, "cpuset", &directory) < 0)
+		return -ENOENT;
+	/* In v2 the file exists only as far down as the controller is enabled. */
+	do {
+		snprintf(path, sizeof(path), "%s/%s", directory.path,
+			 directory.v1 ? "cpuset.effective_cpus" : "cpuset.cpus.effective");
+		if (file_read_id_set(path, ret_cpus) == 0)
+			return 0;
+	} while (cgroup_ascend(&directory));
+	return -ENOENT;
+}

@@ -1,0 +1,32 @@
+/* What control groups, v1 and v2, allow a process. Nothing here writes to one. */
+#pragma once
+
+#include <limits.h>
+#include <sys/types.h>
+
+#include "lib/id-set.h"
+
+typedef struct CgroupDirectory {
+	char path[PATH_MAX];
+	size_t mount_length; /* how much of `path` is the mount point: no ancestor lies above it */
+	bool v1;
+} CgroupDirectory;
+
+/*
+ * Finds the cgroup that holds a process (0 for the caller) for "cpu" or "cpuset".
+ * `root` stands before every path that is read: "" but in tests.
+ */
+int cgroup_find(const char *root, pid_t pid, const char *controller,
+		CgroupDirectory *ret_directory);
+
+/* Moves one level up. Returns false at the mount point. */
+bool cgroup_ascend(CgroupDirectory *directory);
+
+/*
+ * The tightest CPU quota among the process's cgroup and its ancestors, in CPUs; 0 for none.
+ * `ret_directory`, which may be NULL, gets the cgroup that sets it.
+ */
+double cgroup_cpu_quota(const char *root, pid_t pid, CgroupDirectory *ret_directory);
+
+/* The CPUs of the process's cpuset. Returns -ENOENT where none applies. */
+int cgroup_cpuset(const char *root, pid_t pid, IdSet *ret_cpus);

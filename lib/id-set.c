@@ -1,0 +1,134 @@
+#include "lib/id-set.h"
+
+#include <ctype.h>
+
+#define WORDS ELEMENTSOF(((IdSet *)NULL)->words)
+
+int id_set_next(const IdSet *set, int after)
+{
+	for (int id = after + 1; id < ID_SET_SIZE; id += ID_SET_WORD_BITS - id % ID_SET_WORD_BITS) {
+		unsigned long rest = set->words[id / ID_SET_WORD_BITS] >> (id % ID_SET_WORD_BITS);
+
+		if (rest)
+			return id + __builtin_ctzl(rest);
+	}
+	return -1;
+}
+
+unsigned id_set_count(const IdSet *set)
+{
+	unsigned count = 0;
+
+	for (size_t i = 0; i < WORDS; i++)
+		if (set->words[i])
+			count += __builtin_popcountl(set->words[i]);
+	return count;
+}
+
+bool id_set_is_empty(const IdSet *set)
+{
+	return id_set_first(set) < 0;
+}
+
+bool id_set_equal(const IdSet *a, const IdSet *b)
+{
+	return memcmp(a, b, sizeof(*a)) == 0;
+}
+
+bool id_set_overlaps(const IdSet *a, const IdSet *b)
+{
+	unsigned long common = 0;
+
+	for (size_t i = 0; i < WORDS; i++)
+		common |= a->words[i] & b->words[i];
+	return common != 0;
+}
+
+bool id_set_contains(const IdSet *whole, const IdSet *part)
+{
+	unsigned long outside = 0;
+
+	for (size_t i = 0; i < WORDS; i++)
+		outside |= part->words[i] & ~whole->words[i];
+	return outside == 0;
+}
+
+void id_set_unite(IdSet *set, const IdSet *other)
+{
+	for (size_t i = 0; i < WORDS; i++)
+		set->words[i] |= other->words[i];
+}
+
+void id_set_intersect(IdSet *set, const IdSet *other)
+{
+	for (size_t i = 0; i < WORDS; i++)
+		set->words[i] &= other->words[i];
+}
+
+void id_set_subtract(IdSet *set, const IdSet *other)
+{
+	for (size_t i = 0; i < WORDS; i++)
+		set->words[i] &= ~other->words[i];
+}
+
+static const char *skip_space(const char *text)
+{
+	while (isspace((unsigned char)*text))
+		text++;
+	return text;
+}
+
+static int read_id(const char **cursor)
+{
+	const char *text = skip_space(*cursor);
+	int id = 0;
+
+	if (!isdigit((unsigned char)*text))
+		return -EINVAL;
+	for (; isdigit((unsigned char)*text); text++) {
+		id = id * 10 + (*text - '0');
+		if (id >= ID_SET_SIZE)
+			return -ERANGE;
+	}
+	*cursor = skip_space(text);
+	return id;
+}
+
+int id_set_parse(const char *text, IdSet *ret_set)
+{
+	IdSet set = {};
+
+	for (bool more = *skip_space(text); more; more = *text++ == ',') {
+		int first = read_id(&text), last = first;
+
+		if (first >= 0 && *text == '-') {
+			text++;
+			last = read_id(&text);
+		}
+		if (last < 0)
+			return last;
+		if (last < first || (*text && *text != ','))
+			return -EINVAL;
+		for (int id = first; id <= last; id++)
+			id_set_add(&set, id);
+	}
+	*ret_set = set;
+	return 0;
+}
+
+char *id_set_format(const IdSet *set, char buffer[static ID_SET_TEXT_MAX])
+{
+	size_t used = 0;
+
+	buffer[0] = '\0';
+	ID_SET_FOREACH(id, set) {
+		int first = id;
+
+		while (id_set_has(set, id + 1))
+			id++;
+		used += snprintf(buffer + used, ID_SET_TEXT_MAX - used, used ? ",%d" : "%d", first);
+		if (id > first)
+			used += snprintf(buffer + used, ID_SET_TEXT_MAX - used, "-%d", id);
+	}
+	return buffer;
+}

@@ -1,0 +1,133 @@
+#include "lib/json.h"
+
+#include "lib/text.h"
+
+json_t *json_text(const char *text)
+{
+	_cleanup_(freep) char *valid = NULL;
+
+	if (!text)
+		return json_null();
+	valid = text_to_utf8(text);
+	return json_string_nocheck(valid);
+}
+
+json_t *json_id_set(const IdSet *set)
+{
+	char text[ID_SET_TEXT_MAX];
+
+	return json_string_nocheck(id_set_format(set, text));
+}
+
+json_t *json_get(const json_t *object, const char *name)
+{
+	json_t *value = json_object_get(object, name);
+
+	return json_is_null(value) ? NULL : value;
+}
+
+const char *json_get_string(const json_t *object, const char *name)
+{
+	return json_string_value(json_object_get(object, name)) ?: "";
+}
+
+int64_t json_get_integer(const json_t *object, const char *name)
+{
+	return json_integer_value(json_object_get(object, name));
+}
+
+double json_get_number(const json_t *object, const char *name)
+{
+	return json_number_value(json_object_get(object, name));
+}
+
+bool json_get_boolean(const json_t *object, const char *name)
+{
+	return json_is_true(json_object_get(object, name));
+}
+
+IdSet json_get_id_set(const json_t *object, const char *name)
+{
+	IdSet set = {};
+
+	(void)id_set_parse(json_get_string(object, name), &set);
+	return set;
+}
+
+int json_read_string(const json_t *object, const char *name, const char **ret_value, Error *error)
+{
+	const json_t *value = json_get(object, name);
+
+	if (!value)
+		return 0;
+	if (!json_is_string(value))
+		return error_set(error, -EINVAL, "\"%s\" must be a string", name);
+	*ret_value = json_string_value(value);
+	return 1;
+}
+
+int json_read_boolean(const json_t *object, const char *name, bool *ret_value, Error *error)
+{
+	const json_t *value = json_get(object, name);
+
+	if (!value)
+		return 0;
+	if (!json_is_boolean(value))
+		return error_set(error, -EINVAL, "\"%s\" must be true or false", name);
+	*ret_value = json_is_true(value);
+	return 1;
+}
+
+int json_read_unsigned(const json_t *object, const char *name, unsigned minimum, unsigned maximum,
+		       unsigned *ret_value, Error *error)
+{
+	const json_t *value = json_get(object, name);
+	json_int_t number = json_integer_value(value);
+
+	if (!value)
+		return 0;
+	if (!json_is_integer(value) || number < minimum || number > maximum)
+		return error_set(error, -EINVAL, "\"%s\" must be a whole number from %u to %u",
+				 name, minimum, maximum);
+	*ret_value = number;
+	return 1;
+}
+
+int json_read_uint64(const json_t *object, const char *name, uint64_t *ret_value, Error *error)
+{
+	const json_t *value = json_get(object, name);
+	json_int_t number = json_integer_value(value);
+
+	if (!value)
+		return 0;
+	/* The ceiling leaves room to add such numbers up. */
+	if (!json_is_integer(value) || number < 0 || number > INT64_C(1) << 60)
+		return error_set(error, -EINVAL, "\"%s\" must be a whole number from 0 to 2^60",
+				 name);
+	*ret_value = number;
+	return 1;
+}
+
+int json_read_number(const json_t *object, const char *name, double *ret_value, Error *error)
+{
+	const json_t *value = json_get(object, name);
+
+	if (!value)
+		return 0;
+	if (!json_is_number(value) || json_number_value(value) < 0)
+		return error_set(error, -EINVAL, "\"%s\" must be a number, 0 or more", name);
+	*ret_value = json_number_value(value);
+	return 1;
+}
+
+int json_read_id_set(const json_t *object, const char *name, IdSet *ret_value, Error *error)
+{
+	const char *text = "";
+	int r = json_read_string(object, name, &text, error);
+
+	if (r > 0 && id_set_parse(text, ret_value) < 0)
+		return error_set(error, -EINVAL,
+				 "\"%s\" must be a list such as 0-13,56, not \"%.64s\"", name,
+				 text);
+	return r;
+}

@@ -1,0 +1,35 @@
+/* The project's types in jansson's terms. */
+#pragma once
+
+#include <jansson.h>
+
+#include "lib/error.h"
+#include "lib/id-set.h"
+
+/* jansson's own json_decrefp() serves _cleanup_(). */
+
+/* A string from any bytes: what is not UTF-8 becomes U+FFFD. NULL gives null. */
+json_t *json_text(const char *text);
+json_t *json_id_set(const IdSet *set);
+
+/* A field of trusted output, with a neutral value where it is missing. */
+const char *json_get_string(const json_t *object, const char *name);
+int64_t json_get_integer(const json_t *object, const char *name);
+double json_get_number(const json_t *object, const char *name);
+bool json_get_boolean(const json_t *object, const char *name);
+IdSet json_get_id_set(const json_t *object, const char *name);
+
+/* A field that is present and not null. */
+json_t *json_get(const json_t *object, const char *name);
+
+/*
+ * A field of untrusted input. These return 1 when they wrote the value, 0 when the field is missing
+ * or null, and -EINVAL with a message that names the field.
+ */
+int json_read_string(const json_t *object, const char *name, const char **ret_value, Error *error);
+int json_read_boolean(const json_t *object, const char *name, bool *ret_value, Error *error);
+int json_read_unsigned(const json_t *object, const char *name, unsigned minimum, unsigned maximum,
+		       unsigned *ret_value, Error *error);
+int json_read_uint64(const json_t *object, const char *name, uint64_t *ret_value, Error *error);
+int json_read_number(const json_t *object, const char *name, double *ret_value, Error *error);
+int json_read_id_set(const json_t *object, const char *name, IdSet *ret_value, Error *error);

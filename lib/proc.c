@@ -1,0 +1,187 @@
+#include "lib/proc.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <sched.h>
+#include <sys/syscall.h>
+
+#include "lib/file.h"
+#include "lib/parse.h"
+
+#define PF_KTHREAD 0x00200000
+#define STATUS_SIZE_MAX (1 << 20)
+
+/* Numbered as in proc(5). */
+enum {
+	FIELD_STATE = 3,
+	FIELD_PARENT = 4,
+	FIELD_FLAGS = 9,
+	FIELD_USER_TIME = 14,
+	FIELD_SYSTEM_TIME = 15,
+	FIELD_THREADS = 20,
+	FIELD_START_TIME = 22,
+	FIELD_LAST_CPU = 39,
+};
+
+static int gone_or(int r)
+{
+	return r == -ENOENT ? -ESRCH : r;
+}
+
+int proc_stat_parse(const char *text, ProcStat *ret_stat)
+{
+	/* The name may hold spaces and brackets of its own. */
+	const char *open = strchr(text, '('), *close = strrchr(text, ')'), *cursor;
+	unsigned long long fields[FIELD_LAST_CPU + 1] = {};
+	ProcStat stat = {};
+
+	if (!open || !close || close < open || close[1] != ' ' || !close[2])
+		return -EINVAL;
+	memcpy(stat.name, open + 1, MIN((size_t)(close - open - 1), sizeof(stat.name) - 1));
+	stat.state = close[2];
+	cursor = close + 3;
+	for (int i = FIELD_STATE + 1; i <= FIELD_LAST_CPU; i++) {
+		char *end;
+
+		fields[i] = strtoull(cursor, &end, 10);
+		if (end == cursor)
+			return -EINVAL;
+		cursor = end;
+	}
+	stat.parent = (pid_t)fields[FIELD_PARENT];
+	stat.kernel_thread = fields[FIELD_FLAGS] & PF_KTHREAD;
+	stat.cpu_ticks = fields[FIELD_USER_TIME] + fields[FIELD_SYSTEM_TIME];
+	stat.thread_count = fields[FIELD_THREADS];
+	stat.start_time = fields[FIELD_START_TIME];
+	stat.last_cpu = (int)fields[FIELD_LAST_CPU];
+	*ret_stat = stat;
+	return 0;
+}
+
+int proc_stat_read(pid_t pid, pid_t tid, ProcStat *ret_stat)
+{
+	char text[2048];
+	int r;
+
+	if (tid)
+		r = file_read_small(text, sizeof(text), "/proc/%d/task/%d/stat", pid, tid);
+	else
+		r = file_read_small(text, sizeof(text), "/proc/%d/stat", pid);
+	return r < 0 ? gone_or(r) : proc_stat_parse(text, ret_stat);
+}
+
+bool proc_stat_is_dead(const ProcStat *stat)
+{
+	/* A main thread that has left early shows as a zombie while the others run on. */
+	return (stat->state == 'Z' || stat->state == 'X') && stat->thread_count <= 1;
+}
+
+int proc_status_field(pid_t pid, const char *name, char *buffer, size_t size)
+{
+	_cleanup_(freep) char *text = NULL;
+	char path[64], *cursor;
+	int r;
+
+	snprintf(path, sizeof(path), "/proc/%d/status", pid);
+	r = file_read(AT_FDCWD, path, STATUS_SIZE_MAX, &text, NULL);
+	if (r < 0)
+		return gone_or(r);
+	cursor = text;
+	for (const char *line; (line = strsep(&cursor, "\n"));) {
+		const char *rest = startswith(line, name);
+
+		if (rest && *rest == ':') {
+			snprintf(buffer, size, "%s", rest + strspn(rest, ": \t"));
+			return 0;
+		}
+	}
+	return -ENODATA;
+}
+
+int pid_list_add(PidList *list, pid_t pid)
+{
+	if (!ARRAY_GROW(list->pids, list->count))
+		return -ENOMEM;
+	list->pids[list->count++] = pid;
+	return 0;
+}
+
+bool pid_list_has(const PidList *list, pid_t pid)
+{
+	for (size_t i = 0; i < list->count; i++)
+		if (list->pids[i] == pid)
+			return true;
+	return false;
+}
+
+void pid_list_clear(PidList *list)
+{
+	free(list->pids);
+	*list = (PidList){};
+}
+
+static int list_numbered_entries(const char *path, PidList *list)
+{
+	_cleanup_(closedirp) DIR *directory = opendir(path);
+
+	if (!directory)
+		return gone_or(-errno);
+	for (const struct dirent *entry; (entry = readdir(directory));) {
+		unsigned pid;
+
+		if (parse_unsigned(entry->d_name, 1, INT_MAX, &pid) == 0 &&
+		    pid_list_add(list, (pid_t)pid) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+int proc_list_all(PidList *list)
+{
+	return list_numbered_entries("/proc", list);
+}
+
+int proc_list_threads(pid_t pid, PidList *list)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/task", pid);
+	return list_numbered_entries(path, list);
+}
+
+/* By every process's parent, since the kernel's "children" files are optional and lose entries. */
+int proc_add_descendants(PidList *list)
+{
+	_cleanup_(pid_list_clear) PidList all = {}, parents = {};
+	int r;
+
+	r = proc_list_all(&all);
+	for (size_t i = 0; r >= 0 && i < all.count; i++) {
+		ProcStat stat = {};
+
+		(void)proc_stat_read(all.pids[i], 0, &stat);
+		r = pid_list_add(&parents, stat.parent);
+	}
+	for (size_t next = 0; r >= 0 && next < list->count; next++)
+		for (size_t i = 0; r >= 0 && i < parents.count; i++)
+			if (parents.pids[i] == list->pids[next] && !pid_list_has(list, all.pids[i]))
+				r = pid_list_add(list, all.pids[i]);
+	return r;
+}
+
+int affinity_get(pid_t tid, IdSet *ret_cpus)
+{
+	return sched_getaffinity(tid, sizeof(*ret_cpus), (cpu_set_t *)ret_cpus) < 0 ? -errno : 0;
+}
+
+int affinity_set(pid_t tid, const IdSet *cpus)
+{
+	return sched_setaffinity(tid, sizeof(*cpus), (const cpu_set_t *)cpus) < 0 ? -errno : 0;
+}
+
+int pidfd_of(pid_t pid)
+{
+	int fd = (int)syscall(SYS_pidfd_open, pid, 0);
+
+	return fd < 0 ? -errno : fd;
+}

@@ -1,0 +1,51 @@
+/* Processes and threads, as /proc and the affinity calls show them. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "lib/id-set.h"
+
+typedef struct ProcStat {
+	char name[64]; /* any bytes but NUL: escape it before it is shown */
+	char state;
+	pid_t parent;
+	bool kernel_thread;
+	uint64_t cpu_ticks; /* user and system time */
+	unsigned thread_count;
+	uint64_t start_time; /* ticks since boot: with the pid, it names a process for one boot */
+	int last_cpu;
+} ProcStat;
+
+typedef struct PidList {
+	pid_t *pids;
+	size_t count;
+} PidList;
+
+int proc_stat_parse(const char *text, ProcStat *ret_stat);
+
+/* The whole process when `tid` is 0, else one thread. Returns -ESRCH when it is gone. */
+int proc_stat_read(pid_t pid, pid_t tid, ProcStat *ret_stat);
+
+/* Whether every thread has exited, and only a parent's wait() is missing. */
+bool proc_stat_is_dead(const ProcStat *stat);
+
+/* One line of /proc/PID/status, without its name. Returns -ENODATA when there is no such line. */
+int proc_status_field(pid_t pid, const char *name, char *buffer, size_t size);
+
+int pid_list_add(PidList *list, pid_t pid);
+bool pid_list_has(const PidList *list, pid_t pid);
+void pid_list_clear(PidList *list);
+
+/* These append to `list`. They return -ESRCH when `pid` is gone. */
+int proc_list_all(PidList *list);
+int proc_list_threads(pid_t pid, PidList *list);
+
+/* Appends every descendant of the processes in `list` that it does not hold yet. */
+int proc_add_descendants(PidList *list);
+
+/* `tid` 0 is the calling thread. */
+int affinity_get(pid_t tid, IdSet *ret_cpus);
+int affinity_set(pid_t tid, const IdSet *cpus);
+
+/* A close-on-exec pidfd, or a negative errno. */
+int pidfd_of(pid_t pid);

@@ -1,0 +1,141 @@
+#include "lib/text.h"
+
+#include <stdarg.h>
+
+#include "lib/clock.h"
+
+/* The length of the character at `text`, or 0 where that is not valid UTF-8. */
+static size_t utf8_decode(const unsigned char *text, uint32_t *ret_code)
+{
+	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
+	size_t length = text[0] >= 0xf0 ? 4 : text[0] >= 0xe0 ? 3 : 2;
+	uint32_t code = text[0] & (0x7f >> length);
+
+	if (text[0] < 0x80) {
+		*ret_code = text[0];
+		return 1;
+	}
+	if (text[0] < 0xc0 || text[0] >= 0xf8)
+		return 0;
+	for (size_t i = 1; i < length; i++) {
+		if ((text[i] & 0xc0) != 0x80)
+			return 0;
+		code = code << 6 | (text[i] & 0x3f);
+	}
+	if (code < smallest[length] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
+		return 0;
+	*ret_code = code;
+	return length;
+}
+
+/* C0 and C1 controls, and the marks that reorder the text after them. */
+static bool is_control(uint32_t code)
+{
+	return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
+	       (code >= 0x2066 && code <= 0x2069);
+}
+
+static char *text_clean(const char *text, bool escape)
+{
+	size_t size = 4 * strlen(text) + 1, used = 0;
+	char *copy = malloc(size);
+
+	if (!copy)
+		return NULL;
+	for (const unsigned char *p = (const unsigned char *)text; *p;) {
+		uint32_t code = 0;
+		size_t length = utf8_decode(p, &code);
+
+		if (length > 0 && !(escape && is_control(code))) {
+			memcpy(copy + used, p, length);
+			used += length;
+			p += length;
+		} else if (escape) {
+			used += snprintf(copy + used, size - used, "\\x%02x", *p++);
+		} else {
+			used += snprintf(copy + used, size - used, "\xef\xbf\xbd");
+			p++;
+		}
+	}
+	copy[used] = '\0';
+	return copy;
+}
+
+char *text_to_utf8(const char *text)
+{
+	return text_clean(text, false);
+}
+
+char *text_escape(const char *text)
+{
+	return text_clean(text, true);
+}
+
+void text_print(FILE *stream, const char *text)
+{
+	_cleanup_(freep) char *escaped = text_escape(text);
+
+	fputs(escaped ?: "?", stream);
+}
+
+void text_print_shell(FILE *stream, const char *word)
+{
+	static const char plain[] =
+		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%";
+
+	if (word[0] && !word[strspn(word, plain)]) {
+		fputs(word, stream);
+		return;
+	}
+	fputc('\'', stream);
+	for (; *word; word++)
+		if (*word == '\'')
+			fputs("'\\''", stream);
+		else
+			fputc(*word, stream);
+	fputc('\'', stream);
+}
+
+char *size_format(uint64_t bytes, char buffer[static QUANTITY_TEXT_MAX])
+{
+	static const char *const units[] = { "B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB" };
+	double value = (double)bytes;
+	size_t unit = 0;
+
+	for (; value >= 1024; unit++)
+		value /= 1024;
+	snprintf(buffer, QUANTITY_TEXT_MAX, "%.*f %s", value < 10 && value != (int)value, value,
+		 units[unit]);
+	return buffer;
+}
+
+char *duration_format(uint64_t usec, char buffer[static QUANTITY_TEXT_MAX])
+{
+	static const struct {
+		const char *name;
+		uint64_t usec, from;
+	} units[] = {
+		{ "d", 86400 * USEC_PER_SEC, 2 }, { "h", 3600 * USEC_PER_SEC, 2 },
+		{ "min", 60 * USEC_PER_SEC, 2 },  { "s", USEC_PER_SEC, 1 },
+		{ "ms", USEC_PER_MSEC, 1 },       { "us", 1, 0 },
+	};
+	size_t unit = 0;
+	double value;
+
+	while (usec < units[unit].usec * units[unit].from)
+		unit++;
+	value = (double)usec / (double)units[unit].usec;
+	snprintf(buffer, QUANTITY_TEXT_MAX, "%.*f %s", value < 10 && value != (int)value, value,
+		 units[unit].name);
+	return buffer;
+}
+
+void text_append(char *buffer, size_t size, const char *format, ...)
+{
+	size_t used = strlen(buffer);
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(buffer + used, size - used, format, arguments);
+	va_end(arguments);
+}

@@ -1,0 +1,33 @@
+/* Makes any bytes safe to show, and words quantities for people. */
+#pragma once
+
+#include "lib/base.h"
+
+/* A copy that is valid UTF-8: each bad byte becomes U+FFFD. NULL when out of memory. */
+char *text_to_utf8(const char *text);
+
+/* A copy for a terminal or a log: control characters and bad bytes become \xNN. */
+char *text_escape(const char *text);
+
+/* Writes what text_escape() returns. */
+void text_print(FILE *stream, const char *text);
+
+/* Writes one word for a POSIX shell, quoted where it has to be. */
+void text_print_shell(FILE *stream, const char *word);
+
+static inline const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
+#define QUANTITY_TEXT_MAX 32
+
+char *size_format(uint64_t bytes, char buffer[static QUANTITY_TEXT_MAX]);
+char *duration_format(uint64_t usec, char buffer[static QUANTITY_TEXT_MAX]);
+
+/* "1.5 GiB" and "30 s", in a buffer that lives to the end of the enclosing block. */
+#define SIZE_TEXT(bytes) size_format((bytes), (char[QUANTITY_TEXT_MAX]){ 0 })
+#define DURATION_TEXT(usec) duration_format((usec), (char[QUANTITY_TEXT_MAX]){ 0 })
+
+/* Appends to the string in a fixed buffer, and cuts off what does not fit. */
+void text_append(char *buffer, size_t size, const char *format, ...) _printf_(3);

@@ -1,0 +1,145 @@
+#include "lib/varlink.h"
+
+static const struct {
+	int code;
+	const char *name;
+} errors[] = {
+	{ -EINVAL, VARLINK_INTERFACE ".InvalidRequest" },
+	{ -EBUSY, VARLINK_INTERFACE ".NoRoom" },
+	{ -ERANGE, VARLINK_INTERFACE ".NeverFits" },
+	{ -EPERM, VARLINK_INTERFACE ".NotAllowed" },
+	{ -ENOENT, VARLINK_INTERFACE ".NotFound" },
+	{ -ESRCH, VARLINK_INTERFACE ".NoSuchProcess" },
+	{ -EDQUOT, VARLINK_INTERFACE ".LimitReached" },
+	{ -ENODATA, VARLINK_INTERFACE ".NotProbed" },
+	{ -EOPNOTSUPP, VARLINK_INTERFACE ".NotSupported" },
+	{ -ETXTBSY, VARLINK_INTERFACE ".TooManyThreads" },
+	{ -ENOBUFS, VARLINK_INTERFACE ".FellBehind" },
+};
+
+const char *varlink_error_name(int code)
+{
+	ARRAY_FOREACH(error, errors, ELEMENTSOF(errors))
+		if (error->code == code)
+			return error->name;
+	return VARLINK_INTERFACE ".Failed";
+}
+
+int varlink_error_code(const char *name)
+{
+	ARRAY_FOREACH(error, errors, ELEMENTSOF(errors))
+		if (streq(error->name, name))
+			return error->code;
+	return -EIO;
+}
+
+void varlink_buffer_clear(VarlinkBuffer *buffer)
+{
+	free(buffer->data);
+	*buffer = (VarlinkBuffer){};
+}
+
+int varlink_buffer_append(VarlinkBuffer *buffer, const void *data, size_t size)
+{
+	if (size == 0)
+		return 0;
+	if (buffer->size + size > buffer->capacity) {
+		size_t capacity = MAX(MAX(2 * buffer->capacity, buffer->size + size), 1024);
+		char *grown = realloc(buffer->data, capacity);
+
+		if (!grown)
+			return -ENOMEM;
+		buffer->data = grown;
+		buffer->capacity = capacity;
+	}
+	memcpy(buffer->data + buffer->size, data, size);
+	buffer->size += size;
+	return 0;
+}
+
+void varlink_buffer_drop(VarlinkBuffer *buffer, size_t size)
+{
+	/* An idle connection holds no memory. */
+	if (size == buffer->size) {
+		varlink_buffer_clear(buffer);
+		return;
+	}
+	memmove(buffer->data, buffer->data + size, buffer->size - size);
+	buffer->size -= size;
+	buffer->scanned = 0;
+}
+
+static int append_piece(const char *piece, size_t size, void *buffer)
+{
+	return varlink_buffer_append(buffer, piece, size) < 0 ? -1 : 0;
+}
+
+int varlink_buffer_append_message(VarlinkBuffer *buffer, const json_t *message)
+{
+	size_t before = buffer->size;
+
+	if (json_dump_callback(message, append_piece, buffer,
+			       JSON_COMPACT | JSON_REAL_PRECISION(15)) < 0 ||
+	    varlink_buffer_append(buffer, "", 1) < 0) {
+		buffer->size = before;
+		return -ENOMEM;
+	}
+	return 0;
+}
+
+bool varlink_buffer_has_message(VarlinkBuffer *buffer)
+{
+	if (buffer->scanned < buffer->size)
+		buffer->scanned +=
+			strnlen(buffer->data + buffer->scanned, buffer->size - buffer->scanned);
+	return buffer->scanned < buffer->size;
+}
+
+/* Before parsing, since a parsed value takes some fifty times the bytes of its text. */
+static int check_complexity(const char *text, Error *error)
+{
+	size_t values = 0;
+	bool quoted = false;
+	int depth = 0;
+
+	for (; *text; text++) {
+		if (quoted && text[0] == '\\' && text[1])
+			text++;
+		else if (*text == '"')
+			quoted = !quoted;
+		else if (!quoted) {
+			depth += (*text == '{' || *text == '[') - (*text == '}' || *text == ']');
+			values += *text == ',' || *text == '{' || *text == '[';
+		}
+		if (depth > VARLINK_DEPTH_MAX)
+			return error_set(error, -EMSGSIZE,
+					 "a message may nest %d levels deep at most",
+					 VARLINK_DEPTH_MAX);
+		if (values > VARLINK_VALUES_MAX)
+			return error_set(error, -EMSGSIZE, "a message may hold %d values at most",
+					 VARLINK_VALUES_MAX);
+	}
+	return 0;
+}
+
+int varlink_buffer_take(VarlinkBuffer *buffer, bool limited, json_t **ret_message, Error *error)
+{
+	_cleanup_(json_decrefp) json_t *message = NULL;
+	bool complete = varlink_buffer_has_message(buffer);
+	json_error_t problem;
+
+	if (limited && buffer->scanned > VARLINK_CALL_MAX)
+		return error_set(error, -EMSGSIZE, "a message may be %u MiB long at most",
+				 VARLINK_CALL_MAX >> 20);
+	if (!complete)
+		return 0;
+	if (limited && check_complexity(buffer->data, error) < 0)
+		return -EMSGSIZE;
+	message = json_loadb(buffer->data, buffer->scanned, JSON_REJECT_DUPLICATES, &problem);
+	varlink_buffer_drop(buffer, buffer->scanned + 1);
+	if (!json_is_object(message))
+		return error_set(error, -EBADMSG, "a message must be one JSON object: %s",
+				 message ? "this is an array" : problem.text);
+	*ret_message = TAKE_PTR(message);
+	return 1;
+}

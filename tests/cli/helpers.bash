@@ -1,0 +1,103 @@
+# shellcheck shell=bash
+# shellcheck disable=SC2034  # the tests use these variables
+# Loaded by every bats file. Each test gets a state of its own, and leaves no process behind.
+
+bats_require_minimum_version 1.5.0
+
+SOURCE=${NUMAPIN_SOURCE_DIR:-$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)}
+BUILD=${NUMAPIN_BUILD_DIR:-$SOURCE/build}
+TOPOLOGIES=${NUMAPIN_TOPOLOGIES:-$SOURCE/../shared/topologies}
+XEON='pack:2 numa:1(memory=256GB) l3:1 core:56 pu:2'
+
+common_setup() {
+	PATH=$BUILD:$PATH
+	T=$BATS_TEST_TMPDIR
+	unset NUMAPIN_SOCKET NUMAPIN_LEASE OMP_NUM_THREADS
+	export NUMAPIN_STATE_DIR=$T/state NUMAPIN_CONFIG=/dev/null
+	: >"$T/started"
+	mapfile -t CPUS < <(expand_list "$(mask_of $$)")
+}
+
+common_teardown() {
+	local pid
+	# Subshells may have started some, so the list is a file.
+	while read -r pid; do
+		kill -KILL -- "-$pid" "$pid" 2>/dev/null || true
+		wait "$pid" 2>/dev/null || true
+	done <"$T/started"
+}
+
+setup() { common_setup; }
+teardown() { common_teardown; }
+
+# background COMMAND...: starts it in a process group that teardown kills, and sets PID.
+background() {
+	setsid "$@" 3>&- &
+	PID=$!
+	echo "$PID" >>"$T/started"
+}
+
+# eventually COMMAND...: retries until it succeeds. The limit only keeps a failure from hanging.
+eventually() {
+	local deadline=$((SECONDS + ${PATIENCE:-30}))
+	until "$@"; do
+		if ((SECONDS > deadline)); then
+			echo "never came true: $*" >&2
+			return 1
+		fi
+		sleep 0.05
+	done
+}
+
+# start_service [OPTION...]: a numapind of this test's own. Sets SERVICE_PID and NUMAPIN_SOCKET.
+start_service() {
+	export NUMAPIN_SOCKET=$T/socket
+	background numapind --socket "$NUMAPIN_SOCKET" --state-dir "$T/service" \
+		--no-background-probe "$@" 2>>"$T/service.log"
+	SERVICE_PID=$PID
+	eventually service_answers
+}
+
+service_answers() { numapin status >/dev/null 2>&1; }
+
+# start_job OPTION...: a sleeping job under numapin run. Returns once it runs, and sets PID.
+start_job() {
+	background numapin run --no-probe "$@" -- sleep 600
+	eventually is_named "$PID" sleep
+}
+
+is_named() { [ "$(cat "/proc/$1/comm" 2>/dev/null)" = "$2" ]; }
+is_gone() { ! grep -qs '^State:.[^Z]' "/proc/$1/status"; }
+mask_of() { sed -n 's/^Cpus_allowed_list:\t//p' "/proc/$1/status"; }
+has_mask() { [ "$(mask_of "$1")" = "$2" ]; }
+lease_count_is() { [ "$(numapin status --json | jq '.leases | length')" = "$1" ]; }
+
+# expand_list 0-2,5: one number a line.
+expand_list() {
+	local range
+	for range in ${1//,/ }; do seq "${range%-*}" "${range#*-}"; done
+}
+
+# Confines the test to two CPUs on different cores, A and B, which together are the list AB.
+use_two_cores() {
+	local cpu siblings=/sys/devices/system/cpu/cpu${CPUS[0]}/topology/thread_siblings_list
+	A=${CPUS[0]}
+	for cpu in "${CPUS[@]}"; do
+		if ! expand_list "$(<"$siblings")" | grep -qx "$cpu"; then
+			B=$cpu
+			taskset -pc "$A,$B" $BASHPID >/dev/null
+			AB=$(mask_of $BASHPID)
+			return
+		fi
+	done
+	skip "needs two cores"
+}
+
+# json_is FILTER: asserts that the jq filter is true of $output.
+json_is() {
+	# shellcheck disable=SC2154  # bats sets it
+	jq -e "$@" <<<"$output" >/dev/null || {
+		echo "not true: $*" >&2
+		return 1
+	}
+}
