@@ -41,6 +41,7 @@ include client/numactl/numactl.am
 include client/doctor/doctor.am
 include client/tune/tune.am
 include daemon/daemon.am
+include daemon/config/config.am
 include daemon/topology/topology.am
 include daemon/probe/probe.am
 include daemon/store/store.am

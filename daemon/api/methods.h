@@ -1,0 +1,25 @@
+/* The methods of io.numapin.Manager. Each has a row in methods.c and stands in the .varlink file.
+ */
+#pragma once
+
+#include "daemon/api/call.h"
+
+/* By full name. NULL when there is none. */
+Method method_find(const char *name);
+
+int method_get_info(Call *call, Error *error);
+int method_get_interface_description(Call *call, Error *error);
+
+int method_get_topology(Call *call, Error *error);
+
+int method_probe(Call *call, Error *error);
+
+int method_list_records(Call *call, Error *error);
+int method_import_records(Call *call, Error *error);
+int method_forget_records(Call *call, Error *error);
+
+int method_plan(Call *call, Error *error);
+int method_launch(Call *call, Error *error);
+int method_reserve(Call *call, Error *error);
+int method_release(Call *call, Error *error);
+int method_get_status(Call *call, Error *error);

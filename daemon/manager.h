@@ -1,0 +1,50 @@
+/* All of numapind's state. */
+#pragma once
+
+#include <systemd/sd-event.h>
+
+#include "daemon/config/config.h"
+#include "daemon/store/store.h"
+#include "lib/budget.h"
+
+typedef struct Launcher Launcher;
+typedef struct Ledger Ledger;
+typedef struct LoadMonitor LoadMonitor;
+typedef struct Prober Prober;
+typedef struct Server Server;
+
+typedef struct ManagerOptions {
+	const char *config_path;     /* NULL: the usual one */
+	const char *topology;        /* a machine to simulate, or NULL */
+	const char *store_directory; /* NULL: records live in memory */
+	const char *lease_directory; /* NULL: so do leases */
+	bool embedded;               /* serves one client, and exits when that has gone */
+	bool no_background_probe;
+} ManagerOptions;
+
+typedef struct Manager {
+	ManagerOptions options;
+	sd_event *event;
+	Config config;      /* replaced by a reload */
+	Topology *topology; /* replaced when a CPU comes or goes: keep no pointer into it */
+	Store *store;
+	Ledger *ledger;
+	LoadMonitor *load;
+	Launcher *launcher;
+	Prober *prober;
+	Server *server;
+} Manager;
+
+int manager_new(const ManagerOptions *options, Manager **ret_manager, Error *error);
+void manager_free(Manager *manager);
+DEFINE_CLEANUP(Manager *, manager_free)
+
+/* Keeps the settings in force when the new ones are bad. */
+int manager_reload(Manager *manager, Error *error);
+
+/*
+ * The core set inside `budget` that is neither leased nor reserved by the configuration. In
+ * embedded mode it reads the other processes' leases again, so a watcher there has to call it from
+ * a timer.
+ */
+IdSet manager_free_cores(Manager *manager, const Budget *budget);

@@ -1,0 +1,32 @@
+/* What the records say about a size and a precision. Pure: no system call, clock or database. */
+#pragma once
+
+#include "daemon/store/record.h"
+
+typedef struct Question {
+	Workload workload; /* WORKLOAD_CUSTOM with a shape */
+	Shape shape;
+	Dtype dtype; /* DTYPE_AUTO lets the records choose */
+	Goal goal;
+	bool smt;
+	unsigned cores;     /* of each instance, where that is settled; else 0 */
+	unsigned max_cores; /* of all instances together */
+	double tolerance;   /* the least that counts as a difference: 0.05 */
+} Question;
+
+typedef struct Choice {
+	unsigned cores;     /* of each instance */
+	unsigned instances; /* 1 for GOAL_LATENCY */
+	Dtype dtype;
+	double gflops;        /* expected, of all instances; 0 where the records cannot say */
+	uint64_t measured_at; /* of the oldest record used */
+	/* The best was the largest size that a smaller budget let the probe try, so more may help.
+	 */
+	bool open_ended;
+} Choice;
+
+/* Returns -ENODATA when no record answers the question. */
+int choose(const Records *records, const Question *question, Choice *ret_choice);
+
+/* The kernel's numbers of the nodes that were measured as slower than their twins. */
+IdSet choose_slow_nodes(const Records *records, double tolerance);

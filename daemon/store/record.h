@@ -1,0 +1,60 @@
+/* One measurement of the probe. */
+#pragma once
+
+#include "daemon/topology/topology.h"
+#include "lib/request.h"
+
+typedef enum RecordStatus {
+	RECORD_OK,
+	RECORD_UNSUPPORTED,
+	RECORD_DISTURBED,
+	RECORD_FAILED,
+	RECORD_STATUS_COUNT,
+} RecordStatus;
+
+extern const char *const record_status_names[RECORD_STATUS_COUNT];
+
+typedef struct Record {
+	/* What was measured: a newer record replaces the one that agrees in all of these. */
+	char fingerprint[FINGERPRINT_TEXT_MAX];
+	Workload workload;
+	Shape shape;
+	Dtype dtype;
+	unsigned cores, threads; /* of each instance: more threads than cores means SMT */
+	unsigned instances;
+	unsigned core_kind;
+	unsigned nodes;   /* how many one instance spans */
+	int checked_node; /* the kernel's number of a node compared with its twins, else -1 */
+
+	IdSet cpus;            /* of all instances */
+	unsigned budget_cores; /* how many the probe was free to use */
+	RecordStatus status;
+	char detail[160]; /* why it is not RECORD_OK */
+	char implementation[64];
+	double gflops; /* of all instances */
+	double median_us, spread, create_us;
+	double parallel_us; /* the fixed cost of one parallel call */
+
+	uint64_t measured_at; /* microseconds since the epoch */
+	char kernel[65], onednn[32];
+} Record;
+
+/* Zeroed, it is empty. */
+typedef struct Records {
+	Record *items;
+	size_t count;
+} Records;
+
+/*
+ * Adds a copy, in place of a record of the same thing. Returns 0, and changes nothing, where that
+ * would put a disturbed or failed one in place of a clean one; else 1.
+ */
+int records_put(Records *records, const Record *record);
+void records_clear(Records *records);
+
+json_t *record_to_json(const Record *record);
+int record_from_json(const json_t *object, Record *ret_record, Error *error);
+
+/* An array of measurements, from untrusted input, put into `records`. */
+int records_from_json(const json_t *array, Records *records, Error *error);
+json_t *records_to_json(const Records *records);

@@ -1,0 +1,91 @@
+/* The host, or a machine that is simulated, as plain data that the planner can walk. */
+#pragma once
+
+#include "lib/json.h"
+
+#define CORE_CPUS_MAX 8
+#define FINGERPRINT_TEXT_MAX 17
+
+/*
+ * Cores are sorted by package, node, L3 group and first CPU, so those of one node stand together. A
+ * "core set" is an IdSet of indexes into Topology.cores.
+ */
+typedef struct Core {
+	uint16_t cpus[CORE_CPUS_MAX]; /* the online siblings, ascending */
+	unsigned cpu_count;
+	unsigned package;  /* from 0, without gaps */
+	unsigned node;     /* index into Topology.nodes: the nearest ordinary memory */
+	unsigned l3;       /* index into Topology.l3s */
+	unsigned kind;     /* 0 is the fastest */
+	uint64_t l2_bytes; /* this core's share */
+} Core;
+
+/* Where the machine shows no L3, each node stands for one, with 0 bytes. */
+typedef struct L3Group {
+	uint64_t bytes;
+	unsigned core_count;
+} L3Group;
+
+typedef struct Node {
+	int id;              /* the kernel's number */
+	uint64_t bytes;      /* 0 where it is unknown */
+	unsigned core_count; /* 0 for HBM, PMEM and CXL nodes, which are never a core's own */
+	unsigned package;    /* of its first core, or the nearest */
+} Node;
+
+typedef enum Bf16Support {
+	BF16_ABSENT,
+	BF16_EMULATED,
+	BF16_NATIVE,
+	BF16_UNKNOWN, /* a simulated machine */
+} Bf16Support;
+
+typedef struct CpuIdentity {
+	char model[128];
+	char target[32]; /* what -march takes */
+	char isa[32];    /* in oneDNN's words, lower case, capped by ONEDNN_MAX_CPU_ISA */
+	Bf16Support bf16;
+	char bf16_reason[160];
+	bool has_amx, amx_allowed;
+} CpuIdentity;
+
+typedef struct Topology {
+	Core *cores;
+	Node *nodes; /* those with memory, ascending */
+	L3Group *l3s;
+	unsigned core_count, node_count, l3_count, package_count, kind_count;
+	unsigned *distances; /* node_count x node_count, by index; 10 is local */
+
+	IdSet cpus; /* all that are online, whatever this process may use */
+	IdSet isolated_cpus;
+	int16_t core_of_cpu[ID_SET_SIZE]; /* -1 where there is none */
+
+	CpuIdentity identity;
+	char fingerprint[FINGERPRINT_TEXT_MAX];
+	bool simulated;
+} Topology;
+
+/* `source` is an hwloc XML file, a synthetic string, or NULL for this host. */
+int topology_load(const char *source, Topology **ret_topology, Error *error);
+void topology_free(Topology *topology);
+DEFINE_CLEANUP(Topology *, topology_free)
+
+/* The cores that have any of the CPUs. */
+IdSet topology_cores_of(const Topology *topology, const IdSet *cpus);
+
+/* Each core's first CPU in `allowed`, or with `smt` all of them. NULL allows every CPU. */
+IdSet topology_cpus_of(const Topology *topology, const IdSet *cores, const IdSet *allowed,
+		       bool smt);
+
+/* The kernel's numbers of the cores' own nodes. */
+IdSet topology_nodes_of(const Topology *topology, const IdSet *cores);
+
+/* The index of the node with the kernel's number `id`, or -1. */
+int topology_node_index(const Topology *topology, int id);
+
+static inline unsigned topology_distance(const Topology *topology, unsigned from, unsigned to)
+{
+	return topology->distances[from * topology->node_count + to];
+}
+
+json_t *topology_to_json(const Topology *topology);
