@@ -16,7 +16,7 @@ EXTRA_PROGRAMS =
 dist_man_MANS =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = LICENSE README.md docs
+EXTRA_DIST = LICENSE README.md bootstrap $(notdir $(wildcard $(srcdir)/docs))
 PHONY_TARGETS =
 INSTALL_HOOKS =
 UNINSTALL_HOOKS =
@@ -47,7 +47,12 @@ include daemon/probe/probe.am
 include daemon/store/store.am
 include conf/conf.am
 include tests/guest/guest.am
+include tests/lint.am
 include tests/tests.am
+
+PHONY_TARGETS += check-programs bench-programs
+check-programs: $(BUILT_SOURCES) $(check_PROGRAMS)
+bench-programs: $(BUILT_SOURCES) $(BENCH_TOOLS)
 
 install-exec-hook: $(INSTALL_HOOKS)
 uninstall-hook: $(UNINSTALL_HOOKS)

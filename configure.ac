@@ -9,6 +9,8 @@ AM_SILENT_RULES([yes])
 AC_USE_SYSTEM_EXTENSIONS
 AC_PROG_CC
 AM_PROG_AR
+dnl The default, cru, draws a warning from a deterministic ar.
+AC_SUBST([ARFLAGS], [cr])
 AC_PROG_RANLIB
 AC_PROG_LN_S
 AC_PROG_SED

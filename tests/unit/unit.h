@@ -19,8 +19,8 @@ static inline IdSet set_of(const char *list)
 
 #define assert_set(set, list) assert_string_equal(ID_SET_TEXT(set), (list))
 
-#define assert_contains(text, part) \
-	do { \
-		if (!strstr((text), (part))) \
-			fail_msg("\"%s\" does not contain \"%s\"", (text), (part)); \
+#define assert_contains(text, part)                                                                \
+	do {                                                                                       \
+		if (!strstr((text), (part)))                                                       \
+			fail_msg("\"%s\" does not contain \"%s\"", (text), (part));                \
 	} while (0)
