@@ -1,0 +1,6 @@
+#include "daemon/api/methods.h"
+
+int method_probe(Call *call, Error *error)
+{
+	return error_set(error, -EOPNOTSUPP, "this build cannot probe");
+}

@@ -1,0 +1,278 @@
+#include "daemon/plan/choose.h"
+
+/* A wider spread says that the host was busy, not that a slower size is as good. */
+#define NOISE_MAX 0.25
+
+/* The records that answer a question in one precision. */
+typedef struct Evidence {
+	const Records *records;
+	const Question *question;
+	Dtype dtype;
+	RecordStatus status;
+	unsigned core_kind;
+	bool smt;
+} Evidence;
+
+/* A size and its speed, measured or interpolated. */
+typedef struct Point {
+	unsigned cores, instances;
+	double gflops, spread;
+	uint64_t measured_at;
+} Point;
+
+/* The measured sizes that frame one size. */
+typedef struct Frame {
+	const Record *below, *above; /* either may have the size itself */
+} Frame;
+
+typedef struct Answer {
+	Point point;
+	bool open_ended;
+	bool beyond; /* larger than all that was measured: the speed is that of the largest */
+} Answer;
+
+static bool is_relevant(const Record *record, const Question *question, Dtype dtype)
+{
+	return record->workload == question->workload && record->dtype == dtype &&
+	       (record->workload != WORKLOAD_CUSTOM ||
+		shape_equal(record->shape, question->shape)) &&
+	       (record->status == RECORD_OK || record->status == RECORD_DISTURBED) &&
+	       record->checked_node < 0 && record->gflops > 0 && record->cores > 0 &&
+	       (record->instances == 1 || question->goal == GOAL_THROUGHPUT) &&
+	       (record->threads <= record->cores || question->smt);
+}
+
+static bool is_evidence(const Evidence *evidence, const Record *record)
+{
+	return is_relevant(record, evidence->question, evidence->dtype) &&
+	       record->status == evidence->status && record->core_kind == evidence->core_kind &&
+	       (record->threads > record->cores) == evidence->smt;
+}
+
+/* Clean records come first, then those of the fastest core kind, then those with SMT as asked. */
+static bool gather(const Records *records, const Question *question, Dtype dtype,
+		   Evidence *ret_evidence)
+{
+	uint64_t best = UINT64_MAX;
+
+	ARRAY_FOREACH(record, records->items, records->count) {
+		bool smt = record->threads > record->cores;
+		uint64_t rank = (uint64_t)(record->status != RECORD_OK) << 40 |
+				(uint64_t)record->core_kind << 1 | (smt != question->smt);
+
+		if (rank < best && is_relevant(record, question, dtype)) {
+			best = rank;
+			*ret_evidence = (Evidence){ records,        question,          dtype,
+						    record->status, record->core_kind, smt };
+		}
+	}
+	return best != UINT64_MAX;
+}
+
+static double noise(double spread, double tolerance)
+{
+	return MAX(tolerance, MIN(spread, NOISE_MAX));
+}
+
+static Point point_of(const Record *record)
+{
+	return (Point){ record->cores, record->instances, record->gflops, record->spread,
+			record->measured_at };
+}
+
+static bool is_nearer(const Record *record, const Record *other, bool from_below)
+{
+	if (!other)
+		return true;
+	if (record->cores == other->cores)
+		return record->gflops > other->gflops;
+	return (record->cores > other->cores) == from_below;
+}
+
+static Frame frame_of(const Evidence *evidence, unsigned cores)
+{
+	Frame frame = {};
+
+	ARRAY_FOREACH(record, evidence->records->items, evidence->records->count) {
+		if (record->instances != 1 || !is_evidence(evidence, record))
+			continue;
+		if (record->cores <= cores && is_nearer(record, frame.below, true))
+			frame.below = record;
+		if (record->cores >= cores && is_nearer(record, frame.above, false))
+			frame.above = record;
+	}
+	return frame;
+}
+
+/* Needs frame->above. Below the smallest size, the line runs to no speed at no cores. */
+static Point interpolate(const Frame *frame, unsigned cores)
+{
+	Point high = point_of(frame->above), low;
+
+	if (high.cores == cores)
+		return high;
+	low = frame->below ? point_of(frame->below) : (Point){ .measured_at = high.measured_at };
+	return (Point){
+		.cores = cores,
+		.instances = 1,
+		.gflops = low.gflops + (high.gflops - low.gflops) * (cores - low.cores) /
+					       (high.cores - low.cores),
+		.spread = MAX(low.spread, high.spread),
+		.measured_at = MIN(low.measured_at, high.measured_at),
+	};
+}
+
+/* A record with as many of its instances as fit: none where it does not answer the question. */
+static Point fit(const Evidence *evidence, const Record *record)
+{
+	const Question *question = evidence->question;
+	Point point = point_of(record);
+
+	if (!is_evidence(evidence, record) || (question->cores && record->cores != question->cores))
+		return (Point){};
+	point.instances = MIN(record->instances, question->max_cores / record->cores);
+	point.gflops = record->gflops * point.instances / MAX(record->instances, 1U);
+	return point;
+}
+
+static unsigned size_of(const Point *point)
+{
+	return point->cores * point->instances;
+}
+
+static Answer answer_settled(const Evidence *evidence)
+{
+	const Question *question = evidence->question;
+	Frame frame = frame_of(evidence, question->cores);
+	Answer answer = { .beyond = !frame.above };
+
+	if (frame.above)
+		answer.point = interpolate(&frame, question->cores);
+	else if (frame.below)
+		answer.point = point_of(frame.below);
+	answer.point.cores = question->cores;
+	answer.point.instances = 1;
+	return answer;
+}
+
+static Answer answer_open(const Evidence *evidence)
+{
+	const Question *question = evidence->question;
+	Frame frame = frame_of(evidence, question->max_cores);
+	Point fastest = {}, best;
+	unsigned largest = 0;
+	double enough;
+
+	if (frame.above && !question->cores)
+		fastest = interpolate(&frame, question->max_cores);
+	ARRAY_FOREACH(record, evidence->records->items, evidence->records->count) {
+		Point point = fit(evidence, record);
+
+		if (point.gflops > fastest.gflops)
+			fastest = point;
+		if (point.cores > 0)
+			largest = MAX(largest, record->cores * record->instances);
+	}
+
+	/* Still rising where the records end: they give no ground for a limit. */
+	if (largest > 0 && size_of(&fastest) == largest && largest < question->max_cores &&
+	    (question->goal != GOAL_THROUGHPUT || largest + fastest.cores <= question->max_cores))
+		return (Answer){ .point = fastest, .open_ended = true };
+
+	best = fastest;
+	enough = fastest.gflops * (1 - noise(fastest.spread, question->tolerance));
+	ARRAY_FOREACH(record, evidence->records->items, evidence->records->count) {
+		Point point = fit(evidence, record);
+
+		if (point.gflops > 0 && point.gflops >= enough &&
+		    (size_of(&point) < size_of(&best) ||
+		     (size_of(&point) == size_of(&best) && point.gflops > best.gflops)))
+			best = point;
+	}
+	best.measured_at = MIN(best.measured_at, fastest.measured_at);
+	return (Answer){ .point = best };
+}
+
+static Answer answer_in(const Records *records, const Question *question, Dtype dtype)
+{
+	Evidence evidence;
+	Answer answer;
+
+	if (!gather(records, question, dtype, &evidence))
+		return (Answer){};
+	if (question->cores && question->goal != GOAL_THROUGHPUT)
+		return answer_settled(&evidence);
+	answer = answer_open(&evidence);
+	if (question->cores && answer.point.instances <= 1) {
+		/* Nothing shows that instances of this size hinder each other, so all that fit run.
+		 */
+		unsigned instances = MAX(question->max_cores / question->cores, 1U);
+
+		if (answer.point.instances == 0 || answer.open_ended) {
+			answer = answer_settled(&evidence);
+			answer.point.instances = instances;
+			answer.beyond |= instances > 1;
+		}
+	}
+	return answer;
+}
+
+int choose(const Records *records, const Question *question, Choice *ret_choice)
+{
+	Dtype dtype = question->dtype == DTYPE_BF16 ? DTYPE_BF16 : DTYPE_FP32;
+	Answer answer = answer_in(records, question, dtype);
+
+	if (question->dtype == DTYPE_AUTO) {
+		Answer other = answer_in(records, question, DTYPE_BF16);
+		double margin =
+			noise(MAX(answer.point.spread, other.point.spread), question->tolerance);
+
+		/* bf16 costs accuracy, so it has to win clearly. */
+		if (other.point.gflops * (1 - margin) > answer.point.gflops) {
+			answer = other;
+			dtype = DTYPE_BF16;
+		}
+	}
+	if (answer.point.gflops <= 0)
+		return -ENODATA;
+	*ret_choice = (Choice){
+		.cores = answer.point.cores,
+		.instances = answer.point.instances,
+		.dtype = dtype,
+		.gflops = answer.beyond ? 0 : answer.point.gflops,
+		.measured_at = answer.point.measured_at,
+		.open_ended = answer.open_ended,
+	};
+	return 0;
+}
+
+static bool is_node_check(const Record *record)
+{
+	return record->checked_node >= 0 && record->status == RECORD_OK;
+}
+
+static bool are_twins(const Record *a, const Record *b)
+{
+	return a->workload == b->workload && shape_equal(a->shape, b->shape) &&
+	       a->dtype == b->dtype && a->cores == b->cores && a->threads == b->threads &&
+	       a->core_kind == b->core_kind;
+}
+
+IdSet choose_slow_nodes(const Records *records, double tolerance)
+{
+	IdSet slow = {};
+
+	ARRAY_FOREACH(record, records->items, records->count) {
+		if (!is_node_check(record))
+			continue;
+		ARRAY_FOREACH(twin, records->items, records->count) {
+			/* Twice the noise, since the fastest of many twins has had good luck. */
+			double margin = 2 * noise(MAX(record->spread, twin->spread), tolerance);
+
+			if (is_node_check(twin) && are_twins(record, twin) &&
+			    record->gflops < twin->gflops * (1 - margin))
+				id_set_add(&slow, record->checked_node);
+		}
+	}
+	return slow;
+}
