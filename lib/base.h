@@ -16,7 +16,7 @@
 
 #define ELEMENTSOF(array) (sizeof(array) / sizeof((array)[0]))
 #define ARRAY_FOREACH(item, array, count)                                                          \
-	for (typeof(&(array)[0]) item = (array); item && item < (array) + (count); item++)
+	for (typeof((array)[0]) *item = (array); item && item < (array) + (count); item++)
 
 /* Hand a resource over, so that the variable's cleanup function leaves it alone. */
 #define TAKE_PTR(pointer)                                                                          \
