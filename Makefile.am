@@ -48,6 +48,7 @@ include daemon/store/store.am
 include conf/conf.am
 include tests/guest/guest.am
 include tests/lint.am
+include tests/unit/lib.am
 include tests/tests.am
 
 PHONY_TARGETS += check-programs bench-programs

@@ -31,9 +31,9 @@ void help_print_command(const Command *command)
 {
 	const Option *option;
 
-	printf("Usage: numapin %s%s [OPTION...] %s\n%s.\n\n", command->name,
-	       command->takes_request ? " [REQUEST]" : "", command->operands ?: "",
-	       command->summary);
+	printf("Usage: numapin %s%s [OPTION...]%s%s\n%s.\n\n", command->name,
+	       command->takes_request ? " [REQUEST]" : "", command->operands ? " " : "",
+	       command->operands ?: "", command->summary);
 	for (option = command->options; option && option->name; option++)
 		print_option(option);
 	print_option(&(Option){ "help", NULL, "print this text" });

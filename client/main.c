@@ -26,6 +26,13 @@ static int failure_status(const Command *command, int code)
 	return code == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
 }
 
+static int flush_output(Error *error)
+{
+	if (fflush(stdout) != 0)
+		return error_set(error, -EIO, "cannot write the output: %m");
+	return ferror(stdout) ? error_set(error, -EIO, "cannot write all of the output") : 0;
+}
+
 static int execute(const Command *command, int argc, char **argv)
 {
 	_cleanup_(arguments_clear) Arguments arguments = {};
@@ -39,18 +46,31 @@ static int execute(const Command *command, int argc, char **argv)
 		r = EXIT_SUCCESS;
 	else if (r == 0)
 		r = command->run(&arguments, &error);
-	if (r >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
-		r = error_set(&error, -EIO, "cannot write the output: %m");
+	if (r >= 0 && flush_output(&error) < 0)
+		r = -EIO;
 	if (r >= 0)
 		return r;
 	print_error(&error, r);
 	return failure_status(command, r);
 }
 
+static int execute_named(const char *name, int argc, char **argv)
+{
+	const Command *command;
+
+	for (size_t i = 0; (command = command_at(i)); i++)
+		if (streq(command->name, name))
+			return execute(command, argc, argv);
+	note("no command \"%s\": numapin --help lists them, and numapin run -- COMMAND starts a "
+	     "job",
+	     name);
+	return EXIT_USAGE;
+}
+
 int main(int argc, char **argv)
 {
 	const char *first = argc > 1 ? argv[1] : NULL;
-	const Command *command;
+	Error error = {};
 
 	if (streq(program_invocation_short_name, "numactl"))
 		return execute(&command_numactl, argc, argv);
@@ -58,21 +78,18 @@ int main(int argc, char **argv)
 		help_print_commands(stderr);
 		return EXIT_USAGE;
 	}
-	if (streq(first, "--help") || streq(first, "-h") || streq(first, "help")) {
+	if (streq(first, "help") && argc > 2)
+		return execute_named(argv[2], 2, (char *[]){ argv[2], "--help", NULL });
+	if (streq(first, "--help") || streq(first, "-h") || streq(first, "help"))
 		help_print_commands(stdout);
-		return EXIT_SUCCESS;
-	}
-	if (streq(first, "--version")) {
+	else if (streq(first, "--version"))
 		puts(PACKAGE_STRING);
-		return EXIT_SUCCESS;
-	}
-	if (first[0] == '-')
+	else if (first[0] == '-')
 		return execute(&command_numactl, argc, argv);
-	for (size_t i = 0; (command = command_at(i)); i++)
-		if (streq(command->name, first))
-			return execute(command, argc - 1, argv + 1);
-	note("no command \"%s\": numapin --help lists them, and numapin run -- COMMAND starts a "
-	     "job",
-	     first);
-	return EXIT_USAGE;
+	else
+		return execute_named(first, argc - 1, argv + 1);
+	if (flush_output(&error) == 0)
+		return EXIT_SUCCESS;
+	print_error(&error, -EIO);
+	return EXIT_FAILURE;
 }

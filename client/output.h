@@ -26,8 +26,7 @@ void print_json(const json_t *object);
  */
 const char *style(const char *code);
 
-/* A bar `width` columns wide, filled to `fraction`, in block characters where the locale has them.
- */
+/* A bar `width` columns wide, filled to `fraction`, in blocks where the locale has them. */
 void print_bar(FILE *stream, double fraction, unsigned width);
 
 /* A progress bar on one line, on a terminal only. Notes and progress_end() erase it. */

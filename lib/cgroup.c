@@ -74,6 +74,12 @@ static char *unescape(char *text)
 	return text;
 }
 
+/* That is how the kernel names a cgroup outside the reader's namespace. */
+static bool leads_upwards(const char *group)
+{
+	return streq(group, "/..") || startswith(group, "/../");
+}
+
 /* A container may have only its own subtree mounted, and a host may mount it anywhere. */
 static int find_mount(const char *root, const char *controller, const char *group,
 		      CgroupDirectory *directory)
@@ -99,7 +105,7 @@ static int find_mount(const char *root, const char *controller, const char *grou
 		if (!fields[4])
 			continue;
 		rest = streq(fields[3], "/") ? group : startswith(group, unescape(fields[3]));
-		if (rest && (*rest == '/' || !*rest)) {
+		if (rest && (*rest == '/' || !*rest) && !leads_upwards(rest)) {
 			directory_set(directory, root, unescape(fields[4]), rest);
 			return 0;
 		}
@@ -120,7 +126,7 @@ int cgroup_find(const char *root, pid_t pid, const char *controller, CgroupDirec
 	snprintf(mount, sizeof(mount), directory.v1 ? USUAL_MOUNT "/%s" : USUAL_MOUNT, controller);
 	directory_set(&directory, root, mount, group);
 	snprintf(procs, sizeof(procs), "%s/cgroup.procs", directory.path);
-	if (access(procs, F_OK) < 0) {
+	if (leads_upwards(group) || access(procs, F_OK) < 0) {
 		r = find_mount(root, controller, group, &directory);
 		if (r < 0)
 			return r;

@@ -19,7 +19,7 @@ int file_read(int directory, const char *path, size_t limit, char **ret_text, si
 		if (size == capacity) {
 			char *grown;
 
-			capacity = MIN(MAX(2 * capacity, 4096), limit + 1);
+			capacity = MIN(MAX(2 * capacity, 4095), limit) + 1;
 			grown = realloc(text, capacity + 1);
 			if (!grown)
 				return -ENOMEM;

@@ -40,7 +40,8 @@ static int parse_leading_number(const char *text, double *ret_value, const char 
 	copy[length] = '\0';
 	comma = strchr(copy, ',');
 	/* "1,024" is a thousand to some and one to others. */
-	if (comma && strspn(comma + 1, "0123456789") == 3 && !startswith(copy, "0,"))
+	if (comma && strspn(comma + 1, "0123456789") == 3 &&
+	    !startswith(copy + strspn(copy, "+-"), "0,"))
 		return -EINVAL;
 	if (comma)
 		*comma = '.';
@@ -72,6 +73,7 @@ int parse_double(const char *text, double *ret_value)
 static int parse_quantity(const char *text, const Unit *units, size_t count, uint64_t *ret_value)
 {
 	const char *rest;
+	uint64_t whole;
 	double value;
 	int r;
 
@@ -85,7 +87,9 @@ static int parse_quantity(const char *text, const Unit *units, size_t count, uin
 		value *= (double)unit->factor;
 		if (value < 0 || value > (double)(UINT64_C(1) << 60))
 			return -ERANGE;
-		*ret_value = (uint64_t)value;
+		/* To the nearest: 1.001 s falls just short of 1001 ms in binary. */
+		whole = (uint64_t)value;
+		*ret_value = whole + (value - (double)whole >= 0.5);
 		return 0;
 	}
 	return -EINVAL;

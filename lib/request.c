@@ -110,6 +110,15 @@ static unsigned field_minimum(const Field *field)
 	return field->offset == offsetof(Request, spare) ? 0 : 1;
 }
 
+static const char *counts_allowed(const Field *field)
+{
+	if (field->offset == offsetof(Request, cores))
+		return "a number from 1 to 8192 or all";
+	if (field->offset == offsetof(Request, instances))
+		return "a number from 1 to 8192, per-node, per-socket or fill";
+	return field_minimum(field) ? "a number from 1 to 8192" : "a number from 0 to 8192";
+}
+
 /* Returns NULL, or what the text should have been. */
 static const char *field_parse(const Field *field, const char *text, Request *request)
 {
@@ -122,9 +131,7 @@ static const char *field_parse(const Field *field, const char *text, Request *re
 	case COUNT:
 		if (parse_unsigned(text, field_minimum(field), ID_SET_SIZE, member) == 0)
 			return NULL;
-		return strchr(field->option.argument, '|') ? field->option.argument
-		       : field_minimum(field)              ? "a number from 1 to 8192"
-							   : "a number from 0 to 8192";
+		return counts_allowed(field);
 	case SIZE:
 		return parse_size(text, member) < 0 ? "a size such as 512M or 12G" : NULL;
 	case LIST:
@@ -151,8 +158,7 @@ static const char *field_parse(const Field *field, const char *text, Request *re
 
 int request_set(Request *request, const char *name, const char *value, Error *error)
 {
-	/* Two options take a number or a word, which are separate fields. The last one given wins.
-	 */
+	/* Two options take a number or a word, which are separate fields. The last one wins. */
 	if (streq(name, "cores")) {
 		request->cores = 0;
 		request->all_cores = strcasecmp(value, "all") == 0;

@@ -39,7 +39,10 @@ def service(*options: str) -> Iterator[tuple[dict[str, str], int]]:
         ) as daemon:
             try:
                 while subprocess.call(
-                    [NUMAPIN, "status"], env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+                    [NUMAPIN, "status"],
+                    env=env,
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,
                 ):
                     if daemon.poll() is not None:
                         sys.exit("numapind did not start")
@@ -59,7 +62,9 @@ def seconds_to_run(command: list[str], env: dict[str, str]) -> float:
     return elapsed
 
 
-def paired_ratios(ours: Callable[[], float], theirs: Callable[[], float], pairs: int) -> list[float]:
+def paired_ratios(
+    ours: Callable[[], float], theirs: Callable[[], float], pairs: int
+) -> list[float]:
     """Ours over theirs, for pairs that take turns at going first."""
     ratios = []
     for pair in range(pairs):
