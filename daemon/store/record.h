@@ -52,9 +52,30 @@ typedef struct Records {
 int records_put(Records *records, const Record *record);
 void records_clear(Records *records);
 
+/* Adds a copy of a record that is known to be of a new thing. */
+int records_append(Records *records, const Record *record);
+
+/* Each field that is set narrows the match. Zeroed, it matches everything. */
+typedef struct RecordFilter {
+	char fingerprint[FINGERPRINT_TEXT_MAX];
+	char other_than[FINGERPRINT_TEXT_MAX];
+	Workload workload;
+	Shape shape;
+	Dtype dtype;
+} RecordFilter;
+
+bool record_matches(const Record *record, const RecordFilter *filter);
+
+/* Returns how many it removed. */
+size_t records_remove(Records *records, const RecordFilter *filter);
+
 json_t *record_to_json(const Record *record);
 int record_from_json(const json_t *object, Record *ret_record, Error *error);
 
 /* An array of measurements, from untrusted input, put into `records`. */
 int records_from_json(const json_t *array, Records *records, Error *error);
+
+/* The same, but what hand-written measurements leave out is taken from their CPUs' place. */
+int records_from_json_on(const Topology *topology, const json_t *array, Records *records,
+			 Error *error);
 json_t *records_to_json(const Records *records);

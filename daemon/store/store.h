@@ -13,8 +13,9 @@ typedef struct Store Store;
  */
 int store_open(sd_event *event, const char *directory, const char *fingerprint, Store **ret_store);
 
-/* Finishes the writes that are under way. */
+/* Finishes the writes that are under way, without calling back. */
 void store_free(Store *store);
+DEFINE_CLEANUP(Store *, store_free)
 
 /* What the user should know about the database, in one sentence; NULL when all is well. */
 const char *store_problem(const Store *store);
@@ -22,8 +23,25 @@ const char *store_problem(const Store *store);
 /* The records of this host's fingerprint. Valid until the event loop runs again. */
 const Records *store_records(Store *store);
 
-/* Called from the event loop once a write is on the disk, or has failed. */
+/*
+ * Called from the event loop once a write is on the disk, or has failed. `result` is how many
+ * things it wrote or deleted, or a negative errno.
+ */
 typedef void (*StoreDone)(int result, const Error *error, void *userdata);
 
-/* store_records() has them at once. `done` may be NULL. */
+/*
+ * store_records() has them at once. If they cannot be written, they are tried again with the next
+ * ones. `done` may be NULL.
+ */
 int store_add_records(Store *store, const Records *records, StoreDone done, void *userdata);
+
+/* These change the disk and the memory together, or neither. */
+int store_import_records(Store *store, const Records *records, StoreDone done, void *userdata);
+int store_forget_records(Store *store, const RecordFilter *filter, StoreDone done, void *userdata);
+
+/* The records of every fingerprint, which only the disk holds. */
+typedef void (*StoreListed)(const Records *records, void *userdata);
+int store_list_records(Store *store, StoreListed listed, void *userdata);
+
+/* Nothing that is under way calls back with `userdata` any more. */
+void store_cancel(Store *store, const void *userdata);

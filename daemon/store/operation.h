@@ -1,0 +1,54 @@
+/* The inside of the store: what it holds, and one trip to the disk. */
+#pragma once
+
+#include "daemon/store/database.h"
+#include "daemon/store/store.h"
+#include "daemon/store/worker.h"
+
+typedef struct Operation Operation;
+
+struct Store {
+	sd_event *event;
+	char *directory;
+	char fingerprint[FINGERPRINT_TEXT_MAX];
+	Records records;
+	Records unsaved; /* what the disk lacks: without a directory, every record */
+	Error problem;
+	Error notice;
+	Worker *worker;
+	Operation *operations; /* under way */
+};
+
+typedef struct OperationKind {
+	int patience_ms;   /* for other processes' locks; 0 for a read */
+	DatabaseWork work; /* in the thread, with the operation; skipped without a directory */
+	void (*apply)(Operation *operation); /* then in the event loop, whatever the result */
+} OperationKind;
+
+/* A user who asked for a change would sooner wait than be told to ask again. */
+#define COMMAND_PATIENCE_MS 10000
+
+struct Operation {
+	Task task;
+	const OperationKind *kind;
+	Store *store;
+	Operation *next;
+
+	Records records;
+	RecordFilter filter;
+
+	int result;
+	size_t count;
+	Error error, notice;
+
+	StoreDone done;
+	StoreListed listed;
+	void *userdata;
+};
+
+Operation *operation_new(Store *store, const OperationKind *kind, StoreDone done, void *userdata);
+void operation_free(Operation *operation);
+DEFINE_CLEANUP(Operation *, operation_free)
+
+/* Takes the operation over, also when it fails. */
+int operation_start(Operation *operation);
