@@ -52,3 +52,15 @@ load helpers
 	rm /dev/shm/weights
 	[ "$output" = "4 1024" ]
 }
+
+@test "the programs that other files rely on work" {
+	busctl --system status org.freedesktop.systemd1 >/dev/null
+	[ "$(python3 -c 'import json, socket; print(json.dumps([socket.gethostname()]))' | jq -r '.[0]')" = guest ]
+	slurmctld -V
+	[[ $(slurmd -C) == *"CPUs=16 "*"ThreadsPerCore=2 "* ]]
+
+	systemctl start munge
+	run as_user alice sh -c 'munge -n | unmunge'
+	systemctl stop munge
+	[[ $output == *"UID:"*"alice (1001)"* ]]
+}
