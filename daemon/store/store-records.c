@@ -129,7 +129,11 @@ static void hand_list_over(Operation *operation)
 		(void)put_all(&operation->records, &store->records, NULL);
 	}
 	(void)put_all(&operation->records, &store->unsaved, NULL);
-	if (operation->listed)
+	if (!operation->listed)
+		return;
+	if (operation->result < 0 && operation->records.count == 0)
+		operation->listed(NULL, operation->userdata);
+	else
 		operation->listed(&operation->records, operation->userdata);
 }
 

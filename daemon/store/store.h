@@ -39,7 +39,10 @@ int store_add_records(Store *store, const Records *records, StoreDone done, void
 int store_import_records(Store *store, const Records *records, StoreDone done, void *userdata);
 int store_forget_records(Store *store, const RecordFilter *filter, StoreDone done, void *userdata);
 
-/* The records of every fingerprint, which only the disk holds. */
+/*
+ * The records of every fingerprint, which only the disk holds. NULL when it cannot be read and the
+ * memory has none either: store_problem() says why.
+ */
 typedef void (*StoreListed)(const Records *records, void *userdata);
 int store_list_records(Store *store, StoreListed listed, void *userdata);
 

@@ -1,0 +1,135 @@
+#include "client/exchange.h"
+
+#include <fcntl.h>
+#include <iconv.h>
+#include <limits.h>
+#include <sys/stat.h>
+
+#include "lib/file.h"
+#include "lib/varlink.h"
+
+#define FORMAT_VERSION 1
+
+/* Windows' editors and shells put a mark first, and some write UTF-16. */
+static int decode(char **text, size_t *size)
+{
+	_cleanup_(freep) char *utf8 = NULL;
+	size_t left = *size, room = 2 * *size, converted;
+	char *from = *text, *to;
+	iconv_t converter;
+
+	if (startswith(from, "\xef\xbb\xbf"))
+		memset(from, ' ', 3);
+	if (!startswith(from, "\xff\xfe") && !startswith(from, "\xfe\xff"))
+		return 0;
+	to = utf8 = malloc(room);
+	if (!utf8)
+		return -ENOMEM;
+	converter = iconv_open("UTF-8", "UTF-16");
+	if ((intptr_t)converter == -1)
+		return -EILSEQ;
+	converted = iconv(converter, &from, &left, &to, &room);
+	iconv_close(converter);
+	if (converted == SIZE_MAX)
+		return -EILSEQ;
+	*size = to - utf8;
+	free(*text);
+	*text = TAKE_PTR(utf8);
+	return 0;
+}
+
+static int load(const char *path, json_t **ret_root, Error *error)
+{
+	_cleanup_(freep) char *text = NULL;
+	json_error_t problem;
+	size_t size;
+	int r;
+
+	r = file_read(AT_FDCWD, streq(path, "-") ? "/dev/stdin" : path, VARLINK_CALL_MAX, &text,
+		      &size);
+	if (r >= 0)
+		r = decode(&text, &size);
+	if (r < 0)
+		return error_set(error, -EIO, "cannot read %s: %s", path, strerror(-r));
+	*ret_root = json_loadb(text, size, JSON_REJECT_DUPLICATES, &problem);
+	if (!*ret_root)
+		return error_set(error, -EBADMSG, "%s:%d: this is not JSON: %s", path, problem.line,
+				 problem.text);
+	return 0;
+}
+
+int exchange_read(const char *path, const char *list, json_t **ret_items, Error *error)
+{
+	_cleanup_(json_decrefp) json_t *root = NULL;
+	json_t *items, *item, *fingerprint;
+	unsigned version = FORMAT_VERSION;
+	size_t index;
+	int r = load(path, &root, error);
+
+	if (r < 0)
+		return r;
+	if (json_read_unsigned(root, "format_version", 1, INT_MAX, &version, error) < 0)
+		return exchange_blame(path, -EINVAL, error);
+	if (version > FORMAT_VERSION)
+		return error_set(error, -EBADMSG,
+				 "%s is from a newer numapin (format %u, not %d): upgrade this one",
+				 path, version, FORMAT_VERSION);
+	items = json_is_array(root) ? root : json_object_get(root, list);
+	if (!json_is_array(items))
+		return error_set(error, -EBADMSG, "%s has no array called \"%s\"", path, list);
+	fingerprint = json_get(root, "fingerprint");
+	json_array_foreach(items, index, item)
+		if (fingerprint && !json_get(item, "fingerprint"))
+			json_object_set(item, "fingerprint", fingerprint);
+	*ret_items = json_incref(items);
+	return 0;
+}
+
+static int dump(const json_t *root, int fd)
+{
+	_cleanup_(freep) char *text = json_dumps(root, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
+	int r = text ? file_write_all(fd, text, strlen(text)) : -ENOMEM;
+
+	return r < 0 ? r : file_write_all(fd, "\n", 1);
+}
+
+static int save(const char *path, const json_t *root)
+{
+	_cleanup_(closep) int fd = -1;
+	char temporary[PATH_MAX + 32];
+	struct stat old = { .st_mode = S_IFREG | 0666 };
+	int r;
+
+	if (streq(path, "-"))
+		return dump(root, STDOUT_FILENO);
+	if (lstat(path, &old) == 0 && !S_ISREG(old.st_mode)) {
+		fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+		return fd < 0 ? -errno : dump(root, fd);
+	}
+	snprintf(temporary, sizeof(temporary), "%s.%d~", path, getpid());
+	fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, old.st_mode & 0666);
+	if (fd < 0)
+		return -errno;
+	r = dump(root, fd);
+	if (r >= 0 && (close(TAKE_FD(fd)) < 0 || rename(temporary, path) < 0))
+		r = -errno;
+	if (r < 0)
+		(void)unlink(temporary);
+	return r;
+}
+
+int exchange_write(const char *path, const char *list, json_t *items, Error *error)
+{
+	_cleanup_(json_decrefp) json_t *root =
+		json_pack("{si sO}", "format_version", FORMAT_VERSION, list, items);
+	int r = root ? save(path, root) : -ENOMEM;
+
+	return r < 0 ? error_set(error, -EIO, "cannot write %s: %s", path, strerror(-r)) : 0;
+}
+
+int exchange_blame(const char *path, int code, Error *error)
+{
+	Error cause = *error;
+
+	return code == -EINVAL ? error_set(error, -EBADMSG, "%s: %s", path, cause.message) : code;
+}

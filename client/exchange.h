@@ -1,0 +1,16 @@
+/* The files that export writes and import reads: one JSON object with a version and a list. */
+#pragma once
+
+#include "lib/json.h"
+
+/*
+ * Reads the array called `list`, and gives each item that names no fingerprint the file's. The path
+ * "-" is standard input. A bare array is taken too.
+ */
+int exchange_read(const char *path, const char *list, json_t **ret_items, Error *error);
+
+/* The path "-" is standard output. A failure leaves an older file as it was. */
+int exchange_write(const char *path, const char *list, json_t *items, Error *error);
+
+/* Puts the file's name before a message about what it holds. That is a failure, not bad usage. */
+int exchange_blame(const char *path, int code, Error *error);

@@ -1,0 +1,130 @@
+#include "daemon/api/methods.h"
+#include "daemon/api/store-call.h"
+#include "lib/text.h"
+
+static int read_filter(const Call *call, RecordFilter *ret_filter, Error *error)
+{
+	static const char *const fields[] = { "workload", "shape", "dtype" };
+	const char *own = call->manager->topology->fingerprint, *fingerprint = own;
+	RecordFilter filter = {};
+	Request request = {};
+	bool all = false;
+
+	ARRAY_FOREACH(field, fields, ELEMENTSOF(fields)) {
+		const char *value = NULL;
+
+		if (json_read_string(call->parameters, *field, &value, error) < 0 ||
+		    (value && request_set(&request, *field, value, error) < 0))
+			return -EINVAL;
+	}
+	filter.workload = request.workload;
+	filter.shape = request.shape;
+	filter.dtype = request.dtype == DTYPE_AUTO ? DTYPE_UNSET : request.dtype;
+
+	if (json_read_boolean(call->parameters, "all", &all, error) < 0 ||
+	    json_read_string(call->parameters, "fingerprint", &fingerprint, error) < 0)
+		return -EINVAL;
+	if (!fingerprint[0] || strlen(fingerprint) >= FINGERPRINT_TEXT_MAX)
+		return error_set(error, -EINVAL,
+				 "\"%.64s\" is no fingerprint; numapin records --all shows them",
+				 fingerprint);
+	if (streq(fingerprint, "others"))
+		strcpy(filter.other_than, own);
+	else if (!all && !streq(fingerprint, "all"))
+		strcpy(filter.fingerprint, fingerprint);
+	*ret_filter = filter;
+	return 0;
+}
+
+static void on_listed(const Records *records, void *userdata)
+{
+	Call *call = userdata;
+	const char *own = call->manager->topology->fingerprint;
+	const Store *store = call->manager->store;
+	RecordFilter filter = {};
+	json_t *measurements;
+	json_int_t unused = 0;
+	Error error = {};
+
+	if (!records) {
+		call_fail(call, error_set(&error, -EIO, "%s", store_problem(store)), &error);
+		return;
+	}
+	(void)read_filter(call, &filter, NULL);
+	measurements = json_array();
+	ARRAY_FOREACH(record, records->items, records->count) {
+		unused += !streq(record->fingerprint, own);
+		if (record_matches(record, &filter))
+			json_array_append_new(measurements, record_to_json(record));
+	}
+	call_reply(call, json_pack("{ss so sI so}", "fingerprint", own, "measurements",
+				   measurements, "unused", unused, "notes", store_notes(store)));
+}
+
+static void cancel_list(Call *call)
+{
+	store_cancel(call->manager->store, call);
+}
+
+int method_list_records(Call *call, Error *error)
+{
+	RecordFilter filter;
+	int r = read_filter(call, &filter, error);
+
+	if (r < 0)
+		return r;
+	call->cancel = cancel_list;
+	return store_list_records(call->manager->store, on_listed, call);
+}
+
+static json_t *import_reply(const Records *records, const char *own)
+{
+	const char *other = NULL;
+	char note[256] = "";
+	size_t unused = 0;
+
+	ARRAY_FOREACH(record, records->items, records->count)
+		if (!streq(record->fingerprint, own)) {
+			other = record->fingerprint;
+			unused++;
+		}
+	if (!other)
+		return json_pack("{si}", "unused", 0);
+	text_append(note, sizeof(note),
+		    "%zu of %zu measurement%s came from another kind of host (fingerprint %s; this "
+		    "one's is %s): kept, but not used here",
+		    unused, records->count, plural(records->count), other, own);
+	return json_pack("{sI s[o]}", "unused", (json_int_t)unused, "notes", json_text(note));
+}
+
+int method_import_records(Call *call, Error *error)
+{
+	_cleanup_(records_clear) Records records = {};
+	const Topology *topology = call->manager->topology;
+	int r;
+
+	r = call_require_admin(call, "import records", error);
+	if (r < 0)
+		return r;
+	r = records_from_json_on(topology, json_get(call->parameters, "measurements"), &records,
+				 error);
+	if (r < 0)
+		return r;
+	r = store_import_records(call->manager->store, &records, store_call_done, call);
+	return store_call_wait(call, r, import_reply(&records, topology->fingerprint), "imported");
+}
+
+int method_forget_records(Call *call, Error *error)
+{
+	RecordFilter filter;
+	int r;
+
+	r = call_require_admin(call, "forget records", error);
+	if (r < 0)
+		return r;
+	r = read_filter(call, &filter, error);
+	if (r < 0)
+		return r;
+	r = store_forget_records(call->manager->store, &filter, store_call_done, call);
+	return store_call_wait(call, r, json_object(), "forgotten");
+}

@@ -1,0 +1,54 @@
+#include "daemon/api/store-call.h"
+
+typedef struct Pending {
+	json_t *reply;
+	const char *counter;
+} Pending;
+
+static void cancel(Call *call)
+{
+	Pending *pending = call->userdata;
+
+	store_cancel(call->manager->store, call);
+	json_decref(pending->reply);
+	free(pending);
+}
+
+int store_call_wait(Call *call, int started, json_t *reply, const char *counter)
+{
+	Pending *pending = started >= 0 && reply ? malloc(sizeof(*pending)) : NULL;
+
+	if (!pending) {
+		store_cancel(call->manager->store, call);
+		json_decref(reply);
+		return started < 0 ? started : -ENOMEM;
+	}
+	*pending = (Pending){ reply, counter };
+	call->userdata = pending;
+	call->cancel = cancel;
+	return 0;
+}
+
+void store_call_done(int result, const Error *error, void *userdata)
+{
+	Call *call = userdata;
+	_cleanup_(freep) Pending *pending = call->userdata;
+	_cleanup_(json_decrefp) json_t *reply = pending->reply, *notes = NULL;
+
+	if (result < 0) {
+		call_fail(call, result, error);
+		return;
+	}
+	notes = store_notes(call->manager->store);
+	json_array_extend(notes, json_object_get(reply, "notes"));
+	json_object_set(reply, "notes", notes);
+	json_object_set_new(reply, pending->counter, json_integer(result));
+	call_reply(call, TAKE_PTR(reply));
+}
+
+json_t *store_notes(const Store *store)
+{
+	const char *problem = store_problem(store);
+
+	return problem ? json_pack("[o]", json_text(problem)) : json_array();
+}

@@ -1,0 +1,14 @@
+/* What the methods that wait for the store have in common. */
+#pragma once
+
+#include "daemon/api/call.h"
+
+/*
+ * Answers once the store calls store_call_done() with the call, after `started` has come from one
+ * of its functions. Takes over `reply`, whose field `counter` gets the count.
+ */
+int store_call_wait(Call *call, int started, json_t *reply, const char *counter);
+void store_call_done(int result, const Error *error, void *call);
+
+/* An array that holds store_problem(), if there is one. */
+json_t *store_notes(const Store *store);
