@@ -105,13 +105,13 @@ static int read_number(const char *text, int base, unsigned *ret_number, Error *
 /* A page out of place decides the exit status, but later options still run: --dump-nodes, say. */
 static int verify(Invocation *call, Error *error)
 {
-	int r;
+	int r = call->seen & NUMACTL_ANY_POLICY ? segment_touch(&call->segment, error) : 0;
 
+	if (r < 0)
+		return r;
 	if (!(call->seen & NUMACTL_ANY_NODE_POLICY))
 		return error_set(error, -EINVAL, "--verify needs a policy with nodes before it");
-	r = segment_touch(&call->segment, error);
-	if (r >= 0)
-		r = segment_verify(&call->segment, &call->policy, error);
+	r = segment_verify(&call->segment, &call->policy, error);
 	if (r != -EXDEV)
 		return r;
 	print_error(error, r);

@@ -9,15 +9,15 @@
 DEFINE_CLEANUP(struct bitmask *, numa_bitmask_free)
 
 /* Takes the place of libnuma's own, as numa(3) allows, which would print users' text unescaped. */
-void numa_warn(int number, char *format, ...)
+void numa_warn(int num, char *fmt, ...)
 {
 	int saved_errno = errno;
 	va_list arguments;
 	char text[512];
 	int length;
 
-	va_start(arguments, format);
-	length = vsnprintf(text, sizeof(text), format, arguments);
+	va_start(arguments, fmt);
+	length = vsnprintf(text, sizeof(text), fmt, arguments);
 	va_end(arguments);
 	if (length > 0 && length < (int)sizeof(text) && text[length - 1] == '\n')
 		text[length - 1] = '\0';
