@@ -15,7 +15,7 @@ int store_open(sd_event *event, const char *directory, const char *fingerprint, 
 
 	if (!store)
 		return -ENOMEM;
-	store->event = event;
+	store->event = sd_event_ref(event);
 	snprintf(store->fingerprint, sizeof(store->fingerprint), "%s", fingerprint);
 	if (directory) {
 		store->directory = strdup(directory);
@@ -36,6 +36,7 @@ void store_free(Store *store)
 	worker_free(store->worker);
 	records_clear(&store->records);
 	records_clear(&store->unsaved);
+	sd_event_unref(store->event);
 	free(store->directory);
 	free(store);
 }
