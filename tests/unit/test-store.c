@@ -6,8 +6,6 @@
 
 #define PENDING INT_MIN
 
-DEFINE_CLEANUP(sd_event *, sd_event_unref)
-
 typedef int (*Writer)(Store *store, const Records *records, StoreDone done, void *userdata);
 
 static Record sample(const char *fingerprint, unsigned cores)
