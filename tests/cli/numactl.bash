@@ -85,13 +85,18 @@ random_shared_lines() {
 # Hides what differs from one run to the next, and the width of columns, which 2.0.19 changed.
 steady() {
 	local columns=
-	[ "$("$THEIRS" --version 2>/dev/null)" = 2.0.19 ] && columns='/^(node| +[0-9]+:)( +[0-9]+)+ $/s/ +/ /g'
+	if "$THEIRS" --version >/dev/null 2>&1; then # 2.0.16 has no such option
+		columns='/^(node| +[0-9]+:)( +[0-9]+)+ $/s/ +/ /g'
+	fi
 	sed -E -e 's/(free:|interleavenode:) [0-9]+/\1 N/; s/[0-9]+ \(interleave next/N (interleave next/' \
 		-e "$columns"
 }
 
-# Mends the faults of output that numapin-numactl(1) lists.
-mended() { sed -e '/^$/d; /^numactl verify /d; /^expected: /d; s/^preferred node: phys/preferred node: current\nphys/'; }
+# Removes differences that numapin-numactl(1) lists: empty lines, --verify's findings, a cut line.
+mended() {
+	sed -E -e '/^($|numactl verify |expected: |real: )/d' \
+		-e 's/^preferred node: phys/preferred node: current\nphys/'
+}
 
 # behaves_alike LINES [WRAPPER...]: compares the two transcripts, and leaves ours in $T/ours.
 behaves_alike() {

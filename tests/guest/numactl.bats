@@ -4,6 +4,8 @@
 load helpers
 load ../cli/numactl
 
+HUGE_PAGES=/sys/devices/system/node/node3/hugepages/hugepages-2048kB/nr_hugepages
+
 setup() {
 	guest_setup
 	SHARED=$(mktemp -d /dev/shm/numapin-test.XXXXXX)
@@ -16,6 +18,7 @@ setup() {
 }
 
 teardown() {
+	echo 0 >"$HUGE_PAGES"
 	rm -rf "$SHARED"
 	common_teardown
 }
@@ -29,9 +32,9 @@ teardown() {
 
 @test "written and generated lines place a process as numactl does" {
 	cat "$SOURCE/tests/cli/numactl-process.lines" >"$T/lines"
-	random_process_lines 2 30 0-4 0-15 >>"$T/lines"
+	random_process_lines 2 65 0-4 0-15 >>"$T/lines"
 	behaves_alike "$T/lines"
-	saw 115 '^\$ '
+	saw 150 '^\$ '
 	saw 45 '^numa_maps: '
 	saw 30 '^status: 1'
 	saw 1 '^numa_maps: interleave:0-4$'
@@ -64,12 +67,9 @@ teardown() {
 }
 
 @test "a segment in huge pages lands where numactl puts it" {
-	local pool=/sys/devices/system/node/node3/hugepages/hugepages-2048kB/nr_hugepages
-	echo 2 >"$pool"
+	echo 2 >"$HUGE_PAGES"
 	printf '%s\n' '-u -L 4m -S key -m 3 -T -d -D' '-u -L 64m -S key' >"$T/lines"
-	run behaves_alike "$T/lines"
-	echo 0 >"$pool"
-	[ "$status" = 0 ]
+	behaves_alike "$T/lines"
 	saw 1 '^0{16}-0{10}400000: 3$'
 }
 

@@ -49,12 +49,12 @@ static int report(char **arguments)
 	require(found, "Cpus_allowed_list");
 	printf("%.*s\n", (int)strcspn(found, "\n"), found);
 
-	/* The first line is "ADDRESS POLICY file=...", and the policy may hold spaces. */
-	require(file_read_small(text, 512, "/proc/self/numa_maps") == 0, "numa_maps");
+	/* A file's line is "ADDRESS POLICY file=...", and the policy may hold spaces. */
+	require(file_read_small(text, sizeof(text), "/proc/self/numa_maps") == 0, "numa_maps");
 	found = strstr(text, " file=");
-	require(found, "the first mapping");
+	require(found, "a mapped file");
 	*found = '\0';
-	printf("numa_maps:%s\n", strchr(text, ' '));
+	printf("numa_maps:%s\n", strchr(strrchr(text, '\n') ?: text, ' '));
 
 	for (char **variable = environ; *variable; variable++)
 		size += strlen(*variable);
