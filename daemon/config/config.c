@@ -1,0 +1,181 @@
+/* Reads numapind.conf: its sections, and where each mistake stands. */
+#include <ctype.h>
+#include <fcntl.h>
+#include <ini.h>
+
+#include "daemon/config/lines.h"
+#include "daemon/config/settings.h"
+#include "lib/file.h"
+
+#define INSTALLED_PATH SYSCONFDIR "/numapin/numapind.conf"
+#define FILE_BYTES_MAX (1U << 20)
+#define KEY_MAX 66
+#define POOL_NAME_BYTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_."
+
+typedef struct Parser {
+	Config *config;
+	Error *error;
+	const char *section; /* NULL before the first, and in a pool */
+	PoolConfig *pool;
+	json_t *seen; /* the line that set each "section/key" */
+	char *line;
+	unsigned line_number;
+	int result; /* of the last key */
+} Parser;
+
+static int begin_pool(Parser *parser, const char *name)
+{
+	Config *config = parser->config;
+
+	if (!name[0] || strlen(name) >= POOL_NAME_MAX || name[strspn(name, POOL_NAME_BYTES)])
+		return error_set(parser->error, -EINVAL,
+				 "[pool NAME] takes 1 to %d letters, digits, dots, dashes and "
+				 "underscores, not \"%.64s\"",
+				 POOL_NAME_MAX - 1, name);
+	ARRAY_FOREACH(pool, config->pools, config->pool_count)
+		if (streq(pool->name, name))
+			return error_set(parser->error, -EINVAL, "there is a pool %s already",
+					 name);
+	if (!ARRAY_GROW(config->pools, config->pool_count))
+		return -ENOMEM;
+	parser->pool = &config->pools[config->pool_count++];
+	*parser->pool = (PoolConfig){};
+	snprintf(parser->pool->name, POOL_NAME_MAX, "%s", name);
+	return 0;
+}
+
+static char *unquote(char *text)
+{
+	size_t length = strlen(text);
+
+	if (length < 2 || !strchr("\"'", text[0]) || text[length - 1] != text[0])
+		return text;
+	text[length - 1] = '\0';
+	return trim(text + 1);
+}
+
+/* inih says nothing of a section without keys, and cuts long names short. */
+static int begin_section(Parser *parser, char *line)
+{
+	char *last = line + strlen(line) - 1, *name;
+
+	if (*last != ']')
+		return error_set(parser->error, -EINVAL, "\"%.64s\" does not end in ]", line);
+	*last = '\0';
+	name = trim(line + 1);
+	parser->pool = NULL;
+	parser->section = settings_find_section(name);
+	if (parser->section)
+		return 0;
+	if (strncasecmp(name, "pool", 4) == 0 && (!name[4] || isspace((unsigned char)name[4])))
+		return begin_pool(parser, unquote(trim(name + 4)));
+	return error_set(parser->error, -EINVAL,
+			 "there is no section [%.64s], only [planner], [defaults], [probe], "
+			 "[access], [limits] and [pool NAME]",
+			 name);
+}
+
+static int set_key(Parser *parser, const char *name, const char *value)
+{
+	char key[KEY_MAX], place[KEY_MAX + POOL_NAME_MAX + 8];
+	int earlier, r;
+
+	snprintf(key, sizeof(key), "%s", name);
+	for (char *c = key; *c; c++)
+		*c = (char)(*c == '_' ? '-' : tolower((unsigned char)*c));
+	if (parser->pool)
+		snprintf(place, sizeof(place), "pool %s/%s", parser->pool->name, key);
+	else
+		snprintf(place, sizeof(place), "%s/%s", parser->section ?: "", key);
+	earlier = (int)json_get_integer(parser->seen, place);
+	if (earlier)
+		return error_set(parser->error, -EINVAL, "%s is set already, on line %d", key,
+				 earlier);
+	json_object_set_new(parser->seen, place, json_integer(parser->line_number));
+
+	if (!parser->pool)
+		return settings_set(parser->config, parser->section, key, value, parser->error);
+	r = settings_set_in_pool(parser->pool, key, value, parser->error);
+	return r < 0 ? r : request_check(&parser->pool->request, parser->error);
+}
+
+/* inih's lines end at 200 bytes, which a CPU list can pass, so the value comes from ours. */
+static int on_key(void *userdata, const char *section, const char *name, const char *value)
+{
+	Parser *parser = userdata;
+	char *separator = strpbrk(parser->line, "=:");
+
+	if (separator && name[0])
+		parser->result = set_key(parser, name, unquote(trim(separator + 1)));
+	return 1;
+}
+
+/* One line at a time, so that inih never takes an indented key for the rest of a value. */
+static int parse_line(Parser *parser, char *line)
+{
+	char start[INI_MAX_LINE - 3];
+
+	if (line[0] == '[')
+		return begin_section(parser, line);
+	parser->line = line;
+	parser->result = error_set(parser->error, -EINVAL,
+				   "\"%.64s\" is neither \"key = value\" nor a [section]", line);
+	snprintf(start, sizeof(start), "%s", line);
+	ini_parse_string(start, on_key, parser);
+	return parser->result;
+}
+
+static int parse_text(const char *path, Lines *lines, Config *config, Error *error)
+{
+	_cleanup_(json_decrefp) json_t *seen = json_object();
+	Error cause = {};
+	Parser parser = { .config = config, .error = &cause, .seen = seen };
+	char *line;
+	int r;
+
+	while ((r = lines_next(lines, &line, &cause)) > 0) {
+		parser.line_number = lines->number;
+		r = parse_line(&parser, line);
+		if (r < 0)
+			break;
+	}
+	if (r < 0)
+		return error_set(error, r, "%s:%u: %s", path, lines->number,
+				 r == -EINVAL ? cause.message : strerror(-r));
+	return 0;
+}
+
+int config_load(const char *path, Config *ret_config, Error *error)
+{
+	_cleanup_(config_clear) Config config = {};
+	_cleanup_(freep) char *text = NULL;
+	const char *named = path ?: getenv("NUMAPIN_CONFIG");
+	bool optional = !path && !(named && named[0]);
+	size_t size;
+	int r;
+
+	r = settings_set_defaults(&config);
+	if (r < 0)
+		return r;
+	path = optional ? INSTALLED_PATH : named;
+	r = file_read(AT_FDCWD, path, FILE_BYTES_MAX, &text, &size);
+	if (r < 0 && !(optional && r == -ENOENT))
+		return error_set(error, r, "cannot read %s: %s", path, strerror(-r));
+	if (r >= 0) {
+		r = parse_text(path, &(Lines){ .next = text, .end = text + size }, &config, error);
+		if (r < 0)
+			return r;
+	}
+	*ret_config = config;
+	config = (Config){};
+	return 0;
+}
+
+void config_clear(Config *config)
+{
+	ARRAY_FOREACH(pool, config->pools, config->pool_count)
+		free(pool->users);
+	free(config->pools);
+	free(config->admin_group);
+	*config = (Config){};
+}

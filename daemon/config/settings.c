@@ -1,0 +1,293 @@
+#include "daemon/config/settings.h"
+
+#include <inttypes.h>
+#include <stddef.h>
+
+#include "lib/clock.h"
+#include "lib/parse.h"
+#include "lib/text.h"
+
+#define COUNT_MAX 1000000
+#define DURATION_MAX (365 * (86400 * USEC_PER_SEC))
+
+typedef enum SettingType {
+	BOOLEAN,
+	COUNT,
+	DURATION,
+	FRACTION,
+	GROUP,
+	LIST,
+	OPTION, /* one of REQUEST's, under the same name */
+} SettingType;
+
+typedef struct Setting {
+	const char *section, *key, *default_value;
+	SettingType type;
+	size_t offset;
+	bool takes_zero;
+} Setting;
+
+#define AT(member) offsetof(Config, member)
+
+static const Setting settings[] = {
+	{ "planner", "reserved-cpus", "", LIST, AT(reserved_cpus) },
+	{ "planner", "tie-tolerance", "5%", FRACTION, AT(tie_tolerance) },
+	{ "planner", "avoid-busy-cpus", "yes", BOOLEAN, AT(avoid_busy_cpus) },
+	{ "defaults", "workload", "encoder", OPTION, AT(defaults) },
+	{ "defaults", "dtype", "fp32", OPTION, AT(defaults) },
+	{ "defaults", "goal", "latency", OPTION, AT(defaults) },
+	{ "defaults", "mem-policy", "auto", OPTION, AT(defaults) },
+	{ "probe", "time-limit", "30s", DURATION, AT(probe_time_limit) },
+	{ "probe", "background", "yes", BOOLEAN, AT(background_probe) },
+	{ "access", "admin-group", "", GROUP, AT(admin_group) },
+	{ "limits", "max-cores", "0", COUNT, AT(max_cores), true },
+	{ "limits", "max-connections", "256", COUNT, AT(max_connections) },
+	{ "limits", "max-waiting", "64", COUNT, AT(max_waiting), true },
+	{ "limits", "max-leases", "1024", COUNT, AT(max_leases) },
+	{ "limits", "max-reservation-time", "1h", DURATION, AT(max_reservation_time) },
+	{ "limits", "probe-interval", "10s", DURATION, AT(probe_interval), true },
+};
+
+/* "5%" or "0.05". */
+static int parse_fraction(const char *text, double *ret_value)
+{
+	size_t length = strlen(text);
+	bool percent = length > 0 && text[length - 1] == '%';
+	char number[64];
+	double value;
+
+	length -= percent;
+	while (length > 0 && text[length - 1] == ' ')
+		length--;
+	if (snprintf(number, sizeof(number), "%.*s", (int)length, text) >= (int)sizeof(number) ||
+	    parse_double(number, &value) < 0)
+		return -EINVAL;
+	value /= percent ? 100 : 1;
+	if (value < 0 || value >= 1)
+		return -ERANGE;
+	*ret_value = value;
+	return 0;
+}
+
+/* A copy with one space between the names, or NULL for none. Commas part them too. */
+static int parse_names(const char *text, char **names)
+{
+	char *copy = calloc(1, strlen(text) + 1), *end = copy;
+
+	if (!copy)
+		return -ENOMEM;
+	while (*(text += strspn(text, " \t,"))) {
+		size_t length = strcspn(text, " \t,");
+
+		if (end > copy)
+			*end++ = ' ';
+		end = mempcpy(end, text, length);
+		text += length;
+	}
+	free(*names);
+	*names = end > copy ? TAKE_PTR(copy) : NULL;
+	free(copy);
+	return 0;
+}
+
+/* Returns NULL, or what the text should have been. */
+static const char *parse_value(const Setting *setting, const char *text, void *member)
+{
+	uint64_t usec;
+
+	switch (setting->type) {
+	case BOOLEAN:
+		return parse_boolean(text, member) < 0 ? "yes or no" : NULL;
+	case COUNT:
+		if (parse_unsigned(text, !setting->takes_zero, COUNT_MAX, member) == 0)
+			return NULL;
+		return setting->takes_zero ? "a number from 0 to 1000000"
+					   : "a number from 1 to 1000000";
+	case DURATION:
+		if (parse_duration(text, &usec) < 0 || usec > DURATION_MAX ||
+		    (usec < USEC_PER_MSEC && !setting->takes_zero))
+			return setting->takes_zero ? "a time such as 30s or 10m, up to 365d"
+						   : "a time such as 30s or 10m, from 1ms to 365d";
+		*(uint64_t *)member = usec;
+		return NULL;
+	case FRACTION:
+		return parse_fraction(text, member) < 0 ? "a share below 100%, such as 5% or 0.05"
+							: NULL;
+	case GROUP:
+		if (strpbrk(text, " \t,") || parse_names(text + (text[0] == '@'), member) < 0)
+			return "the name or number of one group";
+		return NULL;
+	case LIST:
+		return id_set_parse(text, member) < 0
+			       ? "a list such as 0-13,56, of numbers below 8192"
+			       : NULL;
+	case OPTION:
+		break;
+	}
+	return NULL;
+}
+
+static int set_option(Request *request, const char *key, const char *value, Error *error)
+{
+	Error cause = {};
+	int r = request_set(request, key, value, &cause);
+
+	if (r == -ENOENT)
+		return error_set(error, -EINVAL, "a pool has no key \"%.64s\"", key);
+	if (r < 0)
+		return error_set(error, r, "%s", startswith(cause.message, "--") ?: cause.message);
+	return 0;
+}
+
+static int setting_set(const Setting *setting, Config *config, const char *value, Error *error)
+{
+	void *member = (char *)config + setting->offset;
+	const char *expected;
+
+	if (setting->type == OPTION)
+		return set_option(member, setting->key, value, error);
+	expected = parse_value(setting, value, member);
+	if (expected)
+		return error_set(error, -EINVAL, "%s takes %s, not \"%.64s\"", setting->key,
+				 expected, value);
+	return 0;
+}
+
+int settings_set_defaults(Config *config)
+{
+	int r = 0;
+
+	ARRAY_FOREACH(setting, settings, ELEMENTSOF(settings))
+		r = r ?: setting_set(setting, config, setting->default_value, NULL);
+	return r;
+}
+
+const char *settings_find_section(const char *name)
+{
+	ARRAY_FOREACH(setting, settings, ELEMENTSOF(settings))
+		if (strcasecmp(setting->section, name) == 0)
+			return setting->section;
+	return NULL;
+}
+
+int settings_set(Config *config, const char *section, const char *key, const char *value,
+		 Error *error)
+{
+	char keys[256] = "";
+
+	ARRAY_FOREACH(setting, settings, ELEMENTSOF(settings)) {
+		bool here = section && streq(setting->section, section);
+
+		if (streq(setting->key, key) && here)
+			return setting_set(setting, config, value, error);
+		if (streq(setting->key, key))
+			return error_set(error, -EINVAL, "%s belongs under [%s]", key,
+					 setting->section);
+		if (here)
+			text_append(keys, sizeof(keys), "%s%s", keys[0] ? ", " : "", setting->key);
+	}
+	if (!section)
+		return error_set(error, -EINVAL, "\"%.64s\" stands before any [section]", key);
+	return error_set(error, -EINVAL, "[%s] has no key \"%.64s\", only %s", section, key, keys);
+}
+
+int settings_set_in_pool(PoolConfig *pool, const char *key, const char *value, Error *error)
+{
+	if (streq(key, "users"))
+		return parse_names(value, &pool->users);
+	return set_option(&pool->request, key, value, error);
+}
+
+static void print_line(FILE *stream, const char *key, const char *value)
+{
+	fprintf(stream, "%s =%s", key, value[0] ? " " : "");
+	text_print(stream, value);
+	fputc('\n', stream);
+}
+
+/* In the largest unit that loses nothing. */
+static void print_duration(FILE *stream, const char *key, uint64_t usec)
+{
+	static const struct {
+		const char *name;
+		uint64_t usec;
+	} units[] = { { "h", 3600 * USEC_PER_SEC },
+		      { "m", 60 * USEC_PER_SEC },
+		      { "s", USEC_PER_SEC } };
+
+	ARRAY_FOREACH(unit, units, ELEMENTSOF(units)) {
+		if (usec >= unit->usec && usec % unit->usec == 0) {
+			fprintf(stream, "%s = %" PRIu64 "%s\n", key, usec / unit->usec, unit->name);
+			return;
+		}
+	}
+	fprintf(stream, "%s = %.15gms\n", key, (double)usec / USEC_PER_MSEC);
+}
+
+/* The options that are given: all of them, or `only` one. */
+static void print_request(FILE *stream, const Request *request, const char *only)
+{
+	_cleanup_(json_decrefp) json_t *object = request_to_json(request);
+	const char *name;
+	json_t *value;
+
+	json_object_foreach(object, name, value) {
+		char key[32];
+
+		snprintf(key, sizeof(key), "%s", streq(name, "layout") ? "instances" : name);
+		for (char *c = key; (c = strchr(c, '_'));)
+			*c = '-';
+		if (only && !streq(key, only))
+			continue;
+		if (streq(name, "all_cores"))
+			print_line(stream, "cores", "all");
+		else if (json_is_integer(value))
+			fprintf(stream, "%s = %lld\n", key, (long long)json_integer_value(value));
+		else
+			print_line(stream, key, json_string_value(value) ?: "yes");
+	}
+}
+
+static void print_setting(FILE *stream, const Setting *setting, const void *member)
+{
+	const char *key = setting->key;
+
+	switch (setting->type) {
+	case BOOLEAN:
+		print_line(stream, key, *(const bool *)member ? "yes" : "no");
+		break;
+	case COUNT:
+		fprintf(stream, "%s = %u\n", key, *(const unsigned *)member);
+		break;
+	case DURATION:
+		print_duration(stream, key, *(const uint64_t *)member);
+		break;
+	case FRACTION:
+		fprintf(stream, "%s = %.12g%%\n", key, 100 * *(const double *)member);
+		break;
+	case GROUP:
+		print_line(stream, key, *(char *const *)member ?: "");
+		break;
+	case LIST:
+		print_line(stream, key, ID_SET_TEXT(member));
+		break;
+	case OPTION:
+		print_request(stream, member, key);
+		break;
+	}
+}
+
+void config_print(const Config *config, FILE *stream)
+{
+	ARRAY_FOREACH(setting, settings, ELEMENTSOF(settings)) {
+		if (setting == settings || !streq(setting->section, setting[-1].section))
+			fprintf(stream, "%s[%s]\n", setting == settings ? "" : "\n",
+				setting->section);
+		print_setting(stream, setting, (const char *)config + setting->offset);
+	}
+	ARRAY_FOREACH(pool, config->pools, config->pool_count) {
+		fprintf(stream, "\n[pool %s]\n", pool->name);
+		print_request(stream, &pool->request, NULL);
+		print_line(stream, "users", pool->users ?: "");
+	}
+}
