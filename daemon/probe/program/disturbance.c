@@ -1,0 +1,134 @@
+#include "daemon/probe/program/disturbance.h"
+
+#include <fcntl.h>
+
+#include "lib/clock.h"
+#include "lib/file.h"
+#include "lib/proc.h"
+
+/* Shares of the time. A median shrugs off a daemon that wakes now and then. */
+#define QUEUED_MAX 0.15
+#define THROTTLED_MAX 0.05
+#define NEIGHBOUR_MAX 0.3
+
+/* One busy program holds up a whole team, so what a team may lose stops growing with its size. */
+#define TEAM_ALLOWANCE_MAX 2U
+
+#define PROC_STAT_MAX (16U << 20)
+
+static uint64_t queued_time(void)
+{
+	_cleanup_(pid_list_clear) PidList threads = {};
+	uint64_t total = 0;
+	char text[128];
+
+	/* Without the scheduler's statistics: the time in which this thread did not run. */
+	if (access("/proc/self/schedstat", R_OK) < 0)
+		return now_usec() - clock_usec(CLOCK_THREAD_CPUTIME_ID);
+	(void)proc_list_threads(getpid(), &threads);
+	ARRAY_FOREACH(tid, threads.pids, threads.count)
+		if (file_read_small(text, sizeof(text), "/proc/self/task/%d/schedstat", *tid) >= 0)
+			total += strtoull(text + strcspn(text, " "), NULL, 10) / 1000;
+	return total;
+}
+
+static uint64_t throttled_time(void)
+{
+	CgroupDirectory directory;
+	const char *name, *line;
+	char text[1024];
+
+	if (cgroup_cpu_quota("", 0, &directory) <= 0 ||
+	    file_read_small(text, sizeof(text), "%s/cpu.stat", directory.path) < 0)
+		return 0;
+	name = directory.v1 ? "\nthrottled_time " : "\nthrottled_usec ";
+	line = strstr(text, name);
+	return line ? strtoull(line + strlen(name), NULL, 10) / (directory.v1 ? 1000 : 1) : 0;
+}
+
+Waiting waiting_read(void)
+{
+	return (Waiting){ now_usec(), queued_time(), throttled_time() };
+}
+
+/* A counter falls when a thread has exited. */
+static double share(uint64_t before, uint64_t after, uint64_t elapsed)
+{
+	return after > before ? (double)(after - before) / MAX(elapsed, 1U) : 0;
+}
+
+int waiting_check(const Waiting *before, unsigned threads, Error *error)
+{
+	Waiting after = waiting_read();
+	uint64_t elapsed = after.time - before->time;
+
+	if (share(before->throttled, after.throttled, elapsed) > THROTTLED_MAX)
+		return error_set(error, -EBUSY, "throttled by a CPU quota");
+	if (share(before->queued, after.queued, elapsed) >
+	    QUEUED_MAX * MIN(threads, TEAM_ALLOWANCE_MAX))
+		return error_set(error, -EBUSY, "other programs ran on its CPUs");
+	return 0;
+}
+
+static void read_ticks(Neighbours *neighbours)
+{
+	enum {
+		USER,
+		NICE,
+		SYSTEM,
+		STEAL = 7,
+		COLUMN_COUNT
+	};
+	uint64_t tick = USEC_PER_SEC / sysconf(_SC_CLK_TCK);
+	_cleanup_(freep) char *text = NULL;
+
+	neighbours->time = now_usec();
+	neighbours->sibling_busy = neighbours->stolen = 0;
+	if (file_read(AT_FDCWD, "/proc/stat", PROC_STAT_MAX, &text, NULL) < 0)
+		return;
+	for (char *cursor = text; (cursor = strstr(cursor, "\ncpu"));) {
+		int cpu = (int)strtol(cursor + strlen("\ncpu"), &cursor, 10);
+		uint64_t times[COLUMN_COUNT];
+
+		for (size_t i = 0; i < COLUMN_COUNT; i++)
+			times[i] = strtoull(cursor, &cursor, 10) * tick;
+		if (id_set_has(&neighbours->siblings, cpu))
+			neighbours->sibling_busy += times[USER] + times[NICE] + times[SYSTEM];
+		if (id_set_has(&neighbours->cpus, cpu))
+			neighbours->stolen += times[STEAL];
+	}
+}
+
+Neighbours neighbours_read(const IdSet *cpus)
+{
+	Neighbours neighbours = { .cpus = *cpus };
+
+	ID_SET_FOREACH(cpu, cpus) {
+		char path[128];
+		IdSet core;
+
+		snprintf(path, sizeof(path),
+			 "/sys/devices/system/cpu/cpu%d/topology/thread_siblings_list", cpu);
+		if (file_read_id_set(path, &core) >= 0)
+			id_set_unite(&neighbours.siblings, &core);
+	}
+	id_set_subtract(&neighbours.siblings, cpus);
+	read_ticks(&neighbours);
+	return neighbours;
+}
+
+int neighbours_check(const Neighbours *before, Error *error)
+{
+	Neighbours after = *before;
+	unsigned count = id_set_count(&before->cpus);
+	uint64_t elapsed;
+
+	read_ticks(&after);
+	elapsed = after.time - before->time;
+	if (share(before->sibling_busy, after.sibling_busy, elapsed) >
+	    NEIGHBOUR_MAX * MIN(count, TEAM_ALLOWANCE_MAX))
+		return error_set(error, -EBUSY, "other programs ran on its cores' SMT siblings");
+	if (share(before->stolen, after.stolen, elapsed) > NEIGHBOUR_MAX * count)
+		return error_set(error, -EBUSY, "the hypervisor took its CPUs away");
+	return 0;
+}
