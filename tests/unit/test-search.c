@@ -1,0 +1,280 @@
+/* The search, on simulated commands. */
+#include <math.h>
+
+#include "client/tune/search.h"
+#include "tests/unit/unit.h"
+
+#define SEEDS 400
+
+typedef struct Simulation Simulation;
+
+struct Simulation {
+	double (*speed)(const Simulation *simulation, const Setting *setting);
+	double shape[2]; /* for each precision: where the curve bends */
+	double height;   /* of the second precision */
+	double noise;
+	unsigned short random[3];
+	unsigned max_trials, trials, fresh_trials;
+	Search search;
+};
+
+static double true_speed(const Simulation *simulation, Setting setting)
+{
+	setting.size = setting.size ?: simulation->search.space.size_max;
+	return simulation->speed(simulation, &setting) *
+	       (setting.choice[0] ? simulation->height : 1);
+}
+
+static int measure(const Setting *setting, bool confirming, double *ret_speed, void *userdata)
+{
+	Simulation *simulation = userdata;
+	double normal = sqrt(-2 * log(1 - erand48(simulation->random))) *
+			cos(2 * M_PI * erand48(simulation->random));
+
+	assert_true(simulation->trials++ < simulation->max_trials);
+	simulation->fresh_trials += confirming;
+	*ret_speed = true_speed(simulation, *setting) * (1 + simulation->noise * normal);
+	return 0;
+}
+
+static unsigned room(void *userdata)
+{
+	const Simulation *simulation = userdata;
+
+	return simulation->max_trials - simulation->trials;
+}
+
+static unsigned cost(const Setting *setting, void *userdata)
+{
+	return setting->size ?: ((Simulation *)userdata)->search.space.size_max;
+}
+
+static int simulate(Simulation *simulation, SearchSpace space, unsigned seed)
+{
+	simulation->random[1] = seed * 40503;
+	simulation->random[2] = seed;
+	simulation->max_trials = simulation->max_trials ?: 1000;
+	simulation->height = simulation->height ?: 1;
+	simulation->search = (Search){ space, { measure, room, cost, simulation } };
+	return search_run(&simulation->search);
+}
+
+static void simulation_clear(Simulation *simulation)
+{
+	search_clear(&simulation->search);
+}
+
+static double bend(const Simulation *simulation, const Setting *setting)
+{
+	return simulation->shape[setting->choice[0]];
+}
+
+/* Work that divides, and a cost for each thread. */
+static double peak(const Simulation *simulation, const Setting *setting)
+{
+	double x = setting->size / bend(simulation, setting);
+
+	return 2 / (1 / x + x);
+}
+
+static double sharp_peak(const Simulation *simulation, const Setting *setting)
+{
+	double x = setting->size / bend(simulation, setting);
+
+	return x < 1 ? pow(x, 0.8) : pow(x, -0.5);
+}
+
+/* Bound by memory from some size on. */
+static double plateau(const Simulation *simulation, const Setting *setting)
+{
+	return fmin(setting->size / bend(simulation, setting), 1);
+}
+
+static double cliff(const Simulation *simulation, const Setting *setting)
+{
+	return peak(simulation, setting) * (setting->size > 56 ? 0.55 : 1);
+}
+
+static double flat(const Simulation *simulation, const Setting *setting)
+{
+	return 1;
+}
+
+/* How much of the best speed that any of the 224 settings has the winner gets. */
+static double share_of_best(const Simulation *simulation)
+{
+	double best = 0;
+
+	for (unsigned size = 1; size <= 112; size++)
+		for (uint8_t precision = 0; precision < 2; precision++)
+			best = fmax(best, true_speed(simulation, (Setting){ size, { precision } }));
+	return true_speed(simulation, simulation->search.winner->setting) / best;
+}
+
+/* The probe's hint is drawn at random: the search must not depend on its being right. */
+static unsigned hits_on_two_sockets(typeof(peak) *curve, double noise)
+{
+	unsigned hits = 0;
+
+	for (unsigned seed = 0; seed < SEEDS; seed++) {
+		static const double heights[] = { 0.25, 0.8, 1, 1.25, 3 };
+		static const unsigned hints[] = { 4, 8, 14, 28, 56, 112 };
+		unsigned short random[3] = { 1, seed * 25173, seed };
+		double size = 3 * pow(50, erand48(random));
+		_cleanup_(simulation_clear) Simulation simulation = {
+			.speed = curve,
+			.shape = { size, size * (0.5 + erand48(random) / 2) },
+			.height = heights[seed % ELEMENTSOF(heights)],
+			.noise = noise,
+			.max_trials = 25,
+		};
+		unsigned hint = hints[seed % ELEMENTSOF(hints)];
+
+		assert_int_equal(simulate(&simulation,
+					  (SearchSpace){ 1, 112, { 56 }, { 2 }, { hint, hint } },
+					  seed),
+				 0);
+		assert_in_range(simulation.fresh_trials, 6, 16);
+		hits += share_of_best(&simulation) >= 0.95;
+	}
+	return hits;
+}
+
+static void test_25_trials_do_for_a_grid_of_224(void **state)
+{
+	typeof(peak) *const curves[] = { peak, sharp_peak, plateau, cliff };
+
+	ARRAY_FOREACH(curve, curves, ELEMENTSOF(curves)) {
+		assert_int_equal(hits_on_two_sockets(*curve, 0), SEEDS);
+		assert_in_range(hits_on_two_sockets(*curve, 0.03), SEEDS * 98 / 100, SEEDS);
+	}
+}
+
+static void test_no_difference_is_called_that(void **state)
+{
+	unsigned ties = 0, fewest = 0, precisions = 0;
+
+	for (unsigned seed = 0; seed < SEEDS; seed++) {
+		_cleanup_(simulation_clear)
+			Simulation simulation = { .speed = flat, .noise = 0.03 };
+		const Search *search = &simulation.search;
+
+		assert_int_equal(
+			simulate(&simulation, (SearchSpace){ 1, 2, .values = { 2 } }, seed), 0);
+		ties += search->verdict == VERDICT_NO_DIFFERENCE;
+		fewest +=
+			search->winner->setting.size == 1 && search->winner->setting.choice[0] == 0;
+		precisions += search_precisions_tie(search);
+	}
+	assert_in_range(ties, SEEDS * 19 / 20, SEEDS);
+	assert_in_range(fewest, SEEDS * 19 / 20, SEEDS);
+	assert_in_range(precisions, SEEDS * 19 / 20, SEEDS);
+}
+
+/* Of five axes, two matter, and one value of a third crashes. */
+static double with_options(const Simulation *simulation, const Setting *setting)
+{
+	if (setting->choice[4] == 1)
+		return 0;
+	return peak(simulation, setting) * (setting->choice[1] == 2 ? 1.2 : 1) *
+	       (setting->choice[3] == 1 ? 1.15 : 1);
+}
+
+static void test_the_choices_that_matter_are_found(void **state)
+{
+	unsigned right = 0, covered = 0;
+
+	for (unsigned seed = 0; seed < SEEDS; seed++) {
+		_cleanup_(simulation_clear) Simulation simulation = { .speed = with_options,
+								      .shape = { 13 },
+								      .noise = 0.03 };
+		const Search *search = &simulation.search;
+		double speedup;
+
+		assert_int_equal(simulate(&simulation,
+					  (SearchSpace){ 1, 48, { 24 }, { 1, 3, 3, 2, 2 }, { 24 } },
+					  seed),
+				 0);
+		assert_int_equal(search->verdict, VERDICT_FASTER);
+		speedup = true_speed(&simulation, search->winner->setting) /
+			  true_speed(&simulation, (Setting){});
+		right += true_speed(&simulation, search->winner->setting) >= 0.95 * 1.2 * 1.15;
+		covered += search->speedup_low <= speedup && speedup <= search->speedup_high;
+	}
+	assert_in_range(right, SEEDS * 19 / 20, SEEDS);
+	assert_in_range(covered, SEEDS * 92 / 100, SEEDS);
+}
+
+static double fails_when_confirmed(const Simulation *simulation, const Setting *setting)
+{
+	return setting->size > 1 ? 1 : simulation->fresh_trials ? 0 : 2;
+}
+
+static void test_a_setting_that_ever_failed_does_not_win(void **state)
+{
+	_cleanup_(simulation_clear) Simulation simulation = { .speed = fails_when_confirmed };
+
+	assert_int_equal(simulate(&simulation, (SearchSpace){ 1, 2 }, 1), 0);
+	assert_int_equal(simulation.search.winner->setting.size, 2);
+	assert_int_equal(simulation.search.verdict, VERDICT_NO_DIFFERENCE);
+}
+
+static double broken(const Simulation *simulation, const Setting *setting)
+{
+	return 0;
+}
+
+static void test_a_broken_command_is_given_up_early(void **state)
+{
+	_cleanup_(simulation_clear) Simulation simulation = { .speed = broken };
+
+	assert_int_equal(simulate(&simulation, (SearchSpace){ 1, 112, .values = { 2, 9 } }, 1),
+			 -ENODATA);
+	assert_in_range(simulation.trials, 2, 6);
+}
+
+static void test_any_limit_leaves_a_winner(void **state)
+{
+	for (unsigned limit = 2; limit < 40; limit++) {
+		_cleanup_(simulation_clear) Simulation simulation = {
+			.speed = peak, .shape = { 9, 9 }, .noise = 0.03, .max_trials = limit
+		};
+
+		assert_int_equal(
+			simulate(&simulation, (SearchSpace){ 1, 112, .values = { 2, 3 } }, 1), 0);
+		assert_int_equal(simulation.search.verdict == VERDICT_UNCONFIRMED, limit < 8);
+	}
+}
+
+static void test_the_mathematics_agrees_with_libm(void **state)
+{
+	Sample a = {}, b = {};
+
+	for (int power = -60; power <= 60; power++) {
+		double x = pow(1.7, power);
+
+		assert_true(fabs(logarithm(x) - log(x)) < 1e-12);
+		assert_true(fabs(exponential(log(x)) / x - 1) < 1e-11);
+		assert_true(fabs(square_root(x) / sqrt(x) - 1) < 1e-11);
+	}
+	for (int i = 0; i < 3; i++) {
+		sample_add(&a, i);
+		sample_add(&b, 10 + i);
+	}
+	assert_float_equal(sample_difference_margin(&a, &b), 2.776 * sqrt(2.0 / 3), 1e-6);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_25_trials_do_for_a_grid_of_224),
+		cmocka_unit_test(test_no_difference_is_called_that),
+		cmocka_unit_test(test_the_choices_that_matter_are_found),
+		cmocka_unit_test(test_a_setting_that_ever_failed_does_not_win),
+		cmocka_unit_test(test_a_broken_command_is_given_up_early),
+		cmocka_unit_test(test_any_limit_leaves_a_winner),
+		cmocka_unit_test(test_the_mathematics_agrees_with_libm),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
