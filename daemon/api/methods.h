@@ -18,6 +18,11 @@ int method_list_records(Call *call, Error *error);
 int method_import_records(Call *call, Error *error);
 int method_forget_records(Call *call, Error *error);
 
+int method_list_profiles(Call *call, Error *error);
+int method_save_profile(Call *call, Error *error);
+int method_import_profiles(Call *call, Error *error);
+int method_forget_profiles(Call *call, Error *error);
+
 int method_plan(Call *call, Error *error);
 int method_launch(Call *call, Error *error);
 int method_reserve(Call *call, Error *error);

@@ -13,6 +13,8 @@ struct Store {
 	char fingerprint[FINGERPRINT_TEXT_MAX];
 	Records records;
 	Records unsaved; /* what the disk lacks: without a directory, every record */
+	Profiles profiles;
+	bool unread; /* there was a database, and opening it failed */
 	Error problem;
 	Error notice;
 	Worker *worker;
@@ -36,6 +38,9 @@ struct Operation {
 
 	Records records;
 	RecordFilter filter;
+	Profiles profiles;
+	uid_t uid;
+	char name[PROFILE_NAME_MAX];
 
 	int result;
 	size_t count;
@@ -52,3 +57,6 @@ DEFINE_CLEANUP(Operation *, operation_free)
 
 /* Takes the operation over, also when it fails. */
 int operation_start(Operation *operation);
+
+/* Replaces `profiles`, and returns an SQLite result code. */
+int profile_table_load(sqlite3 *db, Profiles *profiles);

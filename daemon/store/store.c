@@ -4,8 +4,9 @@
 static int load(sqlite3 *db, void *userdata)
 {
 	Store *store = userdata;
+	int r = record_table_load(db, store->fingerprint, &store->records);
 
-	return record_table_load(db, store->fingerprint, &store->records);
+	return r == SQLITE_OK ? profile_table_load(db, &store->profiles) : r;
 }
 
 int store_open(sd_event *event, const char *directory, const char *fingerprint, Store **ret_store)
@@ -21,8 +22,11 @@ int store_open(sd_event *event, const char *directory, const char *fingerprint, 
 		store->directory = strdup(directory);
 		if (!store->directory)
 			return -ENOMEM;
-		if (database_read(&database, load, store, &store->problem) <= 0)
+		if (database_read(&database, load, store, &store->problem) <= 0) {
 			records_clear(&store->records);
+			profiles_clear(&store->profiles);
+		}
+		store->unread = store->problem.message[0];
 		store->notice = database.notice;
 	}
 	*ret_store = TAKE_PTR(store);
@@ -36,6 +40,7 @@ void store_free(Store *store)
 	worker_free(store->worker);
 	records_clear(&store->records);
 	records_clear(&store->unsaved);
+	profiles_clear(&store->profiles);
 	sd_event_unref(store->event);
 	free(store->directory);
 	free(store);
@@ -46,6 +51,11 @@ const char *store_problem(const Store *store)
 	if (store->problem.message[0])
 		return store->problem.message;
 	return store->notice.message[0] ? store->notice.message : NULL;
+}
+
+bool store_is_unreadable(const Store *store)
+{
+	return store->unread && store->problem.message[0];
 }
 
 static void run_operation(Task *task)
@@ -108,6 +118,7 @@ void operation_free(Operation *operation)
 	if (!operation)
 		return;
 	records_clear(&operation->records);
+	profiles_clear(&operation->profiles);
 	free(operation);
 }
 

@@ -3,6 +3,7 @@
 
 #include <systemd/sd-event.h>
 
+#include "daemon/store/profile.h"
 #include "daemon/store/record.h"
 
 typedef struct Store Store;
@@ -19,6 +20,9 @@ DEFINE_CLEANUP(Store *, store_free)
 
 /* What the user should know about the database, in one sentence; NULL when all is well. */
 const char *store_problem(const Store *store);
+
+/* Whether there is a database that could not be read, so that an empty list would be a lie. */
+bool store_is_unreadable(const Store *store);
 
 /* The records of this host's fingerprint. Valid until the event loop runs again. */
 const Records *store_records(Store *store);
@@ -45,6 +49,17 @@ int store_forget_records(Store *store, const RecordFilter *filter, StoreDone don
  */
 typedef void (*StoreListed)(const Records *records, void *userdata);
 int store_list_records(Store *store, StoreListed listed, void *userdata);
+
+/* Every user's. Valid until the event loop runs again. */
+const Profiles *store_profiles(Store *store);
+
+/* With those that are still being written. */
+size_t store_count_profiles(const Store *store, uid_t uid);
+
+/* These change the disk and the memory together, or neither. An empty `name` is every one. */
+int store_save_profiles(Store *store, const Profiles *profiles, StoreDone done, void *userdata);
+int store_forget_profiles(Store *store, uid_t uid, const char *name, StoreDone done,
+			  void *userdata);
 
 /* Nothing that is under way calls back with `userdata` any more. */
 void store_cancel(Store *store, const void *userdata);
