@@ -51,6 +51,18 @@ PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no
 AC_PATH_PROG([BATS], [bats])
 AS_IF([test -z "$BATS"], [AC_MSG_WARN([make check needs bats (Debian: bats, Fedora: bats)])])
 
+dnl NUMAPIN_FOLDER(NAME, WHAT, DEFAULT). Each default lies under the prefix: systemd and zsh look
+dnl there for /usr and /usr/local, and an install without root can write there.
+AC_DEFUN([NUMAPIN_FOLDER], [
+	AC_ARG_WITH([$1], [AS_HELP_STRING([--with-$1=DIR], [where $2 go @<:@$3@:>@])],
+		[AS_CASE([$withval], [yes|no], [AC_MSG_ERROR([--with-$1 takes a folder])])],
+		[with_$1='$3'])
+	AC_SUBST([$1], [$with_$1])])
+NUMAPIN_FOLDER([systemdunitdir], [the units], [${prefix}/lib/systemd/system])
+NUMAPIN_FOLDER([sysusersdir], [sysusers.d files], [${prefix}/lib/sysusers.d])
+NUMAPIN_FOLDER([zshcompletiondir], [completions for zsh], [${datadir}/zsh/site-functions])
+AM_CONDITIONAL([NATIVE_BUILD], [test "$cross_compiling" != yes])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 WARN_CFLAGS="-Wall -Wextra -Wno-unused-parameter -Wshadow -Wformat=2 -Wno-format-nonliteral"
 WARN_CFLAGS="$WARN_CFLAGS -Wno-format-truncation -Wstrict-prototypes -Wmissing-prototypes"

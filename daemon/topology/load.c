@@ -38,12 +38,17 @@ static const char *cpu_info(hwloc_topology_t tree, const char *name)
 static void describe_model(hwloc_topology_t tree, char *buffer, size_t size)
 {
 	const char *model = cpu_info(tree, "CPUModel"), *part = cpu_info(tree, "CPUPart");
+	int length = (int)strlen(model);
 
-	if (!model[0] && part[0])
+	while (length > 0 && model[length - 1] == ' ')
+		length--;
+	if (length > 0)
+		snprintf(buffer, size, "%.*s", length, model);
+	else if (part[0])
 		snprintf(buffer, size, "Arm part %s of implementer %s", part,
 			 cpu_info(tree, "CPUImplementer"));
 	else
-		snprintf(buffer, size, "%s", model[0] ? model : "unknown CPU");
+		snprintf(buffer, size, "unknown CPU");
 }
 
 static uint64_t identify_simulated(hwloc_topology_t tree, Topology *topology)

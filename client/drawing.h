@@ -1,0 +1,21 @@
+/* A machine in a few lines: a row for each node, and a letter for each core. */
+#pragma once
+
+#include "lib/json.h"
+
+typedef struct Mark {
+	char letter;
+	const char *style; /* for style(); may be NULL */
+} Mark;
+
+/* `core` is one of the topology's "cores". */
+typedef Mark (*MarkCore)(const json_t *core, const void *userdata);
+
+/* `topology` is the reply of GetTopology. Brackets hold the cores of one L3 cache. */
+void draw_machine(const json_t *topology, MarkCore mark_core, const void *userdata);
+
+/* A kernel list for the eye: a long one is cut to "0,2,4,...,110". */
+#define SHORT_LIST_MAX 28
+#define SHORT_LIST(set) short_list_format((set), (char[SHORT_LIST_MAX]){ 0 })
+
+char *short_list_format(const IdSet *set, char buffer[static SHORT_LIST_MAX]);
