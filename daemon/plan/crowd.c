@@ -1,0 +1,145 @@
+/* When too few cores are free: shrinking elastic leases, and sharing. */
+#include "daemon/plan/board.h"
+
+typedef enum Reach {
+	REACH_NODE,
+	REACH_PACKAGE,
+	REACH_HOST,
+} Reach;
+
+typedef struct Yield {
+	IdSet freed;
+	unsigned count;    /* of the free cores, with those freed */
+	unsigned smallest; /* of the leases that gave */
+} Yield;
+
+typedef struct Giver {
+	unsigned size;
+	unsigned here; /* how many of its cores could be given */
+} Giver;
+
+static Giver *largest_giver(Giver *givers, size_t count)
+{
+	Giver *largest = NULL;
+
+	ARRAY_FOREACH(giver, givers, count)
+		if (giver->here && giver->size > 1 && (!largest || giver->size > largest->size))
+			largest = giver;
+	return largest;
+}
+
+/* Takes from the largest lease again and again, so that all end up even. */
+static Yield level(const Board *board, const IdSet *domain, unsigned wanted, bool fair,
+		   Giver *givers)
+{
+	Yield yield = { .smallest = NO_LIMIT };
+
+	for (size_t i = 0; i < board->donor_count; i++)
+		givers[i] = (Giver){ .size = board->donors[i].size };
+	ID_SET_FOREACH(core, domain)
+		if (id_set_has(&board->free, core))
+			yield.count++;
+		else if (board->cores[core].donor >= 0)
+			givers[board->cores[core].donor].here++;
+	for (; yield.count < wanted; yield.count++) {
+		Giver *giver = largest_giver(givers, board->donor_count);
+
+		if (!giver || (fair && giver->size - 1 <= yield.count))
+			break;
+		giver->size--;
+		giver->here--;
+		yield.smallest = MIN(yield.smallest, giver->size);
+	}
+	/* Each keeps its first cores. */
+	ID_SET_FOREACH(core, domain) {
+		int donor = board->cores[core].donor;
+
+		if (donor >= 0 && givers[donor].here)
+			givers[donor].here--;
+		else if (donor >= 0)
+			id_set_add(&yield.freed, core);
+	}
+	yield.count = MIN(yield.count, wanted);
+	return yield;
+}
+
+static Yield best_in_reach(const Board *board, const IdSet *within, Reach reach, unsigned wanted,
+			   bool fair, Giver *givers)
+{
+	const Topology *topology = board->topology;
+	unsigned count = reach == REACH_NODE      ? topology->node_count
+			 : reach == REACH_PACKAGE ? topology->package_count
+						  : 1;
+	Yield best = {};
+
+	for (unsigned i = 0; i < count; i++) {
+		IdSet domain = reach == REACH_NODE      ? board_in_node(board, within, i)
+			       : reach == REACH_PACKAGE ? board_in_package(board, within, i)
+							: *within;
+		Yield yield = level(board, &domain, wanted, fair, givers);
+
+		if (yield.count > best.count ||
+		    (yield.count == best.count && yield.smallest > best.smallest))
+			best = yield;
+	}
+	return best;
+}
+
+unsigned board_shrink_donors(Board *board, const IdSet *within, unsigned least, unsigned wanted,
+			     bool fair)
+{
+	_cleanup_(freep) Giver *givers = calloc(board->donor_count + 1, sizeof(Giver));
+	Reach reach = wanted <= board_most_in_node(board, within)      ? REACH_NODE
+		      : wanted <= board_most_in_package(board, within) ? REACH_PACKAGE
+								       : REACH_HOST;
+
+	for (; givers && reach <= REACH_HOST; reach++) {
+		Yield yield = best_in_reach(board, within, reach, wanted, fair, givers);
+
+		if (yield.count < least)
+			continue;
+		ID_SET_FOREACH(core, &yield.freed) {
+			board->donors[board->cores[core].donor].size--;
+			board->cores[core].donor = -1;
+			board->cores[core].lease_count--;
+			id_set_add(&board->free, core);
+		}
+		return yield.count;
+	}
+	return 0;
+}
+
+IdSet board_pick_shared(const Board *board, const IdSet *within, unsigned count)
+{
+	IdSet left = *within, picked = {};
+	int last = -1;
+
+	id_set_subtract(&left, &board->others_firm);
+	if (id_set_is_empty(&left))
+		left = *within;
+	for (; count && !id_set_is_empty(&left); count--) {
+		uint64_t least = UINT64_MAX;
+		int best = -1;
+
+		ID_SET_FOREACH(core, &left) {
+			const Core *cores = board->topology->cores;
+			bool far = last >= 0 && cores[core].node != cores[last].node;
+			/* An elastic job expects company, and a firm one does not. */
+			bool firm = board->cores[core].donor < 0;
+			uint64_t cost =
+				id_set_has(&board->isolated, core) * (UINT64_C(1) << 32) +
+				(board->cores[core].lease_count * UINT64_C(4) + firm * UINT64_C(2) +
+				 far) * PENALTY_END +
+				board->cores[core].penalty;
+
+			if (cost < least) {
+				least = cost;
+				best = core;
+			}
+		}
+		id_set_remove(&left, best);
+		id_set_add(&picked, best);
+		last = best;
+	}
+	return picked;
+}

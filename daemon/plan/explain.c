@@ -1,0 +1,216 @@
+#include "daemon/plan/explain.h"
+
+#include <stdarg.h>
+
+#include "daemon/plan/size.h"
+#include "lib/text.h"
+
+#define SAY(plan, ...) text_append((plan)->reason, sizeof((plan)->reason), __VA_ARGS__)
+
+void plan_note(Plan *plan, const char *format, ...)
+{
+	char text[sizeof(plan->notes[0])];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	for (size_t i = 0; i < plan->note_count; i++)
+		if (streq(plan->notes[i], text))
+			return;
+	if (plan->note_count < PLAN_NOTES_MAX)
+		memcpy(plan->notes[plan->note_count++], text, sizeof(text));
+}
+
+static void say_size(const Board *board, Plan *plan, unsigned cores)
+{
+	const PlanInput *input = board->input;
+	const Request *request = &input->request;
+	const char *work = request->shape.m ? "this shape" : workload_names[request->workload];
+
+	if (plan->placement_count > 1)
+		SAY(plan, "%zu instances of ", plan->placement_count);
+	SAY(plan, "%u core%s", cores, plural(cores));
+	if (plan->basis == BASIS_PROFILE)
+		SAY(plan, ", as numapin tune found for profile %s", input->profile->name);
+	else if (plan->placements[0].kind == LEASE_SHARED)
+		SAY(plan, ", shared since too few are free");
+	else if (request_is_sized(request))
+		SAY(plan,
+		    request->elastic ? ", the most that is asked for and free" : ", as asked");
+	else if (input->ranks > 1)
+		SAY(plan, ", an even share among %u local ranks", input->ranks);
+	else if (input->ranks)
+		SAY(plan, ", all that this task is bound to");
+	else if (plan->basis == BASIS_PROBE)
+		SAY(plan, ", the best for %s %s by the probe, among the cores that can be had",
+		    work, goal_names[request->goal]);
+	else
+		SAY(plan, ", by a rule of thumb for %s, since nothing is measured yet", work);
+	if (board->quota_cores < id_set_count(&board->allowed))
+		SAY(plan, "; the CPU quota of %g allows %u", input->budget.quota,
+		    board->quota_cores);
+	if (input->parent)
+		SAY(plan, "; inside lease %s", input->parent->id);
+	if (plan->shrink_count)
+		SAY(plan, "; %zu elastic lease%s to make room", plan->shrink_count,
+		    plan->shrink_count == 1 ? " shrinks" : "s shrink");
+	SAY(plan, ".");
+}
+
+static void say_place(const Board *board, Plan *plan, unsigned cores)
+{
+	const Placement *placement = &plan->placements[0];
+	uint64_t memory = placement->memory;
+
+	SAY(plan, plan->placement_count > 1 ? " The first is on " : " On ");
+	if (id_set_count(&placement->mems) == 1)
+		SAY(plan, "node %s, packed so that whole nodes and L3 groups stay free",
+		    ID_SET_TEXT(&placement->mems));
+	else if (memory && cores <= board_most_in_node(board, &board->allowed))
+		SAY(plan, "nodes %.100s, since no one node has both the cores and %s free",
+		    ID_SET_TEXT(&placement->mems), SIZE_TEXT(memory));
+	else
+		SAY(plan, "nodes %.100s, since one node is not enough",
+		    ID_SET_TEXT(&placement->mems));
+	if (id_set_overlaps(&board->busy, &board->allowed) && placement->kind != LEASE_SHARED)
+		SAY(plan, id_set_overlaps(&board->busy, &placement->cores)
+				  ? ", though other programs keep some of the cores busy"
+				  : ", away from cores that other programs keep busy");
+	SAY(plan, "; memory policy %s.", mem_policy_names[placement->mem_policy]);
+	if (board->input->request.dtype == DTYPE_AUTO)
+		SAY(plan,
+		    plan->basis == BASIS_PROBE ? " It computes in %s, which was measured as best."
+					       : " It computes in %s until bf16 is measured.",
+		    dtype_names[placement->dtype]);
+}
+
+static void add_notes(const Board *board, const Placement *placement, Plan *plan)
+{
+	const Request *request = &board->input->request;
+	unsigned cpus = id_set_count(&placement->cpus);
+
+	if (placement->kind == LEASE_SHARED)
+		plan_note(plan, "%s, so the job shares cores with others and both run slower",
+			  board->on_reserved       ? "its CPUs are all reserved in numapind.conf"
+			  : board->user_cores == 0 ? "the limit on this user's cores is reached"
+						   : "too few cores are free");
+	if (placement->workers > cpus)
+		plan_note(plan, "%u workers have to take turns on %u CPU%s", placement->workers,
+			  cpus, plural(cpus));
+	if (request->memory && !placement->memory)
+		plan_note(plan, "%s of memory is not free, so none is booked",
+			  SIZE_TEXT(request->memory));
+	if (id_set_overlaps(&placement->cores, &board->isolated))
+		plan_note(plan,
+			  "some CPUs are isolated: the kernel will not spread threads on them");
+	if (placement->dtype == DTYPE_BF16 && board->topology->identity.bf16 == BF16_ABSENT)
+		plan_note(plan,
+			  "this CPU has no bf16 matmul: expect --dtype fp32 to be far faster");
+}
+
+void explain_plan(const Board *board, Plan *plan)
+{
+	unsigned cores = id_set_count(&plan->placements[0].cores);
+
+	say_size(board, plan, cores);
+	say_place(board, plan, cores);
+	ARRAY_FOREACH(placement, plan->placements, plan->placement_count)
+		add_notes(board, placement, plan);
+}
+
+static uint64_t total_room(const Board *board)
+{
+	uint64_t room = 0;
+
+	ID_SET_FOREACH(node, &board->allowed_nodes)
+		room += board->node_room[node];
+	return room;
+}
+
+static void describe_size(char *text, size_t size, unsigned instances, unsigned cores)
+{
+	text[0] = '\0';
+	if (instances > 1)
+		text_append(text, size, "%u instances of ", instances);
+	text_append(text, size, "%u core%s", cores, plural(cores));
+}
+
+int explain_never(const Board *idle, int code, unsigned instances, unsigned cores, Error *error)
+{
+	const PlanInput *input = idle->input;
+	unsigned allowed = id_set_count(&idle->allowed);
+	IdSet cpus = topology_cpus_of(idle->topology, &idle->allowed, &idle->allowed_cpus, true);
+	char size[64];
+
+	describe_size(size, sizeof(size), instances, cores);
+	if (code == -ENOSPC)
+		return error_set(
+			error, -ERANGE,
+			"%s of memory can never fit: the nodes that the job may use have %s",
+			SIZE_TEXT(input->request.memory * instances), SIZE_TEXT(total_room(idle)));
+	if (idle->on_reserved)
+		return error_set(error, -ERANGE,
+				 "the job may use only CPUs %.200s, which numapind.conf reserves",
+				 ID_SET_TEXT(&cpus));
+	if (instances * cores > allowed)
+		return error_set(
+			error, -ERANGE, "%s can never fit: %s %u core%s (CPUs %.200s)", size,
+			input->parent ? "the lease that the job is in has" : "the job may use",
+			allowed, plural(allowed), ID_SET_TEXT(&cpus));
+	if (instances * cores > idle->quota_cores)
+		return error_set(error, -ERANGE, "%s can never fit: the CPU quota of %g allows %u",
+				 size, input->budget.quota, idle->quota_cores);
+	return error_set(error, -ERANGE,
+			 "%s can never fit with each part inside one %s, which has %u at most",
+			 size, input->request.layout == LAYOUT_PER_SOCKET ? "socket" : "node",
+			 input->request.layout == LAYOUT_PER_SOCKET
+				 ? board_most_in_package(idle, &idle->allowed)
+				 : board_most_in_node(idle, &idle->allowed));
+}
+
+static void describe_largest_holder(const Board *board, char *text, size_t size)
+{
+	const PlanInput *input = board->input;
+	unsigned most = 0;
+
+	text[0] = '\0';
+	LEASES_FOREACH(lease, input->leases)
+	{
+		IdSet held = lease->placement.cores;
+
+		id_set_intersect(&held, &board->allowed);
+		if (lease == input->replaced || lease->placement.kind == LEASE_SHARED ||
+		    !streq(lease->parent, input->parent ? input->parent->id : "") ||
+		    id_set_count(&held) <= most)
+			continue;
+		most = id_set_count(&held);
+		snprintf(text, size, " (lease %s, %s, holds %u)", lease->id,
+			 lease->name[0] ? lease->name : "reserved", most);
+	}
+}
+
+int explain_no_room(const Board *board, int code, unsigned instances, unsigned cores, Error *error)
+{
+	unsigned free_count = id_set_count(&board->free);
+	char size[64], holder[160];
+
+	if (code == -ENOSPC) {
+		error_format(error, "no room for %s of memory: %s is free and not booked",
+			     SIZE_TEXT(board->input->request.memory * instances),
+			     SIZE_TEXT(total_room(board)));
+		error_hint(error, "try a smaller --memory, or --if-full=wait");
+		return -EBUSY;
+	}
+	describe_size(size, sizeof(size), instances, cores);
+	describe_largest_holder(board, holder, sizeof(holder));
+	error_format(error, "no room for %s: %u of %u %s free%s%s", size, free_count,
+		     id_set_count(&board->allowed), free_count == 1 ? "is" : "are",
+		     free_count >= instances * cores ? ", but not on the right nodes" : "", holder);
+	if (free_count >= instances && free_count < instances * cores)
+		error_hint(error, "try --cores %u, --if-full=wait or --if-full=share",
+			   free_count / instances);
+	else
+		error_hint(error, "try --if-full=wait or --if-full=share");
+	return -EBUSY;
+}

@@ -1,0 +1,260 @@
+#include "daemon/plan/instance.h"
+
+#include "daemon/plan/size.h"
+#include "lib/text.h"
+
+static unsigned workers_of(const Board *board)
+{
+	return board->input->request.workers ?: 1;
+}
+
+static int pick(const Board *board, const IdSet *offered, unsigned cores, unsigned spare,
+		uint64_t memory, Placement *placement)
+{
+	const PlanInput *input = board->input;
+	unsigned workers = workers_of(board), part = cores / workers;
+	Need need = { .cores = cores, .spare = spare, .part = 1, .memory = memory };
+
+	if (workers > 1 && cores % workers == 0 &&
+	    part <= board_most_in_node(board, &board->allowed))
+		need.part = part;
+	if (input->profile && input->profile->cores == cores)
+		need.spread = input->profile->nodes;
+	return board_pick(board, offered, &need, &placement->cores, &placement->mems);
+}
+
+static IdSet free_part(const Board *board, const IdSet *within)
+{
+	IdSet offered = *within;
+
+	id_set_intersect(&offered, &board->free);
+	return offered;
+}
+
+static IdSet without_isolated(const Board *board, const IdSet *within)
+{
+	IdSet usable = *within;
+
+	id_set_subtract(&usable, &board->isolated);
+	return id_set_is_empty(&usable) ? *within : usable;
+}
+
+static int place_exactly(const Board *board, const IdSet *within, unsigned cores,
+			 Placement *placement)
+{
+	const Request *request = &board->input->request;
+	IdSet offered = free_part(board, within);
+
+	placement->kind = LEASE_FIRM;
+	return pick(board, &offered, cores, request->spare, request->memory, placement);
+}
+
+int instance_place_free(const Board *board, const IdSet *within, unsigned cores,
+			Placement *placement)
+{
+	IdSet usable = without_isolated(board, within);
+
+	return place_exactly(board, &usable, cores, placement);
+}
+
+static int place_shrinking(Board *board, const IdSet *within, unsigned cores, Placement *placement)
+{
+	unsigned wanted = cores + board->input->request.spare;
+	int r = place_exactly(board, within, cores, placement);
+
+	/* It can take more to make each worker's part whole. What is not used goes back. */
+	for (; r == -EBUSY && board_shrink_donors(board, within, wanted, wanted, false); wanted++)
+		r = place_exactly(board, within, cores, placement);
+	return r;
+}
+
+int instance_place_firm(Board *board, const IdSet *within, unsigned cores, Placement *placement)
+{
+	IdSet usable = without_isolated(board, within);
+	int r = place_shrinking(board, &usable, cores, placement);
+
+	if (r == -EBUSY && !id_set_equal(&usable, within))
+		r = place_shrinking(board, within, cores, placement);
+	return r;
+}
+
+/* A job that is never refused goes without its memory, unless the kernel would kill it for that. */
+static int pick_leniently(const Board *board, const IdSet *offered, unsigned cores, unsigned spare,
+			  Placement *placement)
+{
+	const PlanInput *input = board->input;
+	int r = pick(board, offered, cores, spare, input->request.memory, placement);
+
+	if (r != -ENOSPC || input->request.mem_policy == MEM_POLICY_BIND || input->always_firm)
+		return r;
+	r = pick(board, offered, cores, spare, 0, placement);
+	ID_SET_FOREACH(node, &board->allowed_nodes)
+		id_set_add(&placement->mems, board->topology->nodes[node].id);
+	placement->memory = 0;
+	return r;
+}
+
+/* Without the spare cores, of which it leaves as many as it can. */
+static unsigned useful_cores(const Board *board, unsigned most, bool greedy)
+{
+	unsigned workers = workers_of(board);
+	unsigned cores = most - MIN(board->input->request.spare, most - MIN(most, workers));
+
+	if (cores <= workers)
+		return cores;
+	return workers * (greedy ? cores / workers : size_for_latency(board, cores / workers));
+}
+
+int instance_place_elastic(Board *board, const IdSet *within, unsigned most, bool greedy,
+			   Placement *placement)
+{
+	IdSet usable = without_isolated(board, within), offered = free_part(board, &usable);
+	unsigned spare = board->input->request.spare, workers = workers_of(board), wanted, count;
+	IdSet quiet = usable;
+	int r = -EBUSY;
+
+	wanted = MIN(useful_cores(board, most, greedy) + spare, most);
+	if (wanted == 0)
+		return -EBUSY;
+	id_set_subtract(&quiet, &board->busy);
+	/* Where others keep every core busy, no choice avoids them. */
+	count = board_shrink_donors(board, &quiet, 1, wanted, true);
+	if (count)
+		offered = free_part(board, &quiet);
+	else if ((count = board_shrink_donors(board, &usable, 1, wanted, true)))
+		offered = free_part(board, &usable);
+	/* Workers and ranks need not share a node with each other. */
+	if (workers > 1 || board->input->ranks)
+		count = MIN(id_set_count(&offered), wanted);
+	placement->kind = board->input->always_firm ? LEASE_FIRM : LEASE_ELASTIC;
+	for (; r == -EBUSY && count > 0; count--) {
+		unsigned cores = useful_cores(board, count, greedy);
+
+		r = pick_leniently(board, &offered, cores, MIN(spare, count - cores), placement);
+	}
+	return r;
+}
+
+int instance_place_shared(const Board *board, const IdSet *within, unsigned count,
+			  Placement *placement)
+{
+	IdSet cores = board_pick_shared(board, within, MAX(count, 1U));
+
+	placement->kind = LEASE_SHARED;
+	return pick_leniently(board, &cores, 1, id_set_count(&cores) - 1, placement);
+}
+
+/* What each node holds beyond whole parts, and then the last cores. */
+static IdSet find_spare_cores(const Board *board, const IdSet *cores)
+{
+	unsigned count = id_set_count(cores), workers = workers_of(board), part;
+	unsigned spare = MIN(board->input->request.spare, count - MIN(count, workers));
+	IdSet found = {};
+
+	part = MAX((count - spare) / workers, 1U);
+	for (unsigned node = 0; spare && workers > 1 && node < board->topology->node_count;
+	     node++) {
+		IdSet here = board_in_node(board, cores, node);
+		unsigned keep = id_set_count(&here) / part * part;
+
+		ID_SET_FOREACH(core, &here)
+			if (keep) {
+				keep--;
+			} else if (spare) {
+				id_set_add(&found, core);
+				spare--;
+			}
+	}
+	for (int core = (int)board->topology->core_count - 1; spare && core >= 0; core--)
+		if (id_set_has(cores, core) && !id_set_has(&found, core)) {
+			id_set_add(&found, core);
+			spare--;
+		}
+	return found;
+}
+
+IdSet placement_worker_cpus(const Topology *topology, const Placement *placement, unsigned worker)
+{
+	IdSet working = placement->cpus, cores, part = {};
+	unsigned count, each, first, index = 0;
+
+	id_set_subtract(&working, &placement->spare_cpus);
+	if (id_set_is_empty(&working))
+		working = placement->cpus;
+	if (placement->workers <= 1)
+		return working;
+	cores = topology_cores_of(topology, &working);
+	count = MAX(id_set_count(&cores), 1U);
+	each = MAX(count / placement->workers, 1U);
+	first = worker * each % count;
+	ID_SET_FOREACH(core, &cores) {
+		if (index >= first && index < first + each)
+			id_set_add(&part, core);
+		index++;
+	}
+	return topology_cpus_of(topology, &part, &working, true);
+}
+
+static void set_threads(const Board *board, Placement *placement, unsigned room, Plan *plan)
+{
+	const PlanInput *input = board->input;
+	unsigned asked = input->request.threads, inherited = input->inherited_threads;
+
+	if (asked && placement->kind == LEASE_FIRM && !input->request.elastic) {
+		placement->threads = asked;
+		if (asked > room)
+			plan_note(plan, "%u threads on %u CPU%s will slow each other down", asked,
+				  room, plural(room));
+	} else {
+		placement->threads = MIN(asked ?: inherited ?: room, room);
+		if (!asked && inherited > room)
+			plan_note(plan,
+				  "OMP_NUM_THREADS is lowered from %u to %u, to fit the job's CPUs",
+				  inherited, room);
+	}
+}
+
+static void set_memory_policy(const Board *board, Placement *placement, bool workers_in_nodes)
+{
+	const Request *request = &board->input->request;
+	IdSet own_nodes = topology_nodes_of(board->topology, &placement->cores);
+
+	placement->mem_policy = request->mem_policy;
+	if (request->mem_policy == MEM_POLICY_INTERLEAVE && !id_set_is_empty(&request->on_nodes))
+		ID_SET_FOREACH(node, &board->allowed_nodes)
+			id_set_add(&placement->mems, board->topology->nodes[node].id);
+	if (request->mem_policy > MEM_POLICY_AUTO)
+		return;
+	placement->mem_policy =
+		id_set_count(&placement->mems) == 1 ||
+				(workers_in_nodes && id_set_equal(&own_nodes, &placement->mems))
+			? MEM_POLICY_LOCAL
+			: MEM_POLICY_INTERLEAVE;
+}
+
+void instance_finish(Board *board, Placement *placement, Plan *plan)
+{
+	const Request *request = &board->input->request;
+	const Topology *topology = board->topology;
+	IdSet spare = find_spare_cores(board, &placement->cores);
+	bool workers_in_nodes = true;
+	unsigned room = NO_LIMIT;
+
+	placement->workers = workers_of(board);
+	/* One core's siblings can be more than the quota allows. */
+	placement->smt = request->smt && budget_cpu_limit(&board->input->budget) >= board->siblings;
+	placement->cpus =
+		topology_cpus_of(topology, &placement->cores, &board->allowed_cpus, placement->smt);
+	placement->spare_cpus = topology_cpus_of(topology, &spare, &placement->cpus, true);
+	for (unsigned worker = 0; worker < placement->workers; worker++) {
+		IdSet cpus = placement_worker_cpus(topology, placement, worker);
+		IdSet cores = topology_cores_of(topology, &cpus);
+		IdSet nodes = topology_nodes_of(topology, &cores);
+
+		room = MIN(room, id_set_count(&cpus));
+		workers_in_nodes &= id_set_count(&nodes) == 1;
+	}
+	set_threads(board, placement, room, plan);
+	set_memory_policy(board, placement, workers_in_nodes);
+	board_take(board, placement);
+}

@@ -1,0 +1,27 @@
+/* Places one instance on the board. */
+#pragma once
+
+#include "daemon/plan/board.h"
+
+/*
+ * Each fills in the kind, the cores and the memory nodes, from the core set `within`.
+ * They return -EBUSY for too few cores and -ENOSPC for too little memory.
+ */
+
+/* Exactly `cores`, and the spare ones, from free cores alone. */
+int instance_place_free(const Board *board, const IdSet *within, unsigned cores,
+			Placement *placement);
+
+/* The same, from elastic leases if need be. */
+int instance_place_firm(Board *board, const IdSet *within, unsigned cores, Placement *placement);
+
+/* Up to `most` cores, spare ones included: the best size, or with `greedy` as many as there are. */
+int instance_place_elastic(Board *board, const IdSet *within, unsigned most, bool greedy,
+			   Placement *placement);
+
+/* Up to `count` cores, spare ones included, beside other jobs. */
+int instance_place_shared(const Board *board, const IdSet *within, unsigned count,
+			  Placement *placement);
+
+/* Fills in the rest, but for the precision, and takes it off the board. */
+void instance_finish(Board *board, Placement *placement, Plan *plan);

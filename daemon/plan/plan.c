@@ -1,0 +1,331 @@
+/* From a request to its instances, and what to try when they do not fit. */
+#include "daemon/plan/explain.h"
+#include "daemon/plan/instance.h"
+#include "daemon/plan/size.h"
+
+typedef struct Attempt {
+	Board board;
+	Plan plan;
+	bool sharing;
+	unsigned instances; /* that it is trying for */
+	unsigned cores;     /* of the last that it tried, spare ones included */
+	unsigned used;      /* cores of those placed */
+	Choice layout;      /* where the throughput records chose it */
+} Attempt;
+
+void plan_clear(Plan *plan)
+{
+	free(plan->placements);
+	free(plan->shrinks);
+	*plan = (Plan){};
+}
+
+static void attempt_clear(Attempt *attempt)
+{
+	board_clear(&attempt->board);
+	plan_clear(&attempt->plan);
+	*attempt = (Attempt){};
+}
+
+static bool is_exact(const Request *request)
+{
+	return request_is_sized(request) && !request->elastic;
+}
+
+static int accept_placement(Attempt *attempt, Placement *placement)
+{
+	Plan *plan = &attempt->plan;
+
+	if (!ARRAY_GROW(plan->placements, plan->placement_count))
+		return -ENOMEM;
+	instance_finish(&attempt->board, placement, plan);
+	attempt->used += id_set_count(&placement->cores);
+	plan->placements[plan->placement_count++] = *placement;
+	return 0;
+}
+
+static int place_exact(Attempt *attempt, const IdSet *within, unsigned sharers,
+		       Placement *placement)
+{
+	Board *board = &attempt->board;
+	unsigned cores = size_given(board, within, sharers);
+	int r;
+
+	attempt->cores = cores + board->input->request.spare;
+	if (board->on_reserved || attempt->used + attempt->cores > board->quota_cores)
+		return -EBUSY;
+	if (attempt->cores > board->user_cores && attempt->cores <= id_set_count(within))
+		return -EDQUOT;
+	r = instance_place_firm(board, within, cores, placement);
+	if (r < 0 && attempt->sharing)
+		r = instance_place_shared(board, within, attempt->cores, placement);
+	return r;
+}
+
+static int place_flexible(Attempt *attempt, const IdSet *within, unsigned sharers,
+			  Placement *placement)
+{
+	Board *board = &attempt->board;
+	const PlanInput *input = board->input;
+	unsigned ranks = input->ranks ?: 1,
+		 left = attempt->instances - attempt->plan.placement_count;
+	bool sized = request_is_sized(&input->request);
+	IdSet usable = *within, own = board->own;
+	unsigned most;
+	int r = -EBUSY;
+
+	id_set_subtract(&usable, &board->isolated);
+	most = MIN(id_set_count(&usable) / sharers, board->quota_cores / attempt->instances) /
+	       ranks;
+	if (sized)
+		most = MIN(most, size_given(board, within, sharers) + input->request.spare);
+	most = MAX(most, 1U);
+	attempt->cores = 1;
+	if (board->user_cores && !board->on_reserved && attempt->used < board->quota_cores)
+		r = instance_place_elastic(board, within,
+					   MIN(most, MAX(board->user_cores / left, 1U)),
+					   sized || input->ranks, placement);
+	if (r != -EBUSY || input->always_firm)
+		return r == -EBUSY && !board->user_cores ? -EDQUOT : r;
+	/* Past the limit or the quota, a job crowds its own user's cores. */
+	id_set_intersect(&own, within);
+	if ((!board->user_cores || attempt->used >= board->quota_cores) && !id_set_is_empty(&own))
+		within = &own;
+	most = MIN(most, id_set_count(within) / (input->leases->count + attempt->instances));
+	return instance_place_shared(board, within, size_for_latency(board, most), placement);
+}
+
+/* `sharers` is how many instances split `within`. */
+static int place_one(Attempt *attempt, const IdSet *within, unsigned sharers)
+{
+	const Request *request = &attempt->board.input->request;
+	Placement placement = { .memory = request->memory };
+	int r = is_exact(request) ? place_exact(attempt, within, sharers, &placement)
+				  : place_flexible(attempt, within, sharers, &placement);
+
+	return r < 0 ? r : accept_placement(attempt, &placement);
+}
+
+static IdSet domain_of(const Board *board, unsigned index)
+{
+	return board->input->request.layout == LAYOUT_PER_NODE
+		       ? board_in_node(board, &board->allowed, index)
+		       : board_in_package(board, &board->allowed, index);
+}
+
+static int place_per_domain(Attempt *attempt)
+{
+	const Board *board = &attempt->board;
+	unsigned count = MAX(board->topology->node_count, board->topology->package_count);
+	int r = 0;
+
+	attempt->instances = 0;
+	for (unsigned i = 0; i < count; i++) {
+		IdSet domain = domain_of(board, i);
+
+		attempt->instances += !id_set_is_empty(&domain);
+	}
+	for (unsigned i = 0; r >= 0 && i < count; i++) {
+		IdSet domain = domain_of(board, i);
+
+		if (!id_set_is_empty(&domain))
+			r = place_one(attempt, &domain, 1);
+	}
+	return r;
+}
+
+/* As many instances as the free cores take, or for throughput as many as serve it best. */
+static int place_many(Attempt *attempt)
+{
+	Board *board = &attempt->board;
+	const Request *request = &board->input->request;
+	unsigned most = MIN(MIN(id_set_count(&board->free), board->quota_cores), board->user_cores);
+	unsigned workers = request->workers ?: 1, cores = 0, count;
+	int r = 0;
+
+	if (request->cores || request->threads || request->all_cores)
+		cores = size_given(board, &board->allowed, 1) / workers;
+	attempt->layout = size_for_throughput(board, cores, most / workers);
+	cores = attempt->layout.cores * workers;
+	count = board->on_reserved ? 0 : most / (cores + request->spare);
+	if (request->layout != LAYOUT_FILL)
+		count = MIN(count, attempt->layout.instances);
+	for (; r >= 0 && count; count--) {
+		Placement placement = { .memory = request->memory };
+
+		/* What is left over on each node makes no instance worth having. */
+		if (cores + request->spare <= board_most_in_node(board, &board->allowed) &&
+		    cores + request->spare > board_most_in_node(board, &board->free))
+			break;
+		if (instance_place_free(board, &board->allowed, cores, &placement) < 0)
+			break;
+		if (!is_exact(request) && !board->input->always_firm)
+			placement.kind = LEASE_ELASTIC;
+		r = accept_placement(attempt, &placement);
+	}
+	return r < 0 || attempt->plan.placement_count ? r : place_one(attempt, &board->allowed, 1);
+}
+
+static int attempt_run(Attempt *attempt)
+{
+	const Request *request = &attempt->board.input->request;
+	int r = 0;
+
+	attempt->instances = request->instances ?: 1;
+	if (request->layout == LAYOUT_PER_NODE || request->layout == LAYOUT_PER_SOCKET)
+		return place_per_domain(attempt);
+	if (request->layout == LAYOUT_FILL ||
+	    (request->goal == GOAL_THROUGHPUT && !request->instances && !request->workers &&
+	     !attempt->board.input->ranks))
+		return place_many(attempt);
+	for (unsigned i = 0; r >= 0 && i < attempt->instances; i++)
+		r = place_one(attempt, &attempt->board.allowed, attempt->instances);
+	return r;
+}
+
+static int list_shrinks(Attempt *attempt)
+{
+	Plan *plan = &attempt->plan;
+	IdSet taken = {};
+
+	ARRAY_FOREACH(placement, plan->placements, plan->placement_count)
+		if (placement->kind != LEASE_SHARED)
+			id_set_unite(&taken, &placement->cores);
+	ARRAY_FOREACH(donor, attempt->board.donors, attempt->board.donor_count) {
+		Shrink shrink = { donor->lease, donor->lease->placement.cores };
+
+		if (!id_set_overlaps(&shrink.cores, &taken))
+			continue;
+		if (!ARRAY_GROW(plan->shrinks, plan->shrink_count))
+			return -ENOMEM;
+		id_set_subtract(&shrink.cores, &taken);
+		plan->shrinks[plan->shrink_count++] = shrink;
+	}
+	return 0;
+}
+
+static void rate(Attempt *attempt)
+{
+	Dtype asked = attempt->board.input->request.dtype;
+	const Choice *layout = &attempt->layout;
+	Plan *plan = &attempt->plan;
+	Dtype dtype = asked == DTYPE_AUTO ? DTYPE_FP32 : asked;
+	IdSet cpus = placement_worker_cpus(attempt->board.topology, &plan->placements[0], 0);
+	IdSet cores = topology_cores_of(attempt->board.topology, &cpus);
+	size_t workers = plan->placement_count * plan->placements[0].workers;
+	Choice choice = *layout;
+
+	if (layout->gflops > 0 || size_rate(&attempt->board, id_set_count(&cores), &choice) >= 0) {
+		dtype = choice.dtype;
+		plan->basis = BASIS_PROBE;
+		plan->gflops = choice.gflops / MAX(choice.instances, 1U) * (double)workers;
+		plan->measured_at = choice.measured_at;
+	}
+	ARRAY_FOREACH(placement, plan->placements, plan->placement_count) {
+		placement->dtype = dtype;
+		if (placement->kind == LEASE_SHARED)
+			plan->gflops = 0;
+	}
+}
+
+static int attempt_finish(Attempt *attempt, bool from_profile, Plan *ret_plan)
+{
+	int r = list_shrinks(attempt);
+
+	if (r < 0)
+		return r;
+	rate(attempt);
+	if (from_profile) {
+		attempt->plan.basis = BASIS_PROFILE;
+		attempt->plan.measured_at = attempt->board.input->profile->measured_at;
+	}
+	explain_plan(&attempt->board, &attempt->plan);
+	*ret_plan = attempt->plan;
+	attempt->plan = (Plan){};
+	return 0;
+}
+
+/* Returns -EBUSY only where an idle host would take the request. */
+static int explain_failure(const PlanInput *input, const Attempt *failed, int code, Error *error)
+{
+	_cleanup_(attempt_clear) Attempt attempt = {};
+	unsigned instances, cores;
+	int r;
+
+	r = board_build_idle(input, &attempt.board, error);
+	if (r < 0)
+		return r;
+	r = attempt_run(&attempt);
+	instances = attempt.instances;
+	cores = attempt.cores;
+	attempt_clear(&attempt);
+	if (r == -EBUSY || r == -ENOSPC)
+		return board_build_idle(input, &attempt.board, error)
+			       ?: explain_never(&attempt.board, r, instances, cores, error);
+	if (code == -EDQUOT || r == -EDQUOT) {
+		error_format(error, "a user may hold %u cores at most", input->user_limit);
+		error_hint(error, "end a job, or have max-cores raised in numapind.conf");
+		return -EDQUOT;
+	}
+	return board_build(input, &attempt.board, error)
+		       ?: explain_no_room(&attempt.board, code, failed->instances, failed->cores,
+					  error);
+}
+
+static int place(const PlanInput *input, bool from_profile, Plan *ret_plan, Error *error)
+{
+	_cleanup_(attempt_clear) Attempt attempt = {};
+	int r;
+
+	r = board_build(input, &attempt.board, error);
+	if (r < 0)
+		return r;
+	r = attempt_run(&attempt);
+	if (r == -EBUSY || r == -ENOSPC || r == -EDQUOT)
+		r = explain_failure(input, &attempt, r, error);
+	if (r == -EBUSY && input->share_if_full && is_exact(&input->request)) {
+		attempt_clear(&attempt);
+		attempt.sharing = true;
+		r = board_build(input, &attempt.board, error) ?: attempt_run(&attempt);
+		r = r == -ENOSPC ? -EBUSY : r;
+	}
+	return r < 0 ? r : attempt_finish(&attempt, from_profile, ret_plan);
+}
+
+/* What the user has given stays. */
+static int place_with_profile(const PlanInput *given, Plan *ret_plan, Error *error)
+{
+	const ProfileShape *profile = given->profile;
+	PlanInput input = *given, tuned;
+	Request *request = &tuned.request;
+	int r;
+
+	if (profile->dtype && given->request.dtype == DTYPE_AUTO)
+		input.request.dtype = profile->dtype;
+	if (profile->mem_policy && given->request.mem_policy <= MEM_POLICY_AUTO)
+		input.request.mem_policy = profile->mem_policy;
+	if (request_is_sized(&given->request) || given->request.workers)
+		return place(&input, false, ret_plan, error);
+	tuned = input;
+	tuned.may_shrink = tuned.share_if_full = false;
+	request->cores = profile->cores;
+	request->threads = profile->threads;
+	request->smt |= profile->smt;
+	if (!request->instances && !request->layout)
+		request->instances = profile->instances ?: 1;
+	if (place(&tuned, true, ret_plan, NULL) >= 0)
+		return 0;
+	input.profile = NULL;
+	r = place(&input, false, ret_plan, error);
+	if (r >= 0)
+		plan_note(ret_plan,
+			  "the %u cores of profile %s are not free, so the job takes what is",
+			  profile->cores * MAX(profile->instances, 1U), profile->name);
+	return r;
+}
+
+int plan_place(const PlanInput *input, Plan *ret_plan, Error *error)
+{
+	return input->profile ? place_with_profile(input, ret_plan, error)
+			      : place(input, false, ret_plan, error);
+}

@@ -1,0 +1,103 @@
+#include "daemon/plan/size.h"
+
+/* Past this, small operations pay more for waking threads than they gain. */
+#define FEW_CORES 4
+#define SMALL_MULTIPLICATIONS (UINT64_C(1) << 22)
+
+bool request_is_sized(const Request *request)
+{
+	return request->cores || request->all_cores || request->threads ||
+	       !id_set_is_empty(&request->on_cpus);
+}
+
+unsigned size_given(const Board *board, const IdSet *within, unsigned instances)
+{
+	const Request *request = &board->input->request;
+	unsigned workers = request->workers ?: 1, total, each;
+	IdSet usable = *within;
+
+	if (request->cores)
+		return request->cores;
+	if (request->threads && !request->all_cores)
+		return howmany(request->threads, board->siblings) * workers;
+	id_set_subtract(&usable, &board->isolated);
+	total = id_set_count(&usable);
+	if (request->all_cores)
+		total = MIN(total, board->quota_cores);
+	each = total / instances;
+	each -= MIN(each, request->spare);
+	return MAX(each - each % workers, workers);
+}
+
+static Question question_of(const Board *board, Goal goal, unsigned cores, unsigned most)
+{
+	const Request *request = &board->input->request;
+
+	return (Question){
+		.workload = request->shape.m ? WORKLOAD_CUSTOM : request->workload,
+		.shape = request->shape,
+		.dtype = request->dtype,
+		.goal = goal,
+		.smt = board->siblings > 1,
+		.cores = cores,
+		.max_cores = most,
+		.tolerance = board->input->tolerance,
+	};
+}
+
+static unsigned rule_of_thumb(const Board *board)
+{
+	const Request *request = &board->input->request;
+	const Core *cores = board->topology->cores;
+	Shape shape = request->shape;
+	unsigned kind = UINT32_MAX;
+	IdSet fastest = {};
+
+	/* A team of threads runs at the pace of its slowest core. */
+	ID_SET_FOREACH(core, &board->allowed)
+		kind = MIN(kind, cores[core].kind);
+	ID_SET_FOREACH(core, &board->allowed)
+		if (cores[core].kind == kind)
+			id_set_add(&fastest, core);
+	if (shape.m ? (uint64_t)shape.m * shape.n * shape.k < SMALL_MULTIPLICATIONS
+		    : request->workload == WORKLOAD_SMALL)
+		return MIN(FEW_CORES, board_most_in_node(board, &fastest));
+	if (request->workload == WORKLOAD_BATCH)
+		return board_most_in_package(board, &fastest);
+	return board_most_in_node(board, &fastest);
+}
+
+unsigned size_for_latency(const Board *board, unsigned most)
+{
+	Question question = question_of(board, GOAL_LATENCY, 0, MAX(most, 1U));
+	Choice choice = { .open_ended = true };
+	unsigned cores;
+
+	(void)choose(board->input->records, &question, &choice);
+	cores = choice.open_ended ? MAX(choice.cores, rule_of_thumb(board)) : choice.cores;
+	return MAX(MIN(cores, most), 1U);
+}
+
+Choice size_for_throughput(const Board *board, unsigned cores, unsigned most)
+{
+	Question question = question_of(board, GOAL_THROUGHPUT, cores, MAX(most, 1U));
+	Choice choice = {};
+
+	if (choose(board->input->records, &question, &choice) < 0)
+		choice = (Choice){
+			.cores = MAX(MIN(MIN(FEW_CORES, rule_of_thumb(board)), most), 1U),
+			.open_ended = true,
+		};
+	choice.cores = cores ?: choice.cores;
+	if (choice.open_ended)
+		choice.instances = most / choice.cores;
+	choice.instances = MAX(choice.instances, 1U);
+	return choice;
+}
+
+int size_rate(const Board *board, unsigned cores, Choice *ret_choice)
+{
+	Question question = question_of(board, GOAL_LATENCY, cores, cores);
+
+	return choose(board->input->records, &question, ret_choice);
+}

@@ -1,0 +1,20 @@
+/* How many cores suit a request: from the records, or else from the topology. */
+#pragma once
+
+#include "daemon/plan/board.h"
+#include "daemon/plan/choose.h"
+
+/* Whether the request names a size, which is exact unless it is elastic. */
+bool request_is_sized(const Request *request);
+
+/* The cores of one instance, without spare ones, when `instances` split the core set `within`. */
+unsigned size_given(const Board *board, const IdSet *within, unsigned instances);
+
+/* For one worker that may have up to `most` cores. */
+unsigned size_for_latency(const Board *board, unsigned most);
+
+/* For as many instances as serve best on `most` cores. `cores` is each one's, or 0 to choose. */
+Choice size_for_throughput(const Board *board, unsigned cores, unsigned most);
+
+/* The precision and speed of one worker on `cores`. Returns -ENODATA without records. */
+int size_rate(const Board *board, unsigned cores, Choice *ret_choice);
