@@ -3,14 +3,14 @@
 
 #include <systemd/sd-event.h>
 
-#include "daemon/config/config.h"
+#include "daemon/plan/lease.h"
 #include "daemon/store/store.h"
-#include "lib/budget.h"
 
-typedef struct Launcher Launcher;
 typedef struct Ledger Ledger;
 typedef struct LoadMonitor LoadMonitor;
+typedef struct Pools Pools;
 typedef struct Prober Prober;
+typedef struct Queue Queue;
 typedef struct Server Server;
 
 typedef struct ManagerOptions {
@@ -27,10 +27,13 @@ typedef struct Manager {
 	sd_event *event;
 	Config config;      /* replaced by a reload */
 	Topology *topology; /* replaced when a CPU comes or goes: keep no pointer into it */
+	gid_t admin_gid;
+	sd_event_source *settle; /* runs once after any number of lease changes */
 	Store *store;
 	Ledger *ledger;
 	LoadMonitor *load;
-	Launcher *launcher;
+	Queue *queue;
+	Pools *pools;
 	Prober *prober;
 	Server *server;
 } Manager;
@@ -48,3 +51,12 @@ int manager_reload(Manager *manager, Error *error);
  * a timer.
  */
 IdSet manager_free_cores(Manager *manager, const Budget *budget);
+
+typedef enum LeaseEvent {
+	LEASE_ADDED,
+	LEASE_CHANGED,
+	LEASE_REMOVED,
+} LeaseEvent;
+
+/* The ledger calls it. What it sets off may read the ledger, but changes it only later. */
+void manager_lease_changed(Manager *manager, const Lease *lease, LeaseEvent event, const char *why);

@@ -1,5 +1,7 @@
 #include "lib/varlink.h"
 
+#include <sys/socket.h>
+
 static const struct {
 	int code;
 	const char *name;
@@ -31,6 +33,18 @@ int varlink_error_code(const char *name)
 		if (streq(error->name, name))
 			return error->code;
 	return -EIO;
+}
+
+int socket_address(const char *path, struct sockaddr_un *ret_address, Error *error)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+
+	if (!path[0] || strlen(path) >= sizeof(address.sun_path))
+		return error_set(error, -ENAMETOOLONG, "a socket's path takes 1 to %zu bytes: %s",
+				 sizeof(address.sun_path) - 1, path);
+	memcpy(address.sun_path, path, strlen(path));
+	*ret_address = address;
+	return 0;
 }
 
 void varlink_buffer_clear(VarlinkBuffer *buffer)

@@ -1,6 +1,8 @@
 /* Varlink's framing, JSON objects that each end in a NUL, and the errors of our interface. */
 #pragma once
 
+#include <sys/un.h>
+
 #include "lib/json.h"
 
 #define VARLINK_INTERFACE "io.numapin.Manager"
@@ -10,6 +12,8 @@
 #define VARLINK_CALL_MAX (4U << 20)
 #define VARLINK_DEPTH_MAX 16
 #define VARLINK_VALUES_MAX 200000
+
+int socket_address(const char *path, struct sockaddr_un *ret_address, Error *error);
 
 /* Bytes that have arrived and are not yet a message. Zeroed, it is empty. */
 typedef struct VarlinkBuffer {

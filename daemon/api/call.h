@@ -1,17 +1,8 @@
 /* One Varlink call, as a method sees it. */
 #pragma once
 
+#include "daemon/api/peer.h"
 #include "daemon/manager.h"
-
-/* From the socket's credentials, never from a message. */
-typedef struct Peer {
-	pid_t pid; /* 0 for a process that the service cannot see */
-	uid_t uid;
-	gid_t gid;
-	gid_t *groups;
-	size_t group_count;
-	bool admin; /* root, the service's own user, or a member of the configured group */
-} Peer;
 
 typedef struct Call Call;
 

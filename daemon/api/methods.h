@@ -4,11 +4,8 @@
 
 #include "daemon/api/call.h"
 
-/* By full name. NULL when there is none. */
-Method method_find(const char *name);
-
-int method_get_info(Call *call, Error *error);
-int method_get_interface_description(Call *call, Error *error);
+/* Checks the call against the interface, and runs the method with this full name. */
+int method_call(const char *name, Call *call, Error *error);
 
 int method_get_topology(Call *call, Error *error);
 

@@ -1,0 +1,30 @@
+/* One client's connection: it reads calls, runs one at a time, and never waits for the client. */
+#pragma once
+
+#include "daemon/api/server.h"
+#include "lib/varlink.h"
+
+struct Link {
+	Call call; /* first, so that a call leads back to its link */
+	LIST_ENTRY(Link) entry;
+	Server *server;
+	Account *account;
+	Peer peer;
+	int fd;
+	sd_event_source *source;
+	VarlinkBuffer input, output;
+	size_t accounted;
+	int fd_to_pass; /* goes with the next bytes */
+	bool in_call, oneway;
+	bool closing; /* once the output is sent */
+};
+
+/* Takes over the descriptor, the peer and one of the account's links, even when it fails. */
+int link_start(Server *server, Account *account, int fd, Peer *peer);
+void link_free(Link *link);
+
+/* Tells a connection why it is not served. */
+void link_refuse(int fd, int code, const Error *error);
+
+/* Ends a call with one of the errors of org.varlink.service, which each name one thing. */
+int call_fail_standard(Call *call, const char *name, const char *field, const char *value);

@@ -1,0 +1,167 @@
+/* Launch: a lease for the calling process, which then becomes the job. */
+#include "daemon/api/methods.h"
+#include "daemon/lease/ledger.h"
+#include "daemon/lease/pools.h"
+#include "daemon/lease/queue.h"
+#include "daemon/plan/size.h"
+#include "daemon/probe/prober.h"
+
+static int caller_of(const Call *call, ProcessId *ret_process, Error *error)
+{
+	ProcStat stat;
+	int r = peer_process(call->peer, &stat, error);
+
+	if (r >= 0)
+		*ret_process = (ProcessId){ call->peer->pid, stat.start_time };
+	return r;
+}
+
+/* Pinned during the turn, so that the caller cannot undo a shrink that comes right after it. */
+static int hand_over(Call *call, const Lease *lease, json_t *reply)
+{
+	if (affinity_set(lease->process.pid, &lease->placement.cpus) >= 0)
+		json_object_set_new(reply, "pinned", json_true());
+	return call_reply_with_fd(call, reply, ledger_hold(call->manager->ledger, lease));
+}
+
+static int grant(Call *call, const Order *order, const Plan *plan, Error *error)
+{
+	Lease draft = { .state = plan->placement_count == 1 ? LEASE_RUNNING : LEASE_RESERVED };
+	Leases leases = {};
+	json_t *reply;
+	int r;
+
+	r = caller_of(call, &draft.process, error);
+	if (r >= 0)
+		r = order_commit(call->manager, order, plan, &draft, &leases, error);
+	if (r < 0)
+		return r;
+	reply = plan_to_json(call->manager, plan, &leases);
+	r = leases.count == 1 ? hand_over(call, leases.items[0], reply) : call_reply(call, reply);
+	free(leases.items);
+	return r;
+}
+
+static int check_inside_budget(const Lease *lease, const Budget *budget, Error *error)
+{
+	const IdSet *cpus = &lease->placement.cpus;
+
+	if (!id_set_is_empty(&budget->cpus) && !id_set_contains(&budget->cpus, cpus))
+		return error_set(error, -ERANGE,
+				 "lease %s holds CPUs %.200s, but the job may use only %.200s",
+				 lease->id, ID_SET_TEXT(cpus), ID_SET_TEXT(&budget->cpus));
+	if (id_set_count(cpus) > budget_cpu_limit(budget))
+		return error_set(
+			error, -ERANGE, "lease %s holds %u CPUs, but the CPU quota of %g allows %u",
+			lease->id, id_set_count(cpus), budget->quota, budget_cpu_limit(budget));
+	return 0;
+}
+
+static int take_up(Call *call, const Order *order, Error *error)
+{
+	Manager *manager = call->manager;
+	ProcessId process;
+	Lease *lease;
+	int r;
+
+	r = lease_of_call(call, &lease, error);
+	if (r < 0)
+		return r;
+	if (lease->state != LEASE_RESERVED)
+		return error_set(error, -EINVAL, "lease %s is already taken up, by process %d",
+				 lease->id, lease->process.pid);
+	r = check_inside_budget(lease, &order->budget, error) ?: caller_of(call, &process, error);
+	if (r < 0)
+		return r;
+	lease->state = LEASE_RUNNING;
+	lease->expires = 0;
+	lease->uid = order->uid;
+	lease->budget = order->budget;
+	if (!lease->request.threads && order->inherited_threads)
+		lease->placement.threads = MIN(lease->placement.threads, order->inherited_threads);
+	memcpy(lease->name, order->name, sizeof(lease->name));
+	ledger_set_process(manager->ledger, lease, process);
+	r = ledger_update(manager->ledger, lease, "taken up", error);
+	if (r < 0)
+		return r;
+	return hand_over(call, lease,
+			 leases_to_reply(manager, &(Leases){ &lease, 1 }, "As it was reserved."));
+}
+
+/* A job without a size has the whole pool, beside the instance that it replaces. */
+static int join_pool(Call *call, Order *order, const char *name, Error *error)
+{
+	Placement placement;
+	Plan plan = { .placements = &placement, .placement_count = 1 };
+	Lease *pool;
+	int r;
+
+	r = pools_find(call, name, &pool, error);
+	if (r < 0)
+		return r;
+	memcpy(order->parent, pool->id, sizeof(order->parent));
+	if (request_is_sized(&order->request) || order->request.instances ||
+	    order->request.layout || order->request.workers) {
+		if (!json_get(call->parameters, "if_full"))
+			order->if_full = IF_FULL_SHARE;
+		return queue_submit(call, order, grant, error);
+	}
+	r = check_inside_budget(pool, &order->budget, error);
+	if (r < 0)
+		return r;
+	placement = pool->placement;
+	placement.kind = LEASE_SHARED;
+	placement.memory = 0;
+	placement.threads = MIN(placement.threads, order->inherited_threads ?: NO_LIMIT);
+	plan.basis = pool->basis;
+	snprintf(plan.reason, sizeof(plan.reason), "All the cores of pool %s.", pool->name);
+	return grant(call, order, &plan, error);
+}
+
+/* With its size and precision settled, no measurement would change the launch. */
+static bool needs_probe(Manager *manager, const Order *order)
+{
+	const Request *request = &order->request;
+
+	if (order->records.count || ((request_is_sized(request) || order->ranks) &&
+				     request->dtype != DTYPE_AUTO && request->goal == GOAL_LATENCY))
+		return false;
+	return prober_is_needed(manager->prober, request, &order->budget, order->uid);
+}
+
+int method_launch(Call *call, Error *error)
+{
+	_cleanup_(ledger_endp) Ledger *ledger = NULL;
+	_cleanup_(order_clear) Order order = {};
+	Manager *manager = call->manager;
+	const char *pool = NULL;
+	bool may_probe = false;
+	int r;
+
+	if (manager->topology->simulated)
+		return error_set(error, -EOPNOTSUPP,
+				 "the service simulates another machine, so it launches nothing");
+	if (order_from_call(call, &order, error) < 0 ||
+	    json_read_string(call->parameters, "pool", &pool, error) < 0 ||
+	    json_read_boolean(call->parameters, "may_probe", &may_probe, error) < 0)
+		return -EINVAL;
+	if (pool && json_get(call->parameters, "lease"))
+		return error_set(error, -EINVAL, "give a lease or a pool, not both");
+	r = ledger_begin(manager->ledger, &ledger, error);
+	if (r < 0)
+		return r;
+	if (json_get(call->parameters, "lease"))
+		return take_up(call, &order, error);
+	if (pool)
+		return join_pool(call, &order, pool, error);
+	order_find_parent(manager, &order, call->peer->pid);
+	if (may_probe && !order.parent[0] && needs_probe(manager, &order)) {
+		_cleanup_(plan_clear) Plan plan = {};
+
+		/* A request that is refused anyway is not worth a probe. */
+		if (order_plan(manager, &order, &plan, NULL) >= 0 && plan.basis != BASIS_PROFILE)
+			return error_set(error, -ENODATA,
+					 "this host is not probed for the request");
+	}
+	return queue_submit(call, &order, grant, error);
+}

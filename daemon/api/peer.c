@@ -1,0 +1,85 @@
+#include "daemon/api/peer.h"
+
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "lib/clock.h"
+
+static int read_groups(int fd, Peer *peer)
+{
+	socklen_t size = 0;
+
+	if (getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, NULL, &size) == 0 || errno != ERANGE)
+		return 0;
+	peer->groups = malloc(size);
+	if (!peer->groups)
+		return -ENOMEM;
+	if (getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, peer->groups, &size) == 0)
+		peer->group_count = size / sizeof(gid_t);
+	return 0;
+}
+
+int peer_read(int fd, Peer *ret_peer)
+{
+	struct ucred credentials;
+	socklen_t size = sizeof(credentials);
+
+	if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &credentials, &size) < 0)
+		return -errno;
+	*ret_peer = (Peer){
+		.pid = credentials.pid,
+		.uid = credentials.uid,
+		.gid = credentials.gid,
+		.connected_at = clock_usec(CLOCK_BOOTTIME) / (USEC_PER_SEC / sysconf(_SC_CLK_TCK)),
+	};
+	return read_groups(fd, ret_peer);
+}
+
+void peer_clear(Peer *peer)
+{
+	free(peer->groups);
+	*peer = (Peer){};
+}
+
+bool peer_in_group(const Peer *peer, gid_t gid)
+{
+	for (size_t i = 0; i < peer->group_count; i++)
+		if (peer->groups[i] == gid)
+			return true;
+	return peer->gid == gid;
+}
+
+bool uid_may_move(uid_t uid, pid_t pid)
+{
+	char text[128], *rest;
+	struct stat status;
+
+	if (uid == 0)
+		return true;
+	/* The folder belongs to the effective user, and looking at it is the faster way. */
+	snprintf(text, sizeof(text), "/proc/%d", pid);
+	if (stat(text, &status) == 0 && status.st_uid == uid)
+		return true;
+	if (proc_status_field(pid, "Uid", text, sizeof(text)) < 0)
+		return false;
+	return strtoul(text, &rest, 10) == uid || strtoul(rest, NULL, 10) == uid;
+}
+
+int peer_process(const Peer *peer, ProcStat *ret_stat, Error *error)
+{
+	ProcStat stat;
+
+	if (peer->pid <= 0) {
+		error_format(error, "the service cannot see the caller's pid namespace");
+		error_hint(error, "run the service outside the caller's container, or inside it");
+		return -ESRCH;
+	}
+	/* A connection can outlive the process that made it, whose pid is then reused. */
+	if (proc_stat_read(peer->pid, 0, &stat) < 0 || proc_stat_is_dead(&stat) ||
+	    stat.start_time > peer->connected_at)
+		return error_set(error, -ESRCH, "the process that connected has exited");
+	if (!uid_may_move(peer->uid, peer->pid))
+		return error_set(error, -EPERM, "the process that connected is now another user's");
+	*ret_stat = stat;
+	return 0;
+}

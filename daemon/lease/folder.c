@@ -1,0 +1,173 @@
+#include "daemon/lease/folder.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "daemon/lease/lease-json.h"
+#include "daemon/log.h"
+#include "lib/clock.h"
+#include "lib/file.h"
+
+#define LOCK_PATIENCE (10 * USEC_PER_SEC)
+#define LOCK_PAUSE_MAX (5 * USEC_PER_MSEC)
+#define LEASE_FILE_MAX (16 << 20)
+#define FILE_NAME_MAX 32
+#define FILE_NAME(lease, ending) file_name((lease), (ending), (char[FILE_NAME_MAX]){ 0 })
+
+static const char *file_name(const Lease *lease, const char *ending, char *buffer)
+{
+	snprintf(buffer, FILE_NAME_MAX, "%s.%s", lease->id, ending);
+	return buffer;
+}
+
+static int open_private(int parent, const char *name, const char *shown, Error *error)
+{
+	_cleanup_(closep) int fd =
+		openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status) < 0)
+		return error_set(error, -errno, "cannot open the lease folder %s: %m", shown);
+	if (status.st_uid != geteuid() || (status.st_mode & (S_IWGRP | S_IWOTH)))
+		return error_set(error, -EPERM,
+				 "the lease folder %s is another user's, or others can write to it",
+				 shown);
+	return TAKE_FD(fd);
+}
+
+int folder_open(const char *base, Error *error)
+{
+	_cleanup_(closep) int parent = -1;
+	char boot[64];
+	int r;
+
+	r = directory_create(base, 0700);
+	if (r < 0)
+		return error_set(error, r, "cannot create the lease folder %s: %s", base,
+				 strerror(-r));
+	parent = open_private(AT_FDCWD, base, base, error);
+	if (parent < 0)
+		return parent;
+	r = file_read_small(boot, sizeof(boot), "/proc/sys/kernel/random/boot_id");
+	if (r < 0)
+		return error_set(error, r, "cannot read the boot id from /proc: %s", strerror(-r));
+	if (mkdirat(parent, boot, 0700) < 0 && errno != EEXIST)
+		return error_set(error, -errno, "cannot write to the lease folder %s: %m", base);
+	return open_private(parent, boot, base, error);
+}
+
+int folder_lock(int folder, Error *error)
+{
+	uint64_t deadline = now_usec() + LOCK_PATIENCE;
+
+	for (uint64_t pause = 100; flock(folder, LOCK_EX | LOCK_NB) < 0;
+	     pause = MIN(2 * pause, LOCK_PAUSE_MAX)) {
+		if (errno != EWOULDBLOCK)
+			return error_set(error, -EIO, "cannot lock the lease folder: %m");
+		if (now_usec() > deadline) {
+			error_format(error,
+				     "another numapind has kept the lease folder locked for 10 s");
+			error_hint(error,
+				   "continue one that is stopped, or give each service a state "
+				   "folder of its own");
+			return -ETIMEDOUT;
+		}
+		usleep(pause);
+	}
+	return 0;
+}
+
+void folder_unlock(int folder)
+{
+	(void)flock(folder, LOCK_UN);
+}
+
+static int read_one(int folder, const char *name, const Topology *topology, Leases *leases)
+{
+	_cleanup_(json_decrefp) json_t *object = NULL;
+	_cleanup_(lease_freep) Lease *lease = NULL;
+	_cleanup_(freep) char *text = NULL;
+	char aside[NAME_MAX + 16];
+	int r;
+
+	r = file_read(folder, name, LEASE_FILE_MAX, &text, NULL);
+	if (r < 0 && r != -EFBIG)
+		return r;
+	object = json_loads(text ?: "", 0, NULL);
+	r = lease_from_stored(object, topology, &lease);
+	if (r == -EINVAL || (r >= 0 && !streq(name, FILE_NAME(lease, "json")))) {
+		snprintf(aside, sizeof(aside), "%s.damaged", name);
+		log_message(LOG_ERR, "the lease file %s is damaged, and is set aside", name);
+		(void)renameat(folder, name, folder, aside);
+		return 0;
+	}
+	if (r < 0 || !ARRAY_GROW(leases->items, leases->count))
+		return -ENOMEM;
+	leases->items[leases->count++] = TAKE_PTR(lease);
+	return 0;
+}
+
+static int by_age(const void *a, const void *b)
+{
+	const Lease *first = *(Lease *const *)a, *second = *(Lease *const *)b;
+
+	return (first->created > second->created) - (first->created < second->created);
+}
+
+int folder_read(int folder, const Topology *topology, Leases *leases)
+{
+	_cleanup_(closep) int fd = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	_cleanup_(closedirp) DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+	int r = 0;
+
+	if (!directory)
+		return -errno;
+	(void)TAKE_FD(fd);
+	for (const struct dirent *entry; r >= 0 && (entry = readdir(directory));)
+		if (streq(strrchr(entry->d_name, '.') ?: "", ".json"))
+			r = read_one(folder, entry->d_name, topology, leases);
+	if (leases->count)
+		qsort(leases->items, leases->count, sizeof(Lease *), by_age);
+	return r;
+}
+
+int folder_write(int folder, const Lease *lease)
+{
+	_cleanup_(json_decrefp) json_t *object = lease_to_stored(lease);
+	_cleanup_(freep) char *text = json_dumps(object, JSON_COMPACT);
+	_cleanup_(closep) int fd = -1;
+	int r;
+
+	if (!text)
+		return -ENOMEM;
+	/* The lock on the folder makes one name enough, so a crash leaves no litter. */
+	fd = openat(folder, "new", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+	r = fd < 0 ? -errno : file_write_all(fd, text, strlen(text));
+	if (r >= 0 && renameat(folder, "new", folder, FILE_NAME(lease, "json")) < 0)
+		r = -errno;
+	return r;
+}
+
+void folder_remove(int folder, const Lease *lease)
+{
+	(void)unlinkat(folder, FILE_NAME(lease, "hold"), 0);
+	(void)unlinkat(folder, FILE_NAME(lease, "json"), 0);
+}
+
+int folder_hold(int folder, const Lease *lease)
+{
+	_cleanup_(closep) int fd =
+		openat(folder, FILE_NAME(lease, "hold"), O_RDONLY | O_CREAT | O_CLOEXEC, 0400);
+
+	return fd < 0 || flock(fd, LOCK_SH | LOCK_NB) < 0 ? -errno : TAKE_FD(fd);
+}
+
+bool folder_is_held(int folder, const Lease *lease)
+{
+	_cleanup_(closep) int fd = openat(folder, FILE_NAME(lease, "hold"), O_RDONLY | O_CLOEXEC);
+
+	/* In doubt it is held: a core must never go to two jobs. */
+	return fd < 0 ? errno != ENOENT : flock(fd, LOCK_EX | LOCK_NB) < 0;
+}

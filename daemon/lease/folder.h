@@ -1,0 +1,25 @@
+/*
+ * Leases on the disk, never synced: ID.json describes one, and whoever holds a shared lock on
+ * ID.hold keeps it alive. Each boot has a folder of its own, so none outlives its host's boot.
+ */
+#pragma once
+
+#include "daemon/plan/lease.h"
+#include "daemon/topology/topology.h"
+
+/* Creates what is missing, and refuses a folder that another user owns or can write to. */
+int folder_open(const char *base, Error *error);
+
+/* Waits a bounded time for the other embedded daemons. */
+int folder_lock(int folder, Error *error);
+void folder_unlock(int folder);
+
+/* Appends every lease, oldest first. A file that cannot be read is set aside. */
+int folder_read(int folder, const Topology *topology, Leases *leases);
+
+int folder_write(int folder, const Lease *lease);
+void folder_remove(int folder, const Lease *lease);
+
+/* A descriptor that keeps the lease alive in whichever processes it ends up. */
+int folder_hold(int folder, const Lease *lease);
+bool folder_is_held(int folder, const Lease *lease);
