@@ -11,6 +11,8 @@ int connection_open(const char *topology, Connection **ret_connection, Error *er
 /* A child with the user's own state, even where a service runs. */
 int connection_open_embedded(Connection **ret_connection, Error *error);
 
+/* The service, or -ECONNREFUSED. */
+int connection_open_service(Connection **ret_connection, Error *error);
 /* Waits for the child, if there is one. */
 void connection_free(Connection *connection);
 DEFINE_CLEANUP(Connection *, connection_free)

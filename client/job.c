@@ -1,0 +1,174 @@
+#include "client/job.h"
+
+#include <fcntl.h>
+#include <numaif.h>
+
+#include "client/command.h"
+#include "client/environment.h"
+#include "client/output.h"
+#include "lib/clock.h"
+#include "lib/parse.h"
+#include "lib/proc.h"
+
+/* Above what scripts redirect by number and what systemd passes, and below select()'s limit. */
+#define HOLD_FD_FLOOR 200
+#define RECONNECT_PAUSE (100 * USEC_PER_MSEC)
+#define RECONNECT_TRIES 100
+
+#ifndef MPOL_PREFERRED_MANY
+#define MPOL_PREFERRED_MANY 5
+#endif
+
+static int on_waiting(json_t *reply, void *userdata)
+{
+	bool *waiting = userdata;
+
+	if (!*waiting)
+		note("%s; waiting", json_get_string(reply, "reason"));
+	*waiting = true;
+	return 0;
+}
+
+/* Going embedded instead would take the very cores that the job has been waiting for. */
+static int reconnect(Connection **connection, Error *error)
+{
+	for (int i = 0; i < RECONNECT_TRIES; i++) {
+		Connection *fresh;
+
+		usleep(RECONNECT_PAUSE);
+		if (connection_open_service(&fresh, error) < 0)
+			continue;
+		connection_free(*connection);
+		*connection = fresh;
+		return 0;
+	}
+	return -ECONNRESET;
+}
+
+int job_launch(Connection **connection, json_t *parameters, json_t **ret_reply, Error *error)
+{
+	uint64_t timeout = json_get_integer(parameters, "wait_timeout"), started = now_usec();
+	bool waiting = false;
+
+	for (;;) {
+		int r = connection_stream(*connection, "Launch", json_incref(parameters),
+					  on_waiting, &waiting, ret_reply, error);
+
+		if (r != -ECONNRESET || !waiting || connection_is_embedded(*connection))
+			return r;
+		r = reconnect(connection, error);
+		if (r < 0)
+			return r;
+		if (timeout)
+			json_object_set_new(
+				parameters, "wait_timeout",
+				json_integer((json_int_t)(timeout -
+							  MIN(now_usec() - started, timeout - 1))));
+	}
+}
+
+void job_hold_lease(Connection *connection)
+{
+	_cleanup_(closep) int fd = connection_take_fd(connection);
+
+	if (fd >= 0 && fcntl(fd, F_DUPFD, HOLD_FD_FLOOR) < 0)
+		(void)fcntl(fd, F_DUPFD, STDERR_FILENO + 1);
+}
+
+static int set_policy(MemPolicy policy, const IdSet *nodes)
+{
+	/* The kernel reads no more than a page of the mask, and one bit less than it is told. */
+	const unsigned long size = ID_SET_SIZE;
+	long r;
+
+	if (policy == MEM_POLICY_BIND)
+		r = set_mempolicy(MPOL_BIND, nodes->words, size);
+	else if (policy == MEM_POLICY_INTERLEAVE)
+		r = set_mempolicy(MPOL_INTERLEAVE, nodes->words, size);
+	else if (policy != MEM_POLICY_PREFERRED)
+		r = set_mempolicy(MPOL_LOCAL, NULL, 0);
+	else if (id_set_count(nodes) == 1 ||
+		 (r = set_mempolicy(MPOL_PREFERRED_MANY, nodes->words, size)) < 0)
+		r = set_mempolicy(MPOL_PREFERRED, nodes->words, size);
+	return r < 0 ? -errno : 0;
+}
+
+static int enter_memory(const json_t *placement, Error *error)
+{
+	const char *name = json_get_string(placement, "mem_policy");
+	int policy = parse_word(name, mem_policy_names, MEM_POLICY_COUNT);
+	IdSet nodes = json_get_id_set(placement, "mems");
+	int r = set_policy(MAX(policy, 0), &nodes);
+
+	/* A kernel without NUMA has one node, which is every policy at once. */
+	if (r >= 0 || (r == -ENOSYS && access("/sys/devices/system/node", F_OK) < 0))
+		return 0;
+	if (policy != MEM_POLICY_BIND) {
+		warning("cannot set the memory policy (%s), so only the CPUs are pinned%s",
+			strerror(-r),
+			r == -EPERM ? "; in a container, CAP_SYS_NICE allows it" : "");
+		return 0;
+	}
+	error_format(error, "cannot bind memory to node %.200s: %s", ID_SET_TEXT(&nodes),
+		     strerror(-r));
+	error_hint(error, "%sleave out --mem-policy bind",
+		   r == -EPERM ? "give the container CAP_SYS_NICE, or " : "");
+	return -EIO;
+}
+
+int job_enter(const json_t *reply, const Request *request, Error *error)
+{
+	const json_t *placement = json_array_get(json_get(reply, "placements"), 0);
+	IdSet cpus = json_get_id_set(placement, "cpus");
+	int r = json_get_boolean(reply, "pinned") ? 0 : affinity_set(0, &cpus);
+
+	if (r < 0)
+		return error_set(error, -EIO, "cannot move to CPUs %.200s: %s", ID_SET_TEXT(&cpus),
+				 strerror(-r));
+	return enter_memory(placement, error) ?: environment_apply(placement, request->threads > 0);
+}
+
+static char *expand(const char *argument, const json_t *env)
+{
+	static const char *const fields[][2] = {
+		{ "{threads}", "NUMAPIN_THREADS" },   { "{cpus}", "NUMAPIN_CPUS" },
+		{ "{mems}", "NUMAPIN_MEMS" },         { "{dtype}", "NUMAPIN_DTYPE" },
+		{ "{instance}", "NUMAPIN_INSTANCE" },
+	};
+	_cleanup_(freep) char *text = NULL;
+	size_t size;
+	FILE *stream = open_memstream(&text, &size);
+
+	if (!stream)
+		return NULL;
+	while (*argument) {
+		size_t i = 0;
+
+		while (i < ELEMENTSOF(fields) && !startswith(argument, fields[i][0]))
+			i++;
+		if (i < ELEMENTSOF(fields)) {
+			fputs(json_get_string(env, fields[i][1]), stream);
+			argument += strlen(fields[i][0]);
+		} else {
+			fputc(*argument++, stream);
+		}
+	}
+	return fclose(stream) == 0 ? TAKE_PTR(text) : NULL;
+}
+
+int job_exec(char **argv, const json_t *placement)
+{
+	int cause;
+
+	for (size_t i = 1; placement && argv[i]; i++)
+		if (!(argv[i] = expand(argv[i], json_get(placement, "env")))) {
+			note("out of memory");
+			return EXIT_OWN_FAILURE;
+		}
+
+	fflush(NULL);
+	execvp(argv[0], argv);
+	cause = errno;
+	note("cannot run %s: %s", argv[0], strerror(cause));
+	return cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+}

@@ -1,0 +1,54 @@
+#include "client/query.h"
+
+#include <sched.h>
+
+#include "client/environment.h"
+#include "client/ranks.h"
+
+static void add_count(json_t *parameters, const char *name, unsigned count)
+{
+	if (count)
+		json_object_set_new(parameters, name, json_integer(count));
+}
+
+int query_of_self(const Request *request, json_t **ret_parameters, Budget *ret_budget, Error *error)
+{
+	const char *parent = getenv("NUMAPIN_LEASE");
+	int cpu = sched_getcpu(), r = budget_of_self(ret_budget);
+	json_t *parameters;
+
+	if (r < 0)
+		return error_set(error, -EIO, "cannot read this process's CPU mask: %s",
+				 strerror(-r));
+	parameters = json_pack("{s:o,s:o}", "request", request_to_json(request), "budget",
+			       budget_to_json(ret_budget));
+	if (!parameters)
+		return -ENOMEM;
+
+	if (parent)
+		json_object_set_new(parameters, "parent", json_text(parent));
+	if (cpu >= 0)
+		json_object_set_new(parameters, "current_cpu", json_integer(cpu));
+	add_count(parameters, "ranks", ranks_in_mask(&ret_budget->cpus));
+	add_count(parameters, "inherited_threads", environment_own_count("OMP_NUM_THREADS"));
+	*ret_parameters = parameters;
+	return 0;
+}
+
+int query_add_if_full(json_t *parameters, const Arguments *arguments, Error *error)
+{
+	const char *if_full = arguments_get(arguments, "if-full");
+	uint64_t timeout = 0;
+
+	if (arguments_choice(arguments, "if-full", error) < 0 ||
+	    arguments_duration(arguments, "wait-timeout", &timeout, error) < 0)
+		return -EINVAL;
+	if (timeout && strcasecmp(if_full ?: "wait", "wait") != 0)
+		return error_set(error, -EINVAL, "--wait-timeout goes with --if-full=wait alone");
+
+	if (if_full || timeout)
+		json_object_set_new(parameters, "if_full", json_text(if_full ?: "wait"));
+	if (timeout)
+		json_object_set_new(parameters, "wait_timeout", json_integer((json_int_t)timeout));
+	return 0;
+}

@@ -1,0 +1,15 @@
+/* The processes that Slurm, MPI or torchrun started side by side on this host. */
+#pragma once
+
+#include "lib/id-set.h"
+
+/* How many local ranks have `mask`, the caller's: 1 when it is bound apart, 0 when it is no rank.
+ */
+unsigned ranks_in_mask(const IdSet *mask);
+
+/* One node's entry in a Slurm list such as "2(x3),1"; 0 where there is none. */
+unsigned slurm_tasks_on_node(const char *list, unsigned node);
+
+/* How many of `tasks` get the same entry as `task` from a list of masks, which Slurm cycles
+ * through. */
+unsigned slurm_tasks_bound_alike(const char *masks, unsigned tasks, unsigned task);

@@ -1,0 +1,122 @@
+/* numapin run: takes a lease, and becomes the job. */
+#include "client/job.h"
+#include "client/output.h"
+#include "client/placements.h"
+#include "client/probe.h"
+#include "client/query.h"
+
+static const char *program_name(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
+static int build_parameters(const Arguments *arguments, json_t **ret_parameters, Budget *ret_budget,
+			    Error *error)
+{
+	_cleanup_(json_decrefp) json_t *parameters = NULL;
+	const char *lease = arguments_get(arguments, "lease"),
+		   *pool = arguments_get(arguments, "pool");
+	int r;
+
+	r = query_of_self(&arguments->request, &parameters, ret_budget, error);
+	if (r >= 0)
+		r = query_add_if_full(parameters, arguments, error);
+	if (r < 0)
+		return r;
+
+	json_object_set_new(parameters, "name", json_text(program_name(arguments->words[0])));
+	json_object_set_new(parameters, "may_probe",
+			    json_boolean(!arguments_get(arguments, "no-probe")));
+	if (lease)
+		json_object_set_new(parameters, "lease", json_text(lease));
+	if (pool)
+		json_object_set_new(parameters, "pool", json_text(pool));
+	*ret_parameters = TAKE_PTR(parameters);
+	return 0;
+}
+
+static int take_lease(const Arguments *arguments, json_t **ret_reply, Error *error)
+{
+	_cleanup_(connection_freep) Connection *connection = NULL;
+	_cleanup_(json_decrefp) json_t *parameters = NULL;
+	json_t *records = NULL;
+	Budget budget;
+	int r;
+
+	r = build_parameters(arguments, &parameters, &budget, error);
+	if (r >= 0)
+		r = connection_open(NULL, &connection, error);
+	if (r >= 0)
+		r = job_launch(&connection, parameters, ret_reply, error);
+	if (r == -ENODATA) {
+		r = probe_for_request(connection, &arguments->request, &budget, &records, error);
+		if (r < 0)
+			note("cannot probe, so the job is placed from the topology: %s",
+			     error_message(error, r));
+		*error = (Error){};
+		if (records)
+			json_object_set_new(parameters, "records", records);
+		json_object_del(parameters, "may_probe");
+		r = job_launch(&connection, parameters, ret_reply, error);
+	}
+	if (r >= 0)
+		job_hold_lease(connection);
+	return r;
+}
+
+static void warn_of_docker(const char *program)
+{
+	if (streq(program_name(program), "docker"))
+		warning("this pins Docker's client alone, and not the container: pass docker run "
+			"what "
+			"numapin reserve --format docker prints");
+}
+
+static int run(const Arguments *arguments, Error *error)
+{
+	_cleanup_(json_decrefp) json_t *reply = NULL;
+	const json_t *placements;
+	int r;
+
+	r = take_lease(arguments, &reply, error);
+	if (r < 0)
+		return r;
+	placements = json_get(reply, "placements");
+	if (arguments_get(arguments, "verbose"))
+		placements_note(reply);
+	print_notes(reply);
+	warn_of_docker(arguments->words[0]);
+
+	if (json_array_size(placements) != 1)
+		return error_set(error, -EOPNOTSUPP, "cannot start several instances");
+	r = job_enter(reply, &arguments->request, error);
+	if (r < 0)
+		return r;
+	return job_exec(arguments->words,
+			arguments_get(arguments, "expand") ? json_array_get(placements, 0) : NULL);
+}
+
+const Command command_run = {
+	.name = "run",
+	.operands = "[--] COMMAND...",
+	.summary = "start a job on cores of its own",
+	.options =
+		(const Option[]){
+			OPTION_IF_FULL,
+			OPTION_WAIT_TIMEOUT,
+			{ "expand", NULL,
+			  "replace {threads}, {cpus}, {mems}, {dtype} and {instance}" },
+			{ "no-probe", NULL, "never measure first" },
+			{ "lease", "ID", "take up a reservation" },
+			{ "pool", "NAME", "join a pool of numapind.conf" },
+			{ "verbose", NULL, "say where the job runs, and why" },
+			{},
+		},
+	.words_min = 1,
+	.takes_request = true,
+	.takes_command = true,
+	.ends_as_job = true,
+	.run = run,
+};
