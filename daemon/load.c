@@ -29,7 +29,7 @@ struct LoadMonitor {
 static void add_leased_cpus(const Manager *manager, IdSet *cpus)
 {
 	LEASES_FOREACH(lease, ledger_leases(manager->ledger))
-	id_set_unite(cpus, &lease->placement.cpus);
+		id_set_unite(cpus, &lease->placement.cpus);
 }
 
 static void read_cpu_line(LoadMonitor *load, char *line)

@@ -60,7 +60,7 @@ static void notify_status(Manager *manager)
 		return;
 	free_cores = manager_free_cores(manager, &(Budget){});
 	LEASES_FOREACH(lease, ledger_leases(manager->ledger))
-	++*(lease->state == LEASE_WAITING ? &waiting : &count);
+		++*(lease->state == LEASE_WAITING ? &waiting : &count);
 	(void)sd_notifyf(false, "STATUS=%u lease%s, %u of %u cores free, %u waiting", count,
 			 plural(count), id_set_count(&free_cores), manager->topology->core_count,
 			 waiting);
@@ -114,7 +114,7 @@ IdSet manager_free_cores(Manager *manager, const Budget *budget)
 				  id_set_is_empty(&budget->cpus) ? &topology->cpus : &budget->cpus);
 	id_set_subtract(&cores, &reserved);
 	LEASES_FOREACH(lease, ledger_leases(ledger))
-	id_set_subtract(&cores, &lease->placement.cores);
+		id_set_subtract(&cores, &lease->placement.cores);
 	return cores;
 }
 

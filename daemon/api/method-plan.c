@@ -34,10 +34,10 @@ int method_get_status(Call *call, Error *error)
 		return r;
 	leases = json_array();
 	LEASES_FOREACH(lease, ledger_leases(ledger))
-	if (lease->state == LEASE_WAITING)
-		waiting++;
-	else
-		json_array_append_new(leases, lease_to_json(lease));
+		if (lease->state == LEASE_WAITING)
+			waiting++;
+		else
+			json_array_append_new(leases, lease_to_json(lease));
 	cores = manager_free_cores(manager, &(Budget){});
 	cpus = topology_cpus_of(manager->topology, &cores, NULL, true);
 	return call_reply(call, json_pack("{s:o,s:o,s:o,s:i,s:b,s:b}", "leases", leases,

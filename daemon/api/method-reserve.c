@@ -36,11 +36,11 @@ static int repeat(Call *call, const Order *order, Error *error)
 	size_t count = 0;
 
 	LEASES_FOREACH(lease, ledger_leases(call->manager->ledger))
-	if (order->key[0] && lease->uid == order->uid && streq(lease->key, order->key)) {
-		if (!ARRAY_GROW(items, count))
-			return -ENOMEM;
-		items[count++] = lease;
-	}
+		if (order->key[0] && lease->uid == order->uid && streq(lease->key, order->key)) {
+			if (!ARRAY_GROW(items, count))
+				return -ENOMEM;
+			items[count++] = lease;
+		}
 	if (count == 0)
 		return 0;
 	asked = request_to_json(&order->request);

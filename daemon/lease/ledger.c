@@ -71,8 +71,8 @@ static bool is_alive(const Ledger *ledger, const Lease *lease)
 				return true;
 	}
 	LEASES_FOREACH(other, &ledger->leases)
-	if (streq(other->parent, lease->id) && other->state == LEASE_RUNNING)
-		return true;
+		if (streq(other->parent, lease->id) && other->state == LEASE_RUNNING)
+			return true;
 	return ledger->folder >= 0 && folder_is_held(ledger->folder, lease);
 }
 
@@ -115,7 +115,7 @@ static void sweep(Ledger *ledger)
 static void forget_all(Ledger *ledger)
 {
 	LEASES_FOREACH(lease, &ledger->leases)
-	lease_free(lease);
+		lease_free(lease);
 	free(ledger->leases.items);
 	ledger->leases = (Leases){};
 }
@@ -191,10 +191,10 @@ static int start_watching(Ledger *ledger, Error *error)
 		return r;
 	/* A waiter's connection ended with the last service. */
 	LEASES_FOREACH(lease, &ledger->leases)
-	if (lease->state == LEASE_WAITING)
-		lease->expires = 1;
-	else
-		watch(ledger, lease);
+		if (lease->state == LEASE_WAITING)
+			lease->expires = 1;
+		else
+			watch(ledger, lease);
 	return 0;
 }
 
@@ -249,8 +249,8 @@ const Leases *ledger_leases(const Ledger *ledger)
 Lease *ledger_find(const Ledger *ledger, const char *id)
 {
 	LEASES_FOREACH(lease, &ledger->leases)
-	if (streq(lease->id, id))
-		return lease;
+		if (streq(lease->id, id))
+			return lease;
 	return NULL;
 }
 
@@ -311,10 +311,10 @@ void ledger_remove(Ledger *ledger, Lease *lease, const char *why)
 	size_t kept = 0;
 
 	LEASES_FOREACH(other, leases)
-	if (streq(other->parent, lease->id)) {
-		memcpy(other->parent, lease->parent, sizeof(other->parent));
-		(void)ledger_update(ledger, other, "left its parent", NULL);
-	}
+		if (streq(other->parent, lease->id)) {
+			memcpy(other->parent, lease->parent, sizeof(other->parent));
+			(void)ledger_update(ledger, other, "left its parent", NULL);
+		}
 	for (size_t i = 0; i < leases->count; i++)
 		if (leases->items[i] != lease)
 			leases->items[kept++] = leases->items[i];

@@ -96,9 +96,9 @@ static const Lease *lease_of_process(const Manager *manager, const Order *order,
 	const Lease *found = NULL;
 
 	LEASES_FOREACH(lease, ledger_leases(manager->ledger))
-	if (lease->process.pid == pid && lease->process.start_time == stat->start_time &&
-	    may_draw_on(manager, order, lease))
-		found = lease;
+		if (lease->process.pid == pid && lease->process.start_time == stat->start_time &&
+		    may_draw_on(manager, order, lease))
+			found = lease;
 	return found;
 }
 
@@ -112,8 +112,9 @@ void order_find_parent(Manager *manager, Order *order, pid_t pid)
 		return;
 	/* NUMAPIN_LEASE may have been cleared on the way down, or the job adopted. */
 	LEASES_FOREACH(lease, ledger_leases(manager->ledger))
-	confined |= may_draw_on(manager, order, lease) && !id_set_is_empty(&order->budget.cpus) &&
-		    id_set_contains(&lease->placement.cpus, &order->budget.cpus);
+		confined |= may_draw_on(manager, order, lease) &&
+			    !id_set_is_empty(&order->budget.cpus) &&
+			    id_set_contains(&lease->placement.cpus, &order->budget.cpus);
 	for (int i = 0; confined && !parent && i < ANCESTORS_MAX && pid > 0 &&
 			proc_stat_read(pid, 0, &stat) >= 0;
 	     i++, pid = stat.parent)
@@ -154,7 +155,7 @@ int order_plan(Manager *manager, const Order *order, Plan *ret_plan, Error *erro
 static int check_lease_limit(const Manager *manager, const Order *order, size_t count, Error *error)
 {
 	LEASES_FOREACH(lease, ledger_leases(manager->ledger))
-	count += lease->uid == order->uid && lease->state != LEASE_WAITING;
+		count += lease->uid == order->uid && lease->state != LEASE_WAITING;
 	if (order->admin || count <= manager->config.max_leases)
 		return 0;
 	error_format(error, "a user may hold %u leases at most", manager->config.max_leases);
@@ -238,8 +239,7 @@ json_t *leases_to_reply(const Manager *manager, const Leases *leases, const char
 	json_t *placements = json_array();
 	Plan plan = {};
 
-	LEASES_FOREACH(lease, leases)
-	{
+	LEASES_FOREACH(lease, leases) {
 		plan.basis = lease->basis;
 		json_array_append_new(placements,
 				      placement_to_json(manager->topology, &lease->placement,

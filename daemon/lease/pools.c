@@ -98,8 +98,8 @@ static const PoolConfig *find_config(const Config *config, const char *name)
 static Lease *find_lease(const Manager *manager, const char *name)
 {
 	LEASES_FOREACH(lease, ledger_leases(manager->ledger))
-	if (lease->state == LEASE_POOL && strcasecmp(lease->name, name) == 0)
-		return lease;
+		if (lease->state == LEASE_POOL && strcasecmp(lease->name, name) == 0)
+			return lease;
 	return NULL;
 }
 
@@ -130,8 +130,8 @@ static bool is_outdated(const Manager *manager, const Lease *lease)
 static bool is_in_use(const Manager *manager, const Lease *pool)
 {
 	LEASES_FOREACH(lease, ledger_leases(manager->ledger))
-	if (streq(lease->parent, pool->id))
-		return true;
+		if (streq(lease->parent, pool->id))
+			return true;
 	return false;
 }
 

@@ -42,8 +42,7 @@ static bool is_behind(const Manager *manager, const Order *order, const char *ti
 	if (!order->always_firm && (order->if_full == IF_FULL_SHARE || order->request.elastic ||
 				    !request_is_sized(&order->request)))
 		return false;
-	LEASES_FOREACH(lease, ledger_leases(manager->ledger))
-	{
+	LEASES_FOREACH(lease, ledger_leases(manager->ledger)) {
 		if (streq(lease->id, ticket))
 			break;
 		if (competes(order, lease))
@@ -96,7 +95,7 @@ static void arm(Queue *queue)
 	const Waiter *waiter;
 
 	TAILQ_FOREACH(waiter, &queue->waiters, entry)
-	due = MIN(due, waiter->deadline);
+		due = MIN(due, waiter->deadline);
 	(void)sd_event_source_set_time(queue->timer, due);
 	(void)sd_event_source_set_enabled(
 		queue->timer, TAILQ_EMPTY(&queue->waiters) ? SD_EVENT_OFF : SD_EVENT_ONESHOT);
@@ -150,7 +149,7 @@ static int check_waiting_limit(const Manager *manager, const Order *order, Error
 	unsigned count = 0;
 
 	LEASES_FOREACH(lease, ledger_leases(manager->ledger))
-	count += lease->state == LEASE_WAITING && lease->uid == order->uid;
+		count += lease->state == LEASE_WAITING && lease->uid == order->uid;
 	if (order->admin || count < manager->config.max_waiting)
 		return 0;
 	error_format(error, "a user may have %u request%s waiting at most",

@@ -143,8 +143,8 @@ static void book_memory(Board *board, const Placement *placement)
 static bool has_nested(const Leases *leases, const Lease *lease)
 {
 	LEASES_FOREACH(other, leases)
-	if (other->parent[0] && streq(other->parent, lease->id))
-		return true;
+		if (other->parent[0] && streq(other->parent, lease->id))
+			return true;
 	return false;
 }
 
@@ -190,9 +190,9 @@ static void add_leases_and_load(Board *board)
 	if (!input->parent)
 		board->busy = topology_cores_of(board->topology, &input->busy_cpus);
 	LEASES_FOREACH(lease, input->leases)
-	if (lease != input->replaced && lease->state != LEASE_WAITING &&
-	    streq(lease->parent, parent))
-		add_lease(board, lease);
+		if (lease != input->replaced && lease->state != LEASE_WAITING &&
+		    streq(lease->parent, parent))
+			add_lease(board, lease);
 	/* What a lease has booked and touched is in both figures, so they are not added. */
 	for (unsigned i = 0; input->node_free && i < board->topology->node_count; i++)
 		board->node_room[i] = MIN(board->node_room[i], input->node_free[i]);

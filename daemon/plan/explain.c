@@ -175,8 +175,7 @@ static void describe_largest_holder(const Board *board, char *text, size_t size)
 	unsigned most = 0;
 
 	text[0] = '\0';
-	LEASES_FOREACH(lease, input->leases)
-	{
+	LEASES_FOREACH(lease, input->leases) {
 		IdSet held = lease->placement.cores;
 
 		id_set_intersect(&held, &board->allowed);
