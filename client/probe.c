@@ -1,8 +1,191 @@
 #include "client/probe.h"
 
+#include "client/command.h"
+#include "client/measurements.h"
+#include "client/output.h"
+#include "lib/text.h"
+
+typedef struct Probe {
+	const Request *request;
+	uint64_t time_limit; /* 0: the configured one */
+	bool for_launch;
+	bool announced;
+	double fraction;
+	Connection *service; /* whose leases an embedded probe has to keep off */
+} Probe;
+
+static int service_free_cpus(Connection *service, IdSet *ret_cpus, Error *error)
+{
+	_cleanup_(json_decrefp) json_t *status = NULL;
+	int r = connection_call(service, "GetStatus", NULL, &status, error);
+
+	if (r >= 0)
+		*ret_cpus = json_get_id_set(status, "free_cpus");
+	return r;
+}
+
+static int on_progress(json_t *reply, void *userdata)
+{
+	const json_t *progress = json_get(reply, "progress");
+	const json_t *current = json_get(progress, "current");
+	double done = json_get_number(progress, "done"), left = json_get_number(progress, "left");
+	IdSet cpus = json_get_id_set(current, "cpus"), free_cpus;
+	Probe *probe = userdata;
+	const char *name = json_get_string(current, probe->request->shape.m ? "shape" : "workload");
+	char size[64] = "";
+
+	if (probe->service && service_free_cpus(probe->service, &free_cpus, NULL) >= 0 &&
+	    !id_set_contains(&free_cpus, &cpus))
+		return -EAGAIN;
+	if (probe->for_launch && !probe->announced)
+		note("probing this host for %s first; later launches reuse that, and --no-probe "
+		     "skips it",
+		     name);
+	probe->announced = true;
+	/* Results add to what is left, and the bar does not go back. */
+	probe->fraction = MAX(probe->fraction, done / MAX(done + left, 1));
+	measurement_describe_size(current, size, sizeof(size));
+	progress_show(probe->fraction, "%s, %s, %s", name, json_get_string(current, "dtype"), size);
+	return 0;
+}
+
+static int call_probe(Connection *connection, Probe *probe, const Budget *budget,
+		      json_t **ret_reply, Error *error)
+{
+	json_t *parameters =
+		json_pack("{so so so* sb}", "request", request_to_json(probe->request), "budget",
+			  budget_to_json(budget), "time_limit",
+			  probe->time_limit ? json_integer((json_int_t)probe->time_limit) : NULL,
+			  "for_launch", probe->for_launch);
+	int r = connection_stream(connection, "Probe", parameters, on_progress, probe, ret_reply,
+				  error);
+
+	progress_end();
+	return r;
+}
+
+/* Starts again on the cores that are left whenever the service leases one that is in use. */
+static int probe_beside_service(Probe *probe, Budget budget, json_t **ret_reply, Error *error)
+{
+	for (;;) {
+		_cleanup_(connection_freep) Connection *own = NULL;
+		IdSet free_cpus;
+		int r;
+
+		r = service_free_cpus(probe->service, &free_cpus, error);
+		if (r < 0)
+			return r;
+		if (id_set_is_empty(&budget.cpus))
+			budget.cpus = free_cpus;
+		id_set_intersect(&budget.cpus, &free_cpus);
+		if (id_set_is_empty(&budget.cpus))
+			return error_set(error, -EBUSY,
+					 "no core is free to probe: each is leased or reserved");
+		r = connection_open_embedded(&own, error);
+		if (r >= 0)
+			r = call_probe(own, probe, &budget, ret_reply, error);
+		if (r != -EAGAIN)
+			return r;
+	}
+}
+
+static int probe_anywhere(Connection *connection, Probe *probe, const Budget *budget,
+			  json_t **ret_reply, Error *error)
+{
+	int r = call_probe(connection, probe, budget, ret_reply, error);
+
+	if (r != -EPERM || !probe->request->shape.m)
+		return r;
+	*error = (Error){};
+	probe->service = connection;
+	return probe_beside_service(probe, *budget, ret_reply, error);
+}
+
 int probe_for_request(Connection *connection, const Request *request, const Budget *budget,
 		      json_t **ret_records, Error *error)
 {
-	*ret_records = NULL;
-	return connection_stream(connection, "Probe", NULL, NULL, NULL, NULL, error);
+	Probe probe = { .request = request, .for_launch = true };
+	_cleanup_(json_decrefp) json_t *reply = NULL;
+	int r = probe_anywhere(connection, &probe, budget, &reply, error);
+
+	if (r < 0)
+		return r;
+	if (!json_get_boolean(reply, "complete"))
+		print_notes(reply);
+	*ret_records = probe.service ? json_incref(json_get(reply, "measurements")) : NULL;
+	return 0;
 }
+
+static int read_options(const Arguments *arguments, Request *request, Probe *probe, Error *error)
+{
+	static const char *const fields[] = { "workload", "shape", "dtype" };
+
+	ARRAY_FOREACH(field, fields, ELEMENTSOF(fields)) {
+		const char *value = arguments_get(arguments, *field);
+
+		if (value && request_set(request, *field, value, error) < 0)
+			return -EINVAL;
+	}
+	if (arguments_duration(arguments, "time-limit", &probe->time_limit, error) < 0)
+		return -EINVAL;
+	if (arguments_get(arguments, "time-limit") && probe->time_limit == 0)
+		return error_set(error, -EINVAL, "--time-limit must be more than 0");
+	return request_check(request, error);
+}
+
+static int check_outcome(const json_t *reply, Error *error)
+{
+	const json_t *measurements = json_get(reply, "measurements"), *measurement;
+	size_t i;
+
+	json_array_foreach(measurements, i, measurement)
+		if (!streq(json_get_string(measurement, "status"), "failed"))
+			return 0;
+	if (i > 0)
+		return error_set(error, -EIO, "every measurement failed: %s",
+				 json_get_string(json_array_get(measurements, 0), "detail"));
+	error_format(error, "no measurement ended within the time limit");
+	error_hint(error, "allow more with --time-limit");
+	return -EIO;
+}
+
+static int run(const Arguments *arguments, Error *error)
+{
+	_cleanup_(connection_freep) Connection *connection = NULL;
+	_cleanup_(json_decrefp) json_t *reply = NULL;
+	Request request = {};
+	Probe probe = { .request = &request };
+	Budget budget;
+	int r;
+
+	if ((r = read_options(arguments, &request, &probe, error)) < 0 ||
+	    (r = budget_of_self(&budget)) < 0 ||
+	    (r = connection_open(NULL, &connection, error)) < 0 ||
+	    (r = probe_anywhere(connection, &probe, &budget, &reply, error)) < 0)
+		return r;
+	if (arguments_get(arguments, "json"))
+		print_json(reply);
+	else
+		measurements_print(reply);
+	fflush(stdout);
+	print_notes(reply);
+	if (probe.service)
+		note("these measurements are in your own records, for your launches with this "
+		     "shape");
+	return check_outcome(reply, error);
+}
+
+const Command command_probe = {
+	.name = "probe",
+	.summary = "time matmuls on the free cores, and keep the results",
+	.options =
+		(const Option[]){
+			{ "workload", "small|decode|encoder|batch", "only this class" },
+			{ "shape", "MxNxK", "this matmul in place of the classes" },
+			{ "dtype", "fp32|bf16|auto", "only this precision" },
+			{ "time-limit", "TIME", "stop after so long (default 30s)" },
+			OPTION_JSON,
+			{},
+		},
+	.run = run,
+};

@@ -1,6 +1,155 @@
 #include "daemon/api/methods.h"
+#include "daemon/api/store-call.h"
+#include "daemon/probe/prober.h"
+#include "daemon/probe/room.h"
+#include "daemon/probe/verdict.h"
+#include "lib/clock.h"
+#include "lib/text.h"
+
+#define TIME_LIMIT_MAX (86400 * USEC_PER_SEC)
+
+static void campaign_free(Campaign *campaign)
+{
+	campaign_clear(campaign);
+	free(campaign);
+}
+DEFINE_CLEANUP(Campaign *, campaign_free)
+
+static void add_note(json_t *notes, const Campaign *campaign)
+{
+	if (campaign->ending == ENDING_OUT_OF_TIME)
+		json_array_append_new(notes,
+				      json_sprintf("the probe stopped at its time limit of %s",
+						   DURATION_TEXT(campaign->time_limit)));
+	else if (campaign->ending == ENDING_NO_CORES && campaign->measured > 0)
+		json_array_append_new(notes, json_string("the probe gave its cores up to a job"));
+	else if (campaign->ending == ENDING_LOCKED_OUT)
+		json_array_append_new(notes, json_string("another probe of yours is under way"));
+}
+
+/* The verdicts are those of the store, where a clean record outlasts a disturbed one. */
+static int reply(Call *call, const Campaign *campaign)
+{
+	_cleanup_(records_clear) Records known = {}, fresh = {};
+	Manager *manager = call->manager;
+	const Records *stored = store_records(manager->store);
+	json_t *notes = store_notes(manager->store);
+	bool by_hand = campaign->occasion == OCCASION_BY_HAND;
+
+	ARRAY_FOREACH(record, stored->items, stored->count)
+		if (scope_has_record(&campaign->scope, record))
+			(void)records_append(&known, record);
+	if (by_hand)
+		(void)campaign_records(campaign, &fresh);
+	add_note(notes, campaign);
+	return call_reply(call, json_pack("{ss so so sb so}", "fingerprint",
+					  manager->topology->fingerprint, "measurements",
+					  records_to_json(by_hand ? &fresh : &known), "verdicts",
+					  verdicts_to_json(manager->topology, &known,
+							   manager->config.tie_tolerance),
+					  "complete", campaign->ending == ENDING_COMPLETE, "notes",
+					  notes));
+}
+
+static int refuse_for_room(Error *error)
+{
+	error_format(error, "no core is free to probe: each is leased, reserved or out of reach");
+	error_hint(error, "numapin status shows the leases");
+	return -EBUSY;
+}
+
+static void on_done(Campaign *finished)
+{
+	_cleanup_(campaign_freep) Campaign *campaign = finished;
+	bool fruitless = campaign->occasion == OCCASION_BY_HAND && campaign->measured == 0;
+	Call *call = campaign->userdata;
+	Error *error = &campaign->error;
+
+	if (campaign->ending == ENDING_ERROR)
+		call_fail(call, -EIO, error);
+	else if (fruitless && campaign->ending == ENDING_NO_CORES)
+		call_fail(call, refuse_for_room(error), error);
+	else if (fruitless && campaign->ending == ENDING_LOCKED_OUT)
+		call_fail(call, error_set(error, -EBUSY, "another probe of yours is under way"),
+			  error);
+	else
+		reply(call, campaign);
+}
+
+static void on_progress(Campaign *campaign)
+{
+	(void)call_notify(campaign->userdata, json_pack("{s{sI sI so}}", "progress", "done",
+							(json_int_t)campaign->measured, "left",
+							(json_int_t)campaign->left, "current",
+							record_to_json(&campaign->setup.record)));
+}
+
+static void cancel(Call *call)
+{
+	prober_withdraw(call->manager->prober, call->userdata);
+	campaign_free(call->userdata);
+}
+
+static int read_call(const Call *call, Campaign *campaign, Request *request, Budget *budget,
+		     Error *error)
+{
+	const Config *config = &call->manager->config;
+	uint64_t time_limit = config->probe_time_limit;
+	bool for_launch = false;
+
+	if (request_from_json(json_get(call->parameters, "request"), request, error) < 0 ||
+	    budget_from_json(json_get(call->parameters, "budget"), budget, error) < 0 ||
+	    json_read_uint64(call->parameters, "time_limit", &time_limit, error) < 0 ||
+	    json_read_boolean(call->parameters, "for_launch", &for_launch, error) < 0)
+		return -EINVAL;
+	if (time_limit == 0)
+		return error_set(error, -EINVAL, "the time limit must be more than 0");
+	*campaign = (Campaign){
+		.occasion = for_launch ? OCCASION_LAUNCH : OCCASION_BY_HAND,
+		.scope = for_launch ? scope_for_launch(request, &config->defaults)
+				    : scope_in_full(request),
+		/* With a short one, a user could leave everybody with half a search. */
+		.time_limit = MIN(call->peer->admin ? time_limit : config->probe_time_limit,
+				  TIME_LIMIT_MAX),
+		.uid = call->peer->uid,
+		.limited = !call->peer->admin,
+		.progress = on_progress,
+		.done = on_done,
+	};
+	if (!for_launch)
+		return call_require_admin(call, "start a probe", error);
+	return request->shape.m ? call_require_admin(call, "have it probe a shape", error) : 0;
+}
 
 int method_probe(Call *call, Error *error)
 {
-	return error_set(error, -EOPNOTSUPP, "this build cannot probe");
+	_cleanup_(campaign_freep) Campaign *campaign = calloc(1, sizeof(*campaign));
+	Manager *manager = call->manager;
+	Request request;
+	Budget budget;
+	int r;
+
+	if (!campaign)
+		return -ENOMEM;
+	if (manager->topology->simulated)
+		return error_set(error, -EOPNOTSUPP,
+				 "the service simulates another machine, so it cannot probe");
+	r = read_call(call, campaign, &request, &budget, error);
+	if (r < 0)
+		return r;
+	if (campaign->occasion == OCCASION_LAUNCH &&
+	    !prober_is_needed(manager->prober, &request, &budget, campaign->uid)) {
+		campaign->ending = ENDING_COMPLETE;
+		return reply(call, campaign);
+	}
+	if (!room_narrow(manager->topology, &request, &budget, &campaign->budget))
+		return error_set(error, -ERANGE,
+				 "the budget and the request leave no CPU to probe");
+	campaign->userdata = call;
+	r = prober_submit(manager->prober, campaign);
+	if (r < 0)
+		return r;
+	call->userdata = TAKE_PTR(campaign);
+	call->cancel = cancel;
+	return 0;
 }

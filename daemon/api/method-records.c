@@ -1,5 +1,6 @@
 #include "daemon/api/methods.h"
 #include "daemon/api/store-call.h"
+#include "daemon/probe/verdict.h"
 #include "lib/text.h"
 
 static int read_filter(const Call *call, RecordFilter *ret_filter, Error *error)
@@ -42,7 +43,7 @@ static void on_listed(const Records *records, void *userdata)
 	const char *own = call->manager->topology->fingerprint;
 	const Store *store = call->manager->store;
 	RecordFilter filter = {};
-	json_t *measurements;
+	_cleanup_(records_clear) Records shown = {};
 	json_int_t unused = 0;
 	Error error = {};
 
@@ -51,14 +52,16 @@ static void on_listed(const Records *records, void *userdata)
 		return;
 	}
 	(void)read_filter(call, &filter, NULL);
-	measurements = json_array();
 	ARRAY_FOREACH(record, records->items, records->count) {
 		unused += !streq(record->fingerprint, own);
 		if (record_matches(record, &filter))
-			json_array_append_new(measurements, record_to_json(record));
+			(void)records_append(&shown, record);
 	}
-	call_reply(call, json_pack("{ss so sI so}", "fingerprint", own, "measurements",
-				   measurements, "unused", unused, "notes", store_notes(store)));
+	call_reply(call, json_pack("{ss so so sI so}", "fingerprint", own, "measurements",
+				   records_to_json(&shown), "verdicts",
+				   verdicts_to_json(call->manager->topology, &shown,
+						    call->manager->config.tie_tolerance),
+				   "unused", unused, "notes", store_notes(store)));
 }
 
 static void cancel_list(Call *call)

@@ -1,14 +1,15 @@
-/* Runs the probe's schedule, one child at a time, from the event loop. */
+/* Runs the probes, one measurement at a time, from the event loop. */
 #pragma once
 
 #include "daemon/manager.h"
+#include "daemon/probe/campaign.h"
 
 int prober_new(Manager *manager, Prober **ret_prober);
 
 /* Kills a measurement that is under way. */
 void prober_free(Prober *prober);
 
-/* For the service: measures what is missing or stale, on free cores. Returns at once. */
+/* For the service: from now on, measures what is missing or stale, on free cores. */
 void prober_refresh(Prober *prober);
 
 /* Ends at once a measurement on any core that a lease now holds. Called on each lease change. */
@@ -22,3 +23,12 @@ void prober_collect_cpus(Prober *prober, IdSet *cpus);
  * from a smaller budget, and a probe could run now on free cores of `budget`.
  */
 bool prober_is_needed(Prober *prober, const Request *request, const Budget *budget, uid_t uid);
+
+/* Its callbacks come from the event loop. More urgent ones go first, between two measurements. */
+int prober_submit(Prober *prober, Campaign *campaign);
+
+/* Stores what it has measured, and does not call back. */
+void prober_withdraw(Prober *prober, Campaign *campaign);
+
+/* What measurements are taken with now, as far as that is known. */
+Software *prober_software(Prober *prober);

@@ -1,0 +1,377 @@
+#include "daemon/probe/schedule.h"
+
+#include "daemon/probe/terrain.h"
+
+/* A size at least this near the fastest, in speed, could swap places with it by chance. */
+#define CLOSE_CALL 0.85
+/* The search stops when the best size is known to this fraction of itself, or has cost so much. */
+#define REFINE_RESOLUTION 8
+#define REFINE_CELLS_MAX 7
+/* Layouts may take this fraction of the memory. */
+#define MEMORY_SHARE 4
+
+typedef struct Search {
+	const Schedule *schedule;
+	Terrain terrain;
+	Cell next;
+	size_t count;
+} Search;
+
+/* One instance without SMT, by size: what a request for latency is planned from. */
+typedef struct Curve {
+	IdSet tried;
+	const Trial *fastest;
+	const Trial *fewest; /* within the tolerance of the fastest */
+} Curve;
+
+/* `base` names a class and a precision, on one core of the fastest kind. */
+typedef void (*Stage)(Search *search, Cell base);
+
+static void want(Search *search, Cell cell, unsigned attempts)
+{
+	const Trial *trial = trials_find(search->schedule->trials, &cell);
+
+	if (trial ? trial->attempts >= attempts : attempts > 1)
+		return;
+	if (cell.cores * cell.instances > search->terrain.budget)
+		return;
+	if (search->count++ == 0)
+		search->next = cell;
+}
+
+static void want_size(Search *search, Cell cell, unsigned cores)
+{
+	cell.cores = cores;
+	want(search, cell, 1);
+}
+
+static const Trial *clean_trial(const Search *search, Cell cell, int cores)
+{
+	const Trial *trial;
+
+	cell.cores = cores;
+	trial = trials_find(search->schedule->trials, &cell);
+	return trial && trial->record.status == RECORD_OK ? trial : NULL;
+}
+
+static Curve curve_of(const Search *search, Cell base)
+{
+	const Trials *trials = search->schedule->trials;
+	Curve curve = {};
+
+	ARRAY_FOREACH(trial, trials->items, trials->count) {
+		base.cores = trial->cell.cores;
+		if (!cell_equal(&trial->cell, &base) || base.cores > search->terrain.budget)
+			continue;
+		id_set_add(&curve.tried, base.cores);
+		if (trial->record.status == RECORD_OK &&
+		    (!curve.fastest || trial->record.gflops > curve.fastest->record.gflops))
+			curve.fastest = trial;
+	}
+	ID_SET_FOREACH(cores, &curve.tried) {
+		const Trial *trial = clean_trial(search, base, cores);
+
+		if (trial && curve.fastest && !curve.fewest &&
+		    trial->record.gflops >=
+			    curve.fastest->record.gflops * (1 - search->schedule->tolerance))
+			curve.fewest = trial;
+	}
+	return curve;
+}
+
+/* The highest member below `size`, or -1. */
+static int size_below(const IdSet *sizes, unsigned size)
+{
+	int below = -1;
+
+	ID_SET_FOREACH(other, sizes)
+		if ((unsigned)other < size)
+			below = other;
+	return below;
+}
+
+static void stage_ends(Search *search, Cell base)
+{
+	ID_SET_FOREACH(size, &search->terrain.ends)
+		want_size(search, base, size);
+}
+
+static void stage_edges(Search *search, Cell base)
+{
+	ID_SET_FOREACH(size, &search->terrain.edges)
+		want_size(search, base, size);
+}
+
+static void stage_powers(Search *search, Cell base)
+{
+	ID_SET_FOREACH(size, &search->terrain.powers)
+		want_size(search, base, size);
+}
+
+static void want_between(Search *search, Cell base, int low, int high, unsigned best)
+{
+	if (low > 0 && high - low > (int)MAX(best / REFINE_RESOLUTION, 1U))
+		want_size(search, base, (low + high) / 2);
+}
+
+/* Halves the gaps around the fastest size, and the one below the size that would be chosen. */
+static void stage_refine(Search *search, Cell base)
+{
+	const Terrain *terrain = &search->terrain;
+	Curve curve = curve_of(search, base);
+	unsigned rungs = id_set_count(&terrain->ends) + id_set_count(&terrain->edges) +
+			 id_set_count(&terrain->powers);
+	unsigned fastest, fewest;
+
+	if (!curve.fewest || id_set_count(&curve.tried) >= rungs + REFINE_CELLS_MAX)
+		return;
+	fastest = curve.fastest->cell.cores;
+	fewest = curve.fewest->cell.cores;
+	want_between(search, base, size_below(&curve.tried, fewest), fewest, fewest);
+	if (fastest != fewest)
+		want_between(search, base, size_below(&curve.tried, fastest), fastest, fastest);
+	want_between(search, base, fastest, id_set_next(&curve.tried, fastest), fastest);
+}
+
+static void repeat_if_close(Search *search, const Trial *a, const Trial *b, unsigned attempts)
+{
+	if (!a || !b || a == b ||
+	    MIN(a->record.gflops, b->record.gflops) <
+		    CLOSE_CALL * MAX(a->record.gflops, b->record.gflops))
+		return;
+	want(search, a->cell, attempts);
+	want(search, b->cell, attempts);
+}
+
+static void repeat_close_calls(Search *search, Cell base, unsigned attempts)
+{
+	Curve curve = curve_of(search, base);
+	int rival;
+
+	if (!curve.fewest)
+		return;
+	/* The size that a little luck would have chosen instead. */
+	if (curve.fewest != curve.fastest)
+		rival = (int)curve.fewest->cell.cores;
+	else if (curve.fastest->cell.cores > 1)
+		rival = size_below(&curve.tried, curve.fastest->cell.cores);
+	else
+		rival = id_set_next(&curve.tried, 1);
+	repeat_if_close(search, clean_trial(search, base, rival), curve.fastest, attempts);
+	if (base.dtype == DTYPE_BF16) {
+		base.dtype = DTYPE_FP32;
+		repeat_if_close(search, curve_of(search, base).fastest, curve.fastest, attempts);
+	}
+}
+
+/* These are apart, so that other cells stand between the attempts at one. */
+static void stage_second_attempts(Search *search, Cell base)
+{
+	repeat_close_calls(search, base, 2);
+}
+
+static void stage_last_attempts(Search *search, Cell base)
+{
+	repeat_close_calls(search, base, ATTEMPTS_MAX);
+}
+
+/* As many instances as fit without one crossing a node, or a package, that could hold it. */
+static void want_layout(Search *search, Cell cell, unsigned cores)
+{
+	const Terrain *terrain = &search->terrain;
+	Domain domain = cores <= terrain->sizes[DOMAIN_NODE] ? DOMAIN_NODE : DOMAIN_PACKAGE;
+
+	cell.cores = cores;
+	cell.instances = 0;
+	for (IdSet left = terrain->cores; !id_set_is_empty(&left);) {
+		IdSet part = take_domain(search->schedule->topology, &left, domain);
+
+		cell.instances += id_set_count(&part) / cores;
+	}
+	cell.instances = MIN(cell.instances, terrain->budget / cores);
+	if (cell.instances > 1 &&
+	    (!terrain->memory || cell_bytes(&cell) <= terrain->memory / MEMORY_SHARE))
+		want(search, cell, 1);
+}
+
+static void stage_layouts(Search *search, Cell base)
+{
+	const Terrain *terrain = &search->terrain;
+	unsigned l3 = terrain->sizes[DOMAIN_L3];
+	IdSet sizes = {};
+
+	if (!search->schedule->scope->throughput)
+		return;
+	id_set_add(&sizes, 1);
+	/* Each is widened to an equal part of an L3 group, so that few cores are left over. */
+	for (unsigned size = 2; size <= l3; size *= size < 4 ? 2 : 4)
+		id_set_add(&sizes, l3 / (l3 / size));
+	for (Domain domain = 0; domain < DOMAIN_COUNT; domain++)
+		id_set_add(&sizes, terrain->sizes[domain]);
+	ID_SET_FOREACH(size, &sizes)
+		want_layout(search, base, size);
+}
+
+static void stage_smt(Search *search, Cell base)
+{
+	Curve curve = curve_of(search, base);
+	IdSet sizes = search->terrain.ends;
+
+	if (!search->schedule->scope->smt || !search->terrain.smt)
+		return;
+	if (curve.fewest)
+		id_set_add(&sizes, curve.fewest->cell.cores);
+	base.smt = true;
+	ID_SET_FOREACH(size, &sizes)
+		want_size(search, base, size);
+}
+
+static void stage_slow_kinds(Search *search, Cell base)
+{
+	const Topology *topology = search->schedule->topology;
+
+	while (search->schedule->scope->survey && ++base.core_kind < topology->kind_count) {
+		IdSet cores = cores_of_kind(topology, &search->terrain.cores, base.core_kind);
+		unsigned count = MIN(id_set_count(&cores), search->terrain.budget);
+
+		if (count > 0)
+			want_size(search, base, 1);
+		if (count > 1)
+			want_size(search, base, count);
+	}
+}
+
+/*
+ * Sets that are alike by symmetry are measured on one node only, which would hide a node with a
+ * missing DIMM or a hot socket. Decoding on a whole node shows the one, and an encoder the other.
+ */
+static void stage_twins(Search *search, Cell base)
+{
+	const Topology *topology = search->schedule->topology;
+	const Terrain *terrain = &search->terrain;
+	const Trial *best = NULL;
+	IdSet nodes = {};
+
+	if (!search->schedule->scope->survey || base.dtype != DTYPE_FP32 ||
+	    (base.workload != WORKLOAD_DECODE && base.workload != WORKLOAD_ENCODER))
+		return;
+	base.cores = terrain->budget;
+	for (IdSet left = terrain->fast_cores; !id_set_is_empty(&left);) {
+		IdSet part = take_domain(topology, &left, DOMAIN_NODE);
+
+		if (2 * id_set_count(&part) < terrain->sizes[DOMAIN_NODE])
+			continue;
+		id_set_add(&nodes, topology->nodes[topology->cores[id_set_first(&part)].node].id);
+		base.cores = MIN(base.cores, id_set_count(&part));
+	}
+	if (id_set_count(&nodes) < 2)
+		return;
+	ID_SET_FOREACH(node, &nodes) {
+		const Trial *trial;
+
+		base.checked_node = node;
+		want(search, base, 1);
+		trial = clean_trial(search, base, base.cores);
+		if (trial && (!best || trial->record.gflops > best->record.gflops))
+			best = trial;
+	}
+	/* One bad moment must not brand a node. */
+	ID_SET_FOREACH(node, &nodes) {
+		const Trial *trial;
+
+		base.checked_node = node;
+		trial = clean_trial(search, base, base.cores);
+		if (best && trial &&
+		    trial->record.gflops < best->record.gflops * (1 - search->schedule->tolerance))
+			want(search, base, ATTEMPTS_MAX);
+	}
+}
+
+/* Only where disturbance was the exception: on a busy host a second try fares no better. */
+static void stage_disturbed(Search *search, Cell base)
+{
+	const Trials *trials = search->schedule->trials;
+	Curve curve = curve_of(search, base);
+	size_t disturbed = 0;
+
+	ARRAY_FOREACH(trial, trials->items, trials->count)
+		disturbed += trial->record.status == RECORD_DISTURBED;
+	if (2 * disturbed > trials->count)
+		return;
+	ID_SET_FOREACH(cores, &curve.tried) {
+		const Trial *trial;
+
+		base.cores = cores;
+		trial = trials_find(trials, &base);
+		if (trial && trial->record.status == RECORD_DISTURBED)
+			want(search, base, 2);
+	}
+}
+
+static void stage_stale(Search *search, Cell base)
+{
+	const Records *stale = search->schedule->stale;
+
+	ARRAY_FOREACH(record, stale->items, stale->count)
+		if (record->workload == base.workload && record->dtype == base.dtype &&
+		    search->schedule->scope->survey)
+			want(search, cell_of_record(record), 1);
+}
+
+/* A precision without a kernel has none at any size, and what fails on all sizes will go on so. */
+static bool is_hopeless(const Trials *trials, Cell base)
+{
+	unsigned tried = 0, failed = 0;
+
+	ARRAY_FOREACH(trial, trials->items, trials->count) {
+		if (trial->cell.workload != base.workload || trial->cell.dtype != base.dtype)
+			continue;
+		if (trial->record.status == RECORD_UNSUPPORTED)
+			return true;
+		tried++;
+		failed += trial->record.status == RECORD_FAILED;
+	}
+	return failed == tried && failed >= ATTEMPTS_MAX;
+}
+
+static void run_stage(Search *search, Stage stage)
+{
+	static const Workload workloads[] = { WORKLOAD_CUSTOM, WORKLOAD_ENCODER, WORKLOAD_DECODE,
+					      WORKLOAD_BATCH, WORKLOAD_SMALL };
+	const Scope *scope = search->schedule->scope;
+
+	ARRAY_FOREACH(workload, workloads, ELEMENTSOF(workloads))
+		for (Dtype dtype = DTYPE_FP32; dtype <= DTYPE_BF16; dtype++) {
+			Cell base = { *workload,
+				      scope->shape,
+				      dtype,
+				      .cores = 1,
+				      .instances = 1,
+				      .core_kind = search->terrain.fast_kind,
+				      .checked_node = -1 };
+
+			if (scope_has(scope, *workload, dtype) &&
+			    !is_hopeless(search->schedule->trials, base))
+				stage(search, base);
+		}
+}
+
+size_t schedule_next(const Schedule *schedule, Cell *ret_cell)
+{
+	/* The most useful first. */
+	static const Stage stages[] = {
+		stage_ends,      stage_edges,  stage_powers,          stage_twins,
+		stage_layouts,   stage_refine, stage_second_attempts, stage_last_attempts,
+		stage_disturbed, stage_smt,    stage_slow_kinds,      stage_stale,
+	};
+	Search search = { .schedule = schedule };
+
+	terrain_survey(&search.terrain, schedule->topology, &schedule->cpus, schedule->max_cores);
+	if (search.terrain.budget == 0)
+		return 0;
+	ARRAY_FOREACH(stage, stages, ELEMENTSOF(stages))
+		run_stage(&search, *stage);
+	if (search.count > 0)
+		*ret_cell = search.next;
+	return search.count;
+}

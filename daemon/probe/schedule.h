@@ -1,0 +1,21 @@
+/* What to measure next. Pure: no system call, clock or database. */
+#pragma once
+
+#include "daemon/probe/scope.h"
+#include "daemon/probe/trials.h"
+
+typedef struct Schedule {
+	const Topology *topology;
+	const Scope *scope;
+	const Trials *trials;
+	const Records *stale; /* to be measured again, though the search would not ask for them */
+	IdSet cpus;           /* that are free to use now */
+	unsigned max_cores;   /* at a time */
+	double tolerance;
+} Schedule;
+
+/*
+ * Gives the most useful cell that is still to be measured, so a probe may stop at any time. Returns
+ * how many are known to be left, 0 at the end; their results may add more.
+ */
+size_t schedule_next(const Schedule *schedule, Cell *ret_cell);

@@ -1,0 +1,100 @@
+#include "daemon/probe/scope.h"
+
+#include "lib/clock.h"
+
+/*
+ * How long a disturbed, failed or stale record stands in for a good one. Otherwise each launch
+ * would probe on a host that is always busy, or on hosts with different kernels and one home
+ * folder.
+ */
+#define RETRY_AFTER (6 * 3600 * USEC_PER_SEC)
+
+Scope scope_in_full(const Request *request)
+{
+	return (Scope){
+		.workload = request->shape.m ? WORKLOAD_CUSTOM : request->workload,
+		.shape = request->shape,
+		.dtype = request->dtype ?: DTYPE_AUTO,
+		.throughput = true,
+		.smt = true,
+		.survey = true,
+	};
+}
+
+Scope scope_for_launch(const Request *request, const Request *defaults)
+{
+	Workload workload = request->workload ?: defaults->workload;
+	Dtype dtype = request->dtype ?: defaults->dtype;
+
+	return (Scope){
+		.workload = request->shape.m ? WORKLOAD_CUSTOM : (workload ?: WORKLOAD_ENCODER),
+		.shape = request->shape,
+		.dtype = dtype ?: DTYPE_FP32,
+		.throughput = (request->goal ?: defaults->goal) == GOAL_THROUGHPUT,
+		.smt = request->smt,
+	};
+}
+
+bool scope_has(const Scope *scope, Workload workload, Dtype dtype)
+{
+	return (scope->workload ? workload == scope->workload : workload != WORKLOAD_CUSTOM) &&
+	       (scope->dtype == DTYPE_AUTO || dtype == scope->dtype);
+}
+
+bool scope_has_record(const Scope *scope, const Record *record)
+{
+	return scope_has(scope, record->workload, record->dtype) &&
+	       (record->workload != WORKLOAD_CUSTOM || shape_equal(record->shape, scope->shape));
+}
+
+static bool differ(const char *a, const char *b)
+{
+	return a[0] && b[0] && !streq(a, b);
+}
+
+bool record_is_stale(const Record *record, const Software *software)
+{
+	return differ(record->kernel, software->kernel) || differ(record->onednn, software->onednn);
+}
+
+bool record_stands(const Record *record, const Software *software, uint64_t now)
+{
+	bool clean = record->status == RECORD_OK || record->status == RECORD_UNSUPPORTED;
+
+	return (clean && !(software && record_is_stale(record, software))) ||
+	       (record->measured_at <= now && now - record->measured_at < RETRY_AFTER);
+}
+
+/* The largest budget that the records of one precision speak for. */
+static unsigned reach(const Scope *scope, Dtype dtype, const Records *records,
+		      const Software *software, uint64_t now)
+{
+	unsigned cores = 0;
+
+	ARRAY_FOREACH(record, records->items, records->count) {
+		if (record->dtype != dtype || !scope_has_record(scope, record) ||
+		    record->checked_node >= 0 || !record_stands(record, software, now))
+			continue;
+		if (record->status == RECORD_UNSUPPORTED)
+			return ID_SET_SIZE;
+		if (!scope->throughput || record->instances > 1 || record->budget_cores == 1)
+			cores = MAX(cores, record->budget_cores);
+	}
+	return cores;
+}
+
+bool scope_is_lacking(const Scope *scope, const Records *records, unsigned cores,
+		      const Software *software, uint64_t now)
+{
+	for (Dtype dtype = DTYPE_FP32; dtype <= DTYPE_BF16; dtype++) {
+		unsigned known;
+
+		if (!scope_has(scope, scope->workload, dtype))
+			continue;
+		/* A few more cores than last time are not worth a wait. */
+		known = reach(scope, dtype, records, software, now);
+		if (cores > known + known / 4)
+			return true;
+	}
+	return false;
+}

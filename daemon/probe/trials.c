@@ -1,0 +1,80 @@
+#include "daemon/probe/trials.h"
+
+const Trial *trials_find(const Trials *trials, const Cell *cell)
+{
+	ARRAY_FOREACH(trial, trials->items, trials->count)
+		if (cell_equal(&trial->cell, cell))
+			return trial;
+	return NULL;
+}
+
+static Trial *find_or_add(Trials *trials, const Cell *cell)
+{
+	Trial *trial = (Trial *)trials_find(trials, cell);
+
+	if (trial || !ARRAY_GROW(trials->items, trials->count))
+		return trial;
+	trial = &trials->items[trials->count++];
+	*trial = (Trial){ .cell = *cell, .record.status = RECORD_FAILED };
+	return trial;
+}
+
+static void merge_clean(Trial *trial, const Record *record)
+{
+	double *speeds = trial->speeds, median;
+	unsigned count = ++trial->speed_count, i = count - 1;
+
+	for (; i > 0 && speeds[i - 1] > record->gflops; i--)
+		speeds[i] = speeds[i - 1];
+	speeds[i] = record->gflops;
+	median = (speeds[(count - 1) / 2] + speeds[count / 2]) / 2;
+
+	trial->record = *record;
+	trial->record.gflops = median;
+	trial->record.median_us *= record->gflops / median;
+	/* Of two or three values, half their range is what lies between the quartiles. */
+	trial->record.spread = MAX(record->spread, (speeds[count - 1] - speeds[0]) / 2 / median);
+}
+
+int trials_add(Trials *trials, const Cell *cell, const Record *record)
+{
+	Trial *trial = find_or_add(trials, cell);
+
+	if (!trial)
+		return -ENOMEM;
+	trial->attempts++;
+	trial->unsaved = true;
+	if (record->status == RECORD_OK && trial->speed_count < ATTEMPTS_MAX)
+		merge_clean(trial, record);
+	else if (trial->record.status != RECORD_OK && record->gflops >= trial->record.gflops)
+		trial->record = *record;
+	return 0;
+}
+
+int trials_inherit(Trials *trials, const Record *record)
+{
+	Cell cell = cell_of_record(record);
+	Trial *trial = find_or_add(trials, &cell);
+
+	if (!trial)
+		return -ENOMEM;
+	if (trial->attempts == 0)
+		*trial = (Trial){ .cell = cell, .record = *record, .attempts = ATTEMPTS_MAX };
+	return 0;
+}
+
+int trials_skip(Trials *trials, const Cell *cell)
+{
+	Trial *trial = find_or_add(trials, cell);
+
+	if (!trial)
+		return -ENOMEM;
+	trial->attempts = ATTEMPTS_MAX;
+	return 0;
+}
+
+void trials_clear(Trials *trials)
+{
+	free(trials->items);
+	*trials = (Trials){};
+}

@@ -1,0 +1,156 @@
+#include "daemon/probe/verdict.h"
+
+#include "daemon/plan/choose.h"
+#include "lib/text.h"
+
+#define VERDICT_MAX 320
+
+typedef struct Verdict {
+	const CpuIdentity *identity;
+	Records records; /* of one class */
+	Question question;
+	char text[VERDICT_MAX];
+} Verdict;
+
+#define say(verdict, ...) text_append((verdict)->text, VERDICT_MAX, __VA_ARGS__)
+
+static bool same_class(const Record *a, const Record *b)
+{
+	return streq(a->fingerprint, b->fingerprint) && a->workload == b->workload &&
+	       (a->workload != WORKLOAD_CUSTOM || shape_equal(a->shape, b->shape));
+}
+
+static Choice ask(const Verdict *verdict, Dtype dtype, Goal goal)
+{
+	Question question = verdict->question;
+	Choice choice = {};
+
+	question.dtype = dtype;
+	question.goal = goal;
+	(void)choose(&verdict->records, &question, &choice);
+	return choice;
+}
+
+static bool has_status(const Verdict *verdict, Dtype dtype, RecordStatus status)
+{
+	ARRAY_FOREACH(record, verdict->records.items, verdict->records.count)
+		if (record->dtype == dtype && record->status == status)
+			return true;
+	return false;
+}
+
+/* That the CPU has AMX does not mean that the kernel allows it, nor that oneDNN used it. */
+static const char *bf16_manner(const Verdict *verdict)
+{
+	const CpuIdentity *identity = verdict->identity;
+
+	ARRAY_FOREACH(record, verdict->records.items, verdict->records.count)
+		if (record->dtype == DTYPE_BF16 && strcasestr(record->implementation, "amx"))
+			return "runs on AMX and is";
+	if (identity->has_amx && !identity->amx_allowed)
+		return "runs without AMX, which the kernel does not allow, and is";
+	if (identity->has_amx)
+		return "runs without AMX and is";
+	return identity->bf16 == BF16_EMULATED ? "is emulated here and" : "is";
+}
+
+static void say_precision(Verdict *verdict, Dtype chosen)
+{
+	double fp32 = ask(verdict, DTYPE_FP32, GOAL_LATENCY).gflops;
+	double bf16 = ask(verdict, DTYPE_BF16, GOAL_LATENCY).gflops;
+
+	if (has_status(verdict, DTYPE_BF16, RECORD_UNSUPPORTED))
+		say(verdict, "; bf16 is unsupported here");
+	else if (fp32 <= 0 || bf16 <= 0)
+		return;
+	else if (chosen == DTYPE_BF16)
+		say(verdict, "; bf16 %s %.1fx faster than fp32", bf16_manner(verdict), bf16 / fp32);
+	else if (fp32 >= 1.1 * bf16)
+		say(verdict, "; bf16 %s %.1fx slower", bf16_manner(verdict), fp32 / bf16);
+	else
+		say(verdict, "; bf16 %s not clearly faster", bf16_manner(verdict));
+}
+
+static void say_throughput(Verdict *verdict, const Choice *latency)
+{
+	Choice layout = ask(verdict, latency->dtype, GOAL_THROUGHPUT);
+
+	if (layout.instances > 1 && layout.gflops >= 1.1 * latency->gflops)
+		say(verdict, "; %u instances of %u core%s give %.1fx the throughput",
+		    layout.instances, layout.cores, plural(layout.cores),
+		    layout.gflops / latency->gflops);
+}
+
+static void say_slow_nodes(Verdict *verdict)
+{
+	IdSet slow = choose_slow_nodes(&verdict->records, verdict->question.tolerance);
+
+	if (id_set_count(&slow) == 1)
+		say(verdict, "; node %d is slower than its twins", id_set_first(&slow));
+	else if (!id_set_is_empty(&slow))
+		say(verdict, "; nodes %.64s are slower than their twins", ID_SET_TEXT(&slow));
+}
+
+static json_t *judge(Verdict *verdict)
+{
+	const Question *question = &verdict->question;
+	Choice choice = ask(verdict, DTYPE_AUTO, GOAL_LATENCY);
+	const char *name = workload_names[question->workload];
+	bool custom = question->workload == WORKLOAD_CUSTOM;
+	char shape[SHAPE_TEXT_MAX];
+
+	if (choice.gflops <= 0)
+		return NULL;
+	shape_format(question->shape, shape);
+	say(verdict, "%s: %u core%s, %s", custom ? shape : name, choice.cores, plural(choice.cores),
+	    dtype_names[choice.dtype]);
+	if (!has_status(verdict, choice.dtype, RECORD_OK))
+		say(verdict, " (from disturbed measurements)");
+	say_precision(verdict, choice.dtype);
+	say_throughput(verdict, &choice);
+	say_slow_nodes(verdict);
+	return json_pack("{ss ss* si ss sf ss}", "workload", name, "shape", custom ? shape : NULL,
+			 "cores", choice.cores, "dtype", dtype_names[choice.dtype], "gflops",
+			 choice.gflops, "text", verdict->text);
+}
+
+static json_t *judge_class(const Topology *topology, const Records *records, const Record *first,
+			   double tolerance)
+{
+	Verdict verdict = {
+		.identity = &topology->identity,
+		.question = { first->workload, first->shape, .tolerance = tolerance },
+	};
+	json_t *object;
+
+	ARRAY_FOREACH(record, records->items, records->count)
+		if (same_class(record, first) && records_append(&verdict.records, record) > 0)
+			verdict.question.max_cores =
+				MAX(verdict.question.max_cores, record->cores * record->instances);
+	object = judge(&verdict);
+	records_clear(&verdict.records);
+	return object;
+}
+
+static bool is_first_of_class(const Records *records, const Record *record)
+{
+	const Record *first = records->items;
+
+	while (!same_class(first, record))
+		first++;
+	return first == record;
+}
+
+json_t *verdicts_to_json(const Topology *topology, const Records *records, double tolerance)
+{
+	json_t *verdicts = json_array();
+
+	for (Workload workload = WORKLOAD_SMALL; workload < WORKLOAD_COUNT; workload++)
+		ARRAY_FOREACH(record, records->items, records->count)
+			if (record->workload == workload &&
+			    streq(record->fingerprint, topology->fingerprint) &&
+			    is_first_of_class(records, record))
+				json_array_append_new(verdicts, judge_class(topology, records,
+									    record, tolerance));
+	return verdicts;
+}
