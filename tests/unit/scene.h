@@ -1,0 +1,101 @@
+/* A machine with leases on it, for the planner's tests. */
+#pragma once
+
+#include "daemon/plan/plan.h"
+#include "tests/unit/unit.h"
+
+#define SCENE_LEASES_MAX 2048
+
+typedef struct Scene {
+	Topology *topology;
+	Records records;
+	Leases leases;
+	PlanInput input;
+	Plan plan;
+	Error error;
+	unsigned serial;
+} Scene;
+
+static inline void scene_free(Scene *scene)
+{
+	LEASES_FOREACH(lease, &scene->leases)
+		free(lease);
+	free(scene->leases.items);
+	plan_clear(&scene->plan);
+	records_clear(&scene->records);
+	topology_free(scene->topology);
+	free(scene);
+}
+DEFINE_CLEANUP(Scene *, scene_free)
+
+static inline Scene *scene_new(const char *source)
+{
+	Scene *scene = calloc(1, sizeof(*scene));
+
+	assert_non_null(scene);
+	scene->leases.items = calloc(SCENE_LEASES_MAX, sizeof(Lease *));
+	if (topology_load(source, &scene->topology, &scene->error) < 0)
+		fail_msg("%s", scene->error.message);
+	scene->input = (PlanInput){
+		.topology = scene->topology,
+		.records = &scene->records,
+		.leases = &scene->leases,
+		.tolerance = 0.05,
+		.current_cpu = -1,
+		.may_shrink = true,
+	};
+	return scene;
+}
+
+/* Plans a request that is written as "cores=2 smt", and claims nothing. */
+static inline int scene_plan(Scene *scene, const char *options)
+{
+	_cleanup_(freep) char *copy = strdup(options);
+	Request *request = &scene->input.request;
+	char *rest = copy;
+
+	*request = (Request){ .workload = WORKLOAD_ENCODER,
+			      .dtype = DTYPE_FP32,
+			      .goal = GOAL_LATENCY,
+			      .mem_policy = MEM_POLICY_AUTO };
+	for (char *value, *name; (value = strsep(&rest, " "));)
+		if (*(name = strsep(&value, "=")))
+			assert_int_equal(request_set(request, name, value, NULL), 0);
+	plan_clear(&scene->plan);
+	return request_check(request, NULL) ?: plan_place(&scene->input, &scene->plan, &scene->error);
+}
+
+static inline void scene_commit(Scene *scene)
+{
+	ARRAY_FOREACH(shrink, scene->plan.shrinks, scene->plan.shrink_count) {
+		Placement *placement = &shrink->lease->placement;
+
+		placement->cores = shrink->cores;
+		placement->cpus =
+			topology_cpus_of(scene->topology, &shrink->cores, &placement->cpus, true);
+	}
+	ARRAY_FOREACH(placement, scene->plan.placements, scene->plan.placement_count) {
+		Lease *lease = calloc(1, sizeof(*lease));
+
+		assert_non_null(lease);
+		assert_in_range(scene->leases.count, 0, SCENE_LEASES_MAX - 1);
+		*lease = (Lease){ .uid = scene->input.uid, .placement = *placement };
+		snprintf(lease->id, sizeof(lease->id), "%u", ++scene->serial);
+		scene->leases.items[scene->leases.count++] = lease;
+	}
+}
+
+/* Plans and claims. The placement lasts until the next plan. */
+static inline const Placement *scene_take(Scene *scene, const char *options)
+{
+	if (scene_plan(scene, options) < 0)
+		fail_msg("%s: %s", options, scene->error.message);
+	scene_commit(scene);
+	return &scene->plan.placements[0];
+}
+
+static inline void scene_release(Scene *scene, size_t index)
+{
+	free(scene->leases.items[index]);
+	scene->leases.items[index] = scene->leases.items[--scene->leases.count];
+}

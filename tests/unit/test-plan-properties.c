@@ -1,0 +1,227 @@
+/* Seeded requests and releases on many machines, checked against a simple count. */
+#include <glob.h>
+
+#include "daemon/plan/size.h"
+#include "lib/text.h"
+#include "tests/unit/scene.h"
+
+#define SEEDS 6
+#define STEPS 150
+
+typedef struct Run {
+	Scene *scene;
+	const char *source;
+	unsigned short random[3];
+	unsigned seed, step;
+	char options[256];
+} Run;
+
+#define CHECK(run, condition)                                                                      \
+	do {                                                                                       \
+		if (!(condition))                                                                  \
+			fail_msg("%s\n  on %s, seed %u, step %u: %s\n  last error: %s", #condition, \
+				 (run)->source, (run)->seed, (run)->step, (run)->options,          \
+				 (run)->scene->error.message);                                     \
+	} while (0)
+
+static unsigned below(Run *run, unsigned limit)
+{
+	return nrand48(run->random) % limit;
+}
+
+static void draw_budget(Run *run)
+{
+	const Topology *topology = run->scene->topology;
+	Budget *budget = &run->scene->input.budget;
+
+	*budget = (Budget){};
+	if (below(run, 3) == 0)
+		ID_SET_FOREACH(cpu, &topology->cpus)
+			if (below(run, 3))
+				id_set_add(&budget->cpus, cpu);
+	if (below(run, 5) == 0)
+		budget->quota = 0.5 + below(run, 2 * topology->core_count) / 2.0;
+}
+
+static void draw_request(Run *run)
+{
+	const Topology *topology = run->scene->topology;
+	static const char *const extras[] = {
+		"smt", "spare=1", "instances=2", "instances=3", "instances=fill", "instances=per-node",
+		"workers=2", "elastic", "goal=throughput", "workload=batch", "workload=small",
+	};
+	PlanInput *input = &run->scene->input;
+	unsigned most = below(run, 4) ? MAX(topology->core_count / 6, 2U) : topology->core_count + 1;
+
+	run->options[0] = '\0';
+	if (below(run, 4))
+		text_append(run->options, sizeof(run->options), "cores=%u", 1 + below(run, most));
+	for (unsigned i = below(run, 3); i > 0; i--)
+		text_append(run->options, sizeof(run->options), " %s",
+			    extras[below(run, ELEMENTSOF(extras))]);
+	input->uid = below(run, 3);
+	input->share_if_full = below(run, 8) == 0;
+	input->current_cpu = below(run, 2) ? -1 : (int)below(run, 64);
+	input->busy_cpus = (IdSet){};
+	id_set_add(&input->busy_cpus, (int)below(run, 64));
+}
+
+static IdSet budget_cpus(const Scene *scene)
+{
+	IdSet cpus = scene->topology->cpus;
+
+	if (!id_set_is_empty(&scene->input.budget.cpus))
+		id_set_intersect(&cpus, &scene->input.budget.cpus);
+	return cpus;
+}
+
+static void check_granted(Run *run)
+{
+	const Scene *scene = run->scene;
+	const Request *request = &scene->input.request;
+	unsigned limit = budget_cpu_limit(&scene->input.budget), held = 0;
+	IdSet allowed = budget_cpus(scene);
+
+	CHECK(run, scene->plan.placement_count > 0 && scene->plan.reason[0]);
+	CHECK(run, !request->instances || scene->plan.placement_count == request->instances);
+	ARRAY_FOREACH(placement, scene->plan.placements, scene->plan.placement_count) {
+		IdSet cores = topology_cores_of(scene->topology, &placement->cpus);
+		unsigned count = id_set_count(&cores), cpus = id_set_count(&placement->cpus);
+
+		CHECK(run, count > 0 && id_set_equal(&cores, &placement->cores));
+		CHECK(run, id_set_contains(&allowed, &placement->cpus) && cpus <= limit);
+		CHECK(run, request->smt || cpus == count);
+		CHECK(run, placement->threads >= 1 && placement->threads <= cpus);
+		CHECK(run, !id_set_is_empty(&placement->mems));
+		ID_SET_FOREACH(node, &placement->mems)
+			CHECK(run, topology_node_index(scene->topology, node) >= 0);
+		if (placement->kind == LEASE_FIRM)
+			CHECK(run, count == request->cores + request->spare);
+		if (request->cores && !request->elastic && !scene->input.share_if_full)
+			CHECK(run, placement->kind == LEASE_FIRM);
+		held += placement->kind == LEASE_SHARED ? 0 : cpus;
+	}
+	CHECK(run, held <= limit);
+	ARRAY_FOREACH(shrink, scene->plan.shrinks, scene->plan.shrink_count)
+		CHECK(run, shrink->lease->placement.kind == LEASE_ELASTIC &&
+				   !id_set_is_empty(&shrink->cores) &&
+				   id_set_contains(&shrink->lease->placement.cores, &shrink->cores));
+}
+
+/* Free cores of the budget, and all but one of each elastic lease's. */
+static unsigned obtainable(const Scene *scene, const IdSet *allowed)
+{
+	unsigned count = id_set_count(allowed);
+
+	LEASES_FOREACH(lease, &scene->leases) {
+		IdSet inside = lease->placement.cores;
+
+		id_set_intersect(&inside, allowed);
+		if (lease->placement.kind == LEASE_FIRM)
+			count -= id_set_count(&inside);
+		else if (lease->placement.kind == LEASE_ELASTIC)
+			count -= id_set_equal(&inside, &lease->placement.cores);
+	}
+	return count;
+}
+
+static void check_refused(Run *run, int code)
+{
+	const Scene *scene = run->scene;
+	const Request *request = &scene->input.request;
+	IdSet cpus = budget_cpus(scene), allowed = topology_cores_of(scene->topology, &cpus);
+	unsigned wanted = (request->cores + request->spare) * MAX(request->instances, 1U);
+	unsigned most = MIN(id_set_count(&allowed), budget_cpu_limit(&scene->input.budget));
+
+	CHECK(run, (code == -EBUSY || code == -ERANGE) && scene->error.message[0]);
+	CHECK(run, request_is_sized(request) && !request->elastic);
+	CHECK(run, code == -ERANGE || !scene->input.share_if_full);
+	/* These must also fit node by node, or count CPUs against the quota. */
+	if (request->workers || request->layout == LAYOUT_PER_NODE ||
+	    (request->smt && scene->input.budget.quota > 0))
+		return;
+	CHECK(run, (code == -ERANGE) == (wanted > most));
+	CHECK(run, code == -ERANGE || wanted > obtainable(scene, &allowed));
+}
+
+static void check_disjoint(Run *run)
+{
+	IdSet held = {};
+
+	LEASES_FOREACH(lease, &run->scene->leases) {
+		IdSet cores = topology_cores_of(run->scene->topology, &lease->placement.cpus);
+
+		if (lease->placement.kind == LEASE_SHARED)
+			continue;
+		CHECK(run, !id_set_overlaps(&held, &cores));
+		id_set_unite(&held, &cores);
+	}
+}
+
+static void exercise(const char *source)
+{
+	unsigned granted = 0, refused = 0;
+
+	for (unsigned seed = 1; seed <= SEEDS; seed++) {
+		_cleanup_(scene_freep) Scene *scene = scene_new(source);
+		Run run = { scene, source, { seed, 0x5eed, seed * 7919 }, seed };
+
+		for (; run.step < STEPS; run.step++) {
+			int r;
+
+			while (scene->leases.count && (below(&run, 3) == 0 || scene->leases.count > 200))
+				scene_release(scene, below(&run, scene->leases.count));
+			draw_budget(&run);
+			draw_request(&run);
+			r = scene_plan(scene, run.options);
+			if (r >= 0) {
+				check_granted(&run);
+				scene_commit(scene);
+				check_disjoint(&run);
+				granted++;
+			} else if (r != -EINVAL) {
+				check_refused(&run, r);
+				refused++;
+			}
+		}
+	}
+	assert_true(granted > STEPS && refused > 0);
+}
+
+static void test_synthetic_machines(void **state)
+{
+	static const char *const sources[] = {
+		"core:2 pu:1",
+		"pack:2 numa:2 core:2 pu:2",
+		"pack:2 numa:1 l3:1 core:56 pu:2",
+		"pack:2 numa:1 l3:8 core:3 pu:2",
+		"pack:2 l3:1 group:4 [numa(memory=126GB)] [numa(memory=16GB)] l2:8 core:1 pu:2",
+		"pack:8 l3:1 group:3 [numa] core:32 pu:2",
+	};
+
+	ARRAY_FOREACH(source, sources, ELEMENTSOF(sources))
+		exercise(*source);
+}
+
+static void test_recorded_machines(void **state)
+{
+	_cleanup_(globfree) glob_t files = {};
+	char pattern[4096];
+
+	snprintf(pattern, sizeof(pattern), "%s/../shared/topologies/*.xml",
+		 getenv("NUMAPIN_SOURCE_DIR") ?: ".");
+	if (glob(pattern, 0, NULL, &files) != 0)
+		skip();
+	for (size_t i = 0; i < files.gl_pathc; i++)
+		exercise(files.gl_pathv[i]);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_synthetic_machines),
+		cmocka_unit_test(test_recorded_machines),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
