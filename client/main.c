@@ -50,7 +50,7 @@ static int execute(const Command *command, int argc, char **argv)
 		r = -EIO;
 	if (r >= 0)
 		return r;
-	print_error(&error, r);
+	print_failure(&error, r);
 	return failure_status(command, r);
 }
 
@@ -90,6 +90,6 @@ int main(int argc, char **argv)
 		return execute_named(first, argc - 1, argv + 1);
 	if (flush_output(&error) == 0)
 		return EXIT_SUCCESS;
-	print_error(&error, -EIO);
+	print_failure(&error, -EIO);
 	return EXIT_FAILURE;
 }

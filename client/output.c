@@ -54,7 +54,7 @@ void warning(const char *format, ...)
 	va_end(arguments);
 }
 
-void print_error(const Error *error, int code)
+void print_failure(const Error *error, int code)
 {
 	print_line("numapin: ", error_message(error, code));
 	if (error->hint[0])

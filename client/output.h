@@ -6,7 +6,7 @@
 /* One line each. Whatever they print is escaped, so users' text may be passed as it is. */
 void note(const char *format, ...) _printf_(1);
 void warning(const char *format, ...) _printf_(1);
-void print_error(const Error *error, int code);
+void print_failure(const Error *error, int code);
 
 /* Prints each string of a reply's "notes". */
 void print_notes(const json_t *reply);

@@ -114,7 +114,7 @@ static int verify(Invocation *call, Error *error)
 	r = segment_verify(&call->segment, &call->policy, error);
 	if (r != -EXDEV)
 		return r;
-	print_error(error, r);
+	print_failure(error, r);
 	call->verify_failed = true;
 	return 0;
 }
@@ -262,7 +262,7 @@ static int run_numactl(int argc, char **argv)
 	if ((fflush(stdout) != 0 || ferror(stdout)) && r >= 0)
 		r = error_set(&error, -EIO, "cannot write the output: %m");
 	if (r < 0)
-		print_error(&error, r);
+		print_failure(&error, r);
 	return r < 0 || call.verify_failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
