@@ -13,7 +13,9 @@ common_setup() {
 	PATH=$BUILD:$PATH
 	T=$BATS_TEST_TMPDIR
 	unset NUMAPIN_SOCKET NUMAPIN_LEASE OMP_NUM_THREADS
-	export NUMAPIN_STATE_DIR=$T/state NUMAPIN_CONFIG=/dev/null
+	export NUMAPIN_STATE_DIR=$T/state NUMAPIN_CONFIG=$T/test.conf
+	# Whatever else runs on this machine must not change a plan.
+	printf '[planner]\navoid-busy-cpus = no\n' >"$NUMAPIN_CONFIG"
 	: >"$T/started"
 	mapfile -t CPUS < <(expand_list "$(mask_of $$)")
 }

@@ -62,7 +62,8 @@ static inline int scene_plan(Scene *scene, const char *options)
 		if (*(name = strsep(&value, "=")))
 			assert_int_equal(request_set(request, name, value, NULL), 0);
 	plan_clear(&scene->plan);
-	return request_check(request, NULL) ?: plan_place(&scene->input, &scene->plan, &scene->error);
+	return request_check(request, NULL)
+		       ?: plan_place(&scene->input, &scene->plan, &scene->error);
 }
 
 static inline void scene_commit(Scene *scene)

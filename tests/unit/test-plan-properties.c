@@ -19,9 +19,9 @@ typedef struct Run {
 #define CHECK(run, condition)                                                                      \
 	do {                                                                                       \
 		if (!(condition))                                                                  \
-			fail_msg("%s\n  on %s, seed %u, step %u: %s\n  last error: %s", #condition, \
-				 (run)->source, (run)->seed, (run)->step, (run)->options,          \
-				 (run)->scene->error.message);                                     \
+			fail_msg("%s\n  on %s, seed %u, step %u: %s\n  last error: %s",            \
+				 #condition, (run)->source, (run)->seed, (run)->step,              \
+				 (run)->options, (run)->scene->error.message);                     \
 	} while (0)
 
 static unsigned below(Run *run, unsigned limit)
@@ -47,11 +47,21 @@ static void draw_request(Run *run)
 {
 	const Topology *topology = run->scene->topology;
 	static const char *const extras[] = {
-		"smt", "spare=1", "instances=2", "instances=3", "instances=fill", "instances=per-node",
-		"workers=2", "elastic", "goal=throughput", "workload=batch", "workload=small",
+		"smt",
+		"spare=1",
+		"instances=2",
+		"instances=3",
+		"instances=fill",
+		"instances=per-node",
+		"workers=2",
+		"elastic",
+		"goal=throughput",
+		"workload=batch",
+		"workload=small",
 	};
 	PlanInput *input = &run->scene->input;
-	unsigned most = below(run, 4) ? MAX(topology->core_count / 6, 2U) : topology->core_count + 1;
+	unsigned most =
+		below(run, 4) ? MAX(topology->core_count / 6, 2U) : topology->core_count + 1;
 
 	run->options[0] = '\0';
 	if (below(run, 4))
@@ -103,9 +113,10 @@ static void check_granted(Run *run)
 	}
 	CHECK(run, held <= limit);
 	ARRAY_FOREACH(shrink, scene->plan.shrinks, scene->plan.shrink_count)
-		CHECK(run, shrink->lease->placement.kind == LEASE_ELASTIC &&
-				   !id_set_is_empty(&shrink->cores) &&
-				   id_set_contains(&shrink->lease->placement.cores, &shrink->cores));
+		CHECK(run,
+		      shrink->lease->placement.kind == LEASE_ELASTIC &&
+			      !id_set_is_empty(&shrink->cores) &&
+			      id_set_contains(&shrink->lease->placement.cores, &shrink->cores));
 }
 
 /* Free cores of the budget, and all but one of each elastic lease's. */
@@ -169,7 +180,8 @@ static void exercise(const char *source)
 		for (; run.step < STEPS; run.step++) {
 			int r;
 
-			while (scene->leases.count && (below(&run, 3) == 0 || scene->leases.count > 200))
+			while (scene->leases.count &&
+			       (below(&run, 3) == 0 || scene->leases.count > 200))
 				scene_release(scene, below(&run, scene->leases.count));
 			draw_budget(&run);
 			draw_request(&run);

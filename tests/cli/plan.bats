@@ -1,0 +1,58 @@
+#!/usr/bin/env bats
+# numapin plan. The planner's choices are tested in tests/unit.
+
+load helpers
+
+@test "it advises inside the budget, and claims nothing" {
+	use_two_cores
+	run -0 taskset -c "$B" numapin plan --json
+	json_is --arg b "$B" '.basis == "topology" and (.reason | length > 0) and (.placements[0] |
+		.cpus == $b and .cores == 1 and .threads == 1 and .dtype == "fp32" and
+		.mem_policy == "local" and .env.OMP_NUM_THREADS == "1" and .lease == null)'
+	lease_count_is 0
+}
+
+@test "another machine is idle, and has no budget of the caller's" {
+	start_job --cores 1
+	OMP_NUM_THREADS=2 run -0 taskset -c "${CPUS[0]}" numapin plan --topology "$XEON" --instances per-socket
+	[[ ${lines[1]} =~ ^elastic\ +56\ +56\ +fp32\ +local\ +0\  ]]
+	[[ ${lines[2]} =~ ^elastic\ +56\ +56\ +fp32\ +local\ +1\  ]]
+}
+
+@test "records from a file decide each class apart" {
+	jq -n '{measurements: [["decode", 56, 90], ["decode", 112, 45], ["batch", 56, 3000],
+		["batch", 112, 5800]] | map({workload: .[0], dtype: "fp32", threads: .[1], status: "ok",
+		cpus: "0-\(.[1] * 2 - 1)", gflops: .[2]})}' >"$T/records.json"
+	run -0 numapin plan --topology "$XEON" --records "$T/records.json" --workload decode --json
+	json_is '.basis == "probe" and .placements[0].mems == "0" and .expected_gflops == 90'
+	run -0 numapin plan --topology "$XEON" --records "$T/records.json" --workload batch --json
+	json_is '.placements[0] | .cores == 112 and .mems == "0-1" and .mem_policy == "interleave"'
+}
+
+@test "CPUs without memory get the nearest" {
+	file=$TOPOLOGIES/xeon-e5-2680v3-offline-memoryless.xml
+	[ -e "$file" ] || skip "needs the recorded topologies"
+	nodes=$(numapin topology --topology "$file" --json | jq -c '[.nodes[] | .node // .id | tostring]')
+	run -0 numapin plan --topology "$file" --cores 1 --instances fill --json
+	json_is --argjson nodes "$nodes" '.placements | length > 1 and all([.mems] | inside($nodes))'
+}
+
+@test "bad input gets one line that names the cause" {
+	echo '<topology' >"$T/bad.xml"
+	while IFS='|' read -r code cause options; do
+		# shellcheck disable=SC2086  # several words
+		run "-$code" numapin plan $options
+		[[ ${#lines[@]} == 1 && $output == *"$cause"* ]]
+	done <<-EOF
+		2|3-1|--on-cpus 3-1
+		2|1x2|--shape 1x2
+		2|lots|--memory lots
+		2|--cores|--cores 0
+		2|fp8|--dtype fp8
+		2|--core|--core 1
+		2|bad.xml|--topology $T/bad.xml
+		1|absent.json|--records $T/absent.json
+		1|no node 999|--on-nodes 999
+		1|8000|--on-cpus 8000
+	EOF
+}
