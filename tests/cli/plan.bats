@@ -21,7 +21,7 @@ load helpers
 
 @test "records from a file decide each class apart" {
 	jq -n '{measurements: [["decode", 56, 90], ["decode", 112, 45], ["batch", 56, 3000],
-		["batch", 112, 5800]] | map({workload: .[0], dtype: "fp32", threads: .[1], status: "ok",
+		["batch", 112, 5800]] | map({workload: .[0], dtype: "fp32", threads: .[1], status: "ok", shape: "1x1x1",
 		cpus: "0-\(.[1] * 2 - 1)", gflops: .[2]})}' >"$T/records.json"
 	run -0 numapin plan --topology "$XEON" --records "$T/records.json" --workload decode --json
 	json_is '.basis == "probe" and .placements[0].mems == "0" and .expected_gflops == 90'
@@ -32,7 +32,7 @@ load helpers
 @test "CPUs without memory get the nearest" {
 	file=$TOPOLOGIES/xeon-e5-2680v3-offline-memoryless.xml
 	[ -e "$file" ] || skip "needs the recorded topologies"
-	nodes=$(numapin topology --topology "$file" --json | jq -c '[.nodes[] | .node // .id | tostring]')
+	nodes=$(numapin topology --topology "$file" --json | jq -c '[.nodes[] | .node | tostring]')
 	run -0 numapin plan --topology "$file" --cores 1 --instances fill --json
 	json_is --argjson nodes "$nodes" '.placements | length > 1 and all([.mems] | inside($nodes))'
 }
