@@ -33,7 +33,7 @@ static int begin_pool(Parser *parser, const char *name)
 				 "underscores, not \"%.64s\"",
 				 POOL_NAME_MAX - 1, name);
 	ARRAY_FOREACH(pool, config->pools, config->pool_count)
-		if (streq(pool->name, name))
+		if (strcasecmp(pool->name, name) == 0)
 			return error_set(parser->error, -EINVAL, "there is a pool %s already",
 					 name);
 	if (!ARRAY_GROW(config->pools, config->pool_count))
