@@ -1,0 +1,109 @@
+#!/usr/bin/env bats
+# Who may do what, tried as users without privilege. carol is in the admin-group.
+# shellcheck disable=SC2016  # other shells expand the quoted text
+
+load helpers
+load service
+
+CLIENT=$SOURCE/tests/cli/programs/rude-client.py
+
+setup_file() {
+	groupadd operators
+	useradd --user-group --groups operators carol
+	start_units '[access]' 'admin-group = operators' '[limits]' 'max-cores = 2' \
+		'max-connections = 4' 'max-waiting = 1' 'max-leases = 3' 'max-reservation-time = 5m' \
+		'probe-interval = 1h'
+}
+
+teardown_file() {
+	stop_units
+	userdel carol
+	groupdel operators
+}
+
+waiting_is() { [ "$(numapin status --json | jq .waiting)" = "$1" ]; }
+
+@test "a lease is its owner's and the administrators' alone" {
+	local lease
+	lease=$(call_as alice Reserve '{"request":{"cores":1},"ttl":200000000}' |
+		jq -er '.parameters.placements[0].lease')
+	run -0 call_as bob Release "{\"lease\":\"$lease\"}"
+	[[ $output == *NotAllowed*"another user's"* ]]
+	run -125 as_user bob numapin run --lease "$lease" -- true
+	[[ $output == *"another user's"* ]]
+	run -0 call_as bob Release "{\"lease\":\"$lease\",\"uid\":1001}"
+	[[ $output == *InvalidParameter*uid* ]]
+	[[ $(leases) == "$lease "* ]]
+	call_as carol Release "{\"lease\":\"$lease\"}"
+	lease_count_is 0
+}
+
+@test "another's lease cannot be drawn on, and shows no argument or variable" {
+	local lease
+	background "${AS_ALICE[@]}" TOKEN=s3cret numapin run --on-cpus 2 -- \
+		sh -c 'sleep 600; : s3cret'
+	eventually is_named "$PID" sh
+	run -0 as_user bob numapin status --json
+	[[ $output != *s3cret* ]]
+	lease=$(jq -er '.leases[0].lease' <<<"$output")
+	run -75 as_user bob NUMAPIN_LEASE="$lease" taskset -c 2 numapin run --cores 1 -- true
+	run -2 as_user bob ls /run/numapin/leases
+	run -1 sh -c 'journalctl --unit=numapind --output=export | grep -a s3cret'
+}
+
+@test "only administrators probe by hand, import and forget" {
+	local method
+	for method in Probe ImportRecords ForgetRecords; do
+		run -0 call_as alice $method '{}'
+		[[ $output == *NotAllowed*"only root and"* ]]
+	done
+	run -0 as_user carol numapin records forget --all
+}
+
+@test "max-cores and max-leases hold for each user apart, and not for administrators" {
+	start_job_as alice --cores 2
+	local held=$PID
+	run -125 as_user alice numapin run --cores 3 -- true
+	[[ $output == *"may hold 2 cores at most"* ]]
+	run ! as_user alice numapin run --cores 1 -- true
+	start_job_as alice
+	[[ ,$(mask_of "$held"), == *,"$(mask_of "$PID")",* ]]
+	start_job_as alice
+	run -125 as_user alice numapin run --no-probe -- true
+	[[ $output == *"may hold 3 leases at most"* ]]
+	as_user bob numapin run --cores 2 -- true
+	as_user carol numapin run --cores 6 -- true
+}
+
+@test "max-waiting and max-reservation-time hold" {
+	start_job_as bob --on-cpus 2
+	local holder=$PID
+	background "${AS_ALICE[@]}" numapin run --on-cpus 2 --if-full=wait -- true
+	eventually waiting_is 1
+	run -125 as_user alice numapin run --on-cpus 2 --if-full=wait -- true
+	[[ $output == *"1 request waiting at most"* ]]
+	kill "$holder"
+	wait "$PID"
+	run -0 call_as alice Reserve '{"request":{"cores":1},"ttl":301000000}'
+	[[ $output == *LimitReached*"held for 5"* ]]
+}
+
+@test "a user at max-connections, who floods or never reads, does not stop another" {
+	start_workload "${AS_BOB[@]}" python3 -IS "$CLIENT" $SOCKET stall deaf deaf flood
+	run -1 as_user bob numapin status
+	[[ $output == *"may hold 4 connections at most"* ]]
+	as_user alice numapin run --cores 1 -- true
+	kill "$PID"
+	eventually as_user bob numapin status
+}
+
+@test "a service that cannot see the caller's pid refuses to guess" {
+	background unshare --pid --fork --mount-proc numapind --socket "$T/socket" \
+		--state-dir "$T/inside" --no-background-probe
+	export NUMAPIN_SOCKET=$T/socket
+	eventually service_answers
+	run -125 as_user alice numapin run --on-cpus 2 -- true
+	[[ $output == *"cannot see the caller's pid namespace"* ]]
+	has_mask "$(pgrep -P "$PID")" 0-15
+	lease_count_is 0
+}
