@@ -165,7 +165,7 @@ static void print_zsh_operands(const Command *command)
 		print_choices(command->verbs);
 		fputs(" )'", stdout);
 	} else if (command->takes_command) {
-		fputs(" \\\n\t\t'(-)1:command:_command_names -e' '*::argument:_normal'", stdout);
+		fputs(" \\\n\t\t'(-)*:::command:_normal'", stdout);
 	} else if (takes_pid(command)) {
 		fputs(" \\\n\t\t'1:process:_pids'", stdout);
 	}
@@ -177,14 +177,14 @@ static void print_zsh(void)
 {
 	const Command *command;
 
-	puts("#compdef numapin\n# Written by \"numapin completions zsh\".\n\nlocal -a commands=(");
+	puts("#compdef numapin\n# Written by \"numapin completions zsh\".\n\nlocal -a verbs=(");
 	for (size_t i = 0; (command = command_at(i)); i++) {
 		printf("\t'%s:", command->name);
 		print_zsh_text(command->summary);
 		puts("'");
 	}
 	puts(")\n\nif ((CURRENT == 2)) || [[ $words[2] == help ]]; then\n"
-	     "\t_describe command commands\n\treturn\nfi\n"
+	     "\t_describe command verbs\n\treturn\nfi\n"
 	     "shift words\n((CURRENT--))\n\ncase $words[1] in");
 	for (size_t i = 0; (command = command_at(i)); i++) {
 		printf("%s)\n\t_arguments -S", command->name);
@@ -212,7 +212,7 @@ static int run_completions(const Arguments *arguments, Error *error)
 const Command command_completions = {
 	.name = "completions",
 	.operands = "bash|zsh",
-	.summary = "Print a shell's completions for numapin",
+	.summary = "print a shell's completions for numapin",
 	.verbs = "bash|zsh",
 	.words_min = 1,
 	.words_max = 1,

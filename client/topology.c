@@ -60,7 +60,7 @@ static void print_shape(const json_t *topology)
 		IdSet cpus = json_get_id_set(core, "cpus");
 
 		if (id_set_count(&cpus) > 1) {
-			print_fact("Shape", "%s; SMT siblings as in %s", text, SHORT_LIST(&cpus));
+			print_fact("Shape", "%s; CPUs %s share a core", text, SHORT_LIST(&cpus));
 			return;
 		}
 	}
@@ -219,7 +219,7 @@ static const Option options[] = {
 
 const Command command_topology = {
 	.name = "topology",
-	.summary = "Draw the host, and say what its CPU can do",
+	.summary = "draw the host, and say what its CPU can do",
 	.options = options,
 	.run = run_topology,
 };

@@ -269,7 +269,7 @@ static int run_numactl(int argc, char **argv)
 const Command command_numactl = {
 	.name = "numactl",
 	.operands = "[--] COMMAND...",
-	.summary = "Do what numactl does, with its options",
+	.summary = "do what numactl does, with its options",
 	.options = numactl_options,
 	.takes_command = true,
 	.run_raw = run_numactl,

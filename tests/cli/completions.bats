@@ -61,8 +61,10 @@ typed() {
 	touch machine.xml
 	run -0 typed zsh "$start" $'numapin pl\t--dty\tb\t--goal thr\t--topology mach\t'
 	[ "$output" = "plan --dtype=bf16 --goal throughput --topology machine.xml" ]
-	run -0 typed zsh "$start" $'numapin run --sm\t-- numapin-pr\tmach\t'
-	[ "$output" = "run --smt -- numapin-probe machine.xml" ]
+	run -0 typed zsh "$start" $'numapin run --sm\t-- numapin-exam\tmach\t'
+	[ "$output" = "run --smt -- numapin-example machine.xml" ]
+	run -0 typed zsh "$start" $'numapin run -- numapin topol\t--js\t'
+	[ "$output" = "run -- numapin topology --json" ]
 }
 
 @test "another shell is refused" {
