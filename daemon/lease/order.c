@@ -75,6 +75,9 @@ int order_from_call(const Call *call, Order *order, Error *error)
 			       &order->inherited_threads, error) < 0 ||
 	    json_read_uint64(parameters, "wait_timeout", &order->wait_timeout, error) < 0)
 		return -EINVAL;
+	/* The caller's mask and quota are of this host, and mean nothing on another machine. */
+	if (call->manager->topology->simulated)
+		order->budget = (Budget){};
 	/* The service knows every lease, so it packs them from the first core. */
 	if (call->manager->options.embedded && !call->manager->topology->simulated)
 		order->current_cpu = (int)cpu;
