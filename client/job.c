@@ -50,11 +50,12 @@ int job_launch(Connection **connection, json_t *parameters, json_t **ret_reply, 
 	uint64_t timeout = json_get_integer(parameters, "wait_timeout"), started = now_usec();
 	bool waiting = false;
 
-	for (;;) {
+	for (bool first = true;; first = false) {
 		int r = connection_stream(*connection, "Launch", json_incref(parameters),
 					  on_waiting, &waiting, ret_reply, error);
 
-		if (r != -ECONNRESET || !waiting || connection_is_embedded(*connection))
+		/* A restart drops the calls under way. Only a waiter outlasts more than one. */
+		if (r != -ECONNRESET || !(first || waiting) || connection_is_embedded(*connection))
 			return r;
 		r = reconnect(connection, error);
 		if (r < 0)

@@ -65,7 +65,7 @@ reload_with() {
 @test "a launch whose service is replaced before it answers goes to the new one" {
 	start_service
 	kill -STOP "$SERVICE_PID"
-	background strace -o "$T/trace" -e trace=sendto numapin run --cores 1 -- touch "$T/launched"
+	background strace -s 80 -o "$T/trace" -e trace=sendto numapin run --cores 1 -- touch "$T/launched"
 	eventually grep -qs Launch "$T/trace"
 	kill -KILL "$SERVICE_PID"
 	wait "$SERVICE_PID" || true
