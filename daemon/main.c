@@ -88,7 +88,10 @@ static int check_config(const Options *options, Error *error)
 {
 	_cleanup_(config_clear) Config config = {};
 	int r = config_load(options->manager.config_path, &config, error);
+	gid_t group;
 
+	if (r >= 0)
+		r = find_admin_group(config.admin_group, &group, error);
 	if (r >= 0)
 		config_print(&config, stdout);
 	return r;

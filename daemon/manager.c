@@ -14,7 +14,7 @@
 #include "lib/parse.h"
 #include "lib/text.h"
 
-static int find_admin_group(const char *name, gid_t *ret_gid, Error *error)
+int find_admin_group(const char *name, gid_t *ret_gid, Error *error)
 {
 	unsigned gid = GID_NONE;
 

@@ -42,6 +42,9 @@ int manager_new(const ManagerOptions *options, Manager **ret_manager, Error *err
 void manager_free(Manager *manager);
 DEFINE_CLEANUP(Manager *, manager_free)
 
+/* GID_NONE for a `name` of NULL. */
+int find_admin_group(const char *name, gid_t *ret_gid, Error *error);
+
 /* Keeps the settings in force when the new ones are bad. */
 int manager_reload(Manager *manager, Error *error);
 

@@ -117,9 +117,10 @@ static bool is_outdated(const Manager *manager, const Lease *lease)
 {
 	const PoolConfig *pool = find_config(&manager->config, lease->name);
 	_cleanup_(json_decrefp) json_t *wanted = NULL, *held = NULL;
+	IdSet reserved = topology_cores_of(manager->topology, &manager->config.reserved_cpus);
 	Order order;
 
-	if (!pool)
+	if (!pool || id_set_overlaps(&reserved, &lease->placement.cores))
 		return true;
 	order_of(manager, pool, &order);
 	wanted = request_to_json(&order.request);
