@@ -39,6 +39,8 @@ libdaemon_a_SOURCES =
 include lib/lib.am
 include client/client.am
 include client/numactl/numactl.am
+include client/observe/observe.am
+include client/status/status.am
 include client/doctor/doctor.am
 include client/tune/tune.am
 include daemon/daemon.am

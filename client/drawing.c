@@ -3,7 +3,6 @@
 #include "client/output.h"
 #include "lib/text.h"
 
-#define SCREEN_WIDTH 80
 #define WRAP_INDENT 4
 
 /* The cores of one node in one socket. */

@@ -3,6 +3,8 @@
 
 #include "lib/json.h"
 
+#define SCREEN_WIDTH 80
+
 typedef struct Mark {
 	char letter;
 	const char *style; /* for style(); may be NULL */

@@ -40,7 +40,27 @@ static int width_of(const char *text)
 	return width;
 }
 
-static void print_row(char *const *cells, size_t count, const int *widths, const bool *right)
+static void cut_to(char *text, int width)
+{
+	if (width_of(text) <= width)
+		return;
+	for (int seen = 0; (seen += (*text & 0xc0) != 0x80) < width;)
+		text++;
+	strcpy(text, "~");
+}
+
+static void cut_last_column(const Table *table, size_t columns, const int *widths)
+{
+	int room = (int)table->width;
+
+	for (size_t i = 0; i + 1 < columns; i++)
+		room -= widths[i] + 2;
+	for (size_t i = columns - 1; i < table->cell_count; i += columns)
+		cut_to(table->cells[i], MAX(room, 4));
+}
+
+static void print_row(char *const *cells, size_t count, const int *widths, const bool *right,
+		      const char *first_style)
 {
 	/* Spaces are held back until text follows, so that no line ends in them. */
 	int owed = 0;
@@ -53,7 +73,10 @@ static void print_row(char *const *cells, size_t count, const int *widths, const
 			padding++;
 		owed += right[i] ? padding : 0;
 		if (length > 0) {
-			printf("%*s%.*s", owed, "", length, cell);
+			bool styled = i == 0 && first_style;
+
+			printf("%*s%s%.*s%s", owed, "", styled ? style(first_style) : "", length,
+			       cell, styled ? style(STYLE_RESET) : "");
 			owed = 0;
 		}
 		owed += 2 + (right[i] ? 0 : padding);
@@ -77,11 +100,14 @@ void table_print(const Table *table)
 	} while (++columns < COLUMNS_MAX && cursor);
 	for (size_t i = 0; i < table->cell_count; i++)
 		widths[i % columns] = MAX(widths[i % columns], width_of(table->cells[i]));
+	if (table->width)
+		cut_last_column(table, columns, widths);
 	fputs(style(STYLE_BOLD), stdout);
-	print_row(titles, columns, widths, right);
+	print_row(titles, columns, widths, right, NULL);
 	puts(style(STYLE_RESET));
 	for (size_t i = 0; i + columns <= table->cell_count; i += columns) {
-		print_row(table->cells + i, columns, widths, right);
+		print_row(table->cells + i, columns, widths, right,
+			  table->row_style ? table->row_style(i / columns) : NULL);
 		putchar('\n');
 	}
 }

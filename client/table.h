@@ -9,6 +9,8 @@ typedef struct Table {
 	const char *header;
 	char **cells;
 	size_t cell_count;
+	unsigned width;                       /* the last column is cut to fit it; 0 for no limit */
+	const char *(*row_style)(size_t row); /* of each row's first cell; may be NULL */
 } Table;
 
 /* Cells fill the rows from left to right. */

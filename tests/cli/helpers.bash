@@ -60,7 +60,7 @@ start_service() {
 	eventually service_answers
 }
 
-service_answers() { numapin status >/dev/null 2>&1; }
+service_answers() { numapin status --json >/dev/null 2>&1; }
 
 # start_job OPTION...: a sleeping job under numapin run. Returns once it runs, and sets PID.
 start_job() {

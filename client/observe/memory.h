@@ -1,0 +1,47 @@
+/* Where a job's pages are, and how full the nodes are. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "lib/id-set.h"
+
+typedef struct Spread {
+	uint64_t bytes, remote_bytes;
+	IdSet remote_nodes;
+} Spread;
+
+/* A large mapped file that is not code. */
+typedef struct MappedFile {
+	char *path;
+	pid_t pid; /* whose mappings of it are counted */
+	Spread spread;
+} MappedFile;
+
+/* Zeroed, it is empty. Code and small files are left out: they lie where they were first read. */
+typedef struct Pages {
+	Spread own; /* with no file behind them */
+	MappedFile *files;
+	size_t file_count;
+	IdSet bound_nodes;     /* of strict policies */
+	uint64_t bound_bytes;  /* under those */
+	uint64_t steered_away; /* remote bytes under a policy that names nodes */
+} Pages;
+
+/* Adds a process's pages, of which those outside `local_nodes` are remote. */
+int pages_add(Pages *pages, pid_t pid, const IdSet *local_nodes);
+
+/* The same from a text in the form of numa_maps, in which `program` is code. */
+int pages_add_stream(Pages *pages, FILE *stream, pid_t pid, const char *program,
+		     const IdSet *local_nodes);
+void pages_clear(Pages *pages);
+
+/* Own pages and files together. */
+Spread pages_total(const Pages *pages);
+
+typedef struct NodeMemory {
+	uint64_t bytes;
+	uint64_t available; /* free, or clean cache that nobody maps */
+} NodeMemory;
+
+/* The sum over the nodes. */
+int node_memory_read(const IdSet *nodes, NodeMemory *ret_memory);

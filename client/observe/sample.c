@@ -1,0 +1,268 @@
+#include "client/observe/sample.h"
+
+#include <fcntl.h>
+
+#include "lib/clock.h"
+#include "lib/file.h"
+
+#define STAT_SIZE_MAX (16 << 20)
+
+static uint64_t ticks_to_usec(uint64_t ticks)
+{
+	return ticks * USEC_PER_SEC / sysconf(_SC_CLK_TCK);
+}
+
+static double share(uint64_t now, uint64_t before, uint64_t whole)
+{
+	return now > before && whole ? (double)(now - before) / (double)whole : 0;
+}
+
+static int by_pid(const void *a, const void *b)
+{
+	return *(const pid_t *)a - *(const pid_t *)b;
+}
+
+static int by_tid(const void *a, const void *b)
+{
+	return ((const Thread *)a)->tid - ((const Thread *)b)->tid;
+}
+
+static void sort_pids(PidList *list)
+{
+	if (list->count)
+		qsort(list->pids, list->count, sizeof(pid_t), by_pid);
+}
+
+const Process *sample_find(const Sample *sample, pid_t pid)
+{
+	if (!sample->process_count)
+		return NULL;
+	return bsearch(&pid, sample->processes, sample->process_count, sizeof(Process), by_pid);
+}
+
+bool sample_descends(const Sample *sample, const Process *process, pid_t ancestor)
+{
+	for (int depth = 0; process && depth < ANCESTORS_MAX; depth++) {
+		if (process->pid == ancestor)
+			return true;
+		process = sample_find(sample, process->stat.parent);
+	}
+	return false;
+}
+
+double sample_peak_load(const Sample *sample, const IdSet *cpus)
+{
+	double peak = 0;
+
+	ID_SET_FOREACH(cpu, cpus)
+		peak = MAX(peak, sample->cpus[cpu].load);
+	return peak;
+}
+
+static void read_cpu(Sample *sample, char *line)
+{
+	enum {
+		IDLE = 3,
+		IO_WAIT = 4,
+		COUNTED = 7
+	};
+	unsigned long cpu = strtoul(line, &line, 10);
+	CpuClocks now = {}, *before;
+
+	if (cpu >= ID_SET_SIZE)
+		return;
+	for (int i = 0; i < COUNTED; i++) {
+		uint64_t ticks = strtoull(line, &line, 10);
+
+		now.all += ticks;
+		now.busy += i == IDLE || i == IO_WAIT ? 0 : ticks;
+	}
+	before = &sample->cpus[cpu];
+	now.load = MIN(share(now.busy, before->busy, now.all - MIN(now.all, before->all)), 1);
+	*before = now;
+}
+
+static int read_cpus(Sample *sample)
+{
+	_cleanup_(freep) char *text = NULL;
+	int r = file_read(AT_FDCWD, "/proc/stat", STAT_SIZE_MAX, &text, NULL);
+
+	for (char *line = text; r >= 0 && (line = strstr(line, "\ncpu")); line++)
+		read_cpu(sample, line + strlen("\ncpu"));
+	return r;
+}
+
+static long count_sleeps(pid_t pid, pid_t tid)
+{
+	static const char field[] = "\nvoluntary_ctxt_switches:";
+	char text[16384], *found;
+
+	if (file_read_small(text, sizeof(text), "/proc/%d/task/%d/status", pid, tid) < 0 ||
+	    !(found = strstr(text, field)))
+		return -1;
+	return strtol(found + strlen(field), NULL, 10);
+}
+
+static int read_thread(pid_t pid, pid_t tid, Thread *thread)
+{
+	char text[128], *rest;
+	ProcStat stat;
+
+	*thread = (Thread){ pid, tid };
+	if (proc_stat_read(pid, tid, &stat) < 0 || stat.state == 'Z' ||
+	    affinity_get(tid, &thread->mask) < 0)
+		return -ESRCH;
+	(void)file_read_small(text, sizeof(text), "/proc/%d/task/%d/schedstat", pid, tid);
+	/* A kernel without scheduler statistics has only ticks. */
+	thread->clocks.ran = strtoull(text, &rest, 10) / 1000 ?: ticks_to_usec(stat.cpu_ticks);
+	thread->clocks.waited = strtoull(rest, NULL, 10) / 1000;
+	thread->clocks.sleeps = stat.state == 'R' ? count_sleeps(pid, tid) : -1;
+	thread->clocks.read_at = now_usec();
+	thread->cpu = stat.last_cpu;
+	return 0;
+}
+
+static int read_threads(Process *process)
+{
+	_cleanup_(pid_list_clear) PidList tids = {};
+
+	if (proc_list_threads(process->pid, &tids) == -ENOMEM)
+		return -ENOMEM;
+	sort_pids(&tids);
+	process->threads = calloc(tids.count + 1, sizeof(Thread));
+	if (!process->threads)
+		return -ENOMEM;
+	ARRAY_FOREACH(tid, tids.pids, tids.count)
+		if (read_thread(process->pid, *tid, &process->threads[process->thread_count]) == 0)
+			process->thread_count++;
+	return 0;
+}
+
+static void clear_processes(Sample *sample)
+{
+	ARRAY_FOREACH(process, sample->processes, sample->process_count)
+		free(process->threads);
+	free(TAKE_PTR(sample->processes));
+	sample->process_count = 0;
+}
+
+static int list_processes(Sample *sample)
+{
+	_cleanup_(pid_list_clear) PidList all = {};
+	int r = proc_list_all(&all);
+
+	if (r < 0)
+		return r;
+	sort_pids(&all);
+	sample->processes = calloc(all.count + 1, sizeof(Process));
+	if (!sample->processes)
+		return -ENOMEM;
+	ARRAY_FOREACH(pid, all.pids, all.count) {
+		Process *process = &sample->processes[sample->process_count];
+
+		process->pid = *pid;
+		if (*pid != getpid() && proc_stat_read(*pid, 0, &process->stat) == 0 &&
+		    !proc_stat_is_dead(&process->stat))
+			sample->process_count++;
+	}
+	return 0;
+}
+
+static const Process *find_same(const Sample *sample, const Process *process)
+{
+	const Process *found = sample_find(sample, process->pid);
+
+	return found && found->stat.start_time == process->stat.start_time ? found : NULL;
+}
+
+static bool is_wanted(const Sample *sample, const Process *process)
+{
+	ARRAY_FOREACH(root, sample->roots.pids, sample->roots.count)
+		if (sample_descends(sample, process, *root))
+			return true;
+	return false;
+}
+
+static void compare_thread(Thread *thread, const Thread *before)
+{
+	const ThreadClocks *now = &thread->clocks, *then = &before->clocks;
+	uint64_t time = now->read_at - then->read_at;
+
+	thread->moved = thread->cpu != before->cpu;
+	thread->usage = MIN(share(now->ran, then->ran, time), 1);
+	thread->demand = MIN(thread->usage + share(now->waited, then->waited, time), 1);
+	/* The kernel books a wait only when it ends, and not every wait for a quota. */
+	if (now->sleeps >= 0 && now->sleeps == then->sleeps)
+		thread->demand = 1;
+}
+
+static void compare_process(Process *process, const Process *before, uint64_t begun)
+{
+	const Thread unborn = { .cpu = -1, .clocks = { .read_at = begun, .sleeps = -1 } };
+	double used = share(ticks_to_usec(process->stat.cpu_ticks),
+			    before ? ticks_to_usec(before->stat.cpu_ticks) : 0, now_usec() - begun);
+
+	ARRAY_FOREACH(thread, process->threads, process->thread_count) {
+		const Thread *same = before ? bsearch(thread, before->threads, before->thread_count,
+						      sizeof(Thread), by_tid)
+					    : NULL;
+
+		compare_thread(thread, same ?: &unborn);
+		process->demand += thread->demand;
+	}
+	process->demand = MAX(process->demand, used);
+}
+
+/* Replaces the list of processes with the present one. */
+static int look_again(Sample *sample, bool last)
+{
+	Sample earlier = { TAKE_PTR(sample->processes), sample->process_count };
+	int r;
+
+	sample->process_count = 0;
+	r = list_processes(sample);
+	for (size_t i = 0; r >= 0 && i < sample->process_count; i++) {
+		Process *process = &sample->processes[i];
+		const Process *before = find_same(&earlier, process);
+
+		if (last && before)
+			process->watched = before->watched;
+		else
+			process->watched = !before || process->stat.state == 'R' ||
+					   process->stat.cpu_ticks != before->stat.cpu_ticks ||
+					   is_wanted(sample, process);
+		if (process->watched)
+			r = read_threads(process);
+		if (r >= 0 && process->watched && last)
+			compare_process(process, before, sample->begun);
+	}
+	clear_processes(&earlier);
+	return r;
+}
+
+int sample_begin(Sample *sample)
+{
+	int r;
+
+	sample->cpus = calloc(ID_SET_SIZE, sizeof(CpuClocks));
+	r = sample->cpus ? list_processes(sample) : -ENOMEM;
+	if (r < 0)
+		return r;
+	usleep(sample->duration / 5);
+	sample->begun = now_usec();
+	return look_again(sample, false) ?: read_cpus(sample);
+}
+
+int sample_finish(Sample *sample)
+{
+	/* The CPUs are read nearest to the sleep, so that the reading is not taken for load. */
+	usleep(sample->duration);
+	return read_cpus(sample) ?: look_again(sample, true);
+}
+
+void sample_clear(Sample *sample)
+{
+	clear_processes(sample);
+	free(TAKE_PTR(sample->cpus));
+	pid_list_clear(&sample->roots);
+}

@@ -1,0 +1,72 @@
+/* What the host's CPUs and threads do over a short time. It only reads /proc. */
+#pragma once
+
+#include "lib/proc.h"
+
+/* The demand from which a thread is busy, and the load up to which a CPU is idle. */
+#define BUSY_DEMAND 0.5
+#define IDLE_LOAD 0.25
+
+/* Parents are read one by one while pids are reused, so they could form a ring. */
+#define ANCESTORS_MAX 1024
+
+typedef struct ThreadClocks {
+	uint64_t read_at, ran, waited; /* microseconds */
+	long sleeps;                   /* -1 unless the thread was runnable */
+} ThreadClocks;
+
+typedef struct Thread {
+	pid_t pid, tid;
+	double usage;  /* the share of the time in which it ran */
+	double demand; /* the same, with the time in which it waited for a CPU */
+	int cpu;       /* where it ran last */
+	bool moved;    /* it began on another CPU */
+	IdSet mask;
+	ThreadClocks clocks;
+} Thread;
+
+typedef struct Process {
+	pid_t pid; /* first, as the key of a search */
+	ProcStat stat;
+	bool watched; /* the rest is filled in only where this is set */
+	Thread *threads;
+	size_t thread_count;
+	double demand; /* in CPUs, with what threads used that ended meanwhile */
+} Process;
+
+typedef struct CpuClocks {
+	uint64_t busy, all;
+	double load;
+} CpuClocks;
+
+typedef struct Sample {
+	Process *processes; /* all that live, but for the caller, by ascending pid */
+	size_t process_count;
+	CpuClocks *cpus; /* ID_SET_SIZE of them */
+	PidList roots;
+	uint64_t begun, duration;
+} Sample;
+
+/*
+ * Watches the threads of `roots`, of their descendants, and of whatever else runs in a first look
+ * that takes a fifth of `duration`. The caller fills in `roots` and `duration`.
+ */
+int sample_begin(Sample *sample);
+
+/* Sleeps for `duration`, and works out the shares. */
+int sample_finish(Sample *sample);
+void sample_clear(Sample *sample);
+
+/* NULL for a process that is gone. */
+const Process *sample_find(const Sample *sample, pid_t pid);
+
+/* A process counts as its own descendant. */
+bool sample_descends(const Sample *sample, const Process *process, pid_t ancestor);
+
+static inline bool thread_is_busy(const Thread *thread)
+{
+	return thread->demand >= BUSY_DEMAND;
+}
+
+/* The load of the busiest of some CPUs, from 0 to 1. */
+double sample_peak_load(const Sample *sample, const IdSet *cpus);

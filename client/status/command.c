@@ -1,0 +1,120 @@
+/* numapin status: who holds which cores, and what they do with them. */
+#include "client/command.h"
+#include "client/connection.h"
+#include "client/output.h"
+#include "client/status/view.h"
+#include "lib/clock.h"
+#include "lib/text.h"
+
+#define SAMPLE_TIME (250 * USEC_PER_MSEC)
+
+enum {
+	COLOR_AUTO,
+	COLOR_ALWAYS,
+	COLOR_NEVER
+};
+
+static int choose_colour(const Arguments *arguments, Error *error)
+{
+	int choice = arguments_choice(arguments, "color", error);
+
+	if (choice == COLOR_ALWAYS && (unsetenv("NO_COLOR") || setenv("CLICOLOR_FORCE", "1", true)))
+		return -ENOMEM;
+	if (choice == COLOR_NEVER && setenv("NO_COLOR", "1", true))
+		return -ENOMEM;
+	return MIN(choice, 0);
+}
+
+static int ask(json_t **ret_status, json_t **ret_topology, Error *error)
+{
+	_cleanup_(connection_freep) Connection *connection = NULL;
+	int r = connection_open(NULL, &connection, error);
+
+	if (r >= 0)
+		r = connection_call(connection, "GetStatus", NULL, ret_status, error);
+	if (r >= 0 && ret_topology)
+		r = connection_call(connection, "GetTopology", NULL, ret_topology, error);
+	return r;
+}
+
+static int take_sample(const json_t *leases, Sample *sample)
+{
+	const json_t *lease;
+	size_t i;
+
+	json_array_foreach(leases, i, lease)
+		if (json_get(lease, "pid") &&
+		    pid_list_add(&sample->roots, (pid_t)json_get_integer(lease, "pid")) < 0)
+			return -ENOMEM;
+	return sample_begin(sample) ?: sample_finish(sample);
+}
+
+static void print_summary(const View *view)
+{
+	IdSet free_cpus = json_get_id_set(view->status, "free_cpus");
+	const json_t *cores = json_get(view->topology, "cores"), *core;
+	size_t free_count = 0, count = json_array_size(view->leases), i;
+
+	json_array_foreach(cores, i, core) {
+		IdSet cpus = json_get_id_set(core, "cpus");
+
+		free_count += id_set_overlaps(&cpus, &free_cpus);
+	}
+	printf("%s%zu of %zu core%s free%s, %zu lease%s", style(STYLE_BOLD), free_count,
+	       json_array_size(cores), plural(json_array_size(cores)), style(STYLE_RESET), count,
+	       plural(count));
+	if (json_get_integer(view->status, "waiting"))
+		printf(", %d waiting", (int)json_get_integer(view->status, "waiting"));
+	if (json_get_boolean(view->status, "simulated"))
+		fputs(" (simulated)", stdout);
+	else if (json_get_boolean(view->status, "embedded"))
+		fputs(" (no service: your own leases only)", stdout);
+	puts("\n");
+}
+
+static int print_view(const json_t *topology, const json_t *status)
+{
+	_cleanup_(sample_clear) Sample sample = { .duration = SAMPLE_TIME };
+	View view = { topology, status, json_get(status, "leases") };
+	int r;
+
+	if (!json_get_boolean(status, "simulated")) {
+		r = take_sample(view.leases, &sample);
+		if (r < 0)
+			warning("cannot read the load from /proc: %s", strerror(-r));
+		else
+			view.sample = &sample;
+	}
+	print_summary(&view);
+	r = print_cores(&view);
+	if (r < 0)
+		return r;
+	print_memory(&view);
+	return print_jobs(&view);
+}
+
+static int run(const Arguments *arguments, Error *error)
+{
+	_cleanup_(json_decrefp) json_t *status = NULL, *topology = NULL;
+	bool as_json = arguments_get(arguments, "json");
+	int r = choose_colour(arguments, error) ?: ask(&status, as_json ? NULL : &topology, error);
+
+	if (r < 0)
+		return r;
+	if (!as_json)
+		return print_view(topology, status);
+	print_json(status);
+	return EXIT_SUCCESS;
+}
+
+const Command command_status = {
+	.name = "status",
+	.summary = "draw the host's cores by lease and load, and list the jobs",
+	.options =
+		(const Option[]){
+			{ "color", "auto|always|never", "always is for watch -c" },
+			OPTION_JSON,
+			{},
+		},
+	.run = run,
+};
