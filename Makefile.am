@@ -3,7 +3,7 @@
 AM_CPPFLAGS = -include config.h -I$(srcdir) -I$(builddir) \
 	-DBINDIR='"$(bindir)"' -DSBINDIR='"$(sbindir)"' -DPKGLIBEXECDIR='"$(pkglibexecdir)"' \
 	-DSYSCONFDIR='"$(sysconfdir)"' -DLOCALSTATEDIR='"$(localstatedir)"' \
-	$(JANSSON_CFLAGS) $(HWLOC_CFLAGS) $(SYSTEMD_CFLAGS) $(SQLITE_CFLAGS) $(INIH_CFLAGS)
+	$(JANSSON_CFLAGS) $(HWLOC_CFLAGS) $(SYSTEMD_CFLAGS) $(SQLITE_CFLAGS)
 AM_CFLAGS = -std=gnu11 $(WARN_CFLAGS)
 AM_LDFLAGS = -Wl,--as-needed
 

@@ -28,7 +28,6 @@ NUMAPIN_NEED([HWLOC], [hwloc >= 2.4], [libhwloc-dev], [hwloc-devel])
 NUMAPIN_NEED([JANSSON], [jansson >= 2.13], [libjansson-dev], [jansson-devel])
 NUMAPIN_NEED([SYSTEMD], [libsystemd >= 246], [libsystemd-dev], [systemd-devel])
 NUMAPIN_NEED([SQLITE], [sqlite3 >= 3.26], [libsqlite3-dev], [sqlite-devel])
-NUMAPIN_NEED([INIH], [inih], [libinih-dev], [inih-devel])
 AC_CHECK_HEADER([numa.h], [AC_SUBST([NUMA_LIBS], [-lnuma])],
 	[NUMAPIN_MISSING([libnuma], [libnuma-dev], [numactl-devel])])
 

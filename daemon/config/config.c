@@ -1,7 +1,9 @@
-/* Reads numapind.conf: its sections, and where each mistake stands. */
+/*
+ * Reads numapind.conf: its sections, and where each mistake stands. inih would cut a long CPU list
+ * short, take an indented key for the rest of a value, and pass over a section without keys.
+ */
 #include <ctype.h>
 #include <fcntl.h>
-#include <ini.h>
 
 #include "daemon/config/lines.h"
 #include "daemon/config/settings.h"
@@ -18,9 +20,7 @@ typedef struct Parser {
 	const char *section; /* NULL before the first, and in a pool */
 	PoolConfig *pool;
 	json_t *seen; /* the line that set each "section/key" */
-	char *line;
 	unsigned line_number;
-	int result; /* of the last key */
 } Parser;
 
 static int begin_pool(Parser *parser, const char *name)
@@ -54,7 +54,6 @@ static char *unquote(char *text)
 	return trim(text + 1);
 }
 
-/* inih says nothing of a section without keys, and cuts long names short. */
 static int begin_section(Parser *parser, char *line)
 {
 	char *last = line + strlen(line) - 1, *name;
@@ -99,30 +98,17 @@ static int set_key(Parser *parser, const char *name, const char *value)
 	return r < 0 ? r : request_check(&parser->pool->request, parser->error);
 }
 
-/* inih's lines end at 200 bytes, which a CPU list can pass, so the value comes from ours. */
-static int on_key(void *userdata, const char *section, const char *name, const char *value)
-{
-	Parser *parser = userdata;
-	char *separator = strpbrk(parser->line, "=:");
-
-	if (separator && name[0])
-		parser->result = set_key(parser, name, unquote(trim(separator + 1)));
-	return 1;
-}
-
-/* One line at a time, so that inih never takes an indented key for the rest of a value. */
 static int parse_line(Parser *parser, char *line)
 {
-	char start[INI_MAX_LINE - 3];
+	char *separator = strpbrk(line, "=:");
 
 	if (line[0] == '[')
 		return begin_section(parser, line);
-	parser->line = line;
-	parser->result = error_set(parser->error, -EINVAL,
-				   "\"%.64s\" is neither \"key = value\" nor a [section]", line);
-	snprintf(start, sizeof(start), "%s", line);
-	ini_parse_string(start, on_key, parser);
-	return parser->result;
+	if (!separator || separator == line)
+		return error_set(parser->error, -EINVAL,
+				 "\"%.64s\" is neither \"key = value\" nor a [section]", line);
+	*separator = '\0';
+	return set_key(parser, trim(line), unquote(trim(separator + 1)));
 }
 
 static int parse_text(const char *path, Lines *lines, Config *config, Error *error)
