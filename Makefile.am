@@ -49,6 +49,7 @@ include daemon/topology/topology.am
 include daemon/probe/probe.am
 include daemon/store/store.am
 include conf/conf.am
+include client/scheduler/scheduler.am
 include tests/guest/guest.am
 include tests/lint.am
 include tests/unit/lib.am

@@ -85,15 +85,7 @@ int exchange_read(const char *path, const char *list, json_t **ret_items, Error 
 	return 0;
 }
 
-static int dump(const json_t *root, int fd)
-{
-	_cleanup_(freep) char *text = json_dumps(root, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
-	int r = text ? file_write_all(fd, text, strlen(text)) : -ENOMEM;
-
-	return r < 0 ? r : file_write_all(fd, "\n", 1);
-}
-
-static int save(const char *path, const json_t *root)
+static int save(const char *path, const char *text)
 {
 	_cleanup_(closep) int fd = -1;
 	char temporary[PATH_MAX + 32];
@@ -101,16 +93,16 @@ static int save(const char *path, const json_t *root)
 	int r;
 
 	if (streq(path, "-"))
-		return dump(root, STDOUT_FILENO);
+		return file_write_all(STDOUT_FILENO, text, strlen(text));
 	if (lstat(path, &old) == 0 && !S_ISREG(old.st_mode)) {
 		fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-		return fd < 0 ? -errno : dump(root, fd);
+		return fd < 0 ? -errno : file_write_all(fd, text, strlen(text));
 	}
 	snprintf(temporary, sizeof(temporary), "%s.%d~", path, getpid());
 	fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, old.st_mode & 0666);
 	if (fd < 0)
 		return -errno;
-	r = dump(root, fd);
+	r = file_write_all(fd, text, strlen(text));
 	if (r >= 0 && (close(TAKE_FD(fd)) < 0 || rename(temporary, path) < 0))
 		r = -errno;
 	if (r < 0)
@@ -118,13 +110,26 @@ static int save(const char *path, const json_t *root)
 	return r;
 }
 
+int exchange_write_text(const char *path, const char *text, Error *error)
+{
+	int r = save(path, text);
+
+	return r < 0 ? error_set(error, -EIO, "cannot write %s: %s", path, strerror(-r)) : 0;
+}
+
 int exchange_write(const char *path, const char *list, json_t *items, Error *error)
 {
 	_cleanup_(json_decrefp) json_t *root =
 		json_pack("{si sO}", "format_version", FORMAT_VERSION, list, items);
-	int r = root ? save(path, root) : -ENOMEM;
+	_cleanup_(freep) char *text = json_dumps(root, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
+	char *line;
+	int r;
 
-	return r < 0 ? error_set(error, -EIO, "cannot write %s: %s", path, strerror(-r)) : 0;
+	if (!text || asprintf(&line, "%s\n", text) < 0)
+		return -ENOMEM;
+	r = exchange_write_text(path, line, error);
+	free(line);
+	return r;
 }
 
 int exchange_blame(const char *path, int code, Error *error)

@@ -12,5 +12,8 @@ int exchange_read(const char *path, const char *list, json_t **ret_items, Error 
 /* The path "-" is standard output. A failure leaves an older file as it was. */
 int exchange_write(const char *path, const char *list, json_t *items, Error *error);
 
+/* The same for any text. Readers of a regular file see the old text or the new, never a part. */
+int exchange_write_text(const char *path, const char *text, Error *error);
+
 /* Puts the file's name before a message about what it holds. That is a failure, not bad usage. */
 int exchange_blame(const char *path, int code, Error *error);

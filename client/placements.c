@@ -38,8 +38,16 @@ void placements_print(const json_t *reply)
 	table_print(&table);
 
 	putchar('\n');
+	placements_print_reason(reply);
+}
+
+void placements_print_reason(const json_t *reply)
+{
 	text_print(stdout, json_get_string(reply, "reason"));
-	printf("\nBasis: ");
+	putchar('\n');
+	if (!json_get(reply, "basis"))
+		return;
+	printf("Basis: ");
 	text_print(stdout, json_get_string(reply, "basis"));
 	if (json_get(reply, "records_age"))
 		printf(", measured %s ago", DURATION_TEXT(json_get_integer(reply, "records_age")));

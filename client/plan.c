@@ -4,6 +4,8 @@
 #include "client/placements.h"
 #include "client/query.h"
 #include "client/records.h"
+#include "client/scheduler/format.h"
+#include "lib/text.h"
 
 static int build_parameters(const Arguments *arguments, json_t **ret_parameters, Error *error)
 {
@@ -27,25 +29,54 @@ static int build_parameters(const Arguments *arguments, json_t **ret_parameters,
 	return 0;
 }
 
+/* The jobs to come inherit neither this process's rank nor its thread count. */
+static void drop_inheritance(json_t *parameters)
+{
+	json_object_del(parameters, "ranks");
+	json_object_del(parameters, "inherited_threads");
+	json_object_del(parameters, "current_cpu");
+}
+
+static void print_capacity(const json_t *reply)
+{
+	int jobs = (int)json_get_integer(reply, "jobs");
+	int free_cores = (int)json_get_integer(reply, "free_cores");
+
+	printf("%d more job%s, with %d core%s free.\n", jobs, jobs == 1 ? " fits" : "s fit",
+	       free_cores, plural(free_cores));
+	if (json_get(reply, "total_gflops") && jobs > 1)
+		printf("Together they reach %.0f GFLOP/s.\n",
+		       json_get_number(reply, "total_gflops"));
+	printf("\n%s", jobs ? "The next: " : "");
+	placements_print_reason(reply);
+}
+
 static int run(const Arguments *arguments, Error *error)
 {
 	_cleanup_(connection_freep) Connection *connection = NULL;
 	_cleanup_(json_decrefp) json_t *parameters = NULL, *reply = NULL;
+	bool capacity = arguments_get(arguments, "capacity");
 	int r;
 
-	r = build_parameters(arguments, &parameters, error);
+	if (capacity && arguments_get(arguments, "format"))
+		return error_set(error, -EINVAL, "give --capacity or --format, not both");
+	r = format_check(arguments, error) ?: build_parameters(arguments, &parameters, error);
 	if (r >= 0)
 		r = connection_open(arguments_get(arguments, "topology"), &connection, error);
-	if (r >= 0)
-		r = connection_call(connection, "Plan", TAKE_PTR(parameters), &reply, error);
+	if (r < 0)
+		return r;
+	if (capacity)
+		drop_inheritance(parameters);
+	r = connection_call(connection, capacity ? "GetCapacity" : "Plan", TAKE_PTR(parameters),
+			    &reply, error);
 	if (r < 0)
 		return r;
 
 	print_notes(reply);
-	if (arguments_get(arguments, "json"))
-		print_json(reply);
+	if (capacity && !arguments_get(arguments, "json"))
+		print_capacity(reply);
 	else
-		placements_print(reply);
+		format_print(arguments, reply);
 	return EXIT_SUCCESS;
 }
 
@@ -56,6 +87,8 @@ const Command command_plan = {
 		(const Option[]){
 			{ "topology", "FILE", "plan for an hwloc XML file or synthetic string" },
 			{ "records", "FILE", "use these measurements, and not the stored ones" },
+			{ "capacity", NULL, "say how many more such jobs fit" },
+			OPTION_FORMAT,
 			OPTION_JSON,
 			{},
 		},

@@ -20,6 +20,7 @@ int query_of_self(const Request *request, json_t **ret_parameters, Budget *ret_b
 	if (r < 0)
 		return error_set(error, -EIO, "cannot read this process's CPU mask: %s",
 				 strerror(-r));
+	slurm_limit_budget(ret_budget);
 	parameters = json_pack("{s:o,s:o}", "request", request_to_json(request), "budget",
 			       budget_to_json(ret_budget));
 	if (!parameters)

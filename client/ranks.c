@@ -1,5 +1,6 @@
 #include "client/ranks.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 
 #include "lib/cgroup.h"
@@ -41,11 +42,17 @@ static bool has_variable(pid_t pid, const char *variable)
 	return false;
 }
 
-/* The launcher is the nearest ancestor that was not given the variable. It deals out its own mask.
- */
+/* How many of the `ranks` that share `whole` fall to a part of it. */
+static unsigned ranks_in_part(const IdSet *part, const IdSet *whole, unsigned ranks)
+{
+	unsigned size = MAX(id_set_count(whole), 1U);
+
+	return MAX((ranks * id_set_count(part) + size / 2) / size, 1U);
+}
+
+/* The launcher is the nearest ancestor that was not given the variable, and deals out its mask. */
 static unsigned share_of_launcher(const IdSet *mask, unsigned ranks, const char *variable)
 {
-	unsigned ours = id_set_count(mask), whole;
 	pid_t pid = getppid();
 	IdSet cpus, cpuset;
 	ProcStat stat;
@@ -56,8 +63,7 @@ static unsigned share_of_launcher(const IdSet *mask, unsigned ranks, const char 
 		return ranks;
 	if (cgroup_cpuset("", 0, &cpuset) >= 0 && id_set_contains(&cpuset, mask))
 		id_set_intersect(&cpus, &cpuset);
-	whole = MAX(id_set_count(&cpus), 1U);
-	return MAX((ranks * ours + whole / 2) / whole, 1U);
+	return ranks_in_part(mask, &cpus, ranks);
 }
 
 unsigned slurm_tasks_on_node(const char *list, unsigned node)
@@ -84,18 +90,61 @@ static const char *next_entry(const char *list, const char *entry)
 	return comma ? comma + 1 : list;
 }
 
+static const char *entry_of(const char *list, unsigned task)
+{
+	const char *entry = list;
+
+	while (task-- > 0)
+		entry = next_entry(list, entry);
+	return entry;
+}
+
+IdSet slurm_task_mask(const char *masks, unsigned task)
+{
+	const char *entry = entry_of(masks, task);
+	const char *digit = strchrnul(entry, ',');
+	IdSet cpus = {};
+
+	for (int cpu = 0; digit > entry && isxdigit((unsigned char)*--digit); cpu += 4) {
+		long bits = strtol((char[]){ *digit, '\0' }, NULL, 16);
+
+		for (int bit = 0; bit < 4; bit++)
+			if (bits >> bit & 1)
+				id_set_add(&cpus, cpu + bit);
+	}
+	return cpus;
+}
+
 unsigned slurm_tasks_bound_alike(const char *masks, unsigned tasks, unsigned task)
 {
-	const char *own = masks, *entry = masks;
+	const char *own = entry_of(masks, task), *entry = masks;
+	size_t length = strcspn(own, ",");
 	unsigned count = 0;
-	size_t length;
 
-	for (unsigned i = 0; i < task; i++)
-		own = next_entry(masks, own);
-	length = strcspn(own, ",");
 	for (unsigned i = 0; i < tasks; i++, entry = next_entry(masks, entry))
 		count += strcspn(entry, ",") == length && strncmp(entry, own, length) == 0;
 	return MAX(count, 1U);
+}
+
+void slurm_limit_budget(Budget *budget)
+{
+	unsigned allocated = number_in("SLURM_CPUS_ON_NODE");
+
+	if (allocated && allocated < MIN(id_set_count(&budget->cpus), budget_cpu_limit(budget)))
+		budget->quota = allocated;
+}
+
+static unsigned share_of_binding(const IdSet *mask, unsigned tasks, const char *masks)
+{
+	unsigned task = number_in("SLURM_LOCALID");
+	unsigned alike = slurm_tasks_bound_alike(masks, tasks, task);
+	IdSet bound = slurm_task_mask(masks, task);
+
+	/* The prolog, or a wrapper, may have given the task its share since. */
+	if (startswith(getenv("SLURM_CPU_BIND_TYPE") ?: "mask_cpu", "mask_cpu") &&
+	    id_set_contains(&bound, mask))
+		return ranks_in_part(mask, &bound, alike);
+	return alike;
 }
 
 unsigned ranks_in_mask(const IdSet *mask)
@@ -111,8 +160,7 @@ unsigned ranks_in_mask(const IdSet *mask)
 	ranks = slurm_tasks_on_node(getenv(step) ?: "", number_in("SLURM_NODEID"));
 	if (ranks <= 1)
 		return 0;
-	/* A job that numapin has placed has its share already. */
-	if (masks && *masks && !getenv("NUMAPIN_LEASE"))
-		return slurm_tasks_bound_alike(masks, ranks, number_in("SLURM_LOCALID"));
+	if (masks && *masks)
+		return share_of_binding(mask, ranks, masks);
 	return share_of_launcher(mask, ranks, step);
 }

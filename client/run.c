@@ -70,8 +70,7 @@ static void warn_of_docker(const char *program)
 {
 	if (streq(program_name(program), "docker"))
 		warning("this pins Docker's client alone, and not the container: pass docker run "
-			"what "
-			"numapin reserve --format docker prints");
+			"what numapin reserve --format docker prints");
 }
 
 static int run(const Arguments *arguments, Error *error)

@@ -3,6 +3,7 @@
 #include <grp.h>
 #include <systemd/sd-daemon.h>
 
+#include "daemon/api/methods.h"
 #include "daemon/api/server.h"
 #include "daemon/lease/lease-json.h"
 #include "daemon/lease/ledger.h"
@@ -97,6 +98,7 @@ void manager_lease_changed(Manager *manager, const Lease *lease, LeaseEvent even
 	if (lease->state == LEASE_WAITING)
 		return;
 	log_lease(lease, why);
+	watchers_notify(manager, lease, event, why);
 	load_discount(manager->load, &lease->placement.cpus);
 	if (event != LEASE_REMOVED)
 		prober_yield(manager->prober);

@@ -8,11 +8,16 @@
 
 static int caller_of(const Call *call, ProcessId *ret_process, Error *error)
 {
+	unsigned pid = call->peer->pid;
 	ProcStat stat;
 	int r = peer_process(call->peer, &stat, error);
 
 	if (r >= 0)
-		*ret_process = (ProcessId){ call->peer->pid, stat.start_time };
+		r = json_read_unsigned(call->parameters, "pid", 1, INT32_MAX, &pid, error);
+	if (r > 0)
+		r = peer_other_process(call->peer, (pid_t)pid, &stat, error);
+	if (r >= 0)
+		*ret_process = (ProcessId){ (pid_t)pid, stat.start_time };
 	return r;
 }
 

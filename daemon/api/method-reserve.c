@@ -28,6 +28,16 @@ static int read_ttl(const Call *call, uint64_t *ret_ttl, Error *error)
 	return 0;
 }
 
+/* Takes over `reply`. A lease that has been taken up no longer expires. */
+static int reply_with_expiry(Call *call, json_t *reply, const Lease *lease)
+{
+	uint64_t now = clock_usec(CLOCK_BOOTTIME), left = lease->expires - MIN(now, lease->expires);
+
+	if (lease->expires)
+		json_object_set_new(reply, "expires_in", json_integer((json_int_t)left));
+	return call_reply(call, reply);
+}
+
 /* Returns 1 when it has replied with the leases that the key was given before. */
 static int repeat(Call *call, const Order *order, Error *error)
 {
@@ -36,7 +46,7 @@ static int repeat(Call *call, const Order *order, Error *error)
 	size_t count = 0;
 
 	LEASES_FOREACH(lease, ledger_leases(call->manager->ledger))
-		if (order->key[0] && lease->uid == order->uid && streq(lease->key, order->key)) {
+		if (order_has_key_of(order, lease)) {
 			if (!ARRAY_GROW(items, count))
 				return -ENOMEM;
 			items[count++] = lease;
@@ -49,8 +59,10 @@ static int repeat(Call *call, const Order *order, Error *error)
 		return error_set(error, -EINVAL,
 				 "the key is that of lease %s, which asked for something else",
 				 items[0]->id);
-	call_reply(call, leases_to_reply(call->manager, &(Leases){ items, count },
-					 "As it was reserved with this key."));
+	reply_with_expiry(call,
+			  leases_to_reply(call->manager, &(Leases){ items, count },
+					  "As it was reserved with this key."),
+			  items[0]);
 	return 1;
 }
 
@@ -67,7 +79,8 @@ static int grant(Call *call, const Order *order, const Plan *plan, Error *error)
 	draft.expires += clock_usec(CLOCK_BOOTTIME);
 	r = order_commit(call->manager, order, plan, &draft, &leases, error);
 	if (r >= 0)
-		r = call_reply(call, plan_to_json(call->manager, plan, &leases));
+		r = reply_with_expiry(call, plan_to_json(call->manager, plan, &leases),
+				      leases.items[0]);
 	free(leases.items);
 	return r;
 }

@@ -60,6 +60,10 @@ static const struct {
 	{ "Release", method_release },
 	{ "GetStatus", method_get_status },
 
+	{ "GetCapacity", method_get_capacity },
+	{ "Watch", method_watch },
+	{ "GetMetrics", method_get_metrics },
+
 	{ "GetTopology", method_get_topology },
 
 	{ "Probe", method_probe },

@@ -25,3 +25,10 @@ int method_launch(Call *call, Error *error);
 int method_reserve(Call *call, Error *error);
 int method_release(Call *call, Error *error);
 int method_get_status(Call *call, Error *error);
+
+int method_get_capacity(Call *call, Error *error);
+int method_watch(Call *call, Error *error);
+int method_get_metrics(Call *call, Error *error);
+
+/* Tells the callers of Watch. */
+void watchers_notify(Manager *manager, const Lease *lease, LeaseEvent event, const char *why);

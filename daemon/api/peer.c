@@ -83,3 +83,22 @@ int peer_process(const Peer *peer, ProcStat *ret_stat, Error *error)
 	*ret_stat = stat;
 	return 0;
 }
+
+int peer_other_process(const Peer *peer, pid_t pid, ProcStat *ret_stat, Error *error)
+{
+	char text[128];
+	ProcStat stat;
+
+	/* The line has one number for each namespace, from the service's inwards. */
+	if (proc_status_field(peer->pid, "NSpid", text, sizeof(text)) >= 0 && strchr(text, '\t'))
+		return error_set(
+			error, -ESRCH,
+			"the caller's process ids are of another namespace than the service's");
+	if (proc_stat_read(pid, 0, &stat) < 0 || proc_stat_is_dead(&stat) ||
+	    proc_status_field(pid, "Tgid", text, sizeof(text)) < 0 || strtol(text, NULL, 10) != pid)
+		return error_set(error, -ESRCH, "there is no process %d", pid);
+	if (stat.kernel_thread || !uid_may_move(peer->uid, pid))
+		return error_set(error, -EPERM, "process %d is another user's", pid);
+	*ret_stat = stat;
+	return 0;
+}

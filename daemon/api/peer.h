@@ -24,5 +24,8 @@ bool peer_in_group(const Peer *peer, gid_t gid);
 /* The process that connected. Refuses when it has gone, or is no longer the caller's to move. */
 int peer_process(const Peer *peer, ProcStat *ret_stat, Error *error);
 
+/* A process that the caller names. Refuses unless it is the caller's to move. */
+int peer_other_process(const Peer *peer, pid_t pid, ProcStat *ret_stat, Error *error);
+
 /* Whether the kernel would let `uid` set the affinity of this process or thread. */
 bool uid_may_move(uid_t uid, pid_t pid);

@@ -25,6 +25,7 @@ struct Server {
 	sd_event_source *listener, *pause;
 	LIST_HEAD(, Link) links;
 	LIST_HEAD(, Account) accounts;
+	LIST_HEAD(, Watcher) watchers;
 	uint64_t latency_counts[LATENCY_BUCKETS + 1], latency_sum;
 };
 

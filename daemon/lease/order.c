@@ -125,6 +125,11 @@ void order_find_parent(Manager *manager, Order *order, pid_t pid)
 	snprintf(order->parent, sizeof(order->parent), "%s", parent ? parent->id : "");
 }
 
+bool order_has_key_of(const Order *order, const Lease *lease)
+{
+	return order->key[0] && lease->uid == order->uid && streq(lease->key, order->key);
+}
+
 int order_plan(Manager *manager, const Order *order, Plan *ret_plan, Error *error)
 {
 	_cleanup_(freep) uint64_t *node_free =
@@ -148,6 +153,7 @@ int order_plan(Manager *manager, const Order *order, Plan *ret_plan, Error *erro
 		.current_cpu = order->current_cpu,
 		.ranks = order->ranks,
 		.inherited_threads = order->inherited_threads,
+		.count_jobs = order->count_jobs,
 		.share_if_full = order->if_full == IF_FULL_SHARE,
 		.always_firm = order->always_firm,
 	};

@@ -27,7 +27,7 @@ typedef struct Order {
 	unsigned ranks, inherited_threads;
 	IfFull if_full;
 	uint64_t wait_timeout;
-	bool always_firm;
+	bool always_firm, count_jobs;
 } Order;
 
 void order_init(const Manager *manager, const Request *request, Order *ret_order);
@@ -40,6 +40,9 @@ int order_from_call(const Call *call, Order *order, Error *error);
 
 /* Makes the order draw on the lease that `pid` runs in, if there is one. */
 void order_find_parent(Manager *manager, Order *order, pid_t pid);
+
+/* Whether the lease was reserved with the key of this order. */
+bool order_has_key_of(const Order *order, const Lease *lease);
 
 int order_plan(Manager *manager, const Order *order, Plan *ret_plan, Error *error);
 

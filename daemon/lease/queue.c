@@ -101,13 +101,23 @@ static void arm(Queue *queue)
 		queue->timer, TAILQ_EMPTY(&queue->waiters) ? SD_EVENT_OFF : SD_EVENT_ONESHOT);
 }
 
+/* A repeated reservation needs no room of its own once its twin has got some. */
+static bool twin_is_granted(const Manager *manager, const Order *order)
+{
+	LEASES_FOREACH(lease, ledger_leases(manager->ledger))
+		if (order_has_key_of(order, lease))
+			return true;
+	return false;
+}
+
 static void waiter_try(Queue *queue, Waiter *waiter)
 {
 	_cleanup_(plan_clear) Plan plan = {};
 	Error error = {}, last;
-	int r;
+	int r = 0;
 
-	r = plan_in_turn(queue->manager, &waiter->order, waiter->ticket, &plan, &error);
+	if (!twin_is_granted(queue->manager, &waiter->order))
+		r = plan_in_turn(queue->manager, &waiter->order, waiter->ticket, &plan, &error);
 	if (r == -EBUSY && now_usec() < waiter->deadline)
 		return;
 	waiter_leave(queue, waiter);

@@ -245,6 +245,29 @@ static int attempt_finish(Attempt *attempt, bool from_profile, Plan *ret_plan)
 	return 0;
 }
 
+/* Places the request again and again, for as long as each job gets as much as the first. */
+static void count_jobs(Attempt *attempt, Plan *first)
+{
+	const Placement *placement = &first->placements[0];
+	unsigned size = attempt->used, spare = attempt->board.input->request.spare;
+	unsigned cores = id_set_count(&placement->cores), workers;
+	Choice together;
+
+	do {
+		first->jobs++;
+		plan_clear(&attempt->plan);
+		attempt->used = 0;
+	} while (attempt_run(attempt) >= 0 && attempt->used >= size);
+
+	cores = MAX((cores - MIN(spare, cores)) / placement->workers, 1U);
+	workers = first->jobs * first->placement_count * placement->workers;
+	together = size_for_throughput(&attempt->board, cores, workers * cores);
+	if (first->jobs == 1)
+		first->jobs_gflops = first->gflops;
+	else if (!together.open_ended && together.dtype == placement->dtype)
+		first->jobs_gflops = together.gflops;
+}
+
 /* Returns -EBUSY only where an idle host would take the request. */
 static int explain_failure(const PlanInput *input, const Attempt *failed, int code, Error *error)
 {
@@ -289,7 +312,11 @@ static int place(const PlanInput *input, bool from_profile, Plan *ret_plan, Erro
 		r = board_build(input, &attempt.board, error) ?: attempt_run(&attempt);
 		r = r == -ENOSPC ? -EBUSY : r;
 	}
-	return r < 0 ? r : attempt_finish(&attempt, from_profile, ret_plan);
+	if (r >= 0)
+		r = attempt_finish(&attempt, from_profile, ret_plan);
+	if (r >= 0 && input->count_jobs)
+		count_jobs(&attempt, ret_plan);
+	return r;
 }
 
 /* What the user has given stays. */

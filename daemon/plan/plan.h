@@ -28,6 +28,7 @@ typedef struct PlanInput {
 	int current_cpu;            /* breaks ties; -1 for none */
 	unsigned ranks;             /* the local ranks that split this budget evenly; else 0 */
 	unsigned inherited_threads; /* OMP_NUM_THREADS; else 0 */
+	bool count_jobs;            /* fill in Plan.jobs, and shrink nothing */
 	bool share_if_full;
 	bool always_firm; /* choose a size if need be, but then hold it, and never share */
 	bool may_shrink;  /* elastic leases can be moved */
@@ -50,6 +51,8 @@ typedef struct Plan {
 	Basis basis;
 	double gflops;        /* expected of all instances; 0 where it is unknown */
 	uint64_t measured_at; /* 0 without records */
+	unsigned jobs;        /* that fit, this one included, where they were counted */
+	double jobs_gflops;   /* of them all together; 0 where it is unknown */
 	char reason[768];
 	char notes[PLAN_NOTES_MAX][256]; /* what the user should hear even without asking */
 	size_t note_count;

@@ -1,0 +1,129 @@
+/* numapin slurm-prolog: places the task that Slurm is about to start, as its TaskProlog. */
+#include "client/connection.h"
+#include "client/environment.h"
+#include "client/output.h"
+#include "client/query.h"
+#include "client/ranks.h"
+#include "lib/proc.h"
+#include "lib/runtime.h"
+
+static int read_budget(pid_t task, Budget *budget, Error *error)
+{
+	/* The prolog's own mask may be wider than the task's. */
+	int r = budget_of_process(task, budget) ?: affinity_get(task, &budget->cpus);
+
+	if (r < 0)
+		return error_set(error, -ESRCH, "cannot read the CPU mask of task %d: %s", task,
+				 strerror(-r));
+	slurm_limit_budget(budget);
+	return 0;
+}
+
+static int build_parameters(const Request *request, pid_t task, json_t **ret_parameters,
+			    Error *error)
+{
+	_cleanup_(json_decrefp) json_t *parameters = NULL;
+	char name[64];
+	Budget budget;
+	int r;
+
+	r = query_of_self(request, &parameters, &budget, error)
+		    ?: read_budget(task, &budget, error);
+	if (r < 0)
+		return r;
+	snprintf(name, sizeof(name), "slurm-%s.%s", getenv("SLURM_JOB_ID") ?: "",
+		 getenv("SLURM_STEP_ID") ?: "batch");
+	/* Nobody asked for a smaller job than Slurm granted, so a task alone takes its whole mask.
+	 */
+	r = json_object_update_new(
+		parameters, json_pack("{s:o,s:i,s:i,s:o,s:s}", "budget", budget_to_json(&budget),
+				      "pid", task, "ranks", ranks_in_mask(&budget.cpus) ?: 1,
+				      "name", json_text(name), "if_full", "share"));
+	if (r < 0)
+		return -ENOMEM;
+	*ret_parameters = TAKE_PTR(parameters);
+	return 0;
+}
+
+/* Slurm takes the rest of the line as it is, so quotes would become part of the value. */
+static void print_export(const char *name)
+{
+	const char *value = getenv(name);
+
+	if (value && !strchr(value, '\n'))
+		printf("export %s=%s\n", name, value);
+}
+
+static int print_variables(const json_t *placement, bool threads_given)
+{
+	json_t *planned = json_get(placement, "env"), *value;
+	const RuntimeVariable *variable;
+	IdSet inherited = {};
+	const char *name;
+
+	for (int i = 0; (variable = runtime_variable(i)); i++)
+		if (getenv(variable->name))
+			id_set_add(&inherited, i);
+	if (environment_apply(placement, threads_given) < 0)
+		return -ENOMEM;
+
+	json_object_foreach(planned, name, value)
+		print_export(name);
+	ID_SET_FOREACH(i, &inherited) {
+		name = runtime_variable(i)->name;
+		if (!getenv(name))
+			printf("unset %s\n", name);
+		else if (!json_get(planned, name))
+			print_export(name);
+	}
+	return 0;
+}
+
+static int place_task(const Request *request, pid_t task, Error *error)
+{
+	_cleanup_(json_decrefp) json_t *parameters = NULL, *reply = NULL;
+	const json_t *placement;
+	IdSet cpus;
+	int r;
+
+	r = build_parameters(request, task, &parameters, error);
+	if (r >= 0)
+		r = call_once("Launch", TAKE_PTR(parameters), &reply, error);
+	if (r < 0)
+		return r;
+	print_notes(reply);
+	placement = json_array_get(json_get(reply, "placements"), 0);
+	cpus = json_get_id_set(placement, "cpus");
+	r = json_get_boolean(reply, "pinned") ? 0 : affinity_set(task, &cpus);
+	if (r < 0)
+		return error_set(error, -EIO, "cannot move it to CPUs %.200s: %s",
+				 ID_SET_TEXT(&cpus), strerror(-r));
+	return print_variables(placement, request->threads > 0);
+}
+
+static int run(const Arguments *arguments, Error *error)
+{
+	const Request *request = &arguments->request;
+	pid_t task;
+	int r;
+
+	if (arguments_pid(getenv("SLURM_TASK_PID") ?: "", &task, NULL) < 0)
+		return error_set(
+			error, -EINVAL,
+			"SLURM_TASK_PID names no process: this command is for a TaskProlog");
+	if (request->instances > 1 || request->layout)
+		return error_set(error, -EINVAL,
+				 "Slurm starts the tasks, so leave out --instances");
+	r = place_task(request, task, error);
+	/* Any other status would fail the task. */
+	if (r < 0)
+		warning("the task runs as Slurm has placed it: %s", error_message(error, r));
+	return EXIT_SUCCESS;
+}
+
+const Command command_slurm_prolog = {
+	.name = "slurm-prolog",
+	.summary = "place a task, from Slurm's TaskProlog",
+	.takes_request = true,
+	.run = run,
+};
