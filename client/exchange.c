@@ -5,7 +5,9 @@
 #include <limits.h>
 #include <sys/stat.h>
 
+#include "client/output.h"
 #include "lib/file.h"
+#include "lib/text.h"
 #include "lib/varlink.h"
 
 #define FORMAT_VERSION 1
@@ -137,4 +139,17 @@ int exchange_blame(const char *path, int code, Error *error)
 	Error cause = *error;
 
 	return code == -EINVAL ? error_set(error, -EBADMSG, "%s: %s", path, cause.message) : code;
+}
+
+void exchange_report(const char *done, size_t count, const char *noun, const json_t *reply,
+		     bool json)
+{
+	_cleanup_(json_decrefp) json_t *object =
+		json_pack("{sI sO* sO*}", done, (json_int_t)count, "unused",
+			  json_get(reply, "unused"), "notes", json_get(reply, "notes"));
+
+	if (json)
+		print_json(object);
+	else
+		printf("%zu %s%s %s.\n", count, noun, plural(count), done);
 }

@@ -17,3 +17,7 @@ int exchange_write_text(const char *path, const char *text, Error *error);
 
 /* Puts the file's name before a message about what it holds. That is a failure, not bad usage. */
 int exchange_blame(const char *path, int code, Error *error);
+
+/* Prints "3 profiles imported.", or as JSON the count under `done`, with the reply's notes. */
+void exchange_report(const char *done, size_t count, const char *noun, const json_t *reply,
+		     bool json);

@@ -117,6 +117,22 @@ static int enter_memory(const json_t *placement, Error *error)
 	return -EIO;
 }
 
+/* A profile outranks what is inherited, as it did in its trials. */
+static int enter_environment(const json_t *reply, const json_t *placement, const Request *request)
+{
+	const json_t *profile = json_get(reply, "profile");
+	bool tuned = streq(json_get_string(reply, "basis"), "profile") &&
+		     !json_get_boolean(profile, "plain");
+	int r = environment_apply(placement, request->threads > 0 || tuned);
+	const char *name;
+	json_t *value;
+
+	json_object_foreach(json_get(profile, "env"), name, value)
+		if (r >= 0 && setenv(name, json_string_value(value) ?: "", true) < 0)
+			r = -errno;
+	return r;
+}
+
 int job_enter(const json_t *reply, const Request *request, Error *error)
 {
 	const json_t *placement = json_array_get(json_get(reply, "placements"), 0);
@@ -126,7 +142,7 @@ int job_enter(const json_t *reply, const Request *request, Error *error)
 	if (r < 0)
 		return error_set(error, -EIO, "cannot move to CPUs %.200s: %s", ID_SET_TEXT(&cpus),
 				 strerror(-r));
-	return enter_memory(placement, error) ?: environment_apply(placement, request->threads > 0);
+	return enter_memory(placement, error) ?: enter_environment(reply, placement, request);
 }
 
 static char *expand(const char *argument, const json_t *env)

@@ -1,8 +1,11 @@
 /* numapin run: takes a lease, and becomes the job. */
+#include "client/instances.h"
 #include "client/job.h"
 #include "client/output.h"
 #include "client/placements.h"
+#include "client/preload.h"
 #include "client/probe.h"
+#include "client/profiles.h"
 #include "client/query.h"
 
 static const char *program_name(const char *path)
@@ -12,8 +15,8 @@ static const char *program_name(const char *path)
 	return slash ? slash + 1 : path;
 }
 
-static int build_parameters(const Arguments *arguments, json_t **ret_parameters, Budget *ret_budget,
-			    Error *error)
+static int build_parameters(const Arguments *arguments, const CommandIdentity *command,
+			    json_t **ret_parameters, Budget *ret_budget, Error *error)
 {
 	_cleanup_(json_decrefp) json_t *parameters = NULL;
 	const char *lease = arguments_get(arguments, "lease"),
@@ -29,6 +32,10 @@ static int build_parameters(const Arguments *arguments, json_t **ret_parameters,
 	json_object_set_new(parameters, "name", json_text(program_name(arguments->words[0])));
 	json_object_set_new(parameters, "may_probe",
 			    json_boolean(!arguments_get(arguments, "no-probe")));
+	if (!arguments_get(arguments, "no-profile")) {
+		json_object_set_new(parameters, "command_key", json_string(command->command_key));
+		json_object_set_new(parameters, "program_key", json_string(command->program_key));
+	}
 	if (lease)
 		json_object_set_new(parameters, "lease", json_text(lease));
 	if (pool)
@@ -37,7 +44,8 @@ static int build_parameters(const Arguments *arguments, json_t **ret_parameters,
 	return 0;
 }
 
-static int take_lease(const Arguments *arguments, json_t **ret_reply, Error *error)
+static int take_lease(const Arguments *arguments, const CommandIdentity *command,
+		      json_t **ret_reply, Error *error)
 {
 	_cleanup_(connection_freep) Connection *connection = NULL;
 	_cleanup_(json_decrefp) json_t *parameters = NULL;
@@ -45,7 +53,7 @@ static int take_lease(const Arguments *arguments, json_t **ret_reply, Error *err
 	Budget budget;
 	int r;
 
-	r = build_parameters(arguments, &parameters, &budget, error);
+	r = build_parameters(arguments, command, &parameters, &budget, error);
 	if (r >= 0)
 		r = connection_open(NULL, &connection, error);
 	if (r >= 0)
@@ -76,25 +84,22 @@ static void warn_of_docker(const char *program)
 static int run(const Arguments *arguments, Error *error)
 {
 	_cleanup_(json_decrefp) json_t *reply = NULL;
-	const json_t *placements;
+	CommandIdentity command = {};
 	int r;
 
-	r = take_lease(arguments, &reply, error);
+	/* A command that is not there fails as it would under env(1), when it is started. */
+	(void)command_identify(arguments->words, &command);
+	r = preload_check_options(arguments, command.program, error)
+		    ?: instances_prepare(arguments, error)
+		    ?: take_lease(arguments, &command, &reply, error);
 	if (r < 0)
 		return r;
-	placements = json_get(reply, "placements");
 	if (arguments_get(arguments, "verbose"))
 		placements_note(reply);
+	profile_note(reply, arguments_get(arguments, "expand"));
 	print_notes(reply);
 	warn_of_docker(arguments->words[0]);
-
-	if (json_array_size(placements) != 1)
-		return error_set(error, -EOPNOTSUPP, "cannot start several instances");
-	r = job_enter(reply, &arguments->request, error);
-	if (r < 0)
-		return r;
-	return job_exec(arguments->words,
-			arguments_get(arguments, "expand") ? json_array_get(placements, 0) : NULL);
+	return instances_run(&(Launch){ arguments, reply, command.program }, error);
 }
 
 const Command command_run = {
@@ -108,6 +113,9 @@ const Command command_run = {
 			{ "expand", NULL,
 			  "replace {threads}, {cpus}, {mems}, {dtype} and {instance}" },
 			{ "no-probe", NULL, "never measure first" },
+			{ "no-profile", NULL, "do not look for the command's profile" },
+			OPTIONS_PRELOAD,
+			{ "log-dir", "DIR", "give each instance a log of its own there" },
 			{ "lease", "ID", "take up a reservation" },
 			{ "pool", "NAME", "join a pool of numapind.conf" },
 			{ "verbose", NULL, "say where the job runs, and why" },

@@ -2,6 +2,8 @@
 
 #include <sys/stat.h>
 
+#include "lib/file.h"
+
 static const char *variable(const char *name)
 {
 	const char *value = getenv(name);
@@ -35,11 +37,9 @@ static int find_own_leases(char **ret_path)
 
 static int find_own_store(char **ret_path)
 {
-	const char *state = variable("XDG_STATE_HOME"), *home = variable("HOME");
+	int r = user_state_directory(ret_path);
 
-	if (state && state[0] == '/')
-		return join(state, "/numapin", ret_path);
-	return home ? join(home, "/.local/state/numapin", ret_path) : 0;
+	return r == -ENOENT ? 0 : r;
 }
 
 int state_paths_find(const char *directory, bool embedded, StatePaths *ret_paths)

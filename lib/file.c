@@ -123,3 +123,24 @@ char *program_path(const char *variable, const char *name, const char *installed
 	}
 	return asprintf(&path, "%s/%s", installed_in, name) < 0 ? NULL : path;
 }
+
+int user_state_directory(char **ret_path)
+{
+	const char *own = getenv("NUMAPIN_STATE_DIR"), *state = getenv("XDG_STATE_HOME");
+	const char *home = getenv("HOME");
+	char *path;
+	int r;
+
+	if (own && own[0])
+		r = asprintf(&path, "%s", own);
+	else if (state && state[0] == '/')
+		r = asprintf(&path, "%s/numapin", state);
+	else if (home && home[0])
+		r = asprintf(&path, "%s/.local/state/numapin", home);
+	else
+		return -ENOENT;
+	if (r < 0)
+		return -ENOMEM;
+	*ret_path = path;
+	return 0;
+}

@@ -22,6 +22,9 @@ int file_write_all(int fd, const void *data, size_t size);
 /* Creates a folder and its missing parents. */
 int directory_create(const char *path, mode_t mode);
 
+/* Where this user's own records and profiles are. Returns -ENOENT without a home. */
+int user_state_directory(char **ret_path);
+
 /*
  * Finds another of numapin's programs: the one that `variable` names, else the one beside this
  * program (in a build tree), else the one in `installed_in`. NULL when out of memory.

@@ -41,7 +41,7 @@ static int grant(Call *call, const Order *order, const Plan *plan, Error *error)
 		r = order_commit(call->manager, order, plan, &draft, &leases, error);
 	if (r < 0)
 		return r;
-	reply = plan_to_json(call->manager, plan, &leases);
+	reply = order_reply(call->manager, order, plan, &leases);
 	r = leases.count == 1 ? hand_over(call, leases.items[0], reply) : call_reply(call, reply);
 	free(leases.items);
 	return r;

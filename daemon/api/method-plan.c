@@ -18,7 +18,7 @@ int method_plan(Call *call, Error *error)
 		return r;
 	order_find_parent(call->manager, &order, call->peer->pid);
 	r = order_plan(call->manager, &order, &plan, error);
-	return r < 0 ? r : call_reply(call, plan_to_json(call->manager, &plan, NULL));
+	return r < 0 ? r : call_reply(call, order_reply(call->manager, &order, &plan, NULL));
 }
 
 int method_get_status(Call *call, Error *error)

@@ -79,7 +79,7 @@ static int grant(Call *call, const Order *order, const Plan *plan, Error *error)
 	draft.expires += clock_usec(CLOCK_BOOTTIME);
 	r = order_commit(call->manager, order, plan, &draft, &leases, error);
 	if (r >= 0)
-		r = reply_with_expiry(call, plan_to_json(call->manager, plan, &leases),
+		r = reply_with_expiry(call, order_reply(call->manager, order, plan, &leases),
 				      leases.items[0]);
 	free(leases.items);
 	return r;

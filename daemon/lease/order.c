@@ -29,6 +29,7 @@ void order_init(const Manager *manager, const Request *request, Order *ret_order
 void order_clear(Order *order)
 {
 	records_clear(&order->records);
+	profile_match_clear(&order->profile);
 }
 
 static int read_texts(const json_t *parameters, Order *order, Error *error)
@@ -81,7 +82,9 @@ int order_from_call(const Call *call, Order *order, Error *error)
 	/* The service knows every lease, so it packs them from the first core. */
 	if (call->manager->options.embedded && !call->manager->topology->simulated)
 		order->current_cpu = (int)cpu;
-	return records ? records_from_json(records, &order->records, error) : 0;
+	return order_find_profile(call, &request, order, error)
+		       ?: records ? records_from_json(records, &order->records, error)
+				  : 0;
 }
 
 static bool may_draw_on(const Manager *manager, const Order *order, const Lease *lease)
@@ -144,6 +147,7 @@ int order_plan(Manager *manager, const Order *order, Plan *ret_plan, Error *erro
 		.node_free = node_free,
 		.request = order->request,
 		.budget = order->budget,
+		.profile = order->profile.shape.cores ? &order->profile.shape : NULL,
 		.uid = order->uid,
 		.user_limit = order->admin ? 0 : manager->config.max_cores,
 		.parent = order->parent[0] ? ledger_find(manager->ledger, order->parent) : NULL,

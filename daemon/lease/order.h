@@ -15,7 +15,8 @@ typedef enum IfFull {
 typedef struct Order {
 	Request request; /* with the defaults filled in */
 	Budget budget;
-	Records records; /* the caller's own, which stand in for the stored ones */
+	Records records;      /* the caller's own, which stand in for the stored ones */
+	ProfileMatch profile; /* its shape has no cores where none applies */
 	uid_t uid;
 	bool admin;
 	char name[LEASE_NAME_MAX];
@@ -35,6 +36,13 @@ void order_clear(Order *order);
 
 /* Reads whichever of its fields the call has. Clear the order even after a failure. */
 int order_from_call(const Call *call, Order *order, Error *error);
+
+/* `given` is the request before the defaults were filled in. */
+int order_find_profile(const Call *call, const Request *given, Order *order, Error *error);
+
+/* What plan_to_json() makes, with the profile, its variables and any near miss added. */
+json_t *order_reply(const Manager *manager, const Order *order, const Plan *plan,
+		    const Leases *leases);
 
 /* These need a turn of the ledger. */
 

@@ -201,6 +201,7 @@ static int enqueue(Call *call, Order *order, Grant grant, Error *error)
 		.hold = manager->options.embedded ? ledger_hold(manager->ledger, ticket) : -1,
 	};
 	order->records = (Records){};
+	order->profile.profile = NULL;
 	memcpy(waiter->ticket, ticket->id, sizeof(waiter->ticket));
 	TAILQ_INSERT_TAIL(&manager->queue->waiters, waiter, entry);
 	call->cancel = on_hang_up;

@@ -104,7 +104,8 @@ static void add_notes(const Board *board, const Placement *placement, Plan *plan
 	if (id_set_overlaps(&placement->cores, &board->isolated))
 		plan_note(plan,
 			  "some CPUs are isolated: the kernel will not spread threads on them");
-	if (placement->dtype == DTYPE_BF16 && board->topology->identity.bf16 == BF16_ABSENT)
+	if (placement->dtype == DTYPE_BF16 && plan->basis != BASIS_PROFILE &&
+	    board->topology->identity.bf16 == BF16_ABSENT)
 		plan_note(plan,
 			  "this CPU has no bf16 matmul: expect --dtype fp32 to be far faster");
 }

@@ -331,13 +331,16 @@ static int place_with_profile(const PlanInput *given, Plan *ret_plan, Error *err
 		input.request.dtype = profile->dtype;
 	if (profile->mem_policy && given->request.mem_policy <= MEM_POLICY_AUTO)
 		input.request.mem_policy = profile->mem_policy;
-	if (request_is_sized(&given->request) || given->request.workers)
+	if (request_is_sized(&given->request) ||
+	    (given->request.workers && given->request.workers != profile->workers))
 		return place(&input, false, ret_plan, error);
 	tuned = input;
 	tuned.may_shrink = tuned.share_if_full = false;
 	request->cores = profile->cores;
 	request->threads = profile->threads;
 	request->smt |= profile->smt;
+	request->workers = profile->workers;
+	request->spare = request->spare ?: profile->spare;
 	if (!request->instances && !request->layout)
 		request->instances = profile->instances ?: 1;
 	if (place(&tuned, true, ret_plan, NULL) >= 0)

@@ -71,12 +71,16 @@ static int read_shape(const json_t *object, ProfileShape *ret_shape, Error *erro
 	if (json_read_unsigned(object, "cores", 1, ID_SET_SIZE, &shape.cores, error) < 0 ||
 	    json_read_unsigned(object, "threads", 1, ID_SET_SIZE, &shape.threads, error) < 0 ||
 	    json_read_unsigned(object, "instances", 1, ID_SET_SIZE, &shape.instances, error) < 0 ||
+	    json_read_unsigned(object, "workers", 1, ID_SET_SIZE, &shape.workers, error) < 0 ||
+	    json_read_unsigned(object, "spare", 0, ID_SET_SIZE, &shape.spare, error) < 0 ||
 	    json_read_unsigned(object, "nodes", 0, ID_SET_SIZE, &shape.nodes, error) < 0 ||
 	    json_read_boolean(object, "smt", &shape.smt, error) < 0 ||
 	    json_read_uint64(object, "measured_at", &shape.measured_at, error) < 0)
 		return -EINVAL;
 	if (!shape.cores)
 		return error_set(error, -EINVAL, "\"cores\" is missing");
+	if (shape.workers && shape.cores % shape.workers)
+		return error_set(error, -EINVAL, "\"cores\" must be a multiple of \"workers\"");
 	policy = read_word(object, "mem_policy", mem_policy_names, MEM_POLICY_COUNT, error);
 	dtype = read_word(object, "dtype", dtype_names, DTYPE_AUTO, error);
 	if (policy < 0 || dtype < 0)
@@ -143,7 +147,7 @@ static char *format_body(const json_t *object, bool imported)
 		"program_key", "goal",        "cores",      "threads",   "instances",
 		"nodes",       "smt",         "mem_policy", "dtype",     "env",
 		"allocator",   "openmp",      "plain",      "expand",    "speedup",
-		"measured_at",
+		"measured_at", "workers",     "spare",
 	};
 	_cleanup_(json_decrefp) json_t *body = json_object();
 

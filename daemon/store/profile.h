@@ -12,6 +12,7 @@ typedef struct ProfileShape {
 	char name[PROFILE_NAME_MAX];
 	bool named; /* by --profile, so that its precision applies */
 	unsigned cores, threads, instances;
+	unsigned workers, spare;
 	unsigned nodes; /* spread each instance over this many; 0 or 1 packs it */
 	bool smt;
 	MemPolicy mem_policy;

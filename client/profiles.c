@@ -1,0 +1,230 @@
+/* numapin profiles: the winners that tune has stored. */
+#include "client/profiles.h"
+
+#include "client/command.h"
+#include "client/connection.h"
+#include "client/exchange.h"
+#include "client/output.h"
+#include "client/table.h"
+#include "lib/clock.h"
+#include "lib/text.h"
+
+#define SAY(...) text_append(buffer, PROFILE_TEXT_MAX, __VA_ARGS__)
+
+char *profile_format(const json_t *profile, char buffer[static PROFILE_TEXT_MAX])
+{
+	unsigned cores = json_get_integer(profile, "cores");
+	unsigned threads = json_get_integer(profile, "threads");
+	const char *name;
+	json_t *value;
+
+	buffer[0] = '\0';
+	if (json_get_integer(profile, "instances") > 1)
+		SAY("%d x ", (int)json_get_integer(profile, "instances"));
+	SAY("%u core%s", cores, plural(cores));
+	if (json_get_boolean(profile, "plain")) {
+		SAY(", nothing set");
+		return buffer;
+	}
+	if (json_get_integer(profile, "nodes") > 1)
+		SAY(" over %d nodes", (int)json_get_integer(profile, "nodes"));
+	if (json_get_boolean(profile, "smt"))
+		SAY(" with SMT");
+	if (json_get_integer(profile, "workers") > 1)
+		SAY(", %d workers", (int)json_get_integer(profile, "workers"));
+	if (threads && threads != cores)
+		SAY(", %u thread%s", threads, plural(threads));
+	if (json_get(profile, "dtype"))
+		SAY(", %s", json_get_string(profile, "dtype"));
+	if (json_get(profile, "mem_policy"))
+		SAY(", %s memory", json_get_string(profile, "mem_policy"));
+	if (json_get(profile, "allocator"))
+		SAY(", %s", json_get_string(profile, "allocator"));
+	if (json_get(profile, "openmp"))
+		SAY(", %s OpenMP", json_get_string(profile, "openmp"));
+	json_object_foreach(json_get(profile, "env"), name, value)
+		SAY(", %s=%s", name, json_string_value(value));
+	return buffer;
+}
+
+void profile_note(const json_t *reply, bool expanding)
+{
+	const json_t *first = json_array_get(json_get(reply, "placements"), 0);
+	const json_t *profile = json_get(reply, "profile");
+	const char *name = json_get_string(profile, "name");
+	const char *dtype = json_get_string(profile, "dtype");
+
+	if (!profile)
+		return;
+	note("using profile %s (%s)%s", name, PROFILE_TEXT(profile),
+	     streq(json_get_string(reply, "basis"), "profile") ? "" : ", but not its size");
+	if (dtype[0] && strcasecmp(dtype, json_get_string(first, "dtype")) != 0)
+		note("the job computes in %s; --dtype auto would apply the profile's %s",
+		     json_get_string(first, "dtype"), dtype);
+	if (json_get_boolean(profile, "expand") && !expanding)
+		warning("profile %s was tuned with --expand, which is not given now", name);
+}
+
+static const char *applies(const json_t *profile, const json_t *reply)
+{
+	if (!streq(json_get_string(profile, "fingerprint"), json_get_string(reply, "fingerprint")))
+		return "if named (other host)";
+	return json_get_boolean(profile, "imported") ? "if named (imported)" : "by itself";
+}
+
+static void print_table(const json_t *reply)
+{
+	_cleanup_(table_clear) Table table = { "NAME\tSETTING\t>SPEED-UP\tAPPLIES\tCOMMAND" };
+	const json_t *profile;
+	size_t index;
+
+	json_array_foreach(json_get(reply, "profiles"), index, profile) {
+		table_add(&table, "%s", json_get_string(profile, "name"));
+		table_add(&table, "%s", PROFILE_TEXT(profile));
+		if (json_get(profile, "speedup"))
+			table_add(&table, "%.2fx", json_get_number(profile, "speedup"));
+		else
+			table_add(&table, "-");
+		table_add(&table, "%s", applies(profile, reply));
+		table_add(&table, "%s", json_get_string(profile, "command"));
+	}
+	if (table.cell_count > 0)
+		table_print(&table);
+	else
+		puts("You have no profiles: numapin tune -- COMMAND makes one.");
+}
+
+static void print_field(const char *label, const char *text)
+{
+	if (!text[0])
+		return;
+	printf("%-13s", label);
+	text_print(stdout, text);
+	putchar('\n');
+}
+
+static void print_details(const json_t *reply)
+{
+	const json_t *profile;
+	size_t index;
+
+	json_array_foreach(json_get(reply, "profiles"), index, profile) {
+		time_t when = (time_t)(json_get_integer(profile, "measured_at") / USEC_PER_SEC);
+		char date[64] = "";
+		struct tm fields;
+
+		if (index > 0)
+			putchar('\n');
+		print_field("Name", json_get_string(profile, "name"));
+		print_field("Command", json_get_string(profile, "command"));
+		print_field("Folder", json_get_string(profile, "directory"));
+		print_field("Goal", json_get_string(profile, "goal"));
+		print_field("Setting", PROFILE_TEXT(profile));
+		if (json_get(profile, "speedup"))
+			printf("%-13s%.2fx\n", "Speed-up", json_get_number(profile, "speedup"));
+		if (when > 0 && localtime_r(&when, &fields))
+			strftime(date, sizeof(date), "%F %R", &fields);
+		print_field("Tuned", date);
+		print_field("Fingerprint", json_get_string(profile, "fingerprint"));
+		print_field("Applies", applies(profile, reply));
+	}
+}
+
+/* `name` NULL is every one. */
+static int fetch(const char *name, json_t **ret_reply, Error *error)
+{
+	int r = call_once("ListProfiles", json_pack("{so}", "name", json_text(name)), ret_reply,
+			  error);
+
+	if (r >= 0)
+		print_notes(*ret_reply);
+	return r;
+}
+
+static int show(const char *name, bool json, Error *error)
+{
+	_cleanup_(json_decrefp) json_t *reply = NULL;
+	int r = fetch(name, &reply, error);
+
+	if (r >= 0)
+		(json ? print_json : name ? print_details : print_table)(reply);
+	return r;
+}
+
+static int export(const char *path, const char *name, bool json, Error *error)
+{
+	_cleanup_(json_decrefp) json_t *reply = NULL;
+	int r = fetch(name, &reply, error);
+	json_t *profiles = json_get(reply, "profiles");
+
+	if (r < 0)
+		return r;
+	if (json_array_size(profiles) == 0)
+		return error_set(error, -ENOENT,
+				 "you have no profile to export: numapin tune makes them");
+	r = exchange_write(path, "profiles", profiles, error);
+	if (r >= 0 && !streq(path, "-"))
+		exchange_report("exported", json_array_size(profiles), "profile", reply, json);
+	return r;
+}
+
+static int change(const char *method, json_t *parameters, const char *done, bool json, Error *error)
+{
+	_cleanup_(json_decrefp) json_t *reply = NULL;
+	int r = call_once(method, parameters, &reply, error);
+
+	if (r < 0)
+		return r;
+	print_notes(reply);
+	exchange_report(done, json_get_integer(reply, done), "profile", reply, json);
+	return 0;
+}
+
+static int import(const char *path, bool json, Error *error)
+{
+	json_t *profiles;
+	int r = exchange_read(path, "profiles", &profiles, error);
+
+	if (r < 0)
+		return r;
+	r = change("ImportProfiles", json_pack("{so}", "profiles", profiles), "imported", json,
+		   error);
+	return exchange_blame(path, r, error);
+}
+
+static int run(const Arguments *arguments, Error *error)
+{
+	bool json = arguments_get(arguments, "json"), all = arguments_get(arguments, "all");
+	size_t count = arguments->word_count;
+	char **words = arguments->words;
+	const char *verb = words[0] ?: "list";
+
+	if (streq(verb, "list") && count <= 1)
+		return show(NULL, json, error);
+	if (streq(verb, "show") && count == 2)
+		return show(words[1], json, error);
+	if (streq(verb, "export") && count >= 2)
+		return export(words[1], words[2], json, error);
+	if (streq(verb, "import") && count == 2)
+		return import(words[1], json, error);
+	if (streq(verb, "forget") && count <= 2)
+		return change("ForgetProfiles",
+			      json_pack("{so sb}", "name", json_text(words[1]), "all", all),
+			      "forgotten", json, error);
+	return error_set(error, -EINVAL, "profiles takes one of %s", arguments->command->operands);
+}
+
+const Command command_profiles = {
+	.name = "profiles",
+	.operands = "[list | show NAME | export FILE [NAME] | import FILE | forget NAME]",
+	.summary = "list, show, export, import or forget the results of tune",
+	.options =
+		(const Option[]){
+			{ "all", NULL, "with forget: all of yours" },
+			OPTION_JSON,
+			{},
+		},
+	.verbs = "list|show|export|import|forget",
+	.words_max = 3,
+	.run = run,
+};

@@ -1,0 +1,36 @@
+/* Reads a command's output as it comes: is it ready, what is its metric, and what did it say last?
+ */
+#pragma once
+
+#include <regex.h>
+
+#include "lib/error.h"
+
+#define SCANNER_LINE_MAX 16384
+#define SCANNER_TAIL_MAX 131072
+
+/* Zeroed and given its patterns, each of which may be NULL, it has read nothing. */
+typedef struct Scanner {
+	const regex_t *ready_pattern, *metric_pattern;
+	bool ready;
+	bool matched;
+	char metric[64]; /* of the last match */
+
+	char line[SCANNER_LINE_MAX];
+	size_t line_length;
+	enum {
+		IN_TEXT,
+		AFTER_ESCAPE,
+		IN_CONTROL_SEQUENCE
+	} state;
+	char tail[SCANNER_TAIL_MAX]; /* a ring */
+	uint64_t total;
+} Scanner;
+
+void scanner_feed(Scanner *scanner, const char *data, size_t size);
+void scanner_end(Scanner *scanner);
+
+/* The metric is above 0. */
+int scanner_metric(Scanner *scanner, double *ret_value, Error *error);
+
+void scanner_write_tail(const Scanner *scanner, FILE *stream);
