@@ -50,6 +50,7 @@ include daemon/probe/probe.am
 include daemon/store/store.am
 include conf/conf.am
 include client/scheduler/scheduler.am
+include tests/fuzz/fuzz.am
 include tests/guest/guest.am
 include tests/lint.am
 include tests/unit/lib.am
