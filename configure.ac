@@ -31,6 +31,9 @@ NUMAPIN_NEED([SQLITE], [sqlite3 >= 3.26], [libsqlite3-dev], [sqlite-devel])
 AC_CHECK_HEADER([numa.h], [AC_SUBST([NUMA_LIBS], [-lnuma])],
 	[NUMAPIN_MISSING([libnuma], [libnuma-dev], [numactl-devel])])
 
+dnl Where GNU libiconv's header hides the C library's, as in a conda environment.
+AC_SEARCH_LIBS([libiconv_open], [iconv])
+
 AC_OPENMP
 AS_IF([test "$ac_cv_prog_c_openmp" = unsupported], [NUMAPIN_MISSING([OpenMP], [gcc], [gcc])])
 

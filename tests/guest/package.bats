@@ -8,6 +8,7 @@ load service
 setup_file() {
 	tar -tf /mnt/job/product.tar | sed -n 's|^\.\(.*[^/]\)$|\1|p' | xargs rm -f
 	! id numapin &>/dev/null || userdel numapin
+	write_conf
 }
 
 teardown_file() {
@@ -35,7 +36,6 @@ install_package() { dpkg --force-confold --install "$BUILD"/deb/numapin_*.deb; }
 
 @test "an upgrade replaces the service, and keeps its socket, the leases and the settings" {
 	local held service socket
-	write_conf
 	start_job_as alice --on-cpus 12
 	held=$(leases) service=$(service_pid) socket=$(unit_property numapind.socket InvocationID)
 	install_package
