@@ -46,6 +46,7 @@ include client/tune/tune.am
 include daemon/daemon.am
 include daemon/config/config.am
 include daemon/topology/topology.am
+include daemon/keeper/keeper.am
 include daemon/probe/probe.am
 include daemon/store/store.am
 include conf/conf.am

@@ -5,6 +5,7 @@
 
 #include "daemon/api/methods.h"
 #include "daemon/api/server.h"
+#include "daemon/keeper/keeper.h"
 #include "daemon/lease/lease-json.h"
 #include "daemon/lease/ledger.h"
 #include "daemon/lease/pools.h"
@@ -99,6 +100,8 @@ void manager_lease_changed(Manager *manager, const Lease *lease, LeaseEvent even
 		return;
 	log_lease(lease, why);
 	watchers_notify(manager, lease, event, why);
+	if (event != LEASE_CHANGED)
+		keeper_stir(manager->keeper, &lease->placement.cpus);
 	load_discount(manager->load, &lease->placement.cpus);
 	if (event != LEASE_REMOVED)
 		prober_yield(manager->prober);
@@ -145,6 +148,7 @@ int manager_new(const ManagerOptions *options, Manager **ret_manager, Error *err
 	    (r = store_open(manager->event, options->store_directory,
 			    manager->topology->fingerprint, &manager->store)) < 0 ||
 	    (r = ledger_new(manager, &manager->ledger, error)) < 0 ||
+	    (r = keeper_new(manager, &manager->keeper)) < 0 ||
 	    (r = load_new(manager, &manager->load)) < 0 ||
 	    (r = queue_new(manager, &manager->queue)) < 0 ||
 	    (r = prober_new(manager, &manager->prober)) < 0 ||
@@ -165,6 +169,7 @@ void manager_free(Manager *manager)
 	prober_free(manager->prober);
 	queue_free(manager->queue);
 	load_free(manager->load);
+	keeper_free(manager->keeper);
 	ledger_free(manager->ledger);
 	store_free(manager->store);
 	pools_free(manager->pools);

@@ -6,6 +6,7 @@
 #include "daemon/plan/lease.h"
 #include "daemon/store/store.h"
 
+typedef struct Keeper Keeper;
 typedef struct Ledger Ledger;
 typedef struct LoadMonitor LoadMonitor;
 typedef struct Pools Pools;
@@ -31,6 +32,7 @@ typedef struct Manager {
 	sd_event_source *settle; /* runs once after any number of lease changes */
 	Store *store;
 	Ledger *ledger;
+	Keeper *keeper;
 	LoadMonitor *load;
 	Queue *queue;
 	Pools *pools;

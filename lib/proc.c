@@ -15,6 +15,8 @@
 enum {
 	FIELD_STATE = 3,
 	FIELD_PARENT = 4,
+	FIELD_GROUP = 5,
+	FIELD_SESSION = 6,
 	FIELD_FLAGS = 9,
 	FIELD_USER_TIME = 14,
 	FIELD_SYSTEM_TIME = 15,
@@ -49,6 +51,8 @@ int proc_stat_parse(const char *text, ProcStat *ret_stat)
 		cursor = end;
 	}
 	stat.parent = (pid_t)fields[FIELD_PARENT];
+	stat.group = (pid_t)fields[FIELD_GROUP];
+	stat.session = (pid_t)fields[FIELD_SESSION];
 	stat.kernel_thread = fields[FIELD_FLAGS] & PF_KTHREAD;
 	stat.cpu_ticks = fields[FIELD_USER_TIME] + fields[FIELD_SYSTEM_TIME];
 	stat.thread_count = fields[FIELD_THREADS];

@@ -8,7 +8,7 @@
 typedef struct ProcStat {
 	char name[64]; /* any bytes but NUL: escape it before it is shown */
 	char state;
-	pid_t parent;
+	pid_t parent, group, session;
 	bool kernel_thread;
 	uint64_t cpu_ticks; /* user and system time */
 	unsigned thread_count;

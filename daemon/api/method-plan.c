@@ -1,5 +1,6 @@
 /* Plan and GetStatus: questions, which claim nothing. */
 #include "daemon/api/methods.h"
+#include "daemon/keeper/keeper.h"
 #include "daemon/lease/lease-json.h"
 #include "daemon/lease/ledger.h"
 #include "daemon/lease/order.h"
@@ -25,6 +26,7 @@ int method_get_status(Call *call, Error *error)
 {
 	_cleanup_(ledger_endp) Ledger *ledger = NULL;
 	Manager *manager = call->manager;
+	KeeperTotals totals;
 	json_t *leases;
 	int r, waiting = 0;
 	IdSet cores, cpus;
@@ -40,9 +42,12 @@ int method_get_status(Call *call, Error *error)
 			json_array_append_new(leases, lease_to_json(lease));
 	cores = manager_free_cores(manager, &(Budget){});
 	cpus = topology_cpus_of(manager->topology, &cores, NULL, true);
-	return call_reply(call, json_pack("{s:o,s:o,s:o,s:i,s:b,s:b}", "leases", leases,
+	totals = keeper_totals(manager->keeper);
+	return call_reply(call, json_pack("{s:o,s:o,s:o,s:i,s:I,s:I,s:b,s:b}", "leases", leases,
 					  "free_cpus", json_id_set(&cpus), "reserved_cpus",
 					  json_id_set(&manager->config.reserved_cpus), "waiting",
-					  waiting, "embedded", manager->options.embedded,
-					  "simulated", manager->topology->simulated));
+					  waiting, "repairs", (json_int_t)totals.repairs,
+					  "migrated_bytes", (json_int_t)totals.migrated_bytes,
+					  "embedded", manager->options.embedded, "simulated",
+					  manager->topology->simulated));
 }

@@ -62,7 +62,12 @@ bool uid_may_move(uid_t uid, pid_t pid)
 		return true;
 	if (proc_status_field(pid, "Uid", text, sizeof(text)) < 0)
 		return false;
-	return strtoul(text, &rest, 10) == uid || strtoul(rest, NULL, 10) == uid;
+	if (strtoul(text, &rest, 10) != uid && strtoul(rest, NULL, 10) != uid)
+		return false;
+	/* A set-user-id program such as sudo keeps its real user, and gains what that user lacks.
+	 */
+	return proc_status_field(pid, "CapPrm", text, sizeof(text)) == 0 &&
+	       strtoull(text, NULL, 16) == 0;
 }
 
 int peer_process(const Peer *peer, ProcStat *ret_stat, Error *error)

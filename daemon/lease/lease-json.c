@@ -14,6 +14,7 @@ void lease_free(Lease *lease)
 		return;
 	closep(&lease->pidfd);
 	free(lease->descendants);
+	thread_masks_clear(&lease->first_masks);
 	free(lease);
 }
 
@@ -53,6 +54,7 @@ static json_t *describe_lease(const Lease *lease)
 	put_integer(object, "uid", lease->uid);
 	put(object, "pid", lease->process.pid ? json_integer(lease->process.pid) : json_null());
 	put(object, "name", json_text(lease->name));
+	put_integer(object, "repairs", lease->repairs);
 	return object;
 }
 
@@ -61,6 +63,7 @@ json_t *lease_to_json(const Lease *lease)
 	uint64_t now = clock_usec(CLOCK_BOOTTIME);
 	json_t *object = describe_lease(lease);
 
+	put(object, "contested", json_boolean(lease_is_contested(lease)));
 	put_integer(object, "age", now - MIN(now, lease->created));
 	if (lease->expires)
 		put_integer(object, "expires_in", lease->expires - MIN(now, lease->expires));
@@ -152,6 +155,9 @@ json_t *lease_to_stored(const Lease *lease)
 		json_array_append_new(descendants, json_pack("[i,I]", process->pid,
 							     (json_int_t)process->start_time));
 	put(object, "descendants", descendants);
+	put(object, "adopted", json_boolean(lease->adopted));
+	put(object, "first_masks", thread_masks_to_json(&lease->first_masks));
+	put_integer(object, "migrated_bytes", lease->migrated_bytes);
 	return object;
 }
 
@@ -219,6 +225,9 @@ int lease_from_stored(const json_t *object, const Topology *topology, Lease **re
 		.process = { (pid_t)json_get_integer(object, "pid"),
 			     json_get_integer(object, "start_time") },
 		.pid_namespace = json_get_integer(object, "pid_namespace"),
+		.adopted = json_get_boolean(object, "adopted"),
+		.repairs = json_get_integer(object, "repairs"),
+		.migrated_bytes = json_get_integer(object, "migrated_bytes"),
 		.pidfd = -1,
 	};
 	if (state < 0 || read_placement(object, topology, &lease->placement) < 0)
@@ -230,7 +239,8 @@ int lease_from_stored(const json_t *object, const Topology *topology, Lease **re
 	/* A request from a later version costs the lease nothing but its details. */
 	(void)request_from_json(json_get(object, "request"), &lease->request, NULL);
 	(void)budget_from_json(json_get(object, "budget"), &lease->budget, NULL);
-	if (read_descendants(json_get(object, "descendants"), lease) < 0)
+	if (read_descendants(json_get(object, "descendants"), lease) < 0 ||
+	    thread_masks_from_json(json_get(object, "first_masks"), &lease->first_masks) < 0)
 		return -ENOMEM;
 	*ret_lease = TAKE_PTR(lease);
 	return 0;

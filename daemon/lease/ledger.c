@@ -128,6 +128,8 @@ static int take_folder(Ledger *ledger, Error *error)
 		return r;
 	forget_all(ledger);
 	r = folder_read(ledger->folder, ledger->manager->topology, &ledger->leases);
+	LEASES_FOREACH(lease, &ledger->leases)
+		lease->foreign = lease->pid_namespace != ledger->pid_namespace;
 	if (r >= 0)
 		return 0;
 	folder_unlock(ledger->folder);
@@ -266,6 +268,7 @@ void ledger_set_process(Ledger *ledger, Lease *lease, ProcessId process)
 	unwatch(ledger, lease);
 	lease->process = process;
 	lease->pid_namespace = ledger->pid_namespace;
+	lease->foreign = lease->care.root_is_elsewhere = false;
 	watch(ledger, lease);
 	arm_sweep(ledger, lease);
 }

@@ -1,5 +1,6 @@
 #include "daemon/lease/order.h"
 
+#include "daemon/keeper/resize.h"
 #include "daemon/lease/lease-json.h"
 #include "daemon/lease/ledger.h"
 #include "daemon/load.h"
@@ -160,6 +161,7 @@ int order_plan(Manager *manager, const Order *order, Plan *ret_plan, Error *erro
 		.count_jobs = order->count_jobs,
 		.share_if_full = order->if_full == IF_FULL_SHARE,
 		.always_firm = order->always_firm,
+		.may_shrink = true,
 	};
 
 	return plan_place(&input, ret_plan, error);
@@ -180,11 +182,14 @@ int order_commit(Manager *manager, const Order *order, const Plan *plan, const L
 		 Leases *ret_leases, Error *error)
 {
 	_cleanup_(freep) Lease **items = calloc(plan->placement_count, sizeof(Lease *));
+	_cleanup_(shrunk_undo) Shrunk shrunk = {};
 	Lease lease = *draft;
 	size_t count = 0;
 	int r;
 
 	r = items ? check_lease_limit(manager, order, plan->placement_count, error) : -ENOMEM;
+	if (r >= 0)
+		r = shrunk_apply(manager, plan, &shrunk, error);
 	if (r < 0)
 		return r;
 	lease.uid = order->uid;
@@ -208,6 +213,7 @@ int order_commit(Manager *manager, const Order *order, const Plan *plan, const L
 			ledger_remove(manager->ledger, items[--count], "withdrawn");
 		return r;
 	}
+	shrunk_keep(&shrunk);
 	*ret_leases = (Leases){ TAKE_PTR(items), count };
 	return 0;
 }

@@ -157,8 +157,8 @@ static void add_lease(Board *board, Lease *lease)
 	int donor = -1;
 
 	/* Moving a lease from under those nested in it would break their promises. */
-	if (placement->kind == LEASE_ELASTIC && input->may_shrink && !input->count_jobs &&
-	    !has_nested(input->leases, lease))
+	if (placement->kind == LEASE_ELASTIC && input->may_shrink && lease_is_movable(lease) &&
+	    !input->count_jobs && !has_nested(input->leases, lease))
 		donor = (int)board->donor_count++;
 	ID_SET_FOREACH(core, &placement->cores) {
 		size++;

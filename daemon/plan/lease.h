@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/config/config.h"
+#include "daemon/lease/thread-masks.h"
 #include "lib/budget.h"
 
 #define LEASE_ID_MAX 13
@@ -50,6 +51,27 @@ typedef struct ProcessId {
 	uint64_t start_time;
 } ProcessId;
 
+static inline bool process_id_equal(ProcessId a, ProcessId b)
+{
+	return a.pid == b.pid && a.start_time == b.start_time;
+}
+
+/* What the keeper knows of a lease. Times are CLOCK_MONOTONIC. */
+typedef struct LeaseCare {
+	bool unsaved;           /* its descendants have changed */
+	bool unseen;            /* none of its processes can be found */
+	bool root_is_elsewhere; /* its own process has exited, or is in a younger lease */
+	bool leaving;           /* it is being unpinned */
+	bool stranded, skipped; /* the log has been told so */
+	IdSet reach;            /* of its threads, at the last look */
+
+	pid_t stray; /* the thread that was put back last, and how often in a row */
+	unsigned strikes;
+	uint64_t look_after, pause;
+
+	uint64_t grown_at, grow_after, grow_pause;
+} LeaseCare;
+
 typedef struct Lease {
 	char id[LEASE_ID_MAX];
 	char parent[LEASE_ID_MAX]; /* empty unless it is nested */
@@ -70,9 +92,27 @@ typedef struct Lease {
 	ProcessId *descendants; /* that have been seen: they keep the lease too */
 	size_t descendant_count;
 
+	bool adopted;            /* by repin, so it was not started with bounded spinning */
+	ThreadMasks first_masks; /* from before its first re-pin, for unpin */
+	uint64_t repairs, migrated_bytes;
+
 	/* Not stored. */
+	bool foreign; /* its pids are those of another namespace */
+	LeaseCare care;
 	int pidfd; /* of `process` while the service watches it, else negative */
 } Lease;
+
+/* Whether its job would follow it to other cores. */
+static inline bool lease_is_movable(const Lease *lease)
+{
+	return !lease->foreign && !lease->care.unseen && !lease->care.leaving;
+}
+
+/* Something keeps undoing its repairs. */
+static inline bool lease_is_contested(const Lease *lease)
+{
+	return lease->care.pause > 0;
+}
 
 /* Oldest first. */
 typedef struct Leases {

@@ -1,0 +1,149 @@
+#include "daemon/keeper/move.h"
+
+#include "daemon/keeper/keeper.h"
+#include "daemon/keeper/tasks.h"
+#include "lib/clock.h"
+
+/* A job can outrun any number of passes, and others wait for the service meanwhile. */
+#define PASSES_MAX 32
+#define TIME_LIMIT (250 * USEC_PER_MSEC)
+
+typedef struct Pass {
+	Move *move;
+	const Lease *job;
+	const Topology *topology;
+	Error *error;
+	IdSet *images; /* of `before.masks`; empty until needed */
+	IdSet image;
+	unsigned number;
+	unsigned newcomers; /* that it moved, of the threads that the survey did not see */
+} Pass;
+
+void move_clear(Move *move)
+{
+	thread_masks_clear(&move->before);
+	pid_list_clear(&move->skipped);
+}
+
+static int survey_task(const Task *task, void *userdata)
+{
+	IdSet mask;
+
+	return affinity_get(task->tid, &mask) < 0 ? 0
+						  : thread_masks_add(userdata, task->tid, &mask);
+}
+
+int move_survey(const Lease *job, Move *move)
+{
+	int r;
+
+	thread_masks_clear(&move->before);
+	r = tasks_walk(job, survey_task, &move->before);
+	thread_masks_sort(&move->before);
+	move->reach = (IdSet){};
+	ARRAY_FOREACH(mask, move->before.masks, move->before.mask_count)
+		id_set_unite(&move->reach, mask);
+	return r;
+}
+
+static const IdSet *wanted_mask(Pass *pass, const Task *task, const ThreadMask *known,
+				const IdSet *mask)
+{
+	const ThreadMasks *before = &pass->move->before;
+	const Remap *remap = &pass->move->remap;
+
+	if (pass->move->restoring) {
+		known = known ?: thread_masks_find(before, task->process.pid);
+		return before->mask_count ? &before->masks[known ? known->mask : 0] : mask;
+	}
+	if (known) {
+		IdSet *image = &pass->images[known->mask];
+
+		if (id_set_is_empty(image))
+			*image = remap_mask(remap, pass->topology, &before->masks[known->mask]);
+		return image;
+	}
+	if (id_set_equal(mask, &remap->from))
+		return &remap->to;
+	if (id_set_contains(&remap->to, mask))
+		return mask;
+	pass->image = remap_mask(remap, pass->topology, mask);
+	return &pass->image;
+}
+
+static int refuse(Pass *pass, const Task *task, const IdSet *wanted, int code)
+{
+	Move *move = pass->move;
+
+	move->refused++;
+	if (code == -EPERM && !(move->strict && task->tid == pass->job->process.pid))
+		return pid_list_has(&move->skipped, task->process.pid)
+			       ? 0
+			       : pid_list_add(&move->skipped, task->process.pid);
+	if (!move->strict)
+		return 0;
+	return error_set(pass->error, code == -EPERM ? code : -EIO,
+			 "cannot move thread %d of process %d to CPUs %.200s: %s", task->tid,
+			 task->process.pid, ID_SET_TEXT(wanted),
+			 code == -EINVAL ? "its cpuset has none of them" : strerror(-code));
+}
+
+static int move_task(const Task *task, void *userdata)
+{
+	Pass *pass = userdata;
+	Move *move = pass->move;
+	const ThreadMask *known = thread_masks_find(&move->before, task->tid);
+	const IdSet *wanted;
+	IdSet mask, result;
+	int r;
+
+	if (affinity_get(task->tid, &mask) < 0)
+		return 0;
+	move->threads++;
+	wanted = wanted_mask(pass, task, known, &mask);
+	if (id_set_equal(wanted, &mask)) {
+		id_set_unite(&move->reach, &mask);
+		return 0;
+	}
+	r = task_check(task, pass->job->uid) ?: affinity_set(task->tid, wanted);
+	/* None of the CPUs that it once had may be left. */
+	if (r == -EINVAL && move->restoring)
+		r = affinity_set(task->tid, &pass->topology->cpus);
+	/* The kernel clips a mask to the cpuset without a word. */
+	if (r >= 0)
+		r = affinity_get(task->tid, &result);
+	if (r < 0)
+		return r == -ESRCH ? 0 : refuse(pass, task, wanted, r);
+	id_set_unite(&move->reach, &result);
+	if (id_set_equal(&result, &mask))
+		return 0;
+	if (move->moved++ == 0)
+		move->first_moved = task->tid;
+	pass->newcomers += !known;
+	return 0;
+}
+
+int move_run(Manager *manager, Lease *job, Move *move, Error *error)
+{
+	_cleanup_(freep) IdSet *images = calloc(move->before.mask_count + 1, sizeof(IdSet));
+	Pass pass = { move, job, manager->topology, error, images };
+	uint64_t deadline = now_usec() + TIME_LIMIT;
+	int r;
+
+	if (!images)
+		return -ENOMEM;
+	move->moved = 0;
+	move->grew = false;
+	for (;; pass.number++) {
+		move->threads = move->refused = pass.newcomers = 0;
+		move->reach = (IdSet){};
+		r = tasks_walk(job, move_task, &pass);
+		move->grew |= pass.newcomers > 0;
+		if (r < 0 || (pass.number ? pass.newcomers : move->moved) == 0 ||
+		    pass.number == PASSES_MAX || (pass.number && now_usec() > deadline))
+			return r;
+		r = keeper_take_census(manager->keeper, job->id[0] ? NULL : job);
+		if (r < 0)
+			return r;
+	}
+}

@@ -1,0 +1,191 @@
+#include "daemon/plan/regrow.h"
+
+#include "daemon/plan/size.h"
+
+typedef struct Round {
+	const RegrowInput *input;
+	Grower *growers;
+	size_t count;
+	IdSet withheld, busy; /* core sets */
+} Round;
+
+bool lease_wants_cores(const Lease *lease)
+{
+	if (lease->state != LEASE_RUNNING && lease->state != LEASE_POOL)
+		return false;
+	/* Jobs share a pool on purpose. */
+	if (lease->placement.kind == LEASE_SHARED)
+		return !lease->parent[0];
+	return id_set_count(&lease->placement.cores) < lease->max_cores;
+}
+
+LeaseKind lease_own_kind(const Lease *lease)
+{
+	if (lease->placement.kind != LEASE_SHARED)
+		return lease->placement.kind;
+	return request_is_sized(&lease->request) && !lease->request.elastic ? LEASE_FIRM
+									    : LEASE_ELASTIC;
+}
+
+/* The cores that are the lease's own at this point of the round. */
+static const IdSet *held_by(const Round *round, const Lease *lease)
+{
+	static const IdSet none;
+
+	ARRAY_FOREACH(grower, round->growers, round->count)
+		if (grower->lease == lease)
+			return &grower->cores;
+	return lease->placement.kind == LEASE_SHARED ? &none : &lease->placement.cores;
+}
+
+static IdSet cores_within_reach(const Topology *topology, const Grower *grower)
+{
+	const Placement *placement = &grower->lease->placement;
+	const IdSet *cpus = &grower->budget.cpus;
+	IdSet cores = topology_cores_of(topology, id_set_is_empty(cpus) ? &topology->cpus : cpus);
+	IdSet nodes = topology_nodes_of(topology, &placement->cores);
+	IdSet isolated = topology_cores_of(topology, &topology->isolated_cpus);
+
+	/* A lease that was shrunk off a node still has its memory there. */
+	id_set_unite(&nodes, &placement->mems);
+	if (id_set_overlaps(&nodes, &grower->lease->request.on_nodes))
+		id_set_intersect(&nodes, &grower->lease->request.on_nodes);
+	if (!id_set_overlaps(&isolated, &placement->cores) &&
+	    id_set_is_empty(&grower->lease->request.on_cpus))
+		id_set_subtract(&cores, &isolated);
+	ID_SET_FOREACH(core, &cores)
+		if (!id_set_has(&nodes, topology->nodes[topology->cores[core].node].id))
+			id_set_remove(&cores, core);
+	return cores;
+}
+
+static bool has_all_it_may(const Topology *topology, const Grower *grower)
+{
+	const Lease *lease = grower->lease;
+	unsigned size = id_set_count(&grower->cores);
+	unsigned siblings = lease->placement.smt ? topology->cores[0].cpu_count : 1;
+
+	return size >= lease->max_cores ||
+	       (size && (size + 1) * siblings > budget_cpu_limit(&grower->budget));
+}
+
+static int best_core(const Round *round, const Grower *grower, const IdSet *offered,
+		     const IdSet *shared)
+{
+	const Core *cores = round->input->topology->cores;
+	const IdSet *own = &grower->lease->placement.cores;
+	unsigned least = UINT32_MAX;
+	IdSet l3s = {};
+	int best = -1;
+
+	ID_SET_FOREACH(core, own)
+		id_set_add(&l3s, (int)cores[core].l3);
+	ID_SET_FOREACH(core, offered) {
+		unsigned cost = 16 * id_set_has(shared, core) + 8 * id_set_has(&round->busy, core) +
+				4 * (cores[core].kind > 0) + 2 * !id_set_has(own, core) +
+				!id_set_has(&l3s, (int)cores[core].l3);
+
+		if (cost < least) {
+			least = cost;
+			best = core;
+		}
+	}
+	return best;
+}
+
+/* Returns -1 when there is none. */
+static int next_core(const Round *round, const Grower *grower)
+{
+	const RegrowInput *input = round->input;
+	const Lease *lease = grower->lease;
+	IdSet offered, shared = {};
+	unsigned of_user = 0;
+
+	if (has_all_it_may(input->topology, grower))
+		return -1;
+	offered = cores_within_reach(input->topology, grower);
+	id_set_subtract(&offered, &round->withheld);
+	LEASES_FOREACH(other, input->leases) {
+		const IdSet *held = held_by(round, other);
+
+		if (streq(other->id, lease->parent))
+			id_set_intersect(&offered, &other->placement.cores);
+		if (!streq(other->parent, lease->parent))
+			continue;
+		id_set_subtract(&offered, held);
+		if (other->uid == lease->uid)
+			of_user += id_set_count(held);
+		if (other != lease && id_set_is_empty(held))
+			id_set_unite(&shared, &other->placement.cores);
+	}
+	if (input->user_limit && lease->uid != 0 && !lease->parent[0] &&
+	    of_user >= input->user_limit)
+		return -1;
+	/* Only a job that is crowded already moves in with another. */
+	if (lease->placement.kind != LEASE_SHARED)
+		id_set_subtract(&offered, &shared);
+	return best_core(round, grower, &offered, &shared);
+}
+
+/* A core at a time, the smallest first. `passed` are indexes of growers that get nothing. */
+static void deal(const Round *round, const IdSet *passed)
+{
+	IdSet done = *passed;
+	bool open = true;
+
+	for (size_t i = 0; i < round->count; i++) {
+		const Placement *placement = &round->growers[i].lease->placement;
+
+		round->growers[i].cores =
+			placement->kind == LEASE_SHARED ? (IdSet){} : placement->cores;
+	}
+	for (unsigned size = 0; open; size++) {
+		open = false;
+		for (int i = 0; i < (int)round->count; i++) {
+			Grower *grower = &round->growers[i];
+			int core;
+
+			if (id_set_has(&done, i))
+				continue;
+			open = true;
+			if (id_set_count(&grower->cores) > size)
+				continue;
+			core = next_core(round, grower);
+			if (core < 0)
+				id_set_add(&done, i);
+			else
+				id_set_add(&grower->cores, core);
+		}
+	}
+}
+
+static bool is_worse_off(const Grower *grower)
+{
+	const Lease *lease = grower->lease;
+	unsigned size = id_set_count(&grower->cores), now = id_set_count(&lease->placement.cores);
+
+	return lease->placement.kind == LEASE_SHARED && size &&
+	       size < (lease_own_kind(lease) == LEASE_FIRM ? now : howmany(now, 2));
+}
+
+void plan_regrow(const RegrowInput *input, Grower *growers, size_t count)
+{
+	const Round round = {
+		.input = input,
+		.growers = growers,
+		.count = MIN(count, ID_SET_SIZE),
+		.withheld = topology_cores_of(input->topology, &input->withheld_cpus),
+		.busy = topology_cores_of(input->topology, &input->busy_cpus),
+	};
+	IdSet passed = {};
+	int youngest;
+
+	do {
+		deal(&round, &passed);
+		youngest = -1;
+		for (int i = 0; i < (int)round.count; i++)
+			if (is_worse_off(&growers[i]))
+				youngest = i;
+		id_set_add(&passed, youngest);
+	} while (youngest >= 0);
+}

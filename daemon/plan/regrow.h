@@ -1,0 +1,30 @@
+/* Hands free cores back to the leases that have fewer than they started with. Pure. */
+#pragma once
+
+#include "daemon/plan/plan.h"
+
+typedef struct Grower {
+	Lease *lease;
+	Budget budget; /* as it is now */
+	IdSet cores;   /* the result; empty for a shared lease that stays as it is */
+} Grower;
+
+typedef struct RegrowInput {
+	const Topology *topology;
+	const Leases *leases;
+	IdSet withheld_cpus; /* their cores go to nobody */
+	IdSet busy_cpus;     /* their cores go last */
+	unsigned user_limit; /* on the cores of each user but root; 0 for none */
+} RegrowInput;
+
+/* Whether it is short of cores, or shares them. */
+bool lease_wants_cores(const Lease *lease);
+
+/* The kind that a lease has once its cores are its own. */
+LeaseKind lease_own_kind(const Lease *lease);
+
+/*
+ * The smallest lease gets the next core, on its own nodes. A shared lease counts as having none,
+ * and changes only if it can have cores of its own: all of an exact size, or half of any other.
+ */
+void plan_regrow(const RegrowInput *input, Grower *growers, size_t count);

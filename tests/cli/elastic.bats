@@ -1,0 +1,106 @@
+#!/usr/bin/env bats
+# Elastic jobs shrink when others arrive, and grow back when they leave.
+
+load helpers
+load restless
+
+setup() {
+	common_setup
+	use_two_cores
+	ignore_load
+}
+
+# Sets ELASTIC.
+start_elastic() {
+	start_ready numapin run --no-probe -- "$@"
+	ELASTIC=$PID
+	lease_is "$ELASTIC" '"\(.kind) \(.cpus)"' "elastic $AB"
+}
+
+@test "an elastic job and its children make room for a firm one, and grow back" {
+	start_two_core_service
+	start_elastic sh -c "'$RESTLESS' --idle 3; true"
+	start_job --on-cpus "$A"
+	has_mask "$PID" "$A"
+	session_has_mask "$ELASTIC" "$B"
+	lease_is "$ELASTIC" '"\(.cpus) \(.threads)"' "$B 2"
+
+	kill "$PID"
+	eventually lease_is "$ELASTIC" .cpus "$AB"
+	session_has_mask "$ELASTIC" "$AB"
+	lease_is "$ELASTIC" .repairs 0
+}
+
+@test "three unsized jobs: a core each for two, and the third takes the first that comes free" {
+	local second third
+	start_two_core_service
+	start_elastic "$RESTLESS"
+	start_job
+	second=$PID
+	[ "$(mask_of "$ELASTIC") $(mask_of "$second")" = "$A $B" ]
+	start_job
+	third=$PID
+	lease_is "$third" .kind shared
+
+	kill "$second"
+	eventually lease_is "$third" '"\(.kind) \(.cpus)"' "elastic $B"
+	has_mask "$third" "$B"
+	has_mask "$ELASTIC" "$A"
+}
+
+@test "a job never grows past the size that it started with" {
+	local second
+	start_two_core_service
+	start_elastic "$RESTLESS"
+	start_ready numapin run --no-probe -- "$RESTLESS" --stray "$A"
+	second=$PID
+	kill "$ELASTIC"
+	eventually lease_count_is 1
+	# Each repair is one more look of the keeper.
+	for count in 1 2 3; do
+		kill -USR1 "$second"
+		eventually lease_is "$second" .repairs "$count"
+	done
+	lease_is "$second" .cpus "$B"
+}
+
+@test "a stream of short jobs does not make a lease flap" {
+	local started=$SECONDS
+	start_two_core_service
+	start_elastic "$RESTLESS"
+	for _ in {1..20}; do
+		numapin run --no-probe --cores 1 -- sleep 0.1
+	done
+	# Only a stalled machine leaves gaps, and each growth then needs seconds of them.
+	(($(grep -c ' grown: ' "$T/service.log") <= (SECONDS - started) / 4))
+	eventually has_mask "$ELASTIC" "$AB"
+}
+
+@test "a plan says who would shrink, and shrinks nobody" {
+	start_elastic "$RESTLESS"
+	run -0 numapin plan --cores 1
+	[[ $output == *"1 elastic lease shrinks"* ]]
+	has_mask "$ELASTIC" "$AB"
+}
+
+@test "embedded, a job is shrunk all the same, and so is a server that its shell left behind" {
+	start_elastic sh -c "setsid '$RESTLESS' --idle 2 & echo \$! | tee -a '$T/started' >'$T/orphan'"
+	eventually is_gone "$ELASTIC"
+	start_job --on-cpus "$B"
+	session_has_mask "$(<"$T/orphan")" "$A"
+	run -75 numapin run --no-probe --cores 1 -- true
+}
+
+@test "spinning is bounded for a job that may be shrunk, unless the user has a setting" {
+	# shellcheck disable=SC2016  # the job expands it
+	local show=(sh -c 'echo "${GOMP_SPINCOUNT-none} ${KMP_BLOCKTIME-none}"')
+	unset GOMP_SPINCOUNT KMP_BLOCKTIME OMP_WAIT_POLICY
+	run -0 numapin run --no-probe -- "${show[@]}"
+	[[ $output =~ ^[0-9]+\ [0-9]+$ ]]
+	run -0 numapin run --no-probe --cores 2 -- "${show[@]}"
+	[ "$output" = "none none" ]
+	GOMP_SPINCOUNT=7 KMP_BLOCKTIME=9 run -0 numapin run --no-probe -- "${show[@]}"
+	[ "$output" = "7 9" ]
+	OMP_WAIT_POLICY=active run -0 numapin run --no-probe -- "${show[@]}"
+	[ "$output" = "none none" ]
+}
