@@ -23,8 +23,7 @@ UNINSTALL_HOOKS =
 
 # cmocka programs, which link $(UNIT_LIBS). Each is built and run by "make check".
 UNIT_TESTS =
-# cmocka is first, so that print_error() is its own and not the client's.
-UNIT_LIBS = $(CMOCKA_LIBS) libdaemon.a libclient.a libcommon.a $(DAEMON_LIBS)
+UNIT_LIBS = libdaemon.a libclient.a libcommon.a $(DAEMON_LIBS) $(CMOCKA_LIBS)
 # bats files that "make check" runs.
 CLI_TESTS =
 # Executables that "make bench" runs, and the programs that they need.

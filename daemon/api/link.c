@@ -1,5 +1,6 @@
 #include "daemon/api/link.h"
 
+#include <malloc.h>
 #include <sys/socket.h>
 
 #include "daemon/api/methods.h"
@@ -10,6 +11,10 @@
 #define BACKLOG_MAX (1U << 20)
 /* What all of one user's connections may make the service hold. */
 #define ACCOUNT_BUFFERED_MAX (16U << 20)
+/* A call that is not yet answered is held parsed, which takes several times its text. */
+#define HELD_CALL_WEIGHT 4
+#define LARGE_CALL (256U << 10)
+#define REVIEW_INTERVAL (100 * USEC_PER_MSEC)
 #define BUSY_AHEAD (20 * USEC_PER_MSEC)
 
 static json_t *error_to_message(int code, const Error *error)
@@ -58,11 +63,16 @@ static void flush(Link *link)
 	}
 }
 
+static int64_t priority_of(const Account *account)
+{
+	return SD_EVENT_PRIORITY_NORMAL + (account->served_until > now_usec() + BUSY_AHEAD);
+}
+
 /* A socket is nearly always writable, so EPOLLOUT also serves to come back after the others. */
 static void rearm(Link *link)
 {
-	size_t buffered = link->input.capacity + link->output.capacity;
-	bool busy = link->account->served_until > now_usec() + BUSY_AHEAD;
+	size_t buffered = link->input.capacity + link->output.capacity +
+			  (link->in_call ? HELD_CALL_WEIGHT * link->call_size : 0);
 	uint32_t events = link->in_call ? 0 : EPOLLIN;
 
 	link->account->buffered += buffered - link->accounted;
@@ -71,7 +81,19 @@ static void rearm(Link *link)
 	    (!link->in_call && varlink_buffer_has_message(&link->input)))
 		events = EPOLLOUT;
 	(void)sd_event_source_set_io_events(link->source, events);
-	(void)sd_event_source_set_priority(link->source, SD_EVENT_PRIORITY_NORMAL + busy);
+	(void)sd_event_source_set_priority(link->source, priority_of(link->account));
+}
+
+void links_review(Server *server)
+{
+	uint64_t now = now_usec();
+	Link *link;
+
+	if (now < server->reviewed_at + REVIEW_INTERVAL)
+		return;
+	server->reviewed_at = now;
+	LIST_FOREACH(link, &server->links, entry)
+		(void)sd_event_source_set_priority(link->source, priority_of(link->account));
 }
 
 static void send_message(Link *link, json_t *message, bool last)
@@ -199,13 +221,15 @@ static void serve_one(Link *link)
 	if (!varlink_buffer_has_message(&link->input))
 		receive(link);
 	if (link->input.size && account_is_full(link)) {
-		error_format(&error,
-			     "one user's unsent and unread messages may take %u MiB at most",
+		error_format(&error, "one user's calls and unread replies may take %u MiB at most",
 			     ACCOUNT_BUFFERED_MAX >> 20);
 		give_up(link, -EDQUOT, &error);
 		return;
 	}
+	link->call_size = link->input.size;
 	r = varlink_buffer_take(&link->input, true, &message, &error);
+	link->call_size -= link->input.size;
+	link->bulky |= link->call_size > LARGE_CALL;
 	if (r < 0)
 		give_up(link, -EINVAL, &error);
 	else if (r > 0)
@@ -217,7 +241,15 @@ static void serve_one(Link *link)
 static int on_ready(sd_event_source *source, int fd, uint32_t events, void *userdata)
 {
 	Link *link = userdata;
+	int64_t priority;
 
+	links_review(link->server);
+	/* The user's other connections may have used up the turn that this one was given. */
+	if (sd_event_source_get_priority(source, &priority) >= 0 &&
+	    priority < priority_of(link->account)) {
+		rearm(link);
+		return 0;
+	}
 	flush(link);
 	if (link->in_call && (events & (EPOLLHUP | EPOLLERR)))
 		link->closing = true;
@@ -244,6 +276,7 @@ int link_start(Server *server, Account *account, int fd, Peer *peer)
 		.server = server, .account = account, .peer = *peer, .fd = fd, .fd_to_pass = -1
 	};
 	*peer = (Peer){};
+	link->peer.admin = server_is_admin(server, &link->peer);
 	LIST_INSERT_HEAD(&server->links, link, entry);
 	r = sd_event_add_io(server->manager->event, &link->source, fd, EPOLLIN, on_ready, link);
 	if (r < 0) {
@@ -268,5 +301,8 @@ void link_free(Link *link)
 	LIST_REMOVE(link, entry);
 	link->account->buffered -= link->accounted;
 	server_forget_link(link->server, link->account);
+	/* malloc keeps what lies below a block that is in use. */
+	if (link->bulky)
+		(void)malloc_trim(0);
 	free(link);
 }

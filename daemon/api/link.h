@@ -13,15 +13,22 @@ struct Link {
 	int fd;
 	sd_event_source *source;
 	VarlinkBuffer input, output;
-	size_t accounted;
+	size_t accounted, call_size;
 	int fd_to_pass; /* goes with the next bytes */
 	bool in_call, oneway;
+	bool bulky;   /* has sent a large call */
 	bool closing; /* once the output is sent */
 };
 
 /* Takes over the descriptor, the peer and one of the account's links, even when it fails. */
 int link_start(Server *server, Account *account, int fd, Peer *peer);
 void link_free(Link *link);
+
+/*
+ * Gives users who are no longer busy their turn back, which a stream of others' events would keep
+ * from them. Call it on each such event.
+ */
+void links_review(Server *server);
 
 /* Tells a connection why it is not served. */
 void link_refuse(int fd, int code, const Error *error);

@@ -26,6 +26,7 @@ struct Server {
 	LIST_HEAD(, Link) links;
 	LIST_HEAD(, Account) accounts;
 	LIST_HEAD(, Watcher) watchers;
+	uint64_t reviewed_at;
 	uint64_t latency_counts[LATENCY_BUCKETS + 1], latency_sum;
 };
 

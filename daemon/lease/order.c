@@ -134,6 +134,17 @@ bool order_has_key_of(const Order *order, const Lease *lease)
 	return order->key[0] && lease->uid == order->uid && streq(lease->key, order->key);
 }
 
+static int check_lease_limit(const Manager *manager, const Order *order, size_t count, Error *error)
+{
+	LEASES_FOREACH(lease, ledger_leases(manager->ledger))
+		count += lease->uid == order->uid && lease->state != LEASE_WAITING;
+	if (order->admin || count <= manager->config.max_leases)
+		return 0;
+	error_format(error, "a user may hold %u leases at most", manager->config.max_leases);
+	error_hint(error, "end a job, or have max-leases raised in numapind.conf");
+	return -EDQUOT;
+}
+
 int order_plan(Manager *manager, const Order *order, Plan *ret_plan, Error *error)
 {
 	_cleanup_(freep) uint64_t *node_free =
@@ -164,18 +175,10 @@ int order_plan(Manager *manager, const Order *order, Plan *ret_plan, Error *erro
 		.may_shrink = true,
 	};
 
+	/* Planning thousands of instances would keep every other caller waiting. */
+	if (order->request.instances > manager->config.max_leases && !order->admin)
+		return check_lease_limit(manager, order, order->request.instances, error);
 	return plan_place(&input, ret_plan, error);
-}
-
-static int check_lease_limit(const Manager *manager, const Order *order, size_t count, Error *error)
-{
-	LEASES_FOREACH(lease, ledger_leases(manager->ledger))
-		count += lease->uid == order->uid && lease->state != LEASE_WAITING;
-	if (order->admin || count <= manager->config.max_leases)
-		return 0;
-	error_format(error, "a user may hold %u leases at most", manager->config.max_leases);
-	error_hint(error, "end a job, or have max-leases raised in numapind.conf");
-	return -EDQUOT;
 }
 
 int order_commit(Manager *manager, const Order *order, const Plan *plan, const Lease *draft,

@@ -41,6 +41,60 @@ reload_with() {
 	eventually descriptor_count_is_at_most "$before"
 }
 
+# as_users SCRIPT: Python, in which connect(UID) is a connection of that user.
+as_users() {
+	((EUID == 0)) || skip "needs root, to connect as several users"
+	chmod a+x "$T"
+	cd "$T" && python3 -c "
+import json, os, select, signal, socket
+
+def connect(uid):
+    link = socket.socket(socket.AF_UNIX)
+    os.seteuid(uid)
+    link.connect('socket')
+    os.seteuid(0)
+    return link
+
+def send(link, method, **parameters):
+    message = dict(method='io.numapin.Manager.' + method, parameters=parameters, more=True)
+    try:
+        link.sendall(json.dumps(message).encode() + bytes(1))
+    except ConnectionError:
+        pass
+    return link
+$1"
+}
+
+@test "a user with many costly calls in hand is served after another" {
+	start_service --topology "$XEON"
+	as_users "
+greedy = [send(connect(5001), 'GetStatus') for _ in range(200)]
+for link in greedy:
+    link.recv(65536)
+os.kill($SERVICE_PID, signal.SIGSTOP)
+for link in greedy:
+    send(link, 'Plan', request=dict(instances=1000))
+modest = send(connect(5002), 'GetStatus')
+os.kill($SERVICE_PID, signal.SIGCONT)
+assert b'leases' in modest.recv(65536)
+print(len(select.select(greedy, [], [], 0)[0]))" >"$T/served-first"
+	(($(<"$T/served-first") < 100))
+}
+
+@test "a user's waiting calls count against what the service holds for that user" {
+	start_service --topology 'core:2 pu:1'
+	as_users "
+send(connect(5002), 'Reserve', request=dict(cores=2)).recv(65536)
+waiting = []
+for uid in [5001] * 8 + [5003]:
+    waiting.append(send(connect(uid), 'Reserve', if_full='wait', name='n' * 1000000))
+    print(uid, waiting[-1].recv(65536))
+print(send(connect(5003), 'Plan', request=dict(instances=8192)).recv(65536))" >"$T/replies"
+	run cat "$T/replies"
+	[[ ${lines[0]} == *continues* && ${lines[8]} == 5003*continues* ]]
+	[[ ${lines[7]} == *LimitReached*"16 MiB at most"* && ${lines[9]} == *"1024 leases at most"* ]]
+}
+
 @test "a service out of descriptors serves again when some are free" {
 	start_service
 	prlimit --pid "$SERVICE_PID" --nofile=$(($(descriptor_count) + 8))
