@@ -40,12 +40,22 @@ static void test_slurm_masks_tell_who_shares(void **state)
 	assert_int_equal(slurm_tasks_bound_alike("0xF,0xF0", 5, 0), 3);
 }
 
+static void test_slurm_masks_are_hexadecimal_and_cycle(void **state)
+{
+	IdSet cpus = slurm_task_mask("0x3,0x100000000000000A0", 3);
+
+	assert_string_equal(ID_SET_TEXT(&cpus), "5,7,64");
+	cpus = slurm_task_mask("0x3,,junk", 1);
+	assert_true(id_set_is_empty(&cpus));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_binding_variables_name_cpus),
 		cmocka_unit_test(test_slurm_lists_tasks_by_node),
 		cmocka_unit_test(test_slurm_masks_tell_who_shares),
+		cmocka_unit_test(test_slurm_masks_are_hexadecimal_and_cycle),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
