@@ -75,7 +75,7 @@ def refused(name: str, method: Any, *arguments: Any, **keywords: Any) -> None:
 
 def call_store(numapin: Any) -> None:
     fingerprint = numapin.GetTopology()["fingerprint"]
-    *_, last = numapin.Probe({"workload": "small"}, time_limit=1_000_000, _more=True)
+    *_, last = numapin.Probe(request={"workload": "small"}, time_limit=1_000_000, _more=True)
     assert last["fingerprint"] == fingerprint
     numapin.ForgetRecords()
     assert numapin.ImportRecords([MEASUREMENT | {"fingerprint": fingerprint}])["imported"] == 1
@@ -94,7 +94,7 @@ def call_leases(numapin: Any, watcher: Any) -> None:
     assert numapin.Plan({"cores": 1})["expected_gflops"] == 50
     assert numapin.GetCapacity({"all_cores": True})["jobs"] == 1
 
-    lease = numapin.Reserve({"all_cores": True}, key="k")["placements"][0]["lease"]
+    lease = numapin.Reserve(request={"all_cores": True}, key="k")["placements"][0]["lease"]
     assert next(events)["leases"][0]["lease"] == lease
     assert numapin.GetCapacity({"cores": 1})["jobs"] == 0
     assert numapin.GetMetrics()["nodes"][0]["free_cores"] == 0
@@ -108,7 +108,7 @@ def call_leases(numapin: Any, watcher: Any) -> None:
 
 def call_jobs(numapin: Any) -> None:
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as job:
-        placement = numapin.Launch({"cores": 1}, pid=job.pid)["placements"][0]
+        placement = numapin.Launch(request={"cores": 1}, pid=job.pid)["placements"][0]
         assert os.sched_getaffinity(job.pid) == {int(placement["cpus"])}
         assert numapin.GetStatus()["leases"][0]["pid"] == job.pid
     refused("NoSuchProcess", numapin.Launch, pid=job.pid)
