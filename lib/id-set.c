@@ -4,15 +4,26 @@
 
 #define WORDS ELEMENTSOF(((IdSet *)NULL)->words)
 
+/* The first word from `word` on that has a member, or WORDS. Every walk ends with this search. */
+static size_t skip_empty_words(const IdSet *set, size_t word)
+{
+	for (const unsigned long *w = set->words + word; word + 8 <= WORDS; word += 8, w += 8)
+		if (w[0] | w[1] | w[2] | w[3] | w[4] | w[5] | w[6] | w[7])
+			break;
+	while (word < WORDS && !set->words[word])
+		word++;
+	return word;
+}
+
 int id_set_next(const IdSet *set, int after)
 {
-	for (int id = after + 1; id < ID_SET_SIZE; id += ID_SET_WORD_BITS - id % ID_SET_WORD_BITS) {
-		unsigned long rest = set->words[id / ID_SET_WORD_BITS] >> (id % ID_SET_WORD_BITS);
+	size_t id = after + 1, word = id / ID_SET_WORD_BITS;
+	unsigned long rest = word < WORDS ? set->words[word] >> (id % ID_SET_WORD_BITS) : 0;
 
-		if (rest)
-			return id + __builtin_ctzl(rest);
-	}
-	return -1;
+	if (rest)
+		return (int)id + __builtin_ctzl(rest);
+	word = word < WORDS ? skip_empty_words(set, word + 1) : WORDS;
+	return word < WORDS ? (int)word * ID_SET_WORD_BITS + __builtin_ctzl(set->words[word]) : -1;
 }
 
 unsigned id_set_count(const IdSet *set)

@@ -284,8 +284,8 @@ IdSet board_in_node(const Board *board, const IdSet *cores, unsigned node)
 {
 	IdSet part = {};
 
-	ID_SET_FOREACH(core, cores)
-		if (board->topology->cores[core].node == node)
+	for (int core = 0; core < (int)board->topology->core_count; core++)
+		if (board->topology->cores[core].node == node && id_set_has(cores, core))
 			id_set_add(&part, core);
 	return part;
 }
@@ -294,8 +294,8 @@ IdSet board_in_package(const Board *board, const IdSet *cores, unsigned package)
 {
 	IdSet part = {};
 
-	ID_SET_FOREACH(core, cores)
-		if (board->topology->cores[core].package == package)
+	for (int core = 0; core < (int)board->topology->core_count; core++)
+		if (board->topology->cores[core].package == package && id_set_has(cores, core))
 			id_set_add(&part, core);
 	return part;
 }
