@@ -1,8 +1,7 @@
-/*
- * Options are for an unquoted $(...), where quotes would reach the program. They need none: no
- * value holds a space or a wildcard.
- */
+/* Options are meant for an unquoted $(...), where quotes would reach the program. */
 #include "client/scheduler/format.h"
+
+#include <ctype.h>
 
 #include "client/output.h"
 #include "client/placements.h"
@@ -29,13 +28,30 @@ static void note_lost_policy(const json_t *placement, const char *program)
 	     json_get_string(placement, "mem_policy"));
 }
 
+static bool stays_one_word(const char *text)
+{
+	for (; *text; text++)
+		if (!isgraph((unsigned char)*text) || strchr("*?[\\", *text))
+			return false;
+	return true;
+}
+
 static void print_variables(const json_t *placement, const char *option)
 {
 	const char *name;
 	json_t *value;
 
-	json_object_foreach(json_get(placement, "env"), name, value)
-		printf(" %s=%s=%s", option, name, json_string_value(value));
+	json_object_foreach(json_get(placement, "env"), name, value) {
+		const char *text = json_string_value(value) ?: "";
+
+		/* A profile may set any text. */
+		if (stays_one_word(name) && stays_one_word(text))
+			printf(" %s=%s=%s", option, name, text);
+		else
+			note("%s is left out, since a shell would split or expand it: see --format "
+			     "env",
+			     name);
+	}
 }
 
 static void print_cpulist(const json_t *placement)

@@ -27,7 +27,7 @@ static const Metric metrics[] = {
 	{ "leases", "gauge", "Leases that are held.", "lease_counts", "count",
 	  LABELS("kind", "state") },
 	{ "waiters", "gauge", "Requests that wait for room.", NULL, "waiting" },
-	{ "repairs_total", "counter", "Threads that were put back inside their lease.", NULL,
+	{ "repairs_total", "counter", "Times that a job was put back inside its lease.", NULL,
 	  "repairs" },
 	{ "migrated_bytes_total", "counter", "Memory that was moved to follow a job.", NULL,
 	  "migrated_bytes" },

@@ -55,6 +55,18 @@ run_prolog() {
 		(["OMP_NUM_THREADS=2", "VLLM_CPU_OMP_THREADS_BIND=112,114|116,118"] - .[0].Env == [])'
 }
 
+@test "a profile's variable reaches a shell as text, and never becomes an option" {
+	value=$'a --privileged $(touch made) \'"\nb'
+	jq -n --arg value "$value" --arg host "$(numapin topology --json | jq -r .fingerprint)" \
+		'[{name: "odd", cores: 1, fingerprint: $host, env: {OMP_SCHEDULE: $value}}]' |
+		numapin profiles import -
+	cd "$T"
+	[ "$(eval "$(numapin plan --profile odd --format env)" && printenv OMP_SCHEDULE)" = "$value" ]
+	[ ! -e made ]
+	run -0 --separate-stderr numapin plan --profile odd --format docker
+	[[ $output != *privileged* && $stderr == *'OMP_SCHEDULE is left out'* ]]
+}
+
 @test "a policy that a format cannot hold draws a note" {
 	for format in docker slurm; do
 		run -0 --separate-stderr plan --cores all --format $format
