@@ -176,7 +176,7 @@ static void print_slurm(const json_t *placements)
 	}
 	printf("--nodes=1 --ntasks=%zu", json_array_size(placements));
 	if (leased)
-		print_slurm_masks(placements, " --cpu-bind=mask_cpu:", "cpus");
+		print_slurm_masks(placements, " --whole --cpu-bind=mask_cpu:", "cpus");
 	else
 		printf(" --cpus-per-task=%u", cpu_count(smallest));
 	if (!leased && cpu_count(smallest) == json_get_integer(smallest, "cores"))

@@ -14,13 +14,16 @@ import_records() {
 		numapin records import - >/dev/null
 }
 
-# Runs the shipped prolog for a sleeping task, whose pid is then PID.
+# Runs the shipped prolog for a sleeping task, whose pid is then PID. It logs to $T/log.
 run_prolog() {
 	sed "s|'.*/numapin'|numapin|" "$BUILD/conf/slurm/task-prolog" >"$T/prolog"
+	printf '#!/bin/sh\necho "$*" >%s/log\n' "$T" >"$T/logger"
+	chmod +x "$T/logger"
+	: >"$T/log"
 	background sleep 600
 	eventually is_named "$PID" sleep
 	[ -z "${TASK_MASK-}" ] || taskset -pc "$TASK_MASK" "$PID" >/dev/null
-	SLURM_TASK_PID=$PID run -0 --separate-stderr env "$@" sh "$T/prolog"
+	SLURM_TASK_PID=$PID run -0 env PATH="$T:$PATH" "$@" sh "$T/prolog"
 }
 
 @test "cpulist has a line for each instance, and a shell reads env back as it was meant" {
@@ -57,9 +60,10 @@ run_prolog() {
 
 @test "a profile's variable reaches a shell as text, and never becomes an option" {
 	value=$'a --privileged $(touch made) \'"\nb'
-	jq -n --arg value "$value" --arg host "$(numapin topology --json | jq -r .fingerprint)" \
-		'[{name: "odd", cores: 1, fingerprint: $host, env: {OMP_SCHEDULE: $value}}]' |
-		numapin profiles import -
+	start_service
+	jq -nj --arg value "$value" '{method: "io.numapin.Manager.SaveProfile",
+		parameters: {profile: {name: "odd", cores: 1, env: {OMP_SCHEDULE: $value}}}}, "\u0000"' |
+		socat -t 30 - "UNIX-CONNECT:$NUMAPIN_SOCKET" | grep -a saved
 	cd "$T"
 	[ "$(eval "$(numapin plan --profile odd --format env)" && printenv OMP_SCHEDULE)" = "$value" ]
 	[ ! -e made ]
@@ -190,7 +194,7 @@ run_prolog() {
 	for setting in NUMAPIN_SOCKET="$T/absent" NUMAPIN_TIMEOUT=100ms SLURM_TASK_PID=x NUMAPIN_PROLOG=off; do
 		run_prolog "$setting"
 		[ -z "$output" ]
-		[[ -n $stderr || $setting == *=off ]]
+		[[ -s $T/log || $setting == *=off ]]
 		has_mask "$PID" "$(mask_of $$)"
 	done
 }

@@ -3,14 +3,18 @@
 
 load helpers
 
+# import_record FIELDS [PREFIX...]: one measurement of this host.
+import_record() {
+	: "${FINGERPRINT:=$(numapin topology --json | jq .fingerprint)}"
+	"${@:2}" numapin records import - <<<"[{$1, \"fingerprint\": $FINGERPRINT, \"cpus\": \"0,2\",
+		\"workload\": \"encoder\", \"shape\": \"128x3072x768\", \"gflops\": 9}]"
+}
+
 setup_file() {
 	local features
 	systemctl start numapind.socket
 	# The emulated CPU has no AMX, so the node is given the record of one that has.
-	echo '{"method": "io.numapin.Manager.ImportRecords", "parameters": {"measurements": [{
-		"workload": "decode", "shape": "1x4096x4096", "dtype": "bf16", "cpus": "0",
-		"gflops": 90, "implementation": "brg:avx512_core_amx_bf16"}]}}@' | tr -d '\n' |
-		tr @ '\0' | socat -t 30 - UNIX-CONNECT:/run/numapin/numapin.sock >/dev/null
+	import_record '"dtype": "bf16", "implementation": "brg:avx512_core_amx_bf16"'
 	features=$(numapin features)
 
 	mkdir -p /var/spool/slurm/{controller,node}
@@ -122,7 +126,7 @@ tasks_are_apart() {
 @test "srun puts its tasks on the cores of a reservation" {
 	options=$(numapin reserve --cores 1 --instances 2 --on-nodes 3 --mem-policy bind --format slurm)
 	# shellcheck disable=SC2086
-	NUMAPIN_PROLOG=off run -0 srun --exclusive $options $REPORT
+	NUMAPIN_PROLOG=off run -0 salloc --quiet --exclusive srun $options $REPORT
 	[ "$(cut -d' ' -f2,3 <<<"$output" | sort | xargs)" = '12 1 14 1' ]
 	numapin status --json | jq -r '.leases[].lease' | xargs numapin release
 }
@@ -132,14 +136,14 @@ tasks_are_apart() {
 	MEET='' NUMAPIN_TIMEOUT=1s run as_user alice srun $REPORT
 	systemctl kill --signal=CONT numapind.service
 	[ "$status" = 0 ]
-	[[ $output == *'the task runs as Slurm has placed it'*'task '*' - - '* ]]
+	[[ $output == 'task '*' - - '* ]]
+	eventually journalctl --quiet --identifier numapin-prolog --grep 'runs as Slurm has placed it'
 }
 
 @test "a job array needs no service, and shares a home folder" {
 	systemctl stop numapind.socket numapind.service
 	rm -f /run/numapin/numapin.sock
-	echo '[{"workload": "encoder", "shape": "128x3072x768", "cpus": "0,2", "gflops": 9}]' >records
-	as_user alice numapin records import records
+	import_record '"dtype": "fp32"' as_user alice
 	NUMAPIN_PROLOG=off as_user alice sbatch --array=0-1 -c4 -o "$T/output" --open-mode=append \
 		--wrap "numapin run --no-probe --verbose -- $REPORT"
 	eventually two_tasks_reported
