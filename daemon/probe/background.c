@@ -64,12 +64,10 @@ static bool has_work(Manager *manager, const Budget *budget)
 	unsigned cores = room_for_probe(manager, budget).cores;
 	Scope scope = scope_in_full(&(Request){});
 
-	ARRAY_FOREACH(record, records->items, records->count)
-		if (scope_has_record(&scope, record) && record_is_stale(record, software) &&
-		    record->cores * record->instances <= cores)
-			return true;
+	if (scope_has_doubts(&scope, records, cores, software, UINT64_MAX))
+		return true;
 	for (scope.workload = WORKLOAD_SMALL; scope.workload < WORKLOAD_CUSTOM; scope.workload++)
-		if (scope_is_lacking(&scope, records, cores, software, UINT64_MAX))
+		if (scope_is_lacking(&scope, records, cores))
 			return true;
 	return false;
 }
@@ -89,10 +87,12 @@ static void look(Background *background)
 	background->submitted = budget_of_self(&campaign->budget) >= 0 &&
 				has_work(manager, &campaign->budget) &&
 				prober_submit(manager->prober, campaign) >= 0;
-	if (background->submitted)
-		log_message(LOG_INFO, "probing in the background: records are missing or stale");
-	else
+	if (background->submitted) {
+		log_message(LOG_INFO, "probing in the background: records are missing, stale or disturbed");
+	} else {
+		background->rest = 0;
 		look_in(background, LOOK_INTERVAL);
+	}
 }
 
 static void on_version(const Record *result, bool overdue, void *userdata)

@@ -13,13 +13,12 @@ int campaign_begin(Campaign *campaign, const Records *known, const Software *sof
 	ARRAY_FOREACH(record, known->items, known->count) {
 		if (r < 0 || !scope_has_record(&campaign->scope, record))
 			continue;
-		/* Nobody waits for the background, so it puts up with nothing but the best. */
-		if (campaign->occasion != OCCASION_BY_HAND &&
-		    record_stands(record, software,
-				  campaign->occasion == OCCASION_LAUNCH ? now : UINT64_MAX))
+		/* Only a launch is in such a hurry that it puts up with a disturbed record. */
+		if (record_is_doubtful(record, software,
+				       campaign->occasion == OCCASION_LAUNCH ? now : UINT64_MAX))
+			r = records_append(&campaign->doubtful, record);
+		else if (campaign->occasion != OCCASION_BY_HAND)
 			r = trials_inherit(&campaign->trials, record);
-		else if (record_is_stale(record, software))
-			r = records_append(&campaign->stale, record);
 	}
 	return MIN(r, 0);
 }
@@ -55,7 +54,7 @@ int campaign_next(Campaign *campaign, const Topology *topology, const IdSet *cpu
 		.topology = topology,
 		.scope = &campaign->scope,
 		.trials = &campaign->trials,
-		.stale = &campaign->stale,
+		.doubtful = &campaign->doubtful,
 		.cpus = *cpus,
 		.max_cores = max_cores,
 		.tolerance = tolerance,
@@ -117,6 +116,6 @@ uint64_t campaign_patience(const Campaign *campaign)
 void campaign_clear(Campaign *campaign)
 {
 	trials_clear(&campaign->trials);
-	records_clear(&campaign->stale);
+	records_clear(&campaign->doubtful);
 	setup_clear(&campaign->setup);
 }

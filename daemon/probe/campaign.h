@@ -38,7 +38,7 @@ struct Campaign {
 	uint64_t submitted;
 	bool begun;
 	Trials trials;
-	Records stale;
+	Records doubtful;
 	IdSet busy_cpus; /* when it began */
 	unsigned cores;  /* that it was free to use, when it last looked */
 	size_t measured, left;

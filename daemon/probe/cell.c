@@ -95,6 +95,7 @@ int cell_set_up(const Cell *cell, const Topology *topology, const IdSet *usable,
 {
 	_cleanup_(freep) IdSet *cpus = calloc(cell->instances, sizeof(*cpus));
 	IdSet left = eligible_cores(cell, topology, usable), used = {};
+	IdSet own_kind = cores_of_kind(topology, &left, cell->core_kind);
 	Record record = {
 		.workload = cell->workload,
 		.shape = cell_shape(cell),
@@ -107,7 +108,7 @@ int cell_set_up(const Cell *cell, const Topology *topology, const IdSet *usable,
 
 	if (!cpus)
 		return -ENOMEM;
-	if (id_set_count(&left) < cell->cores * cell->instances)
+	if (id_set_count(&left) < cell->cores * cell->instances || id_set_is_empty(&own_kind))
 		return -EBUSY;
 	for (unsigned i = 0; i < cell->instances; i++) {
 		IdSet cores = pack_cores(topology, &left, cell->cores);

@@ -1,7 +1,5 @@
 #include "daemon/probe/prober.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/utsname.h>
 
@@ -10,7 +8,9 @@
 #include "daemon/probe/background.h"
 #include "daemon/probe/child.h"
 #include "daemon/probe/ration.h"
+#include "daemon/probe/retry.h"
 #include "daemon/probe/room.h"
+#include "daemon/probe/turn.h"
 #include "lib/clock.h"
 
 /* Nothing tells an embedded daemon of another's leases, or that another's probe has ended. */
@@ -32,8 +32,7 @@ struct Prober {
 	IdSet child_cpus;
 	bool cut_by_limit; /* the child's deadline is the probe's time limit */
 
-	int lock; /* by which one user's embedded daemons take turns */
-	bool locked, was_locked_out, catching_up;
+	Turn turn;
 };
 
 static void wake_in(Prober *prober, uint64_t delay)
@@ -52,10 +51,8 @@ static void abandon_child(Prober *prober)
 static void hand_back(Prober *prober, Campaign *campaign)
 {
 	/* By now the disk has the records, for the daemon whose turn is next. */
-	if (prober->campaign_count == 0) {
-		closep(&prober->lock);
-		prober->locked = prober->was_locked_out = false;
-	}
+	if (prober->campaign_count == 0)
+		turn_end(&prober->turn);
 	campaign->done(campaign);
 }
 
@@ -126,11 +123,15 @@ static int begin(Prober *prober, Campaign *campaign)
 {
 	_cleanup_(ledger_endp) Ledger *ledger = NULL;
 	Manager *manager = prober->manager;
+	int r;
 
 	if (ledger_begin(manager->ledger, &ledger, NULL) >= 0)
 		campaign->busy_cpus = load_busy_cpus(manager->load);
-	return campaign_begin(campaign, store_records(manager->store), &prober->software,
+	r = campaign_begin(campaign, store_records(manager->store), &prober->software,
 			      clock_usec(CLOCK_REALTIME));
+	if (campaign->occasion == OCCASION_LAUNCH && campaign->doubtful.count > 0)
+		retry_note(manager->options.lease_directory, &campaign->scope);
+	return r;
 }
 
 static uint64_t time_left(const Campaign *campaign)
@@ -161,38 +162,6 @@ static int measure_next(Prober *prober, Campaign *campaign)
 	return 0;
 }
 
-static void on_caught_up(const Records *records, void *userdata)
-{
-	_cleanup_(records_clear) Records own = {};
-	Prober *prober = userdata;
-	Manager *manager = prober->manager;
-
-	for (size_t i = 0; records && i < records->count; i++)
-		if (streq(records->items[i].fingerprint, manager->topology->fingerprint))
-			(void)records_append(&own, &records->items[i]);
-	if (own.count > 0)
-		(void)store_add_records(manager->store, &own, NULL, NULL);
-	prober->catching_up = false;
-	wake_in(prober, 0);
-}
-
-/* Two probes at once would disturb each other, and the first may measure all that both need. */
-static bool take_turn(Prober *prober)
-{
-	const ManagerOptions *options = &prober->manager->options;
-
-	if (prober->locked || !options->embedded || !options->lease_directory)
-		return !prober->catching_up;
-	if (prober->lock < 0)
-		prober->lock = open(options->lease_directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	prober->locked = flock(prober->lock, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
-	prober->was_locked_out |= !prober->locked;
-	if (prober->locked && prober->was_locked_out)
-		prober->catching_up =
-			store_list_records(prober->manager->store, on_caught_up, prober) >= 0;
-	return prober->locked && !prober->catching_up;
-}
-
 static bool is_rationed(const Prober *prober, const Campaign *campaign)
 {
 	return campaign->limited && !campaign->begun &&
@@ -221,7 +190,7 @@ static void advance(Prober *prober, Campaign *campaign)
 		finish(prober, campaign, ENDING_OUT_OF_TIME);
 	} else if (is_rationed(prober, campaign)) {
 		finish(prober, campaign, ENDING_COMPLETE);
-	} else if (!take_turn(prober)) {
+	} else if (!turn_take(&prober->turn, prober->manager)) {
 		if (now_usec() - campaign->submitted > campaign_patience(campaign))
 			finish(prober, campaign, ENDING_LOCKED_OUT);
 		else
@@ -291,25 +260,35 @@ void prober_collect_cpus(Prober *prober, IdSet *cpus)
 	prober->used_cpus = prober->child ? prober->child_cpus : (IdSet){};
 }
 
+static bool is_worth_a_wait(const Prober *prober, const Scope *scope, unsigned cores)
+{
+	const Manager *manager = prober->manager;
+	const Records *records = store_records(manager->store);
+	uint64_t now = clock_usec(CLOCK_REALTIME);
+
+	if (scope_is_lacking(scope, records, cores))
+		return true;
+	if (background_is_on(manager) && scope->workload != WORKLOAD_CUSTOM)
+		return false;
+	return scope_has_doubts(scope, records, cores, &prober->software, now) &&
+	       retry_is_due(manager->options.lease_directory, scope, now);
+}
+
 bool prober_is_needed(Prober *prober, const Request *request, const Budget *budget, uid_t uid)
 {
 	Manager *manager = prober->manager;
+	const Topology *topology = manager->topology;
 	Scope scope = scope_for_launch(request, &manager->config.defaults);
-	const Software *software = background_is_on(manager) ? NULL : &prober->software;
-	const Records *records = store_records(manager->store);
-	uint64_t now = clock_usec(CLOCK_REALTIME);
 	Budget narrowed;
 
-	/* The usual answer comes without a system call. */
-	if (manager->topology->simulated ||
-	    !scope_is_lacking(&scope, records, manager->topology->core_count, software, now))
+	/* The usual answer comes before the work of finding the free cores. */
+	if (topology->simulated || !is_worth_a_wait(prober, &scope, topology->core_count))
 		return false;
 	/* A shape is the caller's own to probe. */
 	if (!request->shape.m && !ration_allows(&prober->ration, uid, now_usec()))
 		return false;
-	return room_narrow(manager->topology, request, budget, &narrowed) &&
-	       scope_is_lacking(&scope, records, room_for_probe(manager, &narrowed).cores, software,
-				now);
+	return room_narrow(topology, request, budget, &narrowed) &&
+	       is_worth_a_wait(prober, &scope, room_for_probe(manager, &narrowed).cores);
 }
 
 void prober_refresh(Prober *prober)
@@ -330,7 +309,7 @@ int prober_new(Manager *manager, Prober **ret_prober)
 
 	if (!prober)
 		return -ENOMEM;
-	*prober = (Prober){ .manager = manager, .lock = -1 };
+	*prober = (Prober){ .manager = manager };
 	if (uname(&system) == 0)
 		snprintf(prober->software.kernel, sizeof(prober->software.kernel), "%s",
 			 system.release);
@@ -353,10 +332,9 @@ void prober_free(Prober *prober)
 	if (!prober)
 		return;
 	background_free(prober->background);
-	store_cancel(prober->manager->store, prober);
 	child_free(prober->child);
 	sd_event_source_disable_unref(prober->timer);
-	closep(&prober->lock);
+	turn_end(&prober->turn);
 	ration_clear(&prober->ration);
 	free(prober->campaigns);
 	free(prober);

@@ -19,8 +19,8 @@ void prober_yield(Prober *prober);
 void prober_collect_cpus(Prober *prober, IdSet *cpus);
 
 /*
- * Whether a launch with this request should have a probe first: its records are missing, or come
- * from a smaller budget, and a probe could run now on free cores of `budget`.
+ * Whether a launch with this request should have a probe first: its records are missing, doubtful
+ * or from a smaller budget, and a probe could run now on free cores of `budget`.
  */
 bool prober_is_needed(Prober *prober, const Request *request, const Budget *budget, uid_t uid);
 

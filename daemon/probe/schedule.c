@@ -308,13 +308,13 @@ static void stage_disturbed(Search *search, Cell base)
 	}
 }
 
-static void stage_stale(Search *search, Cell base)
+static void stage_doubtful(Search *search, Cell base)
 {
-	const Records *stale = search->schedule->stale;
+	const Records *doubtful = search->schedule->doubtful;
 
-	ARRAY_FOREACH(record, stale->items, stale->count)
+	ARRAY_FOREACH(record, doubtful->items, doubtful->count)
 		if (record->workload == base.workload && record->dtype == base.dtype &&
-		    search->schedule->scope->survey)
+		    scope_covers(search->schedule->scope, record, search->terrain.budget))
 			want(search, cell_of_record(record), 1);
 }
 
@@ -362,7 +362,7 @@ size_t schedule_next(const Schedule *schedule, Cell *ret_cell)
 	static const Stage stages[] = {
 		stage_ends,      stage_edges,  stage_powers,          stage_twins,
 		stage_layouts,   stage_refine, stage_second_attempts, stage_last_attempts,
-		stage_disturbed, stage_smt,    stage_slow_kinds,      stage_stale,
+		stage_disturbed, stage_smt,    stage_slow_kinds,      stage_doubtful,
 	};
 	Search search = { .schedule = schedule };
 

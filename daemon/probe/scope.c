@@ -1,14 +1,5 @@
 #include "daemon/probe/scope.h"
 
-#include "lib/clock.h"
-
-/*
- * How long a disturbed, failed or stale record stands in for a good one. Otherwise each launch
- * would probe on a host that is always busy, or on hosts with different kernels and one home
- * folder.
- */
-#define RETRY_AFTER (6 * 3600 * USEC_PER_SEC)
-
 Scope scope_in_full(const Request *request)
 {
 	return (Scope){
@@ -52,28 +43,39 @@ static bool differ(const char *a, const char *b)
 	return a[0] && b[0] && !streq(a, b);
 }
 
-bool record_is_stale(const Record *record, const Software *software)
-{
-	return differ(record->kernel, software->kernel) || differ(record->onednn, software->onednn);
-}
-
-bool record_stands(const Record *record, const Software *software, uint64_t now)
+bool record_is_doubtful(const Record *record, const Software *software, uint64_t now)
 {
 	bool clean = record->status == RECORD_OK || record->status == RECORD_UNSUPPORTED;
 
-	return (clean && !(software && record_is_stale(record, software))) ||
-	       (record->measured_at <= now && now - record->measured_at < RETRY_AFTER);
+	return differ(record->kernel, software->kernel) || differ(record->onednn, software->onednn) ||
+	       (!clean && record->measured_at + RETRY_AFTER < now);
+}
+
+bool scope_covers(const Scope *scope, const Record *record, unsigned cores)
+{
+	return scope_has_record(scope, record) && record->cores * record->instances <= cores &&
+	       (scope->throughput || record->instances == 1) &&
+	       (scope->smt || record->threads <= record->cores) &&
+	       (scope->survey || record->checked_node < 0);
+}
+
+bool scope_has_doubts(const Scope *scope, const Records *records, unsigned cores,
+		      const Software *software, uint64_t now)
+{
+	ARRAY_FOREACH(record, records->items, records->count)
+		if (scope_covers(scope, record, cores) && record_is_doubtful(record, software, now))
+			return true;
+	return false;
 }
 
 /* The largest budget that the records of one precision speak for. */
-static unsigned reach(const Scope *scope, Dtype dtype, const Records *records,
-		      const Software *software, uint64_t now)
+static unsigned reach(const Scope *scope, Dtype dtype, const Records *records)
 {
 	unsigned cores = 0;
 
 	ARRAY_FOREACH(record, records->items, records->count) {
 		if (record->dtype != dtype || !scope_has_record(scope, record) ||
-		    record->checked_node >= 0 || !record_stands(record, software, now))
+		    record->checked_node >= 0)
 			continue;
 		if (record->status == RECORD_UNSUPPORTED)
 			return ID_SET_SIZE;
@@ -83,8 +85,7 @@ static unsigned reach(const Scope *scope, Dtype dtype, const Records *records,
 	return cores;
 }
 
-bool scope_is_lacking(const Scope *scope, const Records *records, unsigned cores,
-		      const Software *software, uint64_t now)
+bool scope_is_lacking(const Scope *scope, const Records *records, unsigned cores)
 {
 	for (Dtype dtype = DTYPE_FP32; dtype <= DTYPE_BF16; dtype++) {
 		unsigned known;
@@ -92,7 +93,7 @@ bool scope_is_lacking(const Scope *scope, const Records *records, unsigned cores
 		if (!scope_has(scope, scope->workload, dtype))
 			continue;
 		/* A few more cores than last time are not worth a wait. */
-		known = reach(scope, dtype, records, software, now);
+		known = reach(scope, dtype, records);
 		if (cores > known + known / 4)
 			return true;
 	}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/store/record.h"
+#include "lib/clock.h"
 
 typedef struct Scope {
 	Workload workload; /* WORKLOAD_UNSET: every built-in class */
@@ -26,16 +27,17 @@ typedef struct Software {
 	char onednn[sizeof(((Record *)NULL)->onednn)];
 } Software;
 
-bool record_is_stale(const Record *record, const Software *software);
+/* How long a disturbed or failed record stands in for a clean one. */
+#define RETRY_AFTER (6 * 3600 * USEC_PER_SEC)
 
-/*
- * Whether it need not be measured again: it is clean and not stale, or else recent. `software` is
- * NULL where stale records are somebody else's concern; `now` is since the epoch.
- */
-bool record_stands(const Record *record, const Software *software, uint64_t now);
+/* Whether it is stale, or else not clean and older than RETRY_AFTER. `now` is since the epoch. */
+bool record_is_doubtful(const Record *record, const Software *software, uint64_t now);
 
-/*
- * Whether a launch that could use `cores` would be better off with a probe of a launch's scope.
- */
-bool scope_is_lacking(const Scope *scope, const Records *records, unsigned cores,
+/* Whether a probe of this scope would measure it again, given so many cores. */
+bool scope_covers(const Scope *scope, const Record *record, unsigned cores);
+
+bool scope_has_doubts(const Scope *scope, const Records *records, unsigned cores,
 		      const Software *software, uint64_t now);
+
+/* Whether records of the scope's one class are missing, or come from much fewer than `cores`. */
+bool scope_is_lacking(const Scope *scope, const Records *records, unsigned cores);

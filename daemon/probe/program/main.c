@@ -15,7 +15,7 @@ static const char usage[] =
 	"usage: numapin-probe --cpus LIST[|LIST...] --shape MxNxK [--dtype fp32|bf16]\n"
 	"                     [--duration TIME] [--rotate SIZE] [--changing]\n"
 	"       numapin-probe --version\n"
-	"numapind starts this program. See numapin-probe(1).\n";
+	"numapind starts this program. See \"probe\" in numapin(1).\n";
 
 typedef struct Options {
 	Experiment experiment;
@@ -158,8 +158,10 @@ int main(int argc, char **argv)
 	}
 	if (options.help)
 		return fputs(usage, stdout) == EOF;
-	if (options.version)
+	if (options.version) {
+		(void)confine_process(NULL);
 		return print_line(json_pack("{ss}", "version", PACKAGE_VERSION));
+	}
 
 	outcome.code = confine_runtime(argv, &options.all_cpus, &outcome.error);
 	if (outcome.code == 0)
