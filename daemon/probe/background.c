@@ -88,7 +88,8 @@ static void look(Background *background)
 				has_work(manager, &campaign->budget) &&
 				prober_submit(manager->prober, campaign) >= 0;
 	if (background->submitted) {
-		log_message(LOG_INFO, "probing in the background: records are missing, stale or disturbed");
+		log_message(LOG_INFO,
+			    "probing in the background: records are missing, stale or disturbed");
 	} else {
 		background->rest = 0;
 		look_in(background, LOOK_INTERVAL);

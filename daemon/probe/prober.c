@@ -128,7 +128,7 @@ static int begin(Prober *prober, Campaign *campaign)
 	if (ledger_begin(manager->ledger, &ledger, NULL) >= 0)
 		campaign->busy_cpus = load_busy_cpus(manager->load);
 	r = campaign_begin(campaign, store_records(manager->store), &prober->software,
-			      clock_usec(CLOCK_REALTIME));
+			   clock_usec(CLOCK_REALTIME));
 	if (campaign->occasion == OCCASION_LAUNCH && campaign->doubtful.count > 0)
 		retry_note(manager->options.lease_directory, &campaign->scope);
 	return r;
@@ -248,8 +248,8 @@ void prober_yield(Prober *prober)
 		return;
 	cores = topology_cores_of(prober->manager->topology, &prober->child_cpus);
 	LEASES_FOREACH(lease, ledger_leases(prober->manager->ledger))
-	if (id_set_overlaps(&lease->placement.cores, &cores))
-		abandon_child(prober);
+		if (id_set_overlaps(&lease->placement.cores, &cores))
+			abandon_child(prober);
 }
 
 void prober_collect_cpus(Prober *prober, IdSet *cpus)

@@ -6,9 +6,9 @@
 
 static bool stamp_path(const char *directory, const Scope *scope, char path[static PATH_MAX])
 {
-	return directory && snprintf(path, PATH_MAX, "%s/probed-%s-%s", directory,
-				     workload_names[scope->workload],
-				     dtype_names[scope->dtype]) < PATH_MAX;
+	return directory &&
+	       snprintf(path, PATH_MAX, "%s/probed-%s-%s", directory,
+			workload_names[scope->workload], dtype_names[scope->dtype]) < PATH_MAX;
 }
 
 bool retry_is_due(const char *directory, const Scope *scope, uint64_t now)

@@ -8,9 +8,10 @@ typedef struct Schedule {
 	const Topology *topology;
 	const Scope *scope;
 	const Trials *trials;
-	const Records *doubtful; /* to be measured again, though the search would not ask for them */
-	IdSet cpus;           /* that are free to use now */
-	unsigned max_cores;   /* at a time */
+	const Records
+		*doubtful;  /* to be measured again, though the search would not ask for them */
+	IdSet cpus;         /* that are free to use now */
+	unsigned max_cores; /* at a time */
 	double tolerance;
 } Schedule;
 

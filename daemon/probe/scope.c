@@ -47,7 +47,8 @@ bool record_is_doubtful(const Record *record, const Software *software, uint64_t
 {
 	bool clean = record->status == RECORD_OK || record->status == RECORD_UNSUPPORTED;
 
-	return differ(record->kernel, software->kernel) || differ(record->onednn, software->onednn) ||
+	return differ(record->kernel, software->kernel) ||
+	       differ(record->onednn, software->onednn) ||
 	       (!clean && record->measured_at + RETRY_AFTER < now);
 }
 

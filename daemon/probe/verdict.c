@@ -102,8 +102,8 @@ static json_t *judge(Verdict *verdict)
 	if (choice.gflops <= 0)
 		return NULL;
 	shape_format(question->shape, shape);
-	say(verdict, "%s: %u core%s%s, %s", custom ? shape : name, choice.cores, plural(choice.cores),
-	    choice.open_ended ? " or more" : "", dtype_names[choice.dtype]);
+	say(verdict, "%s: %u core%s%s, %s", custom ? shape : name, choice.cores,
+	    plural(choice.cores), choice.open_ended ? " or more" : "", dtype_names[choice.dtype]);
 	if (!has_status(verdict, choice.dtype, RECORD_OK))
 		say(verdict, " (from disturbed measurements)");
 	say_precision(verdict, choice.dtype);

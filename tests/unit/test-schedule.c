@@ -1,0 +1,337 @@
+#include <glob.h>
+
+#include "daemon/plan/choose.h"
+#include "daemon/probe/verdict.h"
+#include "tests/unit/model-host.h"
+#include "tests/unit/unit.h"
+
+#define XEON "pack:2 numa:1(memory=256GB) l3:1 core:56 pu:2"
+#define ONE_NODE "pack:1 numa:1(memory=256GB) l3:1 core:48 pu:1"
+
+typedef struct Fixture {
+	Topology *topology;
+	IdSet cpus;
+	unsigned max_cores;
+	Records records;
+	unsigned peak; /* for model_peak() */
+	unsigned calls;
+	uint32_t random;
+} Fixture;
+
+static int setup(void **state)
+{
+	*state = calloc(1, sizeof(Fixture));
+	return *state ? 0 : -1;
+}
+
+static int teardown(void **state)
+{
+	Fixture *fixture = *state;
+
+	topology_free(fixture->topology);
+	records_clear(&fixture->records);
+	free(fixture);
+	return 0;
+}
+
+static void use_host(Fixture *fixture, const char *source)
+{
+	topology_free(fixture->topology);
+	records_clear(&fixture->records);
+	assert_int_equal(topology_load(source, &fixture->topology, NULL), 0);
+	fixture->cpus = fixture->topology->cpus;
+	fixture->max_cores = ID_SET_SIZE;
+}
+
+/* Returns how many measurements it took. */
+static size_t probe(Fixture *fixture, Occasion occasion, Request request, Model model)
+{
+	_cleanup_(campaign_clear) Campaign campaign = {
+		.occasion = occasion,
+		.scope = occasion == OCCASION_LAUNCH ? scope_for_launch(&request, &(Request){})
+						     : scope_in_full(&request),
+	};
+
+	assert_int_equal(model_probe(&campaign, fixture->topology, &fixture->cpus,
+				     fixture->max_cores, model, fixture, &fixture->records),
+			 0);
+	return campaign.measured;
+}
+
+static unsigned cores_for(const Fixture *fixture, Workload workload)
+{
+	Question question = { workload, .dtype = DTYPE_FP32, .goal = GOAL_LATENCY,
+			      .max_cores = fixture->topology->core_count,
+			      .tolerance = MODEL_TOLERANCE };
+	Choice choice;
+
+	assert_int_equal(choose(&fixture->records, &question, &choice), 0);
+	return choice.cores;
+}
+
+static void assert_verdict(const Fixture *fixture, const char *part)
+{
+	_cleanup_(json_decrefp) json_t *verdicts =
+		verdicts_to_json(fixture->topology, &fixture->records, MODEL_TOLERANCE);
+
+	assert_int_equal(json_array_size(verdicts), 1);
+	assert_contains(json_get_string(json_array_get(verdicts, 0), "text"), part);
+}
+
+static double peaked(double cores, double peak)
+{
+	return cores <= peak ? 10 * cores : 10 * peak * peak / cores;
+}
+
+static void model_peak(const Setup *setup, Record *record, void *userdata)
+{
+	record->gflops = peaked(record->cores, ((Fixture *)userdata)->peak) * record->instances;
+}
+
+static void test_finds_a_peak_between_rungs(void **state)
+{
+	Fixture *fixture = *state;
+
+	for (fixture->peak = 1; fixture->peak <= 48; fixture->peak++) {
+		unsigned cores;
+
+		use_host(fixture, ONE_NODE);
+		assert_in_range(probe(fixture, OCCASION_LAUNCH, (Request){}, model_peak), 7, 20);
+		cores = cores_for(fixture, WORKLOAD_ENCODER);
+		if (fixture->peak <= 16)
+			assert_int_equal(cores, fixture->peak);
+		assert_true(peaked(cores, fixture->peak) >= 0.9 * 10 * fixture->peak);
+	}
+}
+
+static void test_each_class_gets_its_own_winner(void **state)
+{
+	use_host(*state, XEON);
+	probe(*state, OCCASION_BY_HAND, (Request){}, model_server);
+	assert_in_range(cores_for(*state, WORKLOAD_SMALL), 4, 5);
+	assert_in_range(cores_for(*state, WORKLOAD_DECODE), 21, 24);
+	assert_in_range(cores_for(*state, WORKLOAD_BATCH), 104, 112);
+}
+
+static void test_a_launch_measures_only_what_it_lacks(void **state)
+{
+	Scope scope = scope_for_launch(&(Request){}, &(Request){});
+	Fixture *fixture = *state;
+	size_t count;
+
+	use_host(fixture, XEON);
+	assert_true(scope_is_lacking(&scope, &fixture->records, 1));
+	fixture->max_cores = 4;
+	probe(fixture, OCCASION_LAUNCH, (Request){}, model_server);
+	ARRAY_FOREACH(record, fixture->records.items, fixture->records.count)
+		assert_true(record->workload == WORKLOAD_ENCODER && record->dtype == DTYPE_FP32 &&
+			    record->instances == 1 && record->threads == record->cores);
+	assert_false(scope_is_lacking(&scope, &fixture->records, 4));
+	assert_true(scope_is_lacking(&scope, &fixture->records, 112));
+
+	fixture->max_cores = 112;
+	count = probe(fixture, OCCASION_LAUNCH, (Request){}, model_server);
+	assert_false(scope_is_lacking(&scope, &fixture->records, 112));
+	assert_int_equal(probe(fixture, OCCASION_LAUNCH, (Request){}, model_server), 0);
+	assert_true(probe(fixture, OCCASION_BY_HAND, (Request){ .workload = WORKLOAD_ENCODER },
+			  model_server) > count);
+}
+
+static void test_stale_records_are_measured_again(void **state)
+{
+	Scope scope = scope_in_full(&(Request){});
+	const Software software = { "6.1", "" };
+	Fixture *fixture = *state;
+	Record odd;
+
+	use_host(fixture, XEON);
+	probe(fixture, OCCASION_BACKGROUND, (Request){}, model_server);
+	assert_int_equal(probe(fixture, OCCASION_BACKGROUND, (Request){}, model_server), 0);
+
+	/* No search would ask for this size. */
+	odd = fixture->records.items[0];
+	odd.cores = odd.threads = 3;
+	strcpy(odd.kernel, "5.10");
+	assert_int_equal(records_put(&fixture->records, &odd), 1);
+	assert_true(scope_has_doubts(&scope, &fixture->records, 3, &software, 1));
+	assert_false(scope_has_doubts(&scope, &fixture->records, 2, &software, 1));
+	assert_int_equal(probe(fixture, OCCASION_BACKGROUND, (Request){}, model_server), 1);
+	assert_false(scope_has_doubts(&scope, &fixture->records, 112, &software, 1));
+}
+
+static void model_slow_node(const Setup *setup, Record *record, void *userdata)
+{
+	model_server(setup, record, userdata);
+	if (record->checked_node == 2)
+		record->gflops *= 0.7;
+}
+
+static void test_finds_a_slow_twin(void **state)
+{
+	Fixture *fixture = *state;
+	IdSet slow;
+
+	use_host(fixture, "pack:2 l3:1 group:2 [numa(memory=64GB)] core:14 pu:2");
+	probe(fixture, OCCASION_BY_HAND, (Request){ .workload = WORKLOAD_DECODE }, model_slow_node);
+	slow = choose_slow_nodes(&fixture->records, MODEL_TOLERANCE);
+	assert_set(&slow, "2");
+	assert_verdict(fixture, "; node 2 is slower than its twins");
+	assert_verdict(fixture, ", bf16; bf16 is 2.0x faster than fp32");
+}
+
+static void model_emulated(const Setup *setup, Record *record, void *userdata)
+{
+	record->gflops =
+		record->cores * record->instances * (record->dtype == DTYPE_BF16 ? 10 : 41);
+}
+
+static void model_no_bf16(const Setup *setup, Record *record, void *userdata)
+{
+	if (record->dtype == DTYPE_FP32) {
+		model_emulated(setup, record, userdata);
+	} else {
+		record->status = RECORD_UNSUPPORTED;
+		((Fixture *)userdata)->calls++;
+	}
+}
+
+static void test_precision_in_words(void **state)
+{
+	const Request encoder = { .workload = WORKLOAD_ENCODER };
+	Fixture *fixture = *state;
+
+	use_host(fixture, "pack:1 core:2 pu:1");
+	fixture->topology->identity.bf16 = BF16_EMULATED;
+	probe(fixture, OCCASION_BY_HAND, encoder, model_emulated);
+	assert_verdict(fixture, "encoder: 2 cores, fp32; bf16 is emulated here and 4.1x slower");
+	fixture->topology->identity.has_amx = true;
+	assert_verdict(fixture, "without AMX, which the kernel does not allow");
+
+	use_host(fixture, ONE_NODE);
+	probe(fixture, OCCASION_BY_HAND, encoder, model_no_bf16);
+	assert_int_equal(fixture->calls, 1);
+	assert_verdict(fixture, "fp32; bf16 is unsupported here");
+}
+
+static void model_one_bad_moment(const Setup *setup, Record *record, void *userdata)
+{
+	record->gflops = record->cores == 1 ? 100 : 104;
+	if (record->cores == 2 && ((Fixture *)userdata)->calls++ == 0)
+		record->gflops = 112;
+}
+
+static void test_close_calls_are_repeated(void **state)
+{
+	use_host(*state, "pack:1 core:2 pu:1");
+	assert_int_equal(probe(*state, OCCASION_LAUNCH, (Request){}, model_one_bad_moment), 6);
+	assert_int_equal(cores_for(*state, WORKLOAD_ENCODER), 1);
+}
+
+static void model_failing(const Setup *setup, Record *record, void *userdata)
+{
+	record->status = RECORD_FAILED;
+}
+
+static void test_gives_up_on_what_always_fails(void **state)
+{
+	use_host(*state, XEON);
+	assert_int_equal(probe(*state, OCCASION_LAUNCH, (Request){}, model_failing), ATTEMPTS_MAX);
+}
+
+static void test_keeps_away_from_busy_cores(void **state)
+{
+	_cleanup_(campaign_clear) Campaign campaign = { .scope = scope_in_full(&(Request){}) };
+	Fixture *fixture = *state;
+
+	use_host(fixture, XEON);
+	campaign.busy_cpus = set_of("1");
+	assert_int_equal(campaign_next(&campaign, fixture->topology, &fixture->cpus, 112, 0.05), 0);
+	assert_set(&campaign.setup.record.cpus, "2");
+}
+
+static uint32_t draw(Fixture *fixture, uint32_t bound)
+{
+	fixture->random = fixture->random * 1664525 + 1013904223;
+	return (fixture->random >> 8) % bound;
+}
+
+/* Checks each measurement, and answers at random. */
+static void model_checking(const Setup *setup, Record *record, void *userdata)
+{
+	Fixture *fixture = userdata;
+	IdSet all = {};
+
+	ARRAY_FOREACH(cpus, setup->cpus, record->instances) {
+		IdSet cores = topology_cores_of(fixture->topology, cpus);
+
+		assert_true(id_set_contains(&fixture->cpus, cpus));
+		assert_int_equal(id_set_count(&cores), record->cores);
+		assert_false(id_set_overlaps(&cores, &all));
+		id_set_unite(&all, &cores);
+	}
+	assert_true(id_set_count(&record->cpus) <= fixture->max_cores);
+	record->gflops = 100 + draw(fixture, 100);
+	if (draw(fixture, 8) == 0)
+		record->status = draw(fixture, 2) ? RECORD_DISTURBED : RECORD_FAILED;
+}
+
+static void check_host(Fixture *fixture, const char *source)
+{
+	use_host(fixture, source);
+	for (int round = 0; round < 4; round++) {
+		Request request = { .workload = WORKLOAD_SMALL + round, .dtype = DTYPE_FP32 };
+
+		assert_true(probe(fixture, OCCASION_BY_HAND, request, model_checking) > 0);
+		ID_SET_FOREACH(cpu, &fixture->cpus)
+			if (id_set_count(&fixture->cpus) > 1 && draw(fixture, 3) == 0)
+				id_set_remove(&fixture->cpus, cpu);
+		fixture->max_cores = round == 1 ? 1 + draw(fixture, 12) : ID_SET_SIZE;
+	}
+}
+
+static void test_stays_inside_synthetic_hosts(void **state)
+{
+	check_host(*state, "pack:1 core:1 pu:1");
+	check_host(*state, XEON);
+	check_host(*state,
+		   "pack:2 l3:1 group:4 [numa(memory=126GB)] [numa(memory=16GB)] l2:8 core:1 pu:2");
+	check_host(*state, "pack:8 l3:1 group:3 [numa] core:32 pu:2");
+}
+
+static void test_stays_inside_recorded_hosts(void **state)
+{
+	_cleanup_(freep) char *pattern = NULL;
+	const char *folder = getenv("NUMAPIN_TOPOLOGIES");
+	glob_t files;
+
+	assert_true(asprintf(&pattern, "%s%s/*.xml", folder ?: getenv("NUMAPIN_SOURCE_DIR") ?: ".",
+			     folder ? "" : "/../shared/topologies") > 0);
+	if (glob(pattern, 0, NULL, &files) != 0) {
+		free(TAKE_PTR(pattern));
+		skip();
+	}
+	ARRAY_FOREACH(path, files.gl_pathv, files.gl_pathc)
+		check_host(*state, *path);
+	globfree(&files);
+}
+
+#define TEST(function) cmocka_unit_test_setup_teardown(function, setup, teardown)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(test_finds_a_peak_between_rungs),
+		TEST(test_each_class_gets_its_own_winner),
+		TEST(test_a_launch_measures_only_what_it_lacks),
+		TEST(test_stale_records_are_measured_again),
+		TEST(test_finds_a_slow_twin),
+		TEST(test_precision_in_words),
+		TEST(test_close_calls_are_repeated),
+		TEST(test_gives_up_on_what_always_fails),
+		TEST(test_keeps_away_from_busy_cores),
+		TEST(test_stays_inside_synthetic_hosts),
+		TEST(test_stays_inside_recorded_hosts),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
