@@ -5,7 +5,7 @@
 /* A size at least this near the fastest, in speed, could swap places with it by chance. */
 #define CLOSE_CALL 0.85
 /* The search stops when the best size is known to this fraction of itself, or has cost so much. */
-#define REFINE_RESOLUTION 8
+#define REFINE_RESOLUTION 16
 #define REFINE_CELLS_MAX 7
 /* Layouts may take this fraction of the memory. */
 #define MEMORY_SHARE 4

@@ -8,7 +8,8 @@ TINY=(--shape 16x64x32 --dtype fp32)
 MEASURED='(.status == "ok" or .status == "disturbed") and .gflops > 0'
 AS_NOBODY=(setpriv --reuid=65534 --regid=65534 --clear-groups)
 
-# Logs each measurement in $T/calls. The first one after `once WORD` hangs, crashes or prints nonsense.
+# The probe logs its arguments in $T/calls. After `once hang [ARGUMENTS]`, `once crash` or
+# `once nonsense`, one measurement does that.
 setup() {
 	common_setup
 	use_two_cores
@@ -21,13 +22,14 @@ setup() {
 		echo "\$*" >>"$T/calls"
 		rm "$T/orders/crash" 2>/dev/null && ulimit -c 0 && kill -ILL \$\$
 		rm "$T/orders/nonsense" 2>/dev/null && exec echo '{"status": "ok"'
-		rm "$T/orders/hang" 2>/dev/null && echo \$\$ >"$T/orders/hung" && set -- "\$@" --duration 10m
+		grep -qsFf "$T/orders/hang" <<<"\$*" && rm "$T/orders/hang" &&
+			echo \$\$ >"$T/orders/hung" && set -- "\$@" --duration 10m
 		exec "$BUILD/numapin-probe" --duration 5ms "\$@"
 	SCRIPT
 	chmod +x "$NUMAPIN_PROBE"
 }
 
-once() { touch "$T/orders/$1"; }
+once() { echo "${2-}" >"$T/orders/$1"; }
 call_count() { wc -l <"$T/calls"; }
 cpus_probed() { cut -d' ' -f2 "$T/calls" | tail -n "+${1-1}" | sort -u | xargs; }
 records() { run -0 --separate-stderr numapin records --json "$@"; }
@@ -171,10 +173,14 @@ share_with_nobody() {
 }
 
 @test "a launch finishes a probe that was interrupted" {
-	numapin probe "${TINY[@]}" >/dev/null
-	numapin records --json | jq '.measurements |= map(select(.cores == 1) | .budget_cores = 0)' >"$T/part"
-	numapin records forget
-	numapin records import "$T/part"
+	once hang "--cpus $AB "
+	background numapin probe --time-limit 10m "${TINY[@]}"
+	await_hang
+	daemon=$(pgrep -P "$PID")
+	kill -TERM "$PID"
+	eventually is_gone "$daemon"
+	records
+	json_is '[.measurements[] | [.cores, .budget_cores]] == [[1, 0]]'
 	count=$(call_count)
 	launch "${TINY[@]}"
 	[ "$(cpus_probed $((count + 1)))" = "$AB" ]
