@@ -1,0 +1,127 @@
+#!/usr/bin/env bats
+# How numapin tune runs its trials: leases, failures, servers, limits and interruptions.
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154  # trials expand their own variables; bats sets stderr
+
+load tune
+
+@test "trials run under a lease, and never on another job's cores" {
+	start_service
+	start_job --on-cpus "$A"
+	tuned "${TOOK[@]}" -- sh -c 'numapin status --json >>status; exec "$0" 100' "$MODEL"
+	[ "$(cut -d' ' -f1 "$RUNS" | sort -u)" = "$B" ]
+	output=$(<status)
+	json_is -s --arg cpus "$B" 'all(any(.leases[]; .cpus == $cpus and .kind == "firm"))'
+	lease_count_is 1
+	tune --cores 2 -- true
+	((status == 75))
+	start_job --on-cpus "$B"
+	tune -- true
+	[[ "$status $stderr" == "75 numapin: no room to tune"* ]]
+}
+
+@test "inside a job, it draws on that job's lease" {
+	run -0 numapin run --no-probe --on-cpus "$B" -- numapin tune "${TOOK[@]}" -- "$MODEL" 100
+	[ "$(cut -d' ' -f1 "$RUNS" | sort -u)" = "$B" ]
+}
+
+@test "a trial that fails, crashes, hangs or prints no metric never wins, and its output is kept" {
+	tuned --cores 1 --trial-timeout 2s --try WAY=exit,crash,hang,mute,zero,work "${TOOK[@]}" -- bash -c '
+		echo "last words of ${WAY-}" >&2
+		case ${WAY-} in
+		exit) echo took 1 ms; exit 3 ;;
+		crash) echo took 1 ms; kill -KILL $$ ;;
+		hang) echo took 1 ms; sleep 600 ;;
+		mute) ;;
+		zero) echo took 0 ms ;;
+		*) echo took 50 ms ;;
+		esac'
+	json_is '.best.env.WAY == "work"'
+	[[ $stderr == *"status 3"*"signal 9"*"not done after 2 s"*"nothing that --metric matches"*"not above 0"* ]]
+	jq -r '.trials[] | select(.status == "failed") | "\(.env.WAY) \(.log)"' <<<"$output" >failed
+	has_lines failed 5
+	while read -r way log; do grep -qx "last words of $way" "$log"; done <failed
+}
+
+@test "when nothing works it fails, and stores no profile" {
+	tune -- false
+	[[ "$status $stderr" == "1 "*"no setting works"* ]]
+	[ "$(numapin profiles --json | jq '.profiles | length')" = 0 ]
+}
+
+@test "no process of a trial is left, however it hides, and the caller's own are left alone" {
+	cat >hide <<-'SCRIPT'
+		(setsid sh -c 'trap "" TERM; echo $$ >>pids; exec sleep 600' &)
+		until [ -s pids ]; do sleep 0.01; done
+	SCRIPT
+	background sh -c 'sleep 600 & echo $! >own; exec numapin tune --no-probe --max-trials 1 -- sh hide'
+	wait "$PID"
+	all_gone pids
+	run ! all_gone own
+}
+
+@test "killing tune outright ends its trial, and frees its cores" {
+	background numapin tune --no-probe -- sh -c 'setsid sleep 600 & printf "%s\n" $! $$ >pids; wait'
+	eventually has_lines pids 2
+	kill -KILL "$PID"
+	eventually all_gone pids
+	eventually lease_count_is 0
+}
+
+@test "a server is loaded once it is ready, though it buffers its output, and is then ended" {
+	cat >server.py <<-'PYTHON'
+		import os, socket
+		print(os.getpid(), file=open("pids", "a"), flush=True)
+		server = socket.socket(socket.AF_UNIX)
+		server.bind("server.sock")
+		server.listen()
+		print("took 1 ms to start, and is listening")
+		while True:
+		    server.accept()[0].send(b"took %d ms\n" % (100 * len(os.sched_getaffinity(0))))
+	PYTHON
+	tuned --max-trials 3 --ready listening --load 'socat -u UNIX:server.sock - && rm server.sock' \
+		"${TOOK[@]}" -- env -u PYTHONUNBUFFERED python3 server.py
+	json_is '.best.cores == 1 and all(.trials[]; .value == 100 * .cores and .startup_seconds > 0)'
+	all_gone pids
+	tune --max-trials 1 --ready up --load 'exit 4' -- sh -c 'echo up; exec sleep 600'
+	[[ $stderr == *"the load exited with status 4"* ]]
+	tune --max-trials 1 --ready up --load 'touch loaded' -- true
+	[[ $stderr == *"printed nothing that --ready matches"* && ! -e loaded ]]
+}
+
+@test "each trial reads a file on standard input from its start" {
+	echo 'took 7 ms' >input
+	tuned --max-trials 3 "${TOOK[@]}" -- cat <input
+	json_is '.trials | map(.value) == [7, 7, 7]'
+}
+
+@test "--max-trials and --time-limit bound it" {
+	tuned --dtype auto --max-trials 3 "${TOOK[@]}" -- "$MODEL" 100
+	json_is '(.trials | length) == 3 and .speedup == null and .verdict == "unconfirmed"'
+	[ "$(wc -l <"$RUNS")" = 3 ]
+	tune --time-limit 1s --trial-timeout 10m -- sleep 600
+	[[ "$status $stderr" == "1 numapin: no trial ended within the --time-limit"* ]]
+}
+
+@test "Ctrl-C keeps what was measured, and the same command resumes" {
+	arguments=(--dtype auto --csv t.csv "${TOOK[@]}" -- bash -c '
+		if [ -e stall ] && [ "$(wc -l <runs)" = 3 ]; then echo $$ >pids; exec sleep 600; fi
+		exec "$0" "100 * cpus * (2 - bf16)"' "$MODEL")
+	touch stall runs
+	background numapin tune --no-probe "${arguments[@]}" >table
+	eventually has_lines pids 1
+	kill -INT -- "-$PID"
+	wait "$PID" || ended=$?
+	((ended == 130))
+	all_gone pids
+	has_lines table 4
+	has_lines t.csv 4
+	[ "$(numapin profiles --json | jq '.profiles | length')" = 0 ]
+
+	rm stall
+	tuned "${arguments[@]}"
+	[[ $stderr == *"resuming after 3 trials"* ]]
+	json_is --argjson runs "$(wc -l <runs)" '.best.cores == 1 and .best.dtype == "bf16" and
+		(.trials | length == $runs and (map(select(.resumed)) | length) == 3)'
+	tuned "${arguments[@]}"
+	json_is 'all(.trials[]; .resumed | not)'
+}

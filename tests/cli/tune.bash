@@ -1,0 +1,28 @@
+# shellcheck shell=bash
+# shellcheck disable=SC2034  # the tests use these variables
+# What the tests of tune share. They run on two cores without SMT, and print their own metric.
+
+load helpers
+
+MODEL=$SOURCE/tests/cli/programs/scripted-model
+TOOK=(--metric 'took ([^ ]+) ms')
+
+setup() {
+	common_setup
+	use_two_cores
+	export RUNS=$T/runs
+	cd "$T" || return
+}
+
+tune() { run --separate-stderr numapin tune --no-probe "$@"; }
+
+# tuned OPTION...: a tune that must succeed, with its JSON in $output.
+tuned() { run -0 --separate-stderr numapin tune --no-probe --json "$@"; }
+
+has_lines() { [ -e "$1" ] && (($(wc -l <"$1") >= $2)); }
+
+all_gone() {
+	local pid
+	[ -s "$1" ] || return
+	while read -r pid; do is_gone "$pid" || return; done <"$1"
+}
