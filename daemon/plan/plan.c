@@ -336,6 +336,7 @@ static int place_with_profile(const PlanInput *given, Plan *ret_plan, Error *err
 		return place(&input, false, ret_plan, error);
 	tuned = input;
 	tuned.may_shrink = tuned.share_if_full = false;
+	tuned.inherited_threads = 0;
 	request->cores = profile->cores;
 	request->threads = profile->threads;
 	request->smt |= profile->smt;

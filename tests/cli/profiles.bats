@@ -23,8 +23,8 @@ count_is() { [ "$(numapin profiles --json | jq '.profiles | length')" = "$1" ]; 
 @test "run finds the profile by program, arguments and folder, and names a near miss" {
 	tune_job
 	mkdir other
-	ln -s ../job other/link
-	for program in ./job "$T/job" link; do
+	ln -s ../job other/job-link
+	for program in ./job "$T/job" job-link; do
 		PATH=$PATH:$T/other launch -- "$program" a
 		[[ $stderr == *"using profile best (1 core, bf16, MODE=fast)"* && $output == *fast ]]
 	done
@@ -51,7 +51,7 @@ count_is() { [ "$(numapin profiles --json | jq '.profiles | length')" = "$1" ]; 
 	launch --profile best --dtype fp32 --cores 2 -- ./job a
 	[ "$output" = "$AB 2 fp32 fast" ]
 	[[ $stderr == *"but not its size"* ]]
-	run -0 numapin plan --profile best --json
+	run -0 --separate-stderr numapin plan --profile best --json
 	json_is '.basis == "profile" and (.placements[0] | .cores == 1 and .env.MODE == "fast")'
 }
 

@@ -35,7 +35,7 @@ count_is() { [ "$(listed "${@:2}" | jq length)" = "$1" ]; }
 	run -0 numapin records import 'my records.json' --json
 	json_is '.imported == 3 and .unused == 0'
 	[ "$(listed)" = "$before" ]
-	run -0 numapin plan --cores 1 --dtype auto --json
+	run -0 --separate-stderr numapin plan --cores 1 --dtype auto --json
 	json_is '.basis == "probe" and .placements[0].dtype == "bf16"'
 	[ "$(numapin records export - --dtype bf16 | jq -c '.measurements | map(.gflops + 0)')" = '[200]' ]
 }

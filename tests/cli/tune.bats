@@ -30,7 +30,8 @@ load tune
 
 @test "the speed-up comes from fresh, interleaved runs, and has an interval" {
 	SEED=1 tuned "${TOOK[@]}" -- "$MODEL" '100 * cpus'
-	json_is '.verdict == "faster" and .speedup_low < 2 and 2 < .speedup_high'
+	json_is '.verdict == "faster" and (.speedup - 2 | fabs) < 0.2 and .speedup_low < .speedup and
+		.speedup < .speedup_high'
 	json_is '.trials | map(select(.phase == "confirm") | .plain)[:4] == [false, true, true, false]'
 	json_is 'def mean(p): [.trials[] | select(.phase == "confirm" and .plain == p) | .value | log] |
 		add / length; (mean(true) - mean(false) | exp) - .speedup | fabs < 1e-6'
