@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # reserve, release, watch and the capacity answer.
-# shellcheck disable=SC2154  # bats sets $stderr
+# shellcheck disable=SC2016,SC2154  # jq has variables too, and bats sets $stderr
 
 load helpers
 
@@ -121,6 +121,19 @@ start_watch() {
 	start_job
 	run -0 numapin plan --capacity --cores 1 --json
 	json_is '.jobs == 0 and .free_cores == 0'
+}
+
+@test "no query waits for a probe" {
+	printf '#!/bin/sh\necho $$ >%s/probing\nexec sleep 600\n' "$T" >"$T/probe"
+	chmod +x "$T/probe"
+	NUMAPIN_PROBE=$T/probe start_service
+	background numapin probe --time-limit 10m &>/dev/null
+	eventually test -s "$T/probing"
+	for query in plan 'plan --capacity' metrics features 'reserve --cores all'; do
+		run ! is_gone "$PID"
+		# shellcheck disable=SC2086
+		numapin $query >/dev/null
+	done
 }
 
 @test "watch starts with a snapshot, and then follows each lease to its end" {

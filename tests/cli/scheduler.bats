@@ -116,6 +116,14 @@ run_prolog() {
 	has_line "numapin_request_duration_seconds_bucket{le=\"+Inf\"} $((calls + 2))"
 }
 
+@test "the metrics count a repair" {
+	use_two_cores
+	start_service
+	start_job --on-cpus "$A"
+	taskset -pc "$B" "$PID"
+	eventually sh -c 'numapin metrics | grep -qx "numapin_repairs_total 1"'
+}
+
 @test "promtool accepts the metrics, and no series is there twice" {
 	command -v promtool >/dev/null || skip "needs promtool"
 	numapin metrics | promtool check metrics

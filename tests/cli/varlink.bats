@@ -40,10 +40,10 @@ peer() { "$PYTHON" "$SOURCE/tests/cli/programs/varlink-peer.py" "$@"; }
 }
 
 @test "numapin-varlink(7) names every method, type, error and field" {
-	for word in $(grep -v '^ *#' "$INTERFACE" | grep -oP '^(method|type|error) \K\w+|\w+(?=:)' | sort -u); do
-		grep -qw "$word" "$SOURCE/man/numapin-varlink.7" || echo "$word"
-	done >"$T/missing"
-	diff /dev/null "$T/missing"
+	grep -v '^ *#' "$INTERFACE" | grep -oP '^(method|type|error) \K\w+|\w+(?=:)' >"$T/names"
+	grep -oP '\w+' "$SOURCE/man/numapin-varlink.7" >"$T/words"
+	grep -qx Reserve "$T/names"
+	run -1 grep -vxFf "$T/words" "$T/names"
 }
 
 @test "the client of docs/recipes.md has 15 lines at most, and runs a job on its reservation" {

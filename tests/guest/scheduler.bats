@@ -48,6 +48,21 @@ REPORT='BEGIN {
 	eventually lease_count_is 0
 }
 
+@test "a key, a lease and a prolog's task are one user's own" {
+	reserve() { as_user "$1" numapin reserve --cores 1 --key k --ttl 10m --json | jq -r '.placements[].lease'; }
+	alices=$(reserve alice) bobs=$(reserve bob)
+	[ "$alices" != "$bobs" ]
+	run -1 as_user bob numapin release "$alices"
+	[[ $output == *"another user's"* ]]
+	numapin release "$alices" "$bobs"
+
+	background "${AS_ALICE[@]}" sleep 600
+	eventually is_named "$PID" sleep
+	SLURM_TASK_PID=$PID run -0 as_user bob numapin slurm-prolog
+	[[ $output == *"process $PID is another user's" ]]
+	has_mask "$PID" 0-15
+}
+
 @test "the timer writes a file that node_exporter's user can read" {
 	install -d -o bob $TEXTFILES
 	numapin reserve --cores 1 --on-nodes 2 --ttl 10m

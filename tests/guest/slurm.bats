@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Debian's slurmctld, slurmd and munge, on one node, with the lines that conf/slurm ships.
+# shellcheck disable=SC2016,SC2086  # jq has variables too, and options are meant to be split
 
 load helpers
 
@@ -114,7 +115,6 @@ tasks_are_apart() {
 
 @test "a constraint on a feature selects the node, and srun takes the options of plan" {
 	options=$(numapin plan --cores 3 --memory 64M --mem-policy bind --format slurm)
-	# shellcheck disable=SC2086  # they are meant to be split
 	MEET='' NUMAPIN_PROLOG=off run -0 as_user alice srun --constraint='amx&bf16_native' $options \
 		sh -c "echo \$SLURMD_NODENAME; $REPORT"
 	[ "${lines[0]}" = guest ]
@@ -125,7 +125,6 @@ tasks_are_apart() {
 
 @test "srun puts its tasks on the cores of a reservation" {
 	options=$(numapin reserve --cores 1 --instances 2 --on-nodes 3 --mem-policy bind --format slurm)
-	# shellcheck disable=SC2086
 	NUMAPIN_PROLOG=off run -0 salloc --quiet --exclusive srun $options $REPORT
 	[ "$(cut -d' ' -f2,3 <<<"$output" | sort | xargs)" = '12 1 14 1' ]
 	numapin status --json | jq -r '.leases[].lease' | xargs numapin release
