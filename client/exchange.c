@@ -47,8 +47,9 @@ static int load(const char *path, json_t **ret_root, Error *error)
 	size_t size;
 	int r;
 
-	r = file_read(AT_FDCWD, streq(path, "-") ? "/dev/stdin" : path, VARLINK_CALL_MAX, &text,
-		      &size);
+	/* /dev/stdin cannot be opened when it is a socket, or under sudo another user's pipe. */
+	r = streq(path, "-") ? file_read_fd(STDIN_FILENO, VARLINK_CALL_MAX, &text, &size)
+			     : file_read(AT_FDCWD, path, VARLINK_CALL_MAX, &text, &size);
 	if (r >= 0)
 		r = decode(&text, &size);
 	if (r < 0)

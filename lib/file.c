@@ -8,11 +8,15 @@
 int file_read(int directory, const char *path, size_t limit, char **ret_text, size_t *ret_size)
 {
 	_cleanup_(closep) int fd = openat(directory, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+
+	return fd < 0 ? -errno : file_read_fd(fd, limit, ret_text, ret_size);
+}
+
+int file_read_fd(int fd, size_t limit, char **ret_text, size_t *ret_size)
+{
 	_cleanup_(freep) char *text = NULL;
 	size_t size = 0, capacity = 0;
 
-	if (fd < 0)
-		return -errno;
 	for (;;) {
 		ssize_t got;
 

@@ -10,6 +10,7 @@
  * `directory` is a descriptor or AT_FDCWD; `ret_size` may be NULL.
  */
 int file_read(int directory, const char *path, size_t limit, char **ret_text, size_t *ret_size);
+int file_read_fd(int fd, size_t limit, char **ret_text, size_t *ret_size);
 
 /* Reads the start of a small kernel file in one call, without its last newline. */
 int file_read_small(char *buffer, size_t size, const char *path_format, ...) _printf_(3);
