@@ -50,6 +50,8 @@ int job_launch(Connection **connection, json_t *parameters, json_t **ret_reply, 
 	uint64_t timeout = json_get_integer(parameters, "wait_timeout"), started = now_usec();
 	bool waiting = false;
 
+	json_object_set_new(parameters, "key",
+			    json_sprintf("launch %d at %ju", getpid(), (uintmax_t)started));
 	for (bool first = true;; first = false) {
 		int r = connection_stream(*connection, "Launch", json_incref(parameters),
 					  on_waiting, &waiting, ret_reply, error);

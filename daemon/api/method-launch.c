@@ -62,6 +62,23 @@ static int check_inside_budget(const Lease *lease, const Budget *budget, Error *
 	return 0;
 }
 
+static bool lasts_for(const Lease *lease, ProcessId process)
+{
+	return lease->process.pid == process.pid && lease->process.start_time == process.start_time;
+}
+
+/* What the last service stored for this very launch, and did not live to hand over. */
+static void withdraw_unanswered(const Call *call, const Order *order)
+{
+	const Leases *leases = ledger_leases(call->manager->ledger);
+	ProcessId process;
+
+	for (size_t i = leases->count; i-- > 0;)
+		if (order_has_key_of(order, leases->items[i]) &&
+		    caller_of(call, &process, NULL) >= 0 && lasts_for(leases->items[i], process))
+			ledger_remove(call->manager->ledger, leases->items[i], "withdrawn");
+}
+
 static int take_up(Call *call, const Order *order, Error *error)
 {
 	Manager *manager = call->manager;
@@ -70,12 +87,15 @@ static int take_up(Call *call, const Order *order, Error *error)
 	int r;
 
 	r = lease_of_call(call, &lease, error);
+	if (r >= 0)
+		r = caller_of(call, &process, error);
 	if (r < 0)
 		return r;
-	if (lease->state != LEASE_RESERVED)
+	/* The same process asks again when a restart has cost it the reply. */
+	if (lease->state != LEASE_RESERVED && !lasts_for(lease, process))
 		return error_set(error, -EINVAL, "lease %s is already taken up, by process %d",
 				 lease->id, lease->process.pid);
-	r = check_inside_budget(lease, &order->budget, error) ?: caller_of(call, &process, error);
+	r = check_inside_budget(lease, &order->budget, error);
 	if (r < 0)
 		return r;
 	lease->state = LEASE_RUNNING;
@@ -157,6 +177,7 @@ int method_launch(Call *call, Error *error)
 		return r;
 	if (json_get(call->parameters, "lease"))
 		return take_up(call, &order, error);
+	withdraw_unanswered(call, &order);
 	if (pool)
 		return join_pool(call, &order, pool, error);
 	order_find_parent(manager, &order, call->peer->pid);
