@@ -13,6 +13,7 @@
 #define LOCK_PATIENCE (10 * USEC_PER_SEC)
 #define LOCK_PAUSE_MAX (5 * USEC_PER_MSEC)
 #define LEASE_FILE_MAX (16 << 20)
+#define BATCH_LINK "batch"
 #define FILE_NAME_MAX 32
 #define FILE_NAME(lease, ending) file_name((lease), (ending), (char[FILE_NAME_MAX]){ 0 })
 
@@ -113,7 +114,41 @@ static int by_age(const void *a, const void *b)
 {
 	const Lease *first = *(Lease *const *)a, *second = *(Lease *const *)b;
 
+	if (first->created == second->created)
+		return (int)first->instance - (int)second->instance;
 	return (first->created > second->created) - (first->created < second->created);
+}
+
+/* A link, since one call makes it whole. */
+void folder_begin_batch(int folder, uint64_t created)
+{
+	char text[32];
+
+	snprintf(text, sizeof(text), "%ju", (uintmax_t)created);
+	(void)symlinkat(text, folder, BATCH_LINK);
+}
+
+void folder_end_batch(int folder)
+{
+	(void)unlinkat(folder, BATCH_LINK, 0);
+}
+
+static void drop_unfinished_batch(int folder, Leases *leases)
+{
+	char text[32] = "";
+	size_t kept = 0;
+
+	if (readlinkat(folder, BATCH_LINK, text, sizeof(text) - 1) < 0)
+		return;
+	LEASES_FOREACH(lease, leases)
+		if (lease->created == strtoull(text, NULL, 10)) {
+			folder_remove(folder, lease);
+			lease_free(lease);
+		} else {
+			leases->items[kept++] = lease;
+		}
+	leases->count = kept;
+	folder_end_batch(folder);
 }
 
 int folder_read(int folder, const Topology *topology, Leases *leases)
@@ -128,6 +163,8 @@ int folder_read(int folder, const Topology *topology, Leases *leases)
 	for (const struct dirent *entry; r >= 0 && (entry = readdir(directory));)
 		if (streq(strrchr(entry->d_name, '.') ?: "", ".json"))
 			r = read_one(folder, entry->d_name, topology, leases);
+	if (r >= 0)
+		drop_unfinished_batch(folder, leases);
 	if (leases->count)
 		qsort(leases->items, leases->count, sizeof(Lease *), by_age);
 	return r;

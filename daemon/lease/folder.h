@@ -20,6 +20,10 @@ int folder_read(int folder, const Topology *topology, Leases *leases);
 int folder_write(int folder, const Lease *lease);
 void folder_remove(int folder, const Lease *lease);
 
+/* Until the batch is ended, folder_read() deletes the leases that were created at this time. */
+void folder_begin_batch(int folder, uint64_t created);
+void folder_end_batch(int folder);
+
 /* A descriptor that keeps the lease alive in whichever processes it ends up. */
 int folder_hold(int folder, const Lease *lease);
 bool folder_is_held(int folder, const Lease *lease);

@@ -18,6 +18,7 @@ struct Ledger {
 	int folder; /* -1: in memory */
 	Error problem;
 	unsigned depth;
+	uint64_t batch; /* when the one under way began; else 0 */
 	uint64_t pid_namespace;
 	int exits; /* the service's epoll of pidfds; else -1 */
 	sd_event_source *exit_source, *sweep_timer;
@@ -288,7 +289,7 @@ int ledger_add(Ledger *ledger, const Lease *draft, Lease **ret_lease, Error *err
 	if (getrandom(&random, sizeof(random), 0) < 0)
 		return error_set(error, -EIO, "cannot draw a lease id: %m");
 	snprintf(lease->id, sizeof(lease->id), "%012jx", (uintmax_t)(random >> 16));
-	lease->created = clock_usec(CLOCK_BOOTTIME);
+	lease->created = ledger->batch ?: clock_usec(CLOCK_BOOTTIME);
 	lease->pid_namespace = ledger->pid_namespace;
 	r = ledger_save(ledger, lease, error);
 	if (r < 0)
@@ -298,6 +299,20 @@ int ledger_add(Ledger *ledger, const Lease *draft, Lease **ret_lease, Error *err
 	manager_lease_changed(ledger->manager, lease, LEASE_ADDED, "granted");
 	*ret_lease = TAKE_PTR(lease);
 	return 0;
+}
+
+void ledger_begin_batch(Ledger *ledger)
+{
+	ledger->batch = clock_usec(CLOCK_BOOTTIME);
+	if (ledger->folder >= 0)
+		folder_begin_batch(ledger->folder, ledger->batch);
+}
+
+void ledger_end_batch(Ledger *ledger)
+{
+	if (ledger->batch && ledger->folder >= 0)
+		folder_end_batch(ledger->folder);
+	ledger->batch = 0;
 }
 
 int ledger_update(Ledger *ledger, Lease *lease, const char *why, Error *error)

@@ -28,6 +28,10 @@ Lease *ledger_find(const Ledger *ledger, const char *id);
 /* Stores a copy under a new id, and watches its process. */
 int ledger_add(Ledger *ledger, const Lease *draft, Lease **ret_lease, Error *error);
 
+/* A crash between these two leaves none of the leases that were added between them. */
+void ledger_begin_batch(Ledger *ledger);
+void ledger_end_batch(Ledger *ledger);
+
 /* Stores a changed lease, and tells those who care, with `why` for the log. */
 int ledger_update(Ledger *ledger, Lease *lease, const char *why, Error *error);
 

@@ -204,6 +204,8 @@ int order_commit(Manager *manager, const Order *order, const Plan *plan, const L
 	memcpy(lease.key, order->key, sizeof(lease.key));
 	if (ledger_find(manager->ledger, order->parent))
 		memcpy(lease.parent, order->parent, sizeof(lease.parent));
+	if (plan->placement_count > 1)
+		ledger_begin_batch(manager->ledger);
 	while (r >= 0 && count < plan->placement_count) {
 		lease.placement = plan->placements[count];
 		lease.max_cores = id_set_count(&lease.placement.cores);
@@ -211,11 +213,11 @@ int order_commit(Manager *manager, const Order *order, const Plan *plan, const L
 		r = ledger_add(manager->ledger, &lease, &items[count], error);
 		count += r >= 0;
 	}
-	if (r < 0) {
-		while (count > 0)
-			ledger_remove(manager->ledger, items[--count], "withdrawn");
+	while (r < 0 && count > 0)
+		ledger_remove(manager->ledger, items[--count], "withdrawn");
+	ledger_end_batch(manager->ledger);
+	if (r < 0)
 		return r;
-	}
 	shrunk_keep(&shrunk);
 	*ret_leases = (Leases){ TAKE_PTR(items), count };
 	return 0;
