@@ -6,8 +6,10 @@
 
 #include "daemon/lease/folder.h"
 #include "daemon/lease/lease-json.h"
+#include "daemon/log.h"
 #include "lib/clock.h"
 #include "lib/proc.h"
+#include "lib/text.h"
 
 /* How often the service looks at leases whose end no descriptor announces. */
 #define SWEEP_INTERVAL (250 * USEC_PER_MSEC)
@@ -17,6 +19,7 @@ struct Ledger {
 	Leases leases;
 	int folder; /* -1: in memory */
 	Error problem;
+	bool behind; /* the service has leases that the folder lacks */
 	unsigned depth;
 	uint64_t batch; /* when the one under way began; else 0 */
 	uint64_t pid_namespace;
@@ -83,7 +86,7 @@ static void arm_sweep(Ledger *ledger, const Lease *lease)
 
 	if (!ledger->sweep_timer)
 		return;
-	if (lease->pidfd < 0 && lease->process.pid)
+	if (ledger->behind || (lease->pidfd < 0 && lease->process.pid))
 		due = MIN(due, clock_usec(CLOCK_BOOTTIME) + SWEEP_INTERVAL);
 	if (due == UINT64_MAX ||
 	    (sd_event_source_get_enabled(ledger->sweep_timer, NULL) > 0 &&
@@ -91,6 +94,22 @@ static void arm_sweep(Ledger *ledger, const Lease *lease)
 		return;
 	(void)sd_event_source_set_time(ledger->sweep_timer, due);
 	(void)sd_event_source_set_enabled(ledger->sweep_timer, SD_EVENT_ONESHOT);
+}
+
+/* Oldest first, so that no lease is stored before the shrinking that made room for it. */
+static int catch_up(Ledger *ledger)
+{
+	if (!ledger->behind)
+		return 0;
+	LEASES_FOREACH(lease, &ledger->leases) {
+		int r = folder_write(ledger->folder, lease);
+
+		if (r < 0)
+			return r;
+	}
+	ledger->behind = false;
+	ledger->problem = (Error){};
+	return 0;
 }
 
 static void sweep(Ledger *ledger)
@@ -166,7 +185,8 @@ static int on_sweep_due(sd_event_source *source, uint64_t usec, void *userdata)
 {
 	_cleanup_(ledger_endp) Ledger *ledger = NULL;
 
-	(void)ledger_begin(userdata, &ledger, NULL);
+	if (ledger_begin(userdata, &ledger, NULL) >= 0)
+		(void)catch_up(ledger);
 	return 0;
 }
 
@@ -219,6 +239,9 @@ int ledger_new(Manager *manager, Ledger **ret_ledger, Error *error)
 				options->embedded ? &ledger->problem : error);
 	if (options->lease_directory && r >= 0)
 		ledger->folder = r;
+	if (ledger_problem(ledger))
+		text_append(ledger->problem.message, sizeof(ledger->problem.message),
+			    "; jobs may collide");
 	if (!options->embedded && (r < 0 || (r = start_watching(ledger, error)) < 0)) {
 		ledger_free(ledger);
 		return r;
@@ -259,9 +282,24 @@ Lease *ledger_find(const Ledger *ledger, const char *id)
 
 int ledger_save(Ledger *ledger, const Lease *lease, Error *error)
 {
-	int r = ledger->folder >= 0 ? folder_write(ledger->folder, lease) : 0;
+	const ManagerOptions *options = &ledger->manager->options;
+	int r = ledger->folder < 0 ? 0 : catch_up(ledger) ?: folder_write(ledger->folder, lease);
 
-	return r < 0 ? error_set(error, -EIO, "cannot store the lease: %s", strerror(-r)) : 0;
+	if (r >= 0)
+		return 0;
+	/* A reservation is only a promise to remember, and embedded, memory lasts for one turn. */
+	if (options->embedded ? lease->state != LEASE_RUNNING
+			      : lease->state == LEASE_RESERVED && !lease->process.pid)
+		return error_set(error, -EIO, "cannot store the lease in %s: %s",
+				 options->lease_directory, strerror(-r));
+	error_format(&ledger->problem, "cannot store leases in %s: %s; jobs may collide%s",
+		     options->lease_directory, strerror(-r),
+		     options->embedded ? "" : " if the service restarts before it can");
+	if (!ledger->behind)
+		log_message(LOG_WARNING, "%s", ledger->problem.message);
+	ledger->behind = !options->embedded;
+	arm_sweep(ledger, lease);
+	return 0;
 }
 
 void ledger_set_process(Ledger *ledger, Lease *lease, ProcessId process)

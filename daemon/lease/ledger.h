@@ -10,7 +10,7 @@
 int ledger_new(Manager *manager, Ledger **ret_ledger, Error *error);
 void ledger_free(Ledger *ledger);
 
-/* Why leases are in this process's memory alone; NULL when all is well. */
+/* Why leases are in this process's memory alone, and what may follow; NULL when all is well. */
 const char *ledger_problem(const Ledger *ledger);
 
 /*
@@ -35,7 +35,10 @@ void ledger_end_batch(Ledger *ledger);
 /* Stores a changed lease, and tells those who care, with `why` for the log. */
 int ledger_update(Ledger *ledger, Lease *lease, const char *why, Error *error);
 
-/* Stores a change that concerns nobody else, such as the descendants. */
+/*
+ * Stores a change that concerns nobody else, such as the descendants. A folder that cannot be
+ * written fails no job: it becomes the ledger's problem, and the service keeps trying.
+ */
 int ledger_save(Ledger *ledger, const Lease *lease, Error *error);
 
 /* Makes `process` the one that the lease lasts for. It stores nothing. */

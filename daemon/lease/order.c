@@ -235,7 +235,7 @@ static json_t *reply_of(const Manager *manager, json_t *placements, const Plan *
 	for (size_t i = 0; i < plan->note_count; i++)
 		json_array_append_new(notes, json_text(plan->notes[i]));
 	if (trouble)
-		json_array_append_new(notes, json_sprintf("%s; jobs may collide", trouble));
+		json_array_append_new(notes, json_text(trouble));
 	if (store_problem(manager->store))
 		json_array_append_new(notes, json_text(store_problem(manager->store)));
 	if (plan->gflops > 0)
