@@ -25,6 +25,7 @@ typedef struct OperationKind {
 	int patience_ms;   /* for other processes' locks; 0 for a read */
 	DatabaseWork work; /* in the thread, with the operation; skipped without a directory */
 	void (*apply)(Operation *operation); /* then in the event loop, whatever the result */
+	bool for_the_host;                   /* it is wanted even when its caller has gone */
 } OperationKind;
 
 /* A user who asked for a change would sooner wait than be told to ask again. */

@@ -49,7 +49,7 @@ static void added(Operation *operation)
 
 int store_add_records(Store *store, const Records *records, StoreDone done, void *userdata)
 {
-	static const OperationKind kind = { PROBE_PATIENCE_MS, save, added };
+	static const OperationKind kind = { PROBE_PATIENCE_MS, save, added, .for_the_host = true };
 	_cleanup_(operation_freep) Operation *operation =
 		operation_new(store, &kind, done, userdata);
 

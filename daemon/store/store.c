@@ -1,6 +1,9 @@
 #include "daemon/store/operation.h"
 #include "daemon/store/record-table.h"
 
+/* Callers who hang up escape the limit on connections, so past this their work is dropped. */
+#define BACKLOG_MAX 64
+
 static int load(sqlite3 *db, void *userdata)
 {
 	Store *store = userdata;
@@ -139,9 +142,18 @@ int operation_start(Operation *operation)
 
 void store_cancel(Store *store, const void *userdata)
 {
-	for (Operation *operation = store->operations; operation; operation = operation->next)
-		if (operation->userdata == userdata) {
-			operation->done = NULL;
-			operation->listed = NULL;
-		}
+	size_t count = 0;
+
+	for (const Operation *operation = store->operations; operation; operation = operation->next)
+		count++;
+	for (Operation *operation = store->operations, *next; operation; operation = next) {
+		next = operation->next;
+		if (operation->userdata != userdata)
+			continue;
+		operation->done = NULL;
+		operation->listed = NULL;
+		if (count > BACKLOG_MAX && !operation->kind->for_the_host &&
+		    worker_withdraw(store->worker, &operation->task))
+			finish_operation(&operation->task, true);
+	}
 }

@@ -61,5 +61,5 @@ int store_save_profiles(Store *store, const Profiles *profiles, StoreDone done, 
 int store_forget_profiles(Store *store, uid_t uid, const char *name, StoreDone done,
 			  void *userdata);
 
-/* Nothing that is under way calls back with `userdata` any more. */
+/* Nothing calls back with `userdata` any more. What a command began may then be left undone. */
 void store_cancel(Store *store, const void *userdata);

@@ -131,3 +131,18 @@ void worker_submit(Worker *worker, Task *task)
 	pthread_cond_signal(&worker->changed);
 	pthread_mutex_unlock(&worker->mutex);
 }
+
+bool worker_withdraw(Worker *worker, Task *task)
+{
+	Task **link = &worker->waiting;
+	bool found;
+
+	pthread_mutex_lock(&worker->mutex);
+	while (*link && *link != task)
+		link = &(*link)->next;
+	found = *link;
+	if (found)
+		*link = task->next;
+	pthread_mutex_unlock(&worker->mutex);
+	return found;
+}

@@ -22,3 +22,6 @@ int worker_new(sd_event *event, Worker **ret_worker);
 void worker_free(Worker *worker);
 
 void worker_submit(Worker *worker, Task *task);
+
+/* Returns true when it took the task back before its turn. */
+bool worker_withdraw(Worker *worker, Task *task);
