@@ -11,8 +11,8 @@
 #define BACKLOG_MAX (1U << 20)
 /* What all of one user's connections may make the service hold. */
 #define ACCOUNT_BUFFERED_MAX (16U << 20)
-/* A call that is not yet answered is held parsed, which takes several times its text. */
-#define HELD_CALL_WEIGHT 4
+/* A call that is not yet answered is held parsed, which takes many times its text. */
+#define HELD_CALL_WEIGHT 16
 #define LARGE_CALL (256U << 10)
 #define REVIEW_INTERVAL (100 * USEC_PER_MSEC)
 #define BUSY_AHEAD (20 * USEC_PER_MSEC)
