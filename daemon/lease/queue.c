@@ -39,8 +39,8 @@ static bool competes(const Order *order, const Lease *earlier)
 static bool is_behind(const Manager *manager, const Order *order, const char *ticket)
 {
 	/* What is never refused does not queue. */
-	if (!order->always_firm && (order->if_full == IF_FULL_SHARE || order->request.elastic ||
-				    !request_is_sized(&order->request)))
+	if (order->if_full == IF_FULL_SHARE ||
+	    (!order->always_firm && (order->request.elastic || !request_is_sized(&order->request))))
 		return false;
 	LEASES_FOREACH(lease, ledger_leases(manager->ledger)) {
 		if (streq(lease->id, ticket))
@@ -105,7 +105,7 @@ static void arm(Queue *queue)
 static bool twin_is_granted(const Manager *manager, const Order *order)
 {
 	LEASES_FOREACH(lease, ledger_leases(manager->ledger))
-		if (order_has_key_of(order, lease))
+		if (order->always_firm && order_has_key_of(order, lease))
 			return true;
 	return false;
 }
