@@ -105,6 +105,22 @@ static int read_id(const char **cursor)
 	return id;
 }
 
+/* By the word, since one call to the service can hold half a million of the longest ranges. */
+static void add_range(IdSet *set, int first, int last)
+{
+	int low = first / ID_SET_WORD_BITS, high = last / ID_SET_WORD_BITS;
+	unsigned long from = ~0UL << (first % ID_SET_WORD_BITS);
+	unsigned long to = ~0UL >> (ID_SET_WORD_BITS - 1 - last % ID_SET_WORD_BITS);
+
+	if (low == high) {
+		set->words[low] |= from & to;
+		return;
+	}
+	set->words[low] |= from;
+	memset(&set->words[low + 1], 0xff, (high - low - 1) * sizeof(set->words[0]));
+	set->words[high] |= to;
+}
+
 int id_set_parse(const char *text, IdSet *ret_set)
 {
 	IdSet set = {};
@@ -120,8 +136,7 @@ int id_set_parse(const char *text, IdSet *ret_set)
 			return last;
 		if (last < first || (*text && *text != ','))
 			return -EINVAL;
-		for (int id = first; id <= last; id++)
-			id_set_add(&set, id);
+		add_range(&set, first, last);
 	}
 	*ret_set = set;
 	return 0;
