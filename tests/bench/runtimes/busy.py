@@ -1,0 +1,94 @@
+"""Starts a job, and reads from /proc which of its threads work and where they may run."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+# A slice is measured in the job's own CPU time, so a loaded machine only makes it last longer.
+# Short slices keep apart threads that take turns, and find those that live for one call.
+SLICE_NS = 120_000_000
+SLICES = 5
+# Of the busiest thread's gain. A thread that only hands out work stays far below it.
+BUSY_SHARE = 1 / 8
+PATIENCE_S = 180
+
+
+class JobError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Count:
+    masks: list[set[int]]  # one for each busy thread
+    environ: dict[str, str]  # that the job started with
+
+    @property
+    def threads(self) -> int:
+        return len(self.masks)
+
+    @property
+    def cpus(self) -> set[int]:
+        return set().union(*self.masks)
+
+
+def _threads(pid: int) -> dict[int, tuple[int, set[int]]]:
+    """The CPU time and the mask of each thread."""
+    threads = {}
+    for tid in map(int, os.listdir(f"/proc/{pid}/task")):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            ran = Path(f"/proc/{pid}/task/{tid}/schedstat").read_text().split()[0]
+            threads[tid] = int(ran), os.sched_getaffinity(tid)
+    return threads
+
+
+class _Job:
+    def __init__(self, process: subprocess.Popen[bytes], log: Path) -> None:
+        self.process = process
+        self.log = log
+        self.deadline = time.monotonic() + PATIENCE_S
+
+    def output(self) -> str:
+        return self.log.read_text(errors="replace")
+
+    def pause(self) -> None:
+        time.sleep(0.02)
+        if self.process.poll() is not None:
+            raise JobError(f"it ended with {self.process.returncode}:\n{self.output()[-2000:]}")
+        if time.monotonic() > self.deadline:
+            raise JobError(f"it did too little in {PATIENCE_S} s:\n{self.output()[-2000:]}")
+
+    def busy_masks(self) -> list[set[int]]:
+        """Of the threads that work in the next slice."""
+        before = {tid: ran for tid, (ran, _) in _threads(self.process.pid).items()}
+        gains: list[tuple[int, set[int]]] = []
+        while sum(gain for gain, _ in gains) < SLICE_NS:
+            self.pause()
+            now = _threads(self.process.pid)
+            gains = [(ran - before.get(tid, 0), mask) for tid, (ran, mask) in now.items()]
+        least = max(gain for gain, _ in gains) * BUSY_SHARE
+        return [mask for gain, mask in gains if gain >= least]
+
+    def environ(self) -> dict[str, str]:
+        entries = os.fsdecode(Path(f"/proc/{self.process.pid}/environ").read_bytes()).split("\0")
+        return dict(entry.partition("=")[::2] for entry in entries)
+
+
+def count(command: list[str], env: dict[str, str], ready: str) -> Count:
+    """The median slice, once the job has printed `ready`. Launchers must exec the job."""
+    with tempfile.NamedTemporaryFile() as log, subprocess.Popen(
+        command, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
+    ) as process:
+        try:
+            job = _Job(process, Path(log.name))
+            while ready not in job.output():
+                job.pause()
+            slices = sorted((job.busy_masks() for _ in range(SLICES)), key=len)
+            return Count(slices[SLICES // 2], job.environ())
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)

@@ -1,0 +1,139 @@
+#!/usr/bin/env python3
+"""Counts the busy threads of real runtimes, alone and under numapin, against docs/runtimes.md."""
+
+import argparse
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import busy
+from environments import CACHE
+from table import RUNTIMES, Runtime
+
+HERE = Path(__file__).resolve().parent
+sys.path.append(str(HERE.parent))
+import benchlib  # noqa: E402
+
+
+@dataclass(frozen=True)
+class Launch:
+    label: str
+    launcher: list[str]
+    threads: int | None = None  # that must be busy, and inside the launcher's mask
+    inherited: dict[str, str] = field(default_factory=dict)
+    arguments: str = ""
+
+
+def numapin(options: str) -> list[str]:
+    return [benchlib.NUMAPIN, "run", *options.split(), "--"]
+
+
+def launches(runtime: Runtime) -> Iterator[Launch]:
+    """Only fewer threads than cores tells a runtime that obeys from one that follows the mask."""
+    narrow = "--cores 2 --threads 1"
+    fits = bool(runtime.obeys or runtime.follows_mask)
+    taskset = ["taskset", "-c", str(benchlib.CPUS[-1])]
+
+    yield Launch("plain", [])
+    yield Launch("taskset -c ONE", taskset, 1 if runtime.follows_mask else None)
+    yield Launch("--cores 1", numapin("--cores 1"), 1 if fits else None)
+    yield Launch(narrow, numapin(narrow), 1 if runtime.obeys else None)
+    yield Launch("--cores 2", numapin("--cores 2"), 2 if runtime.obeys else None)
+    if runtime.obeys:
+        yield Launch(f"{runtime.obeys}=1 alone", [], 1, {runtime.obeys: "1"})
+    for name in runtime.outranked_by:
+        yield Launch(f"{name}=2 {narrow}", numapin(narrow), 1, {name: "2"})
+    if runtime.remedy:
+        expand = f"{narrow} --expand"
+        yield Launch(expand, numapin(expand), 1, arguments=runtime.remedy)
+
+
+def allowed_cpus(launch: Launch, count: busy.Count) -> set[int]:
+    if launch.launcher[:1] == ["taskset"]:
+        return {int(launch.launcher[-1])}
+    if not launch.launcher:
+        return set(benchlib.CPUS)
+    spans = (span.split("-") for span in count.environ["NUMAPIN_CPUS"].split(","))
+    return {cpu for span in spans for cpu in range(int(span[0]), int(span[-1]) + 1)}
+
+
+def mask_text(cpus: set[int]) -> str:
+    firsts = sorted(cpu for cpu in cpus if cpu - 1 not in cpus)
+    lasts = sorted(cpu for cpu in cpus if cpu + 1 not in cpus)
+    return ",".join(str(a) if a == b else f"{a}-{b}" for a, b in zip(firsts, lasts))
+
+
+def judge(launch: Launch, count: busy.Count) -> bool:
+    """Prints one line, and says whether the table holds."""
+    outside = count.cpus - allowed_cpus(launch, count)
+    holds = launch.threads is None or (count.threads == launch.threads and not outside)
+    masks = " ".join(sorted({mask_text(mask) for mask in count.masks}))
+    line = f"  {launch.label:<54} {count.threads:>3} busy, on {masks}"
+    if outside:
+        line += f", leaving its mask for {mask_text(outside)}"
+    if not holds:
+        line += f": FAILED, the table says {launch.threads} inside the mask"
+    print(line, flush=True)
+    return holds
+
+
+def check(runtime: Runtime) -> bool:
+    runtime.environment.install()
+    print(f"{runtime.name}: {runtime.package} {runtime.environment.version(runtime.package)}")
+    with tempfile.TemporaryDirectory(dir=CACHE) as scratch, benchlib.embedded() as embedded:
+        folders = {"prefix": runtime.environment.prefix, "jobs": HERE / "jobs", "scratch": scratch}
+
+        def fill(text: str) -> str:
+            return re.sub(r"@(\w+)", lambda match: str(folders[match[1]]), text)
+
+        def words(command: str) -> list[str]:
+            return [fill(word) for word in command.split()]
+
+        # None of the caller's thread variables gets through, and caches go to the scratch folder.
+        env = {k: v for k, v in embedded.items() if k == "PATH" or k.startswith("NUMAPIN_")}
+        env |= {"HOME": scratch, "PYTHONPYCACHEPREFIX": str(CACHE / "bytecode")}
+        env |= {"ORT_DISABLE_TELEMETRY": "1"} | {k: fill(v) for k, v in runtime.settings.items()}
+        if runtime.prepare:
+            subprocess.run(words(runtime.prepare), env=env, check=True)
+        verdicts = []
+        for launch in launches(runtime):
+            command = launch.launcher + words(f"{runtime.command} {launch.arguments}")
+            count = busy.count(command, env | launch.inherited, runtime.ready)
+            verdicts.append(judge(launch, count))
+        return all(verdicts)
+
+
+def main() -> int:
+    runtimes = {runtime.name: runtime for runtime in RUNTIMES}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="RUNTIME", help=", ".join(runtimes))
+    names = parser.parse_args().names or list(runtimes)
+    for name in names:
+        if name not in runtimes:
+            parser.error(f"there is no runtime {name!r}; choose from {', '.join(runtimes)}")
+    with benchlib.embedded() as env:
+        plan = [benchlib.NUMAPIN, "plan", "--cores", "2"]
+        if subprocess.call(plan, env=env, stdout=subprocess.DEVNULL):
+            sys.exit("the check needs two cores")
+
+    failed = []
+    for name in names:
+        try:
+            holds = check(runtimes[name])
+        except (busy.JobError, LookupError, OSError, subprocess.CalledProcessError) as error:
+            print(f"{name}: FAILED to run: {error}", flush=True)
+            holds = False
+        if not holds:
+            failed.append(name)
+    if failed:
+        print("failed:", *failed)
+    print(f"{len(names) - len(failed)} passed, {len(failed)} failed")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
