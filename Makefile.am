@@ -51,6 +51,7 @@ include daemon/store/store.am
 include conf/conf.am
 include client/scheduler/scheduler.am
 include tests/fuzz/fuzz.am
+include tests/bench/runtimes/runtimes.am
 include tests/guest/guest.am
 include tests/lint.am
 include tests/unit/lib.am

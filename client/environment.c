@@ -153,6 +153,25 @@ static int merge_binding(const Merge *merge, const char *name)
 	return 0;
 }
 
+static unsigned cpus_of_one_worker(const char *lists)
+{
+	_cleanup_(freep) char *first = strndup(lists, strcspn(lists, "|"));
+	IdSet cpus = ranges_cpus(first ?: "");
+
+	return id_set_count(&cpus);
+}
+
+/* Whether an outer launch wrote these lists: a CPU for each of its threads, out of its parts. */
+static bool is_outer_lists(const char *name)
+{
+	IdSet named = ranges_cpus(getenv(name));
+	IdSet parts = ranges_cpus(getenv("NUMAPIN_WORKER_CPUS") ?: "");
+
+	return same_value(name, "NUMAPIN_WORKER_CPUS") ||
+	       (!id_set_is_empty(&named) && id_set_contains(&parts, &named) &&
+		cpus_of_one_worker(getenv(name)) == count_in("NUMAPIN_THREADS"));
+}
+
 static int merge_variable(const Merge *merge, const RuntimeVariable *variable)
 {
 	const char *name = variable->name;
@@ -164,8 +183,7 @@ static int merge_variable(const Merge *merge, const RuntimeVariable *variable)
 	case VARIABLE_SPIN_BOUND:
 		return getenv(name) || getenv(variable->rival) ? 0 : set_planned(merge, name);
 	case VARIABLE_WORKER_CPUS:
-		if (getenv(name) && !same_value(name, "NUMAPIN_WORKER_CPUS") &&
-		    !leaves_lease(merge, name))
+		if (getenv(name) && !is_outer_lists(name) && !leaves_lease(merge, name))
 			return 0;
 		return set_planned(merge, name);
 	case VARIABLE_BINDS:
@@ -184,15 +202,6 @@ static bool is_runtime_variable(const char *name)
 	return false;
 }
 
-static unsigned cpus_of_one_worker(const json_t *planned)
-{
-	const char *lists = json_get_string(planned, "NUMAPIN_WORKER_CPUS");
-	_cleanup_(freep) char *first = strndup(lists, strcspn(lists, "|"));
-	IdSet cpus = ranges_cpus(first ?: "");
-
-	return id_set_count(&cpus);
-}
-
 int environment_apply(const json_t *placement, bool threads_given)
 {
 	json_t *planned = json_get(placement, "env"), *value;
@@ -202,11 +211,10 @@ int environment_apply(const json_t *placement, bool threads_given)
 		.threads = json_get_integer(placement, "threads"),
 		.threads_given = threads_given,
 	};
-	const char *name;
+	const char *parts = json_get_string(planned, "NUMAPIN_WORKER_CPUS"), *name;
 	size_t count = 0;
 
-	merge.most =
-		threads_given ? merge.threads : MAX(cpus_of_one_worker(planned), merge.threads);
+	merge.most = threads_given ? merge.threads : MAX(cpus_of_one_worker(parts), merge.threads);
 	while (runtime_variable(count))
 		count++;
 

@@ -1,5 +1,6 @@
 #include "lib/runtime.h"
 
+/* "make check-runtimes" holds these against the real runtimes: see docs/runtimes.md. */
 static const RuntimeVariable variables[] = {
 	{ "OMP_NUM_THREADS", VARIABLE_THREADS },
 	{ "ORT_INTRA_OP_NUM_THREADS", VARIABLE_THREADS },
@@ -14,7 +15,12 @@ static const RuntimeVariable variables[] = {
 	{ "RAYON_NUM_THREADS", VARIABLE_THREADS },
 	{ "MKL_NUM_THREADS", VARIABLE_OUTRANKS },
 	{ "OPENBLAS_NUM_THREADS", VARIABLE_OUTRANKS },
+	{ "OPENBLAS_DEFAULT_NUM_THREADS", VARIABLE_OUTRANKS },
+	{ "GOTO_NUM_THREADS", VARIABLE_OUTRANKS },
 	{ "BLIS_NUM_THREADS", VARIABLE_OUTRANKS },
+	{ "BLIS_NT", VARIABLE_OUTRANKS },
+	/* Setting it would make a serial program threaded. */
+	{ "JULIA_NUM_THREADS", VARIABLE_OUTRANKS },
 	{ "GOMP_SPINCOUNT", VARIABLE_SPIN_BOUND, .value = "1000", .rival = "OMP_WAIT_POLICY" },
 	{ "KMP_BLOCKTIME", VARIABLE_SPIN_BOUND, .value = "1", .rival = "OMP_WAIT_POLICY" },
 	{ "VLLM_CPU_OMP_THREADS_BIND", VARIABLE_WORKER_CPUS },

@@ -7,7 +7,7 @@ typedef enum VariableRole {
 	VARIABLE_THREADS,     /* set to the thread count */
 	VARIABLE_OUTRANKS,    /* beats OMP_NUM_THREADS, a wrapper's too: lowered, and never set */
 	VARIABLE_SPIN_BOUND,  /* set for a job that may be shrunk or may share cores */
-	VARIABLE_WORKER_CPUS, /* set to one list of CPUs for each worker */
+	VARIABLE_WORKER_CPUS, /* set to a list for each worker, of one CPU for each thread */
 	VARIABLE_BINDS,       /* binds the main thread, and so all that it starts: never set */
 } VariableRole;
 

@@ -70,7 +70,25 @@ json_t *lease_to_json(const Lease *lease)
 	return object;
 }
 
-static json_t *worker_lists(const Topology *topology, const Placement *placement)
+/* At most `most` of the CPUs, with no two of one core while another core is unused. */
+static IdSet spread_cpus(const Topology *topology, const IdSet *cpus, unsigned most)
+{
+	IdSet cores, chosen = {};
+
+	if (id_set_count(cpus) <= most)
+		return *cpus;
+	cores = topology_cores_of(topology, cpus);
+	for (int smt = 0; smt <= 1; smt++) {
+		IdSet offered = topology_cpus_of(topology, &cores, cpus, smt);
+
+		ID_SET_FOREACH(cpu, &offered)
+			if (id_set_count(&chosen) < most)
+				id_set_add(&chosen, cpu);
+	}
+	return chosen;
+}
+
+static json_t *worker_lists(const Topology *topology, const Placement *placement, unsigned most)
 {
 	_cleanup_(freep) char *text = NULL;
 	char list[ID_SET_TEXT_MAX];
@@ -80,7 +98,8 @@ static json_t *worker_lists(const Topology *topology, const Placement *placement
 	if (!stream)
 		return NULL;
 	for (unsigned worker = 0; worker < placement->workers; worker++) {
-		IdSet cpus = placement_worker_cpus(topology, placement, worker);
+		IdSet part = placement_worker_cpus(topology, placement, worker);
+		IdSet cpus = spread_cpus(topology, &part, most);
 
 		fprintf(stream, "%s%s", worker ? "|" : "", id_set_format(&cpus, list));
 	}
@@ -95,7 +114,7 @@ static json_t *number_text(unsigned number)
 	return json_string_nocheck(text);
 }
 
-static void add_runtime_variables(json_t *env, const Placement *placement, json_t *lists)
+static void add_runtime_variables(json_t *env, const Topology *topology, const Placement *placement)
 {
 	json_t *threads = json_object_get(env, "NUMAPIN_THREADS");
 	const RuntimeVariable *variable;
@@ -107,7 +126,8 @@ static void add_runtime_variables(json_t *env, const Placement *placement, json_
 				    ? number_text(variable->most)
 				    : json_incref(threads));
 		else if (variable->role == VARIABLE_WORKER_CPUS)
-			put(env, variable->name, json_incref(lists));
+			put(env, variable->name,
+			    worker_lists(topology, placement, placement->threads));
 		else if (variable->role == VARIABLE_SPIN_BOUND && placement->kind != LEASE_FIRM)
 			put(env, variable->name, json_string(variable->value));
 }
@@ -115,7 +135,6 @@ static void add_runtime_variables(json_t *env, const Placement *placement, json_
 json_t *placement_to_json(const Topology *topology, const Placement *placement, const char *lease,
 			  unsigned instance, unsigned instances)
 {
-	_cleanup_(json_decrefp) json_t *lists = worker_lists(topology, placement);
 	json_t *object = describe(placement), *env = json_object();
 
 	if (lease) {
@@ -128,8 +147,8 @@ json_t *placement_to_json(const Topology *topology, const Placement *placement, 
 	put(env, "NUMAPIN_DTYPE", json_incref(json_object_get(object, "dtype")));
 	put(env, "NUMAPIN_INSTANCE", number_text(instance));
 	put(env, "NUMAPIN_INSTANCES", number_text(instances));
-	put(env, "NUMAPIN_WORKER_CPUS", json_incref(lists));
-	add_runtime_variables(env, placement, lists);
+	put(env, "NUMAPIN_WORKER_CPUS", worker_lists(topology, placement, ID_SET_SIZE));
+	add_runtime_variables(env, topology, placement);
 	put(object, "env", env);
 	return object;
 }

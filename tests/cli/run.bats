@@ -93,6 +93,35 @@ policy_of_job() { numapin run --no-probe "$@" -- awk 'NR == 1 { print $2 }' /pro
 	[[ $output == 1 && $stderr == *"OPENBLAS_NUM_THREADS is lowered from 2 to 1"* ]]
 }
 
+@test "counts that outrank OpenMP's are lowered, and never set" {
+	names=({MKL,OPENBLAS,OPENBLAS_DEFAULT,GOTO,BLIS,JULIA}_NUM_THREADS BLIS_NT)
+	unset "${names[@]}"
+	run -1 numapin run --no-probe --cores 1 -- printenv "${names[@]}"
+	[ -z "$output" ]
+	JULIA_NUM_THREADS=auto launch --cores 1 -- printenv JULIA_NUM_THREADS
+	[ "$output:$stderr" = auto: ]
+	export "${names[@]/%/=64}"
+	launch --cores 1 -- printenv "${names[@]}"
+	[ "${lines[*]}" = "1 1 1 1 1 1 1" ]
+}
+
+@test "vLLM's lists have a CPU for each thread, in a nested launch too" {
+	run -0 numapin plan --topology "$XEON" --cores 4 --smt --workers 2 --threads 3 --json
+	json_is '.placements[0].env | (.NUMAPIN_WORKER_CPUS | split("|")) as $parts |
+		[$parts[] | split("-") | map(tonumber) | "\(.[0])-\(.[1] - 1)"] ==
+		(.VLLM_CPU_OMP_THREADS_BIND | split("|"))'
+	run -0 numapin plan --topology "$XEON" --on-cpus 4-7 --smt --threads 2 --json
+	json_is '.placements[0].env.VLLM_CPU_OMP_THREADS_BIND == "4,6"'
+	use_two_cores
+	show=(printenv VLLM_CPU_OMP_THREADS_BIND NUMAPIN_WORKER_CPUS)
+	launch --cores 2 --threads 1 -- "${show[@]}"
+	[ "${lines[*]}" = "$A $AB" ]
+	launch --cores 2 --threads 1 -- numapin run --no-probe --threads 2 -- "${show[@]}"
+	[ "${lines[*]}:$stderr" = "$AB $AB:" ]
+	VLLM_CPU_OMP_THREADS_BIND=$B launch --cores 2 -- "${show[@]}"
+	[ "${lines[*]}" = "$B $AB" ]
+}
+
 @test "plain threads use the whole lease after OpenMP has loaded" {
 	use_two_cores
 	launch --cores 2 -- "$PROGRAMS/plain-thread"

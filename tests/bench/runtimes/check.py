@@ -23,20 +23,20 @@ import benchlib  # noqa: E402
 class Launch:
     label: str
     launcher: list[str]
-    threads: int | None = None  # that must be busy, and inside the launcher's mask
+    threads: int | None = None  # that must be busy; None where the table promises no count
     inherited: dict[str, str] = field(default_factory=dict)
-    arguments: str = ""
+    command: str = ""  # in place of the runtime's
 
 
 def numapin(options: str) -> list[str]:
-    return [benchlib.NUMAPIN, "run", *options.split(), "--"]
+    return [benchlib.NUMAPIN, "run", "--no-probe", *options.split(), "--"]
 
 
 def launches(runtime: Runtime) -> Iterator[Launch]:
     """Only fewer threads than cores tells a runtime that obeys from one that follows the mask."""
     narrow = "--cores 2 --threads 1"
     fits = bool(runtime.obeys or runtime.follows_mask)
-    taskset = ["taskset", "-c", str(benchlib.CPUS[-1])]
+    taskset = ["taskset", "-c", str(benchlib.CPUS[0])]
 
     yield Launch("plain", [])
     yield Launch("taskset -c ONE", taskset, 1 if runtime.follows_mask else None)
@@ -44,12 +44,12 @@ def launches(runtime: Runtime) -> Iterator[Launch]:
     yield Launch(narrow, numapin(narrow), 1 if runtime.obeys else None)
     yield Launch("--cores 2", numapin("--cores 2"), 2 if runtime.obeys else None)
     if runtime.obeys:
-        yield Launch(f"{runtime.obeys}=1 alone", [], 1, {runtime.obeys: "1"})
+        yield Launch("no launcher, its own variables at 1", [], 1, dict.fromkeys(runtime.obeys, "1"))
     for name in runtime.outranked_by:
         yield Launch(f"{name}=2 {narrow}", numapin(narrow), 1, {name: "2"})
     if runtime.remedy:
         expand = f"{narrow} --expand"
-        yield Launch(expand, numapin(expand), 1, arguments=runtime.remedy)
+        yield Launch(expand, numapin(expand), 1, command=runtime.remedy)
 
 
 def allowed_cpus(launch: Launch, count: busy.Count) -> set[int]:
@@ -67,18 +67,22 @@ def mask_text(cpus: set[int]) -> str:
     return ",".join(str(a) if a == b else f"{a}-{b}" for a, b in zip(firsts, lasts))
 
 
-def judge(launch: Launch, count: busy.Count) -> bool:
+def judge(runtime: Runtime, launch: Launch, count: busy.Count) -> bool:
     """Prints one line, and says whether the table holds."""
     outside = count.cpus - allowed_cpus(launch, count)
-    holds = launch.threads is None or (count.threads == launch.threads and not outside)
+    faults = []
+    if launch.threads not in (None, count.threads):
+        faults.append(f"the table says {launch.threads}")
+    if outside and (launch.threads or not runtime.leaves_mask):
+        faults.append("the table says that it stays inside")
     masks = " ".join(sorted({mask_text(mask) for mask in count.masks}))
     line = f"  {launch.label:<54} {count.threads:>3} busy, on {masks}"
     if outside:
         line += f", leaving its mask for {mask_text(outside)}"
-    if not holds:
-        line += f": FAILED, the table says {launch.threads} inside the mask"
+    if faults:
+        line += ": FAILED, " + " and ".join(faults)
     print(line, flush=True)
-    return holds
+    return not faults
 
 
 def check(runtime: Runtime) -> bool:
@@ -101,9 +105,9 @@ def check(runtime: Runtime) -> bool:
             subprocess.run(words(runtime.prepare), env=env, check=True)
         verdicts = []
         for launch in launches(runtime):
-            command = launch.launcher + words(f"{runtime.command} {launch.arguments}")
+            command = launch.launcher + words(launch.command or runtime.command)
             count = busy.count(command, env | launch.inherited, runtime.ready)
-            verdicts.append(judge(launch, count))
+            verdicts.append(judge(runtime, launch, count))
         return all(verdicts)
 
 

@@ -15,7 +15,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "numa
 
 @dataclass(frozen=True)
 class Environment:
-    """Packages of conda-forge, or wheels of PyPI, which come without their dependencies' extras."""
+    """Packages of conda-forge, or wheels of PyPI."""
 
     conda: tuple[str, ...] = ()
     wheels: tuple[str, ...] = ()
@@ -30,7 +30,7 @@ class Environment:
         CACHE.mkdir(parents=True, exist_ok=True)
         with open(self.prefix.with_suffix(".lock"), "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            done = self.prefix / ".done"
+            done = self.prefix / "complete"
             if done.exists():
                 return
             print("installing", *self.conda, *self.wheels, *self.bare_wheels, file=sys.stderr)
@@ -45,7 +45,9 @@ class Environment:
             create = ["micromamba", "create", "-y", "-q", "-p", prefix]
             return [[*create, "--override-channels", "-c", "conda-forge", *self.conda]]
         pip = [f"{prefix}/bin/pip", "install", "-q", "--no-compile", "--only-binary=:all:"]
-        commands = [[sys.executable, "-m", "venv", prefix], [*pip, *self.wheels]]
+        commands = [[sys.executable, "-m", "venv", prefix]]
+        if self.wheels:
+            commands.append([*pip, *self.wheels])
         if self.bare_wheels:
             commands.append([*pip, "--no-deps", *self.bare_wheels])
         return commands
@@ -67,7 +69,8 @@ PTHREADS = Environment(conda=("libopenblas=*=pthreads*", "blis=*=pthreads*"))
 OPENMP = Environment(conda=("onednn=*=omp*", "_openmp_mutex=*=*gnu"))
 # OpenVINO's only other dependency reports its use to a server.
 WHEELS = Environment(
-    wheels=("numpy", "onnx", "onnxruntime", "ctranslate2"), bare_wheels=("openvino", "tokenizers")
+    wheels=("numpy", "onnx", "onnxruntime", "ctranslate2"), bare_wheels=("openvino",)
 )
+RAYON = Environment(bare_wheels=("tokenizers==0.22.*",))
 OLD_ORT = Environment(wheels=("onnx", "onnxruntime==1.24.*"))
 TENSORFLOW = Environment(wheels=("tensorflow-cpu",))

@@ -13,23 +13,25 @@ class Runtime:
     environment: env.Environment
     package: str  # whose version is reported
     command: str
-    obeys: str | None = None  # the variable that gives it its count
-    follows_mask: bool = False  # with no variable, it has one thread at most for each of its CPUs
+    obeys: tuple[str, ...] = ()  # the variables that together give it its count
+    follows_mask: bool = False  # with no variable, it has at most a thread for each of its CPUs
+    leaves_mask: bool = False  # with no count, it binds threads to CPUs that are not its own
     outranked_by: tuple[str, ...] = ()  # variables that numapin must lower
-    remedy: str = ""  # arguments that give it the count, with --expand
+    remedy: str = ""  # the command that takes its count from --expand
     prepare: str = ""
     settings: dict[str, str] = field(default_factory=dict)
     ready: str = "working"
 
 
-OMP = "OMP_NUM_THREADS"
-ORT = "ORT_INTRA_OP_NUM_THREADS"
+OMP = ("OMP_NUM_THREADS",)
 PYTHON = "@prefix/bin/python @jobs/"
 SGEMM = "python3 @jobs/sgemm.py @prefix/lib/"
-ONNX = PYTHON + "onnx_model.py "
+ORT = PYTHON + "onnx_model.py onnxruntime"
+OPENVINO = PYTHON + "onnx_model.py openvino"
 OPENCL = PYTHON + "opencl_kernel.py"
 OWN_PLATFORM = {"OCL_ICD_VENDORS": "@prefix/etc/OpenCL/vendors"}
 GGUF = PYTHON + "write_gguf.py @scratch/model.gguf"
+LLAMA_BENCH = "@prefix/bin/llama-bench -m @scratch/model.gguf -p 0 -n 256 -r 100 --progress"
 JULIA = "@prefix/bin/julia --startup-file=no "
 JULIA_DEPOT = {"JULIA_DEPOT_PATH": "@scratch:"}
 
@@ -53,56 +55,65 @@ RUNTIMES = [
         outranked_by=("BLIS_NUM_THREADS", "BLIS_NT"),
     ),
     Runtime("ctranslate2", env.WHEELS, "ctranslate2", PYTHON + "ct2_encoder.py @scratch", OMP),
-    Runtime("onnxruntime", env.WHEELS, "onnxruntime", ONNX + "onnxruntime", ORT),
     Runtime(
-        "onnxruntime-old", env.OLD_ORT, "onnxruntime", ONNX + "onnxruntime", remedy="{threads}"
+        "onnxruntime", env.WHEELS, "onnxruntime", ORT, ("ORT_INTRA_OP_NUM_THREADS",),
+        leaves_mask=True,
+    ),
+    Runtime(
+        "onnxruntime-old", env.OLD_ORT, "onnxruntime", ORT,
+        leaves_mask=True, remedy=ORT + " {threads}",
     ),
     Runtime(
         "llama-cli", env.LLAMA, "llama.cpp",
         "@prefix/bin/llama-cli -m @scratch/model.gguf --temp 0 --simple-io -st -p go -n 4000",
-        "LLAMA_ARG_THREADS", prepare=GGUF,
+        ("LLAMA_ARG_THREADS",), prepare=GGUF,
     ),
     Runtime(
-        "llama-bench", env.LLAMA, "llama.cpp",
-        "@prefix/bin/llama-bench -m @scratch/model.gguf -p 0 -n 256 -r 100 --progress",
-        remedy="-t {threads}", prepare=GGUF, ready="generation run 1/",
+        "llama-bench", env.LLAMA, "llama.cpp", LLAMA_BENCH,
+        remedy=LLAMA_BENCH + " -t {threads}", prepare=GGUF, ready="generation run 1/",
+    ),
+    # TensorFlow chooses between the two by the CPU's maker and model.
+    *(
+        Runtime(
+            f"tensorflow-{kernels}", env.TENSORFLOW, "tensorflow_cpu", PYTHON + "tf_graph.py",
+            ("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"),
+            follows_mask=True, settings={"TF_ENABLE_ONEDNN_OPTS": switch},
+        )
+        for kernels, switch in (("eigen", "0"), ("onednn", "1"))
     ),
     Runtime(
-        "tensorflow", env.TENSORFLOW, "tensorflow_cpu", PYTHON + "tf_graph.py 1",
-        "TF_NUM_INTRAOP_THREADS", follows_mask=True,
+        "pocl", env.POCL, "pocl-core", OPENCL, ("POCL_CPU_MAX_CU_COUNT",), settings=OWN_PLATFORM
+    ),
+    # It reads DPCPP_CPU_NUM_CUS, but has two threads at least, so only its mask is judged.
+    Runtime("intel-opencl", env.INTEL_OPENCL, "intel-opencl-rt", OPENCL, settings=OWN_PLATFORM),
+    Runtime(
+        "julia-blas", env.JULIA, "julia", JULIA + "@jobs/work.jl blas", OMP,
+        follows_mask=True, settings=JULIA_DEPOT,
     ),
     Runtime(
-        "tensorflow-branches", env.TENSORFLOW, "tensorflow_cpu", PYTHON + "tf_graph.py 4",
-        "TF_NUM_INTRAOP_THREADS", follows_mask=True,
-    ),
-    Runtime("pocl", env.POCL, "pocl-core", OPENCL, "POCL_CPU_MAX_CU_COUNT", settings=OWN_PLATFORM),
-    Runtime(
-        "intel-opencl", env.INTEL_OPENCL, "intel-opencl-rt", OPENCL, "DPCPP_CPU_NUM_CUS",
-        settings=OWN_PLATFORM,
-    ),
-    Runtime(
-        "julia-blas", env.JULIA, "julia", JULIA + "@jobs/work.jl blas", OMP, settings=JULIA_DEPOT
-    ),
-    Runtime(
-        "julia-threads", env.JULIA, "julia", JULIA + "-t auto @jobs/work.jl threads",
-        "JULIA_CPU_THREADS", settings=JULIA_DEPOT,
+        "julia-threads", env.JULIA, "julia", JULIA + "@jobs/work.jl threads",
+        follows_mask=True, outranked_by=("JULIA_NUM_THREADS",),
+        remedy=JULIA + "-t {threads} @jobs/work.jl threads",
+        settings=JULIA_DEPOT | {"JULIA_NUM_THREADS": "auto"},
     ),
     *(
         Runtime(
             f"numba-{layer}", env.POCL, "numba", PYTHON + f"numba_loop.py {layer}",
-            "NUMBA_NUM_THREADS", follows_mask=True,
+            ("NUMBA_NUM_THREADS",), follows_mask=True,
         )
         for layer in ("tbb", "omp", "workqueue")
     ),
     Runtime(
-        "rayon", env.WHEELS, "tokenizers", PYTHON + "rayon_tokenizer.py", "RAYON_NUM_THREADS",
+        "rayon", env.RAYON, "tokenizers", PYTHON + "rayon_tokenizer.py", ("RAYON_NUM_THREADS",),
         follows_mask=True,
     ),
     Runtime(
-        "openvino", env.WHEELS, "openvino", ONNX + "openvino", follows_mask=True, remedy="{threads}"
+        "openvino", env.WHEELS, "openvino", OPENVINO,
+        follows_mask=True, remedy=OPENVINO + " {threads}",
     ),
     Runtime(
-        "onetbb", env.POCL, "tbb", "@scratch/tbb_loop", follows_mask=True, remedy="{threads}",
+        "onetbb", env.POCL, "tbb", "@scratch/tbb_loop",
+        follows_mask=True, remedy="@scratch/tbb_loop {threads}",
         prepare="c++ -std=c++17 -o @scratch/tbb_loop @jobs/tbb_loop.cpp -I@prefix/include"
         " -L@prefix/lib -Wl,-rpath,@prefix/lib -ltbb",
     ),

@@ -6,7 +6,7 @@ const c = similar(a)
 
 function sines()
     Threads.@threads for column in axes(a, 2)
-        c[1, column] = sum(sin, column:column+5000)
+        c[1, column] = sum(sin, column:column+20_000)
     end
 end
 
