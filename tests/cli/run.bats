@@ -110,8 +110,8 @@ policy_of_job() { numapin run --no-probe "$@" -- awk 'NR == 1 { print $2 }' /pro
 	json_is '.placements[0].env | (.NUMAPIN_WORKER_CPUS | split("|")) as $parts |
 		[$parts[] | split("-") | map(tonumber) | "\(.[0])-\(.[1] - 1)"] ==
 		(.VLLM_CPU_OMP_THREADS_BIND | split("|"))'
-	run -0 numapin plan --topology "$XEON" --on-cpus 4-7 --smt --threads 2 --json
-	json_is '.placements[0].env.VLLM_CPU_OMP_THREADS_BIND == "4,6"'
+	run -0 numapin plan --topology "$XEON" --cores 2 --smt --threads 2 --json
+	json_is '.placements[0].env.VLLM_CPU_OMP_THREADS_BIND == "0,2"'
 	use_two_cores
 	show=(printenv VLLM_CPU_OMP_THREADS_BIND NUMAPIN_WORKER_CPUS)
 	launch --cores 2 --threads 1 -- "${show[@]}"

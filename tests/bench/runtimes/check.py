@@ -44,7 +44,7 @@ def launches(runtime: Runtime) -> Iterator[Launch]:
     yield Launch(narrow, numapin(narrow), 1 if runtime.obeys else None)
     yield Launch("--cores 2", numapin("--cores 2"), 2 if runtime.obeys else None)
     if runtime.obeys:
-        yield Launch("no launcher, its own variables at 1", [], 1, dict.fromkeys(runtime.obeys, "1"))
+        yield Launch("no launcher, its variables at 1", [], 1, dict.fromkeys(runtime.obeys, "1"))
     for name in runtime.outranked_by:
         yield Launch(f"{name}=2 {narrow}", numapin(narrow), 1, {name: "2"})
     if runtime.remedy:

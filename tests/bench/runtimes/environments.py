@@ -72,5 +72,8 @@ WHEELS = Environment(
     wheels=("numpy", "onnx", "onnxruntime", "ctranslate2"), bare_wheels=("openvino",)
 )
 RAYON = Environment(bare_wheels=("tokenizers==0.22.*",))
-OLD_ORT = Environment(wheels=("onnx", "onnxruntime==1.24.*"))
+ORT = {
+    release: Environment(wheels=("onnx", f"onnxruntime=={release}.*"))
+    for release in ("1.24", "1.28", "1.29")
+}
 TENSORFLOW = Environment(wheels=("tensorflow-cpu",))

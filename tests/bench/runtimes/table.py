@@ -27,6 +27,7 @@ OMP = ("OMP_NUM_THREADS",)
 PYTHON = "@prefix/bin/python @jobs/"
 SGEMM = "python3 @jobs/sgemm.py @prefix/lib/"
 ORT = PYTHON + "onnx_model.py onnxruntime"
+ORT_COUNT = ("ORT_INTRA_OP_NUM_THREADS",)
 OPENVINO = PYTHON + "onnx_model.py openvino"
 OPENCL = PYTHON + "opencl_kernel.py"
 OWN_PLATFORM = {"OCL_ICD_VENDORS": "@prefix/etc/OpenCL/vendors"}
@@ -55,13 +56,16 @@ RUNTIMES = [
         outranked_by=("BLIS_NUM_THREADS", "BLIS_NT"),
     ),
     Runtime("ctranslate2", env.WHEELS, "ctranslate2", PYTHON + "ct2_encoder.py @scratch", OMP),
-    Runtime(
-        "onnxruntime", env.WHEELS, "onnxruntime", ORT, ("ORT_INTRA_OP_NUM_THREADS",),
-        leaves_mask=True,
+    *(
+        Runtime(name, environment, "onnxruntime", ORT, ORT_COUNT, leaves_mask=True)
+        for name, environment in {"onnxruntime": env.WHEELS, "ort-1.29": env.ORT["1.29"]}.items()
     ),
-    Runtime(
-        "onnxruntime-old", env.OLD_ORT, "onnxruntime", ORT,
-        leaves_mask=True, remedy=ORT + " {threads}",
+    *(
+        Runtime(
+            f"ort-{release}", env.ORT[release], "onnxruntime", ORT,
+            leaves_mask=True, remedy=ORT + " {threads}",
+        )
+        for release in ("1.28", "1.24")
     ),
     Runtime(
         "llama-cli", env.LLAMA, "llama.cpp",
