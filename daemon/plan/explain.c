@@ -42,6 +42,10 @@ static void say_size(const Board *board, Plan *plan, unsigned cores)
 		SAY(plan, ", an even share among %u local ranks", input->ranks);
 	else if (input->ranks)
 		SAY(plan, ", all that this task is bound to");
+	else if (plan->basis == BASIS_PROBE && plan->gflops <= 0)
+		SAY(plan,
+		    ", by a rule of thumb for %s, since the probe's records end at fewer cores",
+		    work);
 	else if (plan->basis == BASIS_PROBE)
 		SAY(plan, ", the best for %s %s by the probe, among the cores that can be had",
 		    work, goal_names[request->goal]);

@@ -159,7 +159,7 @@ share_with_nobody() {
 		once "${trouble%%:*}"
 		run -0 --separate-stderr numapin probe --json --time-limit 9s "${TINY[@]}"
 		json_is --arg detail "${trouble#*:}" \
-			'[.measurements[] | select(.status == "failed") | .detail | contains($detail)] == [true]'
+			"[.measurements[] | select(.status == \"failed\") | .detail | contains(\$detail)] == [true]"
 		json_is "[.measurements[] | select($MEASURED)] | length == 2"
 	done
 	is_gone "$(<"$T/orders/hung")"

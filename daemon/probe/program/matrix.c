@@ -89,7 +89,7 @@ int matrix_check_product(const void *product, Shape shape, Dtype dtype, Error *e
 					 i / shape.n);
 
 	fill_period(period, dtype, 1);
-	for (uint32_t sample = 0; sample < SAMPLE_COUNT; sample++) {
+	for (uint32_t sample = 0; count > 0 && sample < SAMPLE_COUNT; sample++) {
 		size_t index = sample == 0 ? count - 1 : scramble(sample) % count;
 		size_t row = index / shape.n, column = index % shape.n;
 		double sum = 0, squares = 0, value = matrix_at(product, index, dtype);
