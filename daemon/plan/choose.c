@@ -27,7 +27,7 @@ typedef struct Frame {
 
 typedef struct Answer {
 	Point point;
-	bool open_ended;
+	bool open_ended, disturbed;
 	bool beyond; /* larger than all that was measured: the speed is that of the largest */
 } Answer;
 
@@ -193,6 +193,28 @@ static Answer answer_open(const Evidence *evidence)
 	return (Answer){ .point = best };
 }
 
+static Answer answer_from(const Evidence *evidence)
+{
+	const Question *question = evidence->question;
+	Answer answer;
+
+	if (question->cores && question->goal != GOAL_THROUGHPUT)
+		return answer_settled(evidence);
+	answer = answer_open(evidence);
+	if (question->cores && answer.point.instances <= 1) {
+		/* Nothing shows that instances of this size hinder each other, so all that fit run.
+		 */
+		unsigned instances = MAX(question->max_cores / question->cores, 1U);
+
+		if (answer.point.instances == 0 || answer.open_ended) {
+			answer = answer_settled(evidence);
+			answer.point.instances = instances;
+			answer.beyond |= instances > 1;
+		}
+	}
+	return answer;
+}
+
 static Answer answer_in(const Records *records, const Question *question, Dtype dtype)
 {
 	Evidence evidence;
@@ -200,20 +222,11 @@ static Answer answer_in(const Records *records, const Question *question, Dtype 
 
 	if (!gather(records, question, dtype, &evidence))
 		return (Answer){};
-	if (question->cores && question->goal != GOAL_THROUGHPUT)
-		return answer_settled(&evidence);
-	answer = answer_open(&evidence);
-	if (question->cores && answer.point.instances <= 1) {
-		/* Nothing shows that instances of this size hinder each other, so all that fit run.
-		 */
-		unsigned instances = MAX(question->max_cores / question->cores, 1U);
-
-		if (answer.point.instances == 0 || answer.open_ended) {
-			answer = answer_settled(&evidence);
-			answer.point.instances = instances;
-			answer.beyond |= instances > 1;
-		}
-	}
+	answer = answer_from(&evidence);
+	answer.disturbed = evidence.status == RECORD_DISTURBED;
+	/* Other load hurts a large team most, so what was measured beside it sets no limit. */
+	if (answer.disturbed && !question->cores && size_of(&answer.point) < question->max_cores)
+		answer.open_ended = true;
 	return answer;
 }
 
@@ -242,6 +255,7 @@ int choose(const Records *records, const Question *question, Choice *ret_choice)
 		.gflops = answer.beyond ? 0 : answer.point.gflops,
 		.measured_at = answer.point.measured_at,
 		.open_ended = answer.open_ended,
+		.disturbed = answer.disturbed,
 	};
 	return 0;
 }

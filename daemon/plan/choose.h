@@ -20,9 +20,9 @@ typedef struct Choice {
 	Dtype dtype;
 	double gflops;        /* expected, of all instances; 0 where the records cannot say */
 	uint64_t measured_at; /* of the oldest record used */
-	/* The best was the largest size that a smaller budget let the probe try, so more may help.
-	 */
+	/* More cores may help: the records end at this size, or are disturbed. */
 	bool open_ended;
+	bool disturbed; /* there is no clean record */
 } Choice;
 
 /* Returns -ENODATA when no record answers the question. */

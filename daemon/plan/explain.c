@@ -42,6 +42,9 @@ static void say_size(const Board *board, Plan *plan, unsigned cores)
 		SAY(plan, ", an even share among %u local ranks", input->ranks);
 	else if (input->ranks)
 		SAY(plan, ", all that this task is bound to");
+	else if (plan->basis == BASIS_PROBE && plan->disturbed)
+		SAY(plan, ", no fewer than a rule of thumb gives %s, since the probe was disturbed",
+		    work);
 	else if (plan->basis == BASIS_PROBE && plan->gflops <= 0)
 		SAY(plan,
 		    ", by a rule of thumb for %s, since the probe's records end at fewer cores",

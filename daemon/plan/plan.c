@@ -220,6 +220,7 @@ static void rate(Attempt *attempt)
 		plan->basis = BASIS_PROBE;
 		plan->gflops = choice.gflops / MAX(choice.instances, 1U) * (double)workers;
 		plan->measured_at = choice.measured_at;
+		plan->disturbed = choice.disturbed;
 	}
 	ARRAY_FOREACH(placement, plan->placements, plan->placement_count) {
 		placement->dtype = dtype;

@@ -51,6 +51,7 @@ typedef struct Plan {
 	Basis basis;
 	double gflops;        /* expected of all instances; 0 where it is unknown */
 	uint64_t measured_at; /* 0 without records */
+	bool disturbed;       /* none of them is clean */
 	unsigned jobs;        /* that fit, this one included, where they were counted */
 	double jobs_gflops;   /* of them all together; 0 where it is unknown */
 	char reason[768];

@@ -28,7 +28,7 @@ typedef struct Software {
 } Software;
 
 /* How long a disturbed or failed record stands in for a clean one. */
-#define RETRY_AFTER (6 * 3600 * USEC_PER_SEC)
+#define RETRY_AFTER (3600 * USEC_PER_SEC)
 
 /* Whether it is stale, or else not clean and older than RETRY_AFTER. `now` is since the epoch. */
 bool record_is_doubtful(const Record *record, const Software *software, uint64_t now);

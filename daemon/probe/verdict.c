@@ -104,7 +104,7 @@ static json_t *judge(Verdict *verdict)
 	shape_format(question->shape, shape);
 	say(verdict, "%s: %u core%s%s, %s", custom ? shape : name, choice.cores,
 	    plural(choice.cores), choice.open_ended ? " or more" : "", dtype_names[choice.dtype]);
-	if (!has_status(verdict, choice.dtype, RECORD_OK))
+	if (choice.disturbed)
 		say(verdict, " (from disturbed measurements)");
 	say_precision(verdict, choice.dtype);
 	say_throughput(verdict, &choice);

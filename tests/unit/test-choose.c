@@ -117,6 +117,17 @@ static void test_clean_and_fast_kind_first(void **state)
 	assert_int_equal(ASK(.max_cores = 4, .smt = true).cores, 1);
 }
 
+static void test_disturbed_records_set_no_limit(void **state)
+{
+	Record *one = add(*state, 1, 100), *four = add(*state, 4, 60);
+
+	assert_false(ASK(.max_cores = 4).open_ended);
+	one->status = four->status = RECORD_DISTURBED;
+	assert_true(ASK(.max_cores = 4).open_ended);
+	assert_true(ASK(.max_cores = 4).disturbed);
+	assert_false(ASK(.max_cores = 1).open_ended);
+}
+
 static void test_precision(void **state)
 {
 	add(*state, 1, 100);
@@ -169,6 +180,7 @@ int main(void)
 		TEST(test_each_class_has_its_winner),
 		TEST(test_between_and_beyond_rungs),
 		TEST(test_clean_and_fast_kind_first),
+		TEST(test_disturbed_records_set_no_limit),
 		TEST(test_precision),
 		TEST(test_throughput),
 		TEST(test_slow_nodes),
