@@ -21,6 +21,7 @@ struct Connection {
 	int fd, received_fd;
 	pid_t child;      /* 0 with the service */
 	const char *path; /* of the service's socket */
+	bool only_looks;
 	uint64_t timeout;
 	VarlinkBuffer input;
 };
@@ -115,8 +116,8 @@ static int connect_service(Connection *connection, const char *path, Error *erro
 static int start_child(Connection *connection, const char *topology, Error *error)
 {
 	_cleanup_(freep) char *program = program_path("NUMAPIN_DAEMON", "numapind", SBINDIR);
-	char *argv[] = { program, "--embedded", topology ? "--topology" : NULL, (char *)topology,
-			 NULL };
+	char *option = topology ? "--topology" : connection->only_looks ? "--no-new-state" : NULL;
+	char *argv[] = { program, "--embedded", option, (char *)topology, NULL };
 	posix_spawn_file_actions_t actions;
 	_cleanup_(closep) int theirs = -1;
 	int pair[2], r;
@@ -138,14 +139,15 @@ static int start_child(Connection *connection, const char *topology, Error *erro
 	return error_set(error, -EIO, "cannot start %s: %s", program, strerror(r));
 }
 
-static bool service_is_installed(void)
+bool service_is_installed(void)
 {
 	return access(DEFAULT_SOCKET, F_OK) == 0 ||
 	       (access("/run/systemd/system", F_OK) == 0 &&
 		access("/etc/systemd/system/sockets.target.wants/numapind.socket", F_OK) == 0);
 }
 
-static int open_to(const char *topology, bool embedded, Connection **ret_connection, Error *error)
+static int open_to(const char *topology, bool embedded, bool only_looks,
+		   Connection **ret_connection, Error *error)
 {
 	_cleanup_(connection_freep) Connection *connection = NULL;
 	const char *named = variable("NUMAPIN_SOCKET");
@@ -154,6 +156,7 @@ static int open_to(const char *topology, bool embedded, Connection **ret_connect
 	r = connection_new(&connection, error);
 	if (r < 0)
 		return r;
+	connection->only_looks = only_looks;
 	if (embedded || (!named && variable("NUMAPIN_STATE_DIR")))
 		r = start_child(connection, topology, error);
 	else
@@ -173,12 +176,17 @@ static int open_to(const char *topology, bool embedded, Connection **ret_connect
 
 int connection_open(const char *topology, Connection **ret_connection, Error *error)
 {
-	return open_to(topology, topology != NULL, ret_connection, error);
+	return open_to(topology, topology != NULL, false, ret_connection, error);
+}
+
+int connection_open_to_look(Connection **ret_connection, Error *error)
+{
+	return open_to(NULL, false, true, ret_connection, error);
 }
 
 int connection_open_embedded(Connection **ret_connection, Error *error)
 {
-	return open_to(NULL, true, ret_connection, error);
+	return open_to(NULL, true, false, ret_connection, error);
 }
 
 int connection_open_service(Connection **ret_connection, Error *error)

@@ -8,6 +8,9 @@ typedef struct Connection Connection;
 /* With a `topology` to simulate, it is always a child, and holds no leases. */
 int connection_open(const char *topology, Connection **ret_connection, Error *error);
 
+/* For a caller that only asks: a child then creates no folder for its state. */
+int connection_open_to_look(Connection **ret_connection, Error *error);
+
 /* A child with the user's own state, even where a service runs. */
 int connection_open_embedded(Connection **ret_connection, Error *error);
 
@@ -18,6 +21,7 @@ void connection_free(Connection *connection);
 DEFINE_CLEANUP(Connection *, connection_free)
 
 bool connection_is_embedded(const Connection *connection);
+bool service_is_installed(void);
 
 /*
  * Calls a method of io.numapin.Manager, and waits a bounded time. It takes over `parameters`, which

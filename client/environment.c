@@ -137,12 +137,17 @@ static bool leaves_lease(const Merge *merge, const char *name)
 	return true;
 }
 
+bool binding_is_on(const char *value)
+{
+	return value && *value && !strcasestr(value, "false") && !strcasestr(value, "none") &&
+	       !strcasestr(value, "disabled");
+}
+
 static int merge_binding(const Merge *merge, const char *name)
 {
 	const char *value = getenv(name);
 
-	if (!value || !*value || strcasestr(value, "false") || strcasestr(value, "none") ||
-	    strcasestr(value, "disabled"))
+	if (!binding_is_on(value))
 		return 0;
 	if (leaves_lease(merge, name))
 		return unsetenv(name);

@@ -9,5 +9,8 @@ unsigned environment_own_count(const char *name);
 /* Changes this process's environment. With `threads_given`, no inherited count beats the plan's. */
 int environment_apply(const json_t *placement, bool threads_given);
 
+/* Whether the value of a binding variable, which may be NULL, binds anything. */
+bool binding_is_on(const char *value);
+
 /* The CPUs that the value of a binding variable names; none for words such as "cores". */
 IdSet binding_cpus(const char *name, const char *value);

@@ -6,6 +6,7 @@
 #include "daemon/probe/prober.h"
 #include "lib/clock.h"
 #include "lib/file.h"
+#include "lib/node-memory.h"
 #include "lib/proc.h"
 
 #define SAMPLE_INTERVAL USEC_PER_SEC
@@ -192,32 +193,16 @@ IdSet load_busy_cpus(LoadMonitor *load)
 	return busy;
 }
 
-static uint64_t meminfo_bytes(const char *text, const char *field)
-{
-	const char *found = strstr(text, field);
-
-	return found ? strtoull(found + strlen(field), NULL, 10) << 10 : 0;
-}
-
 uint64_t *load_node_free(const Topology *topology)
 {
 	uint64_t *bytes = topology->simulated ? NULL : calloc(topology->node_count, sizeof(*bytes));
 
 	for (unsigned i = 0; bytes && i < topology->node_count; i++) {
-		uint64_t cached, in_use;
-		char text[4096];
+		NodeMemory memory;
+		IdSet node = {};
 
-		if (file_read_small(text, sizeof(text), "/sys/devices/system/node/node%d/meminfo",
-				    topology->nodes[i].id) < 0 &&
-		    file_read_small(text, sizeof(text), "/proc/meminfo") < 0) {
-			bytes[i] = UINT64_MAX;
-			continue;
-		}
-		cached = meminfo_bytes(text, "Active(file):") +
-			 meminfo_bytes(text, "Inactive(file):");
-		in_use = meminfo_bytes(text, "Mapped:") + meminfo_bytes(text, "Dirty:") +
-			 meminfo_bytes(text, "Writeback:");
-		bytes[i] = meminfo_bytes(text, "MemFree:") + cached - MIN(cached, in_use);
+		id_set_add(&node, topology->nodes[i].id);
+		bytes[i] = node_memory_read(&node, &memory) < 0 ? UINT64_MAX : memory.available;
 	}
 	return bytes;
 }

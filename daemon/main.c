@@ -17,7 +17,7 @@
 typedef struct Options {
 	ManagerOptions manager;
 	const char *socket, *state_directory;
-	bool check_config;
+	bool check_config, no_new_state;
 } Options;
 
 static const char usage[] =
@@ -30,6 +30,7 @@ static const char usage[] =
 	"  --no-background-probe  probe only when a client asks\n"
 	"  --check-config         print the effective settings, and exit\n"
 	"  --embedded             serve the one client on standard input (numapin does this)\n"
+	"  --no-new-state         create no folder for leases (numapin doctor does this)\n"
 	"  --help, --version\n";
 
 /* Returns an exit status, or -1 to go on. */
@@ -43,6 +44,7 @@ static int parse_options(int argc, char **argv, Options *options)
 		{ "no-background-probe", no_argument, NULL, 'n' },
 		{ "check-config", no_argument, NULL, 'k' },
 		{ "embedded", no_argument, NULL, 'e' },
+		{ "no-new-state", no_argument, NULL, 'o' },
 		{ "help", no_argument, NULL, 'h' },
 		{ "version", no_argument, NULL, 'v' },
 		{},
@@ -70,6 +72,9 @@ static int parse_options(int argc, char **argv, Options *options)
 			break;
 		case 'e':
 			options->manager.embedded = true;
+			break;
+		case 'o':
+			options->no_new_state = true;
 			break;
 		case 'h':
 		case 'v':
@@ -216,6 +221,8 @@ int main(int argc, char **argv)
 	/* A simulated machine's leases must never meet the host's. */
 	if (!options.manager.topology || options.state_directory)
 		options.manager.lease_directory = paths.leases;
+	if (options.no_new_state && paths.leases && access(paths.leases, F_OK) < 0)
+		options.manager.lease_directory = NULL;
 	if (r >= 0)
 		r = options.check_config       ? check_config(&options, &error)
 		    : options.manager.embedded ? serve_embedded(&options, &error)

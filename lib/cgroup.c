@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "lib/file.h"
+#include "lib/text.h"
 
 #define CGROUP_TEXT_MAX (64 << 10)
 #define MOUNTINFO_MAX (64 << 20)
@@ -58,22 +59,6 @@ static void directory_set(CgroupDirectory *directory, const char *root, const ch
 	directory->mount_length = strlen(root) + strlen(mount);
 }
 
-/* Undoes mountinfo's octal escapes, in place. */
-static char *unescape(char *text)
-{
-	char *out = text;
-
-	for (const char *in = text; *in; in++)
-		if (in[0] == '\\' && strspn(in + 1, "01234567") >= 3) {
-			*out++ = (char)((in[1] - '0') << 6 | (in[2] - '0') << 3 | (in[3] - '0'));
-			in += 3;
-		} else {
-			*out++ = *in;
-		}
-	*out = '\0';
-	return text;
-}
-
 /* That is how the kernel names a cgroup outside the reader's namespace. */
 static bool leads_upwards(const char *group)
 {
@@ -104,9 +89,10 @@ static int find_mount(const char *root, const char *controller, const char *grou
 			fields[i] = strsep(&line, " ");
 		if (!fields[4])
 			continue;
-		rest = streq(fields[3], "/") ? group : startswith(group, unescape(fields[3]));
+		rest = streq(fields[3], "/") ? group
+					     : startswith(group, text_unescape_octal(fields[3]));
 		if (rest && (*rest == '/' || !*rest) && !leads_upwards(rest)) {
-			directory_set(directory, root, unescape(fields[4]), rest);
+			directory_set(directory, root, text_unescape_octal(fields[4]), rest);
 			return 0;
 		}
 	}
@@ -145,7 +131,7 @@ bool cgroup_ascend(CgroupDirectory *directory)
 	return true;
 }
 
-static double quota_of(const CgroupDirectory *directory)
+double cgroup_own_quota(const CgroupDirectory *directory)
 {
 	char text[64], *period_text;
 	double quota, period;
@@ -173,7 +159,7 @@ double cgroup_cpu_quota(const char *root, pid_t pid, CgroupDirectory *ret_direct
 	if (cgroup_find(root, pid, "cpu", &directory) < 0)
 		return 0;
 	do {
-		double quota = quota_of(&directory);
+		double quota = cgroup_own_quota(&directory);
 
 		if (quota > 0 && (tightest == 0 || quota < tightest)) {
 			tightest = quota;

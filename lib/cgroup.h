@@ -22,6 +22,9 @@ int cgroup_find(const char *root, pid_t pid, const char *controller,
 /* Moves one level up. Returns false at the mount point. */
 bool cgroup_ascend(CgroupDirectory *directory);
 
+/* The CPU quota that this very cgroup sets, in CPUs; 0 for none. */
+double cgroup_own_quota(const CgroupDirectory *directory);
+
 /*
  * The tightest CPU quota among the process's cgroup and its ancestors, in CPUs; 0 for none.
  * `ret_directory`, which may be NULL, gets the cgroup that sets it.

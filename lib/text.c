@@ -71,6 +71,21 @@ char *text_escape(const char *text)
 	return text_clean(text, true);
 }
 
+char *text_unescape_octal(char *text)
+{
+	char *out = text;
+
+	for (const char *in = text; *in; in++)
+		if (in[0] == '\\' && strspn(in + 1, "01234567") >= 3) {
+			*out++ = (char)((in[1] - '0') << 6 | (in[2] - '0') << 3 | (in[3] - '0'));
+			in += 3;
+		} else {
+			*out++ = *in;
+		}
+	*out = '\0';
+	return text;
+}
+
 void text_print(FILE *stream, const char *text)
 {
 	_cleanup_(freep) char *escaped = text_escape(text);

@@ -9,6 +9,9 @@ char *text_to_utf8(const char *text);
 /* A copy for a terminal or a log: control characters and bad bytes become \xNN. */
 char *text_escape(const char *text);
 
+/* Undoes the \ooo with which the kernel escapes paths, in place. */
+char *text_unescape_octal(char *text);
+
 /* Writes what text_escape() returns. */
 void text_print(FILE *stream, const char *text);
 

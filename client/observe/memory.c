@@ -2,9 +2,8 @@
 
 #include <limits.h>
 
-#include "lib/file.h"
+#include "lib/text.h"
 
-#define NODE_FOLDER "/sys/devices/system/node"
 #define LARGE_FILE (4 << 20)
 
 /* One line of numa_maps. */
@@ -21,21 +20,6 @@ static void spread_add(Spread *sum, const Spread *part)
 	sum->bytes += part->bytes;
 	sum->remote_bytes += part->remote_bytes;
 	id_set_unite(&sum->remote_nodes, &part->remote_nodes);
-}
-
-static char *unescape_octal(char *text)
-{
-	char *out = text;
-
-	for (const char *in = text; *in; in++)
-		if (in[0] == '\\' && strspn(in + 1, "01234567") >= 3) {
-			*out++ = (char)((in[1] - '0') << 6 | (in[2] - '0') << 3 | (in[3] - '0'));
-			in += 3;
-		} else {
-			*out++ = *in;
-		}
-	*out = '\0';
-	return text;
 }
 
 static void count_node(Mapping *mapping, const char *field, const IdSet *local_nodes)
@@ -59,7 +43,7 @@ static void parse_mapping(char *line, const IdSet *local_nodes, Mapping *mapping
 	/* It counts pages until the last field has said how large they are. */
 	for (char *field; (field = strsep(&line, " \n"));)
 		if (startswith(field, "file="))
-			mapping->file = unescape_octal(field + strlen("file="));
+			mapping->file = text_unescape_octal(field + strlen("file="));
 		else if (field[0] == 'N')
 			count_node(mapping, field + 1, local_nodes);
 		else if ((rest = startswith(field, "anon=")))
@@ -169,36 +153,4 @@ Spread pages_total(const Pages *pages)
 	ARRAY_FOREACH(file, pages->files, pages->file_count)
 		spread_add(&total, &file->spread);
 	return total;
-}
-
-static uint64_t meminfo_bytes(const char *text, const char *field)
-{
-	const char *found = strstr(text, field);
-
-	return found ? strtoull(found + strlen(field), NULL, 10) << 10 : 0;
-}
-
-int node_memory_read(const IdSet *nodes, NodeMemory *ret_memory)
-{
-	NodeMemory memory = {};
-
-	ID_SET_FOREACH(node, nodes) {
-		uint64_t cached, in_use;
-		char text[4096];
-		int r = file_read_small(text, sizeof(text), NODE_FOLDER "/node%d/meminfo", node);
-
-		if (r < 0 && access(NODE_FOLDER, F_OK) < 0)
-			r = file_read_small(text, sizeof(text), "/proc/meminfo");
-		if (r < 0)
-			return r;
-		cached = meminfo_bytes(text, "Active(file):") +
-			 meminfo_bytes(text, "Inactive(file):");
-		in_use = meminfo_bytes(text, "Mapped:") + meminfo_bytes(text, "Dirty:") +
-			 meminfo_bytes(text, "Writeback:");
-		memory.bytes += meminfo_bytes(text, "MemTotal:");
-		memory.available += meminfo_bytes(text, "MemFree:") + cached - MIN(cached, in_use);
-	}
-	memory.available = MIN(memory.available, memory.bytes);
-	*ret_memory = memory;
-	return 0;
 }

@@ -1,4 +1,4 @@
-/* Where a job's pages are, and how full the nodes are. */
+/* Where a job's pages are. */
 #pragma once
 
 #include <sys/types.h>
@@ -37,11 +37,3 @@ void pages_clear(Pages *pages);
 
 /* Own pages and files together. */
 Spread pages_total(const Pages *pages);
-
-typedef struct NodeMemory {
-	uint64_t bytes;
-	uint64_t available; /* free, or clean cache that nobody maps */
-} NodeMemory;
-
-/* The sum over the nodes. */
-int node_memory_read(const IdSet *nodes, NodeMemory *ret_memory);

@@ -62,6 +62,7 @@ static const json_t *lease_inherited(const json_t *leases, pid_t pid)
 const json_t *process_lease(const Sample *sample, const Process *process, const json_t *leases)
 {
 	const Process *ancestor = process;
+	pid_t pid = process->pid;
 
 	if (!json_array_size(leases))
 		return NULL;
@@ -73,5 +74,5 @@ const json_t *process_lease(const Sample *sample, const Process *process, const 
 		ancestor = sample_find(sample, ancestor->stat.parent);
 	}
 	/* The process that started it may have left. */
-	return lease_inherited(leases, process->pid);
+	return lease_inherited(leases, pid);
 }

@@ -2,10 +2,10 @@
 #include <ctype.h>
 
 #include "client/drawing.h"
-#include "client/observe/memory.h"
 #include "client/output.h"
 #include "client/status/view.h"
 #include "client/table.h"
+#include "lib/node-memory.h"
 #include "lib/text.h"
 
 #define BAR_WIDTH 20

@@ -64,6 +64,11 @@ json_t *lease_to_json(const Lease *lease)
 	json_t *object = describe_lease(lease);
 
 	put(object, "contested", json_boolean(lease_is_contested(lease)));
+	put(object, "basis", json_string(basis_names[lease->basis]));
+	if (lease->request.shape.m)
+		put(object, "shape", json_string(SHAPE_TEXT(lease->request.shape)));
+	else if (lease->request.workload)
+		put(object, "workload", json_string(workload_names[lease->request.workload]));
 	put_integer(object, "age", now - MIN(now, lease->created));
 	if (lease->expires)
 		put_integer(object, "expires_in", lease->expires - MIN(now, lease->expires));

@@ -39,7 +39,7 @@ def service(*options: str) -> Iterator[tuple[dict[str, str], int]]:
         ) as daemon:
             try:
                 while subprocess.call(
-                    [NUMAPIN, "status"],
+                    [NUMAPIN, "status", "--json"],
                     env=env,
                     stdout=subprocess.DEVNULL,
                     stderr=subprocess.DEVNULL,

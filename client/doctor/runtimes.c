@@ -1,0 +1,180 @@
+#include "client/doctor/runtimes.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/stat.h>
+
+#define SEARCH_CHUNK (1 << 20)
+#define SEARCH_LIMIT (1 << 30)
+
+static const Runtime runtimes[] = {
+	{ "ONNX Runtime",
+	  { "libonnxruntime.", "onnxruntime_pybind11_state" },
+	  "ORT_INTRA_OP_NUM_THREADS",
+	  "SessionOptions.intra_op_num_threads",
+	  "loads and optimises a graph on one thread",
+	  .variable_is_new = true,
+	  .leaves_mask = true },
+	{ "OpenVINO",
+	  { "libopenvino." },
+	  NULL,
+	  "the property INFERENCE_NUM_THREADS",
+	  "compiles much of a model on one thread, unless CACHE_DIR holds it" },
+	{ "llama.cpp",
+	  { "libllama.", "llama-cli", "llama-server" },
+	  "LLAMA_ARG_THREADS",
+	  "--threads",
+	  "loads a model on one thread",
+	  .leaves_mask = true },
+	{ "TensorFlow",
+	  { "libtensorflow", "_pywrap_tensorflow" },
+	  "TF_NUM_INTRAOP_THREADS",
+	  "tf.config.threading.set_intra_op_parallelism_threads()",
+	  "traces and compiles a function on one thread" },
+	{ "PoCL",
+	  { "libpocl." },
+	  "POCL_MAX_PTHREAD_COUNT",
+	  "clCreateSubDevices()",
+	  "compiles kernels on one thread, unless its cache (POCL_CACHE_DIR) holds them",
+	  .leaves_mask = true },
+	{ "Julia",
+	  { "libjulia." },
+	  "JULIA_CPU_THREADS",
+	  "--threads and BLAS.set_num_threads()",
+	  "compiles each method on its first call, and has one thread without --threads" },
+	{ "PyTorch",
+	  { "libtorch_cpu." },
+	  "OMP_NUM_THREADS",
+	  "torch.set_num_threads()",
+	  "runs Python code, small operations and torch.compile's tracing on one thread" },
+	{ "Intel OpenMP",
+	  { "libiomp5" },
+	  "OMP_NUM_THREADS",
+	  "omp_set_num_threads()",
+	  .is_openmp = true },
+	{ "LLVM OpenMP",
+	  { "libomp.", "libomp-" },
+	  "OMP_NUM_THREADS",
+	  "omp_set_num_threads()",
+	  .is_openmp = true },
+	{ "GNU OpenMP",
+	  { "libgomp.", "libgomp-" },
+	  "OMP_NUM_THREADS",
+	  "omp_set_num_threads()",
+	  .is_openmp = true },
+};
+
+const Runtime *runtime_at(size_t index)
+{
+	return index < ELEMENTSOF(runtimes) ? &runtimes[index] : NULL;
+}
+
+const Runtime *runtime_of_file(const char *path)
+{
+	const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+
+	/* These belong to a libgomp, and are not a second one. */
+	if (startswith(name, "libgomp-plugin-"))
+		return NULL;
+	ARRAY_FOREACH(runtime, runtimes, ELEMENTSOF(runtimes))
+		for (size_t i = 0; i < ELEMENTSOF(runtime->files) && runtime->files[i]; i++)
+			if (startswith(name, runtime->files[i]))
+				return runtime;
+	return NULL;
+}
+
+static bool is_listed(const Libraries *libraries, const Library *new)
+{
+	ARRAY_FOREACH(library, libraries->items, libraries->count)
+		if (library->pid == new->pid && library->runtime == new->runtime &&
+		    (!new->runtime->is_openmp || streq(library->path, new->path)))
+			return true;
+	return false;
+}
+
+int libraries_add(Libraries *libraries, pid_t pid)
+{
+	_cleanup_(fclosep) FILE *maps = NULL;
+	_cleanup_(freep) char *line = NULL;
+	char path[64];
+	size_t size = 0;
+
+	snprintf(path, sizeof(path), "/proc/%d/maps", pid);
+	maps = fopen(path, "re");
+	if (!maps)
+		return -errno;
+	while (getline(&line, &size, maps) > 0) {
+		Library library = { .pid = pid, .path = strchr(line, '/') };
+
+		/* Only code counts: a linker or a copy maps such files too. */
+		if (!library.path || !strstr(line, "xp "))
+			continue;
+		library.path[strcspn(library.path, "\n")] = '\0';
+		library.runtime = runtime_of_file(library.path);
+		if (!library.runtime || is_listed(libraries, &library))
+			continue;
+		if (!ARRAY_GROW(libraries->items, libraries->count) ||
+		    !(library.path = strdup(library.path)))
+			return -ENOMEM;
+		libraries->items[libraries->count++] = library;
+	}
+	return 0;
+}
+
+void libraries_clear(Libraries *libraries)
+{
+	ARRAY_FOREACH(library, libraries->items, libraries->count)
+		free(library->path);
+	free(libraries->items);
+	*libraries = (Libraries){};
+}
+
+const Library *libraries_find(const Libraries *libraries, const Runtime *runtime)
+{
+	ARRAY_FOREACH(library, libraries->items, libraries->count)
+		if (library->runtime == runtime)
+			return library;
+	return NULL;
+}
+
+const Library *libraries_main(const Libraries *libraries)
+{
+	const Library *library = NULL;
+
+	for (size_t i = 0; !library && i < ELEMENTSOF(runtimes); i++)
+		library = libraries_find(libraries, &runtimes[i]);
+	return library;
+}
+
+static bool file_holds(int fd, const char *text)
+{
+	_cleanup_(freep) char *chunk = malloc(SEARCH_CHUNK);
+	size_t length = strlen(text);
+	ssize_t got;
+
+	for (off_t at = 0; chunk && at < SEARCH_LIMIT; at += got - (ssize_t)length) {
+		got = pread(fd, chunk, SEARCH_CHUNK, at);
+		if (got <= (ssize_t)length)
+			break;
+		if (memmem(chunk, got, text, length))
+			return true;
+	}
+	return false;
+}
+
+bool library_reads_variable(const Library *library)
+{
+	const Runtime *runtime = library->runtime;
+	_cleanup_(closep) int fd = -1;
+	char path[PATH_MAX + 32];
+	struct stat status;
+
+	if (!runtime->variable || !runtime->variable_is_new)
+		return runtime->variable;
+	/* File names carry no reliable version, but a library that reads it holds its name. */
+	snprintf(path, sizeof(path), "/proc/%d/root%s", library->pid, library->path);
+	if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
+		return false;
+	fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+	return fd >= 0 && file_holds(fd, runtime->variable);
+}
