@@ -52,6 +52,7 @@ include conf/conf.am
 include client/scheduler/scheduler.am
 include tests/fuzz/fuzz.am
 include tests/bench/runtimes/runtimes.am
+include tests/bench/models/models.am
 include tests/guest/guest.am
 include tests/lint.am
 include tests/unit/lib.am

@@ -68,7 +68,7 @@ def main() -> None:
         launch_time("with the service", env, 1.6)
         two_jobs(env)
         resident = re.findall(r"VmRSS:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]
-        report("the idle service after all that, resident", [int(resident) * 1024 / 1e6], " MB", at_most=8)
+        report("the idle service, resident", [int(resident) * 1024 / 1e6], " MB", at_most=8)
     finish()
 
 

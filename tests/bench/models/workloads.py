@@ -1,0 +1,160 @@
+"""The models. Each loader keeps its runtime's defaults, and returns what serves one request.
+
+`threads` is 0 but in the hand sweep, which sets the count through the runtime's own interface.
+"""
+
+import atexit
+import http.client
+import json
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+Serve = Callable[[], object]
+MODELS = Path(os.environ["BENCH_MODELS"])
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+MINILM_ONNX = "Xenova/all-MiniLM-L6-v2"
+DISTILGPT2 = "distilbert/distilgpt2"
+WHISPER = "openai/whisper-tiny"
+SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
+SPEECHT5 = "microsoft/speecht5_tts"
+TOKENS = list(range(1000, 1128))
+
+
+def folder(name: str) -> Path:
+    return MODELS / name.replace("/", "--")
+
+
+def torch_model(kind: str, name: str, dtype: str, threads: int):
+    import torch
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    torch.set_grad_enabled(False)
+    if threads:
+        torch.set_num_threads(threads)
+    precision = {"fp32": torch.float32, "bf16": torch.bfloat16}[dtype]
+    return torch, getattr(transformers, kind).from_pretrained(folder(name), dtype=precision).eval()
+
+
+def minilm_torch(dtype: str, threads: int) -> Serve:
+    torch, model = torch_model("BertModel", MINILM, dtype, threads)
+    return partial(model, torch.tensor([TOKENS]))
+
+
+def sentence() -> dict:
+    import numpy
+
+    ids = numpy.array([TOKENS], dtype=numpy.int64)
+    return {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
+
+
+def minilm_ort(dtype: str, threads: int) -> Serve:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    session = onnxruntime.InferenceSession(folder(MINILM_ONNX) / "onnx/model.onnx", options)
+    return partial(session.run, None, sentence())
+
+
+def minilm_openvino(dtype: str, threads: int) -> Serve:
+    # Importing the converter would report the import to its makers.
+    sys.modules["openvino.tools.ovc"] = None
+    import openvino
+
+    settings = {"INFERENCE_PRECISION_HINT": "f32"}
+    if threads:
+        settings["INFERENCE_NUM_THREADS"] = str(threads)
+    model = openvino.Core().compile_model(folder(MINILM_ONNX) / "onnx/model.onnx", "CPU", settings)
+    return partial(model, sentence())
+
+
+def distilgpt2(dtype: str, threads: int) -> Serve:
+    torch, model = torch_model("GPT2LMHeadModel", DISTILGPT2, dtype, threads)
+
+    def tokens():
+        while True:
+            ids, past = torch.tensor([TOKENS[:1]]), None
+            for _ in range(64):
+                output = model(ids, past_key_values=past, use_cache=True)
+                ids, past = output.logits[:, -1:].argmax(-1), output.past_key_values
+                yield
+
+    return partial(next, tokens())
+
+
+def whisper(dtype: str, threads: int) -> Serve:
+    torch, model = torch_model("WhisperForConditionalGeneration", WHISPER, dtype, threads)
+    audio = torch.randn(1, model.config.num_mel_bins, 3000, dtype=model.dtype)
+
+    def transcribe():
+        heard, past = model.get_encoder()(audio), None
+        ids = torch.tensor([[model.config.decoder_start_token_id]])
+        for _ in range(8):
+            output = model(encoder_outputs=heard, decoder_input_ids=ids, past_key_values=past)
+            ids, past = output.logits[:, -1:].argmax(-1), output.past_key_values
+
+    return transcribe
+
+
+def speecht5(dtype: str, threads: int) -> Serve:
+    torch, model = torch_model("SpeechT5ForTextToSpeech", SPEECHT5, dtype, threads)
+    text = torch.arange(4, 12).unsqueeze(0)
+    speaker = torch.ones(1, model.config.speaker_embedding_dim, dtype=model.dtype)
+    # A fixed length, so that the work does not depend on the weights: 8 steps, 16 frames.
+    return partial(model.generate_speech, text, speaker, minlenratio=2, maxlenratio=2)
+
+
+def llama(dtype: str, threads: int) -> Serve:
+    path = tempfile.mkdtemp() + "/llama.sock"
+    command = [Path(sys.executable).with_name("llama-server"), "-m", folder(SMOLLM) / "q8_0.gguf"]
+    command += ["--host", path, "-c", "256", "-np", "1", "--cache-ram", "0", "--log-disable"]
+    server = subprocess.Popen(command + ["-t", str(threads)] * bool(threads))
+    atexit.register(server.kill)
+    body = json.dumps({"prompt": TOKENS[:1], "n_predict": 8, "ignore_eos": True, "temperature": 0})
+
+    def complete():
+        connection = http.client.HTTPConnection("localhost")
+        with socket.socket(socket.AF_UNIX) as connection.sock:
+            connection.sock.connect(path)
+            connection.request("POST", "/completion", body)
+            if json.load(connection.getresponse()).get("tokens_predicted") != 8:
+                raise ConnectionError("llama-server is not ready")
+
+    while server.poll() is None:
+        try:
+            complete()
+            return complete
+        except OSError:
+            time.sleep(0.1)
+    sys.exit("llama-server has ended")
+
+
+@dataclass(frozen=True)
+class Workload:
+    load: Callable[[str, int], Serve]
+    model: str
+    request: str
+    probe_class: str = ""  # of a PyTorch model, whose precision can be chosen
+    dtype: str = "fp32"
+
+
+WORKLOADS = {
+    "minilm-pytorch": Workload(minilm_torch, MINILM, "128 tokens encoded", "encoder"),
+    "minilm-onnxruntime": Workload(minilm_ort, MINILM_ONNX, "128 tokens encoded"),
+    "minilm-openvino": Workload(minilm_openvino, MINILM_ONNX, "128 tokens encoded"),
+    "distilgpt2": Workload(distilgpt2, DISTILGPT2, "1 token decoded", "decode"),
+    "whisper-tiny": Workload(whisper, WHISPER, "30 s of audio, 8 tokens", "batch"),
+    "llama.cpp": Workload(llama, SMOLLM, "8 tokens decoded, Q8_0"),
+    "speecht5-fp32": Workload(speecht5, SPEECHT5, "16 spectrogram frames", "small"),
+    "speecht5-bf16": Workload(speecht5, SPEECHT5, "16 spectrogram frames", "small", "bf16"),
+}
