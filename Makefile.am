@@ -41,6 +41,7 @@ include client/numactl/numactl.am
 include client/observe/observe.am
 include client/status/status.am
 include client/doctor/doctor.am
+include client/repin/repin.am
 include client/tune/tune.am
 include daemon/daemon.am
 include daemon/config/config.am

@@ -6,6 +6,7 @@
 #include "client/command.h"
 #include "client/environment.h"
 #include "client/output.h"
+#include "client/repin/model.h"
 #include "lib/clock.h"
 #include "lib/parse.h"
 #include "lib/proc.h"
@@ -144,7 +145,13 @@ int job_enter(const json_t *reply, const Request *request, Error *error)
 	if (r < 0)
 		return error_set(error, -EIO, "cannot move to CPUs %.200s: %s", ID_SET_TEXT(&cpus),
 				 strerror(-r));
-	return enter_memory(placement, error) ?: enter_environment(reply, placement, request);
+	r = enter_memory(placement, error);
+	if (r < 0)
+		return r;
+	/* A file has one copy in the cache, which instances must not take from each other. */
+	if (streq(json_get_string(json_get(placement, "env"), "NUMAPIN_INSTANCE"), "0"))
+		model_bring(request->model, placement);
+	return enter_environment(reply, placement, request);
 }
 
 static char *expand(const char *argument, const json_t *env)

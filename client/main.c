@@ -1,5 +1,6 @@
 #include "client/command.h"
 #include "client/output.h"
+#include "client/repin/model.h"
 
 static const Command *const commands[] = {
 	&command_run,          &command_plan,     &command_status,      &command_topology,
@@ -45,7 +46,7 @@ static int execute(const Command *command, int argc, char **argv)
 	if (r > 0)
 		r = EXIT_SUCCESS;
 	else if (r == 0)
-		r = command->run(&arguments, &error);
+		r = model_book(&arguments.request, &error) ?: command->run(&arguments, &error);
 	if (r >= 0 && flush_output(&error) < 0)
 		r = -EIO;
 	if (r >= 0)

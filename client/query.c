@@ -4,6 +4,7 @@
 
 #include "client/environment.h"
 #include "client/ranks.h"
+#include "client/repin/model.h"
 
 static void add_count(json_t *parameters, const char *name, unsigned count)
 {
@@ -30,6 +31,7 @@ int query_of_self(const Request *request, json_t **ret_parameters, Budget *ret_b
 		json_object_set_new(parameters, "parent", json_text(parent));
 	if (cpu >= 0)
 		json_object_set_new(parameters, "current_cpu", json_integer(cpu));
+	model_add_preference(request->model, parameters);
 	add_count(parameters, "ranks", ranks_in_mask(&ret_budget->cpus));
 	add_count(parameters, "inherited_threads", environment_own_count("OMP_NUM_THREADS"));
 	*ret_parameters = parameters;

@@ -8,6 +8,7 @@
 #include "lib/file.h"
 #include "lib/parse.h"
 
+#define PF_FORKNOEXEC 0x00000040
 #define PF_KTHREAD 0x00200000
 #define STATUS_SIZE_MAX (1 << 20)
 
@@ -54,6 +55,7 @@ int proc_stat_parse(const char *text, ProcStat *ret_stat)
 	stat.group = (pid_t)fields[FIELD_GROUP];
 	stat.session = (pid_t)fields[FIELD_SESSION];
 	stat.kernel_thread = fields[FIELD_FLAGS] & PF_KTHREAD;
+	stat.forked = fields[FIELD_FLAGS] & PF_FORKNOEXEC;
 	stat.cpu_ticks = fields[FIELD_USER_TIME] + fields[FIELD_SYSTEM_TIME];
 	stat.thread_count = fields[FIELD_THREADS];
 	stat.start_time = fields[FIELD_START_TIME];

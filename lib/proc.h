@@ -10,6 +10,7 @@ typedef struct ProcStat {
 	char state;
 	pid_t parent, group, session;
 	bool kernel_thread;
+	bool forked;        /* and has not called exec since */
 	uint64_t cpu_ticks; /* user and system time */
 	unsigned thread_count;
 	uint64_t start_time; /* ticks since boot: with the pid, it names a process for one boot */

@@ -20,7 +20,8 @@ typedef enum FieldType {
 	LIST,
 	WORD,
 	SHAPE,
-	NAME
+	NAME,
+	PATH,
 } FieldType;
 
 typedef struct Field {
@@ -50,6 +51,8 @@ static const Field fields[] = {
 	{ { "on-nodes", "LIST", "only cores of these nodes" }, MEMBER(on_nodes, LIST) },
 	{ { "on-cpus", "LIST", "only these CPUs; alone, all of them" }, MEMBER(on_cpus, LIST) },
 	{ { "memory", "SIZE", "memory that each instance will use" }, MEMBER(memory, SIZE) },
+	{ { "model", "PATH", "its weights, to book and to bring to its nodes" },
+	  MEMBER(model, PATH) },
 	{ { "mem-policy", "auto|local|preferred|bind|interleave", "where its pages go" },
 	  MEMBER(mem_policy, WORD),
 	  WORDS(mem_policy_names) },
@@ -152,6 +155,9 @@ static const char *field_parse(const Field *field, const char *text, Request *re
 		if (!text[0] || snprintf(member, PROFILE_NAME_MAX, "%s", text) >= PROFILE_NAME_MAX)
 			return "a name of 1 to 127 bytes";
 		return NULL;
+	case PATH:
+		request->model = text;
+		return text[0] ? NULL : "a file or a folder";
 	}
 	return NULL;
 }
@@ -220,6 +226,8 @@ static json_t *field_to_json(const Field *field, const Request *request)
 		return request->shape.m ? json_string(SHAPE_TEXT(request->shape)) : NULL;
 	case NAME:
 		return request->profile[0] ? json_text(request->profile) : NULL;
+	case PATH:
+		return NULL;
 	}
 	return NULL;
 }
@@ -271,7 +279,7 @@ int request_from_json(const json_t *object, Request *ret_request, Error *error)
 
 		while (field < fields + ELEMENTSOF(fields) && !streq(field->json_name, name))
 			field++;
-		if (field == fields + ELEMENTSOF(fields))
+		if (field == fields + ELEMENTSOF(fields) || field->type == PATH)
 			return error_set(error, -EINVAL, "a request has no field \"%.64s\"", name);
 		r = field_from_json(field, object, &request, error);
 		if (r < 0)

@@ -86,7 +86,8 @@ typedef struct Request {
 	unsigned spare;
 	IdSet on_nodes;
 	IdSet on_cpus;
-	uint64_t memory; /* of each instance */
+	uint64_t memory;   /* of each instance */
+	const char *model; /* points into the command line, and never goes to the service */
 	MemPolicy mem_policy;
 	Workload workload;
 	Shape shape;

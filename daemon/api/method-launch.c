@@ -47,21 +47,6 @@ static int grant(Call *call, const Order *order, const Plan *plan, Error *error)
 	return r;
 }
 
-static int check_inside_budget(const Lease *lease, const Budget *budget, Error *error)
-{
-	const IdSet *cpus = &lease->placement.cpus;
-
-	if (!id_set_is_empty(&budget->cpus) && !id_set_contains(&budget->cpus, cpus))
-		return error_set(error, -ERANGE,
-				 "lease %s holds CPUs %.200s, but the job may use only %.200s",
-				 lease->id, ID_SET_TEXT(cpus), ID_SET_TEXT(&budget->cpus));
-	if (id_set_count(cpus) > budget_cpu_limit(budget))
-		return error_set(
-			error, -ERANGE, "lease %s holds %u CPUs, but the CPU quota of %g allows %u",
-			lease->id, id_set_count(cpus), budget->quota, budget_cpu_limit(budget));
-	return 0;
-}
-
 static bool lasts_for(const Lease *lease, ProcessId process)
 {
 	return lease->process.pid == process.pid && lease->process.start_time == process.start_time;
@@ -95,7 +80,7 @@ static int take_up(Call *call, const Order *order, Error *error)
 	if (lease->state != LEASE_RESERVED && !lasts_for(lease, process))
 		return error_set(error, -EINVAL, "lease %s is already taken up, by process %d",
 				 lease->id, lease->process.pid);
-	r = check_inside_budget(lease, &order->budget, error);
+	r = lease_check_budget(lease, &order->budget, error);
 	if (r < 0)
 		return r;
 	lease->state = LEASE_RUNNING;
@@ -131,7 +116,7 @@ static int join_pool(Call *call, Order *order, const char *name, Error *error)
 			order->if_full = IF_FULL_SHARE;
 		return queue_submit(call, order, grant, error);
 	}
-	r = check_inside_budget(pool, &order->budget, error);
+	r = lease_check_budget(pool, &order->budget, error);
 	if (r < 0)
 		return r;
 	placement = pool->placement;

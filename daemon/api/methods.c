@@ -60,6 +60,10 @@ static const struct {
 	{ "Release", method_release },
 	{ "GetStatus", method_get_status },
 
+	{ "Repin", method_repin },
+	{ "Unpin", method_unpin },
+	{ "CountMigration", method_count_migration },
+
 	{ "GetCapacity", method_get_capacity },
 	{ "Watch", method_watch },
 	{ "GetMetrics", method_get_metrics },

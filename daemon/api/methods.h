@@ -26,6 +26,10 @@ int method_reserve(Call *call, Error *error);
 int method_release(Call *call, Error *error);
 int method_get_status(Call *call, Error *error);
 
+int method_repin(Call *call, Error *error);
+int method_unpin(Call *call, Error *error);
+int method_count_migration(Call *call, Error *error);
+
 int method_get_capacity(Call *call, Error *error);
 int method_watch(Call *call, Error *error);
 int method_get_metrics(Call *call, Error *error);

@@ -99,10 +99,18 @@ int peer_other_process(const Peer *peer, pid_t pid, ProcStat *ret_stat, Error *e
 		return error_set(
 			error, -ESRCH,
 			"the caller's process ids are of another namespace than the service's");
-	if (proc_stat_read(pid, 0, &stat) < 0 || proc_stat_is_dead(&stat) ||
-	    proc_status_field(pid, "Tgid", text, sizeof(text)) < 0 || strtol(text, NULL, 10) != pid)
+	if (proc_stat_read(pid, 0, &stat) < 0 ||
+	    proc_status_field(pid, "Tgid", text, sizeof(text)) < 0)
 		return error_set(error, -ESRCH, "there is no process %d", pid);
-	if (stat.kernel_thread || !uid_may_move(peer->uid, pid))
+	if (strtol(text, NULL, 10) != pid)
+		return error_set(error, -ESRCH,
+				 "there is no process %d: that is a thread of process %s", pid,
+				 text);
+	if (proc_stat_is_dead(&stat))
+		return error_set(error, -ESRCH, "process %d has exited, and is a zombie", pid);
+	if (stat.kernel_thread)
+		return error_set(error, -EPERM, "process %d is a kernel thread", pid);
+	if (!uid_may_move(peer->uid, pid))
 		return error_set(error, -EPERM, "process %d is another user's", pid);
 	*ret_stat = stat;
 	return 0;

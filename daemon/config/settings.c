@@ -130,7 +130,8 @@ static const char *parse_value(const Setting *setting, const char *text, void *m
 static int set_option(Request *request, const char *key, const char *value, Error *error)
 {
 	Error cause = {};
-	int r = request_set(request, key, value, &cause);
+	/* The service reads no user's files. */
+	int r = streq(key, "model") ? -ENOENT : request_set(request, key, value, &cause);
 
 	if (r == -ENOENT)
 		return error_set(error, -EINVAL, "a pool has no key \"%.64s\"", key);

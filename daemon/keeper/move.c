@@ -17,6 +17,7 @@ typedef struct Pass {
 	IdSet image;
 	unsigned number;
 	unsigned newcomers; /* that it moved, of the threads that the survey did not see */
+	unsigned vanished; /* since they were listed: each may have left a successor that was not */
 } Pass;
 
 void move_clear(Move *move)
@@ -97,8 +98,10 @@ static int move_task(const Task *task, void *userdata)
 	IdSet mask, result;
 	int r;
 
-	if (affinity_get(task->tid, &mask) < 0)
+	if (affinity_get(task->tid, &mask) < 0) {
+		pass->vanished++;
 		return 0;
+	}
 	move->threads++;
 	wanted = wanted_mask(pass, task, known, &mask);
 	if (id_set_equal(wanted, &mask)) {
@@ -112,6 +115,7 @@ static int move_task(const Task *task, void *userdata)
 	/* The kernel clips a mask to the cpuset without a word. */
 	if (r >= 0)
 		r = affinity_get(task->tid, &result);
+	pass->vanished += r == -ESRCH;
 	if (r < 0)
 		return r == -ESRCH ? 0 : refuse(pass, task, wanted, r);
 	id_set_unite(&move->reach, &result);
@@ -121,6 +125,16 @@ static int move_task(const Task *task, void *userdata)
 		move->first_moved = task->tid;
 	pass->newcomers += !known;
 	return 0;
+}
+
+/* A known thread that had to be moved twice is fighting, and another pass would not end that. */
+static bool is_stable(const Pass *pass)
+{
+	const Move *move = pass->move;
+
+	if (pass->vanished && (move->moved || move->before.thread_count))
+		return false;
+	return (pass->number ? pass->newcomers : move->moved) == 0;
 }
 
 int move_run(Manager *manager, Lease *job, Move *move, Error *error)
@@ -135,12 +149,12 @@ int move_run(Manager *manager, Lease *job, Move *move, Error *error)
 	move->moved = 0;
 	move->grew = false;
 	for (;; pass.number++) {
-		move->threads = move->refused = pass.newcomers = 0;
+		move->threads = move->refused = pass.newcomers = pass.vanished = 0;
 		move->reach = (IdSet){};
 		r = tasks_walk(job, move_task, &pass);
 		move->grew |= pass.newcomers > 0;
-		if (r < 0 || (pass.number ? pass.newcomers : move->moved) == 0 ||
-		    pass.number == PASSES_MAX || (pass.number && now_usec() > deadline))
+		if (r < 0 || is_stable(&pass) || pass.number == PASSES_MAX ||
+		    (pass.number && now_usec() > deadline))
 			return r;
 		r = keeper_take_census(manager->keeper, job->id[0] ? NULL : job);
 		if (r < 0)

@@ -145,11 +145,21 @@ static int check_lease_limit(const Manager *manager, const Order *order, size_t 
 	return -EDQUOT;
 }
 
+/* What a job has booked is not free, but it is there for that job. */
+static void add_booked_memory(const Topology *topology, const Placement *placement,
+			      uint64_t *node_free)
+{
+	for (unsigned i = 0; i < topology->node_count; i++)
+		if (id_set_has(&placement->mems, topology->nodes[i].id) &&
+		    node_free[i] != UINT64_MAX)
+			node_free[i] += placement->memory / id_set_count(&placement->mems);
+}
+
 int order_plan(Manager *manager, const Order *order, Plan *ret_plan, Error *error)
 {
 	_cleanup_(freep) uint64_t *node_free =
 		order->request.memory ? load_node_free(manager->topology) : NULL;
-	const PlanInput input = {
+	PlanInput input = {
 		.topology = manager->topology,
 		.records = order->records.count ? &order->records : store_records(manager->store),
 		.leases = ledger_leases(manager->ledger),
@@ -170,6 +180,7 @@ int order_plan(Manager *manager, const Order *order, Plan *ret_plan, Error *erro
 		.ranks = order->ranks,
 		.inherited_threads = order->inherited_threads,
 		.count_jobs = order->count_jobs,
+		.size_reason = order->size_reason,
 		.share_if_full = order->if_full == IF_FULL_SHARE,
 		.always_firm = order->always_firm,
 		.may_shrink = true,
@@ -178,6 +189,9 @@ int order_plan(Manager *manager, const Order *order, Plan *ret_plan, Error *erro
 	/* Planning thousands of instances would keep every other caller waiting. */
 	if (order->request.instances > manager->config.max_leases && !order->admin)
 		return check_lease_limit(manager, order, order->request.instances, error);
+	id_set_subtract(&input.busy_cpus, &order->own_load);
+	if (input.replaced && node_free)
+		add_booked_memory(manager->topology, &input.replaced->placement, node_free);
 	return plan_place(&input, ret_plan, error);
 }
 
@@ -294,5 +308,20 @@ int lease_of_call(const Call *call, Lease **ret_lease, Error *error)
 	if (lease->uid != call->peer->uid && !call->peer->admin)
 		return error_set(error, -EPERM, "lease %s is another user's", id);
 	*ret_lease = lease;
+	return 0;
+}
+
+int lease_check_budget(const Lease *lease, const Budget *budget, Error *error)
+{
+	const IdSet *cpus = &lease->placement.cpus;
+
+	if (!id_set_is_empty(&budget->cpus) && !id_set_contains(&budget->cpus, cpus))
+		return error_set(error, -ERANGE,
+				 "lease %s holds CPUs %.200s, but the job may use only %.200s",
+				 lease->id, ID_SET_TEXT(cpus), ID_SET_TEXT(&budget->cpus));
+	if (id_set_count(cpus) > budget_cpu_limit(budget))
+		return error_set(
+			error, -ERANGE, "lease %s holds %u CPUs, but the CPU quota of %g allows %u",
+			lease->id, id_set_count(cpus), budget->quota, budget_cpu_limit(budget));
 	return 0;
 }

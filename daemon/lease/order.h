@@ -24,6 +24,8 @@ typedef struct Order {
 	char parent[LEASE_ID_MAX];   /* of the lease that it draws on */
 	char replaced[LEASE_ID_MAX]; /* of a lease that it moves */
 	IdSet preferred_nodes;
+	IdSet own_load; /* CPUs that the job itself keeps busy */
+	const char *size_reason;
 	int current_cpu;
 	unsigned ranks, inherited_threads;
 	IfFull if_full;
@@ -69,3 +71,6 @@ json_t *leases_to_reply(const Manager *manager, const Leases *leases, const char
 
 /* The lease that the parameter "lease" names, if it is the caller's to act on. */
 int lease_of_call(const Call *call, Lease **ret_lease, Error *error);
+
+/* Returns -ERANGE unless a job with this budget could run on the lease. */
+int lease_check_budget(const Lease *lease, const Budget *budget, Error *error);

@@ -7,7 +7,7 @@ void thread_masks_clear(ThreadMasks *masks)
 	*masks = (ThreadMasks){};
 }
 
-int thread_masks_add(ThreadMasks *masks, pid_t tid, const IdSet *cpus)
+static int index_of(ThreadMasks *masks, const IdSet *cpus)
 {
 	unsigned index = 0;
 
@@ -18,9 +18,29 @@ int thread_masks_add(ThreadMasks *masks, pid_t tid, const IdSet *cpus)
 			return -ENOMEM;
 		masks->masks[masks->mask_count++] = *cpus;
 	}
-	if (!ARRAY_GROW(masks->threads, masks->thread_count))
+	return (int)index;
+}
+
+int thread_masks_add(ThreadMasks *masks, pid_t tid, const IdSet *cpus)
+{
+	int index = index_of(masks, cpus);
+
+	if (index < 0 || !ARRAY_GROW(masks->threads, masks->thread_count))
 		return -ENOMEM;
 	masks->threads[masks->thread_count++] = (ThreadMask){ tid, index };
+	return 0;
+}
+
+int thread_masks_copy(const ThreadMasks *masks, ThreadMasks *copy)
+{
+	ARRAY_FOREACH(cpus, masks->masks, masks->mask_count)
+		if (index_of(copy, cpus) < 0)
+			return -ENOMEM;
+	ARRAY_FOREACH(thread, masks->threads, masks->thread_count) {
+		if (!ARRAY_GROW(copy->threads, copy->thread_count))
+			return -ENOMEM;
+		copy->threads[copy->thread_count++] = *thread;
+	}
 	return 0;
 }
 

@@ -21,6 +21,9 @@ typedef struct ThreadMasks {
 void thread_masks_clear(ThreadMasks *masks);
 int thread_masks_add(ThreadMasks *masks, pid_t tid, const IdSet *cpus);
 
+/* Into an empty one. */
+int thread_masks_copy(const ThreadMasks *masks, ThreadMasks *copy);
+
 /* Between the last addition and the first search. */
 void thread_masks_sort(ThreadMasks *masks);
 const ThreadMask *thread_masks_find(const ThreadMasks *masks, pid_t tid);

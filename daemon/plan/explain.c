@@ -35,6 +35,8 @@ static void say_size(const Board *board, Plan *plan, unsigned cores)
 		SAY(plan, ", as numapin tune found for profile %s", input->profile->name);
 	else if (plan->placements[0].kind == LEASE_SHARED)
 		SAY(plan, ", shared since too few are free");
+	else if (input->size_reason)
+		SAY(plan, ", %s", input->size_reason);
 	else if (request_is_sized(request))
 		SAY(plan,
 		    request->elastic ? ", the most that is asked for and free" : ", as asked");

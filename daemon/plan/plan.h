@@ -29,6 +29,7 @@ typedef struct PlanInput {
 	unsigned ranks;             /* the local ranks that split this budget evenly; else 0 */
 	unsigned inherited_threads; /* OMP_NUM_THREADS; else 0 */
 	bool count_jobs;            /* fill in Plan.jobs, and shrink nothing */
+	const char *size_reason;    /* where the size is not the user's own; else NULL */
 	bool share_if_full;
 	bool always_firm; /* choose a size if need be, but then hold it, and never share */
 	bool may_shrink;  /* elastic leases can be moved */

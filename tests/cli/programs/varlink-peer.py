@@ -111,6 +111,9 @@ def call_jobs(numapin: Any) -> None:
         placement = numapin.Launch(request={"cores": 1}, pid=job.pid)["placements"][0]
         assert os.sched_getaffinity(job.pid) == {int(placement["cpus"])}
         assert numapin.GetStatus()["leases"][0]["pid"] == job.pid
+        assert numapin.Repin(pid=job.pid)["busy_threads"] == 0
+        numapin.CountMigration(placement["lease"], 4096)
+        assert numapin.Unpin(job.pid)["lease"] == placement["lease"]
     refused("NoSuchProcess", numapin.Launch, pid=job.pid)
 
 
