@@ -8,6 +8,7 @@
 #include "daemon/config/lines.h"
 #include "daemon/config/settings.h"
 #include "lib/file.h"
+#include "lib/text.h"
 
 #define INSTALLED_PATH SYSCONFDIR "/numapin/numapind.conf"
 #define FILE_BYTES_MAX (1U << 20)
@@ -74,6 +75,22 @@ static int begin_section(Parser *parser, char *line)
 			 name);
 }
 
+/* Users and groups are free text, which would take these for part of a name. */
+static int check_stray_marks(const char *key, const char *value, Error *error)
+{
+	_cleanup_(freep) char *shown = text_escape(value);
+
+	if (!shown)
+		return -ENOMEM;
+	if (strpbrk(value, "#;\"'"))
+		return error_set(error, -EINVAL, "%s has a stray %c in \"%.64s\"", key,
+				 *strpbrk(value, "#;\"'"), value);
+	if (!streq(shown, value))
+		return error_set(error, -EINVAL, "%s is not plain UTF-8 text: \"%.64s\"", key,
+				 value);
+	return 0;
+}
+
 static int set_key(Parser *parser, const char *name, const char *value)
 {
 	char key[KEY_MAX], place[KEY_MAX + POOL_NAME_MAX + 8];
@@ -101,6 +118,7 @@ static int set_key(Parser *parser, const char *name, const char *value)
 static int parse_line(Parser *parser, char *line)
 {
 	char *separator = strpbrk(line, "=:");
+	const char *key, *value;
 
 	if (line[0] == '[')
 		return begin_section(parser, line);
@@ -108,7 +126,11 @@ static int parse_line(Parser *parser, char *line)
 		return error_set(parser->error, -EINVAL,
 				 "\"%.64s\" is neither \"key = value\" nor a [section]", line);
 	*separator = '\0';
-	return set_key(parser, trim(line), unquote(trim(separator + 1)));
+	key = trim(line);
+	for (char *tab = separator + 1; (tab = strchr(tab, '\t'));)
+		*tab = ' ';
+	value = unquote(trim(separator + 1));
+	return set_key(parser, key, value) ?: check_stray_marks(key, value, parser->error);
 }
 
 static int parse_text(const char *path, Lines *lines, Config *config, Error *error)
