@@ -1,6 +1,7 @@
 #include "daemon/lease/ledger.h"
 
 #include <sys/epoll.h>
+#include <sys/file.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 
@@ -96,11 +97,26 @@ static void arm_sweep(Ledger *ledger, const Lease *lease)
 	(void)sd_event_source_set_enabled(ledger->sweep_timer, SD_EVENT_ONESHOT);
 }
 
+static void reopen_if_deleted(Ledger *ledger)
+{
+	_cleanup_(closep) int folder = -1;
+	struct stat status;
+
+	if (fstat(ledger->folder, &status) < 0 || status.st_nlink > 0)
+		return;
+	folder = folder_open(ledger->manager->options.lease_directory, NULL);
+	if (folder < 0 || flock(folder, LOCK_EX | LOCK_NB) < 0)
+		return;
+	closep(&ledger->folder);
+	ledger->folder = TAKE_FD(folder);
+}
+
 /* Oldest first, so that no lease is stored before the shrinking that made room for it. */
 static int catch_up(Ledger *ledger)
 {
 	if (!ledger->behind)
 		return 0;
+	reopen_if_deleted(ledger);
 	LEASES_FOREACH(lease, &ledger->leases) {
 		int r = folder_write(ledger->folder, lease);
 
@@ -283,8 +299,13 @@ Lease *ledger_find(const Ledger *ledger, const char *id)
 int ledger_save(Ledger *ledger, const Lease *lease, Error *error)
 {
 	const ManagerOptions *options = &ledger->manager->options;
+	bool news = !ledger_problem(ledger);
 	int r = ledger->folder < 0 ? 0 : catch_up(ledger) ?: folder_write(ledger->folder, lease);
 
+	if (r == -ENOENT && !options->embedded && !ledger->behind) {
+		ledger->behind = true;
+		r = catch_up(ledger) ?: folder_write(ledger->folder, lease);
+	}
 	if (r >= 0)
 		return 0;
 	/* A reservation is only a promise to remember, and embedded, memory lasts for one turn. */
@@ -295,7 +316,7 @@ int ledger_save(Ledger *ledger, const Lease *lease, Error *error)
 	error_format(&ledger->problem, "cannot store leases in %s: %s; jobs may collide%s",
 		     options->lease_directory, strerror(-r),
 		     options->embedded ? "" : " if the service restarts before it can");
-	if (!ledger->behind)
+	if (news)
 		log_message(LOG_WARNING, "%s", ledger->problem.message);
 	ledger->behind = !options->embedded;
 	arm_sweep(ledger, lease);
