@@ -52,6 +52,9 @@ static int load(const char *path, json_t **ret_root, Error *error)
 			     : file_read(AT_FDCWD, path, VARLINK_CALL_MAX, &text, &size);
 	if (r >= 0)
 		r = decode(&text, &size);
+	if (r == -EFBIG)
+		return error_set(error, -EIO, "%s is larger than the limit of %u MiB", path,
+				 VARLINK_CALL_MAX >> 20);
 	if (r < 0)
 		return error_set(error, -EIO, "cannot read %s: %s", path, strerror(-r));
 	*ret_root = json_loadb(text, size, JSON_REJECT_DUPLICATES, &problem);

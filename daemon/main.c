@@ -158,6 +158,8 @@ static int serve_embedded(const Options *options, Error *error)
 		struct pollfd wait = { fd, POLLRDHUP };
 
 		/* The client words it. Closing on its unread call would reset the connection. */
+		if (!error->message[0])
+			error_format(error, "cannot start numapind: %s", strerror(-r));
 		link_refuse(fd, options->manager.topology && r == -EINVAL ? r : -EIO, error);
 		(void)poll(&wait, 1, -1);
 		return 0;

@@ -167,6 +167,9 @@ int config_load(const char *path, Config *ret_config, Error *error)
 		return r;
 	path = optional ? INSTALLED_PATH : named;
 	r = file_read(AT_FDCWD, path, FILE_BYTES_MAX, &text, &size);
+	if (r == -EFBIG)
+		return error_set(error, r, "%s is larger than the limit of %s", path,
+				 SIZE_TEXT(FILE_BYTES_MAX));
 	if (r < 0 && !(optional && r == -ENOENT))
 		return error_set(error, r, "cannot read %s: %s", path, strerror(-r));
 	if (r >= 0) {
