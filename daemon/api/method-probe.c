@@ -42,6 +42,9 @@ static int reply(Call *call, const Campaign *campaign)
 	if (by_hand)
 		(void)campaign_records(campaign, &fresh);
 	add_note(notes, campaign);
+	if (!manager->options.store_directory)
+		json_array_append_new(
+			notes, json_string("the measurements are not kept, since HOME is not set"));
 	return call_reply(call, json_pack("{ss so so sb so}", "fingerprint",
 					  manager->topology->fingerprint, "measurements",
 					  records_to_json(by_hand ? &fresh : &known), "verdicts",

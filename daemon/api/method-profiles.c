@@ -56,12 +56,14 @@ static int save(Call *call, const Profiles *profiles, json_t *reply, const char 
 {
 	Store *store = call->manager->store;
 	size_t count = store_count_profiles(store, call->peer->uid);
+	int r;
 
 	ARRAY_FOREACH(profile, profiles->items, profiles->count)
 		count += !profiles_find(store_profiles(store), profile);
-	if (count > PROFILES_PER_USER) {
+	r = count > PROFILES_PER_USER ? too_many(error) : store_call_require_folder(call, error);
+	if (r < 0) {
 		json_decref(reply);
-		return too_many(error);
+		return r;
 	}
 	return store_call_wait(call, store_save_profiles(store, profiles, store_call_done, call),
 			       reply, counter);

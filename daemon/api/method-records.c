@@ -106,7 +106,8 @@ int method_import_records(Call *call, Error *error)
 	const Topology *topology = call->manager->topology;
 	int r;
 
-	r = call_require_admin(call, "import records", error);
+	r = call_require_admin(call, "import records", error)
+		    ?: store_call_require_folder(call, error);
 	if (r < 0)
 		return r;
 	r = records_from_json_on(topology, json_get(call->parameters, "measurements"), &records,

@@ -46,6 +46,17 @@ void store_call_done(int result, const Error *error, void *userdata)
 	call_reply(call, TAKE_PTR(reply));
 }
 
+int store_call_require_folder(const Call *call, Error *error)
+{
+	const ManagerOptions *options = &call->manager->options;
+
+	if (options->store_directory || !options->embedded)
+		return 0;
+	error_format(error, "there is nowhere to keep it, since HOME is not set");
+	error_hint(error, "set HOME, XDG_STATE_HOME or NUMAPIN_STATE_DIR");
+	return -EIO;
+}
+
 json_t *store_notes(const Store *store)
 {
 	const char *problem = store_problem(store);

@@ -10,5 +10,8 @@
 int store_call_wait(Call *call, int started, json_t *reply, const char *counter);
 void store_call_done(int result, const Error *error, void *call);
 
+/* Fails where nothing could outlast the call: embedded, for a user without a state folder. */
+int store_call_require_folder(const Call *call, Error *error);
+
 /* An array that holds store_problem(), if there is one. */
 json_t *store_notes(const Store *store);
