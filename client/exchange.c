@@ -1,5 +1,6 @@
 #include "client/exchange.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <iconv.h>
 #include <limits.h>
@@ -64,6 +65,27 @@ static int load(const char *path, json_t **ret_root, Error *error)
 	return 0;
 }
 
+/* Unknown fields are skipped, for later versions' sake, and "Dtype" must not pass for one. */
+static int lower_names(json_t *object, Error *error)
+{
+	_cleanup_(json_decrefp) json_t *lowered = json_object();
+	const char *name;
+	json_t *value;
+
+	json_object_foreach(object, name, value) {
+		_cleanup_(freep) char *lower = strdup(name);
+
+		for (char *c = lower; c && *c; c++)
+			*c = (char)tolower((unsigned char)*c);
+		if (lower && json_object_get(lowered, lower))
+			return error_set(error, -EINVAL, "\"%.64s\" is given twice", lower);
+		if (json_object_set(lowered, lower, value) < 0)
+			return -ENOMEM;
+	}
+	return json_object_clear(object) == 0 && json_object_update(object, lowered) < 0 ? -ENOMEM
+											 : 0;
+}
+
 int exchange_read(const char *path, const char *list, json_t **ret_items, Error *error)
 {
 	_cleanup_(json_decrefp) json_t *root = NULL;
@@ -74,8 +96,10 @@ int exchange_read(const char *path, const char *list, json_t **ret_items, Error 
 
 	if (r < 0)
 		return r;
-	if (json_read_unsigned(root, "format_version", 1, INT_MAX, &version, error) < 0)
-		return exchange_blame(path, -EINVAL, error);
+	r = lower_names(root, error)
+		    ?: json_read_unsigned(root, "format_version", 1, INT_MAX, &version, error);
+	if (r < 0)
+		return exchange_blame(path, r, error);
 	if (version > FORMAT_VERSION)
 		return error_set(error, -EBADMSG,
 				 "%s is from a newer numapin (format %u, not %d): upgrade this one",
@@ -84,9 +108,13 @@ int exchange_read(const char *path, const char *list, json_t **ret_items, Error 
 	if (!json_is_array(items))
 		return error_set(error, -EBADMSG, "%s has no array called \"%s\"", path, list);
 	fingerprint = json_get(root, "fingerprint");
-	json_array_foreach(items, index, item)
+	json_array_foreach(items, index, item) {
+		r = lower_names(item, error);
+		if (r < 0)
+			return exchange_blame(path, r, error);
 		if (fingerprint && !json_get(item, "fingerprint"))
 			json_object_set(item, "fingerprint", fingerprint);
+	}
 	*ret_items = json_incref(items);
 	return 0;
 }
