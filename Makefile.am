@@ -51,6 +51,7 @@ include daemon/probe/probe.am
 include daemon/store/store.am
 include conf/conf.am
 include client/scheduler/scheduler.am
+include tests/faults/faults.am
 include tests/fuzz/fuzz.am
 include tests/bench/runtimes/runtimes.am
 include tests/bench/models/models.am
