@@ -1,6 +1,5 @@
 #include "client/exchange.h"
 
-#include <ctype.h>
 #include <fcntl.h>
 #include <iconv.h>
 #include <limits.h>
@@ -73,10 +72,8 @@ static int lower_names(json_t *object, Error *error)
 	json_t *value;
 
 	json_object_foreach(object, name, value) {
-		_cleanup_(freep) char *lower = strdup(name);
+		_cleanup_(freep) char *lower = text_to_lower(strdup(name));
 
-		for (char *c = lower; c && *c; c++)
-			*c = (char)tolower((unsigned char)*c);
 		if (lower && json_object_get(lowered, lower))
 			return error_set(error, -EINVAL, "\"%.64s\" is given twice", lower);
 		if (json_object_set(lowered, lower, value) < 0)

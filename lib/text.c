@@ -86,6 +86,14 @@ char *text_unescape_octal(char *text)
 	return text;
 }
 
+char *text_to_lower(char *text)
+{
+	for (char *c = text; c && *c; c++)
+		if (*c >= 'A' && *c <= 'Z')
+			*c += 'a' - 'A';
+	return text;
+}
+
 void text_print(FILE *stream, const char *text)
 {
 	_cleanup_(freep) char *escaped = text_escape(text);

@@ -12,6 +12,9 @@ char *text_escape(const char *text);
 /* Undoes the \ooo with which the kernel escapes paths, in place. */
 char *text_unescape_octal(char *text);
 
+/* In place, and only ASCII letters. Returns `text`, which may be NULL. */
+char *text_to_lower(char *text);
+
 /* Writes what text_escape() returns. */
 void text_print(FILE *stream, const char *text);
 

@@ -1,6 +1,7 @@
 #include "daemon/store/profile.h"
 
 #include "lib/parse.h"
+#include "lib/text.h"
 
 #define BODY_MAX 16384
 
@@ -140,6 +141,21 @@ static int read_key(const json_t *object, const char *name, char *buffer, size_t
 	return 0;
 }
 
+/* They were read in any letter case, and are shown and passed on in one. */
+static void lower_words(json_t *body)
+{
+	static const char *const fields[] = { "goal", "mem_policy", "dtype", "allocator",
+					      "openmp" };
+
+	ARRAY_FOREACH(field, fields, ELEMENTSOF(fields)) {
+		char word[32];
+
+		snprintf(word, sizeof(word), "%s", json_get_string(body, *field));
+		if (word[0])
+			json_object_set_new(body, *field, json_string(text_to_lower(word)));
+	}
+}
+
 static char *format_body(const json_t *object, bool imported)
 {
 	static const char *const fields[] = {
@@ -154,6 +170,7 @@ static char *format_body(const json_t *object, bool imported)
 	ARRAY_FOREACH(field, fields, ELEMENTSOF(fields))
 		if (json_get(object, *field))
 			json_object_set(body, *field, json_get(object, *field));
+	lower_words(body);
 	if (json_object_set_new(body, "imported", json_boolean(imported)) < 0)
 		return NULL;
 	return json_dumps(body, JSON_COMPACT);
