@@ -68,7 +68,8 @@ def main() -> None:
     os.write(settings, f"[limits]\nmax-connections = {CONNECTIONS}\n".encode())
     with service("--config", f"/proc/{os.getpid()}/fd/{settings}") as (env, _):
         Path(env["NUMAPIN_SOCKET"]).parent.chmod(0o755)
-        ratios = paired_ratios(partial(launch_time, env, True), partial(launch_time, env, False), 11)
+        timed = partial(launch_time, env)
+        ratios = paired_ratios(partial(timed, True), partial(timed, False), 11)
     whose = "another user's" if os.geteuid() == 0 else "the same user's"
     report(f"a launch beside {whose} {CONNECTIONS} connections, over alone", ratios, at_most=2)
     finish()

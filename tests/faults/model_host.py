@@ -29,7 +29,8 @@ class Model:
         self.site, self.dice, self.seen = site, dice, Counter[str]()
         self.client = site.start()
         allowed = os.sched_getaffinity(0)
-        cores = [numbers(core["cpus"]) & allowed for core in self.client.call("GetTopology")["cores"]]
+        topology = self.client.call("GetTopology")
+        cores = [numbers(core["cpus"]) & allowed for core in topology["cores"]]
         self.cpus = {min(core) for core in [*filter(None, cores)][:CORES_MAX]}
         os.sched_setaffinity(0, self.cpus)
         self.held: dict[str, Held] = {}
@@ -153,7 +154,7 @@ class Model:
         self.leases = {x["lease"]: x for x in self.client.call("GetStatus")["leases"]}
         check_no_core_doubled(list(self.leases.values()))
         actual = {name: lease["parent"] for name, lease in self.leases.items()}
-        assert actual == {name: held.parent for name, held in self.held.items()}, (actual, self.held)
+        assert actual == {name: held.parent for name, held in self.held.items()}, self.leases
         return all(
             os.sched_getaffinity(self.held[name].process.pid) == numbers(self.leases[name]["cpus"])
             for name in self.jobs()

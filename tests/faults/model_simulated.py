@@ -19,7 +19,7 @@ LEASES_MAX = 24
 
 
 class Model:
-    """Cores are indexes into the topology's. Which of the free ones a lease gets is not modelled."""
+    """Cores are indexes into the topology's. Which free ones a lease gets is not modelled."""
 
     def __init__(self, site: Site, machine: str, dice: random.Random, seen: Counter[str]) -> None:
         self.site, self.machine, self.dice, self.seen = site, machine, dice, seen

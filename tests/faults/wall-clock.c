@@ -7,14 +7,14 @@
 #include <time.h>
 #include <unistd.h>
 
-int clock_gettime(clockid_t clock, struct timespec *now)
+int clock_gettime(clockid_t clock_id, struct timespec *tp)
 {
 	const char *link = getenv("WALL_CLOCK_LINK");
-	int r = (int)syscall(SYS_clock_gettime, clock, now);
+	int r = (int)syscall(SYS_clock_gettime, clock_id, tp);
 	char seconds[32] = "";
 
-	if (r == 0 && link && (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE) &&
+	if (r == 0 && link && (clock_id == CLOCK_REALTIME || clock_id == CLOCK_REALTIME_COARSE) &&
 	    readlink(link, seconds, sizeof(seconds) - 1) > 0)
-		now->tv_sec += strtol(seconds, NULL, 10);
+		tp->tv_sec += strtol(seconds, NULL, 10);
 	return r;
 }
