@@ -83,15 +83,24 @@ tasks_are_apart() {
 	((tasks == 2))
 }
 
+tasks_were_bound_alike() { grep -E '^task .* (0x\w+),\1$' <<<"$output"; }
+
+@test "the tasks of a plain srun -n2 get a core each" {
+	run -0 as_user alice srun -n2 $REPORT
+	tasks_are_apart 1
+}
+
 @test "the wrapper splits an allocation that two tasks share" {
 	NUMAPIN_PROLOG=off run -0 as_user alice srun -n2 -c4 --cpu-bind=sockets -m block:block \
 		numapin run -- $REPORT
 	tasks_are_apart 2
+	tasks_were_bound_alike
 }
 
 @test "the prolog splits an allocation that two tasks share" {
 	run -0 as_user alice srun -n2 -c4 --cpu-bind=sockets -m block:block $REPORT
 	tasks_are_apart 2
+	tasks_were_bound_alike
 }
 
 @test "a task that is bound apart keeps its cores, under the prolog and the wrapper together" {
@@ -105,6 +114,7 @@ tasks_are_apart() {
 	eventually has_more_lines "$T/output" 1 2>/dev/null
 	run cat "$T/output"
 	tasks_are_apart 2
+	tasks_were_bound_alike
 	run -0 numapin status --json
 	json_is --arg job "slurm-$job" '.leases | .[0].lease as $batch |
 		map([.name, .cores, .uid, .parent]) ==
