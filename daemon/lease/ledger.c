@@ -390,6 +390,9 @@ void ledger_remove(Ledger *ledger, Lease *lease, const char *why)
 	LEASES_FOREACH(other, leases)
 		if (streq(other->parent, lease->id)) {
 			memcpy(other->parent, lease->parent, sizeof(other->parent));
+			/* It had the cores to itself only inside a lease that did not. */
+			if (lease->placement.kind == LEASE_SHARED)
+				other->placement.kind = LEASE_SHARED;
 			(void)ledger_update(ledger, other, "left its parent", NULL);
 		}
 	for (size_t i = 0; i < leases->count; i++)

@@ -44,7 +44,7 @@ int ledger_save(Ledger *ledger, const Lease *lease, Error *error);
 /* Makes `process` the one that the lease lasts for. It stores nothing. */
 void ledger_set_process(Ledger *ledger, Lease *lease, ProcessId process);
 
-/* Leases that are nested in it keep their cores. */
+/* Leases that are nested in it keep their cores, and go on sharing them if it did. */
 void ledger_remove(Ledger *ledger, Lease *lease, const char *why);
 
 /* A descriptor for the job to inherit, or a negative errno. */

@@ -159,3 +159,15 @@ plan_avoids() {
 	: >"$NUMAPIN_CONFIG"
 	avoiding
 }
+
+@test "a job that outlasts the shared lease that it drew on goes on sharing" {
+	start_service
+	start_job --on-cpus "${CPUS[0]}"
+	start_job --on-cpus "${CPUS[0]}" --if-full=share
+	local outer
+	outer=$(numapin status --json | jq -r '.leases[1].lease')
+	NUMAPIN_LEASE=$outer start_job --cores 1
+	numapin release "$outer"
+	run -0 numapin status --json
+	json_is '[.leases[] | [.kind, .parent]] == [["firm", null], ["shared", null]]'
+}

@@ -80,7 +80,9 @@ class Model:
     def forget(self, name: str) -> Held:
         gone = self.held.pop(name)
         for held in self.held.values():
-            held.parent = gone.parent if held.parent == name else held.parent
+            if held.parent == name:
+                held.parent = gone.parent
+                held.firm_cpus = None if self.leases[name]["kind"] == "shared" else held.firm_cpus
         return gone
 
     def release(self) -> None:
