@@ -7,7 +7,7 @@ planned() { numapin plan --json "$@" | jq -r '.placements[0] | "\(.cpus) \(.dtyp
 plans() { [ "$(planned --cores 1)" = "$1" ]; }
 
 @test "the shipped file shows every setting, with its default" {
-	run -0 numapind --check-config
+	run -0 numapind --check-config --config /dev/null
 	local defaults=$output key
 	sed -E 's/^#([a-z])/\1/' "$SOURCE/conf/numapind.conf" >"$T/conf"
 	run -0 numapind --check-config --config "$T/conf"

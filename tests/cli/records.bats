@@ -90,7 +90,7 @@ count_is() { [ "$(listed "${@:2}" | jq length)" = "$1" ]; }
 		list measurement 2: "cpus"
 		newer newer numapin
 		profiles no array called "measurements"
-		huge too large
+		huge larger than the limit of 4 MiB
 		absent No such file
 	LINES
 	count_is 0 --all
