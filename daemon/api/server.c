@@ -124,7 +124,6 @@ static int on_connection(sd_event_source *source, int fd, uint32_t events, void 
 	int accepted = accept4(fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 	Server *server = userdata;
 
-	links_review(server);
 	if (accepted >= 0) {
 		(void)server_add_connection(server, accepted);
 	} else if (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS) {
@@ -136,6 +135,7 @@ static int on_connection(sd_event_source *source, int fd, uint32_t events, void 
 					       server) >= 0)
 			(void)sd_event_source_set_enabled(source, SD_EVENT_OFF);
 	}
+	links_review(server);
 	return 0;
 }
 

@@ -105,8 +105,8 @@ static void xml_normalize(char *text)
 	const char *from = startswith(text, "\xef\xbb\xbf") ?: text;
 
 	for (; *from; from++)
-		if (*from != '\r')
-			*text++ = *from;
+		if (!startswith(from, "\r\n"))
+			*text++ = (char)(*from == '\r' ? '\n' : *from);
 	*text = '\0';
 }
 

@@ -87,8 +87,9 @@ marks() { grep -oP '(^    |CPUs \S+  +)\K[][oOeE. ]+$' <<<"$output" | tr -d '][ 
 	local expected file
 	lstopo-no-graphics --input "$XEON" "$T/plain.xml"
 	{ printf '\xef\xbb\xbf' && sed 's/$/\r/' "$T/plain.xml"; } >"$T/windows.xml"
+	tr '\n' '\r' <"$T/plain.xml" >"$T/mac.xml"
 	expected=$(numapin topology --topology "$XEON" --json)
-	for file in plain windows; do
+	for file in plain windows mac; do
 		run -0 numapin topology --topology "$T/$file.xml" --json
 		[ "$output" = "$expected" ]
 	done

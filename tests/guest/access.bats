@@ -60,6 +60,38 @@ waiting_is() { [ "$(numapin status --json | jq .waiting)" = "$1" ]; }
 	run -0 as_user carol numapin records forget --all
 }
 
+@test "a user's launches start one probe in probe-interval, and a shape is probed embedded" {
+	run -0 as_user alice taskset -c 2 numapin run --verbose --workload small -- true
+	[[ $output == *"basis: probe"* ]]
+	run -0 as_user alice taskset -c 2 numapin run --verbose --workload decode -- true
+	[[ $output == *"basis: topology"* ]]
+
+	run -0 call_as bob Probe '{"for_launch":true,"request":{"shape":"8x8x8"}}'
+	[[ $output == *NotAllowed* ]]
+	run -0 as_user bob taskset -c 2 numapin run --verbose --shape 8x8x8 -- true
+	[[ $output == *"basis: probe"* ]]
+	run -0 numapin records --json
+	json_is '[.measurements[].workload] | unique == ["small"]'
+}
+
+@test "a profile is its user's alone" {
+	call_as alice SaveProfile '{"profile":{"name":"server","cores":2}}' | grep saved
+	run -0 call_as bob ListProfiles '{}'
+	json_is '.parameters.profiles == []'
+	call_as bob SaveProfile '{"profile":{"name":"server","cores":1}}' | grep saved
+	call_as bob ForgetProfiles '{"all":true}' | grep '"forgotten":1'
+	run -0 as_user alice numapin plan --json --profile server
+	json_is '.basis == "profile" and .placements[0].cores == 2'
+}
+
+@test "another user's process is not moved" {
+	background "${AS_ALICE[@]}" sleep 600
+	eventually runs_sleep "$PID"
+	run -0 call_as bob Launch "{\"request\":{\"cores\":1},\"pid\":$PID}"
+	[[ $output == *NotAllowed*"another user's"* ]]
+	has_mask "$PID" 0-15
+}
+
 @test "max-cores and max-leases hold for each user apart, and not for administrators" {
 	start_job_as alice --cores 2
 	local held=$PID

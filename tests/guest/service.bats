@@ -162,6 +162,16 @@ time.sleep(600)'
 	eventually lease_count_is 0
 }
 
+@test "settings that are bad at the start are logged, and a client gets an error" {
+	write_conf '[limit]'
+	run -1 systemctl restart numapind
+	journal_has "numapind.conf:4: there is no section"
+	NUMAPIN_TIMEOUT=2s run -1 as_user alice numapin status
+	write_conf
+	systemctl restart numapind
+	as_user alice numapin status
+}
+
 @test "a service that is installed but down draws a warning, and the job runs" {
 	systemctl stop numapind.socket numapind.service
 	run -0 --separate-stderr as_user alice numapin run --on-cpus 6 -- \
