@@ -3,6 +3,7 @@
 
 import argparse
 import re
+import signal
 import subprocess
 import sys
 import tempfile
@@ -124,6 +125,9 @@ def main() -> int:
         if subprocess.call(plan, env=env, stdout=subprocess.DEVNULL):
             sys.exit("the check needs two cores")
 
+    # A job has a session of its own, so it is ended on the way out.
+    for number in signal.SIGTERM, signal.SIGHUP:
+        signal.signal(number, lambda caught, _: sys.exit(128 + caught))
     failed = []
     for name in names:
         try:
