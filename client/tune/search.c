@@ -138,27 +138,38 @@ static Candidate *leader(const Search *search)
 	return chosen;
 }
 
+/* From the first seed on. */
+static Setting grid_point(const SearchSpace *space, unsigned index)
+{
+	unsigned sizes = space->size_max - space->size_min + 1, rest = index / sizes;
+	Setting setting = { space->size_min + (space->seeds[0] - space->size_min + index) % sizes };
+
+	for (size_t axis = 0; axis < AXES_MAX; axis++) {
+		setting.choice[axis] = rest % space->values[axis];
+		rest /= space->values[axis];
+	}
+	return setting;
+}
+
+/* Only that finds two choices which help together and not alone. */
 static bool try_whole_grid(Search *search)
 {
 	const SearchSpace *space = &search->space;
-	unsigned sizes = space->size_max - space->size_min + 1, total = sizes;
+	unsigned total = space->size_max - space->size_min + 1, sensible = 0;
 
-	for (size_t axis = 0; axis < AXES_MAX && total <= GRID_MAX; axis++)
+	for (size_t axis = 0; axis < AXES_MAX; axis++) {
 		total *= space->values[axis];
-	if (total > GRID_MAX)
-		return false;
-	for (unsigned i = 0; i < total; i++) {
-		Setting setting = { space->size_min +
-				    (space->seeds[0] - space->size_min + i) % sizes };
-		unsigned rest = i / sizes;
-
-		for (size_t axis = 0; axis < AXES_MAX; axis++) {
-			setting.choice[axis] = rest % space->values[axis];
-			rest /= space->values[axis];
-		}
-		visit(search, setting);
+		if (total > 4 * GRID_MAX)
+			return false;
 	}
-	return true;
+	for (unsigned i = 0; i < total; i++) {
+		Setting setting = grid_point(space, i);
+
+		sensible += search->driver.cost(&setting, search->driver.userdata) > 0;
+	}
+	for (unsigned i = 0; i < total && sensible <= GRID_MAX; i++)
+		visit(search, grid_point(space, i));
+	return sensible <= GRID_MAX;
 }
 
 /*

@@ -104,6 +104,11 @@ load tune
 	[ "$output" = "took 100 ms a,b" ]
 }
 
+@test "a small space is tried whole, which finds choices that help only together" {
+	tuned --dtype auto --try FUSE=0,1 "${TOOK[@]}" -- "$MODEL" 'bf16 && FUSE ? 100 : 200'
+	json_is '.best | .dtype == "bf16" and .env.FUSE == "1"'
+}
+
 @test "--runtime-options finds a wait policy and an allocator that is really loaded" {
 	numapin run --no-probe --allocator jemalloc -- true || skip "needs jemalloc"
 	command=(bash -c 'time=100; grep -q jemalloc /proc/$$/maps || time=$((time + 50))
