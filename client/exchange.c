@@ -83,6 +83,21 @@ static int lower_names(json_t *object, Error *error)
 											 : 0;
 }
 
+/* Tools that hold every number as a float write 4 as 4.0. */
+static void restore_integers(json_t *object)
+{
+	const char *name;
+	json_t *value;
+
+	json_object_foreach(object, name, value) {
+		double number = json_real_value(value);
+
+		if (json_is_real(value) && number >= 0 && number < 0x1p53 &&
+		    number == (double)(json_int_t)number)
+			json_object_set_new(object, name, json_integer((json_int_t)number));
+	}
+}
+
 int exchange_read(const char *path, const char *list, json_t **ret_items, Error *error)
 {
 	_cleanup_(json_decrefp) json_t *root = NULL;
@@ -93,6 +108,7 @@ int exchange_read(const char *path, const char *list, json_t **ret_items, Error 
 
 	if (r < 0)
 		return r;
+	restore_integers(root);
 	r = lower_names(root, error)
 		    ?: json_read_unsigned(root, "format_version", 1, INT_MAX, &version, error);
 	if (r < 0)
@@ -106,6 +122,7 @@ int exchange_read(const char *path, const char *list, json_t **ret_items, Error 
 		return error_set(error, -EBADMSG, "%s has no array called \"%s\"", path, list);
 	fingerprint = json_get(root, "fingerprint");
 	json_array_foreach(items, index, item) {
+		restore_integers(item);
 		r = lower_names(item, error);
 		if (r < 0)
 			return exchange_blame(path, r, error);

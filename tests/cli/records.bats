@@ -67,7 +67,8 @@ count_is() { [ "$(listed "${@:2}" | jq length)" = "$1" ]; }
 	printf %s "$(jq -c . three.json)" >one-line
 	jq .measurements three.json >bare-array
 	sed 's/fp32/FP32/; s/encoder/Encoder/; s/128x3072x/128X3072X/' three.json >capitals
-	for file in crlf bom utf16 one-line bare-array capitals; do
+	sed 's/"cpus"/"threads": 1.0, &/' three.json >floats
+	for file in crlf bom utf16 one-line bare-array capitals floats; do
 		numapin records forget
 		LC_ALL=de_DE.UTF-8 numapin records import $file
 		[ "$(listed)" = "$expected" ]
