@@ -36,12 +36,13 @@ static int prepare(Connection *connection, const Request *request, bool may_prob
 		   Error *error)
 {
 	_cleanup_(json_decrefp) json_t *reply = NULL;
+	bool settled = request->cores && !request->elastic && request->dtype != DTYPE_AUTO;
 	Error cause = {};
 	int r;
 
 	r = connection_call(connection, "Plan",
 			    parameters_of(arena, request, getenv("NUMAPIN_LEASE")), &reply, error);
-	if (r < 0 || !may_probe || streq(json_get_string(reply, "basis"), "probe"))
+	if (r < 0 || !may_probe || settled || streq(json_get_string(reply, "basis"), "probe"))
 		return r;
 	r = probe_for_request(connection, request, &arena->budget, &arena->records, &cause);
 	if (r < 0)

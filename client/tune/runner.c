@@ -76,7 +76,7 @@ static int become_command(Runner *runner, const TrialOrder *order, const json_t 
 int runner_start(Runner *runner, const TrialOrder *order, const json_t *placement)
 {
 	const TuneOptions *options = order->options;
-	int ends[2], cause;
+	int ends[2] = { -1, -1 }, cause;
 	pid_t pid;
 
 	runner->output = -1;

@@ -362,7 +362,10 @@ int search_run(Search *search)
 			confirm(search, winner);
 	} while (winner && !candidate_works(winner));
 
-	if (!winner && candidate_works(baseline))
+	/* Without fresh runs, those of the search have to say whether anything beats it. */
+	if (search->verdict == VERDICT_UNCONFIRMED && candidate_works(baseline) &&
+	    (!winner || baseline->speed.mean - winner->speed.mean >
+				MAX(SEARCH_TOLERANCE, doubt(search, baseline, winner))))
 		search->verdict = VERDICT_PLAIN_WINS;
 	search->winner = search->verdict == VERDICT_PLAIN_WINS ? baseline : winner;
 	if (search->verdict == VERDICT_PLAIN_WINS)

@@ -31,11 +31,14 @@ static unsigned workers_of(const Space *space)
 	return space->request.workers ?: 1;
 }
 
-static const Domains *domains_of(const Space *space)
+static bool is_per_domain(const Request *request)
 {
-	if (space->request.layout == LAYOUT_PER_NODE)
-		return &space->arena->nodes;
-	return space->request.layout == LAYOUT_PER_SOCKET ? &space->arena->packages : NULL;
+	return request->layout == LAYOUT_PER_NODE || request->layout == LAYOUT_PER_SOCKET;
+}
+
+static Domains domains_of(const Request *request, const Arena *arena)
+{
+	return request->layout == LAYOUT_PER_NODE ? arena->nodes : arena->packages;
 }
 
 /* A size is the cores of one worker. */
@@ -50,9 +53,9 @@ static void find_sizes(const Space *space, SearchSpace *search)
 	const Arena *arena = space->arena;
 	unsigned given = request->cores / workers_of(space);
 
-	search->size_max =
-		size_within(space, domains_of(space) ? domains_of(space)->fewest
-						     : arena->cores / MAX(space->instances, 1U));
+	search->size_max = size_within(space, is_per_domain(request)
+						      ? domains_of(request, arena).fewest
+						      : arena->cores / MAX(space->instances, 1U));
 	if (request->all_cores)
 		given = search->size_max;
 	else if (!given)
@@ -95,7 +98,8 @@ SearchSpace space_complete(Space *space, const Request *request, const Arena *ar
 
 	space->request = *request;
 	space->arena = arena;
-	space->instances = domains_of(space) ? domains_of(space)->count : request->instances;
+	space->instances =
+		is_per_domain(request) ? domains_of(request, arena).count : request->instances;
 	if (!space->instances && !request->layout && request->goal != GOAL_THROUGHPUT)
 		space->instances = 1;
 	find_sizes(space, &search);
@@ -178,8 +182,8 @@ Request space_request(const Space *space, const Recipe *recipe)
 		.cores = recipe->cores,
 		.threads = recipe->threads,
 		.smt = recipe->smt,
-		.instances = domains_of(space) ? 0 : recipe->instances,
-		.layout = domains_of(space) ? given->layout : LAYOUT_UNSET,
+		.instances = is_per_domain(given) ? 0 : recipe->instances,
+		.layout = is_per_domain(given) ? given->layout : LAYOUT_UNSET,
 		.workers = given->workers,
 		.spare = given->spare,
 		.on_nodes = given->on_nodes,

@@ -190,7 +190,7 @@ static bool keep_output(const Supervisor *supervisor, const Trial *trial)
 	return fclose(stream) == 0;
 }
 
-static int prepare(Supervisor *supervisor)
+static bool prepare(Supervisor *supervisor)
 {
 	size_t room = supervisor->instances + 1;
 	sigset_t signals;
@@ -201,14 +201,14 @@ static int prepare(Supervisor *supervisor)
 	sigaddset(&signals, SIGTERM);
 	supervisor->signals = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
 	if (supervisor->signals < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
-		return -errno;
+		return false;
 	shared = mmap(NULL, room * sizeof(Runner), PROT_READ | PROT_WRITE,
 		      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	supervisor->waits = calloc(room + 1, sizeof(*supervisor->waits));
 	if (shared == MAP_FAILED || !supervisor->waits)
-		return -ENOMEM;
+		return false;
 	supervisor->runners = shared;
-	return 0;
+	return true;
 }
 
 void trial_supervise(const TrialOrder *order, Trial *trial)
@@ -216,7 +216,8 @@ void trial_supervise(const TrialOrder *order, Trial *trial)
 	Supervisor supervisor = { order, .instances = json_array_size(order->placements) };
 	uint64_t start = now_usec();
 	Error error = {};
-	int r = prepare(&supervisor) ?: watch(&supervisor, &error);
+	int r = prepare(&supervisor) ? watch(&supervisor, &error)
+				     : error_set(&error, -EIO, "it cannot be watched: %m");
 
 	if (r >= 0) {
 		take_times(&supervisor, trial);

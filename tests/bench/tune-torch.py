@@ -8,10 +8,12 @@ import statistics
 import subprocess
 import sys
 
-from benchlib import NUMAPIN, SOURCE, embedded, finish, report
+from benchlib import CPUS, NUMAPIN, SOURCE, embedded, finish, report
 
 METRIC = r"([0-9.]+) ms"
 ROUNDS = 3
+TRIALS = 17
+CPUS_MAX = 4  # so that the exhaustive run ends in minutes on a large host too
 
 
 def numapin(env: dict[str, str], *words: str) -> subprocess.CompletedProcess[str]:
@@ -28,7 +30,8 @@ def milliseconds(result: subprocess.CompletedProcess[str]) -> float:
 def check(python: str, model: str, workload: str, env: dict[str, str]) -> None:
     command = ["--", python, str(SOURCE / "tests/bench/torch-model.py"), model]
     options = ["--dtype", "auto", "--workload", workload]
-    tuned = json.loads(numapin(env, "tune", *options, "--json", "--metric", METRIC, *command).stdout)
+    measure = ["--json", "--metric", METRIC, "--max-trials", str(TRIALS)]
+    tuned = json.loads(numapin(env, "tune", *options, *measure, *command).stdout)
     best = tuned["best"]
     print(
         f"{model}: tune chose {best['cores']} cores, {best['threads']} threads, {best['dtype']}"
@@ -62,6 +65,7 @@ def main() -> None:
     if not python:
         print("tune on PyTorch: skipped, since NUMAPIN_TEST_PYTHON is not set")
         return
+    os.sched_setaffinity(0, CPUS[:CPUS_MAX])
     with embedded() as env:
         check(python, "encoder", "encoder", env)
         check(python, "decoder", "decode", env)

@@ -42,6 +42,8 @@ load tune
 	command=(sh -c 'echo "took ${OMP_NUM_THREADS:+9}1 ms"; env >>seen')
 	tune --max-trials 1 "${TOOK[@]}" -- "${command[@]}"
 	[ "$(grep -Ev '^_=' seen | sort)" = "$(sh -c env | grep -Ev '^_=' | sort)" ]
+	tuned --max-trials 3 "${TOOK[@]}" -- "${command[@]}"
+	json_is '.verdict == "plain" and .best.plain'
 	tune "${TOOK[@]}" -- "${command[@]}"
 	[[ $output == *"* plain: 2 cores"*"Nothing beats the plain command."* ]]
 	run -0 --separate-stderr numapin run -- "${command[@]}"
