@@ -170,7 +170,9 @@ static int save_profile(Tune *tune, Error *error)
 		json_object_set_new(profile, "speedup", json_real(tune->search.speedup));
 	r = call_once("SaveProfile", json_pack("{so}", "profile", profile), &reply, error);
 	if (r < 0) {
-		error_hint(error, "the trials are kept, so the same command will only store it");
+		if (tune->journal.stream)
+			error_hint(error,
+				   "the trials are kept, so the same command will only store it");
 		return r == -EINVAL ? -EIO : r;
 	}
 	print_notes(reply);

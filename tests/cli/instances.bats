@@ -59,6 +59,23 @@ start_two() {
 	[ "$(sort got)" = $'0\n1' ]
 }
 
+@test "Ctrl-C on a terminal stops them all" {
+	echo 'echo $$ >>pids; exec sleep 600' >job
+	python3 - <<-'PYTHON'
+		import os, pty, signal, time
+		pid, terminal = pty.fork()
+		if pid == 0:
+		    signal.signal(signal.SIGINT, signal.SIG_DFL)
+		    os.execvp("numapin", "numapin run --no-probe --instances 2 -- sh job".split())
+		signal.alarm(60)
+		while not os.path.exists("pids") or len(open("pids").readlines()) < 2:
+		    time.sleep(0.02)
+		os.write(terminal, b"\x03")
+		assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == -signal.SIGINT
+	PYTHON
+	all_gone pids
+}
+
 @test "an instance that ends frees its core, and none outlives a killed parent" {
 	start_service
 	start_two :
