@@ -12,7 +12,7 @@ plans() { [ "$(planned --cores 1)" = "$1" ]; }
 	sed -E 's/^#([a-z])/\1/' "$SOURCE/conf/numapind.conf" >"$T/conf"
 	run -0 numapind --check-config --config "$T/conf"
 	[ "$output" = "$defaults" ]
-	for key in $(grep -oP '^[a-z-]+' <<<"$defaults"); do
+	grep -oP '^[a-z-]+' <<<"$defaults" | while read -r key; do
 		grep -q "^$key =" "$T/conf"
 		grep -qF "\"${key//-/\\-} = " "$SOURCE/man/numapind.conf.5"
 	done

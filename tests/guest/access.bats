@@ -89,6 +89,17 @@ waiting_is() { [ "$(numapin status --json | jq .waiting)" = "$1" ]; }
 	eventually runs_sleep "$PID"
 	run -0 call_as bob Launch "{\"request\":{\"cores\":1},\"pid\":$PID}"
 	[[ $output == *NotAllowed*"another user's"* ]]
+	run -1 as_user bob numapin repin "$PID" --cores 1
+	[[ $output == *"another user's"* ]]
+	has_mask "$PID" 0-15
+}
+
+@test "a pid from inside a container is not taken for the host's" {
+	background "${AS_ALICE[@]}" sleep 600
+	eventually runs_sleep "$PID"
+	run -0 unshare --pid --fork --mount-proc "${AS_ALICE[@]}" socat -t 60 - "UNIX-CONNECT:$SOCKET" \
+		< <(printf '{"method":"io.numapin.Manager.Repin","parameters":{"pid":%d}}\0' "$PID")
+	[[ $output == *NoSuchProcess*namespace* ]]
 	has_mask "$PID" 0-15
 }
 
@@ -121,7 +132,7 @@ waiting_is() { [ "$(numapin status --json | jq .waiting)" = "$1" ]; }
 }
 
 @test "a user at max-connections, who floods or never reads, does not stop another" {
-	start_workload "${AS_BOB[@]}" python3 -IS "$CLIENT" $SOCKET stall deaf deaf flood
+	start_workload "${AS_BOB[@]}" python3 -IS "$CLIENT" "$SOCKET" stall deaf deaf flood
 	run -1 as_user bob numapin status
 	[[ $output == *"may hold 4 connections at most"* ]]
 	as_user alice numapin run --cores 1 -- true
