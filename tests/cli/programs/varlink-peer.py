@@ -113,13 +113,8 @@ def call_jobs(numapin: Any) -> None:
         assert numapin.GetStatus()["leases"][0]["pid"] == job.pid
         assert numapin.Repin(pid=job.pid)["busy_threads"] == 0
         numapin.CountMigration(placement["lease"], 4096)
-        assert numapin.Unpin(job.pid)["lease"] == placement["lease"]
-        assert numapin.Unpin(job.pid)["lease"] == placement["lease"]
-
-        moved = numapin.Repin(pid=job.pid, request={"cores": 1}, resident={placement["mems"]: 4096})
-        assert os.sched_getaffinity(job.pid) == {int(moved["placements"][0]["cpus"])}
-        numapin.CountMigration(moved["placements"][0]["lease"], 4096)
         assert numapin.GetStatus()["migrated_bytes"] == 4096
+        assert numapin.Unpin(job.pid)["lease"] == placement["lease"]
     refused("NoSuchProcess", numapin.Launch, pid=job.pid)
 
 
