@@ -51,7 +51,9 @@ class Model:
         others = [lease for lease in self.leases.values() if lease["parent"] == parent]
         free = reach.difference(*(numbers(x["cpus"]) for x in others if x["kind"] != "shared"))
         soft = reach.difference(*(numbers(x["cpus"]) for x in others if x["kind"] == "firm"))
-        allowed = [0] * (size <= len(soft)) + [75] * (size > len(free))
+        # At any moment, the service may give shared leases free cores of their own.
+        sure = len(free) - sum(x["cores"] for x in others if x["kind"] == "shared")
+        allowed = [0] * (size <= len(soft)) + [75] * (size > max(sure, 0))
         assert status in allowed, (status, size, errors, self.leases)
         self.seen["refused" if status else "granted"] += 1
 
@@ -80,9 +82,7 @@ class Model:
     def forget(self, name: str) -> Held:
         gone = self.held.pop(name)
         for held in self.held.values():
-            if held.parent == name:
-                held.parent = gone.parent
-                held.firm_cpus = None if self.leases[name]["kind"] == "shared" else held.firm_cpus
+            held.parent = gone.parent if held.parent == name else held.parent
         return gone
 
     def release(self) -> None:
@@ -130,9 +130,10 @@ class Model:
             kinds = {
                 lease["kind"]
                 for other, lease in self.leases.items()
-                if other != name and not lease["parent"] and cpu in numbers(lease["cpus"])
+                if other != name and not lease["parent"]
+                if cpu in numbers(lease["cpus"]) or lease["kind"] == "shared"
             }
-            assert status in [0] * ("firm" not in kinds) + [75] * bool(kinds - {"shared"}), errors
+            assert status in [0] * ("firm" not in kinds) + [75] * bool(kinds), errors
             held.firm_cpus = held.firm_cpus if status else str(cpu)
 
     def unpin(self) -> None:
@@ -172,7 +173,8 @@ class Model:
         for name, lease in self.leases.items():
             held = self.held[name]
             assert held.firm_cpus in (None, lease["cpus"]), f"a firm lease has moved: {lease}"
-            held.firm_cpus = lease["cpus"] if lease["kind"] == "firm" else None
+            steady = not held.parent or self.held[held.parent].firm_cpus
+            held.firm_cpus = lease["cpus"] if lease["kind"] == "firm" and steady else None
             assert not held.process or lease["pid"] == held.process.pid
             if lease["parent"]:
                 assert numbers(lease["cpus"]) <= numbers(self.leases[lease["parent"]]["cpus"])
