@@ -21,8 +21,13 @@ int file_read_fd(int fd, size_t limit, char **ret_text, size_t *ret_size)
 		ssize_t got;
 
 		if (size == capacity) {
+			struct stat status;
 			char *grown;
 
+			/* Most files end in the first round, and are spared the call. */
+			if (size > 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
+			    (size_t)status.st_size > limit)
+				return -EFBIG;
 			capacity = MIN(MAX(2 * capacity, 4095), limit) + 1;
 			grown = realloc(text, capacity + 1);
 			if (!grown)
