@@ -52,10 +52,11 @@ def service(*options: str) -> Iterator[tuple[dict[str, str], int]]:
                 daemon.terminate()
 
 
-def seconds_to_run(command: list[str], env: dict[str, str]) -> float:
+def seconds_to_run(command: list[str], env: dict[str, str], quiet: bool = False) -> float:
     """Wall time from spawn to exit. The command must succeed."""
+    actions = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)] * quiet
     start = time.perf_counter()
-    _, status = os.waitpid(os.posix_spawnp(command[0], command, env), 0)
+    _, status = os.waitpid(os.posix_spawnp(command[0], command, env, file_actions=actions), 0)
     elapsed = time.perf_counter() - start
     if status:
         sys.exit(f"failed: {command}")

@@ -1,0 +1,138 @@
+#!/usr/bin/env python3
+"""What shrinking costs an elastic job, how long a re-pin takes, and what the keeper uses."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from benchlib import BUILD, NUMAPIN, finish, paired_ratios, report, seconds_to_run, service
+
+Env = dict[str, str]
+EXAMPLE = [str(BUILD / "numapin-example"), "--duration", "400ms"]
+RESTLESS = str(BUILD / "tests/cli/programs/restless")
+SHAPES = {"example": [], "example, small operations": ["--tokens", "32", "--width", "384"]}
+PAIRS = 12
+WATCH_SECONDS = 5
+
+
+def numapin(env: Env, *words: str) -> dict:
+    return json.loads(subprocess.check_output([NUMAPIN, *words, "--json"], env=env))
+
+
+@contextlib.contextmanager
+def patient_service() -> Iterator[tuple[Env, int]]:
+    """One that does not take the last run's load for another program's."""
+    with tempfile.NamedTemporaryFile("w") as config:
+        print("[planner]\navoid-busy-cpus = no", file=config, flush=True)
+        with service("--config", config.name) as running:
+            yield running
+
+
+def use_two_cores(env: Env) -> list[int]:
+    placements = numapin(env, "plan", "--cores", "1", "--instances", "2")["placements"]
+    cpus = [int(placement["cpus"]) for placement in placements]
+    os.sched_setaffinity(0, cpus)
+    return cpus
+
+
+def rate(command: list[str], env: Env, squeeze: Callable[[int], object] | None = None) -> float:
+    """The example prints one line when it starts to count, and one with the result."""
+    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as job:
+        assert job.stdout
+        started = job.stdout.readline()
+        if squeeze:
+            if not started.startswith("2 threads"):
+                sys.exit(f"the job did not get two cores: {started}")
+            squeeze(job.pid)
+        return float(job.stdout.readline().split()[0])
+
+
+def shrinking(env: Env, cpus: list[int], name: str, job: list[str]) -> None:
+    kept, given = map(str, cpus)
+    elastic = [NUMAPIN, "run", "--no-probe", "--", *job]
+    plain = partial(rate, job, env)
+    one_thread = partial(rate, ["taskset", "-c", kept, *job], env)
+
+    def shrunk() -> float:
+        speed = rate(elastic, env, lambda _: numapin(env, "reserve", "--on-cpus", given))
+        (lease,) = numapin(env, "status")["leases"]
+        subprocess.run([NUMAPIN, "release", lease["lease"]], env=env, check=True)
+        return speed
+
+    def by_taskset(pid: int) -> None:
+        subprocess.run(["taskset", "-apc", kept, str(pid)], stdout=subprocess.DEVNULL, check=True)
+
+    judged = name == "example"
+    ratios = paired_ratios(shrunk, one_thread, PAIRS)
+    report(f"{name}, shrunk to one core, over one thread", ratios, at_least=0.8 if judged else None)
+    ratios = paired_ratios(partial(plain, by_taskset), one_thread, PAIRS // 2)
+    report(f"{name}, after taskset -a -p, over one thread", ratios)
+    ratios = paired_ratios(partial(rate, elastic, env), plain, PAIRS)
+    report(f"{name}, elastic and unshrunk, over plain", ratios, at_least=0.93 if judged else None)
+
+
+@contextlib.contextmanager
+def running(command: list[str], env: Env) -> Iterator[int]:
+    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as job:
+        try:
+            assert job.stdout and job.stdout.readline() == b"ready\n", command
+            yield job.pid
+        finally:
+            job.kill()
+
+
+def repinning(env: Env, cpus: list[int]) -> None:
+    def move(command: list[str], pid: int) -> float:
+        """To the other CPU."""
+        other = cpus[os.sched_getaffinity(pid) == {cpus[0]}]
+        words = [word.format(cpu=other, pid=pid) for word in command]
+        return seconds_to_run(words, env, quiet=True)
+
+    job = [RESTLESS, "--idle", "999"]
+    with running(job, env) as ours, running(job, env) as theirs:
+        ratios = paired_ratios(
+            partial(move, [NUMAPIN, "repin", "{pid}", "--on-cpus", "{cpu}"], ours),
+            partial(move, ["taskset", "-apc", "{cpu}", "{pid}"], theirs),
+            100,
+        )
+    report("re-pinning 1,000 threads, over taskset -a -p", ratios, at_most=2)
+
+
+def cpu_seconds(pid: int) -> float:
+    clocks = Path(f"/proc/{pid}/task").glob("*/schedstat")
+    return sum(int(path.read_text().split()[0]) for path in clocks) / 1e9
+
+
+def watching(env: Env, daemon: int) -> None:
+    job = [NUMAPIN, "run", "--cores", "1", "--if-full", "share", "--", RESTLESS, "--idle", "19"]
+    shares = []
+    with contextlib.ExitStack() as jobs:
+        for _ in range(50):
+            jobs.enter_context(running(job, env))
+        time.sleep(2)
+        for _ in range(4):
+            used, started = cpu_seconds(daemon), time.monotonic()
+            time.sleep(WATCH_SECONDS)
+            shares.append(100 * (cpu_seconds(daemon) - used) / (time.monotonic() - started))
+    report("the service, watching 50 jobs of 20 threads", shares, "% of a core", at_most=0.3)
+
+
+def main() -> None:
+    with patient_service() as (env, daemon):
+        cpus = use_two_cores(env)
+        repinning(env, cpus)
+        watching(env, daemon)
+        for name, options in SHAPES.items():
+            shrinking(env, cpus, name, EXAMPLE + options)
+    finish()
+
+
+if __name__ == "__main__":
+    main()
