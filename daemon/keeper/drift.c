@@ -2,6 +2,7 @@
 
 #include "daemon/keeper/move.h"
 #include "daemon/keeper/resize.h"
+#include "daemon/keeper/tasks.h"
 #include "daemon/lease/ledger.h"
 #include "daemon/log.h"
 #include "lib/clock.h"
@@ -86,7 +87,7 @@ static bool has_left_cpuset(const Manager *manager, Lease *lease, const Move *mo
 	IdSet cpuset;
 
 	lease->care.reach = move->reach;
-	if (!changed || !move->threads || id_set_equal(&move->reach, &lease->placement.cpus))
+	if (!changed || !move->threads.count || id_set_equal(&move->reach, &lease->placement.cpus))
 		return false;
 	cpuset = lease_cpuset(manager, lease).cpus;
 	return !id_set_contains(&cpuset, &lease->placement.cpus);
@@ -101,11 +102,40 @@ static void report_skipped(Lease *lease, const Move *move)
 	lease->care.skipped = move->skipped.count > 0;
 }
 
+/*
+ * Listing the threads costs several times as much as asking for their masks. If all that were there
+ * still are, and there are no more, the list is the same.
+ */
+static bool is_as_last_seen(const Lease *lease)
+{
+	const LeaseCare *care = &lease->care;
+	IdSet reach = {}, mask;
+
+	if (care->stranded || tasks_count(lease) != care->threads.count)
+		return false;
+	ARRAY_FOREACH(tid, care->threads.pids, care->threads.count) {
+		if (affinity_get(*tid, &mask) < 0)
+			return false;
+		id_set_unite(&reach, &mask);
+	}
+	return id_set_equal(&reach, &care->reach) &&
+	       id_set_contains(&lease->placement.cpus, &reach);
+}
+
+static void remember_threads(Lease *lease, Move *move)
+{
+	PidList old = lease->care.threads;
+
+	lease->care.threads = move->threads;
+	move->threads = old;
+}
+
 bool drift_repair(Manager *manager, Lease *lease)
 {
 	const IdSet *cpus = &lease->placement.cpus;
 	_cleanup_(move_clear) Move move = { .remap = { *cpus, *cpus } };
 	uint64_t now = now_usec();
+	bool left;
 
 	if (lease->care.leaving)
 		return false;
@@ -115,9 +145,13 @@ bool drift_repair(Manager *manager, Lease *lease)
 		return false;
 	if (lease->care.strikes && now - lease->care.look_after > STRIKE_TIME)
 		end_contest(manager, lease);
+	if (is_as_last_seen(lease))
+		return false;
 	(void)move_run(manager, lease, &move, NULL);
 	report_skipped(lease, &move);
-	if (has_left_cpuset(manager, lease, &move))
+	left = has_left_cpuset(manager, lease, &move);
+	remember_threads(lease, &move);
+	if (left)
 		return replan(manager, lease, "lost a CPU from its cpuset");
 	if (!move.moved)
 		return false;

@@ -23,6 +23,7 @@ typedef struct Pass {
 void move_clear(Move *move)
 {
 	thread_masks_clear(&move->before);
+	pid_list_clear(&move->threads);
 	pid_list_clear(&move->skipped);
 }
 
@@ -102,7 +103,8 @@ static int move_task(const Task *task, void *userdata)
 		pass->vanished++;
 		return 0;
 	}
-	move->threads++;
+	if (pid_list_add(&move->threads, task->tid) < 0)
+		return -ENOMEM;
 	wanted = wanted_mask(pass, task, known, &mask);
 	if (id_set_equal(wanted, &mask)) {
 		id_set_unite(&move->reach, &mask);
@@ -149,7 +151,8 @@ int move_run(Manager *manager, Lease *job, Move *move, Error *error)
 	move->moved = 0;
 	move->grew = false;
 	for (;; pass.number++) {
-		move->threads = move->refused = pass.newcomers = pass.vanished = 0;
+		pid_list_clear(&move->threads);
+		move->refused = pass.newcomers = pass.vanished = 0;
 		move->reach = (IdSet){};
 		r = tasks_walk(job, move_task, &pass);
 		move->grew |= pass.newcomers > 0;

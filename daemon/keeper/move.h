@@ -14,7 +14,7 @@ typedef struct Move {
 
 	/* Of the last run. */
 	unsigned moved, refused;
-	unsigned threads;
+	PidList threads;
 	pid_t first_moved;
 	bool grew;       /* threads appeared on the old CPUs meanwhile */
 	IdSet reach;     /* the threads' masks together, as read back */

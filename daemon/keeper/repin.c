@@ -141,6 +141,7 @@ static int fill(Manager *manager, const Repin *repin, const Order *order, const 
 	/* The old ones are freed in their stead. */
 	descendants = lease->descendants;
 	masks = lease->first_masks;
+	pid_list_clear(&lease->care.threads);
 	keeper_stir(manager->keeper, &lease->placement.cpus);
 	*lease = next;
 	return 0;
@@ -224,7 +225,8 @@ void move_describe(const Move *move, const Lease *job, json_t *reply)
 	ARRAY_FOREACH(pid, move->skipped.pids, move->skipped.count)
 		json_array_append_new(skipped, json_integer(*pid));
 	json_object_update_new(reply, json_pack("{s:o,s:o,s:i}", "pids", pids, "skipped", skipped,
-						"thread_count", move->threads - move->refused));
+						"thread_count",
+						(int)(move->threads.count - move->refused)));
 }
 
 int repin_run(Manager *manager, Repin *repin, Lease *lease, Lease *reservation, json_t **ret_reply,

@@ -38,6 +38,25 @@ int tasks_walk(const Lease *lease, TaskVisitor visit, void *userdata)
 	return r;
 }
 
+/* The folder has a link for each thread, beside "." and "..". */
+static size_t count_threads(pid_t pid)
+{
+	struct stat status;
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/task", pid);
+	return stat(path, &status) < 0 ? 0 : MAX(status.st_nlink, 2U) - 2;
+}
+
+size_t tasks_count(const Lease *lease)
+{
+	size_t count = lease->care.root_is_elsewhere ? 0 : count_threads(lease->process.pid);
+
+	ARRAY_FOREACH(descendant, lease->descendants, lease->descendant_count)
+		count += count_threads(descendant->pid);
+	return count;
+}
+
 int task_check(const Task *task, uid_t uid)
 {
 	struct stat status;

@@ -18,5 +18,8 @@ typedef int (*TaskVisitor)(const Task *task, void *userdata);
  */
 int tasks_walk(const Lease *lease, TaskVisitor visit, void *userdata);
 
+/* How many threads there are, without listing them. */
+size_t tasks_count(const Lease *lease);
+
 /* Returns -ESRCH when the thread is gone, and -EPERM when `uid` itself could not move it. */
 int task_check(const Task *task, uid_t uid);

@@ -14,6 +14,7 @@ void lease_free(Lease *lease)
 		return;
 	closep(&lease->pidfd);
 	free(lease->descendants);
+	pid_list_clear(&lease->care.threads);
 	thread_masks_clear(&lease->first_masks);
 	free(lease);
 }

@@ -4,6 +4,7 @@
 #include "daemon/config/config.h"
 #include "daemon/lease/thread-masks.h"
 #include "lib/budget.h"
+#include "lib/proc.h"
 
 #define LEASE_ID_MAX 13
 #define LEASE_NAME_MAX 64
@@ -63,7 +64,8 @@ typedef struct LeaseCare {
 	bool root_is_elsewhere; /* its own process has exited, or is in a younger lease */
 	bool leaving;           /* it is being unpinned */
 	bool stranded, skipped; /* the log has been told so */
-	IdSet reach;            /* of its threads, at the last look */
+	PidList threads;        /* at the last look */
+	IdSet reach;            /* their masks together */
 
 	pid_t stray; /* the thread that was put back last, and how often in a row */
 	unsigned strikes;
