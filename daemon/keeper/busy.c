@@ -1,16 +1,10 @@
 #include "daemon/keeper/busy.h"
 
-#include "daemon/keeper/tasks.h"
 #include "lib/file.h"
 #include "lib/proc.h"
 
 /* Low, since the threads of a team wait for each other and for the next request. */
 #define BUSY_SHARE 0.25
-
-typedef struct Tally {
-	Busy *busy;
-	double elapsed, demand;
-} Tally;
 
 void busy_clear(Busy *busy)
 {
@@ -43,10 +37,9 @@ static int by_tid(const void *a, const void *b)
 	return ((const ThreadClock *)a)->tid - ((const ThreadClock *)b)->tid;
 }
 
-static int begin_task(const Task *task, void *userdata)
+static int begin_task(Busy *busy, const Task *task)
 {
 	ThreadClock clock = { task->tid };
-	Busy *busy = userdata;
 
 	if (read_clock(task, &clock.usec) < 0)
 		return 0;
@@ -56,48 +49,50 @@ static int begin_task(const Task *task, void *userdata)
 	return 0;
 }
 
-int busy_begin(Busy *busy, const Lease *job)
+int busy_begin(Busy *busy, const Tasks *tasks)
 {
-	int r;
+	int r = 0;
 
 	busy->begun = now_usec();
-	r = tasks_walk(job, begin_task, busy);
+	for (size_t i = 0; r >= 0 && i < tasks->count; i++)
+		r = begin_task(busy, &tasks->items[i]);
 	if (busy->clock_count)
 		qsort(busy->clocks, busy->clock_count, sizeof(ThreadClock), by_tid);
 	return r;
 }
 
-static int finish_task(const Task *task, void *userdata)
+/* The part of the time since the beginning in which the thread wanted a CPU. */
+static double share_of(const Busy *busy, const Task *task, uint64_t elapsed)
 {
-	Tally *tally = userdata;
-	Busy *busy = tally->busy;
 	const ThreadClock *before = NULL;
-	ProcStat stat;
 	uint64_t usec;
-	double share;
 
 	if (read_clock(task, &usec) < 0)
 		return 0;
 	if (busy->clock_count)
 		before = bsearch(&(ThreadClock){ task->tid }, busy->clocks, busy->clock_count,
 				 sizeof(ThreadClock), by_tid);
-	share = (double)(usec - MIN(usec, before ? before->usec : 0)) / tally->elapsed;
-	tally->demand += MIN(share, 1);
-	if (share < BUSY_SHARE)
-		return 0;
-	busy->threads++;
-	if (proc_stat_read(task->process.pid, task->tid, &stat) >= 0)
-		id_set_add(&busy->cpus, stat.last_cpu);
-	return 0;
+	usec -= MIN(usec, before ? before->usec : 0);
+	return (double)MIN(usec, elapsed) / (double)elapsed;
 }
 
-int busy_finish(Busy *busy, const Lease *job)
+void busy_finish(Busy *busy, const Tasks *tasks)
 {
-	Tally tally = { busy, (double)MAX(now_usec() - busy->begun, 1U) };
-	int r = tasks_walk(job, finish_task, &tally);
+	uint64_t elapsed = MAX(now_usec() - busy->begun, 1U);
+	double demand = 0;
 
+	ARRAY_FOREACH(task, tasks->items, tasks->count) {
+		double share = share_of(busy, task, elapsed);
+		ProcStat stat;
+
+		demand += share;
+		if (share < BUSY_SHARE)
+			continue;
+		busy->threads++;
+		if (proc_stat_read(task->process.pid, task->tid, &stat) >= 0)
+			id_set_add(&busy->cpus, stat.last_cpu);
+	}
 	/* Many threads that each do a little need cores too. */
-	busy->threads = MAX(busy->threads, (unsigned)(tally.demand + 1 - 2 * BUSY_SHARE));
+	busy->threads = MAX(busy->threads, (unsigned)(demand + 0.5));
 	busy->finished = true;
-	return r;
 }

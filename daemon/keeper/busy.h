@@ -1,7 +1,7 @@
 /* How many of a job's threads are really busy, from two looks some time apart. */
 #pragma once
 
-#include "daemon/plan/lease.h"
+#include "daemon/keeper/tasks.h"
 #include "lib/clock.h"
 
 #define BUSY_WINDOW (250 * USEC_PER_MSEC)
@@ -23,5 +23,5 @@ typedef struct Busy {
 } Busy;
 
 void busy_clear(Busy *busy);
-int busy_begin(Busy *busy, const Lease *job);
-int busy_finish(Busy *busy, const Lease *job);
+int busy_begin(Busy *busy, const Tasks *tasks);
+void busy_finish(Busy *busy, const Tasks *tasks);

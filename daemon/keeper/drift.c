@@ -2,7 +2,6 @@
 
 #include "daemon/keeper/move.h"
 #include "daemon/keeper/resize.h"
-#include "daemon/keeper/tasks.h"
 #include "daemon/lease/ledger.h"
 #include "daemon/log.h"
 #include "lib/clock.h"
@@ -87,7 +86,7 @@ static bool has_left_cpuset(const Manager *manager, Lease *lease, const Move *mo
 	IdSet cpuset;
 
 	lease->care.reach = move->reach;
-	if (!changed || !move->threads.count || id_set_equal(&move->reach, &lease->placement.cpus))
+	if (!changed || !move->tasks.count || id_set_equal(&move->reach, &lease->placement.cpus))
 		return false;
 	cpuset = lease_cpuset(manager, lease).cpus;
 	return !id_set_contains(&cpuset, &lease->placement.cpus);
@@ -102,10 +101,7 @@ static void report_skipped(Lease *lease, const Move *move)
 	lease->care.skipped = move->skipped.count > 0;
 }
 
-/*
- * Listing the threads costs several times as much as asking for their masks. If all that were there
- * still are, and there are no more, the list is the same.
- */
+/* The usual case, which has to be cheap. */
 static bool is_as_last_seen(const Lease *lease)
 {
 	const LeaseCare *care = &lease->care;
@@ -122,12 +118,11 @@ static bool is_as_last_seen(const Lease *lease)
 	       id_set_contains(&lease->placement.cpus, &reach);
 }
 
-static void remember_threads(Lease *lease, Move *move)
+static void remember_threads(Lease *lease, const Move *move)
 {
-	PidList old = lease->care.threads;
-
-	lease->care.threads = move->threads;
-	move->threads = old;
+	pid_list_clear(&lease->care.threads);
+	ARRAY_FOREACH(task, move->tasks.items, move->tasks.count)
+		(void)pid_list_add(&lease->care.threads, task->tid);
 }
 
 bool drift_repair(Manager *manager, Lease *lease)

@@ -1,7 +1,6 @@
 #include "daemon/keeper/move.h"
 
 #include "daemon/keeper/keeper.h"
-#include "daemon/keeper/tasks.h"
 #include "lib/clock.h"
 
 /* A job can outrun any number of passes, and others wait for the service meanwhile. */
@@ -15,6 +14,7 @@ typedef struct Pass {
 	Error *error;
 	IdSet *images; /* of `before.masks`; empty until needed */
 	IdSet image;
+	TaskFolder folder;
 	unsigned number;
 	unsigned newcomers; /* that it moved, of the threads that the survey did not see */
 	unsigned vanished; /* since they were listed: each may have left a successor that was not */
@@ -23,24 +23,20 @@ typedef struct Pass {
 void move_clear(Move *move)
 {
 	thread_masks_clear(&move->before);
-	pid_list_clear(&move->threads);
+	tasks_clear(&move->tasks);
 	pid_list_clear(&move->skipped);
-}
-
-static int survey_task(const Task *task, void *userdata)
-{
-	IdSet mask;
-
-	return affinity_get(task->tid, &mask) < 0 ? 0
-						  : thread_masks_add(userdata, task->tid, &mask);
 }
 
 int move_survey(const Lease *job, Move *move)
 {
-	int r;
+	int r = tasks_list(job, &move->tasks);
+	IdSet cpus;
 
 	thread_masks_clear(&move->before);
-	r = tasks_walk(job, survey_task, &move->before);
+	ARRAY_FOREACH(task, move->tasks.items, move->tasks.count)
+		if (r >= 0 && affinity_get(task->tid, &cpus) >= 0)
+			r = thread_masks_add(&move->before, task->tid, &cpus);
+	move->surveyed = true;
 	thread_masks_sort(&move->before);
 	move->reach = (IdSet){};
 	ARRAY_FOREACH(mask, move->before.masks, move->before.mask_count)
@@ -90,43 +86,61 @@ static int refuse(Pass *pass, const Task *task, const IdSet *wanted, int code)
 			 code == -EINVAL ? "its cpuset has none of them" : strerror(-code));
 }
 
-static int move_task(const Task *task, void *userdata)
+static int move_task(Pass *pass, const Task *task)
 {
-	Pass *pass = userdata;
 	Move *move = pass->move;
 	const ThreadMask *known = thread_masks_find(&move->before, task->tid);
+	/* The survey has just read its mask, and the next pass reads it back. */
+	bool fresh = known && move->surveyed;
 	const IdSet *wanted;
 	IdSet mask, result;
 	int r;
 
-	if (affinity_get(task->tid, &mask) < 0) {
+	if (fresh) {
+		mask = move->before.masks[known->mask];
+	} else if (affinity_get(task->tid, &mask) < 0) {
 		pass->vanished++;
 		return 0;
 	}
-	if (pid_list_add(&move->threads, task->tid) < 0)
-		return -ENOMEM;
 	wanted = wanted_mask(pass, task, known, &mask);
 	if (id_set_equal(wanted, &mask)) {
 		id_set_unite(&move->reach, &mask);
 		return 0;
 	}
-	r = task_check(task, pass->job->uid) ?: affinity_set(task->tid, wanted);
+	r = task_check(task, pass->job->uid, &pass->folder) ?: affinity_set(task->tid, wanted);
 	/* None of the CPUs that it once had may be left. */
 	if (r == -EINVAL && move->restoring)
 		r = affinity_set(task->tid, &pass->topology->cpus);
 	/* The kernel clips a mask to the cpuset without a word. */
-	if (r >= 0)
-		r = affinity_get(task->tid, &result);
+	if (r >= 0 && !fresh && (r = affinity_get(task->tid, &result)) >= 0) {
+		id_set_unite(&move->reach, &result);
+		if (id_set_equal(&result, &mask))
+			return 0;
+	}
 	pass->vanished += r == -ESRCH;
 	if (r < 0)
 		return r == -ESRCH ? 0 : refuse(pass, task, wanted, r);
-	id_set_unite(&move->reach, &result);
-	if (id_set_equal(&result, &mask))
-		return 0;
 	if (move->moved++ == 0)
 		move->first_moved = task->tid;
 	pass->newcomers += !known;
 	return 0;
+}
+
+static int run_pass(Pass *pass)
+{
+	Move *move = pass->move;
+	bool listed = pass->number ? !pass->vanished && tasks_count(pass->job) == move->tasks.count
+				   : move->surveyed;
+	int r = listed ? 0 : tasks_list(pass->job, &move->tasks);
+
+	move->refused = pass->newcomers = pass->vanished = 0;
+	move->reach = (IdSet){};
+	for (size_t i = 0; r >= 0 && i < move->tasks.count; i++)
+		r = move_task(pass, &move->tasks.items[i]);
+	task_folder_close(&pass->folder);
+	move->surveyed = false;
+	move->grew |= pass->newcomers > 0;
+	return r;
 }
 
 /* A known thread that had to be moved twice is fighting, and another pass would not end that. */
@@ -151,11 +165,7 @@ int move_run(Manager *manager, Lease *job, Move *move, Error *error)
 	move->moved = 0;
 	move->grew = false;
 	for (;; pass.number++) {
-		pid_list_clear(&move->threads);
-		move->refused = pass.newcomers = pass.vanished = 0;
-		move->reach = (IdSet){};
-		r = tasks_walk(job, move_task, &pass);
-		move->grew |= pass.newcomers > 0;
+		r = run_pass(&pass);
 		if (r < 0 || is_stable(&pass) || pass.number == PASSES_MAX ||
 		    (pass.number && now_usec() > deadline))
 			return r;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/keeper/remap.h"
+#include "daemon/keeper/tasks.h"
 #include "daemon/manager.h"
 #include "lib/proc.h"
 
@@ -9,12 +10,13 @@
 typedef struct Move {
 	Remap remap;
 	ThreadMasks before;
+	bool surveyed;  /* and nothing has been moved since */
 	bool restoring; /* back to `before`, and not to `remap.to` */
 	bool strict;    /* a thread that the kernel will not move is a failure */
 
 	/* Of the last run. */
 	unsigned moved, refused;
-	PidList threads;
+	Tasks tasks;
 	pid_t first_moved;
 	bool grew;       /* threads appeared on the old CPUs meanwhile */
 	IdSet reach;     /* the threads' masks together, as read back */
@@ -25,7 +27,7 @@ void move_clear(Move *move);
 
 /* These need a turn of the ledger. `job` may be a draft, without an id. */
 
-/* Fills in `before` and `reach`, from the processes of the last census. */
+/* Fills in `before`, `tasks` and `reach`, from the processes of the last census. */
 int move_survey(const Lease *job, Move *move);
 
 /*

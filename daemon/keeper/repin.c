@@ -224,9 +224,9 @@ void move_describe(const Move *move, const Lease *job, json_t *reply)
 			json_array_append_new(pids, json_integer(descendant->pid));
 	ARRAY_FOREACH(pid, move->skipped.pids, move->skipped.count)
 		json_array_append_new(skipped, json_integer(*pid));
-	json_object_update_new(reply, json_pack("{s:o,s:o,s:i}", "pids", pids, "skipped", skipped,
-						"thread_count",
-						(int)(move->threads.count - move->refused)));
+	json_object_update_new(reply,
+			       json_pack("{s:o,s:o,s:i}", "pids", pids, "skipped", skipped,
+					 "thread_count", (int)(move->tasks.count - move->refused)));
 }
 
 int repin_run(Manager *manager, Repin *repin, Lease *lease, Lease *reservation, json_t **ret_reply,
@@ -245,11 +245,11 @@ int repin_run(Manager *manager, Repin *repin, Lease *lease, Lease *reservation, 
 	job = lease ?: draft;
 	r = survey(manager->topology, job, move, error);
 	if (r >= 0 && repin->busy.begun)
-		r = busy_finish(&repin->busy, job);
+		busy_finish(&repin->busy, &move->tasks);
 	if (r >= 0)
 		r = repin_plan(manager, repin, job, reservation, &order, &plan, error);
 	if (r == -EAGAIN)
-		return busy_begin(&repin->busy, job) ?: -EAGAIN;
+		return busy_begin(&repin->busy, &move->tasks) ?: -EAGAIN;
 	if (r < 0)
 		return r;
 	if (!process_id_equal(job->process, repin->target) && !job->care.root_is_elsewhere)

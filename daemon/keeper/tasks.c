@@ -4,37 +4,67 @@
 
 #include "daemon/api/peer.h"
 
-static int walk_process(ProcessId process, TaskVisitor visit, void *userdata)
+void tasks_clear(Tasks *tasks)
+{
+	free(tasks->items);
+	*tasks = (Tasks){};
+}
+
+void task_folder_close(TaskFolder *folder)
+{
+	closedirp(&folder->directory);
+	*folder = (TaskFolder){};
+}
+
+static int task_folder_open(TaskFolder *folder, ProcessId process)
 {
 	_cleanup_(closedirp) DIR *directory = NULL;
-	Task task = { process };
 	char path[64];
 	ProcStat stat;
 	int r;
 
+	task_folder_close(folder);
 	snprintf(path, sizeof(path), "/proc/%d/task", process.pid);
 	directory = opendir(path);
+	if (!directory)
+		return errno == ENOENT || errno == EACCES ? -ESRCH : -errno;
 	/* In this order: if the pid is still the process's now, then so is the folder. */
-	r = directory ? proc_stat_read(process.pid, process.pid, &stat) : -errno;
+	r = proc_stat_read(process.pid, process.pid, &stat);
 	if (r < 0)
-		return r == -ENOENT || r == -ESRCH || r == -EACCES ? 0 : r;
+		return r;
 	if (stat.start_time != process.start_time || proc_stat_is_dead(&stat))
-		return 0;
-	task.folder = dirfd(directory);
-	for (const struct dirent *item; r >= 0 && (item = readdir(directory));) {
-		task.tid = (pid_t)strtol(item->d_name, NULL, 10);
-		if (task.tid > 0)
-			r = visit(&task, userdata);
-	}
-	return r;
+		return -ESRCH;
+	*folder = (TaskFolder){ process, TAKE_PTR(directory) };
+	return 0;
 }
 
-int tasks_walk(const Lease *lease, TaskVisitor visit, void *userdata)
+static int list_process(ProcessId process, Tasks *tasks)
 {
-	int r = lease->care.root_is_elsewhere ? 0 : walk_process(lease->process, visit, userdata);
+	_cleanup_(task_folder_close) TaskFolder folder = {};
+	int r = task_folder_open(&folder, process);
 
+	if (!folder.directory)
+		return r == -ESRCH ? 0 : r;
+	for (const struct dirent *item; (item = readdir(folder.directory));) {
+		Task task = { process, (pid_t)strtol(item->d_name, NULL, 10) };
+
+		if (task.tid <= 0)
+			continue;
+		if (!ARRAY_GROW(tasks->items, tasks->count))
+			return -ENOMEM;
+		tasks->items[tasks->count++] = task;
+	}
+	return 0;
+}
+
+int tasks_list(const Lease *lease, Tasks *tasks)
+{
+	int r;
+
+	tasks_clear(tasks);
+	r = lease->care.root_is_elsewhere ? 0 : list_process(lease->process, tasks);
 	for (size_t i = 0; r >= 0 && i < lease->descendant_count; i++)
-		r = walk_process(lease->descendants[i], visit, userdata);
+		r = list_process(lease->descendants[i], tasks);
 	return r;
 }
 
@@ -57,13 +87,18 @@ size_t tasks_count(const Lease *lease)
 	return count;
 }
 
-int task_check(const Task *task, uid_t uid)
+int task_check(const Task *task, uid_t uid, TaskFolder *folder)
 {
+	int r = process_id_equal(folder->process, task->process)
+			? 0
+			: task_folder_open(folder, task->process);
 	struct stat status;
 	char name[16];
 
+	if (!folder->directory)
+		return r ?: -ESRCH;
 	snprintf(name, sizeof(name), "%d", task->tid);
-	if (fstatat(task->folder, name, &status, 0) < 0)
+	if (fstatat(dirfd(folder->directory), name, &status, 0) < 0)
 		return -ESRCH;
 	return status.st_uid == uid || uid_may_move(uid, task->tid) ? 0 : -EPERM;
 }

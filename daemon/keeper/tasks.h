@@ -1,4 +1,4 @@
-/* Walks the threads of a lease's processes. */
+/* The threads of a lease's processes. */
 #pragma once
 
 #include "daemon/plan/lease.h"
@@ -6,20 +6,38 @@
 typedef struct Task {
 	ProcessId process;
 	pid_t tid;
-	int folder; /* the process's "task" folder, which a reused pid does not lead to */
 } Task;
 
-/* A negative errno ends the walk. */
-typedef int (*TaskVisitor)(const Task *task, void *userdata);
+/* Zeroed, it is empty. */
+typedef struct Tasks {
+	Task *items;
+	size_t count;
+} Tasks;
+
+void tasks_clear(Tasks *tasks);
 
 /*
- * The lease's own process comes first, and each main thread before its others. A process that has
- * exited, or whose pid another has now, is left out.
+ * Replaces the list. The lease's own process comes first, and each main thread before its others. A
+ * process that has exited, or whose pid another has now, is left out.
  */
-int tasks_walk(const Lease *lease, TaskVisitor visit, void *userdata);
+int tasks_list(const Lease *lease, Tasks *tasks);
 
-/* How many threads there are, without listing them. */
+/*
+ * How many threads there are, at a small part of the cost of listing them. If a list has that many,
+ * and all of those are still there afterwards, it was complete.
+ */
 size_t tasks_count(const Lease *lease);
 
-/* Returns -ESRCH when the thread is gone, and -EPERM when `uid` itself could not move it. */
-int task_check(const Task *task, uid_t uid);
+/* The "task" folder of one process at a time, which a reused pid does not lead to. */
+typedef struct TaskFolder {
+	ProcessId process;
+	DIR *directory;
+} TaskFolder;
+
+void task_folder_close(TaskFolder *folder);
+
+/*
+ * Returns -ESRCH unless the thread is one of that very process's, and -EPERM when `uid` itself
+ * could not move it. Pass the same `folder`, zeroed at first, for all the tasks of a list.
+ */
+int task_check(const Task *task, uid_t uid, TaskFolder *folder);
