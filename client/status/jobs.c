@@ -103,7 +103,8 @@ static void add_activity(Table *table, const View *view, const json_t *lease,
 			  (int)(100 * (spread.bytes - spread.remote_bytes) / spread.bytes));
 	else
 		table_add(table, "-");
-	table_add(table, "%d", (int)json_get_integer(lease, "repairs"));
+	table_add(table, "%s%d", json_get_boolean(lease, "contested") ? "!" : "",
+		  (int)json_get_integer(lease, "repairs"));
 }
 
 static void add_details(Table *table, const json_t *lease)

@@ -151,6 +151,10 @@ static int collect(const Census *census, Lease *lease)
 		found[count++] = entry->id;
 	}
 	lease->care.unsaved |= count != lease->descendant_count;
+	/* Something holds it, so the next assignment has another look at the orphans. */
+	if (!seen && !lease->care.unseen)
+		ARRAY_FOREACH(entry, census->entries, census->count)
+			entry->fresh = true;
 	lease->care.unseen = !seen;
 	free(lease->descendants);
 	lease->descendants = TAKE_PTR(found);

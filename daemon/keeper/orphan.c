@@ -40,17 +40,17 @@ static Lease *find_held(DIR *descriptors, const CensusEntry *entry, const Leases
 	return held;
 }
 
-/* It has the lease's very mask, and not from the process that took it in. */
+/* It has the lease's mask, and not from the process that took it in. */
 static bool has_mask_of(const CensusEntry *entry, const Lease *lease)
 {
 	IdSet own, parents;
 
-	/* A session leader may be a service with that mask, unless the lease lacks its holder. */
-	if (entry->session == entry->id.pid && process_is_alive(lease->process))
+	if (affinity_get(entry->id.pid, &own) < 0 || affinity_get(entry->parent, &parents) < 0 ||
+	    id_set_equal(&own, &parents) || !id_set_contains(&lease->placement.cpus, &own))
 		return false;
-	return affinity_get(entry->id.pid, &own) >= 0 &&
-	       id_set_equal(&own, &lease->placement.cpus) &&
-	       affinity_get(entry->parent, &parents) >= 0 && !id_set_equal(&own, &parents);
+	/* Others may be pinned there too, so it takes more unless the lease lacks its holder. */
+	return (lease->descendant_count == 0 && !process_is_alive(lease->process)) ||
+	       (entry->session != entry->id.pid && id_set_equal(&own, &lease->placement.cpus));
 }
 
 Lease *census_trace_orphan(const Census *census, const CensusEntry *entry, const Leases *leases)

@@ -32,7 +32,7 @@ static int move_threads(Manager *manager, Lease *lease, const IdSet *from)
 	_cleanup_(move_clear) Move move = { .remap = { *from, lease->placement.cpus } };
 	int r;
 
-	r = keeper_take_census(manager->keeper, NULL) ?: move_survey(lease, &move);
+	r = move_survey(lease, &move);
 	if (r >= 0)
 		r = move_run(manager, lease, &move, NULL);
 	/* No keeper comes after an embedded daemon, and no other client waits for it. */
@@ -50,6 +50,10 @@ int lease_resize(Manager *manager, Lease *lease, const Placement *placement, con
 	Placement before = lease->placement;
 	int r;
 
+	/* Now, since an orphan may be known only by the mask that it has. */
+	r = lease->state == LEASE_RUNNING ? keeper_take_census(manager->keeper, NULL) : 0;
+	if (r < 0)
+		return error_set(error, -EIO, "cannot read /proc: %s", strerror(-r));
 	lease->placement = *placement;
 	r = ledger_save(manager->ledger, lease, error);
 	if (r < 0) {
@@ -131,16 +135,20 @@ Budget lease_cpuset(const Manager *manager, const Lease *lease)
 
 Budget lease_budget_now(const Manager *manager, const Lease *lease)
 {
+	const Lease *parent = ledger_find(manager->ledger, lease->parent);
 	Budget budget = lease_cpuset(manager, lease);
 
-	narrow_if_possible(&budget.cpus, &lease->budget.cpus);
+	/* A nested job's launcher had the parent's mask, which may have changed since. */
+	if (parent)
+		narrow_if_possible(&budget.cpus, &parent->placement.cpus);
+	if (!parent || parent->state == LEASE_POOL)
+		narrow_if_possible(&budget.cpus, &lease->budget.cpus);
 	return budget;
 }
 
 static void order_again(Manager *manager, const Lease *lease, Order *order)
 {
 	const Placement *placement = &lease->placement;
-	const Lease *parent = ledger_find(manager->ledger, lease->parent);
 
 	order_init(manager, &lease->request, order);
 	order->request = (Request){
@@ -155,9 +163,6 @@ static void order_again(Manager *manager, const Lease *lease, Order *order)
 		.goal = GOAL_LATENCY,
 	};
 	order->budget = lease_budget_now(manager, lease);
-	/* A nested job's own mask was its parent's, and that may have moved. */
-	if (parent && !id_set_overlaps(&order->budget.cpus, &parent->placement.cpus))
-		order->budget.cpus = parent->placement.cpus;
 	order->preferred_nodes = placement->mems;
 	order->uid = lease->uid;
 	order->admin = true;

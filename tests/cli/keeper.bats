@@ -84,7 +84,8 @@ setup() {
 	job=$PID
 	eventually lease_is "$job" .contested true
 	grep -q 'keeps leaving lease .* the next repair is in 10 s' "$T/service.log"
-	lease_is "$job" .repairs 6
+	run -0 numapin status
+	[[ $output == *' !6 '* ]]
 
 	start_ready numapin run --no-probe --on-cpus "$B" -- "$RESTLESS" --stray "$A"
 	kill -USR1 "$PID"

@@ -149,22 +149,20 @@ moves_a_growing_tree() {
 	eventually lease_count_is 0
 }
 
-@test "when the lease cannot be stored, the masks and the lease are as they were" {
-	local adopted
-	start_two_core_service
-	start_ready "$RESTLESS" --pin "$A" --idle 1
-	adopted=$PID
-	start_job --on-cpus "$A"
-	# Every lease is written under this name first.
-	mkdir "$(dirname "$(find "$T/service" -name '*.hold')")/new"
+@test "after a failure half way, the masks and the lease are as they were" {
+	# The kernel refuses the third thread. LeakSanitizer cannot run under a tracer.
+	local failing=(env "ASAN_OPTIONS=${ASAN_OPTIONS-}:detect_leaks=0" strace -f -o "$T/trace"
+		-e trace=sched_setaffinity -e inject=sched_setaffinity:error=EBUSY:when=3)
+	start_ready "$RESTLESS" --pin "$A" --idle 2
+	run -1 "${failing[@]}" numapin repin "$PID" --on-cpus "$B"
+	[[ $output == *"cannot move thread"*"as it was"* ]]
+	[ "$(masks_by_thread "$PID")" = "$AB $A $AB $AB" ]
+	lease_count_is 0
 
-	run -1 numapin repin "$adopted" --on-cpus "$B"
-	[[ $output == *"cannot store the lease"*"as it was"* ]]
-	[ "$(masks_by_thread "$adopted")" = "$AB $A $AB" ]
-	run -1 numapin repin "$PID" --on-cpus "$B"
-	has_mask "$PID" "$A"
+	numapin repin "$PID" --on-cpus "$A"
+	run -1 "${failing[@]}" numapin repin "$PID" --on-cpus "$B"
+	session_has_mask "$PID" "$A"
 	lease_is "$PID" .cpus "$A"
-	lease_count_is 1
 }
 
 @test "a process whose main thread has exited is still moved" {
