@@ -262,7 +262,7 @@ int method_count_migration(Call *call, Error *error)
 	_cleanup_(ledger_endp) Ledger *ledger = NULL;
 	const Topology *topology = call->manager->topology;
 	uint64_t bytes = 0, all = 0;
-	Lease *lease;
+	Lease *lease = NULL;
 	int r;
 
 	if (json_read_uint64(call->parameters, "bytes", &bytes, error) < 0)

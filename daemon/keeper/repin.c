@@ -281,6 +281,6 @@ int repin_run(Manager *manager, Repin *repin, Lease *lease, Lease *reservation, 
 int unpin_run(Manager *manager, Lease *lease, Move *move, Error *error)
 {
 	move->restoring = true;
-	return copy_first_masks(manager->topology, lease, NULL, &move->before)
+	return copy_first_masks(manager->topology, lease, &(ThreadMasks){}, &move->before)
 		       ?: move_run(manager, lease, move, error);
 }

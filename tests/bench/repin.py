@@ -80,7 +80,8 @@ def shrinking(env: Env, cpus: list[int], name: str, job: list[str]) -> None:
 
 @contextlib.contextmanager
 def running(command: list[str], env: Env) -> Iterator[int]:
-    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as job:
+    job = subprocess.Popen(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    with job:
         try:
             assert job.stdout and job.stdout.readline() == b"ready\n", command
             yield job.pid

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # numapin repin and unpin, as far as one node shows them. tests/guest/repin.bats has the pages.
+# shellcheck disable=SC2016  # jq expands the quoted text
 
 load helpers
 load restless
@@ -153,6 +154,7 @@ moves_a_growing_tree() {
 	# The kernel refuses the third thread. LeakSanitizer cannot run under a tracer.
 	local failing=(env "ASAN_OPTIONS=${ASAN_OPTIONS-}:detect_leaks=0" strace -f -o "$T/trace"
 		-e trace=sched_setaffinity -e inject=sched_setaffinity:error=EBUSY:when=3)
+	strace -o /dev/null true || skip "needs strace"
 	start_ready "$RESTLESS" --pin "$A" --idle 2
 	run -1 "${failing[@]}" numapin repin "$PID" --on-cpus "$B"
 	[[ $output == *"cannot move thread"*"as it was"* ]]

@@ -41,7 +41,7 @@ session_has_mask() { [ "$(masks_in_session "$1")" = "$2" ]; }
 # masks_by_thread PID: each thread's mask, in the order in which they were started.
 masks_by_thread() {
 	local tid
-	for tid in $(find "/proc/$1/task" -mindepth 1 -maxdepth 1 -printf '%f\n'); do
+	find "/proc/$1/task" -mindepth 1 -maxdepth 1 -printf '%f\n' | while read -r tid; do
 		mask_of "$1/task/$tid"
 	done | xargs
 }
