@@ -39,7 +39,7 @@ setup_file() {
 		while read -r name value; do
 			[ "$name" != Cpus_allowed_list: ] || mask=$value
 		done </proc/$$/status
-		echo "task $mask ${OMP_NUM_THREADS:--} ${NUMAPIN_LEASE:--} ${SLURM_CPU_BIND_LIST:--}"
+		echo "task $mask ${OMP_NUM_THREADS:--} ${NUMAPIN_LEASE:--} ${SLURM_CPU_BIND_LIST:-$GIVEN}"
 		[ -n "$MEET" ] || exit 0
 		: >"$MEET/$$"
 		until set -- "$MEET"/* && [ $# -ge 2 ]; do sleep 0.5; done
@@ -154,7 +154,7 @@ tasks_were_bound_alike() { grep -E '^task .* (0x\w+),\1$' <<<"$output"; }
 	rm -f /run/numapin/numapin.sock
 	import_record '"dtype": "fp32"' as_user alice
 	NUMAPIN_PROLOG=off as_user alice sbatch --array=0-1 -c4 -o "$T/output" --open-mode=append \
-		--wrap "numapin run --no-probe --verbose -- $REPORT"
+		--wrap 'mask=$(taskset -p $$); GIVEN=0x${mask##* } numapin run --no-probe --verbose -- '$REPORT
 	eventually two_tasks_reported
 	run cat "$T/output"
 	tasks_are_apart 2
