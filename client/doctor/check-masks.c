@@ -196,7 +196,7 @@ bool check_escaped(const Subject *subject, Finding *finding)
 	if (runtime) {
 		IdSet cores = host_cores_of(subject->host, &escape.home);
 
-		fprintf(finding->evidence, "; %s sizes and pins its workers by the whole host",
+		fprintf(finding->evidence, "; %s can pin its workers to any of the host's cores",
 			runtime->name);
 		say_how_to_size(finding->advice, subject, id_set_count(&cores));
 	}

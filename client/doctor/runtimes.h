@@ -7,12 +7,13 @@
 
 typedef struct Runtime {
 	const char *name;
-	const char *files[3]; /* how the name of one of its files begins */
-	const char *variable; /* that numapin run sets to size its pool; NULL for none */
-	const char *api;      /* how a program sizes it */
-	const char *serial;   /* what it is known to do on one thread; may be NULL */
-	bool variable_is_new; /* older versions ignore it */
-	bool leaves_mask;     /* it can pin workers to any of the host's cores */
+	const char *files[3];        /* how the name of one of its files begins */
+	const char *variable;        /* that numapin run sets to size its pool; NULL for none */
+	const char *api;             /* how a program sizes it */
+	const char *serial;          /* what it is known to do on one thread; may be NULL */
+	const char *former_variable; /* that older versions read instead; may be NULL */
+	bool variable_is_new;        /* older versions ignore it */
+	bool leaves_mask;            /* it can pin workers to any of the host's cores */
 	bool is_openmp;
 } Runtime;
 

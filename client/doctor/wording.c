@@ -22,17 +22,23 @@ void say_how_to_size(FILE *stream, const Subject *subject, unsigned threads)
 	const Library *library = libraries_main(&subject->libraries);
 	const Runtime *runtime = library ? library->runtime : NULL;
 
-	if (!runtime)
+	if (!runtime) {
 		fprintf(stream,
 			"Have the program start %u thread%s; if an argument says how many, numapin "
 			"run --expand fills in {threads}.",
 			threads, plural(threads));
-	else if (library_reads_variable(library))
-		fprintf(stream, "%s takes %s=%u, unless the program overrides that with %s.",
-			runtime->name, runtime->variable, threads, runtime->api);
-	else
-		fprintf(stream, "Set %s to %u: %s%s can only be set through its API.", runtime->api,
-			threads, runtime->variable ? "this version of " : "", runtime->name);
+	} else if (!runtime->variable) {
+		fprintf(stream, "Set %s to %u: no variable caps %s's threads.", runtime->api,
+			threads, runtime->name);
+	} else if (!library_reads_variable(library)) {
+		fprintf(stream, "Set %s to %u: this version of %s can only be set through its API.",
+			runtime->api, threads, runtime->name);
+	} else {
+		fprintf(stream, "%s takes %s=%u", runtime->name, runtime->variable, threads);
+		if (runtime->former_variable)
+			fprintf(stream, " (%s in older versions)", runtime->former_variable);
+		fprintf(stream, ", unless the program overrides that with %s.", runtime->api);
+	}
 }
 
 const char *sudo_for(pid_t pid)

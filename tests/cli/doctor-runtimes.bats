@@ -50,7 +50,7 @@ needs_python() { [ -n "${NUMAPIN_TEST_PYTHON-}" ] || skip "needs NUMAPIN_TEST_PY
 	[ "$(sed -n 's/^Cpus_allowed_list:\t//p' "/proc/$PID"/task/*/status | sort -u)" != "$A" ] ||
 		skip "this ONNX Runtime keeps to the mask"
 	finds escaped "$PID"
-	[[ $EVIDENCE == *"ONNX Runtime sizes and pins"* ]]
+	[[ $EVIDENCE == *"ONNX Runtime can pin"* ]]
 	library=$(grep -m1 -o '/.*onnxruntime_pybind11_state.*' "/proc/$PID/maps")
 	if grep -q ORT_INTRA_OP_NUM_THREADS "$library"; then
 		[[ $ADVICE == *"takes ORT_INTRA_OP_NUM_THREADS=1"* ]]
