@@ -88,9 +88,9 @@ static void fix_serial(const Subject *subject, const Thread *thread, Finding *fi
 		fix_by_restart(finding, subject);
 		return;
 	}
-	fputs(": the limit is in the program (start-up, compilation or a lock)", finding->evidence);
-	if (runtime)
-		fprintf(finding->evidence, ", which uses %s", runtime->name);
+	fprintf(finding->evidence,
+		": the limit is in the program%s%s (start-up, compilation or a lock)",
+		runtime ? " or in " : "", runtime ? runtime->name : "");
 	fprintf(finding->fix,
 		"No placement helps. Let it finish starting, or see what the thread does with "
 		"perf top -t %d.",

@@ -17,7 +17,7 @@ needs_python() { [ -n "${NUMAPIN_TEST_PYTHON-}" ] || skip "needs NUMAPIN_TEST_PY
 	admit env OCL_ICD_VENDORS=/etc/OpenCL/vendors/pocl.icd POCL_CACHE_DIR="$T" \
 		python3 "$SOURCE/tests/cli/programs/compile-opencl.py"
 	eventually finds serial "$PID"
-	[[ $EVIDENCE == *"the limit is in the program"*PoCL && $ADVICE == "PoCL compiles kernels"* ]]
+	[[ $EVIDENCE == *"the limit is in the program or in PoCL"* && $ADVICE == "PoCL compiles kernels"* ]]
 	json_is '.jobs[0].runtimes == ["PoCL"]'
 }
 
