@@ -45,18 +45,23 @@ def check(python: str, model: str, workload: str, env: dict[str, str]) -> None:
         sys.exit(f"run did not apply the profile: {first.stderr}{first.stdout}")
 
     free = max(trial["cores"] for trial in tuned["trials"])
-    grid: dict[tuple[int, str], list[float]] = {
-        (cores, dtype): [] for dtype in ("fp32", "bf16") for cores in range(1, free + 1)
+    grid = {
+        f"{cores} cores, {dtype}": ["--no-profile", "--cores", str(cores), "--dtype", dtype]
+        for dtype in ("fp32", "bf16")
+        for cores in range(1, free + 1)
     }
+    winner = f"{best['cores']} cores, {best['dtype']}"
+    if best["plain"] or best["threads"] != best["cores"]:
+        winner = "the profile"
+        grid[winner] = options
+    times: dict[str, list[float]] = {setting: [] for setting in grid}
     for turn in range(ROUNDS):
-        for cores, dtype in reversed(grid) if turn % 2 else grid:
-            flags = ["--no-profile", "--cores", str(cores), "--dtype", dtype]
-            grid[cores, dtype].append(milliseconds(numapin(env, "run", *flags, *command)))
-    medians = {setting: statistics.median(times) for setting, times in grid.items()}
-    fastest = min(medians.values())
-    for (cores, dtype), median in medians.items():
-        print(f"{model}: {cores} cores, {dtype}: {median / fastest:.2f}x the best time")
-    chosen = medians[min(best["cores"], best["threads"]), best["dtype"]]
+        for setting in reversed(grid) if turn % 2 else grid:
+            times[setting].append(milliseconds(numapin(env, "run", *grid[setting], *command)))
+    medians = {setting: statistics.median(values) for setting, values in times.items()}
+    fastest, chosen = min(medians.values()), medians[winner]
+    for setting, median in medians.items():
+        print(f"{model}: {setting}: {median / fastest:.2f}x the best time")
     report(f"{model}: tune's choice, of the best speed", [fastest / chosen], at_least=0.95)
 
 
