@@ -32,8 +32,10 @@ SHOW='while read -r name mask; do [ "$name" != Cpus_allowed_list: ] || break; do
 }
 
 @test "instances get a node or a socket each, with their memory" {
-	run -0 "${AS_ALICE[@]}" numapin run --instances per-node --cores all --smt --mem-policy bind -- sh -c "$SHOW"
+	run -0 --separate-stderr "${AS_ALICE[@]}" numapin run --instances per-node --cores all --smt --mem-policy bind \
+		-- sh -c "$SHOW"
 	[ "$(sort -n <<<"$output")" = $'0-3 bind:0\n4-7 bind:1\n8-11 bind:2\n12-15 bind:3' ]
-	run -0 "${AS_ALICE[@]}" numapin run --instances per-socket --cores all --smt -- sh -c "$SHOW"
+	run -0 --separate-stderr "${AS_ALICE[@]}" numapin run --instances per-socket --cores all --smt \
+		-- sh -c "$SHOW"
 	[ "$(sort -n <<<"$output")" = $'0-7 interleave:0-1\n8-15 interleave:2-3' ]
 }
