@@ -40,6 +40,18 @@ static Lease *find_held(DIR *descriptors, const CensusEntry *entry, const Leases
 	return held;
 }
 
+/* The rest of a pipeline is in the job's group too, and a later group may have its number. */
+static bool is_in_group_of(const Census *census, const CensusEntry *entry, const Lease *lease)
+{
+	const CensusEntry *leader = census_find(census, entry->group);
+	IdSet own;
+
+	return entry->group == lease->process.pid &&
+	       (!leader || process_id_equal(leader->id, lease->process)) &&
+	       affinity_get(entry->id.pid, &own) >= 0 &&
+	       id_set_contains(&lease->placement.cpus, &own);
+}
+
 /* It has the lease's mask, and not from the process that took it in. */
 static bool has_mask_of(const CensusEntry *entry, const Lease *lease)
 {
@@ -77,7 +89,7 @@ Lease *census_trace_orphan(const Census *census, const CensusEntry *entry, const
 		return found;
 	LEASES_FOREACH(lease, leases)
 		if (is_candidate(entry, lease) && lease->uid == status.st_uid &&
-		    (entry->group == lease->process.pid ||
+		    (is_in_group_of(census, entry, lease) ||
 		     (!descriptors && has_mask_of(entry, lease))))
 			found = lease;
 	return found;

@@ -92,3 +92,24 @@ setup() {
 	eventually lease_is "$PID" .repairs 1
 	lease_is "$job" .repairs 6
 }
+
+@test "an orphan of the job's pipeline, which the job did not start, is left alone" {
+	local job bystander
+	mkfifo "$T/go"
+	# With job control the pipeline is one process group, and the job leads it.
+	background bash -c "set -m; numapin run --no-probe --on-cpus $A -- \
+		sh -c 'echo \$\$ | tee -a $T/started >$T/job; exec sleep 600' |
+		{ read -r <'$T/go'; (sleep 600 & echo \$! >'$T/bystander'); }"
+	eventually test -s "$T/job"
+	job=$(<"$T/job")
+	eventually is_named "$job" sleep
+	echo >"$T/go"
+	eventually test -s "$T/bystander"
+	bystander=$(<"$T/bystander")
+	eventually is_orphan "$bystander"
+	[ "$(ps -o pgid= -p "$bystander")" -eq "$job" ]
+
+	run -0 numapin repin "$job" --on-cpus "$B"
+	has_mask "$job" "$B"
+	has_mask "$bystander" "$AB"
+}

@@ -49,3 +49,6 @@ masks_by_thread() {
 # lease_of PID FILTER: the jq filter, of the lease of that process.
 lease_of() { numapin status --json | jq -r ".leases[] | select(.pid == $1) | $2"; }
 lease_is() { [ "$(lease_of "$1" "$2")" = "$3" ]; }
+
+# Its parent is of another session, as the process that takes orphans in is.
+is_orphan() { [ "$(ps -o sid= -p "$1")" != "$(ps -o sid= -p "$(ps -o ppid= -p "$1" | xargs)")" ]; }
