@@ -49,16 +49,26 @@ bool peer_in_group(const Peer *peer, gid_t gid)
 	return peer->gid == gid;
 }
 
+static uid_t owner_in_proc(pid_t pid, const char *name)
+{
+	struct stat status;
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
+	return stat(path, &status) < 0 ? (uid_t)-1 : status.st_uid;
+}
+
+/* The folder is the effective user's, but its files become root's when the rights change. */
+uid_t process_plain_owner(pid_t pid)
+{
+	return owner_in_proc(pid, "status");
+}
+
 bool uid_may_move(uid_t uid, pid_t pid)
 {
 	char text[128], *rest;
-	struct stat status;
 
-	if (uid == 0)
-		return true;
-	/* The folder belongs to the effective user, and looking at it is the faster way. */
-	snprintf(text, sizeof(text), "/proc/%d", pid);
-	if (stat(text, &status) == 0 && status.st_uid == uid)
+	if (uid == 0 || process_plain_owner(pid) == uid)
 		return true;
 	if (proc_status_field(pid, "Uid", text, sizeof(text)) < 0)
 		return false;
@@ -83,7 +93,7 @@ int peer_process(const Peer *peer, ProcStat *ret_stat, Error *error)
 	if (proc_stat_read(peer->pid, 0, &stat) < 0 || proc_stat_is_dead(&stat) ||
 	    stat.start_time > peer->connected_at)
 		return error_set(error, -ESRCH, "the process that connected has exited");
-	if (!uid_may_move(peer->uid, peer->pid))
+	if (owner_in_proc(peer->pid, "") != peer->uid && !uid_may_move(peer->uid, peer->pid))
 		return error_set(error, -EPERM, "the process that connected is now another user's");
 	*ret_stat = stat;
 	return 0;

@@ -27,5 +27,8 @@ int peer_process(const Peer *peer, ProcStat *ret_stat, Error *error);
 /* A process that the caller names. Refuses unless it is the caller's to move. */
 int peer_other_process(const Peer *peer, pid_t pid, ProcStat *ret_stat, Error *error);
 
+/* The user of a process that has no more rights than that user; else root, or -1 if it is gone. */
+uid_t process_plain_owner(pid_t pid);
+
 /* Whether the kernel would let `uid` set the affinity of this process or thread. */
 bool uid_may_move(uid_t uid, pid_t pid);

@@ -100,5 +100,9 @@ int task_check(const Task *task, uid_t uid, TaskFolder *folder)
 	snprintf(name, sizeof(name), "%d", task->tid);
 	if (fstatat(dirfd(folder->directory), name, &status, 0) < 0)
 		return -ESRCH;
-	return status.st_uid == uid || uid_may_move(uid, task->tid) ? 0 : -EPERM;
+	if (uid != 0 && folder->plain_owner == 0)
+		folder->plain_owner = process_plain_owner(task->process.pid);
+	if (status.st_uid == uid && folder->plain_owner == uid)
+		return 0;
+	return uid_may_move(uid, task->tid) ? 0 : -EPERM;
 }

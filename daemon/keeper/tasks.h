@@ -32,6 +32,7 @@ size_t tasks_count(const Lease *lease);
 typedef struct TaskFolder {
 	ProcessId process;
 	DIR *directory;
+	uid_t plain_owner; /* as process_plain_owner() has it, or 0 until it is needed */
 } TaskFolder;
 
 void task_folder_close(TaskFolder *folder);

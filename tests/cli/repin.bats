@@ -252,3 +252,22 @@ moves_a_growing_tree() {
 	run -2 numapin plan --model ''
 	[ ! -e "$T/ran" ]
 }
+
+@test "a process of root's that only acts as the caller is not the caller's to move" {
+	local nobody=(setpriv --reuid=65534 --regid=65534 --clear-groups)
+	"${nobody[@]}" true || skip "needs root"
+	start_service
+	cp "$BUILD/numapin" "$T/numapin"
+	chmod a+x "$BATS_RUN_TMPDIR" "$T/.." "$T"
+	background setpriv --euid=65534 sleep 600
+	eventually is_named "$PID" sleep
+	run -1 "${nobody[@]}" taskset -pc "$A" "$PID"
+	run -1 "${nobody[@]}" "$T/numapin" repin "$PID" --on-cpus "$A"
+	[[ $output == *"another user's"* ]]
+	has_mask "$PID" "$AB"
+
+	background "${nobody[@]}" sleep 600
+	eventually is_named "$PID" sleep
+	run -0 "${nobody[@]}" "$T/numapin" repin "$PID" --on-cpus "$A"
+	has_mask "$PID" "$A"
+}
