@@ -63,7 +63,7 @@ static int draft_for(Manager *manager, const Repin *repin, Lease **ret_draft)
 	return r;
 }
 
-static int survey(const Topology *topology, const Lease *job, Move *move, Error *error)
+static int survey(const Manager *manager, const Lease *job, Move *move, Error *error)
 {
 	int r = move_survey(job, move);
 
@@ -71,9 +71,11 @@ static int survey(const Topology *topology, const Lease *job, Move *move, Error 
 		return r;
 	if (move->before.thread_count == 0)
 		return error_set(error, -ESRCH, "process %d has exited", job->process.pid);
-	move->remap = (Remap){ .from = job->id[0] ? job->placement.cpus : move->reach };
+	move->remap =
+		(Remap){ .from = job->id[0] ? lease_cpus_left(manager, job, &job->placement.cpus)
+					    : move->reach };
 	ARRAY_FOREACH(mask, move->before.masks, move->before.mask_count)
-		remap_add_pinned(&move->remap, topology, mask);
+		remap_add_pinned(&move->remap, manager->topology, mask);
 	return 0;
 }
 
@@ -243,7 +245,7 @@ int repin_run(Manager *manager, Repin *repin, Lease *lease, Lease *reservation, 
 	if (r < 0)
 		return r;
 	job = lease ?: draft;
-	r = survey(manager->topology, job, move, error);
+	r = survey(manager, job, move, error);
 	if (r >= 0 && repin->busy.begun)
 		busy_finish(&repin->busy, &move->tasks);
 	if (r >= 0)

@@ -29,7 +29,8 @@ Placement placement_on_cores(const Topology *topology, const Lease *lease, const
 
 static int move_threads(Manager *manager, Lease *lease, const IdSet *from)
 {
-	_cleanup_(move_clear) Move move = { .remap = { *from, lease->placement.cpus } };
+	_cleanup_(move_clear) Move move = { .remap = { lease_cpus_left(manager, lease, from),
+						       lease->placement.cpus } };
 	int r;
 
 	r = move_survey(lease, &move);
@@ -131,6 +132,14 @@ Budget lease_cpuset(const Manager *manager, const Lease *lease)
 		budget.cpus = manager->topology->cpus;
 	id_set_intersect(&budget.cpus, &manager->topology->cpus);
 	return budget;
+}
+
+IdSet lease_cpus_left(const Manager *manager, const Lease *lease, const IdSet *cpus)
+{
+	IdSet cpuset = lease_cpuset(manager, lease).cpus, left = *cpus;
+
+	narrow_if_possible(&left, &cpuset);
+	return left;
 }
 
 Budget lease_budget_now(const Manager *manager, const Lease *lease)

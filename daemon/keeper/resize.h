@@ -41,3 +41,6 @@ int lease_replan(Manager *manager, Lease *lease, const char *why, Error *error);
 
 /* Places anew the leases nested in `parent` that are no longer inside it. */
 void lease_replan_nested(Manager *manager, const Lease *parent);
+
+/* What the job's cpuset leaves of `cpus`: a thread with all of those has not pinned itself. */
+IdSet lease_cpus_left(const Manager *manager, const Lease *lease, const IdSet *cpus);

@@ -22,7 +22,7 @@ cache_file() {
 	numactl -m "$3" dd if=/dev/zero of="/var/tmp/repin-$1" bs=1M count="$2" conv=fsync status=none
 }
 
-cached_pages() { fincore --noheadings --output PAGES "$1"; }
+cached_pages() { fincore --raw --noheadings --output PAGES "$1"; }
 
 @test "threads, pages and new allocations move, and a job that maps the same file keeps its pages" {
 	local job log other tracer
