@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """What shrinking costs an elastic job, how long a re-pin takes, and what the keeper uses."""
 
+import argparse
 import contextlib
 import json
 import os
@@ -54,9 +55,9 @@ def rate(command: list[str], env: Env, squeeze: Callable[[int], object] | None =
         return float(job.stdout.readline().split()[0])
 
 
-def shrinking(env: Env, cpus: list[int], name: str, job: list[str]) -> None:
+def shrinking(env: Env, cpus: list[int], name: str, job: list[str], bound: str) -> None:
     kept, given = map(str, cpus)
-    elastic = [NUMAPIN, "run", "--no-probe", "--", *job]
+    elastic = [*["env", bound] * bool(bound), NUMAPIN, "run", "--no-probe", "--", *job]
     plain = partial(rate, job, env)
     one_thread = partial(rate, ["taskset", "-c", kept, *job], env)
 
@@ -69,11 +70,13 @@ def shrinking(env: Env, cpus: list[int], name: str, job: list[str]) -> None:
     def by_taskset(pid: int) -> None:
         subprocess.run(["taskset", "-apc", kept, str(pid)], stdout=subprocess.DEVNULL, check=True)
 
+    name += f", {bound}" * bool(bound)
     judged = name == "example"
     ratios = paired_ratios(shrunk, one_thread, PAIRS)
     report(f"{name}, shrunk to one core, over one thread", ratios, at_least=0.8 if judged else None)
-    ratios = paired_ratios(partial(plain, by_taskset), one_thread, PAIRS // 2)
-    report(f"{name}, after taskset -a -p, over one thread", ratios)
+    if not bound:
+        ratios = paired_ratios(partial(plain, by_taskset), one_thread, PAIRS // 2)
+        report(f"{name}, after taskset -a -p, over one thread", ratios)
     ratios = paired_ratios(partial(rate, elastic, env), plain, PAIRS)
     report(f"{name}, elastic and unshrunk, over plain", ratios, at_least=0.93 if judged else None)
 
@@ -125,13 +128,23 @@ def watching(env: Env, daemon: int) -> None:
     report("the service, watching 50 jobs of 20 threads", shares, "% of a core", at_most=0.3)
 
 
+def add_bounds_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--bounds", nargs="+", default=[], metavar="NAME=VALUE", help="other spin bounds to try"
+    )
+
+
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_bounds_option(parser)
+    bounds = ["", *parser.parse_args().bounds]
     with patient_service() as (env, daemon):
         cpus = use_two_cores(env)
         repinning(env, cpus)
         watching(env, daemon)
         for name, options in SHAPES.items():
-            shrinking(env, cpus, name, EXAMPLE + options)
+            for bound in bounds:
+                shrinking(env, cpus, name, EXAMPLE + options, bound)
     finish()
 
 

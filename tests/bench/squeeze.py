@@ -21,7 +21,7 @@ import weights  # noqa: E402
 from arm import Arm, start_together  # noqa: E402
 from benchlib import NUMAPIN, embedded, finish, report  # noqa: E402
 from comparison import Comparison, play  # noqa: E402
-from repin import numapin, patient_service, use_two_cores  # noqa: E402
+from repin import add_bounds_option, numapin, patient_service, use_two_cores  # noqa: E402
 from workloads import WORKLOADS  # noqa: E402
 
 ROUNDS = 6
@@ -89,9 +89,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     defaults = ["minilm-pytorch", "minilm-onnxruntime", "llama.cpp"]
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=defaults)
-    parser.add_argument(
-        "--bounds", nargs="+", default=[], metavar="NAME=VALUE", help="other spin bounds to try"
-    )
+    add_bounds_option(parser)
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))
     with embedded() as env:
