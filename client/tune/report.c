@@ -159,6 +159,24 @@ static void print_precision_hint(const Tune *tune)
 	     "--dtype {dtype}");
 }
 
+/* Only $'...' turns what the terminal must not see, such as a script's newlines, back again. */
+static void print_word(const char *word)
+{
+	_cleanup_(freep) char *escaped = text_escape(word);
+
+	if (escaped && streq(escaped, word)) {
+		text_print_shell(stdout, word);
+		return;
+	}
+	fputs("$'", stdout);
+	for (; *word; word++)
+		if (*word < ' ' || *word > '~')
+			printf("\\x%02x", (unsigned char)*word);
+		else
+			printf("%s%c", strchr("\\'", *word) ? "\\" : "", *word);
+	putchar('\'');
+}
+
 static void print_line_to_run(const Tune *tune)
 {
 	const Request *request = &tune->space.request;
@@ -180,8 +198,11 @@ static void print_line_to_run(const Tune *tune)
 		printf(" --on-nodes %s", ID_SET_TEXT(&request->on_nodes));
 	if (request->memory)
 		printf(" --memory %juM", (uintmax_t)howmany(request->memory, 1U << 20));
-	printf("%s -- ", tune->options.expand ? " --expand" : "");
-	text_print(stdout, tune->options.command_line);
+	printf("%s --", tune->options.expand ? " --expand" : "");
+	for (char **word = tune->options.arguments->words; *word; word++) {
+		putchar(' ');
+		print_word(*word);
+	}
 	putchar('\n');
 }
 

@@ -151,6 +151,13 @@ load tune
 	PYTHON
 }
 
+@test "the line to run finds the profile, also of a script of several lines" {
+	tune --max-trials 2 -- sh -c $'echo \'a\\b\'\ntrue' $'\033a\xff'
+	((status == 0))
+	run -0 bash -c "$(sed -n 's/^  numapin run/& --no-probe/p' <<<"$output")"
+	[[ $output == *"using profile sh-"* ]]
+}
+
 @test "a terminal gets a progress bar with an estimate" {
 	run -0 env TERM=xterm script -qec "numapin tune --no-probe --max-trials 3 -- true" /dev/null
 	[[ $output == *"] trial 2, up to "*" left: "* ]]
