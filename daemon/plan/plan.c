@@ -75,7 +75,8 @@ static int place_flexible(Attempt *attempt, const IdSet *within, unsigned sharer
 	int r = -EBUSY;
 
 	id_set_subtract(&usable, &board->isolated);
-	most = MIN(id_set_count(&usable) / sharers, board->quota_cores / attempt->instances) /
+	most = MIN(id_set_count(&usable) / sharers,
+		   board->quota_cores / MAX(attempt->instances, 1U)) /
 	       ranks;
 	if (sized)
 		most = MIN(most, size_given(board, within, sharers) + input->request.spare);
