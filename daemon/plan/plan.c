@@ -68,7 +68,7 @@ static int place_flexible(Attempt *attempt, const IdSet *within, unsigned sharer
 	Board *board = &attempt->board;
 	const PlanInput *input = board->input;
 	unsigned ranks = input->ranks ?: 1,
-		 left = attempt->instances - attempt->plan.placement_count;
+		 left = MAX(attempt->instances - attempt->plan.placement_count, 1U);
 	bool sized = request_is_sized(&input->request);
 	IdSet usable = *within, own = board->own;
 	unsigned most;
