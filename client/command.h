@@ -82,11 +82,7 @@ int arguments_pid(const char *word, pid_t *ret_pid, Error *error);
 void help_print_commands(FILE *stream);
 void help_print_command(const Command *command);
 
-#define PENDING __attribute__((weak))
-extern const Command command_run PENDING, command_plan PENDING, command_status PENDING,
-	command_topology PENDING, command_probe PENDING, command_records PENDING,
-	command_repin PENDING, command_unpin PENDING, command_tune PENDING,
-	command_profiles PENDING, command_doctor PENDING, command_reserve PENDING,
-	command_release PENDING, command_watch PENDING, command_metrics PENDING,
-	command_features PENDING, command_numactl PENDING, command_slurm_prolog PENDING,
-	command_completions PENDING;
+extern const Command command_run, command_plan, command_status, command_topology, command_probe,
+	command_records, command_repin, command_unpin, command_tune, command_profiles,
+	command_doctor, command_reserve, command_release, command_watch, command_metrics,
+	command_features, command_numactl, command_slurm_prolog, command_completions;

@@ -12,10 +12,7 @@ static const Command *const commands[] = {
 
 const Command *command_at(size_t index)
 {
-	for (size_t i = 0; i < ELEMENTSOF(commands); i++)
-		if (commands[i] && index-- == 0)
-			return commands[i];
-	return NULL;
+	return index < ELEMENTSOF(commands) ? commands[index] : NULL;
 }
 
 static int failure_status(const Command *command, int code)
