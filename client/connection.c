@@ -286,14 +286,20 @@ static int reply_error(const json_t *message, Error *error)
 	return varlink_error_code(name);
 }
 
+/* A child has no other connection, so it is asked with a signal, and answers on this one. */
+static int hear_from_child(Connection *connection, Error *error)
+{
+	kill(connection->child, VARLINK_PING_SIGNAL);
+	return receive_some(connection, error);
+}
+
 /* Asks on another connection, since this one is taken by the call. */
 static bool service_is_alive(const Connection *connection)
 {
 	Connection other = { .fd = -1, .received_fd = -1, .timeout = connection->timeout };
-	bool alive = connection->child ||
-		     (connect_service(&other, connection->path, NULL) >= 0 &&
-		      send_call(&other, "org.varlink.service", "GetInfo", NULL, false, NULL) >= 0 &&
-		      receive_some(&other, NULL) != -ETIMEDOUT);
+	bool alive = connect_service(&other, connection->path, NULL) >= 0 &&
+		     send_call(&other, "org.varlink.service", "GetInfo", NULL, false, NULL) >= 0 &&
+		     receive_some(&other, NULL) != -ETIMEDOUT;
 
 	closep(&other.fd);
 	varlink_buffer_clear(&other.input);
@@ -310,10 +316,12 @@ static int receive_replies(Connection *connection, bool patient, ReplyHandler ha
 
 		if (r == 0) {
 			r = receive_some(connection, error);
+			if (r == -ETIMEDOUT && patient && connection->child)
+				r = hear_from_child(connection, error);
+			else if (r == -ETIMEDOUT && patient && service_is_alive(connection))
+				r = 0;
 			if (r == -ETIMEDOUT)
-				r = patient && service_is_alive(connection)
-					    ? 0
-					    : hung(connection, error);
+				r = hung(connection, error);
 		} else if (r > 0 && json_get(message, "error")) {
 			r = reply_error(message, error);
 		} else if (r > 0 && !json_get_boolean(message, "continues")) {

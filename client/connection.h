@@ -35,7 +35,7 @@ typedef int (*ReplyHandler)(json_t *reply, void *userdata);
 
 /*
  * For a method that takes long or replies many times: `handler`, which may be NULL, gets each reply
- * but the last. It waits for as long as the service answers other calls.
+ * but the last. It waits for as long as numapind shows that it is alive.
  */
 int connection_stream(Connection *connection, const char *method, json_t *parameters,
 		      ReplyHandler handler, void *userdata, json_t **ret_reply, Error *error);

@@ -108,6 +108,11 @@ static int on_signal(sd_event_source *source, const struct signalfd_siginfo *inf
 	Error error = {};
 	int r;
 
+	if (info->ssi_signo == VARLINK_PING_SIGNAL) {
+		if (manager->options.embedded)
+			links_show_life(manager->server);
+		return 0;
+	}
 	if (info->ssi_signo != SIGHUP || manager->options.embedded)
 		return sd_event_exit(manager->event, 0);
 	(void)sd_notify(false, "RELOADING=1");
@@ -122,7 +127,7 @@ static int on_signal(sd_event_source *source, const struct signalfd_siginfo *inf
 
 static int handle_signals(Manager *manager)
 {
-	static const int signals[] = { SIGTERM, SIGINT, SIGHUP };
+	static const int signals[] = { SIGTERM, SIGINT, SIGHUP, VARLINK_PING_SIGNAL };
 	sigset_t set;
 	int r = 0;
 
@@ -130,8 +135,8 @@ static int handle_signals(Manager *manager)
 		struct sigaction inherited;
 
 		/* Under nohup, an embedded daemon has to outlast a hang-up as its client does. */
-		if (manager->options.embedded && sigaction(*number, NULL, &inherited) == 0 &&
-		    inherited.sa_handler == SIG_IGN)
+		if (manager->options.embedded && *number != VARLINK_PING_SIGNAL &&
+		    sigaction(*number, NULL, &inherited) == 0 && inherited.sa_handler == SIG_IGN)
 			continue;
 		sigemptyset(&set);
 		sigaddset(&set, *number);

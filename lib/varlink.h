@@ -6,6 +6,8 @@
 #include "lib/json.h"
 
 #define VARLINK_INTERFACE "io.numapin.Manager"
+/* An embedded daemon answers it with a space. One that is still starting ignores it. */
+#define VARLINK_PING_SIGNAL SIGURG
 #define DEFAULT_SOCKET "/run/numapin/numapin.sock"
 
 /* The limits on a call. */

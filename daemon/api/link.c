@@ -96,6 +96,15 @@ void links_review(Server *server)
 		(void)sd_event_source_set_priority(link->source, priority_of(link->account));
 }
 
+void links_show_life(Server *server)
+{
+	Link *link;
+
+	LIST_FOREACH(link, &server->links, entry)
+		if (link->in_call && varlink_buffer_append(&link->output, " ", 1) >= 0)
+			rearm(link);
+}
+
 static void send_message(Link *link, json_t *message, bool last)
 {
 	if (!link->oneway &&

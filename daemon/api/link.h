@@ -30,6 +30,9 @@ void link_free(Link *link);
  */
 void links_review(Server *server);
 
+/* Sends a space to each caller that waits for a reply, which JSON allows before a message. */
+void links_show_life(Server *server);
+
 /* Tells a connection why it is not served. */
 void link_refuse(int fd, int code, const Error *error);
 

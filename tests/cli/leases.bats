@@ -138,6 +138,21 @@ nesting() {
 	[[ $output == *"did not answer within 200 ms"* ]]
 }
 
+@test "embedded: a waiter outlasts the timeout, but not a daemon that hangs" {
+	start_job --cores all
+	NUMAPIN_TIMEOUT=1s background numapin run --no-probe --cores 1 --if-full wait -- true 2>"$T/log"
+	eventually grep -q waiting "$T/log"
+	sleep 2.5
+	run ! is_gone "$PID"
+	daemon=$(pgrep -P "$PID")
+	kill -STOP "$daemon"
+	eventually is_gone "$PID"
+	wait "$PID" || status=$?
+	[ "$status" = 125 ]
+	grep -q "did not answer within 1" "$T/log"
+	is_gone "$daemon"
+}
+
 avoiding() {
 	background taskset -c "$A" sh -c 'while :; do :; done'
 	eventually plan_avoids
