@@ -64,6 +64,38 @@ static void withdraw_unanswered(const Call *call, const Order *order)
 			ledger_remove(call->manager->ledger, leases->items[i], "withdrawn");
 }
 
+static bool leaves(const IdSet *asked, const IdSet *held)
+{
+	return !id_set_is_empty(asked) && !id_set_contains(asked, held);
+}
+
+/* The cores were chosen before the job came, but what it says of itself still holds. */
+static int fit_to_job(const Call *call, const Lease *lease, Placement *placement, Error *error)
+{
+	IdSet nodes = topology_nodes_of(call->manager->topology, &placement->cores);
+	Request given;
+
+	/* The order's request has the defaults filled in, and those yield to the lease. */
+	if (request_from_json(json_get(call->parameters, "request"), &given, error) < 0)
+		return -EINVAL;
+	if (leaves(&given.on_nodes, &nodes) || leaves(&given.on_cpus, &placement->cpus) ||
+	    (given.cores && given.cores != lease->request.cores &&
+	     given.cores + given.spare != id_set_count(&placement->cores))) {
+		error_format(error,
+			     "lease %s holds CPUs %.200s, which is not what the job asks for",
+			     lease->id, ID_SET_TEXT(&placement->cpus));
+		error_hint(error, "leave out --cores, --on-cpus and --on-nodes");
+		return -ERANGE;
+	}
+	if (given.threads)
+		placement->threads = given.threads;
+	if (given.dtype != DTYPE_UNSET && given.dtype != DTYPE_AUTO)
+		placement->dtype = given.dtype;
+	if (given.mem_policy > MEM_POLICY_AUTO)
+		placement->mem_policy = given.mem_policy;
+	return 0;
+}
+
 static int take_up(Call *call, const Order *order, Error *error)
 {
 	Manager *manager = call->manager;
@@ -80,14 +112,15 @@ static int take_up(Call *call, const Order *order, Error *error)
 	if (lease->state != LEASE_RESERVED && !lasts_for(lease, process))
 		return error_set(error, -EINVAL, "lease %s is already taken up, by process %d",
 				 lease->id, lease->process.pid);
-	r = lease_check_budget(lease, &order->budget, error);
+	r = lease_check_budget(lease, &order->budget, error)
+		    ?: fit_to_job(call, lease, &lease->placement, error);
 	if (r < 0)
 		return r;
 	lease->state = LEASE_RUNNING;
 	lease->expires = 0;
 	lease->uid = order->uid;
 	lease->budget = order->budget;
-	if (!lease->request.threads && order->inherited_threads)
+	if (!lease->request.threads && !order->request.threads && order->inherited_threads)
 		lease->placement.threads = MIN(lease->placement.threads, order->inherited_threads);
 	memcpy(lease->name, order->name, sizeof(lease->name));
 	ledger_set_process(manager->ledger, lease, process);
@@ -116,10 +149,11 @@ static int join_pool(Call *call, Order *order, const char *name, Error *error)
 			order->if_full = IF_FULL_SHARE;
 		return queue_submit(call, order, grant, error);
 	}
-	r = lease_check_budget(pool, &order->budget, error);
+	placement = pool->placement;
+	r = lease_check_budget(pool, &order->budget, error)
+		    ?: fit_to_job(call, pool, &placement, error);
 	if (r < 0)
 		return r;
-	placement = pool->placement;
 	placement.kind = LEASE_SHARED;
 	placement.memory = 0;
 	placement.threads = MIN(placement.threads, order->inherited_threads ?: NO_LIMIT);

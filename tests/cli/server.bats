@@ -160,6 +160,26 @@ print(send(connect(5003), 'Plan', request=dict(instances=8192)).recv(65536))" >"
 	run -75 numapin run --on-cpus "$B" -- true
 }
 
+@test "a job's own request holds in a pool and on a reservation" {
+	use_two_cores
+	printf '[pool web]\non-cpus = %s\ndtype = bf16\n' "$B" >"$T/conf"
+	start_service --config "$T/conf"
+	local lease job='printenv NUMAPIN_DTYPE NUMAPIN_THREADS; head -1 /proc/self/numa_maps'
+	run -0 numapin run --pool web -- sh -c "$job"
+	[[ $output == bf16* ]]
+	run -0 numapin run --pool web --dtype fp32 --mem-policy interleave -- sh -c "$job"
+	[[ $output == fp32*" interleave:"* ]]
+	run -125 numapin run --pool web --on-nodes 999 -- true
+
+	lease=$(numapin reserve --cores 1 --json | jq -r '.placements[0].lease')
+	run -125 numapin run --lease "$lease" --cores 2 -- true
+	[[ $output == *"not what the job asks for"* ]]
+	run -125 numapin run --lease "$lease" --on-cpus "$B" -- true
+	run -0 numapin run --lease "$lease" --cores 1 --threads 2 --dtype bf16 --mem-policy bind \
+		-- sh -c "$job"
+	[[ $output == $'bf16\n2\n'*" bind:"* ]]
+}
+
 @test "jobs with a size share a pool out among themselves" {
 	use_two_cores
 	printf '[pool web]\non-cpus = %s\n' "$AB" >"$T/conf"
