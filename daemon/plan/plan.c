@@ -2,6 +2,7 @@
 #include "daemon/plan/explain.h"
 #include "daemon/plan/instance.h"
 #include "daemon/plan/size.h"
+#include "lib/text.h"
 
 typedef struct Attempt {
 	Board board;
@@ -288,7 +289,8 @@ static int explain_failure(const PlanInput *input, const Attempt *failed, int co
 		return board_build_idle(input, &attempt.board, error)
 			       ?: explain_never(&attempt.board, r, instances, cores, error);
 	if (code == -EDQUOT || r == -EDQUOT) {
-		error_format(error, "a user may hold %u cores at most", input->user_limit);
+		error_format(error, "a user may hold %u core%s at most", input->user_limit,
+			     plural(input->user_limit));
 		error_hint(error, "end a job, or have max-cores raised in numapind.conf");
 		return -EDQUOT;
 	}
