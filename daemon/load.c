@@ -1,10 +1,9 @@
 #include "daemon/load.h"
 
-#include <fcntl.h>
-
 #include "daemon/lease/ledger.h"
 #include "daemon/probe/prober.h"
 #include "lib/clock.h"
+#include "lib/cpu-times.h"
 #include "lib/file.h"
 #include "lib/node-memory.h"
 #include "lib/proc.h"
@@ -12,13 +11,8 @@
 #define SAMPLE_INTERVAL USEC_PER_SEC
 #define BUSY_PERCENT 60
 #define SCAN_TIME_LIMIT (3 * USEC_PER_MSEC)
-#define STAT_SIZE_MAX (16 << 20)
 /* Of the scheduler's 1024: a thread that shares its CPU with two others still counts. */
 #define BUSY_UTILISATION 256
-
-typedef struct CpuTimes {
-	uint64_t busy, all;
-} CpuTimes;
 
 struct LoadMonitor {
 	Manager *manager;
@@ -33,41 +27,30 @@ static void add_leased_cpus(const Manager *manager, IdSet *cpus)
 		id_set_unite(cpus, &lease->placement.cpus);
 }
 
-static void read_cpu_line(LoadMonitor *load, char *line)
+static void find_busy_cpus(LoadMonitor *load)
 {
-	enum {
-		IDLE = 3,
-		IO_WAIT = 4,
-		COUNTED = 7
-	};
-	unsigned long cpu = strtoul(line, &line, 10);
-	CpuTimes now = {}, before;
+	_cleanup_(freep) char *text = NULL;
+	CpuTimes now;
 
-	if (cpu >= ID_SET_SIZE)
+	if (cpu_times_read(&text) < 0)
 		return;
-	for (int i = 0; i < COUNTED; i++) {
-		uint64_t ticks = strtoull(line, &line, 10);
+	for (char *cursor = text; cpu_times_next(&cursor, &now);) {
+		CpuTimes before = load->times[now.cpu];
 
-		now.all += ticks;
-		now.busy += i == IDLE || i == IO_WAIT ? 0 : ticks;
+		load->times[now.cpu] = now;
+		if (before.all && now.all > before.all && now.busy >= before.busy &&
+		    100 * (now.busy - before.busy) > BUSY_PERCENT * (now.all - before.all))
+			id_set_add(&load->busy, now.cpu);
 	}
-	before = load->times[cpu];
-	load->times[cpu] = now;
-	if (before.all && now.all > before.all && now.busy >= before.busy &&
-	    100 * (now.busy - before.busy) > BUSY_PERCENT * (now.all - before.all))
-		id_set_add(&load->busy, (int)cpu);
 }
 
 static int on_sample_due(sd_event_source *source, uint64_t usec, void *userdata)
 {
-	_cleanup_(freep) char *text = NULL;
 	LoadMonitor *load = userdata;
 
 	load->busy = (IdSet){};
-	if (load->manager->config.avoid_busy_cpus &&
-	    file_read(AT_FDCWD, "/proc/stat", STAT_SIZE_MAX, &text, NULL) >= 0)
-		for (char *line = text; (line = strstr(line, "\ncpu")); line++)
-			read_cpu_line(load, line + strlen("\ncpu"));
+	if (load->manager->config.avoid_busy_cpus)
+		find_busy_cpus(load);
 	prober_collect_cpus(load->manager->prober, &load->discounted);
 	id_set_subtract(&load->busy, &load->discounted);
 	load->discounted = (IdSet){};

@@ -1,11 +1,8 @@
 #include "client/observe/sample.h"
 
-#include <fcntl.h>
-
 #include "lib/clock.h"
+#include "lib/cpu-times.h"
 #include "lib/file.h"
-
-#define STAT_SIZE_MAX (16 << 20)
 
 static uint64_t ticks_to_usec(uint64_t ticks)
 {
@@ -59,36 +56,18 @@ double sample_peak_load(const Sample *sample, const IdSet *cpus)
 	return peak;
 }
 
-static void read_cpu(Sample *sample, char *line)
-{
-	enum {
-		IDLE = 3,
-		IO_WAIT = 4,
-		COUNTED = 7
-	};
-	unsigned long cpu = strtoul(line, &line, 10);
-	CpuClocks now = {}, *before;
-
-	if (cpu >= ID_SET_SIZE)
-		return;
-	for (int i = 0; i < COUNTED; i++) {
-		uint64_t ticks = strtoull(line, &line, 10);
-
-		now.all += ticks;
-		now.busy += i == IDLE || i == IO_WAIT ? 0 : ticks;
-	}
-	before = &sample->cpus[cpu];
-	now.load = MIN(share(now.busy, before->busy, now.all - MIN(now.all, before->all)), 1);
-	*before = now;
-}
-
 static int read_cpus(Sample *sample)
 {
 	_cleanup_(freep) char *text = NULL;
-	int r = file_read(AT_FDCWD, "/proc/stat", STAT_SIZE_MAX, &text, NULL);
+	int r = cpu_times_read(&text);
+	CpuTimes now;
 
-	for (char *line = text; r >= 0 && (line = strstr(line, "\ncpu")); line++)
-		read_cpu(sample, line + strlen("\ncpu"));
+	for (char *cursor = text; r >= 0 && cpu_times_next(&cursor, &now);) {
+		CpuClocks *clocks = &sample->cpus[now.cpu];
+		double load = share(now.busy, clocks->busy, now.all - MIN(now.all, clocks->all));
+
+		*clocks = (CpuClocks){ now.busy, now.all, MIN(load, 1) };
+	}
 	return r;
 }
 

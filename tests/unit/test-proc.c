@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "lib/cpu-times.h"
 #include "lib/proc.h"
 #include "tests/unit/unit.h"
 
@@ -173,6 +174,22 @@ static void test_a_mask_reaches_the_kernel(void **state)
 	assert_int_equal(affinity_set(0, &before), 0);
 }
 
+static void test_cpu_times_leave_out_the_sum_and_cpus_past_the_limit(void **state)
+{
+	char text[] = "cpu  9 9 9 9 9 9 9 9 9 9\ncpu999999 9 9 9 9 9 9 9 9 9 9\n"
+		      "cpu3 1 2 4 8 16 32 64 128 256 512\nintr 9\n";
+	char *cursor = text;
+	CpuTimes times;
+
+	assert_true(cpu_times_next(&cursor, &times));
+	assert_int_equal(times.cpu, 3);
+	assert_int_equal(times.tasks, 1 + 2 + 4);
+	assert_int_equal(times.busy, times.tasks + 32 + 64);
+	assert_int_equal(times.all, times.busy + 8 + 16);
+	assert_int_equal(times.stolen, 128);
+	assert_false(cpu_times_next(&cursor, &times));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -184,6 +201,7 @@ int main(void)
 		cmocka_unit_test(test_threads_are_listed),
 		cmocka_unit_test(test_descendants_are_added_once),
 		cmocka_unit_test(test_a_mask_reaches_the_kernel),
+		cmocka_unit_test(test_cpu_times_leave_out_the_sum_and_cpus_past_the_limit),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

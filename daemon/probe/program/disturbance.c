@@ -1,8 +1,7 @@
 #include "daemon/probe/program/disturbance.h"
 
-#include <fcntl.h>
-
 #include "lib/clock.h"
+#include "lib/cpu-times.h"
 #include "lib/file.h"
 #include "lib/proc.h"
 
@@ -13,8 +12,6 @@
 
 /* One busy program holds up a whole team, so what a team may lose stops growing with its size. */
 #define TEAM_ALLOWANCE_MAX 2U
-
-#define PROC_STAT_MAX (16U << 20)
 
 static uint64_t queued_time(void)
 {
@@ -72,30 +69,19 @@ int waiting_check(const Waiting *before, unsigned threads, Error *error)
 
 static void read_ticks(Neighbours *neighbours)
 {
-	enum {
-		USER,
-		NICE,
-		SYSTEM,
-		STEAL = 7,
-		COLUMN_COUNT
-	};
 	uint64_t tick = USEC_PER_SEC / sysconf(_SC_CLK_TCK);
 	_cleanup_(freep) char *text = NULL;
+	CpuTimes times;
 
 	neighbours->time = now_usec();
 	neighbours->sibling_busy = neighbours->stolen = 0;
-	if (file_read(AT_FDCWD, "/proc/stat", PROC_STAT_MAX, &text, NULL) < 0)
+	if (cpu_times_read(&text) < 0)
 		return;
-	for (char *cursor = text; (cursor = strstr(cursor, "\ncpu"));) {
-		int cpu = (int)strtol(cursor + strlen("\ncpu"), &cursor, 10);
-		uint64_t times[COLUMN_COUNT];
-
-		for (size_t i = 0; i < COLUMN_COUNT; i++)
-			times[i] = strtoull(cursor, &cursor, 10) * tick;
-		if (id_set_has(&neighbours->siblings, cpu))
-			neighbours->sibling_busy += times[USER] + times[NICE] + times[SYSTEM];
-		if (id_set_has(&neighbours->cpus, cpu))
-			neighbours->stolen += times[STEAL];
+	for (char *cursor = text; cpu_times_next(&cursor, &times);) {
+		if (id_set_has(&neighbours->siblings, times.cpu))
+			neighbours->sibling_busy += times.tasks * tick;
+		if (id_set_has(&neighbours->cpus, times.cpu))
+			neighbours->stolen += times.stolen * tick;
 	}
 }
 
