@@ -49,7 +49,7 @@ static const Field fields[] = {
 	{ { "spare", "N", "more cores in the mask than in the thread count" },
 	  MEMBER(spare, COUNT) },
 	{ { "on-nodes", "LIST", "only cores of these nodes" }, MEMBER(on_nodes, LIST) },
-	{ { "on-cpus", "LIST", "only these CPUs; alone, all of them" }, MEMBER(on_cpus, LIST) },
+	{ { "on-cpus", "LIST", "only these CPUs; alone, all their cores" }, MEMBER(on_cpus, LIST) },
 	{ { "memory", "SIZE", "memory that each instance will use" }, MEMBER(memory, SIZE) },
 	{ { "model", "PATH", "its weights, to book and to bring to its nodes" },
 	  MEMBER(model, PATH) },
