@@ -43,7 +43,7 @@ bool cell_equal(const Cell *a, const Cell *b)
 	       a->checked_node == b->checked_node;
 }
 
-Shape cell_shape(const Cell *cell)
+static Shape cell_shape(const Cell *cell)
 {
 	const WorkloadClass *class = &classes[cell->workload];
 	Shape shape = cell->workload == WORKLOAD_CUSTOM ? cell->shape : class->shape;

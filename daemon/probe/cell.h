@@ -25,7 +25,6 @@ typedef struct Setup {
 
 Cell cell_of_record(const Record *record);
 bool cell_equal(const Cell *a, const Cell *b);
-Shape cell_shape(const Cell *cell);
 
 /* The least memory that all of its instances need. */
 uint64_t cell_bytes(const Cell *cell);

@@ -197,11 +197,6 @@ static int read_record(const Topology *topology, const json_t *object, Record *r
 	return 0;
 }
 
-int record_from_json(const json_t *object, Record *ret_record, Error *error)
-{
-	return read_record(NULL, object, ret_record, error);
-}
-
 int records_from_json_on(const Topology *topology, const json_t *array, Records *records,
 			 Error *error)
 {

@@ -70,7 +70,6 @@ bool record_matches(const Record *record, const RecordFilter *filter);
 size_t records_remove(Records *records, const RecordFilter *filter);
 
 json_t *record_to_json(const Record *record);
-int record_from_json(const json_t *object, Record *ret_record, Error *error);
 
 /* An array of measurements, from untrusted input, put into `records`. */
 int records_from_json(const json_t *array, Records *records, Error *error);

@@ -84,6 +84,7 @@ static void test_every_field_comes_back(void **state)
 	const Scratch *scratch = *state;
 	_cleanup_(store_freep) Store *store = open_store(scratch->directory, "a");
 	_cleanup_(json_decrefp) json_t *written = NULL, *read = NULL;
+	_cleanup_(records_clear) Records parsed = {};
 	Record record = sample("a", 1);
 	struct stat status;
 
@@ -95,10 +96,11 @@ static void test_every_field_comes_back(void **state)
 	store = open_store(scratch->directory, "a");
 	written = record_to_json(&record);
 	assert_int_equal(json_object_size(written), 23);
-	assert_int_equal(record_from_json(written, &record, NULL), 0);
-	assert_memory_equal(&record.cpus, &store_records(store)->items[0].cpus, sizeof(IdSet));
 	read = records_to_json(store_records(store));
 	assert_true(json_equal(written, json_array_get(read, 0)));
+	assert_int_equal(records_from_json(read, &parsed, NULL), 0);
+	assert_memory_equal(&parsed.items[0].cpus, &store_records(store)->items[0].cpus,
+			    sizeof(IdSet));
 	assert_int_equal(stat(scratch->path, &status), 0);
 	assert_int_equal(status.st_mode & 0777, 0600);
 }
