@@ -110,8 +110,8 @@ int method_import_records(Call *call, Error *error)
 		    ?: store_call_require_folder(call, error);
 	if (r < 0)
 		return r;
-	r = records_from_json_on(topology, json_get(call->parameters, "measurements"), &records,
-				 error);
+	r = records_from_json(topology, json_get(call->parameters, "measurements"), &records,
+			      error);
 	if (r < 0)
 		return r;
 	r = store_import_records(call->manager->store, &records, store_call_done, call);

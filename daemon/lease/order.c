@@ -84,7 +84,8 @@ int order_from_call(const Call *call, Order *order, Error *error)
 	if (call->manager->options.embedded && !call->manager->topology->simulated)
 		order->current_cpu = (int)cpu;
 	return order_find_profile(call, &request, order, error)
-		       ?: records ? records_from_json(records, &order->records, error)
+		       ?: records ? records_from_json(call->manager->topology, records,
+						      &order->records, error)
 				  : 0;
 }
 

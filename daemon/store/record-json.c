@@ -197,8 +197,7 @@ static int read_record(const Topology *topology, const json_t *object, Record *r
 	return 0;
 }
 
-int records_from_json_on(const Topology *topology, const json_t *array, Records *records,
-			 Error *error)
+int records_from_json(const Topology *topology, const json_t *array, Records *records, Error *error)
 {
 	if (!json_is_array(array))
 		return error_set(error, -EINVAL, "the measurements must be an array");
@@ -217,9 +216,4 @@ int records_from_json_on(const Topology *topology, const json_t *array, Records 
 					 error_message(&cause, r));
 	}
 	return 0;
-}
-
-int records_from_json(const json_t *array, Records *records, Error *error)
-{
-	return records_from_json_on(NULL, array, records, error);
 }

@@ -71,10 +71,10 @@ size_t records_remove(Records *records, const RecordFilter *filter);
 
 json_t *record_to_json(const Record *record);
 
-/* An array of measurements, from untrusted input, put into `records`. */
-int records_from_json(const json_t *array, Records *records, Error *error);
-
-/* The same, but what hand-written measurements leave out is taken from their CPUs' place. */
-int records_from_json_on(const Topology *topology, const json_t *array, Records *records,
-			 Error *error);
+/*
+ * An array of measurements, from untrusted input, put into `records`. What hand-written ones leave
+ * out is taken from their CPUs' place in `topology`, which may be NULL.
+ */
+int records_from_json(const Topology *topology, const json_t *array, Records *records,
+		      Error *error);
 json_t *records_to_json(const Records *records);

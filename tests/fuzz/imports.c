@@ -37,12 +37,13 @@ static void try_records(const Topology *topology, const char *path)
 	Error error = {};
 
 	if (exchange_read(path, "measurements", &items, &error) < 0 ||
-	    records_from_json_on(topology, items, &records, &error) < 0) {
+	    records_from_json(topology, items, &records, &error) < 0) {
 		REQUIRE(error.message[0]);
 		return;
 	}
 	exported = records_to_json(&records);
-	REQUIRE(records_from_json(exported, &again, &error) >= 0 && again.count == records.count);
+	REQUIRE(records_from_json(NULL, exported, &again, &error) >= 0 &&
+		again.count == records.count);
 	verdicts = verdicts_to_json(topology, &records, 0.05);
 	REQUIRE(verdicts);
 	for (Goal goal = GOAL_LATENCY; records.count && goal < GOAL_COUNT; goal++)

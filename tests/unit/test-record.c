@@ -6,7 +6,7 @@ static int read_on(const Topology *topology, const char *text, Records *records,
 	_cleanup_(json_decrefp) json_t *array = json_loads(text, 0, NULL);
 
 	assert_non_null(array);
-	return records_from_json_on(topology, array, records, error);
+	return records_from_json(topology, array, records, error);
 }
 
 static void test_clean_records_yield_only_to_clean_ones(void **state)

@@ -98,7 +98,7 @@ static void test_every_field_comes_back(void **state)
 	assert_int_equal(json_object_size(written), 23);
 	read = records_to_json(store_records(store));
 	assert_true(json_equal(written, json_array_get(read, 0)));
-	assert_int_equal(records_from_json(read, &parsed, NULL), 0);
+	assert_int_equal(records_from_json(NULL, read, &parsed, NULL), 0);
 	assert_memory_equal(&parsed.items[0].cpus, &store_records(store)->items[0].cpus,
 			    sizeof(IdSet));
 	assert_int_equal(stat(scratch->path, &status), 0);
