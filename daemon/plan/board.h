@@ -89,3 +89,6 @@ unsigned board_shrink_donors(Board *board, const IdSet *within, unsigned least, 
 
 /* Up to `count` of `within` to run on beside other jobs, where that disturbs least. */
 IdSet board_pick_shared(const Board *board, const IdSet *within, unsigned count);
+
+/* Another user's firm lease that the plan shares cores with, although its budget has others. */
+const Lease *plan_intrudes_on(const PlanInput *input, const Plan *plan);

@@ -143,3 +143,30 @@ IdSet board_pick_shared(const Board *board, const IdSet *within, unsigned count)
 	}
 	return picked;
 }
+
+const Lease *plan_intrudes_on(const PlanInput *input, const Plan *plan)
+{
+	const IdSet *cpus = &input->budget.cpus;
+	const Lease *found = NULL;
+	IdSet shared = {}, others, reserved;
+
+	ARRAY_FOREACH(placement, plan->placements, plan->placement_count)
+		if (placement->kind == LEASE_SHARED)
+			id_set_unite(&shared, &placement->cores);
+	if (input->parent || id_set_is_empty(&shared))
+		return NULL;
+
+	others = topology_cores_of(input->topology,
+				   id_set_is_empty(cpus) ? &input->topology->cpus : cpus);
+	reserved = topology_cores_of(input->topology, &input->reserved_cpus);
+	id_set_subtract(&others, &reserved);
+	LEASES_FOREACH(lease, input->leases) {
+		if (lease->uid == input->uid || lease == input->replaced || lease->parent[0] ||
+		    lease->placement.kind != LEASE_FIRM)
+			continue;
+		id_set_subtract(&others, &lease->placement.cores);
+		if (id_set_overlaps(&shared, &lease->placement.cores))
+			found = lease;
+	}
+	return id_set_is_empty(&others) ? NULL : found;
+}

@@ -359,8 +359,41 @@ static int place_with_profile(const PlanInput *given, Plan *ret_plan, Error *err
 	return r;
 }
 
-int plan_place(const PlanInput *input, Plan *ret_plan, Error *error)
+static int place_as_asked(const PlanInput *input, Plan *ret_plan, Error *error)
 {
 	return input->profile ? place_with_profile(input, ret_plan, error)
 			      : place(input, false, ret_plan, error);
+}
+
+int plan_place(const PlanInput *input, Plan *ret_plan, Error *error)
+{
+	const Lease *lease;
+	PlanInput wider;
+	unsigned count;
+	int r;
+
+	r = place_as_asked(input, ret_plan, error);
+	if (r < 0 || !(lease = plan_intrudes_on(input, ret_plan)))
+		return r;
+
+	/* Naming its cores gives no way onto another user's firm lease. */
+	count = ret_plan->placement_count;
+	plan_clear(ret_plan);
+	if (is_exact(&input->request)) {
+		error_format(error, "no room to share: the cores are another user's (lease %s)",
+			     lease->id);
+		error_hint(error, "ask for other cores, or try --if-full=wait");
+		return -EBUSY;
+	}
+	wider = *input;
+	wider.request.on_cpus = wider.request.on_nodes = (IdSet){};
+	wider.request.layout = LAYOUT_UNSET;
+	wider.request.instances = count;
+	r = place_as_asked(&wider, ret_plan, error);
+	if (r >= 0)
+		plan_note(ret_plan,
+			  "the cores asked for are another user's (lease %s), so the job runs on "
+			  "others",
+			  lease->id);
+	return r;
 }

@@ -85,6 +85,18 @@ static IdSet budget_cpus(const Scene *scene)
 	return cpus;
 }
 
+static void check_shared(Run *run, const Placement *placement)
+{
+	const Scene *scene = run->scene;
+	IdSet cpus = budget_cpus(scene), allowed = topology_cores_of(scene->topology, &cpus),
+	      firm = {};
+
+	LEASES_FOREACH(lease, &scene->leases)
+		if (lease->placement.kind == LEASE_FIRM && lease->uid != scene->input.uid)
+			id_set_unite(&firm, &lease->placement.cores);
+	CHECK(run, !id_set_overlaps(&placement->cores, &firm) || id_set_contains(&firm, &allowed));
+}
+
 static void check_granted(Run *run)
 {
 	const Scene *scene = run->scene;
@@ -109,6 +121,8 @@ static void check_granted(Run *run)
 			CHECK(run, count == request->cores + request->spare);
 		if (request->cores && !request->elastic && !scene->input.share_if_full)
 			CHECK(run, placement->kind == LEASE_FIRM);
+		if (placement->kind == LEASE_SHARED)
+			check_shared(run, placement);
 		held += placement->kind == LEASE_SHARED ? 0 : cpus;
 	}
 	CHECK(run, held <= limit);
@@ -146,7 +160,8 @@ static void check_refused(Run *run, int code)
 
 	CHECK(run, (code == -EBUSY || code == -ERANGE) && scene->error.message[0]);
 	CHECK(run, request_is_sized(request) && !request->elastic);
-	CHECK(run, code == -ERANGE || !scene->input.share_if_full);
+	CHECK(run,
+	      code == -ERANGE || !scene->input.share_if_full || request->layout == LAYOUT_PER_NODE);
 	/* These must also fit node by node, or count CPUs against the quota. */
 	if (request->workers || request->layout == LAYOUT_PER_NODE ||
 	    (request->smt && scene->input.budget.quota > 0))

@@ -222,6 +222,22 @@ static void test_unsized_jobs_level_and_then_share(void **state)
 	assert_contains(scene->plan.notes[0], "shares cores");
 }
 
+static void test_naming_another_users_cores_is_no_way_onto_them(void **state)
+{
+	SCENE(TWO_NODES);
+
+	scene_take(scene, "on-cpus=0-31");
+	scene->input.share_if_full = true;
+	assert_int_equal(scene_plan(scene, "on-cpus=0"), 0);
+	scene->input.uid = 1;
+	assert_int_equal(scene_plan(scene, "on-cpus=0"), -EBUSY);
+	assert_int_equal(scene_plan(scene, "on-nodes=0"), 0);
+	assert_set(&scene->plan.placements[0].cpus, "32-63");
+	assert_contains(scene->plan.notes[0], "another user's");
+	scene->input.budget.cpus = set_of("0-1");
+	assert_int_equal(scene_plan(scene, "on-cpus=0"), 0);
+}
+
 static void test_thread_counts_have_a_precedence(void **state)
 {
 	SCENE(TWO_NODES);
@@ -252,6 +268,7 @@ int main(void)
 		cmocka_unit_test(test_ranks_split_their_mask),
 		cmocka_unit_test(test_second_best_cores_come_last),
 		cmocka_unit_test(test_unsized_jobs_level_and_then_share),
+		cmocka_unit_test(test_naming_another_users_cores_is_no_way_onto_them),
 		cmocka_unit_test(test_thread_counts_have_a_precedence),
 	};
 
