@@ -69,6 +69,15 @@ static bool leaves(const IdSet *asked, const IdSet *held)
 	return !id_set_is_empty(asked) && !id_set_contains(asked, held);
 }
 
+static uint64_t bytes_of(const Topology *topology, const IdSet *nodes)
+{
+	uint64_t bytes = 0;
+
+	ARRAY_FOREACH(node, topology->nodes, topology->node_count)
+		bytes += id_set_has(nodes, node->id) ? node->bytes : 0;
+	return bytes;
+}
+
 /* The cores were chosen before the job came, but what it says of itself still holds. */
 static int fit_to_job(const Call *call, const Lease *lease, Placement *placement, Error *error)
 {
@@ -87,6 +96,18 @@ static int fit_to_job(const Call *call, const Lease *lease, Placement *placement
 		error_hint(error, "leave out --cores, --on-cpus and --on-nodes");
 		return -ERANGE;
 	}
+	if (given.memory > bytes_of(call->manager->topology, &placement->mems) ||
+	    given.instances > 1 || given.layout ||
+	    (given.workers && given.workers != placement->workers) ||
+	    (given.smt && !placement->smt) ||
+	    (given.spare && given.spare != lease->request.spare) ||
+	    (given.all_cores && !lease->request.all_cores)) {
+		error_format(error, "lease %s was not made for this request", lease->id);
+		error_hint(error, "--memory, --instances, --workers, --spare, --smt and --cores "
+				  "all belong to the reservation or pool");
+		return -ERANGE;
+	}
+	placement->memory = MAX(placement->memory, given.memory);
 	if (given.threads)
 		placement->threads = given.threads;
 	if (given.dtype != DTYPE_UNSET && given.dtype != DTYPE_AUTO)

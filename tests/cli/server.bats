@@ -175,6 +175,8 @@ print(send(connect(5003), 'Plan', request=dict(instances=8192)).recv(65536))" >"
 	run -125 numapin run --lease "$lease" --cores 2 -- true
 	[[ $output == *"not what the job asks for"* ]]
 	run -125 numapin run --lease "$lease" --on-cpus "$B" -- true
+	run -125 numapin run --lease "$lease" --workers 2 -- true
+	run -125 numapin run --pool web --memory 900T -- true
 	run -0 numapin run --lease "$lease" --cores 1 --threads 2 --dtype bf16 --mem-policy bind \
 		-- sh -c "$job"
 	[[ $output == $'bf16\n2\n'*" bind:"* ]]
