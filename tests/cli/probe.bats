@@ -64,9 +64,16 @@ stop_service() { kill "$SERVICE_PID" && wait "$SERVICE_PID"; }
 
 share_with_nobody() {
 	((EUID == 0)) || skip "needs root, to act as another user"
+	# The build may lie in a home that others cannot enter.
+	mkdir "$T/bin"
+	cp "$BUILD"/numapin{,d,-probe} "$T/bin"
+	PATH=$T/bin:$PATH
+	local script
+	script=$(<"$NUMAPIN_PROBE")
+	echo "${script//"$BUILD/numapin-probe"/"$T/bin/numapin-probe"}" >"$NUMAPIN_PROBE"
 	chmod a+x "$BATS_RUN_TMPDIR" "${T%/*}"
 	chmod -R a+rwX "$T"
-	"${AS_NOBODY[@]}" "$BUILD/numapin-probe" --version >/dev/null || skip "others cannot run the build"
+	"${AS_NOBODY[@]}" numapin-probe --version >/dev/null || skip "others cannot run the build"
 }
 
 @test "a full probe measures each class in each precision, and the records plan the next launch" {
