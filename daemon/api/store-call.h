@@ -8,7 +8,7 @@
  * of its functions. Takes over `reply`, whose field `counter` gets the count.
  */
 int store_call_wait(Call *call, int started, json_t *reply, const char *counter);
-void store_call_done(int result, const Error *error, void *call);
+void store_call_done(int result, const Error *error, void *userdata);
 
 /* Fails where nothing could outlast the call: embedded, for a user without a state folder. */
 int store_call_require_folder(const Call *call, Error *error);

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # numapin plan. The planner's choices are tested in tests/unit.
+# shellcheck disable=SC2016  # jq has variables of its own
 
 load helpers
 
