@@ -54,7 +54,7 @@ int campaign_begin(Campaign *campaign, const Records *known, const Software *sof
 
 /*
  * Sets `cell` and `setup` to the next measurement on the free `cpus`, or else `ending`.
- * `max_cores` is how many may run at a time.
+ * `max_cores` is how many CPUs the quota lets run at a time.
  */
 int campaign_next(Campaign *campaign, const Topology *topology, const IdSet *cpus,
 		  unsigned max_cores, double tolerance);

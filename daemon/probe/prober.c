@@ -147,7 +147,7 @@ static int measure_next(Prober *prober, Campaign *campaign)
 	int r = campaign->begun ? 0 : begin(prober, campaign);
 
 	if (r >= 0)
-		r = campaign_next(campaign, manager->topology, &room.cpus, room.cores,
+		r = campaign_next(campaign, manager->topology, &room.cpus, room.cpu_limit,
 				  manager->config.tie_tolerance);
 	if (r < 0 || campaign->ending)
 		return r;

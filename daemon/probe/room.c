@@ -23,8 +23,8 @@ Room room_for_probe(Manager *manager, const Budget *budget)
 	narrow_to(&room.cpus, &balanced);
 
 	cores = topology_cores_of(topology, &room.cpus);
-	room.cores = MIN(budget_cpu_limit(budget), budget_cpu_limit(&own));
-	room.cores = MIN(room.cores, id_set_count(&cores));
+	room.cpu_limit = MIN(budget_cpu_limit(budget), budget_cpu_limit(&own));
+	room.cores = MIN(room.cpu_limit, id_set_count(&cores));
 	return room;
 }
 

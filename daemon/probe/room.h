@@ -5,7 +5,8 @@
 
 typedef struct Room {
 	IdSet cpus;
-	unsigned cores; /* at a time */
+	unsigned cpu_limit; /* of the quotas */
+	unsigned cores;     /* at a time */
 } Room;
 
 /* Inside `budget` and the daemon's own cgroup, on cores that are neither leased nor reserved. */
