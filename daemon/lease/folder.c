@@ -125,7 +125,10 @@ void folder_begin_batch(int folder, uint64_t created)
 	char text[32];
 
 	snprintf(text, sizeof(text), "%ju", (uintmax_t)created);
-	(void)symlinkat(text, folder, BATCH_LINK);
+	/* A folder that cannot take the link cannot take the leases either, and that is reported.
+	 */
+	if (symlinkat(text, folder, BATCH_LINK) < 0)
+		return;
 }
 
 void folder_end_batch(int folder)

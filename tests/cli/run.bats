@@ -18,10 +18,9 @@ policy_of_job() { numapin run --no-probe "$@" -- awk 'NR == 1 { print $2 }' /pro
 }
 
 @test "the job inherits the signal dispositions and descriptors, and one for its lease" {
-	show='grep -E "^Sig(Blk|Ign)" /proc/$$/status; ls /proc/$$/fd | grep -vx 200'
+	show=(grep -E '^Sig(Blk|Ign)' /proc/self/status)
 	trap '' HUP
-	[ "$(numapin run --no-probe -- bash -c "$show" </dev/null | head -2)" = \
-		"$(bash -c "$show" </dev/null | head -2)" ]
+	[ "$(numapin run --no-probe -- "${show[@]}")" = "$("${show[@]}")" ]
 	[ "$(numapin run --no-probe -- ls /proc/self/fd | grep -vx 200)" = "$(sh -c 'exec ls /proc/self/fd')" ]
 	numapin run --no-probe -- sh -c '[ ! -e /proc/$$/fd/0 ]' <&-
 }
