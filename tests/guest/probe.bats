@@ -4,6 +4,13 @@
 
 load helpers
 
+HUGE_PAGES=/sys/kernel/mm/transparent_hugepage/enabled
+
+teardown() {
+	common_teardown
+	[ -z "${huge_pages-}" ] || echo "$huge_pages" >"$HUGE_PAGES"
+}
+
 @test "the probe climbs from a core to a node, a socket and the host, and tries SMT and layouts" {
 	NUMAPIN_STATE_DIR=$T/state run -0 --separate-stderr \
 		numapin probe --json --shape 8x32x32 --dtype fp32 --time-limit 170s
@@ -16,6 +23,9 @@ load helpers
 
 @test "a measurement's pages are on its own node, or spread over those that it spans" {
 	local cpus_and_nodes instance
+	# The kernel would deal out so few huge pages unevenly.
+	huge_pages=$(grep -oP '(?<=\[)\w+' "$HUGE_PAGES")
+	echo never >"$HUGE_PAGES"
 	for cpus_and_nodes in 8:2 4,12:1,3; do
 		background "$BUILD/numapin-probe" --cpus "${cpus_and_nodes%:*}" --shape 1x256x256 \
 			--rotate 32M --duration 10m
