@@ -109,6 +109,19 @@ def repinning(env: Env, cpus: list[int]) -> None:
     report("re-pinning 1,000 threads, over taskset -a -p", ratios, at_most=2)
 
 
+def repairing(env: Env, cpus: list[int]) -> None:
+    delays = []
+    with running([NUMAPIN, "run", "--on-cpus", str(cpus[0]), "--", RESTLESS], env) as pid:
+        # Each strays just after a repair, which is the worst moment.
+        for _ in range(5):
+            os.sched_setaffinity(pid, cpus)
+            started = time.monotonic()
+            while len(os.sched_getaffinity(pid)) > 1 and time.monotonic() < started + 10:
+                time.sleep(0.01)
+            delays.append(time.monotonic() - started)
+    report("the slowest repair of a thread that strays", [max(delays)], " s", at_most=2)
+
+
 def cpu_seconds(pid: int) -> float:
     clocks = Path(f"/proc/{pid}/task").glob("*/schedstat")
     return sum(int(path.read_text().split()[0]) for path in clocks) / 1e9
@@ -141,6 +154,7 @@ def main() -> None:
     with patient_service() as (env, daemon):
         cpus = use_two_cores(env)
         repinning(env, cpus)
+        repairing(env, cpus)
         watching(env, daemon)
         for name, options in SHAPES.items():
             for bound in bounds:

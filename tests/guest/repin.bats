@@ -58,6 +58,15 @@ cached_pages() { fincore --raw --noheadings --output PAGES "$1"; }
 	pages_are_on "$other" 3 repin-weights
 }
 
+@test "pages that a job shares with its own fork follow for root, evenly over two nodes" {
+	mkfifo never
+	start_ready taskset -c 0 bash -c 'printf -v big %016000000d 0; (read -r <never) & echo ready; wait'
+	numapin repin "$PID" --on-nodes 2,3 --cores 4
+	pages_are_on "$PID" 2-3
+	pages_are_on "$(pgrep -P "$PID")" 2-3
+	(($(percent_on_nodes "$PID" 2) > 25 && $(percent_on_nodes "$PID" 3) > 25))
+}
+
 @test "without room for the pages nothing moves, and a policy that stays behind is named" {
 	local job
 	start_workload numactl -N 0 -m 0 "$WORKLOAD" --memory 160
