@@ -42,11 +42,32 @@ static int read_mode(const Arguments *arguments, MigrateMode *ret_mode, Error *e
 	return 0;
 }
 
-static void add_request(json_t *parameters, const Arguments *arguments, MigrateMode mode)
+/* Naming any process of a leased job moves all of it, so all of it needs room. */
+static pid_t head_of_job(Connection *connection, pid_t pid)
+{
+	_cleanup_(json_decrefp) json_t *status = NULL;
+	const json_t *lease;
+	ProcStat stat;
+	size_t i;
+
+	if (!host_has_several_nodes() ||
+	    connection_call(connection, "GetStatus", NULL, &status, NULL) < 0)
+		return pid;
+	for (pid_t next = pid; next > 0 && proc_stat_read(next, 0, &stat) >= 0; next = stat.parent)
+		json_array_foreach(json_get(status, "leases"), i, lease)
+			if (json_get_integer(lease, "pid") == next &&
+			    streq(json_get_string(lease, "state"), "running"))
+				return next;
+	return pid;
+}
+
+static void add_request(Connection *connection, json_t *parameters, const Arguments *arguments,
+			MigrateMode mode)
 {
 	const char *lease = arguments_get(arguments, "lease");
 	pid_t pid = (pid_t)json_get_integer(parameters, "pid");
-	json_t *resident = mode == MIGRATE_NONE ? NULL : migrate_measure(pid);
+	json_t *resident =
+		mode == MIGRATE_NONE ? NULL : migrate_measure(head_of_job(connection, pid));
 
 	json_object_set_new(parameters, "request", request_to_json(&arguments->request));
 	json_object_set_new(parameters, "force", json_boolean(arguments_get(arguments, "force")));
@@ -113,12 +134,11 @@ static int run_repin(const Arguments *arguments, Error *error)
 	int r;
 
 	r = name_target(arguments->words[0], &parameters, error)
-		    ?: read_mode(arguments, &mode, error);
+		    ?: read_mode(arguments, &mode, error) ?: connection_open(NULL, &connection, error);
 	if (r < 0)
 		return r;
-	add_request(parameters, arguments, mode);
-	r = connection_open(NULL, &connection, error)
-		    ?: connection_call(connection, "Repin", TAKE_PTR(parameters), &reply, error);
+	add_request(connection, parameters, arguments, mode);
+	r = connection_call(connection, "Repin", TAKE_PTR(parameters), &reply, error);
 	if (r < 0)
 		return r;
 	print_notes(reply);

@@ -82,6 +82,17 @@ cached_pages() { fincore --raw --noheadings --output PAGES "$1"; }
 	pages_are_on "$job" 0
 }
 
+@test "naming a small child checks the room for all of its job" {
+	local job
+	start_workload numapin run --no-probe --cores 1 --on-nodes 0 -- \
+		sh -c 'sleep 600 & exec "$0" --memory 160' "$WORKLOAD"
+	job=$PID
+	start_workload numactl -m 1 "$WORKLOAD" --memory 360
+	run -75 numapin repin "$(pgrep -P "$job")" --on-nodes 1 --cores 1
+	[[ $output == *"no room for the job's pages"* ]]
+	has_mask "$job" 0
+}
+
 @test "threads keep a core each, and processes that are not the caller's are refused or skipped" {
 	local job child
 	start_ready sh -c '"$0" & exec "$@"' "$RESTLESS" "${AS_ALICE[@]}" "$RESTLESS" --pin 2 --pin 1 --pin 6
