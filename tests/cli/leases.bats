@@ -21,6 +21,10 @@ restart_service() {
 # Each round's two jobs wait at one pipe, start together, and stay until both have reported.
 race() {
 	local round first second gate
+	# It starts no child, which would keep the lease for a moment after the job is killed.
+	local report='while read -r key value; do
+		[ "$key" != Cpus_allowed_list: ] || echo "$value"
+	done </proc/self/status; exec sleep 60'
 	mkfifo "$T/gate" "$T/masks"
 	exec {gate}<>"$T/gate" {masks}<>"$T/masks"
 	for ((round = 0; round < 100; round++)); do
@@ -28,9 +32,7 @@ race() {
 		for _ in 1 2; do
 			(
 				read -r <&"$gate"
-				exec numapin run --no-probe --cores 1 -- sh -c \
-					'sed -n "s/^Cpus_allowed_list:.//p" /proc/$$/status; exec sleep 60' \
-					>&"$masks"
+				exec numapin run --no-probe --cores 1 -- sh -c "$report" >&"$masks"
 			) 3>&- &
 			racers+=($!)
 		done
