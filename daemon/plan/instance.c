@@ -116,7 +116,9 @@ int instance_place_elastic(Board *board, const IdSet *within, unsigned most, boo
 	wanted = MIN(useful_cores(board, most, greedy) + spare, most);
 	if (wanted == 0)
 		return -EBUSY;
-	id_set_subtract(&quiet, &board->busy);
+	/* Ranks work in step, so one that is smaller than its share would hold up the others. */
+	if (!board->input->ranks)
+		id_set_subtract(&quiet, &board->busy);
 	/* Where others keep every core busy, no choice avoids them. */
 	count = board_shrink_donors(board, &quiet, 1, wanted, true);
 	if (count)

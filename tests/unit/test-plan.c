@@ -180,6 +180,7 @@ static void test_ranks_split_their_mask(void **state)
 
 	scene->input.budget.cpus = set_of("0-7");
 	scene->input.ranks = 2;
+	scene->input.busy_cpus = set_of("7");
 	assert_set(&scene_take(scene, "workload=small")->cpus, "0-3");
 	assert_set(&scene_take(scene, "workload=small")->cpus, "4-7");
 	scene->input.budget.cpus = set_of("16-47");
