@@ -70,9 +70,11 @@ class Arm:
             time.sleep(0.02)
 
     def send(self, number: int) -> None:
-        for process in self.processes:
+        # run_cpu puts each job in a group of its own, which the job's log names.
+        jobs = {int(path.stem) for path in self.folder.glob("*.times")}
+        for group in jobs | {process.pid for process in self.processes}:
             with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, number)
+                os.killpg(group, number)
 
     def start_one_by_one(self) -> None:
         """Each job comes when the one before it is at work."""
