@@ -64,37 +64,57 @@ uid_t process_plain_owner(pid_t pid)
 	return owner_in_proc(pid, "status");
 }
 
-bool uid_may_move(uid_t uid, pid_t pid)
+int uid_check_move(uid_t uid, pid_t pid)
 {
 	char text[128], *rest;
+	int r;
 
 	if (uid == 0 || process_plain_owner(pid) == uid)
-		return true;
-	if (proc_status_field(pid, "Uid", text, sizeof(text)) < 0)
-		return false;
+		return 0;
+	r = proc_status_field(pid, "Uid", text, sizeof(text));
+	if (r < 0)
+		return r;
 	if (strtoul(text, &rest, 10) != uid && strtoul(rest, NULL, 10) != uid)
-		return false;
-	/* A set-user-id program such as sudo keeps its real user, and gains what that user lacks.
-	 */
-	return proc_status_field(pid, "CapPrm", text, sizeof(text)) == 0 &&
-	       strtoull(text, NULL, 16) == 0;
+		return -EPERM;
+	/* A set-user-id program such as sudo keeps its real user, and gains capabilities. */
+	r = proc_status_field(pid, "CapPrm", text, sizeof(text));
+	if (r < 0)
+		return r;
+	return strtoull(text, NULL, 16) == 0 ? 0 : -EPERM;
+}
+
+/* A service that cannot look, as without a free descriptor, must not say that a process is gone. */
+static int explain_failure(pid_t pid, int code, Error *error)
+{
+	if (code == -ESRCH)
+		return error_set(error, code, "there is no process %d", pid);
+	if (code == -EPERM || code == -EACCES)
+		return error_set(error, -EPERM, "process %d is another user's", pid);
+	return error_set(error, code, "the service cannot read process %d: %s", pid,
+			 strerror(-code));
 }
 
 int peer_process(const Peer *peer, ProcStat *ret_stat, Error *error)
 {
 	ProcStat stat;
+	int r;
 
 	if (peer->pid <= 0) {
 		error_format(error, "the service cannot see the caller's pid namespace");
 		error_hint(error, "run the service outside the caller's container, or inside it");
 		return -ESRCH;
 	}
+	r = proc_stat_read(peer->pid, 0, &stat);
 	/* A connection can outlive the process that made it, whose pid is then reused. */
-	if (proc_stat_read(peer->pid, 0, &stat) < 0 || proc_stat_is_dead(&stat) ||
-	    stat.start_time > peer->connected_at)
+	if (r == -ESRCH ||
+	    (r >= 0 && (proc_stat_is_dead(&stat) || stat.start_time > peer->connected_at)))
 		return error_set(error, -ESRCH, "the process that connected has exited");
-	if (owner_in_proc(peer->pid, "") != peer->uid && !uid_may_move(peer->uid, peer->pid))
-		return error_set(error, -EPERM, "the process that connected is now another user's");
+	if (r >= 0 && owner_in_proc(peer->pid, "") != peer->uid)
+		r = uid_check_move(peer->uid, peer->pid);
+	if (r == -EPERM)
+		return error_set(error, r, "the process that connected is now another user's");
+	if (r < 0)
+		return explain_failure(peer->pid, r, error);
 	*ret_stat = stat;
 	return 0;
 }
@@ -103,15 +123,18 @@ int peer_other_process(const Peer *peer, pid_t pid, ProcStat *ret_stat, Error *e
 {
 	char text[128];
 	ProcStat stat;
+	int r;
 
 	/* The line has one number for each namespace, from the service's inwards. */
 	if (proc_status_field(peer->pid, "NSpid", text, sizeof(text)) >= 0 && strchr(text, '\t'))
 		return error_set(
 			error, -ESRCH,
 			"the caller's process ids are of another namespace than the service's");
-	if (proc_stat_read(pid, 0, &stat) < 0 ||
-	    proc_status_field(pid, "Tgid", text, sizeof(text)) < 0)
-		return error_set(error, -ESRCH, "there is no process %d", pid);
+	r = proc_stat_read(pid, 0, &stat);
+	if (r >= 0)
+		r = proc_status_field(pid, "Tgid", text, sizeof(text));
+	if (r < 0)
+		return explain_failure(pid, r, error);
 	if (strtol(text, NULL, 10) != pid)
 		return error_set(error, -ESRCH,
 				 "there is no process %d: that is a thread of process %s", pid,
@@ -120,8 +143,9 @@ int peer_other_process(const Peer *peer, pid_t pid, ProcStat *ret_stat, Error *e
 		return error_set(error, -ESRCH, "process %d has exited, and is a zombie", pid);
 	if (stat.kernel_thread)
 		return error_set(error, -EPERM, "process %d is a kernel thread", pid);
-	if (!uid_may_move(peer->uid, pid))
-		return error_set(error, -EPERM, "process %d is another user's", pid);
+	r = uid_check_move(peer->uid, pid);
+	if (r < 0)
+		return explain_failure(pid, r, error);
 	*ret_stat = stat;
 	return 0;
 }

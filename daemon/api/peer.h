@@ -30,5 +30,5 @@ int peer_other_process(const Peer *peer, pid_t pid, ProcStat *ret_stat, Error *e
 /* The user of a process that has no more rights than that user; else root, or -1 if it is gone. */
 uid_t process_plain_owner(pid_t pid);
 
-/* Whether the kernel would let `uid` set the affinity of this process or thread. */
-bool uid_may_move(uid_t uid, pid_t pid);
+/* Returns -EPERM unless the kernel would let `uid` set the affinity of this process or thread. */
+int uid_check_move(uid_t uid, pid_t pid);

@@ -104,5 +104,5 @@ int task_check(const Task *task, uid_t uid, TaskFolder *folder)
 		folder->plain_owner = process_plain_owner(task->process.pid);
 	if (status.st_uid == uid && folder->plain_owner == uid)
 		return 0;
-	return uid_may_move(uid, task->tid) ? 0 : -EPERM;
+	return uid_check_move(uid, task->tid);
 }

@@ -33,6 +33,18 @@ crash_service() {
 	wait "$SERVICE_PID" || true
 }
 
+has_no_client() { [ "$(grep -cF " $NUMAPIN_SOCKET" /proc/net/unix)" = 1 ]; }
+
+# Sets the service's limit so that it can open just this many more.
+leave_descriptors() {
+	local limit free=0
+	eventually has_no_client
+	for ((limit = 0; free < $1; limit++)); do
+		[ -L "/proc/$SERVICE_PID/fd/$limit" ] || free=$((free + 1))
+	done
+	prlimit --pid "$SERVICE_PID" --nofile="$limit":
+}
+
 # import ROWS [PREFIX...]: one record, which is known by its rows.
 import() {
 	echo "[{\"shape\": \"$1x8x8\", \"cpus\": \"0\", \"gflops\": 1}]" >"$T/import.json"
@@ -161,16 +173,22 @@ launches() {
 	serve_with env
 	import 1
 	start_job --on-cpus "${CPUS[0]}"
-	local spare used
-	used=$(find "/proc/$SERVICE_PID/fd" -mindepth 1 | wc -l)
-	for spare in 1 2 3 4; do
-		prlimit --pid "$SERVICE_PID" --nofile=$((used + spare)):
-		run -75 numapin run --on-cpus "${CPUS[0]}" -- true
-		run numapin run --cores 1 --if-full=share -- true
-		[[ $status == 0 || $output == *"open files"* ]]
-		run import 1
-		[[ $status == 0 || $output == *"open files"* ]]
+	local spare command job=$PID launched=0
+	for spare in {1..6}; do
+		for command in "run --on-cpus ${CPUS[0]} -- true" "run --cores 1 --if-full=share -- true" \
+			"repin $job --on-cpus ${CPUS[0]}" "records import $T/import.json"; do
+			leave_descriptors "$spare"
+			# shellcheck disable=SC2086  # the command's words
+			run numapin $command
+			echo "$spare spare: $command: $status: $output"
+			case $command in
+			"run --on-cpus"*) [[ $status == 75 || ($status == 125 && $output == *"open files"*) ]] ;;
+			*) [[ $status == 0 || $output == *"open files"* ]] ;;
+			esac
+			[[ $command != run* || $status != 0 ]] || launched=$((launched + 1))
+		done
 	done
+	((launched > 0))
 	crash_service
 	serve_with env
 	lease_count_is 1
