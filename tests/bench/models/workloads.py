@@ -85,8 +85,8 @@ def distilgpt2(dtype: str, threads: int) -> Serve:
         while True:
             ids, past = torch.tensor([TOKENS[:1]]), None
             for _ in range(64):
-                output = model(ids, past_key_values=past, use_cache=True)
-                ids, past = output.logits[:, -1:].argmax(-1), output.past_key_values
+                output = model(ids, cache=past, use_cache=True)
+                ids, past = output.logits[:, -1:].argmax(-1), output.cache
                 yield
 
     return partial(next, tokens())
@@ -100,8 +100,8 @@ def whisper(dtype: str, threads: int) -> Serve:
         heard, past = model.get_encoder()(audio), None
         ids = torch.tensor([[model.config.decoder_start_token_id]])
         for _ in range(8):
-            output = model(encoder_outputs=heard, decoder_input_ids=ids, past_key_values=past)
-            ids, past = output.logits[:, -1:].argmax(-1), output.past_key_values
+            output = model(encoder_outputs=heard, decoder_input_ids=ids, cache=past)
+            ids, past = output.logits[:, -1:].argmax(-1), output.cache
 
     return transcribe
 
