@@ -1,15 +1,11 @@
 #include "client/ranks.h"
 
 #include <ctype.h>
-#include <fcntl.h>
 
+#include "client/observe/process.h"
 #include "lib/cgroup.h"
-#include "lib/file.h"
 #include "lib/parse.h"
 #include "lib/proc.h"
-
-#define ANCESTORS_MAX 16
-#define ENVIRONMENT_MAX (4U << 20)
 
 /* The innermost launcher first: torchrun may run under mpirun, and that under Slurm. */
 static const char *const size_variables[] = {
@@ -29,17 +25,10 @@ static unsigned number_in(const char *variable)
 
 static bool has_variable(pid_t pid, const char *variable)
 {
-	_cleanup_(freep) char *text = NULL;
-	char path[64];
-	size_t size;
+	_cleanup_(words_clear) Words environment = {};
 
-	snprintf(path, sizeof(path), "/proc/%d/environ", pid);
-	if (file_read(AT_FDCWD, path, ENVIRONMENT_MAX, &text, &size) < 0)
-		return false;
-	for (const char *entry = text; entry < text + size; entry += strlen(entry) + 1)
-		if (*(startswith(entry, variable) ?: "") == '=')
-			return true;
-	return false;
+	(void)words_read(pid, "environ", &environment);
+	return words_variable(&environment, variable) != NULL;
 }
 
 /* How many of the `ranks` that share `whole` fall to a part of it. */

@@ -2,6 +2,7 @@
 
 #include "daemon/lease/ledger.h"
 #include "daemon/probe/prober.h"
+#include "daemon/timer.h"
 #include "lib/clock.h"
 #include "lib/cpu-times.h"
 #include "lib/file.h"
@@ -55,8 +56,8 @@ static int on_sample_due(sd_event_source *source, uint64_t usec, void *userdata)
 	id_set_subtract(&load->busy, &load->discounted);
 	load->discounted = (IdSet){};
 	add_leased_cpus(load->manager, &load->discounted);
-	(void)sd_event_source_set_time_relative(source, SAMPLE_INTERVAL);
-	return sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
+	timer_wake_in(source, SAMPLE_INTERVAL);
+	return 0;
 }
 
 int load_new(Manager *manager, LoadMonitor **ret_load)

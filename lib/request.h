@@ -96,6 +96,11 @@ typedef struct Request {
 	char profile[PROFILE_NAME_MAX];
 } Request;
 
+static inline unsigned request_workers(const Request *request)
+{
+	return request->workers ?: 1;
+}
+
 typedef struct RequestOption {
 	const char *name;     /* without its dashes */
 	const char *argument; /* as --help shows it; NULL for a flag */

@@ -26,11 +26,6 @@ static bool is_chosen(const Space *space, const Setting *setting, size_t axis, c
 	return streq(chosen(space, setting, axis) ?: "", value);
 }
 
-static unsigned workers_of(const Space *space)
-{
-	return space->request.workers ?: 1;
-}
-
 static bool is_per_domain(const Request *request)
 {
 	return request->layout == LAYOUT_PER_NODE || request->layout == LAYOUT_PER_SOCKET;
@@ -44,14 +39,15 @@ static Domains domains_of(const Request *request, const Arena *arena)
 /* A size is the cores of one worker. */
 static unsigned size_within(const Space *space, unsigned cores)
 {
-	return MAX((cores - MIN(cores, space->request.spare)) / workers_of(space), 1U);
+	return MAX((cores - MIN(cores, space->request.spare)) / request_workers(&space->request),
+		   1U);
 }
 
 static void find_sizes(const Space *space, SearchSpace *search)
 {
 	const Request *request = &space->request;
 	const Arena *arena = space->arena;
-	unsigned given = request->cores / workers_of(space);
+	unsigned given = request->cores / request_workers(&space->request);
 
 	search->size_max = size_within(space, is_per_domain(request)
 						      ? domains_of(request, arena).fewest
@@ -86,7 +82,8 @@ static void add_placement_axes(Space *space, const SearchSpace *search)
 		axis_add(&axes[AXIS_THREADS], "half");
 	if (!space->instances && request->layout != LAYOUT_FILL)
 		axis_add(&axes[AXIS_INSTANCES], "half");
-	if (space->arena->nodes.count > 1 && space->instances == 1 && workers_of(space) == 1)
+	if (space->arena->nodes.count > 1 && space->instances == 1 &&
+	    request_workers(&space->request) == 1)
 		axis_add(&axes[AXIS_NODES], "all");
 	if (space->arena->nodes.count > 1 && request->mem_policy <= MEM_POLICY_AUTO)
 		axis_add(&axes[AXIS_MEM_POLICY], "local");
@@ -146,7 +143,7 @@ Recipe space_recipe(const Space *space, const Setting *setting)
 {
 	const Arena *arena = space->arena;
 	Recipe recipe = {
-		.cores = setting->size * workers_of(space),
+		.cores = setting->size * request_workers(&space->request),
 		.smt = space->request.smt || is_chosen(space, setting, AXIS_THREADS, "smt"),
 		.dtype = is_chosen(space, setting, AXIS_DTYPE, "bf16") ? DTYPE_BF16 : DTYPE_FP32,
 		.mem_policy = space->request.mem_policy,

@@ -7,6 +7,7 @@
 #include "daemon/load.h"
 #include "daemon/log.h"
 #include "daemon/plan/regrow.h"
+#include "daemon/timer.h"
 #include "lib/clock.h"
 #include "lib/file.h"
 
@@ -197,8 +198,7 @@ static int on_look_due(sd_event_source *source, uint64_t usec, void *userdata)
 	Keeper *keeper = userdata;
 	Manager *manager = keeper->manager;
 
-	(void)sd_event_source_set_time_relative(source, INTERVAL);
-	(void)sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
+	timer_wake_in(source, INTERVAL);
 	if (ledger_begin(manager->ledger, &ledger, NULL) < 0)
 		return 0;
 	follow_hotplug(keeper);

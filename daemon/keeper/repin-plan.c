@@ -89,10 +89,11 @@ static int plan_for_busy_threads(Manager *manager, const Repin *repin, const Lea
 	request->elastic = is_elastic(repin, job);
 	if (repin->busy.threads) {
 		request->threads =
-			MIN(howmany(repin->busy.threads, request->workers ?: 1), ID_SET_SIZE);
+			MIN(howmany(repin->busy.threads, request_workers(request)), ID_SET_SIZE);
 		order->size_reason = "for the threads that are busy";
 	} else {
-		request->cores = is_leased(job) ? MAX(job->max_cores, 1U) : request->workers ?: 1;
+		request->cores =
+			is_leased(job) ? MAX(job->max_cores, 1U) : request_workers(request);
 		order->size_reason = is_leased(job) ? "as before, since no thread is busy"
 						    : "since no thread is busy";
 	}

@@ -3,16 +3,11 @@
 #include "daemon/plan/size.h"
 #include "lib/text.h"
 
-static unsigned workers_of(const Board *board)
-{
-	return board->input->request.workers ?: 1;
-}
-
 static int pick(const Board *board, const IdSet *offered, unsigned cores, unsigned spare,
 		uint64_t memory, Placement *placement)
 {
 	const PlanInput *input = board->input;
-	unsigned workers = workers_of(board), part = cores / workers;
+	unsigned workers = request_workers(&board->input->request), part = cores / workers;
 	Need need = { .cores = cores, .spare = spare, .part = 1, .memory = memory };
 
 	if (workers > 1 && cores % workers == 0 &&
@@ -97,7 +92,7 @@ static int pick_leniently(const Board *board, const IdSet *offered, unsigned cor
 /* Without the spare cores, of which it leaves as many as it can. */
 static unsigned useful_cores(const Board *board, unsigned most, bool greedy)
 {
-	unsigned workers = workers_of(board);
+	unsigned workers = request_workers(&board->input->request);
 	unsigned cores = most - MIN(board->input->request.spare, most - MIN(most, workers));
 
 	if (cores <= workers)
@@ -109,7 +104,8 @@ int instance_place_elastic(Board *board, const IdSet *within, unsigned most, boo
 			   Placement *placement)
 {
 	IdSet usable = without_isolated(board, within), offered = free_part(board, &usable);
-	unsigned spare = board->input->request.spare, workers = workers_of(board), wanted, count;
+	unsigned spare = board->input->request.spare,
+		 workers = request_workers(&board->input->request), wanted, count;
 	IdSet quiet = usable;
 	int r = -EBUSY;
 
@@ -149,7 +145,8 @@ int instance_place_shared(const Board *board, const IdSet *within, unsigned coun
 /* What each node holds beyond whole parts, and then the last cores. */
 static IdSet find_spare_cores(const Board *board, const IdSet *cores)
 {
-	unsigned count = id_set_count(cores), workers = workers_of(board), part;
+	unsigned count = id_set_count(cores), workers = request_workers(&board->input->request),
+		 part;
 	unsigned spare = MIN(board->input->request.spare, count - MIN(count, workers));
 	IdSet found = {};
 
@@ -242,7 +239,7 @@ void instance_finish(Board *board, Placement *placement, Plan *plan)
 	bool workers_in_nodes = true;
 	unsigned room = NO_LIMIT;
 
-	placement->workers = workers_of(board);
+	placement->workers = request_workers(&board->input->request);
 	/* One core's siblings can be more than the quota allows. */
 	placement->smt = request->smt && budget_cpu_limit(&board->input->budget) >= board->siblings;
 	placement->cpus =

@@ -142,7 +142,7 @@ static int place_many(Attempt *attempt)
 	Board *board = &attempt->board;
 	const Request *request = &board->input->request;
 	unsigned most = MIN(MIN(id_set_count(&board->free), board->quota_cores), board->user_cores);
-	unsigned workers = request->workers ?: 1, cores = 0, count;
+	unsigned workers = request_workers(request), cores = 0, count;
 	int r = 0;
 
 	if (request->cores || request->threads || request->all_cores)

@@ -13,7 +13,7 @@ bool request_is_sized(const Request *request)
 unsigned size_given(const Board *board, const IdSet *within, unsigned instances)
 {
 	const Request *request = &board->input->request;
-	unsigned workers = request->workers ?: 1, total, each;
+	unsigned workers = request_workers(request), total, each;
 	IdSet usable = *within;
 
 	if (request->cores)

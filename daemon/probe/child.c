@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include "daemon/probe/environment.h"
+#include "daemon/timer.h"
 #include "lib/clock.h"
 #include "lib/file.h"
 #include "lib/parse.h"
@@ -83,12 +84,6 @@ static void report(Child *child, int status)
 	child->done(&result, child->overdue && !answered, child->userdata);
 }
 
-static void wake_in(Child *child, uint64_t delay)
-{
-	(void)sd_event_source_set_time(child->timer, now_usec() + delay);
-	(void)sd_event_source_set_enabled(child->timer, SD_EVENT_ONESHOT);
-}
-
 void child_kill(Child *child)
 {
 	if (child->pid <= 0 || child->ending)
@@ -96,7 +91,7 @@ void child_kill(Child *child)
 	child->ending = true;
 	(void)kill(-child->pid, SIGKILL);
 	(void)sd_event_source_set_enabled(child->reader, SD_EVENT_OFF);
-	wake_in(child, 0);
+	timer_wake_in(child->timer, 0);
 }
 
 /* Returns false at the end of the output, or of the room for it. */
@@ -121,7 +116,7 @@ static int on_timer(sd_event_source *source, uint64_t usec, void *userdata)
 		child->overdue = true;
 		child_kill(child);
 	} else if (waitpid(child->pid, &status, WNOHANG) == 0 && child->reap_tries++ < REAP_TRIES) {
-		wake_in(child, REAP_INTERVAL);
+		timer_wake_in(child->timer, REAP_INTERVAL);
 	} else {
 		child->pid = 0;
 		report(child, status);

@@ -11,6 +11,7 @@
 #include "daemon/probe/retry.h"
 #include "daemon/probe/room.h"
 #include "daemon/probe/turn.h"
+#include "daemon/timer.h"
 #include "lib/clock.h"
 
 /* Nothing tells an embedded daemon of another's leases, or that another's probe has ended. */
@@ -34,12 +35,6 @@ struct Prober {
 
 	Turn turn;
 };
-
-static void wake_in(Prober *prober, uint64_t delay)
-{
-	(void)sd_event_source_set_time(prober->timer, now_usec() + delay);
-	(void)sd_event_source_set_enabled(prober->timer, SD_EVENT_ONESHOT);
-}
 
 static void abandon_child(Prober *prober)
 {
@@ -80,7 +75,7 @@ static bool let_go(Prober *prober, Campaign *campaign, StoreDone stored)
 	if (campaign->limited && campaign->left + campaign->measured > 0)
 		ration_spend(&prober->ration, campaign->uid, now_usec(),
 			     prober->manager->config.probe_interval);
-	wake_in(prober, 0);
+	timer_wake_in(prober->timer, 0);
 	return campaign_records(campaign, &records) >= 0 && records.count > 0 &&
 	       store_add_records(prober->manager->store, &records, stored, campaign) >= 0 && stored;
 }
@@ -109,7 +104,7 @@ static void on_result(const Record *result, bool overdue, void *userdata)
 	int r;
 
 	child_free(TAKE_PTR(prober->child));
-	wake_in(prober, 0);
+	timer_wake_in(prober->timer, 0);
 	if (!campaign || (overdue && prober->cut_by_limit))
 		return;
 	if (result->onednn[0])
@@ -194,7 +189,7 @@ static void advance(Prober *prober, Campaign *campaign)
 		if (now_usec() - campaign->submitted > campaign_patience(campaign))
 			finish(prober, campaign, ENDING_LOCKED_OUT);
 		else
-			wake_in(prober, POLL_INTERVAL);
+			timer_wake_in(prober->timer, POLL_INTERVAL);
 	} else if ((r = measure_next(prober, campaign)) < 0) {
 		fail(prober, campaign, r);
 	} else if (campaign->ending) {
@@ -214,7 +209,7 @@ static int on_timer(sd_event_source *source, uint64_t usec, void *userdata)
 
 		if (ledger_begin(prober->manager->ledger, &ledger, NULL) >= 0)
 			prober_yield(prober);
-		wake_in(prober, POLL_INTERVAL);
+		timer_wake_in(prober->timer, POLL_INTERVAL);
 	}
 	if (prober->running && prober->running->progress)
 		prober->running->progress(prober->running);
@@ -230,7 +225,7 @@ int prober_submit(Prober *prober, Campaign *campaign)
 	campaign->submitted = now_usec();
 	if (prober->running && prober->running->occasion == OCCASION_BACKGROUND)
 		abandon_child(prober);
-	wake_in(prober, 0);
+	timer_wake_in(prober->timer, 0);
 	return 0;
 }
 
