@@ -1,4 +1,5 @@
 /* Each user has profiles of their own, and nobody sees another's. */
+#include "daemon/api/interface.h"
 #include "daemon/api/methods.h"
 #include "daemon/api/store-call.h"
 
@@ -113,6 +114,7 @@ int method_import_profiles(Call *call, Error *error)
 			return error_set(error, r, "profile %zu: %s", index + 1,
 					 error_message(&cause, r));
 	}
+	interface_note_unknown("Profile", list, notes);
 	ARRAY_FOREACH(profile, given.items, given.count) {
 		const char *remark = NULL;
 

@@ -1,3 +1,4 @@
+#include "daemon/api/interface.h"
 #include "daemon/api/methods.h"
 #include "daemon/api/store-call.h"
 #include "daemon/probe/verdict.h"
@@ -92,7 +93,7 @@ static json_t *import_reply(const Records *records, const char *own)
 			unused++;
 		}
 	if (!other)
-		return json_pack("{si}", "unused", 0);
+		return json_pack("{si s[]}", "unused", 0, "notes");
 	text_append(note, sizeof(note),
 		    "%zu of %zu measurement%s came from another kind of host (fingerprint %s; this "
 		    "one's is %s): kept, but not used here",
@@ -104,18 +105,20 @@ int method_import_records(Call *call, Error *error)
 {
 	_cleanup_(records_clear) Records records = {};
 	const Topology *topology = call->manager->topology;
+	json_t *list = json_get(call->parameters, "measurements"), *reply;
 	int r;
 
 	r = call_require_admin(call, "import records", error)
 		    ?: store_call_require_folder(call, error);
 	if (r < 0)
 		return r;
-	r = records_from_json(topology, json_get(call->parameters, "measurements"), &records,
-			      error);
+	r = records_from_json(topology, list, &records, error);
 	if (r < 0)
 		return r;
+	reply = import_reply(&records, topology->fingerprint);
+	interface_note_unknown("Measurement", list, json_get(reply, "notes"));
 	r = store_import_records(call->manager->store, &records, store_call_done, call);
-	return store_call_wait(call, r, import_reply(&records, topology->fingerprint), "imported");
+	return store_call_wait(call, r, reply, "imported");
 }
 
 int method_forget_records(Call *call, Error *error)

@@ -1,33 +1,7 @@
 #include "daemon/api/methods.h"
 
-#include <ctype.h>
-
+#include "daemon/api/interface.h"
 #include "daemon/api/link.h"
-
-#define SERVICE_INTERFACE "org.varlink.service"
-
-static const char manager_description[] =
-#include "daemon/api/interface.inc"
-	;
-
-static const char service_description[] =
-	"# What every Varlink service answers.\n"
-	"interface " SERVICE_INTERFACE "\n\n"
-	"method GetInfo() -> (\n"
-	"  vendor: string,\n  product: string,\n  version: string,\n  url: string,\n"
-	"  interfaces: []string\n)\n\n"
-	"method GetInterfaceDescription(interface: string) -> (description: string)\n\n"
-	"error InterfaceNotFound (interface: string)\n\n"
-	"error MethodNotFound (method: string)\n\n"
-	"error MethodNotImplemented (method: string)\n\n"
-	"error InvalidParameter (parameter: string)\n";
-
-static const char *description_of(const char *interface)
-{
-	if (streq(interface, VARLINK_INTERFACE))
-		return manager_description;
-	return streq(interface, SERVICE_INTERFACE) ? service_description : NULL;
-}
 
 static int method_get_info(Call *call, Error *error)
 {
@@ -40,7 +14,7 @@ static int method_get_info(Call *call, Error *error)
 static int method_get_interface_description(Call *call, Error *error)
 {
 	const char *interface = json_get_string(call->parameters, "interface");
-	const char *description = description_of(interface);
+	const char *description = interface_description(interface);
 
 	if (!description)
 		return call_fail_standard(call, "InterfaceNotFound", "interface", interface);
@@ -81,52 +55,23 @@ static const struct {
 	{ "ForgetProfiles", method_forget_profiles },
 };
 
-/* The text that follows the bracket which opens the method's parameters, or NULL. */
-static const char *find_signature(const char *description, const char *method)
-{
-	char start[128];
-	int length = snprintf(start, sizeof(start), "\nmethod %.100s(", method);
-	const char *found = strstr(description, start);
-
-	return found ? found + length : NULL;
-}
-
-static bool signature_has(const char *signature, const char *parameter)
-{
-	for (int depth = 1; depth > 0 && *signature; signature++) {
-		const char *rest;
-
-		if (*signature == '#')
-			signature = strchrnul(signature, '\n') - 1;
-		depth += (*signature == '(') - (*signature == ')');
-		if (depth != 1 || !isalpha((unsigned char)*signature) ||
-		    isalnum((unsigned char)signature[-1]) || signature[-1] == '_')
-			continue;
-		rest = startswith(signature, parameter);
-		if (rest && *rest == ':')
-			return true;
-	}
-	return false;
-}
-
 int method_call(const char *name, Call *call, Error *error)
 {
 	const char *dot = strrchr(name, '.') ?: name, *description, *signature, *parameter;
 	char interface[256];
-	json_t *value;
 
 	snprintf(interface, sizeof(interface), "%.*s", (int)(dot - name), name);
-	description = description_of(interface);
+	description = interface_description(interface);
 	if (!description)
 		return call_fail_standard(call, "InterfaceNotFound", "interface", interface);
-	signature = find_signature(description, dot + 1);
+	signature = interface_parameters(description, dot + 1);
 	if (!signature)
 		return call_fail_standard(call, "MethodNotFound", "method", name);
 	if (!json_is_object(call->parameters))
 		return call_fail_standard(call, "InvalidParameter", "parameter", "parameters");
-	json_object_foreach(call->parameters, parameter, value)
-		if (!signature_has(signature, parameter))
-			return call_fail_standard(call, "InvalidParameter", "parameter", parameter);
+	parameter = interface_find_unknown(signature, call->parameters);
+	if (parameter)
+		return call_fail_standard(call, "InvalidParameter", "parameter", parameter);
 	ARRAY_FOREACH(method, methods, ELEMENTSOF(methods))
 		if (streq(method->name, dot + 1))
 			return method->run(call, error);

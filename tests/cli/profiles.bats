@@ -111,6 +111,11 @@ count_is() { [ "$(numapin profiles --json | jq '.profiles | length')" = "$1" ]; 
 	[[ $(numapin profiles) == *"other host"* ]]
 }
 
+@test "an imported profile's misspelt field draws a note" {
+	import '[{"name": "a", "cores": 1, "thread": 1}]'
+	[[ "$status $stderr" == '0 '*'entry 1 has the unknown field "thread"'* ]]
+}
+
 @test "an import holds preloads as names and never as paths, and a bad one changes nothing" {
 	for field in '"allocator": "/tmp/a.so"' '"openmp": "../a.so"' '"env": {"LD_PRELOAD": "a.so"}' \
 		'"env": {"PYTHONPATH": "lib"}' '"env": {"A": "/tmp/a"}' '"threads": -1' '"dtype": "int4"'; do

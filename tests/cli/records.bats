@@ -75,6 +75,17 @@ count_is() { [ "$(listed "${@:2}" | jq length)" = "$1" ]; }
 	done
 }
 
+@test "a field that is misspelt, or a later version's, draws a note" {
+	run -0 --separate-stderr numapin records import three.json
+	[ -z "$stderr" ]
+	jq '.measurements[1] |= (.dtpye = .dtype | del(.dtype) | .workload = "batch")' three.json >slip.json
+	run -0 --separate-stderr numapin records import slip.json
+	[[ $stderr == *'entry 2 has the unknown field "dtpye"'* ]]
+	numapin records export all.json
+	run -0 --separate-stderr numapin records import all.json
+	[ -z "$stderr" ]
+}
+
 @test "a bad file gets one line with the cause, and changes nothing" {
 	head -c 100 three.json >cut.json
 	jq '.measurements[2].gflops = "fast"' three.json >text.json
