@@ -43,6 +43,7 @@ struct Command {
 	const char *summary;
 	const Option *options; /* ends in an empty entry */
 	const char *verbs;     /* "a|b": what the first word completes to; may be NULL */
+	const char *refused; /* "a|b": the options of a request that it never takes; may be NULL */
 	size_t words_min, words_max;
 	bool takes_request;
 	bool takes_command; /* options end at the first word */
@@ -79,6 +80,9 @@ int arguments_choice(const Arguments *arguments, const char *name, Error *error)
 
 int arguments_pid(const char *word, pid_t *ret_pid, Error *error);
 
+/* By index, the options of a request that the help and the completions offer. NULL past the last.
+ */
+const Option *help_request_option(const Command *command, size_t index);
 void help_print_commands(FILE *stream);
 void help_print_command(const Command *command);
 

@@ -11,7 +11,7 @@ static void print_options(const Command *command, OptionPrinter print)
 
 	for (option = command->options; option && option->name; option++)
 		print(option);
-	for (size_t i = 0; command->takes_request && (option = request_option(i)); i++)
+	for (size_t i = 0; (option = help_request_option(command, i)); i++)
 		print(option);
 	print(&(Option){ "help", NULL, "print the options" });
 }

@@ -27,6 +27,24 @@ static void print_option(const Option *option)
 	printf("%*s%s\n", HELP_COLUMN - width, "", option->help);
 }
 
+static bool is_refused(const Command *command, const Option *option)
+{
+	const char *found = strstr(command->refused ?: "", option->name);
+
+	return found && (found == command->refused || found[-1] == '|') &&
+	       strcspn(found, "|") == strlen(option->name);
+}
+
+const Option *help_request_option(const Command *command, size_t index)
+{
+	const Option *option;
+
+	for (size_t i = 0; command->takes_request && (option = request_option(i)); i++)
+		if (!is_refused(command, option) && index-- == 0)
+			return option;
+	return NULL;
+}
+
 void help_print_command(const Command *command)
 {
 	const Option *option;
@@ -40,6 +58,6 @@ void help_print_command(const Command *command)
 	if (!command->takes_request)
 		return;
 	puts("\nREQUEST:");
-	for (size_t i = 0; (option = request_option(i)); i++)
+	for (size_t i = 0; (option = help_request_option(command, i)); i++)
 		print_option(option);
 }

@@ -171,6 +171,7 @@ const Command command_repin = {
 			OPTION_JSON,
 			{},
 		},
+	.refused = "instances|mem-policy",
 	.words_min = 1,
 	.words_max = 1,
 	.takes_request = true,

@@ -231,6 +231,26 @@ void move_describe(const Move *move, const Lease *job, json_t *reply)
 					 "thread_count", (int)(move->tasks.count - move->refused)));
 }
 
+/* The instances of "run --instances" are such children. */
+static void note_children_that_stay(const Manager *manager, const Lease *job, Plan *plan)
+{
+	unsigned count = 0;
+	pid_t first = 0;
+	ProcStat stat;
+
+	LEASES_FOREACH(other, ledger_leases(manager->ledger))
+		if (other != job && other->state == LEASE_RUNNING && !other->foreign &&
+		    !(job->id[0] && streq(other->parent, job->id)) &&
+		    proc_stat_read(other->process.pid, 0, &stat) >= 0 &&
+		    stat.parent == job->process.pid && count++ == 0)
+			first = other->process.pid;
+	if (count > 0)
+		plan_note(plan,
+			  "children with leases of their own stay where they are (%u, the first is "
+			  "process %d): re-pin each by itself",
+			  count, first);
+}
+
 int repin_run(Manager *manager, Repin *repin, Lease *lease, Lease *reservation, json_t **ret_reply,
 	      Error *error)
 {
@@ -258,6 +278,7 @@ int repin_run(Manager *manager, Repin *repin, Lease *lease, Lease *reservation, 
 		plan_note(&plan,
 			  "process %d runs in the lease of process %d, and all of that moves",
 			  repin->target.pid, job->process.pid);
+	note_children_that_stay(manager, job, &plan);
 
 	move->remap.to = plan.placements[0].cpus;
 	move->strict = true;

@@ -37,6 +37,21 @@ call() {
 	[[ $output == *"has no lease"* ]]
 }
 
+@test "instances stay when their launcher is named, and it says so" {
+	background numapin run --no-probe --cores 1 --instances 2 -- "$RESTLESS" >"$T/ready"
+	eventually both_are_ready
+	run -0 numapin repin "$PID" --on-cpus "$A" --elastic
+	[[ $output == *"children with leases of their own stay where they are (2, "* ]]
+	[ "$(for child in $(pgrep -P "$PID"); do masks_by_thread "$child"; done | sort -n | xargs)" = "$A $B" ]
+}
+
+both_are_ready() { [ "$(grep -c ready "$T/ready")" = 2 ]; }
+
+@test "the help offers no option that repin refuses" {
+	run -0 numapin repin --help
+	[[ $output == *--memory* && $output != *--instances* && $output != *--mem-policy* ]]
+}
+
 moves_a_growing_tree() {
 	start_ready "$RESTLESS" --relay 8 --fork 2
 	for cpu in "$A" "$B" "$A" "$B"; do
