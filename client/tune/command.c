@@ -65,9 +65,32 @@ static int seed_search(Tune *tune, Error *error)
 	for (unsigned i = 0; r >= 0 && i < tune->search.space.values[AXIS_DTYPE]; i++) {
 		if (dtype == DTYPE_AUTO)
 			r = ask_planner(tune, DTYPE_FP32 + i, &recipe, &measured, error);
-		tune->search.space.seeds[i] = recipe.cores / (request->workers ?: 1);
+		tune->search.space.seeds[i] = recipe.cores / request_workers(request);
 	}
 	return r;
+}
+
+static uint64_t hash_version(uint64_t hash, const char *path)
+{
+	struct stat file = {};
+	char text[80];
+
+	(void)stat(path, &file);
+	snprintf(text, sizeof(text), "%jd.%ld %jd", (intmax_t)file.st_mtim.tv_sec,
+		 file.st_mtim.tv_nsec, (intmax_t)file.st_size);
+	return hash_text(hash, text);
+}
+
+/* Any other file on the command line may be one that the trials write. */
+static bool is_script(const char *word)
+{
+	static const char *const endings[] = { ".py", ".sh", ".jl", ".js", ".pl", ".rb", ".R" };
+	struct stat file;
+
+	ARRAY_FOREACH(ending, endings, ELEMENTSOF(endings))
+		if (streq(strrchr(word, '.') ?: "", *ending))
+			return true;
+	return stat(word, &file) == 0 && S_ISREG(file.st_mode) && (file.st_mode & S_IXUSR);
 }
 
 /* Trials are worth resuming where the same program was measured in the same way. */
@@ -78,18 +101,19 @@ static uint64_t journal_key(const Tune *tune)
 	Request unnamed = tune->space.request;
 	_cleanup_(json_decrefp) json_t *request = NULL;
 	_cleanup_(freep) char *text = NULL;
-	struct stat program = {};
 	char facts[256];
 	uint64_t hash;
 
 	unnamed.profile[0] = '\0';
 	request = request_to_json(&unnamed);
 	text = json_dumps(request, JSON_COMPACT);
-	(void)stat(options->identity.program, &program);
-	snprintf(facts, sizeof(facts), "%s %s %jd %jd %u %u %u", options->identity.command_key,
-		 tune->arena.fingerprint, (intmax_t)program.st_mtime, (intmax_t)program.st_size,
-		 tune->arena.cores, tune->arena.siblings, tune->arena.nodes.count);
-	hash = hash_text(hash_text(0, facts), text ?: "");
+	snprintf(facts, sizeof(facts), "%s %s %u %u %u", options->identity.command_key,
+		 tune->arena.fingerprint, tune->arena.cores, tune->arena.siblings,
+		 tune->arena.nodes.count);
+	hash = hash_version(hash_text(hash_text(0, facts), text ?: ""), options->identity.program);
+	for (char **word = options->arguments->words + 1; *word; word++)
+		if (is_script(*word))
+			hash = hash_version(hash, *word);
 	ARRAY_FOREACH(name, names, ELEMENTSOF(names))
 		hash = hash_text(hash, arguments_get(options->arguments, *name) ?: "\n");
 	ARRAY_FOREACH(axis, tune->space.axes, AXES_MAX) {

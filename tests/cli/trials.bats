@@ -125,3 +125,18 @@ load tune
 	tuned "${arguments[@]}"
 	json_is 'all(.trials[]; .resumed | not)'
 }
+
+@test "a tune starts anew when its script has been edited" {
+	echo 'echo >>runs; [ "$(wc -l <runs)" != 3 ] || { echo $$ >pids; exec sleep 600; }' >job.sh
+	background numapin tune --no-probe -- sh job.sh runs
+	eventually has_lines pids 1
+	kill -INT -- "-$PID"
+	wait "$PID" || true
+	cp -p job.sh before.sh
+	echo true >job.sh
+	tuned -- sh job.sh runs
+	json_is 'all(.trials[]; .resumed | not)'
+	mv before.sh job.sh
+	tuned -- sh job.sh runs
+	json_is 'any(.trials[]; .resumed)'
+}
