@@ -1,9 +1,15 @@
-/* /proc and cgroup text: the input is a stat line and then each of `files`, parted by "~". */
+/*
+ * /proc and cgroup text: the input is a stat line and then each of `files`, parted by "~". The
+ * whole is also read as numa_maps, maps and /proc/stat.
+ */
 #include <fcntl.h>
 #include <ftw.h>
 
+#include "client/observe/memory.h"
+#include "client/repin/regions.h"
 #include "lib/budget.h"
 #include "lib/cgroup.h"
+#include "lib/cpu-times.h"
 #include "lib/proc.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -47,15 +53,43 @@ static void make_root(void)
 	}
 }
 
+static void read_mappings(char *text)
+{
+	_cleanup_(fclosep) FILE *numa_maps = fmemopen(text, strlen(text) + 1, "r");
+	_cleanup_(fclosep) FILE *maps = fmemopen(text, strlen(text) + 1, "r");
+	_cleanup_(regions_clear) Regions regions = {};
+	_cleanup_(pages_clear) Pages pages = {};
+	IdSet local = {};
+
+	id_set_add(&local, 0);
+	REQUIRE(numa_maps && maps && regions_parse(numa_maps, maps, &local, &regions) == 0);
+	ARRAY_FOREACH(region, regions.items, regions.count)
+		REQUIRE(region->page_size > 0 && (!region->end || region->start < region->end));
+	REQUIRE(fseek(numa_maps, 0, SEEK_SET) == 0 &&
+		pages_add_stream(&pages, numa_maps, 1, "/program", &local) == 0);
+	REQUIRE(!id_set_has(&pages.own.remote_nodes, 0));
+}
+
+static void read_cpu_times(char *text)
+{
+	CpuTimes times;
+
+	while (cpu_times_next(&text, &times))
+		REQUIRE(times.cpu >= 0 && times.cpu < ID_SET_SIZE);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	_cleanup_(freep) char *text = fuzz_text(data, size);
 	char *cursor = text;
-	_cleanup_(freep) char *line = strdup(strsep(&cursor, "~"));
+	_cleanup_(freep) char *line = NULL;
 	CgroupDirectory directory;
 	Budget budget = {};
 	ProcStat stat;
 
+	read_mappings(text);
+	read_cpu_times(text);
+	line = strdup(strsep(&cursor, "~"));
 	if (proc_stat_parse(line, &stat) == 0)
 		REQUIRE(strlen(stat.name) < sizeof(stat.name));
 	if (!root[0])

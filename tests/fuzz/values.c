@@ -1,6 +1,7 @@
 /* Lists, sizes and the other values of options: each line of the input is given to every parser. */
 #include <math.h>
 
+#include "client/ranks.h"
 #include "lib/parse.h"
 #include "lib/request.h"
 #include "lib/text.h"
@@ -31,6 +32,14 @@ static void try_list(const char *text)
 
 	if (id_set_parse(text, &set) == 0)
 		REQUIRE(id_set_parse(ID_SET_TEXT(&set), &again) == 0 && id_set_equal(&set, &again));
+}
+
+static void try_slurm_lists(const char *text)
+{
+	unsigned alike = slurm_tasks_bound_alike(text, 5, 3);
+
+	REQUIRE(alike >= 1 && alike <= 5 && slurm_tasks_on_node(text, 3) <= ID_SET_SIZE);
+	(void)slurm_task_mask(text, 3);
 }
 
 static void try_escapes(const char *text)
@@ -72,6 +81,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 		try_numbers(value);
 		try_list(value);
+		try_slurm_lists(value);
 		try_escapes(value);
 		if (request_set(&changed, name, value, &error) >= 0)
 			request = changed;
