@@ -153,7 +153,10 @@ tasks_were_bound_alike() { grep -E '^task .* (0x\w+),\1$' <<<"$output"; }
 	systemctl stop numapind.socket numapind.service
 	rm -f /run/numapin/numapin.sock
 	import_record '"dtype": "fp32"' as_user alice
-	NUMAPIN_PROLOG=off as_user alice sbatch --array=0-1 -c4 -o "$T/output" --open-mode=append \
+	# One task's start-up would pass for another program's load.
+	printf '[planner]\navoid-busy-cpus = no\n' >embedded.conf
+	NUMAPIN_CONFIG=$T/embedded.conf NUMAPIN_PROLOG=off \
+		as_user alice sbatch --array=0-1 -c4 -o "$T/output" --open-mode=append \
 		--wrap 'mask=$(taskset -p $$); GIVEN=0x${mask##* } numapin run --no-probe --verbose -- '$REPORT
 	eventually two_tasks_reported
 	run cat "$T/output"
