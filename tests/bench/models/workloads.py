@@ -155,6 +155,6 @@ WORKLOADS = {
     "distilgpt2": Workload(distilgpt2, DISTILGPT2, "1 token decoded", "decode"),
     "whisper-tiny": Workload(whisper, WHISPER, "30 s of audio, 8 tokens", "batch"),
     "llama.cpp": Workload(llama, SMOLLM, "8 tokens decoded, Q8_0"),
-    "speecht5-fp32": Workload(speecht5, SPEECHT5, "16 spectrogram frames", "small"),
-    "speecht5-bf16": Workload(speecht5, SPEECHT5, "16 spectrogram frames", "small", "bf16"),
+    "speecht5-fp32": Workload(speecht5, SPEECHT5, "16 spectrogram frames", "decode"),
+    "speecht5-bf16": Workload(speecht5, SPEECHT5, "16 spectrogram frames", "decode", "bf16"),
 }
