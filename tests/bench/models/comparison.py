@@ -54,13 +54,13 @@ class Comparison:
 
 def play(comparisons: list[Comparison], rounds: int, seconds: float = 0) -> None:
     """Plays `rounds`, and then more for up to `seconds` among the ratios that are unsettled."""
-    shuffle, deadline = random.Random(0).shuffle, time.monotonic() + seconds
+    deadline = time.monotonic() + seconds
     for number in itertools.count():
         live = [one for one in comparisons if number < rounds or not one.is_settled()]
         if not live or (number >= rounds and time.monotonic() > deadline):
             return
         arms = list(dict.fromkeys(arm for one in live for arm in (one.ours, one.theirs)))
-        shuffle(arms)
+        random.shuffle(arms)
         turns = {arm: arm.take_turn() for arm in arms}
         for one in live:
             one.pairs.append((turns[one.ours], turns[one.theirs]))

@@ -49,8 +49,8 @@ def sweep(job: list[str], count: int, cores: list[dict], most_threads: int) -> d
             found[f"{size * siblings} threads on {size} own cores"] = [
                 by_hand(job, part, size * siblings, smt=True) for part in parts
             ]
-    counts = range(1, len(cores) + 1) if len(cores) <= EXHAUSTIVE_UP_TO else (share,)
-    for threads in counts:
+    small = len(cores) <= EXHAUSTIVE_UP_TO
+    for threads in range(1, len(cores) + 1) if small else sorted({1, min(share, most_threads)}):
         if threads <= most_threads and (count > 1 or threads < len(cores)):
             found[f"{threads} threads on all cores"] = [by_hand(job, cores, threads)] * count
     return found

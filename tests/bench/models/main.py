@@ -84,7 +84,10 @@ def main() -> None:
         if names:
             results["host"] = {field: topology[field] for field in HOST_FIELDS}
             results["versions"] = versions()
-            results["probe"] = numapin(env, "probe")["measurements"]
+            probe = numapin(env, "probe", "--time-limit", "30m")
+            if not probe["complete"]:
+                sys.exit(f"the probe is not complete: {probe['notes']}")
+            results["probe"] = probe["measurements"]
         for name in names:
             workload = WORKLOADS[name]
             about = {"model": workload.model, "weights": origins[name], "request": workload.request}

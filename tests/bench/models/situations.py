@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import random
 import shutil
 import statistics
 import subprocess
@@ -81,6 +82,9 @@ def hold_heats(stack, arms: list[Arm], reference: Arm, keep: Arm | None = None) 
 
 def describe(arm: Arm, rivals: dict[str, Comparison]) -> dict:
     leases = numapin(arm.env, "status")["leases"]
+    # No launcher is a peer too, and the heats may have underrated it.
+    peers = rivals["best peer"], rivals["no launcher"]
+    rivals = rivals | {"best peer": min(peers, key=lambda one: speed_ratio(one.pairs))}
     return {
         "launcher": arm.name,
         "leases": [{key: lease[key] for key in ("kind", "cpus", "threads")} for lease in leases],
@@ -106,11 +110,14 @@ def run_situation(bench: Bench, name: str, situation: str, tuned: dict | None) -
                 for label, commands in launches.items()
             ]
 
-        arms = [ours("run", bench.env)]
+        ways: dict[str, tuple] = {"run": (bench.env,)}
         if count > 1:
-            arms.append(ours("run --cores", bench.env, "--cores", str(len(bench.cores) // count)))
+            ways["run --cores"] = (bench.env, "--cores", str(len(bench.cores) // count))
         if tuned:
-            arms.append(ours("tuned", tuned, "--instances", "1"))
+            ways["tuned"] = (tuned, "--instances", "1")
+        # Any fixed order could favour one of them in every workload.
+        started = {way: ours(way, *ways[way]) for way in random.sample(list(ways), len(ways))}
+        arms = [started[way] for way in ways]
         peers = others(launchers.peers(job, count, bool(WORKLOADS[name].probe_class)))
         peer, peer_heats = hold_heats(stack, peers, arms[0], keep=peers[0])
         sweep = others(launchers.sweep(job, count, bench.cores, most_threads))
@@ -122,7 +129,7 @@ def run_situation(bench: Bench, name: str, situation: str, tuned: dict | None) -
                     arm, ceiling, AFTER_TUNE if arm.name == "tuned" else AGAINST_CEILING
                 ),
                 "best peer": Comparison(arm, peer, AGAINST_PEER),
-                "no launcher": Comparison(arm, peers[0]),
+                "no launcher": Comparison(arm, peers[0], AGAINST_PEER),
             }
             for arm in arms
         }
