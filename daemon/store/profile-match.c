@@ -10,6 +10,7 @@ typedef enum Fit {
 	FIT_OTHER_HOST,
 	FIT_OTHER_GOAL,
 	FIT_NAMED_OTHER_HOST,
+	FIT_UNLIKELY_GOAL,
 	FIT_EXACT,
 } Fit;
 
@@ -45,12 +46,14 @@ static Fit rough_fit(const Profile *profile, const ProfileQuery *query)
 
 static Fit refine_fit(Fit fit, const json_t *object, const Request *request)
 {
+	Goal implied = request->instances > 1 || request->layout ? GOAL_THROUGHPUT : GOAL_LATENCY;
+
 	if (fit != FIT_EXACT || request->profile[0])
 		return fit;
 	if (json_get_boolean(object, "imported"))
 		return FIT_IMPORTED;
-	if (request->goal && !streq(json_get_string(object, "goal"), goal_names[request->goal]))
-		return FIT_OTHER_GOAL;
+	if (!streq(json_get_string(object, "goal"), goal_names[request->goal ?: implied]))
+		return request->goal ? FIT_OTHER_GOAL : FIT_UNLIKELY_GOAL;
 	return fit;
 }
 

@@ -91,11 +91,14 @@ load tune
 	command=(bash -c 'case ${NUMAPIN_INSTANCES-}/${NUMAPIN_INSTANCE-} in
 		2/0) echo >meet ;; 2/1) read -r <meet ;; esac
 		echo "$((10 + ${NUMAPIN_THREADS:-2})) requests/s"')
+	tuned --maximize --metric '([0-9]+) req' -- "${command[@]}"
 	tuned --goal throughput --maximize --metric '([0-9]+) req' -- "${command[@]}"
 	json_is '.best | .instances == 2 and .cores == 1'
 	json_is --arg cpus "$AB" '.trials | map(select(.instances == 2)) | all(.value == 22 and .cpus == $cpus)'
 	run -0 --separate-stderr numapin run --goal throughput -- "${command[@]}"
 	[ "$output" = $'11 requests/s\n11 requests/s' ]
+	run -0 --separate-stderr numapin run -- "${command[@]}"
+	[[ $stderr == *"using profile"* && ${#lines[@]} == 1 ]]
 }
 
 @test "--try adds an axis, what is given stays, and run applies the winner" {
