@@ -64,6 +64,9 @@ IdSet board_in_package(const Board *board, const IdSet *cores, unsigned package)
 unsigned board_most_in_node(const Board *board, const IdSet *cores);
 unsigned board_most_in_package(const Board *board, const IdSet *cores);
 
+/* The bytes that can still be booked on these nodes, by index. */
+uint64_t board_room(const Board *board, const IdSet *nodes);
+
 /* What one instance needs. */
 typedef struct Need {
 	unsigned cores, spare;

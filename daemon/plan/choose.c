@@ -29,6 +29,7 @@ typedef struct Answer {
 	Point point;
 	bool open_ended, disturbed;
 	bool beyond; /* larger than all that was measured: the speed is that of the largest */
+	unsigned rated_cores; /* the size that a settled answer's speed is for */
 } Answer;
 
 static bool is_relevant(const Record *record, const Question *question, Dtype dtype)
@@ -150,6 +151,7 @@ static Answer answer_settled(const Evidence *evidence)
 		answer.point = interpolate(&frame, question->cores);
 	else if (frame.below)
 		answer.point = point_of(frame.below);
+	answer.rated_cores = answer.point.cores;
 	answer.point.cores = question->cores;
 	answer.point.instances = 1;
 	return answer;
@@ -230,18 +232,38 @@ static Answer answer_in(const Records *records, const Question *question, Dtype 
 	return answer;
 }
 
+/* It costs accuracy, so it has to win clearly, and like against like. */
+static bool bf16_wins(const Records *records, const Question *question, Answer fp32, Answer bf16)
+{
+	if (fp32.point.gflops <= 0)
+		return bf16.point.gflops > 0 && !question->doubts_bf16;
+	if (fp32.rated_cores && bf16.rated_cores) {
+		Question alike = *question;
+
+		/* Other load hurts the smallest team least. */
+		alike.cores = fp32.disturbed != bf16.disturbed
+				      ? 1
+				      : MIN(fp32.rated_cores, bf16.rated_cores);
+		alike.goal = GOAL_LATENCY;
+		fp32 = answer_in(records, &alike, DTYPE_FP32);
+		bf16 = answer_in(records, &alike, DTYPE_BF16);
+	}
+	return bf16.point.gflops *
+		       (1 - noise(MAX(fp32.point.spread, bf16.point.spread), question->tolerance)) >
+	       fp32.point.gflops;
+}
+
 int choose(const Records *records, const Question *question, Choice *ret_choice)
 {
 	Dtype dtype = question->dtype == DTYPE_BF16 ? DTYPE_BF16 : DTYPE_FP32;
 	Answer answer = answer_in(records, question, dtype);
+	bool unopposed = false;
 
 	if (question->dtype == DTYPE_AUTO) {
 		Answer other = answer_in(records, question, DTYPE_BF16);
-		double margin =
-			noise(MAX(answer.point.spread, other.point.spread), question->tolerance);
 
-		/* bf16 costs accuracy, so it has to win clearly. */
-		if (other.point.gflops * (1 - margin) > answer.point.gflops) {
+		unopposed = answer.point.gflops <= 0 || other.point.gflops <= 0;
+		if (bf16_wins(records, question, answer, other)) {
 			answer = other;
 			dtype = DTYPE_BF16;
 		}
@@ -256,6 +278,7 @@ int choose(const Records *records, const Question *question, Choice *ret_choice)
 		.measured_at = answer.point.measured_at,
 		.open_ended = answer.open_ended,
 		.disturbed = answer.disturbed,
+		.unopposed = unopposed,
 	};
 	return 0;
 }

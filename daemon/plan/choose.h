@@ -11,6 +11,7 @@ typedef struct Question {
 	bool smt;
 	unsigned cores;     /* of each instance, where that is settled; else 0 */
 	unsigned max_cores; /* of all instances together */
+	bool doubts_bf16;   /* DTYPE_AUTO takes it only where it has beaten fp32 */
 	double tolerance;   /* the least that counts as a difference: 0.05 */
 } Question;
 
@@ -23,6 +24,7 @@ typedef struct Choice {
 	/* More cores may help: the records end at this size, or are disturbed. */
 	bool open_ended;
 	bool disturbed; /* there is no clean record */
+	bool unopposed; /* DTYPE_AUTO found records of one precision alone */
 } Choice;
 
 /* Returns -ENODATA when no record answers the question. */

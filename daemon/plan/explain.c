@@ -87,11 +87,20 @@ static void say_place(const Board *board, Plan *plan, unsigned cores)
 				  ? ", though other programs keep some of the cores busy"
 				  : ", away from cores that other programs keep busy");
 	SAY(plan, "; memory policy %s.", mem_policy_names[placement->mem_policy]);
-	if (board->input->request.dtype == DTYPE_AUTO)
-		SAY(plan,
-		    plan->basis == BASIS_PROBE ? " It computes in %s, which was measured as best."
-					       : " It computes in %s until bf16 is measured.",
-		    dtype_names[placement->dtype]);
+}
+
+static void say_precision(const Board *board, Plan *plan)
+{
+	SAY(plan, " It computes in %s", dtype_names[plan->placements[0].dtype]);
+	if (plan->basis == BASIS_PROFILE)
+		SAY(plan, ".");
+	else if (plan->precisions_compared)
+		SAY(plan, ", which was measured as best.");
+	else if (board->topology->identity.bf16 == BF16_ABSENT &&
+		 plan->placements[0].dtype == DTYPE_FP32)
+		SAY(plan, ", since this CPU has no bf16 matmul.");
+	else
+		SAY(plan, " until both precisions are measured.");
 }
 
 static void add_notes(const Board *board, const Placement *placement, Plan *plan)
@@ -125,17 +134,10 @@ void explain_plan(const Board *board, Plan *plan)
 
 	say_size(board, plan, cores);
 	say_place(board, plan, cores);
+	if (board->input->request.dtype == DTYPE_AUTO)
+		say_precision(board, plan);
 	ARRAY_FOREACH(placement, plan->placements, plan->placement_count)
 		add_notes(board, placement, plan);
-}
-
-static uint64_t total_room(const Board *board)
-{
-	uint64_t room = 0;
-
-	ID_SET_FOREACH(node, &board->allowed_nodes)
-		room += board->node_room[node];
-	return room;
 }
 
 static void describe_size(char *text, size_t size, unsigned instances, unsigned cores)
@@ -158,7 +160,8 @@ int explain_never(const Board *idle, int code, unsigned instances, unsigned core
 		return error_set(
 			error, -ERANGE,
 			"%s of memory can never fit: the nodes that the job may use have %s",
-			SIZE_TEXT(input->request.memory * instances), SIZE_TEXT(total_room(idle)));
+			SIZE_TEXT(input->request.memory * instances),
+			SIZE_TEXT(board_room(idle, &idle->allowed_nodes)));
 	if (idle->on_reserved)
 		return error_set(error, -ERANGE,
 				 "the job may use only CPUs %.200s, which numapind.conf reserves",
@@ -207,7 +210,7 @@ int explain_no_room(const Board *board, int code, unsigned instances, unsigned c
 	if (code == -ENOSPC) {
 		error_format(error, "no room for %s of memory: %s is free and not booked",
 			     SIZE_TEXT(board->input->request.memory * instances),
-			     SIZE_TEXT(total_room(board)));
+			     SIZE_TEXT(board_room(board, &board->allowed_nodes)));
 		error_hint(error, "try a smaller --memory, or --if-full=wait");
 		return -EBUSY;
 	}

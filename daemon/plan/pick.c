@@ -196,7 +196,7 @@ static bool pick_one_cell(const Picker *picker, Pick *pick)
 	return true;
 }
 
-static uint64_t room_of(const Board *board, const IdSet *nodes)
+uint64_t board_room(const Board *board, const IdSet *nodes)
 {
 	uint64_t room = 0;
 
@@ -249,7 +249,7 @@ static bool add_memory_nodes(const Picker *picker, int package, Pick *pick)
 			if (board->topology->nodes[node].package != (unsigned)package ||
 			    board->topology->nodes[node].core_count == 0)
 				id_set_remove(&more, node);
-	while (room_of(board, &pick->nodes) < picker->need->memory) {
+	while (board_room(board, &pick->nodes) < picker->need->memory) {
 		int node = nearest_node(board, &more, from);
 
 		if (node < 0)
@@ -280,7 +280,7 @@ static int pick_cells(Picker *picker, int package, Pick *pick)
 		in_parts += cell->offered - cell->offered % need->part;
 		enough = in_parts >= need->cores && offered >= need->cores + need->spare;
 		if (enough && pick->cell_count >= need->spread &&
-		    room_of(picker->board, &pick->nodes) >= need->memory)
+		    board_room(picker->board, &pick->nodes) >= need->memory)
 			break;
 	}
 	if (!enough || (package != ANY_PACKAGE && pick->cell_count < need->spread))

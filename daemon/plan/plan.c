@@ -223,6 +223,7 @@ static void rate(Attempt *attempt)
 		plan->gflops = choice.gflops / MAX(choice.instances, 1U) * (double)workers;
 		plan->measured_at = choice.measured_at;
 		plan->disturbed = choice.disturbed;
+		plan->precisions_compared = !choice.unopposed;
 	}
 	ARRAY_FOREACH(placement, plan->placements, plan->placement_count) {
 		placement->dtype = dtype;

@@ -53,8 +53,9 @@ typedef struct Plan {
 	double gflops;        /* expected of all instances; 0 where it is unknown */
 	uint64_t measured_at; /* 0 without records */
 	bool disturbed;       /* none of them is clean */
-	unsigned jobs;        /* that fit, this one included, where they were counted */
-	double jobs_gflops;   /* of them all together; 0 where it is unknown */
+	bool precisions_compared;
+	unsigned jobs;      /* that fit, this one included, where they were counted */
+	double jobs_gflops; /* of them all together; 0 where it is unknown */
 	char reason[768];
 	char notes[PLAN_NOTES_MAX][256]; /* what the user should hear even without asking */
 	size_t note_count;

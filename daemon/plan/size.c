@@ -41,6 +41,7 @@ static Question question_of(const Board *board, Goal goal, unsigned cores, unsig
 		.smt = board->siblings > 1,
 		.cores = cores,
 		.max_cores = most,
+		.doubts_bf16 = board->topology->identity.bf16 != BF16_NATIVE,
 		.tolerance = board->input->tolerance,
 	};
 }
@@ -89,8 +90,12 @@ Choice size_for_throughput(const Board *board, unsigned cores, unsigned most)
 			.open_ended = true,
 		};
 	choice.cores = cores ?: choice.cores;
-	if (choice.open_ended)
+	if (choice.open_ended) {
+		/* Its speed was that of fewer instances. */
+		if (most / choice.cores != choice.instances)
+			choice.gflops = 0;
 		choice.instances = most / choice.cores;
+	}
 	choice.instances = MAX(choice.instances, 1U);
 	return choice;
 }

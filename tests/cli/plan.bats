@@ -30,6 +30,13 @@ load helpers
 	json_is '.placements[0] | .cores == 112 and .mems == "0-1" and .mem_policy == "interleave"'
 }
 
+@test "the speed of more instances than were measured is that of them all" {
+	echo '[{"workload": "encoder", "shape": "1x1x1", "threads": 1, "gflops": 10}]' >"$T/one.json"
+	run -0 numapin plan --topology 'core:4 pu:1' --records "$T/one.json" --goal throughput --dtype auto --json
+	json_is '(.placements | length) == 4 and .expected_gflops == 40'
+	json_is '.reason | contains("measured as best") | not'
+}
+
 @test "CPUs without memory get the nearest" {
 	file=$TOPOLOGIES/xeon-e5-2680v3-offline-memoryless.xml
 	[ -e "$file" ] || skip "needs the recorded topologies"

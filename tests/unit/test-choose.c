@@ -139,6 +139,28 @@ static void test_precision(void **state)
 	assert_int_equal(ASK(.dtype = DTYPE_FP32, .max_cores = 1).dtype, DTYPE_FP32);
 }
 
+static void test_precisions_are_compared_alike(void **state)
+{
+	Question question = { .workload = WORKLOAD_ENCODER, .dtype = DTYPE_AUTO, .max_cores = 2 };
+	Fixture *fixture = *state;
+	Record *one = add(fixture, 1, 173), *two = add(fixture, 2, 73);
+	Choice choice;
+
+	one->dtype = two->dtype = DTYPE_BF16;
+	assert_true(ask(fixture, question).unopposed);
+	question.doubts_bf16 = true;
+	assert_int_equal(choose(&fixture->records, &question, &choice), -ENODATA);
+
+	add(fixture, 1, 94);
+	question.cores = 2;
+	assert_int_equal(ask(fixture, question).dtype, DTYPE_BF16);
+	add(fixture, 2, 180);
+	assert_int_equal(ask(fixture, question).dtype, DTYPE_FP32);
+	one->status = two->status = RECORD_DISTURBED;
+	choice = ask(fixture, question);
+	assert_true(choice.dtype == DTYPE_BF16 && !choice.unopposed);
+}
+
 static void test_throughput(void **state)
 {
 	Choice choice;
@@ -182,6 +204,7 @@ int main(void)
 		TEST(test_clean_and_fast_kind_first),
 		TEST(test_disturbed_records_set_no_limit),
 		TEST(test_precision),
+		TEST(test_precisions_are_compared_alike),
 		TEST(test_throughput),
 		TEST(test_slow_nodes),
 	};
