@@ -123,12 +123,23 @@ IdSet manager_free_cores(Manager *manager, const Budget *budget)
 	return cores;
 }
 
+static void warn_of_absent_cpus(const Manager *manager)
+{
+	IdSet absent = manager->config.reserved_cpus;
+
+	id_set_subtract(&absent, &manager->topology->cpus);
+	if (!id_set_is_empty(&absent) && !manager->options.embedded)
+		log_message(LOG_WARNING, "reserved-cpus names %s, which this host lacks",
+			    ID_SET_TEXT(&absent));
+}
+
 int manager_reload(Manager *manager, Error *error)
 {
 	int r = load_settings(manager, error);
 
 	if (r < 0)
 		return r;
+	warn_of_absent_cpus(manager);
 	pools_apply(manager);
 	return sd_event_source_set_enabled(manager->settle, SD_EVENT_ONESHOT);
 }
@@ -156,6 +167,7 @@ int manager_new(const ManagerOptions *options, Manager **ret_manager, Error *err
 		return r;
 	/* Freed cores go to pools and waiters before the next caller is heard. */
 	(void)sd_event_source_set_priority(manager->settle, SD_EVENT_PRIORITY_NORMAL - 1);
+	warn_of_absent_cpus(manager);
 	pools_apply(manager);
 	*ret_manager = TAKE_PTR(manager);
 	return 0;

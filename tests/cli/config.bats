@@ -44,8 +44,9 @@ plans() { [ "$(planned --cores 1)" = "$1" ]; }
 }
 
 @test "reserved CPUs and defaults shape a plan, and a request overrides a default" {
-	printf '[planner]\nreserved-cpus = 1\n[defaults]\ndtype = bf16\n' >"$T/conf"
+	printf '[planner]\nreserved-cpus = 1,500\n[defaults]\ndtype = bf16\n' >"$T/conf"
 	start_service --config "$T/conf" --topology 'core:4 pu:2'
+	grep -q 'reserved-cpus names 500, which this host lacks' "$T/service.log"
 	[ "$(planned --cores 3)" = "2,4,6 bf16" ]
 	[ "$(planned --cores 3 --dtype fp32)" = "2,4,6 fp32" ]
 	run -0 numapin topology
