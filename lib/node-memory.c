@@ -1,14 +1,13 @@
 #include "lib/node-memory.h"
 
 #include "lib/file.h"
+#include "lib/text.h"
 
 #define NODE_FOLDER "/sys/devices/system/node"
 
 static uint64_t meminfo_bytes(const char *text, const char *field)
 {
-	const char *found = strstr(text, field);
-
-	return found ? strtoull(found + strlen(field), NULL, 10) << 10 : 0;
+	return text_number_after(text, field) << 10;
 }
 
 int node_memory_read(const IdSet *nodes, NodeMemory *ret_memory)

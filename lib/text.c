@@ -86,6 +86,13 @@ char *text_unescape_octal(char *text)
 	return text;
 }
 
+uint64_t text_number_after(const char *text, const char *label)
+{
+	const char *found = strstr(text, label);
+
+	return found ? strtoull(found + strlen(label), NULL, 10) : 0;
+}
+
 char *text_to_lower(char *text)
 {
 	for (char *c = text; c && *c; c++)

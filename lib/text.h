@@ -12,6 +12,9 @@ char *text_escape(const char *text);
 /* Undoes the \ooo with which the kernel escapes paths, in place. */
 char *text_unescape_octal(char *text);
 
+/* The number that follows the first `label` in a text of the kernel's; 0 without one. */
+uint64_t text_number_after(const char *text, const char *label);
+
 /* In place, and only ASCII letters. Returns `text`, which may be NULL. */
 char *text_to_lower(char *text);
 

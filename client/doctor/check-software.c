@@ -155,7 +155,7 @@ bool check_bf16_emulated(const Subject *subject, Finding *finding)
 		finding->harm = 1 - slow / fast;
 		fprintf(finding->evidence,
 			"it is planned as bf16, and fp32 was %.1f times as fast here (%.0f against "
-			"%.0f GFLOPS for %s on %d core%s)",
+			"%.0f GFLOP/s for %s on %d core%s)",
 			fast / slow, fast, slow, json_get_string(bf16, "shape"), cores,
 			plural(cores));
 	}

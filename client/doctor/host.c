@@ -6,6 +6,7 @@
 #include "client/connection.h"
 #include "lib/clock.h"
 #include "lib/file.h"
+#include "lib/text.h"
 
 #define SYSTEM "/sys/devices/system"
 #define SAMPLE_TIME USEC_PER_SEC
@@ -115,13 +116,6 @@ static void ask_daemon(Host *host)
 		host_note_unread(host, "the records: %s", error_message(&records_error, r));
 }
 
-static uint64_t stat_field(const char *text, const char *name)
-{
-	const char *found = strstr(text, name);
-
-	return found ? strtoull(found + strlen(name), NULL, 10) : 0;
-}
-
 /* The first call leaves the counters, and the second what they have grown by. */
 static void count_periods(Quota *quota)
 {
@@ -129,8 +123,8 @@ static void count_periods(Quota *quota)
 	char text[1024];
 
 	(void)file_read_small(text, sizeof(text), "%s/cpu.stat", quota->directory.path);
-	periods = stat_field(text, "nr_periods ");
-	throttled = stat_field(text, "nr_throttled ");
+	periods = text_number_after(text, "nr_periods ");
+	throttled = text_number_after(text, "nr_throttled ");
 	quota->periods = periods - MIN(periods, quota->periods);
 	quota->throttled_periods = throttled - MIN(throttled, quota->throttled_periods);
 }

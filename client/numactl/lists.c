@@ -76,7 +76,9 @@ static int refuse(const ListParser *parser, const char *text, const char *kind,
 	text_print(stdout, text);
 	puts("> is invalid");
 	error_format(error, "cannot use \"%s\" as a list of %s", text, kind);
-	if (parser->whole_host)
+	if (strchr(text, ':'))
+		error_hint(error, "the device is absent, or the kernel names no node for it");
+	else if (parser->whole_host)
 		error_hint(error, "--hardware lists the %s of this host", kind);
 	else
 		error_hint(error, "this process may use %s %s; put --all first to name others",

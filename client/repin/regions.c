@@ -1,20 +1,13 @@
 #include "client/repin/regions.h"
 
 #include "lib/file.h"
+#include "lib/text.h"
 
 void regions_clear(Regions *regions)
 {
 	free(regions->items);
 	regions->items = NULL;
 	regions->count = 0;
-}
-
-/* The number after " NAME=". In a file's name, spaces and equals signs are escaped. */
-static uint64_t field_of(const char *line, const char *name)
-{
-	const char *found = strstr(line, name);
-
-	return found ? strtoull(found + strlen(name), NULL, 10) : 0;
 }
 
 /* "bind=static:0-1 ...", "prefer (many):0,2 ..." or "default ...". */
@@ -42,12 +35,13 @@ static void read_policy(const char *text, const IdSet *nodes, Regions *regions)
 	}
 }
 
+/* In a file's name, spaces and equals signs are escaped. */
 static Region read_line(const char *line, const IdSet *nodes, Regions *regions)
 {
-	bool shared = field_of(line, " mapmax=") > 1;
+	bool shared = text_number_after(line, " mapmax=") > 1;
 	char *rest;
 	Region region = { .start = strtoull(line, &rest, 16),
-			  .page_size = field_of(line, " kernelpagesize_kB=") << 10 };
+			  .page_size = text_number_after(line, " kernelpagesize_kB=") << 10 };
 
 	read_policy(rest + (*rest == ' '), nodes, regions);
 	while ((rest = strstr(rest, " N"))) {

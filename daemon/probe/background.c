@@ -4,6 +4,7 @@
 #include "daemon/probe/child.h"
 #include "daemon/probe/prober.h"
 #include "daemon/probe/room.h"
+#include "daemon/timer.h"
 #include "lib/clock.h"
 #include "lib/text.h"
 
@@ -30,12 +31,6 @@ bool background_is_on(const Manager *manager)
 	       !manager->options.embedded && !manager->topology->simulated;
 }
 
-static void look_in(Background *background, uint64_t delay)
-{
-	(void)sd_event_source_set_time(background->timer, now_usec() + delay);
-	(void)sd_event_source_set_enabled(background->timer, SD_EVENT_ONESHOT);
-}
-
 static void on_done(Campaign *campaign)
 {
 	Background *background = campaign->userdata;
@@ -48,10 +43,10 @@ static void on_done(Campaign *campaign)
 			    campaign->ending == ENDING_COMPLETE ? "finished" : "paused", count,
 			    plural(count));
 	if (campaign->ending == ENDING_NO_CORES) {
-		look_in(background, LOOK_INTERVAL);
+		timer_wake_in(background->timer, LOOK_INTERVAL);
 	} else {
 		background->rest = MIN(MAX(2 * background->rest, REST_MIN), REST_MAX);
-		look_in(background, background->rest);
+		timer_wake_in(background->timer, background->rest);
 	}
 	background->submitted = false;
 	campaign_clear(campaign);
@@ -92,7 +87,7 @@ static void look(Background *background)
 			    "probing in the background: records are missing, stale or disturbed");
 	} else {
 		background->rest = 0;
-		look_in(background, LOOK_INTERVAL);
+		timer_wake_in(background->timer, LOOK_INTERVAL);
 	}
 }
 
@@ -112,7 +107,7 @@ static int on_timer(sd_event_source *source, uint64_t usec, void *userdata)
 	Manager *manager = background->manager;
 
 	if (!background_is_on(manager)) {
-		look_in(background, LOOK_INTERVAL);
+		timer_wake_in(background->timer, LOOK_INTERVAL);
 	} else if (background->knows_version) {
 		look(background);
 	} else {
@@ -127,7 +122,7 @@ static int on_timer(sd_event_source *source, uint64_t usec, void *userdata)
 void background_start(Background *background)
 {
 	if (!background->submitted && !background->child)
-		look_in(background, 0);
+		timer_wake_in(background->timer, 0);
 }
 
 int background_new(Manager *manager, Background **ret_background)

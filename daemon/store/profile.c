@@ -129,26 +129,14 @@ static int check_description(const json_t *object, Error *error)
 	return 0;
 }
 
-static int read_key(const json_t *object, const char *name, char *buffer, size_t size, Error *error)
-{
-	const char *text = "";
-
-	if (json_read_string(object, name, &text, error) < 0)
-		return -EINVAL;
-	if (strlen(text) >= size)
-		return error_set(error, -EINVAL, "\"%s\" is longer than %zu bytes", name, size - 1);
-	strcpy(buffer, text);
-	return 0;
-}
-
 /* They were read in any letter case, and are shown and passed on in one. */
 static void lower_words(json_t *body)
 {
-	static const char *const fields[] = { "goal", "mem_policy", "dtype", "allocator",
-					      "openmp" };
+	static const char *const fields[] = { "goal",      "mem_policy", "dtype",
+					      "allocator", "openmp",     "fingerprint" };
 
 	ARRAY_FOREACH(field, fields, ELEMENTSOF(fields)) {
-		char word[32];
+		char word[FINGERPRINT_TEXT_MAX + 32];
 
 		snprintf(word, sizeof(word), "%s", json_get_string(body, *field));
 		if (word[0])
@@ -185,14 +173,18 @@ int profiles_put_json(Profiles *profiles, const json_t *object, uid_t uid, bool 
 
 	if (!json_is_object(object))
 		return error_set(error, -EINVAL, "a profile must be an object");
-	if (read_key(object, "name", profile.name, sizeof(profile.name), error) < 0 ||
+	if (json_read_text(object, "name", profile.name, sizeof(profile.name), error) < 0 ||
 	    profile_name_check(profile.name, error) < 0 ||
-	    read_key(object, "fingerprint", profile.fingerprint, FINGERPRINT_TEXT_MAX, error) < 0 ||
-	    read_key(object, "command_key", profile.command_key, COMMAND_KEY_MAX, error) < 0 ||
-	    read_key(object, "program_key", profile.program_key, COMMAND_KEY_MAX, error) < 0 ||
+	    json_read_text(object, "fingerprint", profile.fingerprint, FINGERPRINT_TEXT_MAX,
+			   error) < 0 ||
+	    json_read_text(object, "command_key", profile.command_key, COMMAND_KEY_MAX, error) <
+		    0 ||
+	    json_read_text(object, "program_key", profile.program_key, COMMAND_KEY_MAX, error) <
+		    0 ||
 	    read_shape(object, &shape, error) < 0 || check_effects(object, imported, error) < 0 ||
 	    check_description(object, error) < 0)
 		return -EINVAL;
+	text_to_lower(profile.fingerprint);
 	profile.body = body = format_body(object, imported);
 	if (!body)
 		return -ENOMEM;

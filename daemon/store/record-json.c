@@ -33,18 +33,6 @@ json_t *records_to_json(const Records *records)
 	return array;
 }
 
-static int read_text(const json_t *object, const char *name, char *buffer, size_t size,
-		     Error *error)
-{
-	const char *text = "";
-	int r = json_read_string(object, name, &text, error);
-
-	if (strlen(text) >= size)
-		return error_set(error, -EINVAL, "\"%s\" is longer than %zu bytes", name, size - 1);
-	strcpy(buffer, text);
-	return r;
-}
-
 /* Returns the word's index, or `fallback` where the field is missing. */
 static int read_word(const json_t *object, const char *name, const char *const *words, size_t count,
 		     int fallback, Error *error)
@@ -140,14 +128,15 @@ static int read_result(const json_t *object, Record *record, Error *error)
 
 static int read_origin(const json_t *object, Record *record, Error *error)
 {
-	if (read_text(object, "fingerprint", record->fingerprint, sizeof(record->fingerprint),
-		      error) < 0 ||
-	    read_text(object, "detail", record->detail, sizeof(record->detail), error) < 0 ||
-	    read_text(object, "implementation", record->implementation,
-		      sizeof(record->implementation), error) < 0 ||
-	    read_text(object, "kernel", record->kernel, sizeof(record->kernel), error) < 0 ||
-	    read_text(object, "onednn", record->onednn, sizeof(record->onednn), error) < 0)
+	if (json_read_text(object, "fingerprint", record->fingerprint, sizeof(record->fingerprint),
+			   error) < 0 ||
+	    json_read_text(object, "detail", record->detail, sizeof(record->detail), error) < 0 ||
+	    json_read_text(object, "implementation", record->implementation,
+			   sizeof(record->implementation), error) < 0 ||
+	    json_read_text(object, "kernel", record->kernel, sizeof(record->kernel), error) < 0 ||
+	    json_read_text(object, "onednn", record->onednn, sizeof(record->onednn), error) < 0)
 		return -EINVAL;
+	text_to_lower(record->fingerprint);
 	return 0;
 }
 

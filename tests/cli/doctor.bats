@@ -109,7 +109,7 @@ setup() {
 	is_healthy "$PID"
 }
 
-# import_speeds WORKLOAD FP32 BF16: records in GFLOPS for one core.
+# import_speeds WORKLOAD FP32 BF16: records in GFLOP/s for one core.
 import_speeds() {
 	numapin topology --json | jq --arg cpu "$A" --arg workload "$1" "
 		.fingerprint as \$host | {measurements: [[\"fp32\", $2], [\"bf16\", $3]] | map({

@@ -68,7 +68,8 @@ count_is() { [ "$(listed "${@:2}" | jq length)" = "$1" ]; }
 	jq .measurements three.json >bare-array
 	sed 's/fp32/FP32/; s/encoder/Encoder/; s/128x3072x/128X3072X/' three.json >capitals
 	sed 's/"cpus"/"threads": 1.0, &/' three.json >floats
-	for file in crlf bom utf16 one-line bare-array capitals floats; do
+	jq 'map(.fingerprint |= ascii_upcase)' <<<"$expected" >fingerprint
+	for file in crlf bom utf16 one-line bare-array capitals floats fingerprint; do
 		numapin records forget
 		LC_ALL=de_DE.UTF-8 numapin records import $file
 		[ "$(listed)" = "$expected" ]
