@@ -137,6 +137,8 @@ def main(name: str) -> None:
     case = {f.__name__: f for f in (arguments, endless, hoard, waiters, counts, hang_ups, crowd)}
     with new_site() as site:
         client = site.start(*([] if name == "crowd" else ["--topology", "core:8 pu:1"]))
+        # Only a reply shows that the service has taken this connection, which cases count.
+        client.call("GetStatus")
         case[name](site)
         client.call("GetStatus")
         print(f"the service's peak was {site.memory('VmHWM') // MIB} MiB")

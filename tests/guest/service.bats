@@ -52,11 +52,14 @@ reserves() { [ "$(numapin status --json | jq -r .reserved_cpus)" = "$1" ]; }
 
 @test "the probe works inside the sandbox, without the capability" {
 	local probe
-	background taskset -c 2 numapin probe --json --workload small --dtype fp32 >probe.json
+	# One may end before it is seen.
+	background sh -ec 'until [ -e seen ]; do
+		taskset -c 2 numapin probe --json --workload small --dtype fp32 >probe.json; done'
 	has_dropped_it() {
 		probe=$(pgrep -n -u numapin numapin-probe) && grep -qP '^CapPrm:\t0+$' "/proc/$probe/status"
 	}
 	eventually has_dropped_it
+	touch seen
 	wait "$PID"
 	run -0 cat probe.json
 	json_is '.measurements[0] | .cpus == "2" and .gflops > 0 and (.implementation | test("jit|brg"))'
