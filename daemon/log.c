@@ -75,6 +75,20 @@ void log_message(int priority, const char *format, ...)
 	va_end(arguments);
 }
 
+void log_last_words(const Error *error, int code)
+{
+	_cleanup_(freep) char *escaped = NULL;
+	char text[1024];
+
+	snprintf(text, sizeof(text), "%s%s%s", error_message(error, code),
+		 error->hint[0] ? "; " : "", error->hint);
+	escaped = text_escape(text);
+	if (escaped && to_journal)
+		fprintf(stderr, "<%d>%s\n", LOG_ERR, escaped);
+	else if (escaped)
+		fprintf(stderr, "numapind: %s\n", escaped);
+}
+
 void log_fields(int priority, const char *const *fields, const char *format, ...)
 {
 	va_list arguments;

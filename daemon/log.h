@@ -3,7 +3,7 @@
 
 #include <syslog.h>
 
-#include "lib/base.h"
+#include "lib/error.h"
 
 /* Embedded, only LOG_ERR is shown. What is logged is escaped, so users' text may be passed. */
 void log_setup(bool embedded);
@@ -12,3 +12,9 @@ void log_message(int priority, const char *format, ...) _printf_(2);
 
 /* `fields` are "NAME=value" strings for the journal, and end in NULL. */
 void log_fields(int priority, const char *const *fields, const char *format, ...) _printf_(3);
+
+/*
+ * Why the process exits. It goes to standard error, since the journal cannot tell the unit of a
+ * datagram whose sender has gone.
+ */
+void log_last_words(const Error *error, int code);

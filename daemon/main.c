@@ -236,7 +236,6 @@ int main(int argc, char **argv)
 					       : serve(&options, &error);
 	if (r >= 0)
 		return EXIT_SUCCESS;
-	log_message(LOG_ERR, "%s%s%s", error_message(&error, r), error.hint[0] ? "; " : "",
-		    error.hint);
+	log_last_words(&error, r);
 	return EXIT_FAILURE;
 }

@@ -76,7 +76,7 @@ reserves() { [ "$(numapin status --json | jq -r .reserved_cpus)" = "$1" ]; }
 	eventually reserves 0-1
 	write_conf '[planner]' 'reserved-cpus = 2-'
 	run -1 systemctl reload numapind
-	eventually journal_has "numapind.conf:5: reserved-cpus takes"
+	eventually journal_has "numapind.conf:5: reserved-cpus takes" --priority=err
 	reserves 0-1
 	write_conf
 	systemctl reload numapind
@@ -168,7 +168,7 @@ time.sleep(600)'
 @test "settings that are bad at the start are logged, and a client gets an error" {
 	write_conf '[limit]'
 	run -1 systemctl restart numapind
-	journal_has "numapind.conf:4: there is no section"
+	eventually journal_has "numapind.conf:4: there is no section"
 	NUMAPIN_TIMEOUT=2s run -1 as_user alice numapin status
 	write_conf
 	systemctl restart numapind
