@@ -180,9 +180,9 @@ const Command command_probe = {
 	.summary = "time matmuls on the free cores, and keep the results",
 	.options =
 		(const Option[]){
-			{ "workload", "small|decode|encoder|batch", "only this class" },
+			{ "workload", WORKLOAD_CHOICES, "only this class" },
 			{ "shape", "MxNxK", "this matmul in place of the classes" },
-			{ "dtype", "fp32|bf16|auto", "only this precision" },
+			{ "dtype", DTYPE_CHOICES_OR_AUTO, "only this precision" },
 			{ "time-limit", "TIME", "stop after so long (default 30s)" },
 			OPTION_JSON,
 			{},

@@ -147,9 +147,9 @@ const Command command_records = {
 	.options =
 		(const Option[]){
 			{ "all", NULL, "those of other kinds of host too" },
-			{ "workload", "small|decode|encoder|batch", "only those of this class" },
+			{ "workload", WORKLOAD_CHOICES, "only those of this class" },
 			{ "shape", "MxNxK", "only those of this matmul" },
-			{ "dtype", "fp32|bf16", "only those of this precision" },
+			{ "dtype", DTYPE_CHOICES, "only those of this precision" },
 			OPTION_JSON,
 			{},
 		},

@@ -102,7 +102,7 @@ static int load_layers(Model *model, const MatmulSpec *spec, float gain, Matmul 
 		       void **weights, Error *error)
 {
 	size_t count = (size_t)spec->shape.k * spec->shape.n;
-	_cleanup_(freep) void *rows = matrix_allocate(count * dtype_size(spec->dtype));
+	_cleanup_(freep) void *rows = matrix_allocate(count * dtype_bytes[spec->dtype]);
 	int r;
 
 	if (!rows)
@@ -121,7 +121,7 @@ static int model_load(Model *model, const Settings *settings, Error *error)
 	unsigned tokens = settings->tokens, width = settings->width;
 	MatmulSpec widen = { { tokens, EXPANSION * width, width }, settings->dtype, .relu = true };
 	MatmulSpec narrow = { { tokens, width, EXPANSION * width }, settings->dtype };
-	size_t count = (size_t)tokens * width, size = count * dtype_size(settings->dtype);
+	size_t count = (size_t)tokens * width, size = count * dtype_bytes[settings->dtype];
 	int r;
 
 	model->layers = settings->layers;

@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 #include <time.h>
+#include <unistd.h>
 
 #define USEC_PER_MSEC UINT64_C(1000)
 #define USEC_PER_SEC UINT64_C(1000000)
@@ -18,4 +19,16 @@ static inline uint64_t clock_usec(clockid_t clock)
 static inline uint64_t now_usec(void)
 {
 	return clock_usec(CLOCK_MONOTONIC);
+}
+
+/* The unit of the times in /proc. */
+static inline uint64_t usec_per_tick(void)
+{
+	return USEC_PER_SEC / sysconf(_SC_CLK_TCK);
+}
+
+/* What a counter has gained, as a part of `whole`. */
+static inline double counter_share(uint64_t then, uint64_t now, uint64_t whole)
+{
+	return now > then && whole ? (double)(now - then) / (double)whole : 0;
 }

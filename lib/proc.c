@@ -11,6 +11,7 @@
 #define PF_FORKNOEXEC 0x00000040
 #define PF_KTHREAD 0x00200000
 #define STATUS_SIZE_MAX (1 << 20)
+#define WORDS_SIZE_MAX (16 << 20)
 
 /* Numbered as in proc(5). */
 enum {
@@ -173,6 +174,31 @@ int proc_add_descendants(PidList *list)
 			if (parents.pids[i] == list->pids[next] && !pid_list_has(list, all.pids[i]))
 				r = pid_list_add(list, all.pids[i]);
 	return r;
+}
+
+int words_read(pid_t pid, const char *file, Words *ret_words)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/%s", pid, file);
+	return file_read(AT_FDCWD, path, WORDS_SIZE_MAX, &ret_words->text, &ret_words->size);
+}
+
+void words_clear(Words *words)
+{
+	free(words->text);
+	*words = (Words){};
+}
+
+const char *words_variable(const Words *environment, const char *name)
+{
+	WORDS_FOREACH(word, environment) {
+		const char *rest = startswith(word, name);
+
+		if (rest && rest[0] == '=')
+			return rest[1] ? rest + 1 : NULL;
+	}
+	return NULL;
 }
 
 int affinity_get(pid_t tid, IdSet *ret_cpus)

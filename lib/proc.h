@@ -44,6 +44,22 @@ int proc_list_threads(pid_t pid, PidList *list);
 /* Appends every descendant of the processes in `list` that it does not hold yet. */
 int proc_add_descendants(PidList *list);
 
+/* Words that each end in a NUL, as in /proc/PID/environ and cmdline. Zeroed, there are none. */
+typedef struct Words {
+	char *text;
+	size_t size;
+} Words;
+
+#define WORDS_FOREACH(word, words)                                                                 \
+	for (const char *word = (words)->text; word && word < (words)->text + (words)->size;       \
+	     word += strlen(word) + 1)
+
+int words_read(pid_t pid, const char *file, Words *ret_words);
+void words_clear(Words *words);
+
+/* The value of a variable; NULL where it is unset or empty. */
+const char *words_variable(const Words *environment, const char *name);
+
 /* `tid` 0 is the calling thread. */
 int affinity_get(pid_t tid, IdSet *ret_cpus);
 int affinity_set(pid_t tid, const IdSet *cpus);

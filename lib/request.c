@@ -8,7 +8,6 @@
 #define SHAPE_BYTES_MAX (UINT64_C(4) << 30)
 
 const char *const workload_names[] = { NULL, "small", "decode", "encoder", "batch", "custom" };
-const char *const dtype_names[] = { NULL, "fp32", "bf16", "auto" };
 const char *const goal_names[] = { NULL, "latency", "throughput" };
 const char *const mem_policy_names[] = { NULL, "auto", "local", "preferred", "bind", "interleave" };
 const char *const layout_names[] = { NULL, "per-node", "per-socket", "fill" };
@@ -21,55 +20,22 @@ typedef enum FieldType {
 	WORD,
 	SHAPE,
 	NAME,
-	PATH,
+	PATH, /* points into the command line, and never goes to the service */
 } FieldType;
 
 typedef struct Field {
-	RequestOption option; /* without a name where another field's option sets this one */
 	const char *json_name;
+	size_t offset, size;
 	FieldType type;
-	size_t offset;
-	const char *const *words;
+	RequestOption option;
+	const char *const *words; /* of a WORD */
 	size_t word_count;
+	const char *or_words; /* ends the message for a bad COUNT */
+	bool takes_zero;
 } Field;
 
-#define MEMBER(name, type) #name, type, offsetof(Request, name)
-#define WORDS(names) names, ELEMENTSOF(names)
-
-static const Field fields[] = {
-	{ { "cores", "N|all", "physical cores for each instance" }, MEMBER(cores, COUNT) },
-	{ {}, MEMBER(all_cores, FLAG) },
-	{ { "threads", "N", "threads for each worker" }, MEMBER(threads, COUNT) },
-	{ { "smt", NULL, "use every hardware thread of each core" }, MEMBER(smt, FLAG) },
-	{ { "elastic", NULL, "take the size as an upper bound" }, MEMBER(elastic, FLAG) },
-	{ { "instances", "N|per-node|per-socket|fill", "copies of the command" },
-	  MEMBER(instances, COUNT) },
-	{ {}, MEMBER(layout, WORD), WORDS(layout_names) },
-	{ { "workers", "N", "workers that the command forks by itself" }, MEMBER(workers, COUNT) },
-	{ { "spare", "N", "more cores in the mask than in the thread count" },
-	  MEMBER(spare, COUNT) },
-	{ { "on-nodes", "LIST", "only cores of these nodes" }, MEMBER(on_nodes, LIST) },
-	{ { "on-cpus", "LIST", "only these CPUs; alone, all their cores" }, MEMBER(on_cpus, LIST) },
-	{ { "memory", "SIZE", "memory that each instance will use" }, MEMBER(memory, SIZE) },
-	{ { "model", "PATH", "its weights, to book and to bring to its nodes" },
-	  MEMBER(model, PATH) },
-	{ { "mem-policy", "auto|local|preferred|bind|interleave", "where its pages go" },
-	  MEMBER(mem_policy, WORD),
-	  WORDS(mem_policy_names) },
-	{ { "workload", "small|decode|encoder|batch", "the kind of model" },
-	  MEMBER(workload, WORD),
-	  workload_names,
-	  WORKLOAD_CUSTOM },
-	{ { "shape", "MxNxK", "the matmul that the model spends its time in" },
-	  MEMBER(shape, SHAPE) },
-	{ { "dtype", "fp32|bf16|auto", "what the job computes in" },
-	  MEMBER(dtype, WORD),
-	  WORDS(dtype_names) },
-	{ { "goal", "latency|throughput", "what to make best" },
-	  MEMBER(goal, WORD),
-	  WORDS(goal_names) },
-	{ { "profile", "NAME", "a result of numapin tune" }, MEMBER(profile, NAME) },
-};
+#define FIELD(type, name, ...) { #name, offsetof(Request, name), sizeof(type), __VA_ARGS__ },
+static const Field fields[] = { REQUEST_FIELDS(FIELD) };
 
 int shape_parse(const char *text, Shape *ret_shape)
 {
@@ -108,18 +74,18 @@ const RequestOption *request_option(size_t index)
 	return NULL;
 }
 
-static unsigned field_minimum(const Field *field)
+static const Field *field_of_option(const char *name)
 {
-	return field->offset == offsetof(Request, spare) ? 0 : 1;
+	ARRAY_FOREACH(field, fields, ELEMENTSOF(fields))
+		if (field->option.name && streq(field->option.name, name))
+			return field;
+	return NULL;
 }
 
-static const char *counts_allowed(const Field *field)
+/* The field that holds the words of an option which takes a number or a word; else NULL. */
+static const Field *word_field(const Field *field)
 {
-	if (field->offset == offsetof(Request, cores))
-		return "a number from 1 to 8192 or all";
-	if (field->offset == offsetof(Request, instances))
-		return "a number from 1 to 8192, per-node, per-socket or fill";
-	return field_minimum(field) ? "a number from 1 to 8192" : "a number from 0 to 8192";
+	return field->or_words ? field + 1 : NULL;
 }
 
 /* Returns NULL, or what the text should have been. */
@@ -132,9 +98,9 @@ static const char *field_parse(const Field *field, const char *text, Request *re
 	case FLAG:
 		return parse_boolean(text ?: "yes", member) < 0 ? "yes or no" : NULL;
 	case COUNT:
-		if (parse_unsigned(text, field_minimum(field), ID_SET_SIZE, member) == 0)
+		if (parse_unsigned(text, !field->takes_zero, ID_SET_SIZE, member) == 0)
 			return NULL;
-		return counts_allowed(field);
+		return field->takes_zero ? "a number from 0 to 8192" : "a number from 1 to 8192";
 	case SIZE:
 		return parse_size(text, member) < 0 ? "a size such as 512M or 12G" : NULL;
 	case LIST:
@@ -144,7 +110,7 @@ static const char *field_parse(const Field *field, const char *text, Request *re
 	case WORD:
 		word = parse_word(text, field->words, field->word_count);
 		if (word < 0)
-			return field->option.argument ?: "per-node|per-socket|fill";
+			return field->option.argument;
 		*(unsigned *)member = word;
 		return NULL;
 	case SHAPE:
@@ -156,7 +122,7 @@ static const char *field_parse(const Field *field, const char *text, Request *re
 			return "a name of 1 to 127 bytes";
 		return NULL;
 	case PATH:
-		request->model = text;
+		*(const char **)member = text;
 		return text[0] ? NULL : "a file or a folder";
 	}
 	return NULL;
@@ -164,30 +130,47 @@ static const char *field_parse(const Field *field, const char *text, Request *re
 
 int request_set(Request *request, const char *name, const char *value, Error *error)
 {
-	/* Two options take a number or a word, which are separate fields. The last one wins. */
-	if (streq(name, "cores")) {
-		request->cores = 0;
-		request->all_cores = strcasecmp(value, "all") == 0;
-		if (request->all_cores)
-			return 0;
-	} else if (streq(name, "instances")) {
-		request->instances = 0;
-		request->layout = MAX(parse_word(value, layout_names, LAYOUT_COUNT), LAYOUT_UNSET);
-		if (request->layout)
-			return 0;
-	}
-	ARRAY_FOREACH(field, fields, ELEMENTSOF(fields)) {
-		const char *expected;
+	const Field *field = field_of_option(name), *words;
+	const char *expected;
 
-		if (!field->option.name || !streq(field->option.name, name))
-			continue;
-		expected = field_parse(field, value, request);
-		if (expected)
-			return error_set(error, -EINVAL, "--%s takes %s, not \"%.64s\"", name,
-					 expected, value);
-		return 0;
+	if (!field)
+		return -ENOENT;
+	/* Of a number and a word, the last one wins. */
+	words = word_field(field);
+	if (words) {
+		memset((char *)request + field->offset, 0, field->size);
+		memset((char *)request + words->offset, 0, words->size);
+		if (words->type == FLAG && strcasecmp(value, words->option.argument) == 0)
+			return field_parse(words, NULL, request) ? -EINVAL : 0;
+		if (words->type == WORD && !field_parse(words, value, request))
+			return 0;
 	}
-	return -ENOENT;
+	expected = field_parse(field, value, request);
+	if (expected)
+		return error_set(error, -EINVAL, "--%s takes %s%s, not \"%.64s\"", name, expected,
+				 field->or_words ?: "", value);
+	return 0;
+}
+
+bool request_is_sized(const Request *request)
+{
+	return request->cores || request->all_cores || request->threads ||
+	       !id_set_is_empty(&request->on_cpus);
+}
+
+Request request_with_defaults(const Request *request, const Request *defaults)
+{
+	Request filled = *request;
+
+	ARRAY_FOREACH(field, fields, ELEMENTSOF(fields)) {
+		unsigned *word = (void *)((char *)&filled + field->offset);
+
+		if (field->type == WORD && !*word)
+			memcpy(word, (const char *)defaults + field->offset, field->size);
+	}
+	if (request->shape.m)
+		filled.workload = WORKLOAD_UNSET;
+	return filled;
 }
 
 int request_check(const Request *request, Error *error)
@@ -223,13 +206,24 @@ static json_t *field_to_json(const Field *field, const Request *request)
 	case WORD:
 		return json_string(field->words[*(const unsigned *)member]);
 	case SHAPE:
-		return request->shape.m ? json_string(SHAPE_TEXT(request->shape)) : NULL;
+		return ((const Shape *)member)->m ? json_string(SHAPE_TEXT(*(const Shape *)member))
+						  : NULL;
 	case NAME:
-		return request->profile[0] ? json_text(request->profile) : NULL;
+		return *(const char *)member ? json_text(member) : NULL;
 	case PATH:
 		return NULL;
 	}
 	return NULL;
+}
+
+json_t *request_get(const Request *request, const char *name)
+{
+	const Field *field = field_of_option(name);
+	json_t *value = field ? field_to_json(field, request) : NULL;
+
+	if (field && !value && (field = word_field(field)))
+		value = field_to_json(field, request);
+	return json_is_true(value) ? json_string(field->option.argument ?: "yes") : value;
 }
 
 json_t *request_to_json(const Request *request)
@@ -254,7 +248,7 @@ static int field_from_json(const Field *field, const json_t *object, Request *re
 	if (field->type == FLAG)
 		return json_read_boolean(object, name, member, error);
 	if (field->type == COUNT)
-		return json_read_unsigned(object, name, field_minimum(field), ID_SET_SIZE, member,
+		return json_read_unsigned(object, name, !field->takes_zero, ID_SET_SIZE, member,
 					  error);
 	if (field->type == SIZE)
 		return json_read_uint64(object, name, member, error);

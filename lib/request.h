@@ -1,6 +1,7 @@
 /* What a job asks for: REQUEST on the command line, type Request on the socket. */
 #pragma once
 
+#include "lib/dtype.h"
 #include "lib/json.h"
 
 /* In each of these, 0 means "not given". */
@@ -14,13 +15,6 @@ typedef enum Workload {
 	WORKLOAD_COUNT,
 } Workload;
 
-typedef enum Dtype {
-	DTYPE_UNSET,
-	DTYPE_FP32,
-	DTYPE_BF16,
-	DTYPE_AUTO,
-	DTYPE_COUNT
-} Dtype;
 typedef enum Goal {
 	GOAL_UNSET,
 	GOAL_LATENCY,
@@ -49,7 +43,6 @@ typedef enum Layout {
 
 /* Entry 0 of each is NULL. */
 extern const char *const workload_names[WORKLOAD_COUNT];
-extern const char *const dtype_names[DTYPE_COUNT];
 extern const char *const goal_names[GOAL_COUNT];
 extern const char *const mem_policy_names[MEM_POLICY_COUNT];
 extern const char *const layout_names[LAYOUT_COUNT];
@@ -73,28 +66,62 @@ static inline bool shape_equal(Shape a, Shape b)
 
 #define PROFILE_NAME_MAX 128
 
+typedef char ProfileName[PROFILE_NAME_MAX];
+
+#define WORKLOAD_CHOICES "small|decode|encoder|batch"
+
+/*
+ * Each row makes a member of Request, a field of that name on the socket, and an option with its
+ * help, its completion and its key in a pool. The kinds and attributes are Field's, in request.c.
+ * A row without an option holds the words that the option above it takes in place of a number.
+ */
+/* clang-format off */
+#define REQUEST_FIELDS(X) \
+	X(unsigned, cores, COUNT, { "cores", "N|all", "physical cores for each instance" }, \
+	  .or_words = " or all") \
+	X(bool, all_cores, FLAG, { NULL, "all" }) \
+	X(unsigned, threads, COUNT, { "threads", "N", "threads for each worker" }) \
+	X(bool, smt, FLAG, { "smt", NULL, "use every hardware thread of each core" }) \
+	X(bool, elastic, FLAG, { "elastic", NULL, "take the size as an upper bound" }) \
+	X(unsigned, instances, COUNT, \
+	  { "instances", "N|per-node|per-socket|fill", "copies of the command" }, \
+	  .or_words = ", per-node, per-socket or fill") \
+	X(Layout, layout, WORD, { NULL, "per-node|per-socket|fill" }, layout_names, LAYOUT_COUNT) \
+	X(unsigned, workers, COUNT, { "workers", "N", "workers that the command forks by itself" }) \
+	X(unsigned, spare, COUNT, \
+	  { "spare", "N", "more cores in the mask than in the thread count" }, .takes_zero = true) \
+	X(IdSet, on_nodes, LIST, { "on-nodes", "LIST", "only cores of these nodes" }) \
+	X(IdSet, on_cpus, LIST, { "on-cpus", "LIST", "only these CPUs; alone, all their cores" }) \
+	X(uint64_t, memory, SIZE, { "memory", "SIZE", "memory that each instance will use" }) \
+	X(const char *, model, PATH, \
+	  { "model", "PATH", "its weights, to book and to bring to its nodes" }) \
+	X(MemPolicy, mem_policy, WORD, \
+	  { "mem-policy", "auto|local|preferred|bind|interleave", "where its pages go" }, \
+	  mem_policy_names, MEM_POLICY_COUNT) \
+	X(Workload, workload, WORD, { "workload", WORKLOAD_CHOICES, "the kind of model" }, \
+	  workload_names, WORKLOAD_CUSTOM) \
+	X(Shape, shape, SHAPE, \
+	  { "shape", "MxNxK", "the matmul that the model spends its time in" }) \
+	X(Dtype, dtype, WORD, { "dtype", DTYPE_CHOICES_OR_AUTO, "what the job computes in" }, \
+	  dtype_names, DTYPE_COUNT) \
+	X(Goal, goal, WORD, { "goal", "latency|throughput", "what to make best" }, \
+	  goal_names, GOAL_COUNT) \
+	X(ProfileName, profile, NAME, { "profile", "NAME", "a result of numapin tune" })
+/* clang-format on */
+
 /* Zeroed, it asks for nothing in particular. */
+#define REQUEST_MEMBER(type, name, ...) type name;
 typedef struct Request {
-	unsigned cores; /* of each instance */
-	bool all_cores;
-	unsigned threads; /* of each worker */
-	bool smt;
-	bool elastic;
-	unsigned instances;
-	Layout layout;
-	unsigned workers;
-	unsigned spare;
-	IdSet on_nodes;
-	IdSet on_cpus;
-	uint64_t memory;   /* of each instance */
-	const char *model; /* points into the command line, and never goes to the service */
-	MemPolicy mem_policy;
-	Workload workload;
-	Shape shape;
-	Dtype dtype;
-	Goal goal;
-	char profile[PROFILE_NAME_MAX];
+	REQUEST_FIELDS(REQUEST_MEMBER)
 } Request;
+
+/* Whether the request names a size, which is exact unless it is elastic. */
+bool request_is_sized(const Request *request);
+
+static inline bool request_is_exact(const Request *request)
+{
+	return request_is_sized(request) && !request->elastic;
+}
 
 static inline unsigned request_workers(const Request *request)
 {
@@ -113,6 +140,10 @@ const RequestOption *request_option(size_t index);
 /* Sets a field from its option; `value` is NULL for a flag. Returns -ENOENT for an unknown name. */
 int request_set(Request *request, const char *name, const char *value, Error *error);
 
+/* What request_set() would take for the option: a string or an integer. NULL if it is not given. */
+json_t *request_get(const Request *request, const char *name);
+/* The request with each word that it leaves open taken from `defaults`. */
+Request request_with_defaults(const Request *request, const Request *defaults);
 /* Returns -EINVAL for fields that contradict each other. */
 int request_check(const Request *request, Error *error);
 

@@ -1,36 +1,5 @@
 #include "client/observe/process.h"
 
-#include <fcntl.h>
-
-#include "lib/file.h"
-
-#define WORDS_SIZE_MAX (16 << 20)
-
-int words_read(pid_t pid, const char *file, Words *ret_words)
-{
-	char path[64];
-
-	snprintf(path, sizeof(path), "/proc/%d/%s", pid, file);
-	return file_read(AT_FDCWD, path, WORDS_SIZE_MAX, &ret_words->text, &ret_words->size);
-}
-
-void words_clear(Words *words)
-{
-	free(words->text);
-	*words = (Words){};
-}
-
-const char *words_variable(const Words *environment, const char *name)
-{
-	WORDS_FOREACH(word, environment) {
-		const char *rest = startswith(word, name);
-
-		if (rest && rest[0] == '=')
-			return rest[1] ? rest + 1 : NULL;
-	}
-	return NULL;
-}
-
 static const json_t *lease_started_as(const json_t *leases, pid_t pid)
 {
 	/* A nested lease is younger than its parent, and may have the same process. */

@@ -2,17 +2,6 @@
 
 #include "lib/clock.h"
 #include "lib/cpu-times.h"
-#include "lib/file.h"
-
-static uint64_t ticks_to_usec(uint64_t ticks)
-{
-	return ticks * USEC_PER_SEC / sysconf(_SC_CLK_TCK);
-}
-
-static double share(uint64_t now, uint64_t before, uint64_t whole)
-{
-	return now > before && whole ? (double)(now - before) / (double)whole : 0;
-}
 
 static int by_pid(const void *a, const void *b)
 {
@@ -64,41 +53,21 @@ static int read_cpus(Sample *sample)
 
 	for (char *cursor = text; r >= 0 && cpu_times_next(&cursor, &now);) {
 		CpuClocks *clocks = &sample->cpus[now.cpu];
-		double load = share(now.busy, clocks->busy, now.all - MIN(now.all, clocks->all));
+		double load =
+			counter_share(clocks->busy, now.busy, now.all - MIN(now.all, clocks->all));
 
 		*clocks = (CpuClocks){ now.busy, now.all, MIN(load, 1) };
 	}
 	return r;
 }
 
-static long count_sleeps(pid_t pid, pid_t tid)
-{
-	static const char field[] = "\nvoluntary_ctxt_switches:";
-	char text[16384], *found;
-
-	if (file_read_small(text, sizeof(text), "/proc/%d/task/%d/status", pid, tid) < 0 ||
-	    !(found = strstr(text, field)))
-		return -1;
-	return strtol(found + strlen(field), NULL, 10);
-}
-
 static int read_thread(pid_t pid, pid_t tid, Thread *thread)
 {
-	char text[128], *rest;
-	ProcStat stat;
-
 	*thread = (Thread){ pid, tid };
-	if (proc_stat_read(pid, tid, &stat) < 0 || stat.state == 'Z' ||
-	    affinity_get(tid, &thread->mask) < 0)
+	if (thread_clocks_read(pid, tid, &thread->clocks) < 0)
 		return -ESRCH;
-	(void)file_read_small(text, sizeof(text), "/proc/%d/task/%d/schedstat", pid, tid);
-	/* A kernel without scheduler statistics has only ticks. */
-	thread->clocks.ran = strtoull(text, &rest, 10) / 1000 ?: ticks_to_usec(stat.cpu_ticks);
-	thread->clocks.waited = strtoull(rest, NULL, 10) / 1000;
-	thread->clocks.sleeps = stat.state == 'R' ? count_sleeps(pid, tid) : -1;
-	thread->clocks.read_at = now_usec();
-	thread->cpu = stat.last_cpu;
-	return 0;
+	thread->cpu = thread->clocks.cpu;
+	return affinity_get(tid, &thread->mask);
 }
 
 static int read_threads(Process *process)
@@ -162,31 +131,20 @@ static bool is_wanted(const Sample *sample, const Process *process)
 	return false;
 }
 
-static void compare_thread(Thread *thread, const Thread *before)
-{
-	const ThreadClocks *now = &thread->clocks, *then = &before->clocks;
-	uint64_t time = now->read_at - then->read_at;
-
-	thread->moved = thread->cpu != before->cpu;
-	thread->usage = MIN(share(now->ran, then->ran, time), 1);
-	thread->demand = MIN(thread->usage + share(now->waited, then->waited, time), 1);
-	/* The kernel books a wait only when it ends, and not every wait for a quota. */
-	if (now->sleeps >= 0 && now->sleeps == then->sleeps)
-		thread->demand = 1;
-}
-
 static void compare_process(Process *process, const Process *before, uint64_t begun)
 {
-	const Thread unborn = { .cpu = -1, .clocks = { .read_at = begun, .sleeps = -1 } };
-	double used = share(ticks_to_usec(process->stat.cpu_ticks),
-			    before ? ticks_to_usec(before->stat.cpu_ticks) : 0, now_usec() - begun);
+	double used = counter_share(before ? before->stat.cpu_ticks * usec_per_tick() : 0,
+				    process->stat.cpu_ticks * usec_per_tick(), now_usec() - begun);
 
 	ARRAY_FOREACH(thread, process->threads, process->thread_count) {
 		const Thread *same = before ? bsearch(thread, before->threads, before->thread_count,
 						      sizeof(Thread), by_tid)
 					    : NULL;
+		ThreadClocks then = same ? same->clocks : THREAD_CLOCKS_UNBORN(begun);
 
-		compare_thread(thread, same ?: &unborn);
+		thread->moved = thread->cpu != then.cpu;
+		thread->usage = thread_usage(&then, &thread->clocks);
+		thread->demand = thread_demand(&then, &thread->clocks);
 		process->demand += thread->demand;
 	}
 	process->demand = MAX(process->demand, used);

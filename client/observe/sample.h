@@ -1,19 +1,13 @@
 /* What the host's CPUs and threads do over a short time. It only reads /proc. */
 #pragma once
 
-#include "lib/proc.h"
+#include "lib/demand.h"
 
-/* The demand from which a thread is busy, and the load up to which a CPU is idle. */
-#define BUSY_DEMAND 0.5
+/* The load up to which a CPU is idle. */
 #define IDLE_LOAD 0.25
 
 /* Parents are read one by one while pids are reused, so they could form a ring. */
 #define ANCESTORS_MAX 1024
-
-typedef struct ThreadClocks {
-	uint64_t read_at, ran, waited; /* microseconds */
-	long sleeps;                   /* -1 unless the thread was runnable */
-} ThreadClocks;
 
 typedef struct Thread {
 	pid_t pid, tid;

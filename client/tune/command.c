@@ -45,7 +45,7 @@ static int ask_planner(const Tune *tune, Dtype dtype, Recipe *ret_recipe, bool *
 		.cores = json_get_integer(first, "cores") -
 			 MIN(request.spare, json_get_integer(first, "cores") - 1),
 		.instances = json_array_size(placements),
-		.dtype = streq(json_get_string(first, "dtype"), "bf16") ? DTYPE_BF16 : DTYPE_FP32,
+		.dtype = dtype_of_name(json_get_string(first, "dtype")),
 	};
 	*ret_measured = streq(json_get_string(reply, "basis"), "probe");
 	return 0;

@@ -12,10 +12,9 @@
 #define INK "#222"
 #define FAINT "#666"
 
-/* Told apart with every kind of colour vision. */
-static const char *const colours[DTYPE_COUNT] = {
-	[DTYPE_FP32] = "#0072b2", [DTYPE_BF16] = "#d55e00"
-};
+/* By Dtype. Told apart with every kind of colour vision. */
+static const char *const colours[] = { NULL, "#0072b2", "#d55e00", "#009e73", "#cc79a7" };
+_Static_assert(ELEMENTSOF(colours) >= DTYPE_AUTO, "each precision needs a colour");
 
 typedef struct Plot {
 	const Tune *tune;
@@ -229,7 +228,7 @@ static void draw_heading(const Plot *plot)
 	}
 	write_label(plot, 20, 46, "start", verdict);
 	ARRAY_FOREACH(name, precisions->values, precisions->count)
-		x = draw_key(plot, x, colours[streq(*name, "bf16") ? DTYPE_BF16 : DTYPE_FP32],
+		x = draw_key(plot, x, colours[dtype_of_name(*name)],
 			     "<path d='M-9 0h18' stroke-width='3'/>", *name);
 	if (plot->plain)
 		x = draw_key(plot, x, FAINT, "<path d='M-9 0h18' stroke-dasharray='6 4'/>",
@@ -256,8 +255,8 @@ void tune_write_plot(const Tune *tune, FILE *stream)
 	draw_axes(&plot);
 	if (plot.plain)
 		draw_plain(&plot);
-	draw_curve(&plot, DTYPE_FP32);
-	draw_curve(&plot, DTYPE_BF16);
+	DTYPE_FOREACH(dtype)
+		draw_curve(&plot, dtype);
 	ARRAY_FOREACH(candidate, tune->search.candidates, tune->search.count)
 		if (is_drawn(candidate))
 			draw_point(&plot, candidate);

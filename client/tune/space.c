@@ -68,9 +68,9 @@ static void add_placement_axes(Space *space, const SearchSpace *search)
 	const Request *request = &space->request;
 	Axis *axes = space->axes;
 
-	axis_add(&axes[AXIS_DTYPE], request->dtype == DTYPE_BF16 ? "bf16" : "fp32");
+	axis_add(&axes[AXIS_DTYPE], dtype_names[dtype_or_fp32(request->dtype)]);
 	if (request->dtype == DTYPE_AUTO)
-		axis_add(&axes[AXIS_DTYPE], "bf16");
+		axis_add(&axes[AXIS_DTYPE], dtype_names[DTYPE_BF16]);
 	for (size_t axis = AXIS_THREADS; axis <= AXIS_MEM_POLICY; axis++)
 		axis_add(&axes[axis], NULL);
 	if (!request->threads && !request->smt && space->arena->siblings > 1)
@@ -135,7 +135,7 @@ static Recipe plain_recipe(const Space *space)
 		.threads = space->arena->cores,
 		.instances = MAX(space->instances, 1U),
 		.smt = space->arena->siblings > 1,
-		.dtype = space->request.dtype == DTYPE_BF16 ? DTYPE_BF16 : DTYPE_FP32,
+		.dtype = dtype_or_fp32(space->request.dtype),
 	};
 }
 
@@ -145,7 +145,7 @@ Recipe space_recipe(const Space *space, const Setting *setting)
 	Recipe recipe = {
 		.cores = setting->size * request_workers(&space->request),
 		.smt = space->request.smt || is_chosen(space, setting, AXIS_THREADS, "smt"),
-		.dtype = is_chosen(space, setting, AXIS_DTYPE, "bf16") ? DTYPE_BF16 : DTYPE_FP32,
+		.dtype = dtype_of_name(chosen(space, setting, AXIS_DTYPE) ?: ""),
 		.mem_policy = space->request.mem_policy,
 	};
 

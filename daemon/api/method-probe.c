@@ -107,10 +107,11 @@ static int read_call(const Call *call, Campaign *campaign, Request *request, Bud
 		return -EINVAL;
 	if (time_limit == 0)
 		return error_set(error, -EINVAL, "the time limit must be more than 0");
+	if (for_launch)
+		*request = request_with_defaults(request, &config->defaults);
 	*campaign = (Campaign){
 		.occasion = for_launch ? OCCASION_LAUNCH : OCCASION_BY_HAND,
-		.scope = for_launch ? scope_for_launch(request, &config->defaults)
-				    : scope_in_full(request),
+		.scope = for_launch ? scope_for_launch(request) : scope_in_full(request),
 		/* With a short one, a user could leave everybody with half a search. */
 		.time_limit = MIN(call->peer->admin ? time_limit : config->probe_time_limit,
 				  TIME_LIMIT_MAX),

@@ -229,28 +229,14 @@ static void print_duration(FILE *stream, const char *key, uint64_t usec)
 	fprintf(stream, "%s = %.15gms\n", key, (double)usec / USEC_PER_MSEC);
 }
 
-/* The options that are given: all of them, or `only` one. */
-static void print_request(FILE *stream, const Request *request, const char *only)
+static void print_option(FILE *stream, const Request *request, const char *key)
 {
-	_cleanup_(json_decrefp) json_t *object = request_to_json(request);
-	const char *name;
-	json_t *value;
+	_cleanup_(json_decrefp) json_t *value = request_get(request, key);
 
-	json_object_foreach(object, name, value) {
-		char key[32];
-
-		snprintf(key, sizeof(key), "%s", streq(name, "layout") ? "instances" : name);
-		for (char *c = key; (c = strchr(c, '_'));)
-			*c = '-';
-		if (only && !streq(key, only))
-			continue;
-		if (streq(name, "all_cores"))
-			print_line(stream, "cores", "all");
-		else if (json_is_integer(value))
-			fprintf(stream, "%s = %lld\n", key, (long long)json_integer_value(value));
-		else
-			print_line(stream, key, json_string_value(value) ?: "yes");
-	}
+	if (json_is_integer(value))
+		fprintf(stream, "%s = %lld\n", key, (long long)json_integer_value(value));
+	else if (value)
+		print_line(stream, key, json_string_value(value));
 }
 
 static void print_setting(FILE *stream, const Setting *setting, const void *member)
@@ -277,7 +263,7 @@ static void print_setting(FILE *stream, const Setting *setting, const void *memb
 		print_line(stream, key, ID_SET_TEXT(member));
 		break;
 	case OPTION:
-		print_request(stream, member, key);
+		print_option(stream, member, key);
 		break;
 	}
 }
@@ -292,7 +278,8 @@ void config_print(const Config *config, FILE *stream)
 	}
 	ARRAY_FOREACH(pool, config->pools, config->pool_count) {
 		fprintf(stream, "\n[pool %s]\n", pool->name);
-		print_request(stream, &pool->request, NULL);
+		for (size_t i = 0; request_option(i); i++)
+			print_option(stream, &pool->request, request_option(i)->name);
 		print_line(stream, "users", pool->users ?: "");
 	}
 }

@@ -194,7 +194,6 @@ json_t *lease_to_stored(const Lease *lease)
 static int read_placement(const json_t *object, const Topology *topology, Placement *placement)
 {
 	int kind = GET_WORD(object, "kind", lease_kind_names);
-	int dtype = GET_WORD(object, "dtype", dtype_names);
 	int policy = GET_WORD(object, "mem_policy", mem_policy_names);
 
 	if (kind < 0)
@@ -208,7 +207,7 @@ static int read_placement(const json_t *object, const Topology *topology, Placem
 		.workers = MIN(MAX(json_get_integer(object, "workers"), 1), ID_SET_SIZE),
 		.memory = json_get_integer(object, "memory"),
 		.smt = json_get_boolean(object, "smt"),
-		.dtype = dtype < 0 ? DTYPE_FP32 : dtype,
+		.dtype = dtype_of_name(json_get_string(object, "dtype")),
 		.mem_policy = policy < 0 ? MEM_POLICY_LOCAL : policy,
 	};
 	placement->cores = topology_cores_of(topology, &placement->cpus);

@@ -14,17 +14,9 @@ static const char *const if_full_names[IF_FULL_COUNT] = { "fail", "wait", "share
 
 void order_init(const Manager *manager, const Request *request, Order *ret_order)
 {
-	const Request *defaults = &manager->config.defaults;
-	Request *filled = &ret_order->request;
-
-	*ret_order = (Order){ .request = *request,
+	*ret_order = (Order){ .request = request_with_defaults(request, &manager->config.defaults),
 			      .current_cpu = -1,
 			      .wait_timeout = DEFAULT_WAIT_TIMEOUT };
-	if (!request->shape.m)
-		filled->workload = request->workload ?: defaults->workload ?: WORKLOAD_ENCODER;
-	filled->dtype = request->dtype ?: defaults->dtype ?: DTYPE_FP32;
-	filled->goal = request->goal ?: defaults->goal ?: GOAL_LATENCY;
-	filled->mem_policy = request->mem_policy ?: defaults->mem_policy ?: MEM_POLICY_AUTO;
 }
 
 void order_clear(Order *order)

@@ -255,7 +255,7 @@ static bool bf16_wins(const Records *records, const Question *question, Answer f
 
 int choose(const Records *records, const Question *question, Choice *ret_choice)
 {
-	Dtype dtype = question->dtype == DTYPE_BF16 ? DTYPE_BF16 : DTYPE_FP32;
+	Dtype dtype = dtype_or_fp32(question->dtype);
 	Answer answer = answer_in(records, question, dtype);
 	bool unopposed = false;
 

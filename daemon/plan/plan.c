@@ -28,11 +28,6 @@ static void attempt_clear(Attempt *attempt)
 	*attempt = (Attempt){};
 }
 
-static bool is_exact(const Request *request)
-{
-	return request_is_sized(request) && !request->elastic;
-}
-
 static int accept_placement(Attempt *attempt, Placement *placement)
 {
 	Plan *plan = &attempt->plan;
@@ -102,8 +97,8 @@ static int place_one(Attempt *attempt, const IdSet *within, unsigned sharers)
 {
 	const Request *request = &attempt->board.input->request;
 	Placement placement = { .memory = request->memory };
-	int r = is_exact(request) ? place_exact(attempt, within, sharers, &placement)
-				  : place_flexible(attempt, within, sharers, &placement);
+	int r = request_is_exact(request) ? place_exact(attempt, within, sharers, &placement)
+					  : place_flexible(attempt, within, sharers, &placement);
 
 	return r < 0 ? r : accept_placement(attempt, &placement);
 }
@@ -161,7 +156,7 @@ static int place_many(Attempt *attempt)
 			break;
 		if (instance_place_free(board, &board->allowed, cores, &placement) < 0)
 			break;
-		if (!is_exact(request) && !board->input->always_firm)
+		if (!request_is_exact(request) && !board->input->always_firm)
 			placement.kind = LEASE_ELASTIC;
 		r = accept_placement(attempt, &placement);
 	}
@@ -208,10 +203,9 @@ static int list_shrinks(Attempt *attempt)
 
 static void rate(Attempt *attempt)
 {
-	Dtype asked = attempt->board.input->request.dtype;
 	const Choice *layout = &attempt->layout;
 	Plan *plan = &attempt->plan;
-	Dtype dtype = asked == DTYPE_AUTO ? DTYPE_FP32 : asked;
+	Dtype dtype = dtype_or_fp32(attempt->board.input->request.dtype);
 	IdSet cpus = placement_worker_cpus(attempt->board.topology, &plan->placements[0], 0);
 	IdSet cores = topology_cores_of(attempt->board.topology, &cpus);
 	size_t workers = plan->placement_count * plan->placements[0].workers;
@@ -311,7 +305,7 @@ static int place(const PlanInput *input, bool from_profile, Plan *ret_plan, Erro
 	r = attempt_run(&attempt);
 	if (r == -EBUSY || r == -ENOSPC || r == -EDQUOT)
 		r = explain_failure(input, &attempt, r, error);
-	if (r == -EBUSY && input->share_if_full && is_exact(&input->request)) {
+	if (r == -EBUSY && input->share_if_full && request_is_exact(&input->request)) {
 		attempt_clear(&attempt);
 		attempt.sharing = true;
 		r = board_build(input, &attempt.board, error) ?: attempt_run(&attempt);
@@ -380,7 +374,7 @@ int plan_place(const PlanInput *input, Plan *ret_plan, Error *error)
 	/* Naming its cores gives no way onto another user's firm lease. */
 	count = ret_plan->placement_count;
 	plan_clear(ret_plan);
-	if (is_exact(&input->request)) {
+	if (request_is_exact(&input->request)) {
 		error_format(error, "no room to share: the cores are another user's (lease %s)",
 			     lease->id);
 		error_hint(error, "ask for other cores, or try --if-full=wait");

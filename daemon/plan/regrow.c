@@ -23,8 +23,7 @@ LeaseKind lease_own_kind(const Lease *lease)
 {
 	if (lease->placement.kind != LEASE_SHARED)
 		return lease->placement.kind;
-	return request_is_sized(&lease->request) && !lease->request.elastic ? LEASE_FIRM
-									    : LEASE_ELASTIC;
+	return request_is_exact(&lease->request) ? LEASE_FIRM : LEASE_ELASTIC;
 }
 
 /* The cores that are the lease's own at this point of the round. */

@@ -4,12 +4,6 @@
 #define FEW_CORES 4
 #define SMALL_MULTIPLICATIONS (UINT64_C(1) << 22)
 
-bool request_is_sized(const Request *request)
-{
-	return request->cores || request->all_cores || request->threads ||
-	       !id_set_is_empty(&request->on_cpus);
-}
-
 unsigned size_given(const Board *board, const IdSet *within, unsigned instances)
 {
 	const Request *request = &board->input->request;

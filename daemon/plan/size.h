@@ -4,9 +4,6 @@
 #include "daemon/plan/board.h"
 #include "daemon/plan/choose.h"
 
-/* Whether the request names a size, which is exact unless it is elastic. */
-bool request_is_sized(const Request *request);
-
 /* The cores of one instance, without spare ones, when `instances` split the core set `within`. */
 unsigned size_given(const Board *board, const IdSet *within, unsigned instances);
 

@@ -59,7 +59,7 @@ uint64_t cell_bytes(const Cell *cell)
 	uint64_t m = shape.m, n = shape.n, k = shape.k;
 
 	/* The weights are there twice while they are packed. */
-	return (m * k + 2 * k * n + m * n) * (cell->dtype == DTYPE_BF16 ? 2 : 4) * cell->instances;
+	return (m * k + 2 * k * n + m * n) * dtype_bytes[cell->dtype] * cell->instances;
 }
 
 static uint64_t rotation_for(const Topology *topology, const IdSet *cores)

@@ -273,7 +273,7 @@ bool prober_is_needed(Prober *prober, const Request *request, const Budget *budg
 {
 	Manager *manager = prober->manager;
 	const Topology *topology = manager->topology;
-	Scope scope = scope_for_launch(request, &manager->config.defaults);
+	Scope scope = scope_for_launch(request);
 	Budget narrowed;
 
 	/* The usual answer comes before the work of finding the free cores. */

@@ -341,7 +341,7 @@ static void run_stage(Search *search, Stage stage)
 	const Scope *scope = search->schedule->scope;
 
 	ARRAY_FOREACH(workload, workloads, ELEMENTSOF(workloads))
-		for (Dtype dtype = DTYPE_FP32; dtype <= DTYPE_BF16; dtype++) {
+		DTYPE_FOREACH(dtype) {
 			Cell base = { *workload,
 				      scope->shape,
 				      dtype,

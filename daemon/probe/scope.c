@@ -12,16 +12,13 @@ Scope scope_in_full(const Request *request)
 	};
 }
 
-Scope scope_for_launch(const Request *request, const Request *defaults)
+Scope scope_for_launch(const Request *request)
 {
-	Workload workload = request->workload ?: defaults->workload;
-	Dtype dtype = request->dtype ?: defaults->dtype;
-
 	return (Scope){
-		.workload = request->shape.m ? WORKLOAD_CUSTOM : (workload ?: WORKLOAD_ENCODER),
+		.workload = request->shape.m ? WORKLOAD_CUSTOM : request->workload,
 		.shape = request->shape,
-		.dtype = dtype ?: DTYPE_FP32,
-		.throughput = (request->goal ?: defaults->goal) == GOAL_THROUGHPUT,
+		.dtype = request->dtype,
+		.throughput = request->goal == GOAL_THROUGHPUT,
 		.smt = request->smt,
 	};
 }
@@ -88,7 +85,7 @@ static unsigned reach(const Scope *scope, Dtype dtype, const Records *records)
 
 bool scope_is_lacking(const Scope *scope, const Records *records, unsigned cores)
 {
-	for (Dtype dtype = DTYPE_FP32; dtype <= DTYPE_BF16; dtype++) {
+	DTYPE_FOREACH(dtype) {
 		unsigned known;
 
 		if (!scope_has(scope, scope->workload, dtype))

@@ -15,8 +15,8 @@ typedef struct Scope {
 /* All there is to know of the request's class and precision, or of all where it names none. */
 Scope scope_in_full(const Request *request);
 
-/* Only what planning the request needs. */
-Scope scope_for_launch(const Request *request, const Request *defaults);
+/* Only what planning the request needs, which has the defaults filled in. */
+Scope scope_for_launch(const Request *request);
 
 bool scope_has(const Scope *scope, Workload workload, Dtype dtype);
 bool scope_has_record(const Scope *scope, const Record *record);

@@ -18,6 +18,14 @@ typedef struct Fixture {
 	uint32_t random;
 } Fixture;
 
+static Scope launch_scope(const Request *request)
+{
+	Request filled = request_with_defaults(
+		request, &(Request){ .workload = WORKLOAD_ENCODER, .dtype = DTYPE_FP32 });
+
+	return scope_for_launch(&filled);
+}
+
 static int setup(void **state)
 {
 	*state = calloc(1, sizeof(Fixture));
@@ -48,7 +56,7 @@ static size_t probe(Fixture *fixture, Occasion occasion, Request request, Model 
 {
 	_cleanup_(campaign_clear) Campaign campaign = {
 		.occasion = occasion,
-		.scope = occasion == OCCASION_LAUNCH ? scope_for_launch(&request, &(Request){})
+		.scope = occasion == OCCASION_LAUNCH ? launch_scope(&request)
 						     : scope_in_full(&request),
 	};
 
@@ -115,7 +123,7 @@ static void test_each_class_gets_its_own_winner(void **state)
 
 static void test_a_launch_measures_only_what_it_lacks(void **state)
 {
-	Scope scope = scope_for_launch(&(Request){}, &(Request){});
+	Scope scope = launch_scope(&(Request){});
 	Fixture *fixture = *state;
 	size_t count;
 

@@ -12,7 +12,7 @@
 #define DEFAULT_DURATION (40 * USEC_PER_MSEC)
 
 static const char usage[] =
-	"usage: numapin-probe --cpus LIST[|LIST...] --shape MxNxK [--dtype fp32|bf16]\n"
+	"usage: numapin-probe --cpus LIST[|LIST...] --shape MxNxK [--dtype NAME]\n"
 	"                     [--duration TIME] [--rotate SIZE] [--changing]\n"
 	"       numapin-probe --version\n"
 	"numapind starts this program. See \"probe\" in numapin(1).\n";

@@ -123,11 +123,13 @@ void engine_version(char *buffer, size_t size)
 	snprintf(buffer, size, "%d.%d.%d", version->major, version->minor, version->patch);
 }
 
+#define DATA_TYPE(constant, name, bytes, tolerance, data_type) [constant] = (data_type),
+static const dnnl_data_type_t data_types[] = { DTYPES(DATA_TYPE) };
+
 static dnnl_status_t layout_init(Layout2d *layout, unsigned rows, unsigned columns, Dtype dtype,
 				 dnnl_format_tag_t tag)
 {
-	return layout_create(layout, 2, (dnnl_dims_t){ rows, columns },
-			     dtype == DTYPE_BF16 ? dnnl_bf16 : dnnl_f32, tag);
+	return layout_create(layout, 2, (dnnl_dims_t){ rows, columns }, data_types[dtype], tag);
 }
 
 static LayoutView weights_layout(const Matmul *matmul)
@@ -184,7 +186,7 @@ int matmul_new(Engine *engine, const MatmulSpec *spec, Matmul **ret_matmul, Erro
 	*matmul = (Matmul){ .engine = engine, .spec = *spec };
 	status = build(matmul, spec);
 	/* Some versions fall back on their reference loop, which is hundreds of times slower. */
-	if (status == dnnl_unimplemented || (status == dnnl_success && spec->dtype == DTYPE_BF16 &&
+	if (status == dnnl_unimplemented || (status == dnnl_success && spec->dtype != DTYPE_FP32 &&
 					     startswith(matmul_implementation(matmul), "ref")))
 		return error_set(error, -EOPNOTSUPP, "oneDNN has no %s matmul kernel for this CPU",
 				 dtype_names[spec->dtype]);

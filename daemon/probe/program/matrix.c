@@ -7,6 +7,9 @@
 #define COPY_CHUNK ((size_t)256 << 10)
 #define SAMPLE_COUNT 32
 
+#define TOLERANCE(constant, name, bytes, tolerance, ...) [constant] = (tolerance),
+static const double tolerances[] = { DTYPES(TOLERANCE) };
+
 static uint32_t scramble(uint32_t x)
 {
 	for (int round = 0; round < 3; round++)
@@ -14,12 +17,13 @@ static uint32_t scramble(uint32_t x)
 	return x;
 }
 
+/* A value of two bytes is the upper half of a float. */
 static void store(void *matrix, size_t index, Dtype dtype, float value)
 {
 	uint32_t bits;
 
 	memcpy(&bits, &value, sizeof(bits));
-	if (dtype == DTYPE_BF16)
+	if (dtype_bytes[dtype] == sizeof(uint16_t))
 		((uint16_t *)matrix)[index] = bits >> 16;
 	else
 		((float *)matrix)[index] = value;
@@ -30,7 +34,7 @@ float matrix_at(const void *matrix, size_t index, Dtype dtype)
 	uint32_t bits;
 	float value;
 
-	if (dtype != DTYPE_BF16)
+	if (dtype_bytes[dtype] == sizeof(float))
 		return ((const float *)matrix)[index];
 	bits = (uint32_t)((const uint16_t *)matrix)[index] << 16;
 	memcpy(&value, &bits, sizeof(value));
@@ -53,7 +57,7 @@ void *matrix_allocate(size_t bytes)
 
 void matrix_fill(void *matrix, size_t count, Dtype dtype, float scale)
 {
-	size_t size = dtype_size(dtype);
+	size_t size = dtype_bytes[dtype];
 	float period[PERIOD];
 
 	fill_period(period, dtype, scale);
@@ -71,7 +75,7 @@ void matrix_copy(void *to, const void *from, size_t bytes)
 
 void matrix_poison(void *matrix, size_t count, Dtype dtype)
 {
-	size_t bytes = count * dtype_size(dtype);
+	size_t bytes = count * dtype_bytes[dtype];
 
 #pragma omp parallel for schedule(static)
 	for (size_t i = 0; i < bytes; i += COPY_CHUNK)
@@ -102,8 +106,7 @@ int matrix_check_product(const void *product, Shape shape, Dtype dtype, Error *e
 			sum += term;
 			squares += term * term;
 		}
-		if (fabs(value - sum) >
-		    (dtype == DTYPE_BF16 ? 1e-2 : 3e-4) * (sqrt(squares) + fabs(sum)))
+		if (fabs(value - sum) > tolerances[dtype] * (sqrt(squares) + fabs(sum)))
 			return error_set(error, -EDOM,
 					 "the product is wrong: %g, not %g, in row %zu, column %zu",
 					 value, sum, row, column);

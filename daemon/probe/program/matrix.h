@@ -3,11 +3,6 @@
 
 #include "lib/request.h"
 
-static inline size_t dtype_size(Dtype dtype)
-{
-	return dtype == DTYPE_BF16 ? 2 : 4;
-}
-
 /* Aligned to a page, and untouched: the thread that first writes a page decides its node. */
 void *matrix_allocate(size_t bytes);
 

@@ -87,7 +87,7 @@ static int create_weights(Rig *rig)
 {
 	const Experiment *experiment = rig->experiment;
 	size_t count = (size_t)experiment->shape.k * experiment->shape.n;
-	size_t size = MAX(matmul_packed_size(rig->matmul), count * dtype_size(experiment->dtype));
+	size_t size = MAX(matmul_packed_size(rig->matmul), count * dtype_bytes[experiment->dtype]);
 	size_t copies = MAX(howmany(experiment->rotate_bytes, size), 1U);
 	int r;
 
@@ -122,8 +122,8 @@ static int rig_init(Rig *rig, Outcome *outcome)
 		r = create_matmul(rig, outcome);
 	if (r < 0)
 		return r;
-	rig->source = matrix_allocate(rows * shape.k * dtype_size(dtype));
-	rig->product = matrix_allocate(rows * shape.n * dtype_size(dtype));
+	rig->source = matrix_allocate(rows * shape.k * dtype_bytes[dtype]);
+	rig->product = matrix_allocate(rows * shape.n * dtype_bytes[dtype]);
 	if (!rig->source || !rig->product)
 		return -ENOMEM;
 	matrix_fill(rig->source, rows * shape.k, dtype, 1);
