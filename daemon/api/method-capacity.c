@@ -15,7 +15,7 @@ static unsigned leases_left(const Manager *manager, const Order *order)
 }
 
 /* Inside a lease, the cores that nothing nested in it holds. */
-static unsigned count_free_cores(Manager *manager, const Order *order)
+static IdSet find_free_cores(Manager *manager, const Order *order)
 {
 	const Lease *parent = ledger_find(manager->ledger, order->parent);
 	IdSet cores =
@@ -24,7 +24,7 @@ static unsigned count_free_cores(Manager *manager, const Order *order)
 	LEASES_FOREACH(lease, ledger_leases(manager->ledger))
 		if (parent && streq(lease->parent, parent->id))
 			id_set_subtract(&cores, &lease->placement.cores);
-	return id_set_count(&cores);
+	return cores;
 }
 
 static json_t *describe_full(const char *reason)
@@ -58,6 +58,7 @@ int method_get_capacity(Call *call, Error *error)
 	_cleanup_(order_clear) Order order = {};
 	_cleanup_(plan_clear) Plan plan = {};
 	Manager *manager = call->manager;
+	IdSet cores, cpus;
 	json_t *reply;
 	int r;
 
@@ -72,6 +73,9 @@ int method_get_capacity(Call *call, Error *error)
 	if (r < 0 && r != -EBUSY && r != -EDQUOT)
 		return r;
 	reply = r < 0 ? describe_full(error->message) : describe_room(manager, &order, &plan);
-	json_object_set_new(reply, "free_cores", json_integer(count_free_cores(manager, &order)));
+	cores = find_free_cores(manager, &order);
+	cpus = topology_cpus_of(manager->topology, &cores, NULL, true);
+	json_object_set_new(reply, "free_cores", json_integer(id_set_count(&cores)));
+	json_object_set_new(reply, "free_cpus", json_id_set(&cpus));
 	return call_reply(call, reply);
 }

@@ -34,6 +34,8 @@ int method_get_status(Call *call, Error *error)
 	r = ledger_begin(manager->ledger, &ledger, error);
 	if (r < 0)
 		return r;
+	if (ledger_leases(ledger)->count)
+		(void)keeper_take_census(manager->keeper, NULL);
 	leases = json_array();
 	LEASES_FOREACH(lease, ledger_leases(ledger))
 		if (lease->state == LEASE_WAITING)

@@ -62,8 +62,15 @@ static json_t *describe_lease(const Lease *lease)
 json_t *lease_to_json(const Lease *lease)
 {
 	uint64_t now = clock_usec(CLOCK_BOOTTIME);
-	json_t *object = describe_lease(lease);
+	json_t *object = describe_lease(lease), *pids = json_array();
 
+	if (lease->state == LEASE_RUNNING && !lease->foreign) {
+		if (!lease->care.root_is_elsewhere)
+			json_array_append_new(pids, json_integer(lease->process.pid));
+		ARRAY_FOREACH(process, lease->descendants, lease->descendant_count)
+			json_array_append_new(pids, json_integer(process->pid));
+	}
+	put(object, "pids", pids);
 	put(object, "contested", json_boolean(lease_is_contested(lease)));
 	put(object, "basis", json_string(basis_names[lease->basis]));
 	if (lease->request.shape.m)
