@@ -75,20 +75,20 @@ static int take_up(const Launch *launch, size_t index, Error *error)
 {
 	json_t *placement = json_array_get(json_get(launch->reply, "placements"), index);
 	_cleanup_(json_decrefp) json_t *taken = NULL, *own = json_copy((json_t *)launch->reply);
-	_cleanup_(connection_freep) Connection *connection = NULL;
+	_cleanup_(client_close) Client client = {};
 	Budget budget;
 	int r;
 
-	r = budget_of_self(&budget) ?: connection_open(NULL, &connection, error);
+	r = budget_of_self(&budget);
 	if (r >= 0)
-		r = connection_call(connection, "Launch",
-				    json_pack("{sO so so}", "lease", json_get(placement, "lease"),
-					      "budget", budget_to_json(&budget), "name",
-					      json_text(basename(launch->arguments->words[0]))),
-				    &taken, error);
+		r = client_call(&client, "Launch",
+				json_pack("{sO so so}", "lease", json_get(placement, "lease"),
+					  "budget", budget_to_json(&budget), "name",
+					  json_text(basename(launch->arguments->words[0]))),
+				&taken, error);
 	if (r < 0)
 		return r;
-	job_hold_lease(connection);
+	job_hold_lease(&client);
 	json_object_set_new(own, "placements", json_pack("[O]", placement));
 	json_object_set_new(own, "pinned", json_boolean(json_get_boolean(taken, "pinned")));
 	return enter(launch, own, error);

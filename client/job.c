@@ -31,22 +31,19 @@ static int on_waiting(json_t *reply, void *userdata)
 }
 
 /* Going embedded instead would take the very cores that the job has been waiting for. */
-static int reconnect(Connection **connection, Error *error)
+static int reconnect(Client *client, Error *error)
 {
+	client_close(client);
+	client->target = CLIENT_SERVICE;
 	for (int i = 0; i < RECONNECT_TRIES; i++) {
-		Connection *fresh;
-
 		usleep(RECONNECT_PAUSE);
-		if (connection_open_service(&fresh, error) < 0)
-			continue;
-		connection_free(*connection);
-		*connection = fresh;
-		return 0;
+		if (client_connect(client, error) >= 0)
+			return 0;
 	}
 	return -ECONNRESET;
 }
 
-int job_launch(Connection **connection, json_t *parameters, json_t **ret_reply, Error *error)
+int job_launch(Client *client, json_t *parameters, json_t **ret_reply, Error *error)
 {
 	uint64_t timeout = json_get_integer(parameters, "wait_timeout"), started = now_usec();
 	bool waiting = false;
@@ -54,13 +51,13 @@ int job_launch(Connection **connection, json_t *parameters, json_t **ret_reply, 
 	json_object_set_new(parameters, "key",
 			    json_sprintf("launch %d at %ju", getpid(), (uintmax_t)started));
 	for (bool first = true;; first = false) {
-		int r = connection_stream(*connection, "Launch", json_incref(parameters),
-					  on_waiting, &waiting, ret_reply, error);
+		int r = client_stream(client, "Launch", json_incref(parameters), on_waiting,
+				      &waiting, ret_reply, error);
 
 		/* A restart drops the calls under way. Only a waiter outlasts more than one. */
-		if (r != -ECONNRESET || !(first || waiting) || connection_is_embedded(*connection))
+		if (r != -ECONNRESET || !(first || waiting) || client->child)
 			return r;
-		r = reconnect(connection, error);
+		r = reconnect(client, error);
 		if (r < 0)
 			return r;
 		if (timeout)
@@ -71,9 +68,9 @@ int job_launch(Connection **connection, json_t *parameters, json_t **ret_reply, 
 	}
 }
 
-void job_hold_lease(Connection *connection)
+void job_hold_lease(Client *client)
 {
-	_cleanup_(closep) int fd = connection_take_fd(connection);
+	_cleanup_(closep) int fd = client_take_fd(client);
 
 	if (fd >= 0 && fcntl(fd, F_DUPFD, HOLD_FD_FLOOR) < 0)
 		(void)fcntl(fd, F_DUPFD, STDERR_FILENO + 1);

@@ -1,17 +1,17 @@
 /* Turns this process into a job. */
 #pragma once
 
-#include "client/connection.h"
+#include "client/client.h"
 #include "lib/request.h"
 
 /*
  * Calls Launch, which may wait for room, and for as long as it does outlasts a restart of the
- * service: `*connection` is then a new one. It leaves `parameters` to the caller.
+ * service. It leaves `parameters` to the caller.
  */
-int job_launch(Connection **connection, json_t *parameters, json_t **ret_reply, Error *error);
+int job_launch(Client *client, json_t *parameters, json_t **ret_reply, Error *error);
 
 /* Keeps the lease of the last reply alive in whatever this process execs or starts. */
-void job_hold_lease(Connection *connection);
+void job_hold_lease(Client *client);
 
 /* Takes on the mask, the memory policy and the variables of a reply with one placement. */
 int job_enter(const json_t *reply, const Request *request, Error *error);

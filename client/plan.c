@@ -1,5 +1,5 @@
 /* numapin plan: advice, which claims nothing. */
-#include "client/connection.h"
+#include "client/client.h"
 #include "client/output.h"
 #include "client/placements.h"
 #include "client/query.h"
@@ -53,7 +53,8 @@ static void print_capacity(const json_t *reply)
 
 static int run(const Arguments *arguments, Error *error)
 {
-	_cleanup_(connection_freep) Connection *connection = NULL;
+	_cleanup_(client_close)
+		Client client = { .topology = arguments_get(arguments, "topology") };
 	_cleanup_(json_decrefp) json_t *parameters = NULL, *reply = NULL;
 	bool capacity = arguments_get(arguments, "capacity");
 	int r;
@@ -61,14 +62,12 @@ static int run(const Arguments *arguments, Error *error)
 	if (capacity && arguments_get(arguments, "format"))
 		return error_set(error, -EINVAL, "give --capacity or --format, not both");
 	r = format_check(arguments, error) ?: build_parameters(arguments, &parameters, error);
-	if (r >= 0)
-		r = connection_open(arguments_get(arguments, "topology"), &connection, error);
 	if (r < 0)
 		return r;
 	if (capacity)
 		drop_inheritance(parameters);
-	r = connection_call(connection, capacity ? "GetCapacity" : "Plan", TAKE_PTR(parameters),
-			    &reply, error);
+	r = client_call(&client, capacity ? "GetCapacity" : "Plan", TAKE_PTR(parameters), &reply,
+			error);
 	if (r < 0)
 		return r;
 

@@ -11,13 +11,13 @@ typedef struct Probe {
 	bool for_launch;
 	bool announced;
 	double fraction;
-	Connection *service; /* whose leases an embedded probe has to keep off */
+	Client *service; /* whose leases an embedded probe has to keep off */
 } Probe;
 
-static int service_free_cpus(Connection *service, IdSet *ret_cpus, Error *error)
+static int service_free_cpus(Client *service, IdSet *ret_cpus, Error *error)
 {
 	_cleanup_(json_decrefp) json_t *status = NULL;
-	int r = connection_call(service, "GetStatus", NULL, &status, error);
+	int r = client_call(service, "GetStatus", NULL, &status, error);
 
 	if (r >= 0)
 		*ret_cpus = json_get_id_set(status, "free_cpus");
@@ -49,16 +49,15 @@ static int on_progress(json_t *reply, void *userdata)
 	return 0;
 }
 
-static int call_probe(Connection *connection, Probe *probe, const Budget *budget,
-		      json_t **ret_reply, Error *error)
+static int call_probe(Client *client, Probe *probe, const Budget *budget, json_t **ret_reply,
+		      Error *error)
 {
 	json_t *parameters =
 		json_pack("{so so so* sb}", "request", request_to_json(probe->request), "budget",
 			  budget_to_json(budget), "time_limit",
 			  probe->time_limit ? json_integer((json_int_t)probe->time_limit) : NULL,
 			  "for_launch", probe->for_launch);
-	int r = connection_stream(connection, "Probe", parameters, on_progress, probe, ret_reply,
-				  error);
+	int r = client_stream(client, "Probe", parameters, on_progress, probe, ret_reply, error);
 
 	progress_end();
 	return r;
@@ -68,7 +67,7 @@ static int call_probe(Connection *connection, Probe *probe, const Budget *budget
 static int probe_beside_service(Probe *probe, Budget budget, json_t **ret_reply, Error *error)
 {
 	for (;;) {
-		_cleanup_(connection_freep) Connection *own = NULL;
+		_cleanup_(client_close) Client own = { CLIENT_EMBEDDED };
 		IdSet free_cpus;
 		int r;
 
@@ -81,32 +80,30 @@ static int probe_beside_service(Probe *probe, Budget budget, json_t **ret_reply,
 		if (id_set_is_empty(&budget.cpus))
 			return error_set(error, -EBUSY,
 					 "no core is free to probe: each is leased or reserved");
-		r = connection_open_embedded(&own, error);
-		if (r >= 0)
-			r = call_probe(own, probe, &budget, ret_reply, error);
+		r = call_probe(&own, probe, &budget, ret_reply, error);
 		if (r != -EAGAIN)
 			return r;
 	}
 }
 
-static int probe_anywhere(Connection *connection, Probe *probe, const Budget *budget,
-			  json_t **ret_reply, Error *error)
+static int probe_anywhere(Client *client, Probe *probe, const Budget *budget, json_t **ret_reply,
+			  Error *error)
 {
-	int r = call_probe(connection, probe, budget, ret_reply, error);
+	int r = call_probe(client, probe, budget, ret_reply, error);
 
 	if (r != -EPERM || !probe->request->shape.m)
 		return r;
 	*error = (Error){};
-	probe->service = connection;
+	probe->service = client;
 	return probe_beside_service(probe, *budget, ret_reply, error);
 }
 
-int probe_for_request(Connection *connection, const Request *request, const Budget *budget,
+int probe_for_request(Client *client, const Request *request, const Budget *budget,
 		      json_t **ret_records, Error *error)
 {
 	Probe probe = { .request = request, .for_launch = true };
 	_cleanup_(json_decrefp) json_t *reply = NULL;
-	int r = probe_anywhere(connection, &probe, budget, &reply, error);
+	int r = probe_anywhere(client, &probe, budget, &reply, error);
 
 	if (r < 0)
 		return r;
@@ -151,7 +148,7 @@ static int check_outcome(const json_t *reply, Error *error)
 
 static int run(const Arguments *arguments, Error *error)
 {
-	_cleanup_(connection_freep) Connection *connection = NULL;
+	_cleanup_(client_close) Client client = {};
 	_cleanup_(json_decrefp) json_t *reply = NULL;
 	Request request = {};
 	Probe probe = { .request = &request };
@@ -160,8 +157,7 @@ static int run(const Arguments *arguments, Error *error)
 
 	if ((r = read_options(arguments, &request, &probe, error)) < 0 ||
 	    (r = budget_of_self(&budget)) < 0 ||
-	    (r = connection_open(NULL, &connection, error)) < 0 ||
-	    (r = probe_anywhere(connection, &probe, &budget, &reply, error)) < 0)
+	    (r = probe_anywhere(&client, &probe, &budget, &reply, error)) < 0)
 		return r;
 	if (arguments_get(arguments, "json"))
 		print_json(reply);

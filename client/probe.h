@@ -1,7 +1,7 @@
 /* Probing, for the commands that need records before they can go on. */
 #pragma once
 
-#include "client/connection.h"
+#include "client/client.h"
 #include "lib/budget.h"
 #include "lib/request.h"
 
@@ -10,5 +10,5 @@
  * to the user, as with a shape, it is measured embedded, and `*ret_records` gets the measurements
  * to send with the request; otherwise it gets NULL.
  */
-int probe_for_request(Connection *connection, const Request *request, const Budget *budget,
+int probe_for_request(Client *client, const Request *request, const Budget *budget,
 		      json_t **ret_records, Error *error);

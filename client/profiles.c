@@ -1,8 +1,8 @@
 /* numapin profiles: the winners that tune has stored. */
 #include "client/profiles.h"
 
+#include "client/client.h"
 #include "client/command.h"
-#include "client/connection.h"
 #include "client/exchange.h"
 #include "client/output.h"
 #include "client/table.h"

@@ -1,8 +1,8 @@
 /* numapin records: what the probe has measured. */
 #include "client/records.h"
 
+#include "client/client.h"
 #include "client/command.h"
-#include "client/connection.h"
 #include "client/measurements.h"
 #include "client/output.h"
 #include "lib/text.h"

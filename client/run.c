@@ -47,7 +47,7 @@ static int build_parameters(const Arguments *arguments, const CommandIdentity *c
 static int take_lease(const Arguments *arguments, const CommandIdentity *command,
 		      json_t **ret_reply, Error *error)
 {
-	_cleanup_(connection_freep) Connection *connection = NULL;
+	_cleanup_(client_close) Client client = {};
 	_cleanup_(json_decrefp) json_t *parameters = NULL;
 	json_t *records = NULL;
 	Budget budget;
@@ -55,11 +55,9 @@ static int take_lease(const Arguments *arguments, const CommandIdentity *command
 
 	r = build_parameters(arguments, command, &parameters, &budget, error);
 	if (r >= 0)
-		r = connection_open(NULL, &connection, error);
-	if (r >= 0)
-		r = job_launch(&connection, parameters, ret_reply, error);
+		r = job_launch(&client, parameters, ret_reply, error);
 	if (r == -ENODATA) {
-		r = probe_for_request(connection, &arguments->request, &budget, &records, error);
+		r = probe_for_request(&client, &arguments->request, &budget, &records, error);
 		if (r < 0)
 			note("cannot probe, so the job is placed from the topology: %s",
 			     error_message(error, r));
@@ -67,10 +65,10 @@ static int take_lease(const Arguments *arguments, const CommandIdentity *command
 		if (records)
 			json_object_set_new(parameters, "records", records);
 		json_object_del(parameters, "may_probe");
-		r = job_launch(&connection, parameters, ret_reply, error);
+		r = job_launch(&client, parameters, ret_reply, error);
 	}
 	if (r >= 0)
-		job_hold_lease(connection);
+		job_hold_lease(&client);
 	return r;
 }
 

@@ -2,8 +2,8 @@
 #include <ctype.h>
 #include <stdarg.h>
 
+#include "client/client.h"
 #include "client/command.h"
-#include "client/connection.h"
 #include "client/drawing.h"
 #include "client/output.h"
 #include "lib/budget.h"
@@ -182,15 +182,13 @@ static void print_topology(const json_t *topology, const Budget *budget)
 
 static int run_topology(const Arguments *arguments, Error *error)
 {
-	_cleanup_(connection_freep) Connection *connection = NULL;
+	_cleanup_(client_close)
+		Client client = { .topology = arguments_get(arguments, "topology") };
 	_cleanup_(json_decrefp) json_t *topology = NULL;
 	Budget budget = {};
 	int r;
 
-	r = connection_open(arguments_get(arguments, "topology"), &connection, error);
-	if (r < 0)
-		return r;
-	r = connection_call(connection, "GetTopology", NULL, &topology, error);
+	r = client_call(&client, "GetTopology", NULL, &topology, error);
 	if (r < 0)
 		return r;
 	if (!json_get_boolean(topology, "simulated")) {

@@ -3,7 +3,7 @@
 #include <numaif.h>
 #include <sys/utsname.h>
 
-#include "client/connection.h"
+#include "client/client.h"
 #include "client/doctor/wording.h"
 #include "lib/file.h"
 #include "lib/parse.h"

@@ -3,7 +3,7 @@
 #include <numa.h>
 #include <stdarg.h>
 
-#include "client/connection.h"
+#include "client/client.h"
 #include "lib/clock.h"
 #include "lib/file.h"
 #include "lib/text.h"
@@ -91,27 +91,25 @@ static void read_layout(Host *host)
 
 static void ask_daemon(Host *host)
 {
-	_cleanup_(connection_freep) Connection *connection = NULL;
+	_cleanup_(client_close) Client client = { .no_new_state = true };
 	Error *error = &host->daemon_error, records_error = {};
 	int r;
 
 	(void)setenv("NUMAPIN_TIMEOUT", DAEMON_PATIENCE, false);
-	r = connection_open_to_look(&connection, error);
-	if (r >= 0)
-		r = connection_call(connection, "GetTopology", NULL, &host->topology, error);
+	r = client_call(&client, "GetTopology", NULL, &host->topology, error);
 	if (r >= 0 && json_get_boolean(host->topology, "simulated")) {
 		json_decref(TAKE_PTR(host->topology));
 		r = error_set(error, -EOPNOTSUPP, "the service simulates another machine");
 	}
 	if (r >= 0)
-		r = connection_call(connection, "GetStatus", NULL, &host->status, error);
+		r = client_call(&client, "GetStatus", NULL, &host->status, error);
 	if (r < 0) {
 		if (!error->message[0])
 			error_format(error, "%s", strerror(-r));
 		host_note_unread(host, "leases and records: %s", error->message);
 		return;
 	}
-	r = connection_call(connection, "ListRecords", NULL, &host->records, &records_error);
+	r = client_call(&client, "ListRecords", NULL, &host->records, &records_error);
 	if (r < 0)
 		host_note_unread(host, "the records: %s", error_message(&records_error, r));
 }

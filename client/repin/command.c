@@ -1,6 +1,6 @@
 /* numapin repin and unpin: the service moves the threads, and then this process the pages. */
 #include "client/command.h"
-#include "client/connection.h"
+#include "client/client.h"
 #include "client/output.h"
 #include "client/placements.h"
 #include "client/repin/migrate.h"
@@ -43,15 +43,14 @@ static int read_mode(const Arguments *arguments, MigrateMode *ret_mode, Error *e
 }
 
 /* Naming any process of a leased job moves all of it, so all of it needs room. */
-static pid_t head_of_job(Connection *connection, pid_t pid)
+static pid_t head_of_job(Client *client, pid_t pid)
 {
 	_cleanup_(json_decrefp) json_t *status = NULL;
 	const json_t *lease;
 	ProcStat stat;
 	size_t i;
 
-	if (!host_has_several_nodes() ||
-	    connection_call(connection, "GetStatus", NULL, &status, NULL) < 0)
+	if (!host_has_several_nodes() || client_call(client, "GetStatus", NULL, &status, NULL) < 0)
 		return pid;
 	for (pid_t next = pid; next > 0 && proc_stat_read(next, 0, &stat) >= 0; next = stat.parent)
 		json_array_foreach(json_get(status, "leases"), i, lease)
@@ -61,13 +60,12 @@ static pid_t head_of_job(Connection *connection, pid_t pid)
 	return pid;
 }
 
-static void add_request(Connection *connection, json_t *parameters, const Arguments *arguments,
+static void add_request(Client *client, json_t *parameters, const Arguments *arguments,
 			MigrateMode mode)
 {
 	const char *lease = arguments_get(arguments, "lease");
 	pid_t pid = (pid_t)json_get_integer(parameters, "pid");
-	json_t *resident =
-		mode == MIGRATE_NONE ? NULL : migrate_measure(head_of_job(connection, pid));
+	json_t *resident = mode == MIGRATE_NONE ? NULL : migrate_measure(head_of_job(client, pid));
 
 	json_object_set_new(parameters, "request", request_to_json(&arguments->request));
 	json_object_set_new(parameters, "force", json_boolean(arguments_get(arguments, "force")));
@@ -126,7 +124,7 @@ static void print_result(const Arguments *arguments, json_t *reply, const Migrat
 
 static int run_repin(const Arguments *arguments, Error *error)
 {
-	_cleanup_(connection_freep) Connection *connection = NULL;
+	_cleanup_(client_close) Client client = {};
 	_cleanup_(json_decrefp) json_t *parameters = NULL, *reply = NULL;
 	const json_t *placement;
 	Migration migration;
@@ -134,11 +132,11 @@ static int run_repin(const Arguments *arguments, Error *error)
 	int r;
 
 	r = name_target(arguments->words[0], &parameters, error)
-		    ?: read_mode(arguments, &mode, error) ?: connection_open(NULL, &connection, error);
+		    ?: read_mode(arguments, &mode, error);
 	if (r < 0)
 		return r;
-	add_request(connection, parameters, arguments, mode);
-	r = connection_call(connection, "Repin", TAKE_PTR(parameters), &reply, error);
+	add_request(&client, parameters, arguments, mode);
+	r = client_call(&client, "Repin", TAKE_PTR(parameters), &reply, error);
 	if (r < 0)
 		return r;
 	print_notes(reply);
@@ -150,10 +148,10 @@ static int run_repin(const Arguments *arguments, Error *error)
 		model_bring(arguments->request.model, placement);
 	/* The job may have ended meanwhile, and its lease with it. */
 	if (migration.moved)
-		(void)connection_call(connection, "CountMigration",
-				      json_pack("{s:O,s:I}", "lease", json_get(placement, "lease"),
-						"bytes", (json_int_t)migration.moved),
-				      NULL, NULL);
+		(void)client_call(&client, "CountMigration",
+				  json_pack("{s:O,s:I}", "lease", json_get(placement, "lease"),
+					    "bytes", (json_int_t)migration.moved),
+				  NULL, NULL);
 	print_result(arguments, reply, &migration);
 	return EXIT_SUCCESS;
 }

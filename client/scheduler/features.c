@@ -1,6 +1,6 @@
 /* numapin features: what this host has been seen to do, for Slurm's Features=. */
+#include "client/client.h"
 #include "client/command.h"
-#include "client/connection.h"
 #include "client/output.h"
 
 static bool ran_in_bf16(const json_t *measurement)
@@ -53,14 +53,13 @@ static void print_list(const json_t *features)
 static int run(const Arguments *arguments, Error *error)
 {
 	_cleanup_(json_decrefp) json_t *topology = NULL, *records = NULL, *report = NULL;
-	_cleanup_(connection_freep) Connection *connection = NULL;
+	_cleanup_(client_close) Client client = {};
 	const json_t *measurements;
 	int r;
 
-	if ((r = connection_open(NULL, &connection, error)) < 0 ||
-	    (r = connection_call(connection, "GetTopology", NULL, &topology, error)) < 0 ||
-	    (r = connection_call(connection, "ListRecords", json_pack("{s:s}", "dtype", "bf16"),
-				 &records, error)) < 0)
+	if ((r = client_call(&client, "GetTopology", NULL, &topology, error)) < 0 ||
+	    (r = client_call(&client, "ListRecords", json_pack("{s:s}", "dtype", "bf16"), &records,
+			     error)) < 0)
 		return r;
 	measurements = json_get(records, "measurements");
 	if (json_array_size(measurements) == 0)

@@ -1,6 +1,6 @@
 /* numapin metrics: Prometheus text, for node_exporter's textfile collector. */
+#include "client/client.h"
 #include "client/command.h"
-#include "client/connection.h"
 #include "client/exchange.h"
 #include "client/output.h"
 #include "lib/clock.h"
@@ -153,14 +153,13 @@ static int run(const Arguments *arguments, Error *error)
 {
 	_cleanup_(json_decrefp) json_t *reply = NULL, *status = NULL;
 	const char *path = arguments_get(arguments, "output");
-	_cleanup_(connection_freep) Connection *connection = NULL;
+	_cleanup_(client_close) Client client = {};
 	int r;
 
 	if (path && arguments_get(arguments, "json"))
 		return error_set(error, -EINVAL, "give --output or --json, not both");
-	if ((r = connection_open(NULL, &connection, error)) < 0 ||
-	    (r = connection_call(connection, "GetMetrics", NULL, &reply, error)) < 0 ||
-	    (r = connection_call(connection, "GetStatus", NULL, &status, error)) < 0)
+	if ((r = client_call(&client, "GetMetrics", NULL, &reply, error)) < 0 ||
+	    (r = client_call(&client, "GetStatus", NULL, &status, error)) < 0)
 		return r;
 	json_object_set(reply, "repairs", json_get(status, "repairs"));
 	json_object_set(reply, "migrated_bytes", json_get(status, "migrated_bytes"));

@@ -1,5 +1,5 @@
 /* numapin reserve and release: cores for a job that is still to come. */
-#include "client/connection.h"
+#include "client/client.h"
 #include "client/output.h"
 #include "client/query.h"
 #include "client/scheduler/format.h"
@@ -52,16 +52,14 @@ static void note_leases(const json_t *reply)
 
 static int run_reserve(const Arguments *arguments, Error *error)
 {
-	_cleanup_(connection_freep) Connection *connection = NULL;
+	_cleanup_(client_close) Client client = {};
 	_cleanup_(json_decrefp) json_t *parameters = NULL, *reply = NULL;
 	int r;
 
 	r = format_check(arguments, error) ?: build_parameters(arguments, &parameters, error);
 	if (r >= 0)
-		r = connection_open(NULL, &connection, error);
-	if (r >= 0)
-		r = connection_stream(connection, "Reserve", TAKE_PTR(parameters), on_waiting, NULL,
-				      &reply, error);
+		r = client_stream(&client, "Reserve", TAKE_PTR(parameters), on_waiting, NULL,
+				  &reply, error);
 	if (r < 0)
 		return r;
 
@@ -96,12 +94,12 @@ const Command command_reserve = {
 
 static int run_release(const Arguments *arguments, Error *error)
 {
-	_cleanup_(connection_freep) Connection *connection = NULL;
-	int status = EXIT_SUCCESS, r = connection_open(NULL, &connection, error);
+	_cleanup_(client_close) Client client = {};
+	int status = EXIT_SUCCESS, r = 0;
 
 	for (char **id = arguments->words; r >= 0 && *id; id++) {
-		r = connection_call(connection, "Release",
-				    json_pack("{s:o}", "lease", json_text(*id)), NULL, error);
+		r = client_call(&client, "Release", json_pack("{s:o}", "lease", json_text(*id)),
+				NULL, error);
 		/* One that has expired must not keep the others held. */
 		if (r == -ENOENT || r == -EPERM) {
 			print_failure(error, r);

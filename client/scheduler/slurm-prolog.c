@@ -1,5 +1,5 @@
 /* numapin slurm-prolog: places the task that Slurm is about to start, as its TaskProlog. */
-#include "client/connection.h"
+#include "client/client.h"
 #include "client/environment.h"
 #include "client/output.h"
 #include "client/query.h"

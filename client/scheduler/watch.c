@@ -1,6 +1,6 @@
 /* numapin watch: the leases, and then each change. */
+#include "client/client.h"
 #include "client/command.h"
-#include "client/connection.h"
 #include "lib/text.h"
 
 typedef struct Stream {
@@ -54,12 +54,10 @@ static int on_event(json_t *reply, void *userdata)
 
 static int run(const Arguments *arguments, Error *error)
 {
-	_cleanup_(connection_freep) Connection *connection = NULL;
+	_cleanup_(client_close) Client client = {};
 	Stream stream = { .json = arguments_get(arguments, "json"), .error = error };
-	int r = connection_open(NULL, &connection, error);
+	int r = client_stream(&client, "Watch", NULL, on_event, &stream, NULL, error);
 
-	if (r >= 0)
-		r = connection_stream(connection, "Watch", NULL, on_event, &stream, NULL, error);
 	if (r == -ECONNRESET && stream.started) {
 		error_format(error, "the service has stopped");
 		error_hint(error, "watch again, which starts with a new snapshot");

@@ -1,6 +1,6 @@
 /* numapin status: who holds which cores, and what they do with them. */
 #include "client/command.h"
-#include "client/connection.h"
+#include "client/client.h"
 #include "client/output.h"
 #include "client/status/view.h"
 #include "lib/clock.h"
@@ -27,13 +27,11 @@ static int choose_colour(const Arguments *arguments, Error *error)
 
 static int ask(json_t **ret_status, json_t **ret_topology, Error *error)
 {
-	_cleanup_(connection_freep) Connection *connection = NULL;
-	int r = connection_open(NULL, &connection, error);
+	_cleanup_(client_close) Client client = {};
+	int r = client_call(&client, "GetStatus", NULL, ret_status, error);
 
-	if (r >= 0)
-		r = connection_call(connection, "GetStatus", NULL, ret_status, error);
 	if (r >= 0 && ret_topology)
-		r = connection_call(connection, "GetTopology", NULL, ret_topology, error);
+		r = client_call(&client, "GetTopology", NULL, ret_topology, error);
 	return r;
 }
 

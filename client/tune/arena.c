@@ -32,7 +32,7 @@ int arena_plan(const Arena *arena, const Request *request, unsigned nodes, json_
 }
 
 /* Asking for a plan also refuses a request that can never fit, before anything is measured. */
-static int prepare(Connection *connection, const Request *request, bool may_probe, Arena *arena,
+static int prepare(Client *client, const Request *request, bool may_probe, Arena *arena,
 		   Error *error)
 {
 	_cleanup_(json_decrefp) json_t *reply = NULL;
@@ -40,11 +40,11 @@ static int prepare(Connection *connection, const Request *request, bool may_prob
 	Error cause = {};
 	int r;
 
-	r = connection_call(connection, "Plan",
-			    parameters_of(arena, request, getenv("NUMAPIN_LEASE")), &reply, error);
+	r = client_call(client, "Plan", parameters_of(arena, request, getenv("NUMAPIN_LEASE")),
+			&reply, error);
 	if (r < 0 || !may_probe || settled || streq(json_get_string(reply, "basis"), "probe"))
 		return r;
-	r = probe_for_request(connection, request, &arena->budget, &arena->records, &cause);
+	r = probe_for_request(client, request, &arena->budget, &arena->records, &cause);
 	if (r < 0)
 		note("cannot probe, so the search starts from the topology: %s",
 		     error_message(&cause, r));
@@ -149,15 +149,14 @@ int arena_take(const Request *request, bool may_probe, Arena *arena, Error *erro
 {
 	_cleanup_(json_decrefp) json_t *status = NULL, *topology = NULL, *parameters = NULL,
 				       *reply = NULL;
-	_cleanup_(connection_freep) Connection *connection = NULL;
+	_cleanup_(client_close) Client client = {};
 	Request whole;
 	int r;
 
 	r = budget_of_self(&arena->budget)
-		    ?: connection_open(NULL, &connection, error)
-		    ?: prepare(connection, request, may_probe, arena, error)
-		    ?: connection_call(connection, "GetTopology", NULL, &topology, error)
-		    ?: connection_call(connection, "GetStatus", NULL, &status, error);
+		    ?: prepare(&client, request, may_probe, arena, error)
+		    ?: client_call(&client, "GetTopology", NULL, &topology, error)
+		    ?: client_call(&client, "GetStatus", NULL, &status, error);
 	if (r < 0)
 		return r;
 	whole = request_free_cores(arena, request, status, topology);
@@ -169,12 +168,12 @@ int arena_take(const Request *request, bool may_probe, Arena *arena, Error *erro
 	}
 	parameters = parameters_of(arena, &whole, getenv("NUMAPIN_LEASE"));
 	json_object_set_new(parameters, "name", json_string("numapin tune"));
-	r = job_launch(&connection, parameters, &reply, error);
+	r = job_launch(&client, parameters, &reply, error);
 	if (r == -EDQUOT)
 		error_hint(error, "tune takes every free core: leave it fewer with --on-cpus");
 	if (r < 0)
 		return r;
-	job_hold_lease(connection);
+	job_hold_lease(&client);
 	print_notes(reply);
 	describe(arena, reply, topology);
 	return 0;

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "client/connection.h"
+#include "client/client.h"
 #include "lib/budget.h"
 #include "lib/request.h"
 
