@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "client/observe/process.h"
+#include "client/observe/sample.h"
 #include "lib/cgroup.h"
 #include "lib/parse.h"
 #include "lib/proc.h"

@@ -48,18 +48,8 @@ static int add_busiest(const Host *host, Subjects *subjects)
 	const Process *process;
 	int r = 0;
 
-	while (r >= 0 && subjects->count < BUSIEST_JOBS &&
-	       (process = busiest_left(host, subjects))) {
-		const json_t *lease =
-			process_lease(&host->sample, process, json_get(host->status, "leases"));
-		pid_t holder = (pid_t)json_get_integer(lease, "pid");
-
-		/* A leased job is judged as a whole. */
-		r = subjects_add_tree(
-			subjects, host,
-			sample_descends(&host->sample, process, holder) ? holder : process->pid,
-			false);
-	}
+	while (r >= 0 && subjects->count < BUSIEST_JOBS && (process = busiest_left(host, subjects)))
+		r = subjects_add_tree(subjects, host, process->pid, false);
 	return r;
 }
 

@@ -3,7 +3,7 @@
 #include <numa.h>
 #include <stdarg.h>
 
-#include "client/client.h"
+#include "client/observe/members.h"
 #include "lib/clock.h"
 #include "lib/file.h"
 #include "lib/text.h"
@@ -89,27 +89,26 @@ static void read_layout(Host *host)
 	}
 }
 
-static void ask_daemon(Host *host)
+static void ask_daemon(Client *client, Host *host)
 {
-	_cleanup_(client_close) Client client = { .no_new_state = true };
 	Error *error = &host->daemon_error, records_error = {};
 	int r;
 
 	(void)setenv("NUMAPIN_TIMEOUT", DAEMON_PATIENCE, false);
-	r = client_call(&client, "GetTopology", NULL, &host->topology, error);
+	r = client_call(client, "GetTopology", NULL, &host->topology, error);
 	if (r >= 0 && json_get_boolean(host->topology, "simulated")) {
 		json_decref(TAKE_PTR(host->topology));
 		r = error_set(error, -EOPNOTSUPP, "the service simulates another machine");
 	}
 	if (r >= 0)
-		r = client_call(&client, "GetStatus", NULL, &host->status, error);
+		r = client_call(client, "GetStatus", NULL, &host->status, error);
 	if (r < 0) {
 		if (!error->message[0])
 			error_format(error, "%s", strerror(-r));
 		host_note_unread(host, "leases and records: %s", error->message);
 		return;
 	}
-	r = client_call(&client, "ListRecords", NULL, &host->records, &records_error);
+	r = client_call(client, "ListRecords", NULL, &host->records, &records_error);
 	if (r < 0)
 		host_note_unread(host, "the records: %s", error_message(&records_error, r));
 }
@@ -158,13 +157,22 @@ static int find_quotas(Host *host, pid_t pid)
 	return 0;
 }
 
+int host_list_job(const Host *host, pid_t pid, bool named, PidList *list)
+{
+	const json_t *lease = members_find_lease(host->status, pid);
+
+	if (lease && (!named || json_get_integer(lease, "pid") == pid))
+		return members_list(lease, list);
+	return pid_list_add(list, pid);
+}
+
 static int take_sample(Host *host, pid_t pid)
 {
 	Sample *sample = &host->sample;
 	int r;
 
 	sample->duration = SAMPLE_TIME;
-	if (pid && pid_list_add(&sample->roots, pid) < 0)
+	if (pid && host_list_job(host, pid, true, &sample->roots) < 0)
 		return -ENOMEM;
 	r = sample_begin(sample);
 	for (size_t i = 0; r >= 0 && i < sample->process_count; i++)
@@ -180,16 +188,20 @@ static int take_sample(Host *host, pid_t pid)
 int host_observe(pid_t pid, Host **ret_host, Error *error)
 {
 	_cleanup_(host_freep) Host *host = calloc(1, sizeof(*host));
+	_cleanup_(client_close) Client client = { .no_new_state = true };
 	int r;
 
 	if (!host || !(host->unread = json_array()))
 		return -ENOMEM;
 	read_layout(host);
-	ask_daemon(host);
+	ask_daemon(&client, host);
+	host->sample.ignored = client.child;
 	r = take_sample(host, pid);
 	if (r < 0)
 		return error_set(error, -EIO, "cannot watch the processes in /proc: %s",
 				 strerror(-r));
+	if (host->status)
+		members_refresh(&client, &host->status);
 	if (!sample_find(&host->sample, 1) && getpid() != 1)
 		host_note_unread(host, "other users' processes: /proc hides them");
 	*ret_host = TAKE_PTR(host);

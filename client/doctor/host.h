@@ -35,6 +35,12 @@ int host_observe(pid_t pid, Host **ret_host, Error *error);
 void host_free(Host *host);
 DEFINE_CLEANUP(Host *, host_free)
 
+/*
+ * Appends all the processes of the lease that `pid` runs in. It appends `pid` alone where that has
+ * no lease, or where the user has `named` it and it is not the one that took the lease.
+ */
+int host_list_job(const Host *host, pid_t pid, bool named, PidList *list);
+
 void host_note_unread(const Host *host, const char *format, ...) _printf_(2);
 
 /* The first CPU of each core that has any of `cpus`, and every CPU of those cores. */

@@ -206,16 +206,24 @@ static int add_member(Subjects *subjects, size_t first, const Subject *draft,
 
 int subjects_add_tree(Subjects *subjects, const Host *host, pid_t pid, bool named)
 {
+	_cleanup_(pid_list_clear) PidList tree = {};
 	const Sample *sample = &host->sample;
 	size_t first = subjects->count;
+	int r = host_list_job(host, pid, named, &tree);
+
+	if (r < 0)
+		return r;
+	r = proc_add_descendants(&tree);
+	if (r < 0)
+		return r;
 
 	ARRAY_FOREACH(process, sample->processes, sample->process_count) {
 		Subject draft = { .host = host, .named = named };
 
 		if (!process->thread_count || process->stat.kernel_thread ||
-		    !sample_descends(sample, process, pid) || subjects_have(subjects, process->pid))
+		    !pid_list_has(&tree, process->pid) || subjects_have(subjects, process->pid))
 			continue;
-		draft.lease = process_lease(sample, process, json_get(host->status, "leases"));
+		draft.lease = members_find_lease(host->status, process->pid);
 		if (add_member(subjects, first, &draft, process) < 0)
 			return -ENOMEM;
 	}

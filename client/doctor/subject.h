@@ -3,8 +3,8 @@
 
 #include "client/doctor/host.h"
 #include "client/doctor/runtimes.h"
+#include "client/observe/members.h"
 #include "client/observe/memory.h"
-#include "client/observe/process.h"
 
 typedef struct Member {
 	const Process *process;
@@ -39,7 +39,7 @@ typedef struct Subjects {
 	size_t count;
 } Subjects;
 
-/* Adds the tree under `pid`, but for the processes that are in a subject already. */
+/* Adds what host_list_job() lists and its descendants, but for those in a subject already. */
 int subjects_add_tree(Subjects *subjects, const Host *host, pid_t pid, bool named);
 bool subjects_have(const Subjects *subjects, pid_t pid);
 void subjects_clear(Subjects *subjects);

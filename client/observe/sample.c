@@ -26,16 +26,6 @@ const Process *sample_find(const Sample *sample, pid_t pid)
 	return bsearch(&pid, sample->processes, sample->process_count, sizeof(Process), by_pid);
 }
 
-bool sample_descends(const Sample *sample, const Process *process, pid_t ancestor)
-{
-	for (int depth = 0; process && depth < ANCESTORS_MAX; depth++) {
-		if (process->pid == ancestor)
-			return true;
-		process = sample_find(sample, process->stat.parent);
-	}
-	return false;
-}
-
 double sample_peak_load(const Sample *sample, const IdSet *cpus)
 {
 	double peak = 0;
@@ -109,7 +99,8 @@ static int list_processes(Sample *sample)
 		Process *process = &sample->processes[sample->process_count];
 
 		process->pid = *pid;
-		if (*pid != getpid() && proc_stat_read(*pid, 0, &process->stat) == 0 &&
+		if (*pid != getpid() && *pid != sample->ignored &&
+		    proc_stat_read(*pid, 0, &process->stat) == 0 &&
 		    !proc_stat_is_dead(&process->stat))
 			sample->process_count++;
 	}
@@ -121,14 +112,6 @@ static const Process *find_same(const Sample *sample, const Process *process)
 	const Process *found = sample_find(sample, process->pid);
 
 	return found && found->stat.start_time == process->stat.start_time ? found : NULL;
-}
-
-static bool is_wanted(const Sample *sample, const Process *process)
-{
-	ARRAY_FOREACH(root, sample->roots.pids, sample->roots.count)
-		if (sample_descends(sample, process, *root))
-			return true;
-	return false;
 }
 
 static void compare_process(Process *process, const Process *before, uint64_t begun)
@@ -167,7 +150,7 @@ static int look_again(Sample *sample, bool last)
 		else
 			process->watched = !before || process->stat.state == 'R' ||
 					   process->stat.cpu_ticks != before->stat.cpu_ticks ||
-					   is_wanted(sample, process);
+					   pid_list_has(&sample->roots, process->pid);
 		if (process->watched)
 			r = read_threads(process);
 		if (r >= 0 && process->watched && last)
@@ -183,6 +166,8 @@ int sample_begin(Sample *sample)
 
 	sample->cpus = calloc(ID_SET_SIZE, sizeof(CpuClocks));
 	r = sample->cpus ? list_processes(sample) : -ENOMEM;
+	if (r >= 0 && sample->roots.count)
+		r = proc_add_descendants(&sample->roots);
 	if (r < 0)
 		return r;
 	usleep(sample->duration / 5);

@@ -38,12 +38,13 @@ typedef struct Sample {
 	size_t process_count;
 	CpuClocks *cpus; /* ID_SET_SIZE of them */
 	PidList roots;
+	pid_t ignored; /* the caller's embedded numapind, or 0 */
 	uint64_t begun, duration;
 } Sample;
 
 /*
  * Watches the threads of `roots`, of their descendants, and of whatever else runs in a first look
- * that takes a fifth of `duration`. The caller fills in `roots` and `duration`.
+ * that takes a fifth of `duration`. The caller fills in `roots`, `ignored` and `duration`.
  */
 int sample_begin(Sample *sample);
 
@@ -53,9 +54,6 @@ void sample_clear(Sample *sample);
 
 /* NULL for a process that is gone. */
 const Process *sample_find(const Sample *sample, pid_t pid);
-
-/* A process counts as its own descendant. */
-bool sample_descends(const Sample *sample, const Process *process, pid_t ancestor);
 
 static inline bool thread_is_busy(const Thread *thread)
 {

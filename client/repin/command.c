@@ -1,6 +1,7 @@
 /* numapin repin and unpin: the service moves the threads, and then this process the pages. */
 #include "client/command.h"
 #include "client/client.h"
+#include "client/observe/members.h"
 #include "client/output.h"
 #include "client/placements.h"
 #include "client/repin/migrate.h"
@@ -43,21 +44,21 @@ static int read_mode(const Arguments *arguments, MigrateMode *ret_mode, Error *e
 }
 
 /* Naming any process of a leased job moves all of it, so all of it needs room. */
-static pid_t head_of_job(Client *client, pid_t pid)
+static json_t *measure_job(Client *client, pid_t pid)
 {
 	_cleanup_(json_decrefp) json_t *status = NULL;
+	_cleanup_(pid_list_clear) PidList job = {};
 	const json_t *lease;
-	ProcStat stat;
-	size_t i;
 
-	if (!host_has_several_nodes() || client_call(client, "GetStatus", NULL, &status, NULL) < 0)
-		return pid;
-	for (pid_t next = pid; next > 0 && proc_stat_read(next, 0, &stat) >= 0; next = stat.parent)
-		json_array_foreach(json_get(status, "leases"), i, lease)
-			if (json_get_integer(lease, "pid") == next &&
-			    streq(json_get_string(lease, "state"), "running"))
-				return next;
-	return pid;
+	if (!host_has_several_nodes())
+		return NULL;
+	(void)client_call(client, "GetStatus", NULL, &status, NULL);
+	lease = members_find_lease(status, pid);
+	if (json_get(lease, "pids"))
+		(void)members_list(lease, &job);
+	else if (pid_list_add(&job, pid) >= 0)
+		(void)proc_add_descendants(&job);
+	return migrate_measure(&job);
 }
 
 static void add_request(Client *client, json_t *parameters, const Arguments *arguments,
@@ -65,7 +66,7 @@ static void add_request(Client *client, json_t *parameters, const Arguments *arg
 {
 	const char *lease = arguments_get(arguments, "lease");
 	pid_t pid = (pid_t)json_get_integer(parameters, "pid");
-	json_t *resident = mode == MIGRATE_NONE ? NULL : migrate_measure(head_of_job(client, pid));
+	json_t *resident = mode == MIGRATE_NONE ? NULL : measure_job(client, pid);
 
 	json_object_set_new(parameters, "request", request_to_json(&arguments->request));
 	json_object_set_new(parameters, "force", json_boolean(arguments_get(arguments, "force")));

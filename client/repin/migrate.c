@@ -6,7 +6,6 @@
 #include "client/output.h"
 #include "client/repin/pages.h"
 #include "client/repin/regions.h"
-#include "lib/proc.h"
 #include "lib/text.h"
 
 /* Of an entry in /proc/PID/pagemap. */
@@ -31,18 +30,13 @@ typedef struct Job {
 	PageBatch own, shared;
 } Job;
 
-json_t *migrate_measure(pid_t pid)
+json_t *migrate_measure(const PidList *job)
 {
-	_cleanup_(pid_list_clear) PidList family = {};
 	_cleanup_(regions_clear) Regions regions = {};
-	json_t *resident;
+	json_t *resident = json_object();
 
-	if (!host_has_several_nodes() || pid_list_add(&family, pid) < 0 ||
-	    proc_add_descendants(&family) < 0)
-		return NULL;
-	ARRAY_FOREACH(member, family.pids, family.count)
-		(void)regions_read(*member, &(IdSet){}, &regions);
-	resident = json_object();
+	ARRAY_FOREACH(pid, job->pids, job->count)
+		(void)regions_read(*pid, &(IdSet){}, &regions);
 	for (int node = 0; node < NODE_LIMIT; node++) {
 		char key[16];
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/json.h"
+#include "lib/proc.h"
 
 typedef enum MigrateMode {
 	MIGRATE_NONE,
@@ -14,8 +15,8 @@ typedef struct Migration {
 	uint64_t moved, shared, left;
 } Migration;
 
-/* Parameter "resident" of Repin, for a process and its descendants; NULL where none is needed. */
-json_t *migrate_measure(pid_t pid);
+/* Parameter "resident" of Repin: the processes' private bytes on each node. */
+json_t *migrate_measure(const PidList *job);
 
 /* For the reply of Repin. It shows its progress, and warns of what goes wrong. */
 Migration migrate_job(const json_t *reply, MigrateMode mode);

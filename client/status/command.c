@@ -1,6 +1,7 @@
 /* numapin status: who holds which cores, and what they do with them. */
 #include "client/command.h"
 #include "client/client.h"
+#include "client/observe/members.h"
 #include "client/output.h"
 #include "client/status/view.h"
 #include "lib/clock.h"
@@ -25,26 +26,17 @@ static int choose_colour(const Arguments *arguments, Error *error)
 	return MIN(choice, 0);
 }
 
-static int ask(json_t **ret_status, json_t **ret_topology, Error *error)
-{
-	_cleanup_(client_close) Client client = {};
-	int r = client_call(&client, "GetStatus", NULL, ret_status, error);
-
-	if (r >= 0 && ret_topology)
-		r = client_call(&client, "GetTopology", NULL, ret_topology, error);
-	return r;
-}
-
-static int take_sample(const json_t *leases, Sample *sample)
+static int take_sample(const json_t *status, Sample *sample)
 {
 	const json_t *lease;
 	size_t i;
+	int r;
 
-	json_array_foreach(leases, i, lease)
-		if (json_get(lease, "pid") &&
-		    pid_list_add(&sample->roots, (pid_t)json_get_integer(lease, "pid")) < 0)
+	json_array_foreach(json_get(status, "leases"), i, lease)
+		if (members_list(lease, &sample->roots) < 0)
 			return -ENOMEM;
-	return sample_begin(sample) ?: sample_finish(sample);
+	r = sample_begin(sample);
+	return r < 0 ? r : sample_finish(sample);
 }
 
 static void print_summary(const View *view)
@@ -70,19 +62,23 @@ static void print_summary(const View *view)
 	puts("\n");
 }
 
-static int print_view(const json_t *topology, const json_t *status)
+static int print_view(Client *client, const json_t *topology, json_t **status)
 {
-	_cleanup_(sample_clear) Sample sample = { .duration = SAMPLE_TIME };
-	View view = { topology, status, json_get(status, "leases") };
+	_cleanup_(sample_clear)
+		Sample sample = { .ignored = client->child, .duration = SAMPLE_TIME };
+	View view = { topology };
 	int r;
 
-	if (!json_get_boolean(status, "simulated")) {
-		r = take_sample(view.leases, &sample);
+	if (!json_get_boolean(*status, "simulated")) {
+		r = take_sample(*status, &sample);
 		if (r < 0)
 			warning("cannot read the load from /proc: %s", strerror(-r));
 		else
 			view.sample = &sample;
+		members_refresh(client, status);
 	}
+	view.status = *status;
+	view.leases = json_get(*status, "leases");
 	print_summary(&view);
 	r = print_cores(&view);
 	if (r < 0)
@@ -94,15 +90,20 @@ static int print_view(const json_t *topology, const json_t *status)
 static int run(const Arguments *arguments, Error *error)
 {
 	_cleanup_(json_decrefp) json_t *status = NULL, *topology = NULL;
-	bool as_json = arguments_get(arguments, "json");
-	int r = choose_colour(arguments, error) ?: ask(&status, as_json ? NULL : &topology, error);
+	_cleanup_(client_close) Client client = {};
+	int r = choose_colour(arguments, error);
 
 	if (r < 0)
 		return r;
-	if (!as_json)
-		return print_view(topology, status);
-	print_json(status);
-	return EXIT_SUCCESS;
+	r = client_call(&client, "GetStatus", NULL, &status, error);
+	if (r < 0)
+		return r;
+	if (arguments_get(arguments, "json")) {
+		print_json(status);
+		return EXIT_SUCCESS;
+	}
+	r = client_call(&client, "GetTopology", NULL, &topology, error);
+	return r < 0 ? r : print_view(&client, topology, &status);
 }
 
 const Command command_status = {

@@ -3,8 +3,8 @@
 #include <sys/ioctl.h>
 
 #include "client/drawing.h"
+#include "client/observe/members.h"
 #include "client/observe/memory.h"
-#include "client/observe/process.h"
 #include "client/output.h"
 #include "client/status/view.h"
 #include "client/table.h"
@@ -42,36 +42,29 @@ static bool has_one_node(const View *view)
 	return json_array_size(json_get(view->topology, "nodes")) == 1;
 }
 
-static void add_process(const View *view, const Process *process, const json_t *lease,
-			uint64_t deadline, Activity *activity)
+static int find_activity(const View *view, const json_t *lease, uint64_t deadline,
+			 Activity *activity)
 {
+	_cleanup_(pid_list_clear) PidList members = {};
 	IdSet mems = json_get_id_set(lease, "mems");
-	int r;
 
-	activity->processes++;
-	ARRAY_FOREACH(thread, process->threads, process->thread_count)
-		activity->busy_threads += thread_is_busy(thread);
-	if (has_one_node(view) || activity->pages_unknown)
-		return;
-	r = now_usec() < deadline ? pages_add(&activity->pages, process->pid, &mems) : -ETIME;
-	activity->pages_unknown = r < 0 && r != -ENOENT && r != -ESRCH;
-}
+	if (view->sample && members_list(lease, &members) < 0)
+		return -ENOMEM;
+	ARRAY_FOREACH(pid, members.pids, members.count) {
+		const Process *process = sample_find(view->sample, *pid);
+		int r;
 
-static void find_activities(const View *view, Activity *activities)
-{
-	uint64_t deadline = now_usec() + PAGES_TIME_LIMIT;
-
-	ARRAY_FOREACH(process, view->sample->processes, view->sample->process_count) {
-		const json_t *own, *lease;
-		size_t i;
-
-		if (!process->watched)
+		if (!process)
 			continue;
-		own = process_lease(view->sample, process, view->leases);
-		json_array_foreach(view->leases, i, lease)
-			if (lease == own)
-				add_process(view, process, lease, deadline, &activities[i]);
+		activity->processes++;
+		ARRAY_FOREACH(thread, process->threads, process->thread_count)
+			activity->busy_threads += thread_is_busy(thread);
+		if (has_one_node(view) || activity->pages_unknown)
+			continue;
+		r = now_usec() < deadline ? pages_add(&activity->pages, *pid, &mems) : -ETIME;
+		activity->pages_unknown = r < 0 && r != -ENOENT && r != -ESRCH;
 	}
+	return 0;
 }
 
 static void add_list(Table *table, const json_t *lease, const char *field, bool wide)
@@ -142,22 +135,22 @@ static void add_row(Table *table, const View *view, size_t index, const Activity
 int print_jobs(const View *view)
 {
 	size_t count = json_array_size(view->leases);
-	_cleanup_(freep) Activity *activities = calloc(count + 1, sizeof(Activity));
+	uint64_t deadline = now_usec() + PAGES_TIME_LIMIT;
 	_cleanup_(table_clear) Table table = { .width = screen_width(), .row_style = lease_colour };
 	bool wide = table.width >= WIDE_SCREEN;
 
-	if (!activities)
-		return -ENOMEM;
 	if (count == 0)
 		return 0;
 	table.header =
 		wide ? "  LEASE\tKIND\t>PID\tCPUS\tMEMS\tUSER\t>AGE\t>BUSY\t>LOCAL\t>REPAIRS\tNAME"
 		     : "  LEASE\tKIND\t>PID\tCPUS\t>BUSY\t>LOCAL\t>REPAIRS\tNAME";
-	if (view->sample)
-		find_activities(view, activities);
 	for (size_t i = 0; i < count; i++) {
-		add_row(&table, view, i, &activities[i], wide);
-		pages_clear(&activities[i].pages);
+		Activity activity = {};
+
+		if (find_activity(view, json_array_get(view->leases, i), deadline, &activity) < 0)
+			return -ENOMEM;
+		add_row(&table, view, i, &activity, wide);
+		pages_clear(&activity.pages);
 	}
 	putchar('\n');
 	table_print(&table);

@@ -29,6 +29,45 @@ setup() {
 	is_healthy "$PID"
 }
 
+# Beside other load the orphan may not be among the busiest, which doctor picks by itself.
+judges_unnamed() {
+	examine && json_is --arg lease "$2" "any(.jobs[]; .pid == $1 and .lease == \$lease)"
+}
+
+orphan_is_in_its_lease() {
+	admit numapin run --no-probe --cores 1 -- sh -c "env -i '$PATIENT' --busy 1 & echo \$! >'$T/orphan'; sleep 1.5"
+	eventually is_gone "$PID"
+	lease=$(numapin status --json | jq -er '.leases[0].lease')
+	examine "$(<"$T/orphan")"
+	json_is --arg lease "$lease" '.jobs | map([.lease, .busy_threads]) == [[$lease, 1]]'
+	eventually judges_unnamed "$(<"$T/orphan")" "$lease"
+}
+
+@test "an orphan with an empty environment is in its lease, embedded" { orphan_is_in_its_lease; }
+
+@test "an orphan with an empty environment is in its lease, with the service" {
+	start_service
+	orphan_is_in_its_lease
+}
+
+@test "the process that took a lease stands for its orphans too" {
+	admit numapin run --no-probe --cores 1 -- sh -c "(env -i setsid '$PATIENT' --busy 1 & echo \$! >>'$T/started'); exec sleep 600"
+	examine "$PID"
+	json_is '.jobs | map([.process_count, .busy_threads]) == [[2, 1]]'
+}
+
+@test "children that start during the sample are in their lease" {
+	start_service
+	admit numapin run --no-probe --cores 1 -- sh -c 'echo ready; while :; do sleep 0.3 & sleep 0.1; done'
+	examine "$PID"
+	json_is '.jobs | length == 1 and .[0].lease != null and .[0].process_count > 1'
+}
+
+@test "a shell that runs doctor is judged without doctor's embedded numapind" {
+	run sh -c 'numapin doctor --json $$; :'
+	json_is '.jobs | map(.process_count) == [1]'
+}
+
 @test "oversubscribed: a restart with the printed command fits the threads" {
 	admit env OMP_NUM_THREADS=4 taskset -c "$B" "$PATIENT" --load libgomp.so.1 --busy-team
 	finds oversubscribed "$PID"

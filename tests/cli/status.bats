@@ -88,6 +88,19 @@ row_matches() { [[ $(row_of "$1") =~ $2 ]]; }
 	eventually row_matches firm ' 1/1 '
 }
 
+orphan_is_counted() {
+	background numapin run --no-probe --cores 1 -- sh -c 'env -i sh -c "while :; do :; done" & sleep 1.5'
+	eventually is_gone "$PID"
+	eventually row_matches firm ' 1/1 '
+}
+
+@test "an orphan with an empty environment counts in its lease, embedded" { orphan_is_counted; }
+
+@test "an orphan with an empty environment counts in its lease, with the service" {
+	start_service
+	orphan_is_counted
+}
+
 @test "a job's name cannot reach the terminal" {
 	name=$'\e[2J\n\xff'
 	ln -s "$(command -v sleep)" "$T/$name"

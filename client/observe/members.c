@@ -1,0 +1,46 @@
+#include "client/observe/members.h"
+
+/* 0 past the last. A service older than "pids" names only the lease's own process. */
+static pid_t member_at(const json_t *lease, size_t index)
+{
+	const json_t *pids = json_get(lease, "pids");
+
+	if (pids)
+		return (pid_t)json_integer_value(json_array_get(pids, index));
+	return index == 0 && streq(json_get_string(lease, "state"), "running")
+		       ? (pid_t)json_get_integer(lease, "pid")
+		       : 0;
+}
+
+const json_t *members_find_lease(const json_t *status, pid_t pid)
+{
+	const json_t *leases = json_get(status, "leases");
+
+	/* A nested lease comes after its parent, and may have the same "pid". */
+	for (size_t i = json_array_size(leases); i-- > 0;) {
+		const json_t *lease = json_array_get(leases, i);
+
+		for (size_t j = 0; member_at(lease, j); j++)
+			if (member_at(lease, j) == pid)
+				return lease;
+	}
+	return NULL;
+}
+
+int members_list(const json_t *lease, PidList *list)
+{
+	for (size_t i = 0; member_at(lease, i); i++)
+		if (pid_list_add(list, member_at(lease, i)) < 0)
+			return -ENOMEM;
+	return 0;
+}
+
+void members_refresh(Client *client, json_t **status)
+{
+	json_t *fresh;
+
+	if (client_call(client, "GetStatus", NULL, &fresh, NULL) < 0)
+		return;
+	json_decref(*status);
+	*status = fresh;
+}
