@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 
-#include "client/observe/sample.h"
 #include "lib/cgroup.h"
 #include "lib/parse.h"
 #include "lib/proc.h"
@@ -42,13 +41,14 @@ static unsigned ranks_in_part(const IdSet *part, const IdSet *whole, unsigned ra
 /* The launcher is the nearest ancestor that was not given the variable, and deals out its mask. */
 static unsigned share_of_launcher(const IdSet *mask, unsigned ranks, const char *variable)
 {
-	pid_t pid = getppid();
+	ProcWalk launcher = { getppid() };
 	IdSet cpus, cpuset;
-	ProcStat stat;
 
-	for (int i = 0; i < ANCESTORS_MAX && has_variable(pid, variable); i++)
-		pid = proc_stat_read(pid, 0, &stat) < 0 ? 0 : stat.parent;
-	if (pid <= 0 || affinity_get(pid, &cpus) < 0 || !id_set_contains(&cpus, mask))
+	while (has_variable(launcher.pid, variable))
+		if (!proc_ascend(&launcher))
+			return ranks;
+	if (launcher.pid <= 0 || affinity_get(launcher.pid, &cpus) < 0 ||
+	    !id_set_contains(&cpus, mask))
 		return ranks;
 	if (cgroup_cpuset("", 0, &cpuset) >= 0 && id_set_contains(&cpuset, mask))
 		id_set_intersect(&cpus, &cpuset);

@@ -10,6 +10,8 @@
 
 #define PF_FORKNOEXEC 0x00000040
 #define PF_KTHREAD 0x00200000
+/* Parents are read one by one while pids are reused, so they could form a ring. */
+#define ANCESTORS_MAX 1024
 #define STATUS_SIZE_MAX (1 << 20)
 #define WORDS_SIZE_MAX (16 << 20)
 
@@ -156,24 +158,36 @@ int proc_list_threads(pid_t pid, PidList *list)
 	return list_numbered_entries(path, list);
 }
 
+bool proc_ascend(ProcWalk *walk)
+{
+	ProcStat stat = {};
+
+	if (walk->depth++ >= ANCESTORS_MAX || proc_stat_read(walk->pid, 0, &stat) < 0 ||
+	    stat.parent <= 0)
+		return false;
+	walk->pid = stat.parent;
+	return true;
+}
+
 /* By every process's parent, since the kernel's "children" files are optional and lose entries. */
 int proc_add_descendants(PidList *list)
 {
-	_cleanup_(pid_list_clear) PidList all = {}, parents = {};
-	int r;
+	_cleanup_(pid_list_clear) PidList all = {};
+	int r = proc_list_all(&all);
 
-	r = proc_list_all(&all);
-	for (size_t i = 0; r >= 0 && i < all.count; i++) {
-		ProcStat stat = {};
+	if (r < 0)
+		return r;
+	ARRAY_FOREACH(pid, all.pids, all.count) {
+		ProcWalk walk = { *pid };
 
-		(void)proc_stat_read(all.pids[i], 0, &stat);
-		r = pid_list_add(&parents, stat.parent);
+		/* /proc lists by rising pid, so an ancestor with a lower one has been judged. */
+		while (!pid_list_has(list, walk.pid) && walk.pid >= *pid && proc_ascend(&walk))
+			continue;
+		if (walk.pid != *pid && pid_list_has(list, walk.pid) &&
+		    pid_list_add(list, *pid) < 0)
+			return -ENOMEM;
 	}
-	for (size_t next = 0; r >= 0 && next < list->count; next++)
-		for (size_t i = 0; r >= 0 && i < parents.count; i++)
-			if (parents.pids[i] == list->pids[next] && !pid_list_has(list, all.pids[i]))
-				r = pid_list_add(list, all.pids[i]);
-	return r;
+	return 0;
 }
 
 int words_read(pid_t pid, const char *file, Words *ret_words)

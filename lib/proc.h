@@ -41,6 +41,15 @@ void pid_list_clear(PidList *list);
 int proc_list_all(PidList *list);
 int proc_list_threads(pid_t pid, PidList *list);
 
+/* A walk up through a process's ancestors. Start it as { pid }. */
+typedef struct ProcWalk {
+	pid_t pid;
+	unsigned depth;
+} ProcWalk;
+
+/* Moves to the parent. Returns false where none can be seen. */
+bool proc_ascend(ProcWalk *walk);
+
 /* Appends every descendant of the processes in `list` that it does not hold yet. */
 int proc_add_descendants(PidList *list);
 

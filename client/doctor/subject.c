@@ -82,22 +82,19 @@ static int list_threads(Subject *subject)
  */
 static void guess_first_mask(Subject *subject)
 {
-	const Process *ancestor = subject->root->process;
+	ProcWalk ancestor = { subject->root->process->pid };
 	const char *variable = member_binding(subject->root);
 	IdSet cores = host_cores_of(subject->host, &subject->cpus), mask;
 
 	if (!variable || id_set_count(&cores) != 1)
 		return;
-	for (int depth = 0; ancestor && depth < ANCESTORS_MAX; depth++) {
-		if (affinity_get(ancestor->stat.parent, &mask) < 0)
-			return;
+	while (proc_ascend(&ancestor) && affinity_get(ancestor.pid, &mask) >= 0) {
 		id_set_intersect(&mask, &subject->allowed);
 		if (!id_set_contains(&subject->cpus, &mask)) {
 			if (id_set_contains(&mask, &subject->cpus))
 				subject->cpus = mask;
 			return;
 		}
-		ancestor = sample_find(&subject->host->sample, ancestor->stat.parent);
 	}
 }
 

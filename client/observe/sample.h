@@ -6,9 +6,6 @@
 /* The load up to which a CPU is idle. */
 #define IDLE_LOAD 0.25
 
-/* Parents are read one by one while pids are reused, so they could form a ring. */
-#define ANCESTORS_MAX 1024
-
 typedef struct Thread {
 	pid_t pid, tid;
 	double usage;  /* the share of the time in which it ran */

@@ -6,13 +6,17 @@
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
-#include "client/tune/reaper.h"
+#include "client/output.h"
 #include "client/tune/runner.h"
 #include "lib/clock.h"
+#include "lib/proc.h"
 #include "lib/text.h"
 
 /* For a filter of the command's, such as tee, to pass the last lines on. */
 #define LAST_WORDS (250 * USEC_PER_MSEC)
+#define TERM_TIMEOUT (2 * USEC_PER_SEC)
+#define KILL_TIMEOUT (60 * USEC_PER_SEC)
+#define REAP_INTERVAL (5 * USEC_PER_MSEC)
 
 typedef struct Supervisor {
 	const TrialOrder *order;
@@ -188,6 +192,44 @@ static bool keep_output(const Supervisor *supervisor, const Trial *trial)
 		scanner_write_tail(&supervisor->runners[i].scanner, stream);
 	}
 	return fclose(stream) == 0;
+}
+
+static bool has_children(void)
+{
+	pid_t pid;
+
+	while ((pid = waitpid(-1, NULL, WNOHANG)) > 0)
+		continue;
+	return pid == 0;
+}
+
+static void signal_descendants(int number)
+{
+	_cleanup_(pid_list_clear) PidList list = {};
+
+	if (pid_list_add(&list, getpid()) >= 0)
+		(void)proc_add_descendants(&list);
+	for (size_t i = 1; i < list.count; i++)
+		(void)kill(list.pids[i], number);
+}
+
+/* Ends every descendant of this process, which is their subreaper, and waits for them. */
+static void reap_descendants(void)
+{
+	uint64_t start = now_usec();
+
+	if (has_children())
+		signal_descendants(SIGTERM);
+	while (has_children()) {
+		if (now_usec() - start > KILL_TIMEOUT) {
+			warning("a process of the trial cannot be killed, and may disturb the "
+				"next");
+			return;
+		}
+		if (now_usec() - start > TERM_TIMEOUT)
+			signal_descendants(SIGKILL);
+		usleep(REAP_INTERVAL);
+	}
 }
 
 static bool prepare(Supervisor *supervisor)

@@ -159,6 +159,20 @@ static void test_descendants_are_added_once(void **state)
 	assert_int_equal(waitpid(child, NULL, 0), child);
 }
 
+static void test_a_walk_goes_from_parent_to_parent_and_ends(void **state)
+{
+	ProcWalk walk = { getpid() };
+	ProcStat top;
+
+	assert_true(proc_ascend(&walk));
+	assert_int_equal(walk.pid, getppid());
+	while (proc_ascend(&walk))
+		continue;
+	/* With hidepid, another user's process ends it. */
+	assert_true(proc_stat_read(walk.pid, 0, &top) < 0 || top.parent == 0);
+	assert_false(proc_ascend(&(ProcWalk){ INT32_MAX }));
+}
+
 static void test_a_mask_reaches_the_kernel(void **state)
 {
 	IdSet before, one = {};
@@ -200,6 +214,7 @@ int main(void)
 		cmocka_unit_test(test_a_zombie_is_dead_unless_threads_run_on),
 		cmocka_unit_test(test_threads_are_listed),
 		cmocka_unit_test(test_descendants_are_added_once),
+		cmocka_unit_test(test_a_walk_goes_from_parent_to_parent_and_ends),
 		cmocka_unit_test(test_a_mask_reaches_the_kernel),
 		cmocka_unit_test(test_cpu_times_leave_out_the_sum_and_cpus_past_the_limit),
 	};
