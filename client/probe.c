@@ -74,8 +74,6 @@ static int probe_beside_service(Probe *probe, Budget budget, json_t **ret_reply,
 		r = service_free_cpus(probe->service, &free_cpus, error);
 		if (r < 0)
 			return r;
-		if (id_set_is_empty(&budget.cpus))
-			budget.cpus = free_cpus;
 		id_set_intersect(&budget.cpus, &free_cpus);
 		if (id_set_is_empty(&budget.cpus))
 			return error_set(error, -EBUSY,

@@ -51,37 +51,27 @@ static int prepare(Client *client, const Request *request, bool may_probe, Arena
 	return 0;
 }
 
-/* Inside a job, those of its own lease that no other of its processes has drawn. */
-static IdSet unleased_cpus(const json_t *status, const json_t *topology)
+/* Inside a job, those of its own lease that no nested lease holds. */
+static int ask_free_cpus(Client *client, const Arena *arena, const Request *request,
+			 IdSet *ret_cpus, Error *error)
 {
-	const char *parent = getenv("NUMAPIN_LEASE") ?: "";
-	IdSet own = {}, drawn = {}, cpus = {};
-	const json_t *item;
-	size_t index;
+	_cleanup_(json_decrefp) json_t *reply = NULL;
+	int r = client_call(client, "GetCapacity",
+			    parameters_of(arena, request, getenv("NUMAPIN_LEASE")), &reply, error);
 
-	json_array_foreach(json_get(status, "leases"), index, item) {
-		IdSet held = json_get_id_set(item, "cpus");
-
-		if (streq(json_get_string(item, "lease"), parent))
-			own = held;
-		if (streq(json_get_string(item, "parent"), parent))
-			id_set_unite(&drawn, &held);
+	/* An older service names them for the whole host only. */
+	if (r >= 0 && !json_get(reply, "free_cpus")) {
+		json_decref(TAKE_PTR(reply));
+		r = client_call(client, "GetStatus", NULL, &reply, error);
 	}
-	if (id_set_is_empty(&own))
-		return json_get_id_set(status, "free_cpus");
-	json_array_foreach(json_get(topology, "cores"), index, item) {
-		IdSet core = json_get_id_set(item, "cpus");
-
-		if (id_set_overlaps(&core, &own) && !id_set_overlaps(&core, &drawn))
-			id_set_unite(&cpus, &core);
-	}
-	return cpus;
+	if (r >= 0)
+		*ret_cpus = json_get_id_set(reply, "free_cpus");
+	return r;
 }
 
-static Request request_free_cores(const Arena *arena, const Request *wanted, const json_t *status,
+static Request request_free_cores(const Arena *arena, const Request *wanted, IdSet cpus,
 				  const json_t *topology)
 {
-	IdSet cpus = unleased_cpus(status, topology);
 	IdSet isolated = json_get_id_set(topology, "isolated_cpus");
 	unsigned limit = budget_cpu_limit(&arena->budget);
 	Request request = { .instances = 1, .memory = wanted->memory, .dtype = wanted->dtype };
@@ -147,19 +137,25 @@ static void describe(Arena *arena, const json_t *reply, const json_t *topology)
 
 int arena_take(const Request *request, bool may_probe, Arena *arena, Error *error)
 {
-	_cleanup_(json_decrefp) json_t *status = NULL, *topology = NULL, *parameters = NULL,
-				       *reply = NULL;
+	_cleanup_(json_decrefp) json_t *topology = NULL, *parameters = NULL, *reply = NULL;
 	_cleanup_(client_close) Client client = {};
 	Request whole;
+	IdSet free_cpus;
 	int r;
 
-	r = budget_of_self(&arena->budget)
-		    ?: prepare(&client, request, may_probe, arena, error)
-		    ?: client_call(&client, "GetTopology", NULL, &topology, error)
-		    ?: client_call(&client, "GetStatus", NULL, &status, error);
+	r = budget_of_self(&arena->budget);
 	if (r < 0)
 		return r;
-	whole = request_free_cores(arena, request, status, topology);
+	r = prepare(&client, request, may_probe, arena, error);
+	if (r < 0)
+		return r;
+	r = client_call(&client, "GetTopology", NULL, &topology, error);
+	if (r < 0)
+		return r;
+	r = ask_free_cpus(&client, arena, request, &free_cpus, error);
+	if (r < 0)
+		return r;
+	whole = request_free_cores(arena, request, free_cpus, topology);
 	if (whole.cores == 0) {
 		error_format(error,
 			     "no room to tune: other jobs hold all the cores that it may use");

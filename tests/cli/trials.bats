@@ -24,6 +24,14 @@ load tune
 	[ "$(cut -d' ' -f1 "$RUNS" | sort -u)" = "$B" ]
 }
 
+@test "inside a job that has cleared NUMAPIN_LEASE, it takes what no nested lease holds" {
+	start_service
+	run -0 numapin run --no-probe --cores 2 -- sh -ec '
+		numapin reserve --on-cpus "$0"
+		env -u NUMAPIN_LEASE "$@"' "$A" numapin tune --no-probe "${TOOK[@]}" -- "$MODEL" 100
+	[ "$(cut -d' ' -f1 "$RUNS" | sort -u)" = "$B" ]
+}
+
 @test "a trial that fails, crashes, hangs or prints no metric never wins, and its output is kept" {
 	tuned --cores 1 --trial-timeout 2s --try WAY=exit,crash,hang,mute,zero,work "${TOOK[@]}" -- bash -c '
 		echo "last words of ${WAY-}" >&2
