@@ -10,7 +10,7 @@
 #include "client/job.h"
 #include "client/output.h"
 #include "client/preload.h"
-#include "lib/budget.h"
+#include "client/query.h"
 #include "lib/file.h"
 
 static const int forwarded[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM };
@@ -79,7 +79,7 @@ static int take_up(const Launch *launch, size_t index, Error *error)
 	Budget budget;
 	int r;
 
-	r = budget_of_self(&budget);
+	r = caller_budget(0, &budget, error);
 	if (r >= 0)
 		r = client_call(&client, "Launch",
 				json_pack("{sO so so}", "lease", json_get(placement, "lease"),

@@ -18,7 +18,7 @@ static int build_parameters(const Arguments *arguments, json_t **ret_parameters,
 	if (arguments_get(arguments, "topology"))
 		parameters = json_pack("{s:o}", "request", request_to_json(&arguments->request));
 	else
-		r = query_of_self(&arguments->request, &parameters, &budget, error);
+		r = query_of_caller(&arguments->request, 0, &parameters, &budget, error);
 	if (r >= 0 && path)
 		r = records_file_read(path, &records, error);
 	if (r < 0)

@@ -3,6 +3,7 @@
 #include "client/command.h"
 #include "client/measurements.h"
 #include "client/output.h"
+#include "client/query.h"
 #include "lib/text.h"
 
 typedef struct Probe {
@@ -154,7 +155,7 @@ static int run(const Arguments *arguments, Error *error)
 	int r;
 
 	if ((r = read_options(arguments, &request, &probe, error)) < 0 ||
-	    (r = budget_of_self(&budget)) < 0 ||
+	    (r = caller_budget(0, &budget, error)) < 0 ||
 	    (r = probe_anywhere(&client, &probe, &budget, &reply, error)) < 0)
 		return r;
 	if (arguments_get(arguments, "json"))

@@ -5,6 +5,7 @@
 #include "client/environment.h"
 #include "client/ranks.h"
 #include "client/repin/model.h"
+#include "lib/proc.h"
 
 static void add_count(json_t *parameters, const char *name, unsigned count)
 {
@@ -12,16 +13,32 @@ static void add_count(json_t *parameters, const char *name, unsigned count)
 		json_object_set_new(parameters, name, json_integer(count));
 }
 
-int query_of_self(const Request *request, json_t **ret_parameters, Budget *ret_budget, Error *error)
+int caller_budget(pid_t task, Budget *ret_budget, Error *error)
 {
-	const char *parent = getenv("NUMAPIN_LEASE");
-	int cpu = sched_getcpu(), r = budget_of_self(ret_budget);
-	json_t *parameters;
+	Budget budget;
+	int r = task ? budget_of_process(task, &budget) : budget_of_self(&budget);
 
 	if (r < 0)
 		return error_set(error, -EIO, "cannot read this process's CPU mask: %s",
 				 strerror(-r));
-	slurm_limit_budget(ret_budget);
+	r = task ? affinity_get(task, &budget.cpus) : 0;
+	if (r < 0)
+		return error_set(error, -ESRCH, "cannot read the CPU mask of task %d: %s", task,
+				 strerror(-r));
+	slurm_limit_budget(&budget);
+	*ret_budget = budget;
+	return 0;
+}
+
+int query_of_caller(const Request *request, pid_t task, json_t **ret_parameters, Budget *ret_budget,
+		    Error *error)
+{
+	const char *parent = getenv("NUMAPIN_LEASE");
+	int cpu = sched_getcpu(), r = caller_budget(task, ret_budget, error);
+	json_t *parameters;
+
+	if (r < 0)
+		return r;
 	parameters = json_pack("{s:o,s:o}", "request", request_to_json(request), "budget",
 			       budget_to_json(ret_budget));
 	if (!parameters)

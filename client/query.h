@@ -13,10 +13,15 @@
 		"wait-timeout", "TIME", "how long to wait for room (10m)"                          \
 	}
 
-/* The request, with what the calling process has inherited: budget, lease, rank and thread count.
+/*
+ * What the caller may use: its mask, memory nodes and quota, within Slurm's allocation. `task` is 0
+ * but in Slurm's prolog, which speaks for a task whose mask may be narrower than its own.
  */
-int query_of_self(const Request *request, json_t **ret_parameters, Budget *ret_budget,
-		  Error *error);
+int caller_budget(pid_t task, Budget *ret_budget, Error *error);
+
+/* The request, with what the caller has inherited: budget, lease, rank and thread count. */
+int query_of_caller(const Request *request, pid_t task, json_t **ret_parameters, Budget *ret_budget,
+		    Error *error);
 
 /* Adds --if-full and --wait-timeout, where they were given. */
 int query_add_if_full(json_t *parameters, const Arguments *arguments, Error *error);

@@ -23,7 +23,7 @@ static int build_parameters(const Arguments *arguments, const CommandIdentity *c
 		   *pool = arguments_get(arguments, "pool");
 	int r;
 
-	r = query_of_self(&arguments->request, &parameters, ret_budget, error);
+	r = query_of_caller(&arguments->request, 0, &parameters, ret_budget, error);
 	if (r >= 0)
 		r = query_add_if_full(parameters, arguments, error);
 	if (r < 0)

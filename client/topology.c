@@ -6,7 +6,7 @@
 #include "client/command.h"
 #include "client/drawing.h"
 #include "client/output.h"
-#include "lib/budget.h"
+#include "client/query.h"
 #include "lib/text.h"
 
 static _printf_(2) void print_fact(const char *name, const char *format, ...)
@@ -194,7 +194,7 @@ static int run_topology(const Arguments *arguments, Error *error)
 	if (!json_get_boolean(topology, "simulated")) {
 		json_t *object;
 
-		r = budget_of_self(&budget);
+		r = caller_budget(0, &budget, error);
 		if (r < 0)
 			return r;
 		object = budget_to_json(&budget);

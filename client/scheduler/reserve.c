@@ -18,7 +18,7 @@ static int build_parameters(const Arguments *arguments, json_t **ret_parameters,
 		return error_set(error, -EINVAL, "--key is empty");
 	r = arguments_duration(arguments, "ttl", &ttl, error);
 	if (r >= 0)
-		r = query_of_self(&arguments->request, &parameters, &budget, error);
+		r = query_of_caller(&arguments->request, 0, &parameters, &budget, error);
 	if (r >= 0)
 		r = query_add_if_full(parameters, arguments, error);
 	if (r < 0)

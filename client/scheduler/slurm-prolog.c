@@ -3,21 +3,8 @@
 #include "client/environment.h"
 #include "client/output.h"
 #include "client/query.h"
-#include "client/ranks.h"
 #include "lib/proc.h"
 #include "lib/runtime.h"
-
-static int read_budget(pid_t task, Budget *budget, Error *error)
-{
-	/* The prolog's own mask may be wider than the task's. */
-	int r = budget_of_process(task, budget) ?: affinity_get(task, &budget->cpus);
-
-	if (r < 0)
-		return error_set(error, -ESRCH, "cannot read the CPU mask of task %d: %s", task,
-				 strerror(-r));
-	slurm_limit_budget(budget);
-	return 0;
-}
 
 static int build_parameters(const Request *request, pid_t task, json_t **ret_parameters,
 			    Error *error)
@@ -27,18 +14,16 @@ static int build_parameters(const Request *request, pid_t task, json_t **ret_par
 	Budget budget;
 	int r;
 
-	r = query_of_self(request, &parameters, &budget, error)
-		    ?: read_budget(task, &budget, error);
+	r = query_of_caller(request, task, &parameters, &budget, error);
 	if (r < 0)
 		return r;
 	snprintf(name, sizeof(name), "slurm-%s.%s", getenv("SLURM_JOB_ID") ?: "",
 		 getenv("SLURM_STEP_ID") ?: "batch");
-	/* Nobody asked for a smaller job than Slurm granted, so a task alone takes its whole mask.
-	 */
-	r = json_object_update_new(
-		parameters, json_pack("{s:o,s:i,s:i,s:o,s:s}", "budget", budget_to_json(&budget),
-				      "pid", task, "ranks", ranks_in_mask(&budget.cpus) ?: 1,
-				      "name", json_text(name), "if_full", "share"));
+	/* Slurm has sized the job, so a task that is alone takes its whole mask. */
+	if (!json_get(parameters, "ranks"))
+		json_object_set_new(parameters, "ranks", json_integer(1));
+	r = json_object_update_new(parameters, json_pack("{s:i,s:o,s:s}", "pid", task, "name",
+							 json_text(name), "if_full", "share"));
 	if (r < 0)
 		return -ENOMEM;
 	*ret_parameters = TAKE_PTR(parameters);

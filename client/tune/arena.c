@@ -3,6 +3,7 @@
 #include "client/job.h"
 #include "client/output.h"
 #include "client/probe.h"
+#include "client/query.h"
 
 void arena_clear(Arena *arena)
 {
@@ -143,7 +144,7 @@ int arena_take(const Request *request, bool may_probe, Arena *arena, Error *erro
 	IdSet free_cpus;
 	int r;
 
-	r = budget_of_self(&arena->budget);
+	r = caller_budget(0, &arena->budget, error);
 	if (r < 0)
 		return r;
 	r = prepare(&client, request, may_probe, arena, error);

@@ -139,6 +139,12 @@ share_with_nobody() {
 	grep -qF -- "--cpus $AB " "$T/calls"
 }
 
+@test "a probe keeps to what Slurm has allocated" {
+	SLURM_CPUS_ON_NODE=1 run -0 --separate-stderr numapin probe "${TINY[@]}" --json
+	json_is '[.measurements[] | .cores * .instances] | unique == [1]'
+	[[ $(cpus_probed) == @("$A"|"$B") ]]
+}
+
 @test "launches that start together measure once, and not at the same time" {
 	once hang
 	background numapin run "${TINY[@]}" --elastic -- true

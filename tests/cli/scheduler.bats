@@ -196,6 +196,19 @@ run_prolog() {
 	[ "$(SLURM_CPUS_ON_NODE=1 numapin run --no-probe -- printenv NUMAPIN_THREADS)" = 1 ]
 }
 
+@test "every command has the budget that Slurm has allocated" {
+	use_two_cores
+	export SLURM_CPUS_ON_NODE=1
+	run -0 numapin topology --json
+	json_is '.budget | .cores == 1 and .quota == 1'
+	for command in plan reserve; do
+		run -1 numapin "$command" --cores 2
+		[[ $output == *quota* ]]
+	done
+	run -125 numapin run --no-probe --cores 1 --instances 2 -- true
+	[[ $output == *quota* ]]
+}
+
 @test "the prolog leaves the task alone when the service is down, hangs, or is not wanted" {
 	start_service
 	kill -STOP "$SERVICE_PID"

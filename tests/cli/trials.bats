@@ -32,6 +32,17 @@ load tune
 	[ "$(cut -d' ' -f1 "$RUNS" | sort -u)" = "$B" ]
 }
 
+@test "it keeps to what Slurm has allocated, as run does" {
+	export SLURM_CPUS_ON_NODE=1
+	run -125 --separate-stderr numapin run --no-probe --cores 2 -- true
+	refusal=$stderr
+	tune --cores 2 "${TOOK[@]}" -- "$MODEL" 100
+	[[ $status != 0 && $stderr == "$refusal" && ! -e $RUNS ]]
+	tuned "${TOOK[@]}" -- "$MODEL" 100
+	json_is '[.trials[].cores] | unique == [1]'
+	[[ $(cut -d' ' -f1 "$RUNS" | sort -u) == @("$A"|"$B") ]]
+}
+
 @test "a trial that fails, crashes, hangs or prints no metric never wins, and its output is kept" {
 	tuned --cores 1 --trial-timeout 2s --try WAY=exit,crash,hang,mute,zero,work "${TOOK[@]}" -- bash -c '
 		echo "last words of ${WAY-}" >&2
