@@ -197,19 +197,10 @@ static int merge_variable(const Merge *merge, const RuntimeVariable *variable)
 	return 0;
 }
 
-static bool is_runtime_variable(const char *name)
-{
-	const RuntimeVariable *variable;
-
-	for (size_t i = 0; (variable = runtime_variable(i)); i++)
-		if (streq(variable->name, name))
-			return true;
-	return false;
-}
-
 int environment_apply(const json_t *placement, bool threads_given)
 {
-	json_t *planned = json_get(placement, "env"), *value;
+	_cleanup_(json_decrefp) json_t *planned = json_copy(json_get(placement, "env"));
+	json_t *value;
 	Merge merge = {
 		.planned = planned,
 		.cpus = json_get_id_set(placement, "cpus"),
@@ -219,17 +210,22 @@ int environment_apply(const json_t *placement, bool threads_given)
 	const char *parts = json_get_string(planned, "NUMAPIN_WORKER_CPUS"), *name;
 	size_t count = 0;
 
+	if (!planned)
+		return -ENOMEM;
 	merge.most = threads_given ? merge.threads : MAX(cpus_of_one_worker(parts), merge.threads);
 	while (runtime_variable(count))
 		count++;
 
-	/* OMP_NUM_THREADS and our own variables go last: the others are judged by their old values.
-	 */
-	while (count-- > 0)
-		if (merge_variable(&merge, runtime_variable(count)) < 0)
+	/* OMP_NUM_THREADS and our own go last, as the others are judged by their old values. */
+	while (count-- > 0) {
+		const RuntimeVariable *variable = runtime_variable(count);
+
+		if (merge_variable(&merge, variable) < 0)
 			return -ENOMEM;
+		json_object_del(planned, variable->name);
+	}
 	json_object_foreach(planned, name, value)
-		if (!is_runtime_variable(name) && set_planned(&merge, name) < 0)
+		if (set_planned(&merge, name) < 0)
 			return -ENOMEM;
 	return 0;
 }

@@ -97,7 +97,7 @@ bool check_stacked(const Subject *subject, Finding *finding)
 	fix_by_taskset(finding, &pids, &cpus);
 
 	member = subject_member(subject, pile.thread->pid);
-	variable = member_binding(member);
+	variable = member_binding(member, VARIABLE_BINDS);
 	if (variable) {
 		fprintf(finding->evidence, "; the cause is %s=%.80s", variable,
 			words_variable(&member->environment, variable));
@@ -139,8 +139,8 @@ static const IdSet *given_mask(const Subject *subject, const Member *member, dou
 	ARRAY_FOREACH(thread, process->threads, process->thread_count)
 		if (thread->tid == process->pid)
 			first = thread;
-	if (!first || member_binding(member) ||
-	    words_variable(&member->environment, "VLLM_CPU_OMP_THREADS_BIND"))
+	if (!first || member_binding(member, VARIABLE_BINDS) ||
+	    member_binding(member, VARIABLE_WORKER_CPUS))
 		return NULL;
 	*ret_demand = 0;
 	if (runtime_that_leaves(subject, process->pid) || was_started_pinned(member))

@@ -20,8 +20,7 @@ bool check_duplicate_openmp(const Subject *subject, Finding *finding)
 
 		if (!first->runtime->is_openmp || !second)
 			continue;
-		/* The table has Intel's and LLVM's first, which also serve programs built for
-		 * GNU's. */
+		/* The one that comes first in the table can stand in for the other. */
 		kept = second->runtime < first->runtime ? second : first;
 		dropped = kept == first ? second : first;
 		finding->harm = 0.25;

@@ -1,7 +1,6 @@
 #include "client/doctor/subject.h"
 
 #include "client/environment.h"
-#include "lib/runtime.h"
 
 /* Firmware puts a socket's own HBM below this distance, and other sockets from it on. */
 #define FAR_DISTANCE 20
@@ -14,12 +13,12 @@ const Member *subject_member(const Subject *subject, pid_t pid)
 	return NULL;
 }
 
-const char *member_binding(const Member *member)
+const char *member_binding(const Member *member, VariableRole role)
 {
 	const RuntimeVariable *variable;
 
 	for (size_t i = 0; (variable = runtime_variable(i)); i++)
-		if (variable->role == VARIABLE_BINDS &&
+		if (variable->role == role &&
 		    binding_is_on(words_variable(&member->environment, variable->name)))
 			return variable->name;
 	return NULL;
@@ -83,7 +82,7 @@ static int list_threads(Subject *subject)
 static void guess_first_mask(Subject *subject)
 {
 	ProcWalk ancestor = { subject->root->process->pid };
-	const char *variable = member_binding(subject->root);
+	const char *variable = member_binding(subject->root, VARIABLE_BINDS);
 	IdSet cores = host_cores_of(subject->host, &subject->cpus), mask;
 
 	if (!variable || id_set_count(&cores) != 1)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/doctor/host.h"
-#include "client/doctor/runtimes.h"
+#include "client/doctor/libraries.h"
 #include "client/observe/members.h"
 #include "client/observe/memory.h"
 
@@ -47,5 +47,5 @@ void subjects_clear(Subjects *subjects);
 /* NULL for a process that is not one of them. */
 const Member *subject_member(const Subject *subject, pid_t pid);
 
-/* The variable that makes a process's runtime bind its threads, or NULL. */
-const char *member_binding(const Member *member);
+/* The variable of that role which makes a process's runtime bind its threads, or NULL. */
+const char *member_binding(const Member *member, VariableRole role);

@@ -28,6 +28,30 @@ static void test_runtimes_are_known_by_their_files(void **state)
 	}
 }
 
+static bool is_set_to_the_thread_count(const char *name)
+{
+	const RuntimeVariable *variable;
+
+	for (size_t i = 0; (variable = runtime_variable(i)); i++)
+		if (streq(variable->name, name))
+			return variable->role == VARIABLE_THREADS;
+	return false;
+}
+
+static void test_doctor_advises_only_variables_that_run_sets(void **state)
+{
+	const Runtime *runtime;
+
+	for (size_t i = 0; (runtime = runtime_at(i)); i++) {
+		assert_true(!runtime->variable || is_set_to_the_thread_count(runtime->variable));
+		assert_true(!runtime->former_variable ||
+			    is_set_to_the_thread_count(runtime->former_variable));
+		assert_int_equal(runtime->files[0] != NULL, runtime->api != NULL);
+	}
+	/* The merge relies on it. */
+	assert_string_equal(runtime_variable(0)->name, "OMP_NUM_THREADS");
+}
+
 static void test_a_library_reads_the_variable_that_it_holds(void **state)
 {
 	char path[] = "/tmp/numapin-library-XXXXXX";
@@ -101,6 +125,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_runtimes_are_known_by_their_files),
+		cmocka_unit_test(test_doctor_advises_only_variables_that_run_sets),
 		cmocka_unit_test(test_a_library_reads_the_variable_that_it_holds),
 		cmocka_unit_test(test_pages_are_sorted_into_own_and_model_files),
 		cmocka_unit_test(test_amx_is_a_finding_only_where_it_is_withheld),

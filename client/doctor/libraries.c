@@ -1,4 +1,4 @@
-#include "client/doctor/runtimes.h"
+#include "client/doctor/libraries.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -6,83 +6,6 @@
 
 #define SEARCH_CHUNK (1 << 20)
 #define SEARCH_LIMIT (1 << 30)
-
-static const Runtime runtimes[] = {
-	{ "ONNX Runtime",
-	  { "libonnxruntime.", "onnxruntime_pybind11_state" },
-	  "ORT_INTRA_OP_NUM_THREADS",
-	  "SessionOptions.intra_op_num_threads",
-	  "loads and optimises a graph on one thread",
-	  .variable_is_new = true,
-	  .leaves_mask = true },
-	{ "OpenVINO",
-	  { "libopenvino." },
-	  NULL,
-	  "the property INFERENCE_NUM_THREADS",
-	  "compiles much of a model on one thread, unless CACHE_DIR holds it" },
-	{ "llama.cpp",
-	  { "libllama.", "llama-cli", "llama-server" },
-	  "LLAMA_ARG_THREADS",
-	  "--threads",
-	  "loads a model on one thread",
-	  .leaves_mask = true },
-	{ "TensorFlow",
-	  { "libtensorflow", "_pywrap_tensorflow" },
-	  "TF_NUM_INTRAOP_THREADS",
-	  "tf.config.threading.set_intra_op_parallelism_threads()",
-	  "traces and compiles a function on one thread" },
-	{ "PoCL",
-	  { "libpocl." },
-	  "POCL_CPU_MAX_CU_COUNT",
-	  "clCreateSubDevices()",
-	  "compiles kernels on one thread, unless its cache (POCL_CACHE_DIR) holds them",
-	  .former_variable = "POCL_MAX_PTHREAD_COUNT",
-	  .leaves_mask = true },
-	{ "Julia",
-	  { "libjulia." },
-	  NULL,
-	  "--threads",
-	  "compiles each method on its first call, and has one thread without --threads" },
-	{ "PyTorch",
-	  { "libtorch_cpu." },
-	  "OMP_NUM_THREADS",
-	  "torch.set_num_threads()",
-	  "runs Python code, small operations and torch.compile's tracing on one thread" },
-	{ "Intel OpenMP",
-	  { "libiomp5" },
-	  "OMP_NUM_THREADS",
-	  "omp_set_num_threads()",
-	  .is_openmp = true },
-	{ "LLVM OpenMP",
-	  { "libomp.", "libomp-" },
-	  "OMP_NUM_THREADS",
-	  "omp_set_num_threads()",
-	  .is_openmp = true },
-	{ "GNU OpenMP",
-	  { "libgomp.", "libgomp-" },
-	  "OMP_NUM_THREADS",
-	  "omp_set_num_threads()",
-	  .is_openmp = true },
-};
-
-const Runtime *runtime_at(size_t index)
-{
-	return index < ELEMENTSOF(runtimes) ? &runtimes[index] : NULL;
-}
-
-const Runtime *runtime_of_file(const char *path)
-{
-	const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-
-	/* These belong to a libgomp, and are not a second one. */
-	if (startswith(name, "libgomp-plugin-"))
-		return NULL;
-	ARRAY_FOREACH(runtime, runtimes, ELEMENTSOF(runtimes))
-		for (size_t i = 0; i < ELEMENTSOF(runtime->files) && runtime->files[i]; i++)
-			if (startswith(name, runtime->files[i]))
-				return runtime;
-	return NULL;
-}
 
 static bool is_listed(const Libraries *libraries, const Library *new)
 {
@@ -142,8 +65,8 @@ const Library *libraries_main(const Libraries *libraries)
 {
 	const Library *library = NULL;
 
-	for (size_t i = 0; !library && i < ELEMENTSOF(runtimes); i++)
-		library = libraries_find(libraries, &runtimes[i]);
+	for (size_t i = 0; !library && runtime_at(i); i++)
+		library = libraries_find(libraries, runtime_at(i));
 	return library;
 }
 
