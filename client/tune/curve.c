@@ -26,7 +26,7 @@ static const Candidate *next_point(const Search *search, const Setting *line, un
 
 static double span(unsigned from, unsigned to)
 {
-	return logarithm((double)to / from);
+	return log((double)to / from);
 }
 
 /* The largest landmark strictly between the two, else `fallback`. */
@@ -64,7 +64,7 @@ static Guess guess_between(const SearchSpace *space, const Candidate *before, co
 	unsigned from = low->setting.size, to = high->setting.size;
 	double left = candidate_works(low) ? low->speed.mean : high->speed.mean - FAILURE_DROP;
 	double right = candidate_works(high) ? high->speed.mean : left - FAILURE_DROP;
-	unsigned middle = (unsigned)(square_root((double)from * to) + 0.5);
+	unsigned middle = (unsigned)lround(sqrt((double)from * to));
 	double width = span(from, to), hope;
 
 	/* A fall may be a cliff with the peak at its edge, and a rise may have passed the peak. */

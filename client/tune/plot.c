@@ -61,7 +61,7 @@ static double x_of(const Plot *plot, double cores)
 
 static double y_of(const Plot *plot, double speed)
 {
-	return BOTTOM - (BOTTOM - TOP) * exponential(speed - plot->unit) / plot->top;
+	return BOTTOM - (BOTTOM - TOP) * exp(speed - plot->unit) / plot->top;
 }
 
 static bool is_drawn(const Candidate *candidate)
@@ -97,7 +97,7 @@ static void find_scales(Plot *plot)
 	}
 	plot->plain = candidate_works(search->candidates) ? search->candidates : NULL;
 	plot->unit = plot->plain ? plot->plain->speed.mean : means.highest;
-	plot->top = 1.08 * exponential(peaks.highest - plot->unit);
+	plot->top = 1.08 * exp(peaks.highest - plot->unit);
 	plot->step = round_step(plot->top, 0.1, 7);
 }
 

@@ -8,7 +8,7 @@
 
 static double speed_of(const Candidate *candidate)
 {
-	return exponential(candidate->speed.mean);
+	return exp(candidate->speed.mean);
 }
 
 static int by_speed(const void *left, const void *right)
@@ -63,7 +63,7 @@ static void add_row(const Tune *tune, const Candidate *candidate, double fastest
 	else
 		table_add(table, value < 1000 || value > 1e12 ? "%#.4g" : "%.0f", value);
 	table_add(table, works && speed->count > 1 ? "%.0f%%" : "-",
-		  100 * (exponential(speed->highest - speed->lowest) - 1));
+		  100 * (exp(speed->highest - speed->lowest) - 1));
 	table_add_bar(table, works ? speed_of(candidate) / fastest : 0, BAR_WIDTH);
 }
 

@@ -67,9 +67,9 @@ static void measure(Search *search, Candidate *candidate, Sample *fresh)
 		candidate->failures++;
 		return;
 	}
-	sample_add(&candidate->speed, logarithm(speed));
+	sample_add(&candidate->speed, log(speed));
 	if (fresh)
-		sample_add(fresh, logarithm(speed));
+		sample_add(fresh, log(speed));
 }
 
 /* Measures it unless that has been done. NULL where it makes no sense, or there is no room. */
@@ -96,13 +96,13 @@ static double noise(const Search *search)
 			squares += candidate->speed.squares;
 			freedom += candidate->speed.count - 1;
 		}
-	return square_root(squares / freedom);
+	return sqrt(squares / freedom);
 }
 
 /* Two standard errors of the difference between them. */
 static double doubt(const Search *search, const Candidate *a, const Candidate *b)
 {
-	return 2 * noise(search) * square_root(1.0 / a->speed.count + 1.0 / b->speed.count);
+	return 2 * noise(search) * sqrt(1.0 / a->speed.count + 1.0 / b->speed.count);
 }
 
 static unsigned complexity(const Candidate *candidate)
@@ -120,10 +120,10 @@ static unsigned complexity(const Candidate *candidate)
  */
 static double merit(const Candidate *candidate, const Candidate *best)
 {
-	double saving = logarithm((double)best->cost / candidate->cost) / logarithm(2);
+	double saving = log2((double)best->cost / candidate->cost);
 	double part = MAX(MIN(saving, 1), -1);
 
-	return candidate->speed.mean + TIE * (part * MAX(part, -part) - complexity(candidate)) +
+	return candidate->speed.mean + TIE * (part * fabs(part) - complexity(candidate)) +
 	       1e-6 * saving;
 }
 
@@ -282,18 +282,18 @@ static bool judge(Search *search, const Sample *tuned, const Sample *untuned)
 {
 	double gain = tuned->mean - untuned->mean,
 	       margin = sample_difference_margin(tuned, untuned);
-	double least = logarithm(1 + SEARCH_TOLERANCE);
+	double least = log(1 + SEARCH_TOLERANCE);
 
 	search->pairs = tuned->count;
-	search->speedup = exponential(gain);
-	search->speedup_low = exponential(gain - margin);
-	search->speedup_high = exponential(gain + margin);
+	search->speedup = exp(gain);
+	search->speedup_low = exp(gain - margin);
+	search->speedup_high = exp(gain + margin);
 	search->verdict = VERDICT_NO_DIFFERENCE;
 	if (gain >= MAX(least, margin))
 		search->verdict = VERDICT_FASTER;
 	else if (-gain >= MAX(least, margin))
 		search->verdict = VERDICT_PLAIN_WINS;
-	gain = MAX(gain, -gain);
+	gain = fabs(gain);
 	return gain - margin > least || gain + margin < least;
 }
 

@@ -1,43 +1,5 @@
 #include "client/tune/statistics.h"
 
-#define LOG_OF_2 0.6931471805599453
-
-double logarithm(double x)
-{
-	double sum = 0, z, power;
-	int doublings = 0;
-
-	for (; x > 1.5 && doublings < 1100; doublings++)
-		x /= 2;
-	for (; x < 0.75 && doublings > -1100; doublings--)
-		x *= 2;
-	power = z = (x - 1) / (x + 1);
-	for (int n = 1; n < 24; n += 2) {
-		sum += power / n;
-		power *= z * z;
-	}
-	return 2 * sum + doublings * LOG_OF_2;
-}
-
-double exponential(double x)
-{
-	double sum = 1, term = 1;
-
-	x = MAX(MIN(x, 700), -700) / 1024;
-	for (int n = 1; n < 18; n++) {
-		term *= x / n;
-		sum += term;
-	}
-	for (int i = 0; i < 10; i++)
-		sum *= sum;
-	return sum;
-}
-
-double square_root(double x)
-{
-	return x > 0 ? exponential(logarithm(x) / 2) : 0;
-}
-
 void sample_add(Sample *sample, double value)
 {
 	double distance = value - sample->mean;
@@ -67,5 +29,5 @@ double sample_difference_margin(const Sample *a, const Sample *b)
 	if (u + v < 1e-30)
 		return 0;
 	freedom = (u + v) * (u + v) / (u * u / (a->count - 1) + v * v / (b->count - 1));
-	return t_value((unsigned)(freedom + 0.5)) * square_root(u + v);
+	return t_value((unsigned)(freedom + 0.5)) * sqrt(u + v);
 }

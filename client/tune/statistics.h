@@ -1,12 +1,9 @@
-/* The little mathematics that tuning needs. Linking libm for it would slow every launch. */
+/* The mean and spread of repeated measurements. */
 #pragma once
 
-#include "lib/base.h"
+#include <math.h>
 
-/* `x` is finite and above 0. */
-double logarithm(double x);
-double exponential(double x);
-double square_root(double x);
+#include "lib/base.h"
 
 /* Zeroed, it has no values. */
 typedef struct Sample {

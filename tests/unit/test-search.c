@@ -246,17 +246,10 @@ static void test_any_limit_leaves_a_winner(void **state)
 	}
 }
 
-static void test_the_mathematics_agrees_with_libm(void **state)
+static void test_the_margin_of_a_difference_is_welchs(void **state)
 {
 	Sample a = {}, b = {};
 
-	for (int power = -60; power <= 60; power++) {
-		double x = pow(1.7, power);
-
-		assert_true(fabs(logarithm(x) - log(x)) < 1e-12);
-		assert_true(fabs(exponential(log(x)) / x - 1) < 1e-11);
-		assert_true(fabs(square_root(x) / sqrt(x) - 1) < 1e-11);
-	}
 	for (int i = 0; i < 3; i++) {
 		sample_add(&a, i);
 		sample_add(&b, 10 + i);
@@ -273,7 +266,7 @@ int main(void)
 		cmocka_unit_test(test_a_setting_that_ever_failed_does_not_win),
 		cmocka_unit_test(test_a_broken_command_is_given_up_early),
 		cmocka_unit_test(test_any_limit_leaves_a_winner),
-		cmocka_unit_test(test_the_mathematics_agrees_with_libm),
+		cmocka_unit_test(test_the_margin_of_a_difference_is_welchs),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
