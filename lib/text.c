@@ -1,38 +1,44 @@
 #include "lib/text.h"
 
+#include <ctype.h>
+#include <jansson.h>
 #include <stdarg.h>
 
 #include "lib/clock.h"
 
-/* The length of the character at `text`, or 0 where that is not valid UTF-8. */
-static size_t utf8_decode(const unsigned char *text, uint32_t *ret_code)
+/*
+ * The length of the character at `text`, or 0 where that is not valid UTF-8. jansson is the judge,
+ * since it needs no locale and is as strict as the JSON that the text goes into.
+ */
+static size_t character_length(const char *text)
 {
-	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
-	size_t length = text[0] >= 0xf0 ? 4 : text[0] >= 0xe0 ? 3 : 2;
-	uint32_t code = text[0] & (0x7f >> length);
-
-	if (text[0] < 0x80) {
-		*ret_code = text[0];
+	if (isascii(*text))
 		return 1;
+	for (size_t length = 2; length <= 4 && text[length - 1]; length++) {
+		_cleanup_(json_decrefp) json_t *valid = json_stringn(text, length);
+
+		if (valid)
+			return length;
 	}
-	if (text[0] < 0xc0 || text[0] >= 0xf8)
-		return 0;
-	for (size_t i = 1; i < length; i++) {
-		if ((text[i] & 0xc0) != 0x80)
-			return 0;
-		code = code << 6 | (text[i] & 0x3f);
-	}
-	if (code < smallest[length] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
-		return 0;
-	*ret_code = code;
-	return length;
+	return 0;
 }
 
 /* C0 and C1 controls, and the marks that reorder the text after them. */
-static bool is_control(uint32_t code)
+static bool is_control(const char *character, size_t length)
 {
-	return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
-	       (code >= 0x2066 && code <= 0x2069);
+	/* UTF-8 sorts as its code points do. */
+	static const char *const ranges[][2] = {
+		{ "\x01", "\x1f" },
+		{ "\x7f", "\xc2\x9f" },
+		{ "\xe2\x80\xa8", "\xe2\x80\xae" }, /* U+2028 to U+202E */
+		{ "\xe2\x81\xa6", "\xe2\x81\xa9" }, /* U+2066 to U+2069 */
+	};
+
+	ARRAY_FOREACH(range, ranges, ELEMENTSOF(ranges))
+		if (strncmp(character, (*range)[0], length) >= 0 &&
+		    strncmp(character, (*range)[1], length) <= 0)
+			return true;
+	return false;
 }
 
 static char *text_clean(const char *text, bool escape)
@@ -42,16 +48,15 @@ static char *text_clean(const char *text, bool escape)
 
 	if (!copy)
 		return NULL;
-	for (const unsigned char *p = (const unsigned char *)text; *p;) {
-		uint32_t code = 0;
-		size_t length = utf8_decode(p, &code);
+	for (const char *p = text; *p;) {
+		size_t length = character_length(p);
 
-		if (length > 0 && !(escape && is_control(code))) {
+		if (length > 0 && !(escape && is_control(p, length))) {
 			memcpy(copy + used, p, length);
 			used += length;
 			p += length;
 		} else if (escape) {
-			used += snprintf(copy + used, size - used, "\\x%02x", *p++);
+			used += snprintf(copy + used, size - used, "\\x%02x", (unsigned char)*p++);
 		} else {
 			used += snprintf(copy + used, size - used, "\xef\xbf\xbd");
 			p++;

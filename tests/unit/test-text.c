@@ -30,6 +30,15 @@ static void test_controls_are_escaped_for_a_terminal_only(void **state)
 	check_copy(text_to_utf8("\033\n"), "\033\n");
 }
 
+static void test_the_neighbours_of_controls_are_not_escaped(void **state)
+{
+	/* U+0020, U+007E, U+00A0, U+2027, U+202F, U+2065, U+206A and U+10FFFF. */
+	static const char text[] =
+		" ~\xc2\xa0\xe2\x80\xa7\xe2\x80\xaf\xe2\x81\xa5\xe2\x81\xaa\xf4\x8f\xbf\xbf";
+
+	check_copy(text_escape(text), text);
+}
+
 static void test_each_byte_of_bad_utf8_is_replaced(void **state)
 {
 	/* Stray, cut short, overlong, a surrogate, and past the last code point. */
@@ -122,6 +131,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_printable_text_stays_as_it_is),
 		cmocka_unit_test(test_controls_are_escaped_for_a_terminal_only),
+		cmocka_unit_test(test_the_neighbours_of_controls_are_not_escaped),
 		cmocka_unit_test(test_each_byte_of_bad_utf8_is_replaced),
 		cmocka_unit_test(test_printing_escapes_and_quotes_only_where_needed),
 		cmocka_unit_test(test_a_shell_reads_a_quoted_word_back),
