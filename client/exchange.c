@@ -12,19 +12,14 @@
 
 #define FORMAT_VERSION 1
 
-/* Windows' editors and shells put a mark first, and some write UTF-16. */
-static int decode(char **text, size_t *size)
+static int utf16_to_utf8(char **text, size_t *size)
 {
 	_cleanup_(freep) char *utf8 = NULL;
 	size_t left = *size, room = 2 * *size, converted;
 	char *from = *text, *to;
 	iconv_t converter;
 
-	if (startswith(from, "\xef\xbb\xbf"))
-		memset(from, ' ', 3);
-	if (!startswith(from, "\xff\xfe") && !startswith(from, "\xfe\xff"))
-		return 0;
-	to = utf8 = malloc(room);
+	to = utf8 = calloc(room + 1, 1);
 	if (!utf8)
 		return -ENOMEM;
 	converter = iconv_open("UTF-8", "UTF-16");
@@ -44,20 +39,22 @@ static int load(const char *path, json_t **ret_root, Error *error)
 {
 	_cleanup_(freep) char *text = NULL;
 	json_error_t problem;
+	const char *start;
 	size_t size;
 	int r;
 
 	/* /dev/stdin cannot be opened when it is a socket, or under sudo another user's pipe. */
 	r = streq(path, "-") ? file_read_fd(STDIN_FILENO, VARLINK_CALL_MAX, &text, &size)
 			     : file_read(AT_FDCWD, path, VARLINK_CALL_MAX, &text, &size);
-	if (r >= 0)
-		r = decode(&text, &size);
+	if (r >= 0 && text_is_utf16(text))
+		r = utf16_to_utf8(&text, &size);
 	if (r == -EFBIG)
 		return error_set(error, -EIO, "%s is larger than the limit of %u MiB", path,
 				 VARLINK_CALL_MAX >> 20);
 	if (r < 0)
 		return error_set(error, -EIO, "cannot read %s: %s", path, strerror(-r));
-	*ret_root = json_loadb(text, size, JSON_REJECT_DUPLICATES, &problem);
+	start = text_skip_byte_order_mark(text);
+	*ret_root = json_loadb(start, size - (start - text), JSON_REJECT_DUPLICATES, &problem);
 	if (!*ret_root)
 		return error_set(error, -EBADMSG, "%s:%d: this is not JSON: %s", path, problem.line,
 				 problem.text);

@@ -9,6 +9,19 @@ char *text_to_utf8(const char *text);
 /* A copy for a terminal or a log: control characters and bad bytes become \xNN. */
 char *text_escape(const char *text);
 
+/* Windows' editors and shells put a byte order mark first, and some write UTF-16. */
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+static inline bool text_is_utf16(const char *text)
+{
+	return startswith(text, "\xff\xfe") || startswith(text, "\xfe\xff");
+}
+
+static inline const char *text_skip_byte_order_mark(const char *text)
+{
+	return startswith(text, BYTE_ORDER_MARK) ?: text;
+}
+
 /* Undoes the \ooo with which the kernel escapes paths, in place. */
 char *text_unescape_octal(char *text);
 

@@ -2,7 +2,8 @@
 
 #include <ctype.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#include "lib/text.h"
+
 #define NO_BREAK_SPACE "\xc2\xa0"
 
 char *trim(char *text)
@@ -38,7 +39,7 @@ int lines_next(Lines *lines, char **ret_line, Error *error)
 		char *line = lines->next, *stop = line + strcspn(line, "\r\n");
 
 		lines->number++;
-		if (startswith(line, "\xff\xfe") || startswith(line, "\xfe\xff"))
+		if (text_is_utf16(line))
 			return error_set(error, -EINVAL, "the file is UTF-16; save it as UTF-8");
 		if (stop < lines->end && !*stop)
 			return error_set(error, -EINVAL,
