@@ -307,6 +307,9 @@ int client_stream(Client *client, const char *method, json_t *parameters, ReplyH
 int call_once(const char *method, json_t *parameters, json_t **ret_reply, Error *error)
 {
 	_cleanup_(client_close) Client client = {};
+	int r = client_call(&client, method, parameters, ret_reply, error);
 
-	return client_call(&client, method, parameters, ret_reply, error);
+	if (r >= 0)
+		print_notes(*ret_reply);
+	return r;
 }

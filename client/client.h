@@ -49,5 +49,5 @@ int client_stream(Client *client, const char *method, json_t *parameters, ReplyH
 /* The descriptor that came with the last reply, close-on-exec, or -1. */
 int client_take_fd(Client *client);
 
-/* Connects, calls and closes. */
+/* Connects, calls, prints the reply's notes and closes. */
 int call_once(const char *method, json_t *parameters, json_t **ret_reply, Error *error);

@@ -5,10 +5,10 @@
 #include <limits.h>
 #include <sys/stat.h>
 
+#include "client/client.h"
 #include "client/output.h"
 #include "lib/file.h"
 #include "lib/text.h"
-#include "lib/varlink.h"
 
 #define FORMAT_VERSION 1
 
@@ -95,6 +95,12 @@ static void restore_integers(json_t *object)
 	}
 }
 
+/* Puts the file's name before a message about what it holds. That is a failure, not bad usage. */
+static int blame_file(const char *path, int code, Error *error)
+{
+	return code == -EINVAL ? error_set(error, -EBADMSG, "%s: %s", path, error->message) : code;
+}
+
 int exchange_read(const char *path, const char *list, json_t **ret_items, Error *error)
 {
 	_cleanup_(json_decrefp) json_t *root = NULL;
@@ -106,10 +112,12 @@ int exchange_read(const char *path, const char *list, json_t **ret_items, Error 
 	if (r < 0)
 		return r;
 	restore_integers(root);
-	r = lower_names(root, error)
-		    ?: json_read_unsigned(root, "format_version", 1, INT_MAX, &version, error);
+	r = lower_names(root, error);
 	if (r < 0)
-		return exchange_blame(path, r, error);
+		return blame_file(path, r, error);
+	r = json_read_unsigned(root, "format_version", 1, INT_MAX, &version, error);
+	if (r < 0)
+		return blame_file(path, r, error);
 	if (version > FORMAT_VERSION)
 		return error_set(error, -EBADMSG,
 				 "%s is from a newer numapin (format %u, not %d): upgrade this one",
@@ -122,7 +130,7 @@ int exchange_read(const char *path, const char *list, json_t **ret_items, Error 
 		restore_integers(item);
 		r = lower_names(item, error);
 		if (r < 0)
-			return exchange_blame(path, r, error);
+			return blame_file(path, r, error);
 		if (fingerprint && !json_get(item, "fingerprint"))
 			json_object_set(item, "fingerprint", fingerprint);
 	}
@@ -162,7 +170,7 @@ int exchange_write_text(const char *path, const char *text, Error *error)
 	return r < 0 ? error_set(error, -EIO, "cannot write %s: %s", path, strerror(-r)) : 0;
 }
 
-int exchange_write(const char *path, const char *list, json_t *items, Error *error)
+static int write_items(const char *path, const char *list, json_t *items, Error *error)
 {
 	_cleanup_(json_decrefp) json_t *root =
 		json_pack("{si sO}", "format_version", FORMAT_VERSION, list, items);
@@ -177,22 +185,63 @@ int exchange_write(const char *path, const char *list, json_t *items, Error *err
 	return r;
 }
 
-int exchange_blame(const char *path, int code, Error *error)
-{
-	Error cause = *error;
-
-	return code == -EINVAL ? error_set(error, -EBADMSG, "%s: %s", path, cause.message) : code;
-}
-
-void exchange_report(const char *done, size_t count, const char *noun, const json_t *reply,
-		     bool json)
+/* Prints "3 profiles imported.", or as JSON the count under `done`, with the reply's notes. */
+static void report(const Collection *collection, const Arguments *arguments, const char *done,
+		   size_t count, const json_t *reply)
 {
 	_cleanup_(json_decrefp) json_t *object =
 		json_pack("{sI sO* sO*}", done, (json_int_t)count, "unused",
 			  json_get(reply, "unused"), "notes", json_get(reply, "notes"));
 
-	if (json)
+	if (arguments_get(arguments, "json"))
 		print_json(object);
 	else
-		printf("%zu %s%s %s.\n", count, noun, plural(count), done);
+		printf("%zu %s%s %s.\n", count, collection->noun, plural(count), done);
+}
+
+int exchange_export(const Collection *collection, const Arguments *arguments, json_t *filter,
+		    Error *error)
+{
+	_cleanup_(json_decrefp) json_t *reply = NULL;
+	const char *path = arguments->words[1];
+	int r = call_once(collection->list_method, filter, &reply, error);
+	json_t *items = json_get(reply, collection->list);
+
+	if (r < 0)
+		return r;
+	if (json_array_size(items) == 0)
+		return error_set(error, -ENOENT, "%s", collection->nothing_to_export);
+	r = write_items(path, collection->list, items, error);
+	if (r >= 0 && !streq(path, "-"))
+		report(collection, arguments, "exported", json_array_size(items), reply);
+	return r;
+}
+
+int exchange_import(const Collection *collection, const Arguments *arguments, Error *error)
+{
+	_cleanup_(json_decrefp) json_t *reply = NULL;
+	const char *path = arguments->words[1];
+	json_t *items;
+	int r = exchange_read(path, collection->list, &items, error);
+
+	if (r < 0)
+		return r;
+	r = call_once(collection->import_method, json_pack("{so}", collection->list, items), &reply,
+		      error);
+	if (r < 0)
+		return blame_file(path, r, error);
+	report(collection, arguments, "imported", json_get_integer(reply, "imported"), reply);
+	return 0;
+}
+
+int exchange_forget(const Collection *collection, const Arguments *arguments, json_t *filter,
+		    Error *error)
+{
+	_cleanup_(json_decrefp) json_t *reply = NULL;
+	int r = call_once(collection->forget_method, filter, &reply, error);
+
+	if (r >= 0)
+		report(collection, arguments, "forgotten", json_get_integer(reply, "forgotten"),
+		       reply);
+	return r;
 }

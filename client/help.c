@@ -2,20 +2,6 @@
 
 #define HELP_COLUMN 26
 
-void help_print_commands(FILE *stream)
-{
-	const Command *command;
-
-	fputs("Usage: numapin COMMAND [OPTION...]\n"
-	      "Gives each CPU inference job the cores, threads and memory that suit it.\n\n",
-	      stream);
-	for (size_t i = 0; (command = command_at(i)); i++)
-		fprintf(stream, "  %-13s %s\n", command->name, command->summary);
-	fputs("\nStart with: numapin run -- COMMAND\n"
-	      "numapin COMMAND --help lists the options, and numapin(1) explains them.\n",
-	      stream);
-}
-
 static void print_option(const Option *option)
 {
 	int width = printf("  --%s %s", option->name, option->argument ?: "");

@@ -15,6 +15,20 @@ const Command *command_at(size_t index)
 	return index < ELEMENTSOF(commands) ? commands[index] : NULL;
 }
 
+static void print_usage(FILE *stream)
+{
+	const Command *command;
+
+	fputs("Usage: numapin COMMAND [OPTION...]\n"
+	      "Gives each CPU inference job the cores, threads and memory that suit it.\n\n",
+	      stream);
+	for (size_t i = 0; (command = command_at(i)); i++)
+		fprintf(stream, "  %-13s %s\n", command->name, command->summary);
+	fputs("\nStart with: numapin run -- COMMAND\n"
+	      "numapin COMMAND --help lists the options, and numapin(1) explains them.\n",
+	      stream);
+}
+
 static int failure_status(const Command *command, int code)
 {
 	if (code == -EBUSY)
@@ -73,13 +87,13 @@ int main(int argc, char **argv)
 	if (streq(program_invocation_short_name, "numactl"))
 		return execute(&command_numactl, argc, argv);
 	if (!first) {
-		help_print_commands(stderr);
+		print_usage(stderr);
 		return EXIT_USAGE;
 	}
 	if (streq(first, "help") && argc > 2)
 		return execute_named(argv[2], 2, (char *[]){ argv[2], "--help", NULL });
 	if (streq(first, "--help") || streq(first, "-h") || streq(first, "help"))
-		help_print_commands(stdout);
+		print_usage(stdout);
 	else if (streq(first, "--version"))
 		puts(PACKAGE_STRING);
 	else if (first[0] == '-')

@@ -1,9 +1,9 @@
 /* numapin plan: advice, which claims nothing. */
 #include "client/client.h"
+#include "client/exchange.h"
 #include "client/output.h"
 #include "client/placements.h"
 #include "client/query.h"
-#include "client/records.h"
 #include "client/scheduler/format.h"
 #include "lib/text.h"
 
@@ -20,7 +20,7 @@ static int build_parameters(const Arguments *arguments, json_t **ret_parameters,
 	else
 		r = query_of_caller(&arguments->request, 0, &parameters, &budget, error);
 	if (r >= 0 && path)
-		r = records_file_read(path, &records, error);
+		r = exchange_read(path, "measurements", &records, error);
 	if (r < 0)
 		return r;
 	if (records)

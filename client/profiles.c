@@ -11,6 +11,11 @@
 
 #define SAY(...) text_append(buffer, PROFILE_TEXT_MAX, __VA_ARGS__)
 
+static const Collection profiles = {
+	"profile",        "profiles",       "ListProfiles",
+	"ImportProfiles", "ForgetProfiles", "you have no profile to export: numapin tune makes them"
+};
+
 char *profile_format(const json_t *profile, char buffer[static PROFILE_TEXT_MAX])
 {
 	unsigned cores = json_get_integer(profile, "cores");
@@ -131,65 +136,19 @@ static void print_details(const json_t *reply)
 }
 
 /* `name` NULL is every one. */
-static int fetch(const char *name, json_t **ret_reply, Error *error)
+static json_t *filter_of(const char *name)
 {
-	int r = call_once("ListProfiles", json_pack("{so}", "name", json_text(name)), ret_reply,
-			  error);
-
-	if (r >= 0)
-		print_notes(*ret_reply);
-	return r;
+	return json_pack("{so}", "name", json_text(name));
 }
 
 static int show(const char *name, bool json, Error *error)
 {
 	_cleanup_(json_decrefp) json_t *reply = NULL;
-	int r = fetch(name, &reply, error);
+	int r = call_once(profiles.list_method, filter_of(name), &reply, error);
 
 	if (r >= 0)
 		(json ? print_json : name ? print_details : print_table)(reply);
 	return r;
-}
-
-static int export(const char *path, const char *name, bool json, Error *error)
-{
-	_cleanup_(json_decrefp) json_t *reply = NULL;
-	int r = fetch(name, &reply, error);
-	json_t *profiles = json_get(reply, "profiles");
-
-	if (r < 0)
-		return r;
-	if (json_array_size(profiles) == 0)
-		return error_set(error, -ENOENT,
-				 "you have no profile to export: numapin tune makes them");
-	r = exchange_write(path, "profiles", profiles, error);
-	if (r >= 0 && !streq(path, "-"))
-		exchange_report("exported", json_array_size(profiles), "profile", reply, json);
-	return r;
-}
-
-static int change(const char *method, json_t *parameters, const char *done, bool json, Error *error)
-{
-	_cleanup_(json_decrefp) json_t *reply = NULL;
-	int r = call_once(method, parameters, &reply, error);
-
-	if (r < 0)
-		return r;
-	print_notes(reply);
-	exchange_report(done, json_get_integer(reply, done), "profile", reply, json);
-	return 0;
-}
-
-static int import(const char *path, bool json, Error *error)
-{
-	json_t *profiles;
-	int r = exchange_read(path, "profiles", &profiles, error);
-
-	if (r < 0)
-		return r;
-	r = change("ImportProfiles", json_pack("{so}", "profiles", profiles), "imported", json,
-		   error);
-	return exchange_blame(path, r, error);
 }
 
 static int run(const Arguments *arguments, Error *error)
@@ -204,13 +163,13 @@ static int run(const Arguments *arguments, Error *error)
 	if (streq(verb, "show") && count == 2)
 		return show(words[1], json, error);
 	if (streq(verb, "export") && count >= 2)
-		return export(words[1], words[2], json, error);
+		return exchange_export(&profiles, arguments, filter_of(words[2]), error);
 	if (streq(verb, "import") && count == 2)
-		return import(words[1], json, error);
+		return exchange_import(&profiles, arguments, error);
 	if (streq(verb, "forget") && count <= 2)
-		return change("ForgetProfiles",
-			      json_pack("{so sb}", "name", json_text(words[1]), "all", all),
-			      "forgotten", json, error);
+		return exchange_forget(
+			&profiles, arguments,
+			json_pack("{so sb}", "name", json_text(words[1]), "all", all), error);
 	return error_set(error, -EINVAL, "profiles takes one of %s", arguments->command->operands);
 }
 

@@ -76,7 +76,6 @@ static int place_task(const Request *request, pid_t task, Error *error)
 		r = call_once("Launch", TAKE_PTR(parameters), &reply, error);
 	if (r < 0)
 		return r;
-	print_notes(reply);
 	placement = json_array_get(json_get(reply, "placements"), 0);
 	cpus = json_get_id_set(placement, "cpus");
 	r = json_get_boolean(reply, "pinned") ? 0 : affinity_set(task, &cpus);

@@ -24,12 +24,13 @@ static json_t *parameters_of(const Arena *arena, const Request *request, const c
 int arena_plan(const Arena *arena, const Request *request, unsigned nodes, json_t **ret_reply,
 	       Error *error)
 {
+	_cleanup_(client_close) Client client = {};
 	json_t *parameters =
 		parameters_of(arena, request, json_get_string(arena->placement, "lease"));
 
 	if (nodes > 1)
 		json_object_set_new(parameters, "spread", json_integer(nodes));
-	return call_once("Plan", parameters, ret_reply, error);
+	return client_call(&client, "Plan", parameters, ret_reply, error);
 }
 
 /* Asking for a plan also refuses a request that can never fit, before anything is measured. */

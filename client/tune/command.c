@@ -199,7 +199,6 @@ static int save_profile(Tune *tune, Error *error)
 				   "the trials are kept, so the same command will only store it");
 		return r == -EINVAL ? -EIO : r;
 	}
-	print_notes(reply);
 	strcpy(tune->profile, name);
 	return 0;
 }
