@@ -107,6 +107,14 @@ int proc_status_field(pid_t pid, const char *name, char *buffer, size_t size)
 	return -ENODATA;
 }
 
+FILE *proc_open(pid_t pid, const char *file)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/%s", pid, file);
+	return fopen(path, "re");
+}
+
 int pid_list_add(PidList *list, pid_t pid)
 {
 	if (!ARRAY_GROW(list->pids, list->count))

@@ -33,6 +33,9 @@ bool proc_stat_is_dead(const ProcStat *stat);
 /* One line of /proc/PID/status, without its name. Returns -ENODATA when there is no such line. */
 int proc_status_field(pid_t pid, const char *name, char *buffer, size_t size);
 
+/* A file of /proc/PID, to read. NULL with errno set on failure. */
+FILE *proc_open(pid_t pid, const char *file);
+
 int pid_list_add(PidList *list, pid_t pid);
 bool pid_list_has(const PidList *list, pid_t pid);
 void pid_list_clear(PidList *list);

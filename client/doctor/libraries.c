@@ -1,5 +1,7 @@
 #include "client/doctor/libraries.h"
 
+#include "lib/proc.h"
+
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/stat.h>
@@ -18,13 +20,10 @@ static bool is_listed(const Libraries *libraries, const Library *new)
 
 int libraries_add(Libraries *libraries, pid_t pid)
 {
-	_cleanup_(fclosep) FILE *maps = NULL;
+	_cleanup_(fclosep) FILE *maps = proc_open(pid, "maps");
 	_cleanup_(freep) char *line = NULL;
-	char path[64];
 	size_t size = 0;
 
-	snprintf(path, sizeof(path), "/proc/%d/maps", pid);
-	maps = fopen(path, "re");
 	if (!maps)
 		return -errno;
 	while (getline(&line, &size, maps) > 0) {

@@ -2,18 +2,10 @@
 
 #include <limits.h>
 
+#include "lib/proc.h"
 #include "lib/text.h"
 
 #define LARGE_FILE (4 << 20)
-
-/* One line of numa_maps. */
-typedef struct Mapping {
-	const char *file;
-	uint64_t copied_bytes; /* private copies of a file's pages */
-	Spread spread;
-	IdSet policy_nodes;
-	bool strict;
-} Mapping;
 
 static void spread_add(Spread *sum, const Spread *part)
 {
@@ -22,40 +14,58 @@ static void spread_add(Spread *sum, const Spread *part)
 	id_set_unite(&sum->remote_nodes, &part->remote_nodes);
 }
 
-static void count_node(Mapping *mapping, const char *field, const IdSet *local_nodes)
+/* "bind=static:0-1 ...", "prefer (many):0,2 ..." or "default ...". */
+static const char *policy_name(const char *text)
+{
+	static const char *const names[][2] = {
+		{ " bind", "bind" },
+		{ " prefer", "preferred" },
+		{ " interleave", "interleave" },
+		{ " weighted interleave", "weighted interleave" },
+	};
+
+	ARRAY_FOREACH(name, names, ELEMENTSOF(names))
+		if (startswith(text, (*name)[0]))
+			return (*name)[1];
+	return "";
+}
+
+/* "N1=512" counts pages. */
+static void count_node(Mapping *mapping, const char *field, const IdSet *local_nodes,
+		       uint64_t *bytes_by_node)
 {
 	char *rest;
-	int node = (int)strtol(field, &rest, 10);
-	uint64_t count = *rest == '=' ? strtoull(rest + 1, NULL, 10) : 0;
+	unsigned long node = strtoul(field + 1, &rest, 10);
+	uint64_t bytes = *rest == '=' ? strtoull(rest + 1, NULL, 10) * mapping->page_size : 0;
 
-	mapping->spread.bytes += count;
-	if (count && !id_set_has(local_nodes, node)) {
-		mapping->spread.remote_bytes += count;
-		id_set_add(&mapping->spread.remote_nodes, node);
+	if (node >= NODE_LIMIT || bytes == 0)
+		return;
+	mapping->spread.bytes += bytes;
+	if (bytes_by_node)
+		bytes_by_node[node] += bytes;
+	if (!id_set_has(local_nodes, (int)node)) {
+		mapping->spread.remote_bytes += bytes;
+		id_set_add(&mapping->spread.remote_nodes, (int)node);
 	}
 }
 
-static void parse_mapping(char *line, const IdSet *local_nodes, Mapping *mapping)
+/* In a file's name, spaces and equals signs are escaped. */
+Mapping mapping_parse(char *line, const IdSet *local_nodes, uint64_t *private_bytes)
 {
-	uint64_t page_size = 0;
-	const char *rest;
+	Mapping mapping = { .page_size = text_number_after(line, " kernelpagesize_kB=") << 10 };
+	bool shared = text_number_after(line, " mapmax=") > 1;
 
-	/* It counts pages until the last field has said how large they are. */
+	mapping.copied_bytes = text_number_after(line, " anon=") * mapping.page_size;
+	mapping.start = strtoull(line, &line, 16);
+	mapping.policy = policy_name(line);
 	for (char *field; (field = strsep(&line, " \n"));)
 		if (startswith(field, "file="))
-			mapping->file = text_unescape_octal(field + strlen("file="));
+			mapping.file = text_unescape_octal(field + strlen("file="));
 		else if (field[0] == 'N')
-			count_node(mapping, field + 1, local_nodes);
-		else if ((rest = startswith(field, "anon=")))
-			mapping->copied_bytes = strtoull(rest, NULL, 10);
-		else if ((rest = startswith(field, "kernelpagesize_kB=")))
-			page_size = strtoull(rest, NULL, 10) << 10;
-		else if ((rest = strchr(field, ':')) &&
-			 id_set_parse(rest + 1, &mapping->policy_nodes) == 0)
-			mapping->strict = startswith(field, "bind");
-	mapping->spread.bytes *= page_size;
-	mapping->spread.remote_bytes *= page_size;
-	mapping->copied_bytes *= page_size;
+			count_node(&mapping, field, local_nodes, shared ? NULL : private_bytes);
+		else if (strchr(field, ':'))
+			(void)id_set_parse(strchr(field, ':') + 1, &mapping.policy_nodes);
+	return mapping;
 }
 
 static bool is_own_memory(const Mapping *mapping)
@@ -100,7 +110,7 @@ static void add_own(Pages *pages, const Mapping *mapping)
 	spread_add(&pages->own, &mapping->spread);
 	if (!id_set_is_empty(&mapping->policy_nodes))
 		pages->steered_away += mapping->spread.remote_bytes;
-	if (mapping->strict) {
+	if (streq(mapping->policy, "bind")) {
 		id_set_unite(&pages->bound_nodes, &mapping->policy_nodes);
 		pages->bound_bytes += mapping->spread.bytes;
 	}
@@ -113,9 +123,8 @@ int pages_add_stream(Pages *pages, FILE *stream, pid_t pid, const char *program,
 	size_t size = 0;
 
 	while (getline(&line, &size, stream) > 0) {
-		Mapping mapping = {};
+		Mapping mapping = mapping_parse(line, local_nodes, NULL);
 
-		parse_mapping(line, local_nodes, &mapping);
 		if (is_own_memory(&mapping))
 			add_own(pages, &mapping);
 		else if (mapping.spread.bytes >= LARGE_FILE && !is_library(mapping.file) &&
@@ -133,8 +142,7 @@ int pages_add(Pages *pages, pid_t pid, const IdSet *local_nodes)
 	snprintf(path, sizeof(path), "/proc/%d/exe", pid);
 	if (readlink(path, program, sizeof(program) - 1) < 0)
 		program[0] = '\0';
-	snprintf(path, sizeof(path), "/proc/%d/numa_maps", pid);
-	stream = fopen(path, "re");
+	stream = proc_open(pid, "numa_maps");
 	return stream ? pages_add_stream(pages, stream, pid, program, local_nodes) : -errno;
 }
 

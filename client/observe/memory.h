@@ -5,10 +5,27 @@
 
 #include "lib/id-set.h"
 
+/* The kernel's own ceiling. */
+#define NODE_LIMIT 1024
+
 typedef struct Spread {
 	uint64_t bytes, remote_bytes;
 	IdSet remote_nodes;
 } Spread;
+
+/* One line of numa_maps. */
+typedef struct Mapping {
+	uintptr_t start;
+	size_t page_size;
+	const char *file;      /* points into the line; may be NULL */
+	uint64_t copied_bytes; /* private copies of a file's pages */
+	Spread spread;
+	const char *policy; /* such as "bind"; empty for one that names no nodes */
+	IdSet policy_nodes;
+} Mapping;
+
+/* Unless it is NULL, `private_bytes` gains by node what no other process maps. */
+Mapping mapping_parse(char *line, const IdSet *local_nodes, uint64_t *private_bytes);
 
 /* A large mapped file that is not code. */
 typedef struct MappedFile {

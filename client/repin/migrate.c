@@ -68,7 +68,7 @@ static void warn_of_policy(const Job *job)
 	ARRAY_FOREACH(member, job->members, job->member_count) {
 		const Regions *regions = &member->regions;
 
-		if (!regions->policy[0] || id_set_contains(&job->mems, &regions->policy_nodes))
+		if (!regions->policy || id_set_contains(&job->mems, &regions->policy_nodes))
 			continue;
 		warning("process %d has the memory policy %s, so it keeps allocating on node "
 			"%.200s; "

@@ -1,12 +1,7 @@
 /* A process's mappings, and the nodes that their pages are on. */
 #pragma once
 
-#include <sys/types.h>
-
-#include "lib/id-set.h"
-
-/* The kernel's own ceiling. */
-#define NODE_LIMIT 1024
+#include "client/observe/memory.h"
 
 /* A mapping with pages that are away from the nodes asked for. */
 typedef struct Region {
@@ -22,8 +17,8 @@ typedef struct Regions {
 	uint64_t away;
 	uint64_t private_bytes[NODE_LIMIT]; /* by node: at least these are this process's alone */
 
-	/* The first policy that names other nodes, as in "bind", and those that it names. */
-	char policy[32];
+	/* The first policy that names other nodes, or NULL, and those that it names. */
+	const char *policy;
 	IdSet policy_nodes;
 } Regions;
 

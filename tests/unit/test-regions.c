@@ -33,7 +33,7 @@ static void test_mappings_with_pages_elsewhere_are_found(void **state)
 	assert_int_equal(regions.away, (12 + 4096 + 4) * KIB);
 	assert_int_equal(regions.private_bytes[0], (2048 + 4) * KIB);
 	assert_int_equal(regions.private_bytes[1], (2048 + 8) * KIB);
-	assert_string_equal(regions.policy, "");
+	assert_string_equal(regions.policy ?: "", "");
 }
 
 static void test_a_policy_counts_only_if_it_names_other_nodes(void **state)
@@ -51,7 +51,7 @@ static void test_a_policy_counts_only_if_it_names_other_nodes(void **state)
 		_cleanup_(regions_clear) Regions regions = {};
 
 		parse((*row)[0], "\n", "1", &regions);
-		assert_string_equal(regions.policy, (*row)[1]);
+		assert_string_equal(regions.policy ?: "", (*row)[1]);
 		assert_set(&regions.policy_nodes, (*row)[2]);
 	}
 }
