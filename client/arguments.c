@@ -131,18 +131,15 @@ int arguments_unsigned(const Arguments *arguments, const char *name, unsigned mi
 
 int arguments_choice(const Arguments *arguments, const char *name, Error *error)
 {
-	const char *text = arguments_get(arguments, name), *choices, *choice;
+	const char *text = arguments_get(arguments, name), *choices;
+	int index;
 
 	if (!text)
 		return 0;
-	choice = choices = find_own(arguments->command, name, strlen(name))->argument;
-	for (int index = 0; *choice; index++) {
-		size_t length = strcspn(choice, "|");
-
-		if (strlen(text) == length && strncasecmp(choice, text, length) == 0)
-			return index;
-		choice += length + (choice[length] == '|');
-	}
+	choices = find_own(arguments->command, name, strlen(name))->argument;
+	index = parse_choice(text, choices, '|');
+	if (index >= 0)
+		return index;
 	return error_set(error, -EINVAL, "--%s takes %s, not \"%.64s\"", name, choices, text);
 }
 

@@ -17,13 +17,6 @@
 #define DEFAULT_TIMEOUT (15 * USEC_PER_SEC)
 #define READ_SIZE 16384
 
-static const char *variable(const char *name)
-{
-	const char *value = getenv(name);
-
-	return value && value[0] ? value : NULL;
-}
-
 void client_close(Client *client)
 {
 	if (!client->connected)
@@ -121,12 +114,12 @@ bool service_is_installed(void)
 
 static int connect_target(Client *client, Error *error)
 {
-	const char *named = variable("NUMAPIN_SOCKET");
+	const char *named = getenv_nonempty("NUMAPIN_SOCKET");
 	bool may_embed = client->target == CLIENT_ANY && !named;
 	int r;
 
 	if (client->topology || client->target == CLIENT_EMBEDDED ||
-	    (may_embed && variable("NUMAPIN_STATE_DIR")))
+	    (may_embed && getenv_nonempty("NUMAPIN_STATE_DIR")))
 		return start_child(client, error);
 	r = connect_service(client, named ?: DEFAULT_SOCKET, error);
 	if (r != -ECONNREFUSED || !may_embed)
@@ -141,7 +134,7 @@ static int connect_target(Client *client, Error *error)
 
 int client_connect(Client *client, Error *error)
 {
-	const char *timeout = variable("NUMAPIN_TIMEOUT");
+	const char *timeout = getenv_nonempty("NUMAPIN_TIMEOUT");
 	int r;
 
 	if (client->connected)

@@ -1,4 +1,5 @@
 #include "client/command.h"
+#include "lib/parse.h"
 
 #define HELP_COLUMN 26
 
@@ -13,20 +14,12 @@ static void print_option(const Option *option)
 	printf("%*s%s\n", HELP_COLUMN - width, "", option->help);
 }
 
-static bool is_refused(const Command *command, const Option *option)
-{
-	const char *found = strstr(command->refused ?: "", option->name);
-
-	return found && (found == command->refused || found[-1] == '|') &&
-	       strcspn(found, "|") == strlen(option->name);
-}
-
 const Option *help_request_option(const Command *command, size_t index)
 {
 	const Option *option;
 
 	for (size_t i = 0; command->takes_request && (option = request_option(i)); i++)
-		if (!is_refused(command, option) && index-- == 0)
+		if (parse_choice(option->name, command->refused ?: "", '|') < 0 && index-- == 0)
 			return option;
 	return NULL;
 }

@@ -61,10 +61,8 @@ int job_launch(Client *client, json_t *parameters, json_t **ret_reply, Error *er
 		if (r < 0)
 			return r;
 		if (timeout)
-			json_object_set_new(
-				parameters, "wait_timeout",
-				json_integer((json_int_t)(timeout -
-							  MIN(now_usec() - started, timeout - 1))));
+			json_set_count(parameters, "wait_timeout",
+				       timeout - MIN(now_usec() - started, timeout - 1));
 	}
 }
 

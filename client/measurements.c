@@ -80,7 +80,7 @@ static void add_numbers(Table *table, const json_t *row, double fastest)
 		for (int i = 0; i < 3; i++)
 			table_add(table, "-");
 	}
-	table_add_bar(table, gflops / fastest, BAR_WIDTH);
+	table_add(table, "%s", BAR_TEXT(gflops / fastest, BAR_WIDTH));
 }
 
 static void add_row(Table *table, const json_t *row, bool first, double fastest)

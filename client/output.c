@@ -1,18 +1,11 @@
 #include "client/output.h"
 
-#include <stdarg.h>
 #include <sys/ioctl.h>
 
 #include "lib/text.h"
 
+#define NOTE_MAX 2048
 #define PROGRESS_WIDTH 20
-
-static bool variable_is_set(const char *name)
-{
-	const char *value = getenv(name);
-
-	return value && value[0];
-}
 
 static bool is_terminal(int fd)
 {
@@ -28,30 +21,20 @@ static void print_line(const char *prefix, const char *text)
 	fprintf(stderr, "%s%s\n", prefix, escaped ?: "out of memory");
 }
 
-static void print_formatted(const char *prefix, const char *format, va_list arguments)
-{
-	char text[2048];
-
-	vsnprintf(text, sizeof(text), format, arguments);
-	print_line(prefix, text);
-}
-
 void note(const char *format, ...)
 {
-	va_list arguments;
+	char text[NOTE_MAX];
 
-	va_start(arguments, format);
-	print_formatted("numapin: ", format, arguments);
-	va_end(arguments);
+	FORMAT_INTO(text, format);
+	print_line("numapin: ", text);
 }
 
 void warning(const char *format, ...)
 {
-	va_list arguments;
+	char text[NOTE_MAX];
 
-	va_start(arguments, format);
-	print_formatted("numapin: warning: ", format, arguments);
-	va_end(arguments);
+	FORMAT_INTO(text, format);
+	print_line("numapin: warning: ", text);
 }
 
 void print_failure(const Error *error, int code)
@@ -79,31 +62,27 @@ void print_json(const json_t *object)
 
 const char *style(const char *code)
 {
-	if (variable_is_set("NO_COLOR"))
+	if (getenv_nonempty("NO_COLOR"))
 		return "";
-	return variable_is_set("CLICOLOR_FORCE") || is_terminal(STDOUT_FILENO) ? code : "";
+	return getenv_nonempty("CLICOLOR_FORCE") || is_terminal(STDOUT_FILENO) ? code : "";
 }
 
 static bool locale_is_utf8(void)
 {
-	static const char *const names[] = { "LC_ALL", "LC_CTYPE", "LANG" };
+	const char *name = getenv_nonempty("LC_ALL") ?: getenv_nonempty("LC_CTYPE") ?: getenv("LANG");
 
-	ARRAY_FOREACH(name, names, ELEMENTSOF(names)) {
-		const char *value = getenv(*name);
-
-		if (value && value[0])
-			return strcasestr(value, "utf-8") || strcasestr(value, "utf8");
-	}
-	return false;
+	return name && (strcasestr(name, "utf-8") || strcasestr(name, "utf8"));
 }
 
-void print_bar(FILE *stream, double fraction, unsigned width)
+char *bar_format(double fraction, unsigned width, char buffer[static BAR_TEXT_MAX])
 {
 	unsigned filled = fraction > 0 ? (unsigned)((MIN(fraction, 1) * 2 * width + 1) / 2) : 0;
 	const char *block = locale_is_utf8() ? "█" : "#";
 
+	buffer[0] = '\0';
 	for (unsigned i = 0; i < width; i++)
-		fputs(i < filled ? block : " ", stream);
+		text_append(buffer, BAR_TEXT_MAX, "%s", i < filled ? block : " ");
+	return buffer;
 }
 
 /* There is one standard error, so there is one bar. */
@@ -113,21 +92,17 @@ void progress_show(double fraction, const char *format, ...)
 {
 	_cleanup_(freep) char *escaped = NULL;
 	struct winsize window = {};
-	va_list arguments;
 	char text[256];
 	int room;
 
 	if (!is_terminal(STDERR_FILENO))
 		return;
-	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), format, arguments);
-	va_end(arguments);
+	FORMAT_INTO(text, format);
 	escaped = text_escape(text);
 	(void)ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
 	room = MAX((window.ws_col ?: 80) - PROGRESS_WIDTH - 4, 0);
-	fputs("\r[", stderr);
-	print_bar(stderr, fraction, PROGRESS_WIDTH);
-	fprintf(stderr, "] %.*s\033[K", room, escaped ?: "");
+	fprintf(stderr, "\r[%s] %.*s\033[K", BAR_TEXT(fraction, PROGRESS_WIDTH), room,
+		escaped ?: "");
 	progress_shown = true;
 }
 

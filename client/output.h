@@ -27,7 +27,9 @@ void print_json(const json_t *object);
 const char *style(const char *code);
 
 /* A bar `width` columns wide, filled to `fraction`, in blocks where the locale has them. */
-void print_bar(FILE *stream, double fraction, unsigned width);
+#define BAR_TEXT_MAX 128
+#define BAR_TEXT(fraction, width) bar_format((fraction), (width), (char[BAR_TEXT_MAX]){ 0 })
+char *bar_format(double fraction, unsigned width, char buffer[static BAR_TEXT_MAX]);
 
 /* A progress bar on one line, on a terminal only. Notes and progress_end() erase it. */
 void progress_show(double fraction, const char *format, ...) _printf_(2);

@@ -124,8 +124,6 @@ static int read_options(const Arguments *arguments, Request *request, Probe *pro
 	}
 	if (arguments_duration(arguments, "time-limit", &probe->time_limit, error) < 0)
 		return -EINVAL;
-	if (arguments_get(arguments, "time-limit") && probe->time_limit == 0)
-		return error_set(error, -EINVAL, "--time-limit must be more than 0");
 	return request_check(request, error);
 }
 

@@ -7,12 +7,6 @@
 #include "client/repin/model.h"
 #include "lib/proc.h"
 
-static void add_count(json_t *parameters, const char *name, unsigned count)
-{
-	if (count)
-		json_object_set_new(parameters, name, json_integer(count));
-}
-
 int caller_budget(pid_t task, Budget *ret_budget, Error *error)
 {
 	Budget budget;
@@ -33,7 +27,6 @@ int caller_budget(pid_t task, Budget *ret_budget, Error *error)
 int query_of_caller(const Request *request, pid_t task, json_t **ret_parameters, Budget *ret_budget,
 		    Error *error)
 {
-	const char *parent = getenv("NUMAPIN_LEASE");
 	int cpu = sched_getcpu(), r = caller_budget(task, ret_budget, error);
 	json_t *parameters;
 
@@ -44,13 +37,12 @@ int query_of_caller(const Request *request, pid_t task, json_t **ret_parameters,
 	if (!parameters)
 		return -ENOMEM;
 
-	if (parent)
-		json_object_set_new(parameters, "parent", json_text(parent));
+	json_set_text(parameters, "parent", getenv("NUMAPIN_LEASE"));
 	if (cpu >= 0)
 		json_object_set_new(parameters, "current_cpu", json_integer(cpu));
 	model_add_preference(request->model, parameters);
-	add_count(parameters, "ranks", ranks_in_mask(&ret_budget->cpus));
-	add_count(parameters, "inherited_threads", environment_own_count("OMP_NUM_THREADS"));
+	json_set_count(parameters, "ranks", ranks_in_mask(&ret_budget->cpus));
+	json_set_count(parameters, "inherited_threads", environment_own_count("OMP_NUM_THREADS"));
 	*ret_parameters = parameters;
 	return 0;
 }
@@ -66,9 +58,7 @@ int query_add_if_full(json_t *parameters, const Arguments *arguments, Error *err
 	if (timeout && strcasecmp(if_full ?: "wait", "wait") != 0)
 		return error_set(error, -EINVAL, "--wait-timeout goes with --if-full=wait alone");
 
-	if (if_full || timeout)
-		json_object_set_new(parameters, "if_full", json_text(if_full ?: "wait"));
-	if (timeout)
-		json_object_set_new(parameters, "wait_timeout", json_integer((json_int_t)timeout));
+	json_set_text(parameters, "if_full", if_full ?: timeout ? "wait" : NULL);
+	json_set_count(parameters, "wait_timeout", timeout);
 	return 0;
 }

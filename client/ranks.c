@@ -139,7 +139,8 @@ static unsigned share_of_binding(const IdSet *mask, unsigned tasks, const char *
 unsigned ranks_in_mask(const IdSet *mask)
 {
 	/* A batch script is no step, and has no such list. */
-	const char *step = "SLURM_STEP_TASKS_PER_NODE", *masks = getenv("SLURM_CPU_BIND_LIST");
+	const char *step = "SLURM_STEP_TASKS_PER_NODE",
+		   *masks = getenv_nonempty("SLURM_CPU_BIND_LIST");
 	unsigned ranks;
 
 	ARRAY_FOREACH(variable, size_variables, ELEMENTSOF(size_variables))
@@ -149,7 +150,7 @@ unsigned ranks_in_mask(const IdSet *mask)
 	ranks = slurm_tasks_on_node(getenv(step) ?: "", number_in("SLURM_NODEID"));
 	if (ranks <= 1)
 		return 0;
-	if (masks && *masks)
+	if (masks)
 		return share_of_binding(mask, ranks, masks);
 	return share_of_launcher(mask, ranks, step);
 }

@@ -23,8 +23,7 @@ static int read_filter(const Arguments *arguments, json_t **ret_filter, Error *e
 
 		if (value && request_set(&checked, *name, value, error) < 0)
 			return -EINVAL;
-		if (value)
-			json_object_set_new(filter, *name, json_text(value));
+		json_set_text(filter, *name, value);
 	}
 	*ret_filter = TAKE_PTR(filter);
 	return 0;
@@ -67,8 +66,7 @@ static int run(const Arguments *arguments, Error *error)
 	if (streq(verb, "forget")) {
 		if (fingerprint && all)
 			return error_set(error, -EINVAL, "give a fingerprint or --all, not both");
-		if (fingerprint || all)
-			json_object_set_new(filter, "fingerprint", json_text(fingerprint ?: "all"));
+		json_set_text(filter, "fingerprint", all ? "all" : fingerprint);
 		return exchange_forget(&records, arguments, TAKE_PTR(filter), error);
 	}
 	if (all)

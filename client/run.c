@@ -8,19 +8,10 @@
 #include "client/profiles.h"
 #include "client/query.h"
 
-static const char *program_name(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash ? slash + 1 : path;
-}
-
 static int build_parameters(const Arguments *arguments, const CommandIdentity *command,
 			    json_t **ret_parameters, Budget *ret_budget, Error *error)
 {
 	_cleanup_(json_decrefp) json_t *parameters = NULL;
-	const char *lease = arguments_get(arguments, "lease"),
-		   *pool = arguments_get(arguments, "pool");
 	int r;
 
 	r = query_of_caller(&arguments->request, 0, &parameters, ret_budget, error);
@@ -29,17 +20,15 @@ static int build_parameters(const Arguments *arguments, const CommandIdentity *c
 	if (r < 0)
 		return r;
 
-	json_object_set_new(parameters, "name", json_text(program_name(arguments->words[0])));
+	json_object_set_new(parameters, "name", json_text(basename(arguments->words[0])));
 	json_object_set_new(parameters, "may_probe",
 			    json_boolean(!arguments_get(arguments, "no-probe")));
 	if (!arguments_get(arguments, "no-profile")) {
 		json_object_set_new(parameters, "command_key", json_string(command->command_key));
 		json_object_set_new(parameters, "program_key", json_string(command->program_key));
 	}
-	if (lease)
-		json_object_set_new(parameters, "lease", json_text(lease));
-	if (pool)
-		json_object_set_new(parameters, "pool", json_text(pool));
+	json_set_text(parameters, "lease", arguments_get(arguments, "lease"));
+	json_set_text(parameters, "pool", arguments_get(arguments, "pool"));
 	*ret_parameters = TAKE_PTR(parameters);
 	return 0;
 }
@@ -74,7 +63,7 @@ static int take_lease(const Arguments *arguments, const CommandIdentity *command
 
 static void warn_of_docker(const char *program)
 {
-	if (streq(program_name(program), "docker"))
+	if (streq(basename(program), "docker"))
 		warning("this pins Docker's client alone, and not the container: pass docker run "
 			"what numapin reserve --format docker prints");
 }

@@ -1,7 +1,5 @@
 #include "client/table.h"
 
-#include <stdarg.h>
-
 #include "client/output.h"
 #include "lib/text.h"
 
@@ -10,25 +8,10 @@
 void table_add(Table *table, const char *format, ...)
 {
 	char text[1024];
-	va_list arguments;
 
-	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), format, arguments);
-	va_end(arguments);
+	FORMAT_INTO(text, format);
 	if (ARRAY_GROW(table->cells, table->cell_count))
 		table->cells[table->cell_count++] = text_escape(text);
-}
-
-void table_add_bar(Table *table, double fraction, unsigned width)
-{
-	char text[512] = "";
-	FILE *stream = fmemopen(text, sizeof(text) - 1, "w");
-
-	if (stream) {
-		print_bar(stream, fraction, width);
-		fclose(stream);
-	}
-	table_add(table, "%s", text);
 }
 
 static int width_of(const char *text)

@@ -15,7 +15,6 @@ typedef struct Table {
 
 /* Cells fill the rows from left to right. */
 void table_add(Table *table, const char *format, ...) _printf_(2);
-void table_add_bar(Table *table, double fraction, unsigned width);
 
 void table_print(const Table *table);
 void table_clear(Table *table);

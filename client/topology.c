@@ -1,6 +1,5 @@
 /* numapin topology: the machine, its CPU, and what the caller may use of it. */
 #include <ctype.h>
-#include <stdarg.h>
 
 #include "client/client.h"
 #include "client/command.h"
@@ -12,11 +11,8 @@
 static _printf_(2) void print_fact(const char *name, const char *format, ...)
 {
 	char text[512];
-	va_list arguments;
 
-	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), format, arguments);
-	va_end(arguments);
+	FORMAT_INTO(text, format);
 	printf("%s%-9s%s", style(STYLE_BOLD), name, style(STYLE_RESET));
 	text_print(stdout, text);
 	putchar('\n');

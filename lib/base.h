@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -13,6 +14,15 @@
 
 #define _cleanup_(function) __attribute__((cleanup(function)))
 #define _printf_(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+
+/* In a function with _printf_(): prints its `format` and the arguments after it into an array. */
+#define FORMAT_INTO(array, format)                                                                 \
+	({                                                                                         \
+		va_list arguments_;                                                                \
+		va_start(arguments_, format);                                                      \
+		vsnprintf((array), sizeof(array), (format), arguments_);                           \
+		va_end(arguments_);                                                                \
+	})
 
 #define ELEMENTSOF(array) (sizeof(array) / sizeof((array)[0]))
 #define ARRAY_FOREACH(item, array, count)                                                          \
@@ -64,6 +74,14 @@ static inline bool streq(const char *a, const char *b)
 static inline const char *startswith(const char *text, const char *prefix)
 {
 	return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
+/* NULL where the variable is unset or empty. */
+static inline const char *getenv_nonempty(const char *name)
+{
+	const char *value = getenv(name);
+
+	return value && value[0] ? value : NULL;
 }
 
 /* Makes room for element number `count` in a heap array that only this macro has allocated. */

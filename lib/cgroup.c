@@ -3,24 +3,12 @@
 #include <fcntl.h>
 
 #include "lib/file.h"
+#include "lib/parse.h"
 #include "lib/text.h"
 
 #define CGROUP_TEXT_MAX (64 << 10)
 #define MOUNTINFO_MAX (64 << 20)
 #define USUAL_MOUNT "/sys/fs/cgroup"
-
-static bool list_has_word(const char *list, const char *word)
-{
-	for (const char *item = list;; item++) {
-		const char *rest = startswith(item, word);
-
-		if (rest && (*rest == ',' || !*rest))
-			return true;
-		item = strchr(item, ',');
-		if (!item)
-			return false;
-	}
-}
 
 /* A v1 hierarchy that has the controller takes it away from v2. */
 static int read_membership(const char *root, pid_t pid, const char *controller,
@@ -41,7 +29,7 @@ static int read_membership(const char *root, pid_t pid, const char *controller,
 
 		strsep(&line, ":");
 		controllers = strsep(&line, ":");
-		if (!line || (controllers[0] && !list_has_word(controllers, controller)))
+		if (!line || (controllers[0] && parse_choice(controller, controllers, ',') < 0))
 			continue;
 		snprintf(group, PATH_MAX, "%s", streq(line, "/") ? "" : line);
 		*ret_v1 = controllers[0];
@@ -83,7 +71,8 @@ static int find_mount(const char *root, const char *controller, const char *grou
 			   *rest;
 		char *fields[5];
 
-		if (!type || (directory->v1 && !list_has_word(strrchr(type, ' ') + 1, controller)))
+		if (!type ||
+		    (directory->v1 && parse_choice(controller, strrchr(type, ' ') + 1, ',') < 0))
 			continue;
 		for (size_t i = 0; i < ELEMENTSOF(fields); i++)
 			fields[i] = strsep(&line, " ");

@@ -1,30 +1,22 @@
 #include "lib/error.h"
 
-#include <stdarg.h>
-
 void error_format(Error *error, const char *format, ...)
 {
 	/* A fresh one, since the arguments may point into the old message. */
 	Error fresh = {};
-	va_list arguments;
 
 	if (!error)
 		return;
-	va_start(arguments, format);
-	vsnprintf(fresh.message, sizeof(fresh.message), format, arguments);
-	va_end(arguments);
+	FORMAT_INTO(fresh.message, format);
 	*error = fresh;
 }
 
 void error_hint(Error *error, const char *format, ...)
 {
-	va_list arguments;
 
 	if (!error)
 		return;
-	va_start(arguments, format);
-	vsnprintf(error->hint, sizeof(error->hint), format, arguments);
-	va_end(arguments);
+	FORMAT_INTO(error->hint, format);
 }
 
 const char *error_message(const Error *error, int code)

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <stdarg.h>
 #include <sys/stat.h>
 
 int file_read(int directory, const char *path, size_t limit, char **ret_text, size_t *ret_size)
@@ -54,13 +53,10 @@ int file_read_small(char *buffer, size_t size, const char *path_format, ...)
 {
 	_cleanup_(closep) int fd = -1;
 	char path[PATH_MAX];
-	va_list arguments;
 	ssize_t got;
 
 	buffer[0] = '\0';
-	va_start(arguments, path_format);
-	vsnprintf(path, sizeof(path), path_format, arguments);
-	va_end(arguments);
+	FORMAT_INTO(path, path_format);
 	fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 	if (fd < 0)
 		return -errno;
@@ -135,16 +131,16 @@ char *program_path(const char *variable, const char *name, const char *installed
 
 int user_state_directory(char **ret_path)
 {
-	const char *own = getenv("NUMAPIN_STATE_DIR"), *state = getenv("XDG_STATE_HOME");
-	const char *home = getenv("HOME");
+	const char *own = getenv_nonempty("NUMAPIN_STATE_DIR"), *state = getenv("XDG_STATE_HOME");
+	const char *home = getenv_nonempty("HOME");
 	char *path;
 	int r;
 
-	if (own && own[0])
+	if (own)
 		r = asprintf(&path, "%s", own);
 	else if (state && state[0] == '/')
 		r = asprintf(&path, "%s/numapin", state);
-	else if (home && home[0])
+	else if (home)
 		r = asprintf(&path, "%s/.local/state/numapin", home);
 	else
 		return -ENOENT;

@@ -19,6 +19,18 @@ json_t *json_id_set(const IdSet *set)
 	return json_string_nocheck(id_set_format(set, text));
 }
 
+void json_set_text(json_t *object, const char *name, const char *text)
+{
+	if (text)
+		json_object_set_new(object, name, json_text(text));
+}
+
+void json_set_count(json_t *object, const char *name, uint64_t count)
+{
+	if (count)
+		json_object_set_new(object, name, json_integer((json_int_t)count));
+}
+
 json_t *json_get(const json_t *object, const char *name)
 {
 	json_t *value = json_object_get(object, name);

@@ -12,6 +12,10 @@
 json_t *json_text(const char *text);
 json_t *json_id_set(const IdSet *set);
 
+/* These leave the field out for NULL and for 0. */
+void json_set_text(json_t *object, const char *name, const char *text);
+void json_set_count(json_t *object, const char *name, uint64_t count);
+
 /* A field of trusted output, with a neutral value where it is missing. */
 const char *json_get_string(const json_t *object, const char *name);
 int64_t json_get_integer(const json_t *object, const char *name);

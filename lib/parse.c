@@ -141,3 +141,15 @@ int parse_word(const char *text, const char *const *words, size_t count)
 			return (int)i;
 	return -EINVAL;
 }
+
+int parse_choice(const char *text, const char *choices, char separator)
+{
+	for (int index = 0; *choices; index++) {
+		size_t length = strchrnul(choices, separator) - choices;
+
+		if (strlen(text) == length && strncasecmp(choices, text, length) == 0)
+			return index;
+		choices += length + (choices[length] == separator);
+	}
+	return -EINVAL;
+}

@@ -22,3 +22,6 @@ int parse_boolean(const char *text, bool *ret_value);
 
 /* The index of a word in a table, in any letter case. NULL entries never match. */
 int parse_word(const char *text, const char *const *words, size_t count);
+
+/* The same in a list such as "a|b|c". */
+int parse_choice(const char *text, const char *choices, char separator);

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <jansson.h>
-#include <stdarg.h>
 
 #include "lib/clock.h"
 

@@ -222,7 +222,7 @@ bool check_memory_policy(const Host *host, Finding *finding)
 
 bool check_service(const Host *host, Finding *finding)
 {
-	const char *named = getenv("NUMAPIN_SOCKET");
+	const char *named = getenv_nonempty("NUMAPIN_SOCKET");
 	bool embedded = json_get_boolean(host->status, "embedded");
 
 	if (host->status && !embedded)
@@ -232,13 +232,12 @@ bool check_service(const Host *host, Finding *finding)
 	fputs(embedded ? "the service is installed but down, so users' jobs can collide"
 		       : host->daemon_error.message,
 	      finding->evidence);
-	if (service_is_installed() && !(named && named[0]))
+	if (service_is_installed() && !named)
 		return fix_as_root(finding, 0.2, "",
 				   "systemctl restart numapind.socket numapind.service");
 	finding->harm = 0.2;
-	fputs(named && named[0]
-		      ? "Start numapind for this host on that socket, or unset NUMAPIN_SOCKET."
-		      : "Install numapind beside numapin, or name it in NUMAPIN_DAEMON.",
+	fputs(named ? "Start numapind for this host on that socket, or unset NUMAPIN_SOCKET."
+		    : "Install numapind beside numapin, or name it in NUMAPIN_DAEMON.",
 	      finding->fix);
 	return true;
 }

@@ -1,7 +1,6 @@
 #include "client/doctor/host.h"
 
 #include <numa.h>
-#include <stdarg.h>
 
 #include "client/observe/members.h"
 #include "lib/clock.h"
@@ -16,11 +15,8 @@
 void host_note_unread(const Host *host, const char *format, ...)
 {
 	char text[1024];
-	va_list arguments;
 
-	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), format, arguments);
-	va_end(arguments);
+	FORMAT_INTO(text, format);
 	json_array_append_new(host->unread, json_text(text));
 }
 

@@ -1,7 +1,5 @@
 #include "client/numactl/lists.h"
 
-#include <stdarg.h>
-
 #include "client/output.h"
 #include "lib/file.h"
 #include "lib/text.h"
@@ -12,14 +10,12 @@ DEFINE_CLEANUP(struct bitmask *, numa_bitmask_free)
 void numa_warn(int num, char *fmt, ...)
 {
 	int saved_errno = errno;
-	va_list arguments;
 	char text[512];
-	int length;
+	size_t length;
 
-	va_start(arguments, fmt);
-	length = vsnprintf(text, sizeof(text), fmt, arguments);
-	va_end(arguments);
-	if (length > 0 && length < (int)sizeof(text) && text[length - 1] == '\n')
+	FORMAT_INTO(text, fmt);
+	length = strlen(text);
+	if (length > 0 && text[length - 1] == '\n')
 		text[length - 1] = '\0';
 	note("libnuma: %s", text);
 	errno = saved_errno;

@@ -21,14 +21,10 @@ void segment_detach(Segment *segment)
 
 static size_t huge_page_size(void)
 {
-	const char *line = NULL;
 	char text[8192];
-	size_t kib;
 
-	if (file_read_small(text, sizeof(text), "/proc/meminfo") >= 0)
-		line = strstr(text, "Hugepagesize:");
-	kib = line ? strtoul(strchr(line, ':') + 1, NULL, 10) : 0;
-	return kib ? kib * 1024 : (size_t)getpagesize();
+	(void)file_read_small(text, sizeof(text), "/proc/meminfo");
+	return text_number_after(text, "Hugepagesize:") << 10 ?: (size_t)getpagesize();
 }
 
 static int check_alignment(const SegmentSettings *settings, size_t page_size, Error *error)

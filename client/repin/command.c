@@ -64,14 +64,12 @@ static json_t *measure_job(Client *client, pid_t pid)
 static void add_request(Client *client, json_t *parameters, const Arguments *arguments,
 			MigrateMode mode)
 {
-	const char *lease = arguments_get(arguments, "lease");
 	pid_t pid = (pid_t)json_get_integer(parameters, "pid");
 	json_t *resident = mode == MIGRATE_NONE ? NULL : measure_job(client, pid);
 
 	json_object_set_new(parameters, "request", request_to_json(&arguments->request));
 	json_object_set_new(parameters, "force", json_boolean(arguments_get(arguments, "force")));
-	if (lease)
-		json_object_set_new(parameters, "lease", json_text(lease));
+	json_set_text(parameters, "lease", arguments_get(arguments, "lease"));
 	if (resident)
 		json_object_set_new(parameters, "resident", resident);
 	model_add_preference(arguments->request.model, parameters);

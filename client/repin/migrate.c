@@ -41,9 +41,7 @@ json_t *migrate_measure(const PidList *job)
 		char key[16];
 
 		snprintf(key, sizeof(key), "%d", node);
-		if (regions.private_bytes[node])
-			json_object_set_new(resident, key,
-					    json_integer((json_int_t)regions.private_bytes[node]));
+		json_set_count(resident, key, regions.private_bytes[node]);
 	}
 	return resident;
 }

@@ -8,7 +8,7 @@
 static int build_parameters(const Arguments *arguments, json_t **ret_parameters, Error *error)
 {
 	_cleanup_(json_decrefp) json_t *parameters = NULL;
-	const char *key = arguments_get(arguments, "key"), *name = arguments_get(arguments, "name");
+	const char *key = arguments_get(arguments, "key");
 	uint64_t ttl = 0;
 	Budget budget;
 	int r;
@@ -23,10 +23,8 @@ static int build_parameters(const Arguments *arguments, json_t **ret_parameters,
 		r = query_add_if_full(parameters, arguments, error);
 	if (r < 0)
 		return r;
-	if (ttl)
-		json_object_set_new(parameters, "ttl", json_integer((json_int_t)ttl));
-	if (name)
-		json_object_set_new(parameters, "name", json_text(name));
+	json_set_count(parameters, "ttl", ttl);
+	json_set_text(parameters, "name", arguments_get(arguments, "name"));
 	/* Mending its bytes could make two keys one. */
 	if (key && json_object_set_new(parameters, "key", json_string(key)) < 0)
 		return error_set(error, -EINVAL, "--key takes UTF-8 text");

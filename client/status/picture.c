@@ -185,22 +185,16 @@ void print_memory(const View *view)
 		int id = (int)json_get_integer(node, "node");
 		uint64_t booked = booked_on(view, id), used = booked;
 		NodeMemory memory = { json_get_integer(node, "bytes") };
-		char bar[4 * BAR_WIDTH + 1] = "";
 		IdSet one = {};
-		FILE *stream;
 		bool measured;
 
 		id_set_add(&one, id);
 		measured = view->sample && node_memory_read(&one, &memory) == 0;
 		if (measured)
 			used = memory.bytes - memory.available;
-		stream = fmemopen(bar, sizeof(bar), "w");
-		if (stream) {
-			print_bar(stream, (double)used / (double)MAX(memory.bytes, 1), BAR_WIDTH);
-			fclose(stream);
-		}
 		table_add(&table, "%d", id);
-		table_add(&table, "[%s]", bar);
+		table_add(&table, "[%s]",
+			  BAR_TEXT((double)used / (double)MAX(memory.bytes, 1), BAR_WIDTH));
 		table_add(&table, "%s", measured ? SIZE_TEXT(used) : "-");
 		table_add(&table, "%s", measured ? SIZE_TEXT(memory.available) : "-");
 		table_add(&table, "%s", booked ? SIZE_TEXT(booked) : "-");

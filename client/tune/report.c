@@ -64,7 +64,7 @@ static void add_row(const Tune *tune, const Candidate *candidate, double fastest
 		table_add(table, value < 1000 || value > 1e12 ? "%#.4g" : "%.0f", value);
 	table_add(table, works && speed->count > 1 ? "%.0f%%" : "-",
 		  100 * (exp(speed->highest - speed->lowest) - 1));
-	table_add_bar(table, works ? speed_of(candidate) / fastest : 0, BAR_WIDTH);
+	table_add(table, "%s", BAR_TEXT(works ? speed_of(candidate) / fastest : 0, BAR_WIDTH));
 }
 
 static void print_ranking(const Tune *tune)

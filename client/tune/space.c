@@ -190,18 +190,6 @@ Request space_request(const Space *space, const Recipe *recipe)
 	};
 }
 
-static void put_count(json_t *object, const char *name, unsigned count)
-{
-	if (count > 0)
-		json_object_set_new(object, name, json_integer(count));
-}
-
-static void put_text(json_t *object, const char *name, const char *text)
-{
-	if (text)
-		json_object_set_new(object, name, json_text(text));
-}
-
 json_t *space_describe(const Space *space, const Setting *setting)
 {
 	Recipe recipe = space_recipe(space, setting);
@@ -212,15 +200,15 @@ json_t *space_describe(const Space *space, const Setting *setting)
 
 	if (recipe.plain)
 		return object;
-	put_count(object, "nodes", recipe.nodes);
-	put_count(object, "workers", space->request.workers);
-	put_count(object, "spare", space->request.spare);
+	json_set_count(object, "nodes", recipe.nodes);
+	json_set_count(object, "workers", space->request.workers);
+	json_set_count(object, "spare", space->request.spare);
 	if (recipe.mem_policy > MEM_POLICY_AUTO)
-		put_text(object, "mem_policy", mem_policy_names[recipe.mem_policy]);
-	put_text(object, "allocator", chosen(space, setting, AXIS_ALLOCATOR));
-	put_text(object, "openmp", chosen(space, setting, AXIS_OPENMP));
+		json_set_text(object, "mem_policy", mem_policy_names[recipe.mem_policy]);
+	json_set_text(object, "allocator", chosen(space, setting, AXIS_ALLOCATOR));
+	json_set_text(object, "openmp", chosen(space, setting, AXIS_OPENMP));
 	for (size_t axis = AXIS_VARIABLES; axis < AXIS_VARIABLES + space->variable_count; axis++)
-		put_text(json_get(object, "env"), space->axes[axis].variable,
-			 chosen(space, setting, axis));
+		json_set_text(json_get(object, "env"), space->axes[axis].variable,
+			      chosen(space, setting, axis));
 	return object;
 }

@@ -129,6 +129,15 @@ static void test_words_match_whole(void **state)
 	assert_int_equal(parse_word("", words, 3), -EINVAL);
 }
 
+static void test_a_choice_is_a_whole_word_of_its_list(void **state)
+{
+	assert_int_equal(parse_choice("cpu", "cpuset,cpu,cpuacct", ','), 1);
+	assert_int_equal(parse_choice("Share", "fail|wait|share", '|'), 2);
+	assert_int_equal(parse_choice("wai", "fail|wait|share", '|'), -EINVAL);
+	assert_int_equal(parse_choice("fail|wait", "fail|wait|share", '|'), -EINVAL);
+	assert_int_equal(parse_choice("", "fail|wait|share", '|'), -EINVAL);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -139,6 +148,7 @@ int main(void)
 		cmocka_unit_test(test_durations_default_to_seconds),
 		cmocka_unit_test(test_booleans_in_any_letter_case),
 		cmocka_unit_test(test_words_match_whole),
+		cmocka_unit_test(test_a_choice_is_a_whole_word_of_its_list),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
