@@ -143,6 +143,19 @@ int arguments_choice(const Arguments *arguments, const char *name, Error *error)
 	return error_set(error, -EINVAL, "--%s takes %s, not \"%.64s\"", name, choices, text);
 }
 
+int arguments_matmul(const Arguments *arguments, Request *request, Error *error)
+{
+	static const char *const names[] = { "workload", "shape", "dtype" };
+
+	ARRAY_FOREACH(name, names, ELEMENTSOF(names)) {
+		const char *value = arguments_get(arguments, *name);
+
+		if (value && request_set(request, *name, value, error) < 0)
+			return -EINVAL;
+	}
+	return 0;
+}
+
 int arguments_pid(const char *word, pid_t *ret_pid, Error *error)
 {
 	unsigned pid;

@@ -78,6 +78,9 @@ int arguments_unsigned(const Arguments *arguments, const char *name, unsigned mi
 /* The index of the value among the "a|b|c" of the option's argument; 0 when it was not given. */
 int arguments_choice(const Arguments *arguments, const char *name, Error *error);
 
+/* Reads --workload, --shape and --dtype, for a command that takes no other part of a request. */
+int arguments_matmul(const Arguments *arguments, Request *request, Error *error);
+
 int arguments_pid(const char *word, pid_t *ret_pid, Error *error);
 
 /* By index, the options of a request that the help and the completions offer. NULL past the last.

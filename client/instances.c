@@ -50,9 +50,8 @@ static int open_log(const Launch *launch, size_t index, int *ret_fd, Error *erro
 
 static int enter(const Launch *launch, const json_t *reply, Error *error)
 {
-	return job_enter(reply, &launch->arguments->request, error)
-		       ?: preload_apply(launch->arguments, json_get(reply, "profile"),
-					launch->program);
+	return job_enter(reply, launch->arguments, launch->program,
+			 launch->arguments->request.threads > 0, error);
 }
 
 static int start(const Launch *launch, size_t index, int log)

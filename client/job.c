@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <numaif.h>
 
-#include "client/command.h"
 #include "client/environment.h"
 #include "client/output.h"
+#include "client/preload.h"
 #include "client/repin/model.h"
 #include "lib/clock.h"
 #include "lib/parse.h"
@@ -116,12 +116,12 @@ static int enter_memory(const json_t *placement, Error *error)
 }
 
 /* A profile outranks what is inherited, as it did in its trials. */
-static int enter_environment(const json_t *reply, const json_t *placement, const Request *request)
+static int enter_environment(const json_t *reply, const json_t *placement, bool threads_given)
 {
 	const json_t *profile = json_get(reply, "profile");
 	bool tuned = streq(json_get_string(reply, "basis"), "profile") &&
 		     !json_get_boolean(profile, "plain");
-	int r = environment_apply(placement, request->threads > 0 || tuned);
+	int r = environment_apply(placement, threads_given || tuned);
 	const char *name;
 	json_t *value;
 
@@ -131,7 +131,8 @@ static int enter_environment(const json_t *reply, const json_t *placement, const
 	return r;
 }
 
-int job_enter(const json_t *reply, const Request *request, Error *error)
+int job_enter(const json_t *reply, const Arguments *arguments, const char *program,
+	      bool threads_given, Error *error)
 {
 	const json_t *placement = json_array_get(json_get(reply, "placements"), 0);
 	IdSet cpus = json_get_id_set(placement, "cpus");
@@ -145,8 +146,9 @@ int job_enter(const json_t *reply, const Request *request, Error *error)
 		return r;
 	/* A file has one copy in the cache, which instances must not take from each other. */
 	if (streq(json_get_string(json_get(placement, "env"), "NUMAPIN_INSTANCE"), "0"))
-		model_bring(request->model, placement);
-	return enter_environment(reply, placement, request);
+		model_bring(arguments->request.model, placement);
+	r = enter_environment(reply, placement, threads_given);
+	return r < 0 ? r : preload_apply(arguments, json_get(reply, "profile"), program);
 }
 
 static char *expand(const char *argument, const json_t *env)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/client.h"
-#include "lib/request.h"
+#include "client/command.h"
 
 /*
  * Calls Launch, which may wait for room, and for as long as it does outlasts a restart of the
@@ -13,8 +13,12 @@ int job_launch(Client *client, json_t *parameters, json_t **ret_reply, Error *er
 /* Keeps the lease of the last reply alive in whatever this process execs or starts. */
 void job_hold_lease(Client *client);
 
-/* Takes on the mask, the memory policy and the variables of a reply with one placement. */
-int job_enter(const json_t *reply, const Request *request, Error *error);
+/*
+ * Takes on the mask, the memory policy, the variables and the libraries of a reply with one
+ * placement. With `threads_given`, no inherited count beats the plan's.
+ */
+int job_enter(const json_t *reply, const Arguments *arguments, const char *program,
+	      bool threads_given, Error *error);
 
 /*
  * Replaces {threads} and the like in the arguments when given a `placement`. Returns only when it

@@ -7,28 +7,6 @@
 #include "client/scheduler/format.h"
 #include "lib/text.h"
 
-static int build_parameters(const Arguments *arguments, json_t **ret_parameters, Error *error)
-{
-	_cleanup_(json_decrefp) json_t *parameters = NULL;
-	const char *path = arguments_get(arguments, "records");
-	json_t *records = NULL;
-	Budget budget;
-	int r = 0;
-
-	if (arguments_get(arguments, "topology"))
-		parameters = json_pack("{s:o}", "request", request_to_json(&arguments->request));
-	else
-		r = query_of_caller(&arguments->request, 0, &parameters, &budget, error);
-	if (r >= 0 && path)
-		r = exchange_read(path, "measurements", &records, error);
-	if (r < 0)
-		return r;
-	if (records)
-		json_object_set_new(parameters, "records", records);
-	*ret_parameters = TAKE_PTR(parameters);
-	return 0;
-}
-
 /* The jobs to come inherit neither this process's rank nor its thread count. */
 static void drop_inheritance(json_t *parameters)
 {
@@ -56,14 +34,26 @@ static int run(const Arguments *arguments, Error *error)
 	_cleanup_(client_close)
 		Client client = { .topology = arguments_get(arguments, "topology") };
 	_cleanup_(json_decrefp) json_t *parameters = NULL, *reply = NULL;
+	const char *path = arguments_get(arguments, "records");
+	json_t *records = NULL;
 	bool capacity = arguments_get(arguments, "capacity");
 	int r;
 
 	if (capacity && arguments_get(arguments, "format"))
 		return error_set(error, -EINVAL, "give --capacity or --format, not both");
-	r = format_check(arguments, error) ?: build_parameters(arguments, &parameters, error);
+	r = format_check(arguments, error);
 	if (r < 0)
 		return r;
+	if (client.topology)
+		parameters = json_pack("{s:o}", "request", request_to_json(&arguments->request));
+	else
+		r = query_of_caller(arguments, 0, &parameters, error);
+	if (r >= 0 && path)
+		r = exchange_read(path, "measurements", &records, error);
+	if (r < 0)
+		return r;
+	if (records)
+		json_object_set_new(parameters, "records", records);
 	if (capacity)
 		drop_inheritance(parameters);
 	r = client_call(&client, capacity ? "GetCapacity" : "Plan", TAKE_PTR(parameters), &reply,

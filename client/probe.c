@@ -7,7 +7,8 @@
 #include "lib/text.h"
 
 typedef struct Probe {
-	const Request *request;
+	Request request;
+	Budget budget;
 	uint64_t time_limit; /* 0: the configured one */
 	bool for_launch;
 	bool announced;
@@ -32,7 +33,7 @@ static int on_progress(json_t *reply, void *userdata)
 	double done = json_get_number(progress, "done"), left = json_get_number(progress, "left");
 	IdSet cpus = json_get_id_set(current, "cpus"), free_cpus;
 	Probe *probe = userdata;
-	const char *name = json_get_string(current, probe->request->shape.m ? "shape" : "workload");
+	const char *name = json_get_string(current, probe->request.shape.m ? "shape" : "workload");
 	char size[64] = "";
 
 	if (probe->service && service_free_cpus(probe->service, &free_cpus, NULL) >= 0 &&
@@ -50,12 +51,11 @@ static int on_progress(json_t *reply, void *userdata)
 	return 0;
 }
 
-static int call_probe(Client *client, Probe *probe, const Budget *budget, json_t **ret_reply,
-		      Error *error)
+static int call_probe(Client *client, Probe *probe, json_t **ret_reply, Error *error)
 {
 	json_t *parameters =
-		json_pack("{so so so* sb}", "request", request_to_json(probe->request), "budget",
-			  budget_to_json(budget), "time_limit",
+		json_pack("{so so so* sb}", "request", request_to_json(&probe->request), "budget",
+			  budget_to_json(&probe->budget), "time_limit",
 			  probe->time_limit ? json_integer((json_int_t)probe->time_limit) : NULL,
 			  "for_launch", probe->for_launch);
 	int r = client_stream(client, "Probe", parameters, on_progress, probe, ret_reply, error);
@@ -65,7 +65,7 @@ static int call_probe(Client *client, Probe *probe, const Budget *budget, json_t
 }
 
 /* Starts again on the cores that are left whenever the service leases one that is in use. */
-static int probe_beside_service(Probe *probe, Budget budget, json_t **ret_reply, Error *error)
+static int probe_beside_service(Probe *probe, json_t **ret_reply, Error *error)
 {
 	for (;;) {
 		_cleanup_(client_close) Client own = { CLIENT_EMBEDDED };
@@ -75,34 +75,35 @@ static int probe_beside_service(Probe *probe, Budget budget, json_t **ret_reply,
 		r = service_free_cpus(probe->service, &free_cpus, error);
 		if (r < 0)
 			return r;
-		id_set_intersect(&budget.cpus, &free_cpus);
-		if (id_set_is_empty(&budget.cpus))
+		id_set_intersect(&probe->budget.cpus, &free_cpus);
+		if (id_set_is_empty(&probe->budget.cpus))
 			return error_set(error, -EBUSY,
 					 "no core is free to probe: each is leased or reserved");
-		r = call_probe(&own, probe, &budget, ret_reply, error);
+		r = call_probe(&own, probe, ret_reply, error);
 		if (r != -EAGAIN)
 			return r;
 	}
 }
 
-static int probe_anywhere(Client *client, Probe *probe, const Budget *budget, json_t **ret_reply,
-			  Error *error)
+static int probe_anywhere(Client *client, Probe *probe, json_t **ret_reply, Error *error)
 {
-	int r = call_probe(client, probe, budget, ret_reply, error);
+	int r = caller_budget(0, &probe->budget, error);
 
-	if (r != -EPERM || !probe->request->shape.m)
+	if (r < 0)
+		return r;
+	r = call_probe(client, probe, ret_reply, error);
+	if (r != -EPERM || !probe->request.shape.m)
 		return r;
 	*error = (Error){};
 	probe->service = client;
-	return probe_beside_service(probe, *budget, ret_reply, error);
+	return probe_beside_service(probe, ret_reply, error);
 }
 
-int probe_for_request(Client *client, const Request *request, const Budget *budget,
-		      json_t **ret_records, Error *error)
+int probe_for_request(Client *client, const Request *request, json_t **ret_records, Error *error)
 {
-	Probe probe = { .request = request, .for_launch = true };
+	Probe probe = { .request = *request, .for_launch = true };
 	_cleanup_(json_decrefp) json_t *reply = NULL;
-	int r = probe_anywhere(client, &probe, budget, &reply, error);
+	int r = probe_anywhere(client, &probe, &reply, error);
 
 	if (r < 0)
 		return r;
@@ -110,21 +111,6 @@ int probe_for_request(Client *client, const Request *request, const Budget *budg
 		print_notes(reply);
 	*ret_records = probe.service ? json_incref(json_get(reply, "measurements")) : NULL;
 	return 0;
-}
-
-static int read_options(const Arguments *arguments, Request *request, Probe *probe, Error *error)
-{
-	static const char *const fields[] = { "workload", "shape", "dtype" };
-
-	ARRAY_FOREACH(field, fields, ELEMENTSOF(fields)) {
-		const char *value = arguments_get(arguments, *field);
-
-		if (value && request_set(request, *field, value, error) < 0)
-			return -EINVAL;
-	}
-	if (arguments_duration(arguments, "time-limit", &probe->time_limit, error) < 0)
-		return -EINVAL;
-	return request_check(request, error);
 }
 
 static int check_outcome(const json_t *reply, Error *error)
@@ -147,14 +133,15 @@ static int run(const Arguments *arguments, Error *error)
 {
 	_cleanup_(client_close) Client client = {};
 	_cleanup_(json_decrefp) json_t *reply = NULL;
-	Request request = {};
-	Probe probe = { .request = &request };
-	Budget budget;
+	Probe probe = {};
 	int r;
 
-	if ((r = read_options(arguments, &request, &probe, error)) < 0 ||
-	    (r = caller_budget(0, &budget, error)) < 0 ||
-	    (r = probe_anywhere(&client, &probe, &budget, &reply, error)) < 0)
+	if (arguments_matmul(arguments, &probe.request, error) < 0 ||
+	    arguments_duration(arguments, "time-limit", &probe.time_limit, error) < 0 ||
+	    request_check(&probe.request, error) < 0)
+		return -EINVAL;
+	r = probe_anywhere(&client, &probe, &reply, error);
+	if (r < 0)
 		return r;
 	if (arguments_get(arguments, "json"))
 		print_json(reply);

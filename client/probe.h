@@ -2,7 +2,6 @@
 #pragma once
 
 #include "client/client.h"
-#include "lib/budget.h"
 #include "lib/request.h"
 
 /*
@@ -10,5 +9,4 @@
  * to the user, as with a shape, it is measured embedded, and `*ret_records` gets the measurements
  * to send with the request; otherwise it gets NULL.
  */
-int probe_for_request(Client *client, const Request *request, const Budget *budget,
-		      json_t **ret_records, Error *error);
+int probe_for_request(Client *client, const Request *request, json_t **ret_records, Error *error);

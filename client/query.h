@@ -19,9 +19,5 @@
  */
 int caller_budget(pid_t task, Budget *ret_budget, Error *error);
 
-/* The request, with what the caller has inherited: budget, lease, rank and thread count. */
-int query_of_caller(const Request *request, pid_t task, json_t **ret_parameters, Budget *ret_budget,
-		    Error *error);
-
-/* Adds --if-full and --wait-timeout, where they were given. */
-int query_add_if_full(json_t *parameters, const Arguments *arguments, Error *error);
+/* The request and the two options above, with the caller's budget, lease, rank and thread count. */
+int query_of_caller(const Arguments *arguments, pid_t task, json_t **ret_parameters, Error *error);

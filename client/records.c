@@ -12,23 +12,6 @@ static const Collection records = {
 	"ForgetRecords", "there is no measurement to export: numapin probe makes them"
 };
 
-static int read_filter(const Arguments *arguments, json_t **ret_filter, Error *error)
-{
-	static const char *const names[] = { "workload", "shape", "dtype" };
-	_cleanup_(json_decrefp) json_t *filter = json_object();
-	Request checked = {};
-
-	ARRAY_FOREACH(name, names, ELEMENTSOF(names)) {
-		const char *value = arguments_get(arguments, *name);
-
-		if (value && request_set(&checked, *name, value, error) < 0)
-			return -EINVAL;
-		json_set_text(filter, *name, value);
-	}
-	*ret_filter = TAKE_PTR(filter);
-	return 0;
-}
-
 static int list(const Arguments *arguments, json_t *filter, bool narrowed, Error *error)
 {
 	_cleanup_(json_decrefp) json_t *reply = NULL;
@@ -59,9 +42,11 @@ static int run(const Arguments *arguments, Error *error)
 	size_t count = arguments->word_count;
 	const char *fingerprint = count > 1 ? arguments->words[1] : NULL;
 	bool all = arguments_get(arguments, "all"), narrowed;
+	Request matmul = {};
 
-	if (read_filter(arguments, &filter, error) < 0)
+	if (arguments_matmul(arguments, &matmul, error) < 0)
 		return -EINVAL;
+	filter = request_to_json(&matmul);
 	narrowed = json_object_size(filter) > 0;
 	if (streq(verb, "forget")) {
 		if (fingerprint && all)

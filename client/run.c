@@ -8,29 +8,18 @@
 #include "client/profiles.h"
 #include "client/query.h"
 
-static int build_parameters(const Arguments *arguments, const CommandIdentity *command,
-			    json_t **ret_parameters, Budget *ret_budget, Error *error)
+static void describe_job(const Arguments *arguments, const CommandIdentity *command,
+			 json_t *parameters)
 {
-	_cleanup_(json_decrefp) json_t *parameters = NULL;
-	int r;
-
-	r = query_of_caller(&arguments->request, 0, &parameters, ret_budget, error);
-	if (r >= 0)
-		r = query_add_if_full(parameters, arguments, error);
-	if (r < 0)
-		return r;
-
-	json_object_set_new(parameters, "name", json_text(basename(arguments->words[0])));
+	json_set_text(parameters, "name", basename(arguments->words[0]));
+	json_set_text(parameters, "lease", arguments_get(arguments, "lease"));
+	json_set_text(parameters, "pool", arguments_get(arguments, "pool"));
 	json_object_set_new(parameters, "may_probe",
 			    json_boolean(!arguments_get(arguments, "no-probe")));
 	if (!arguments_get(arguments, "no-profile")) {
-		json_object_set_new(parameters, "command_key", json_string(command->command_key));
-		json_object_set_new(parameters, "program_key", json_string(command->program_key));
+		json_set_text(parameters, "command_key", command->command_key);
+		json_set_text(parameters, "program_key", command->program_key);
 	}
-	json_set_text(parameters, "lease", arguments_get(arguments, "lease"));
-	json_set_text(parameters, "pool", arguments_get(arguments, "pool"));
-	*ret_parameters = TAKE_PTR(parameters);
-	return 0;
 }
 
 static int take_lease(const Arguments *arguments, const CommandIdentity *command,
@@ -39,14 +28,14 @@ static int take_lease(const Arguments *arguments, const CommandIdentity *command
 	_cleanup_(client_close) Client client = {};
 	_cleanup_(json_decrefp) json_t *parameters = NULL;
 	json_t *records = NULL;
-	Budget budget;
-	int r;
+	int r = query_of_caller(arguments, 0, &parameters, error);
 
-	r = build_parameters(arguments, command, &parameters, &budget, error);
-	if (r >= 0)
-		r = job_launch(&client, parameters, ret_reply, error);
+	if (r < 0)
+		return r;
+	describe_job(arguments, command, parameters);
+	r = job_launch(&client, parameters, ret_reply, error);
 	if (r == -ENODATA) {
-		r = probe_for_request(&client, &arguments->request, &budget, &records, error);
+		r = probe_for_request(&client, &arguments->request, &records, error);
 		if (r < 0)
 			note("cannot probe, so the job is placed from the topology: %s",
 			     error_message(error, r));

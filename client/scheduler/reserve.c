@@ -10,17 +10,14 @@ static int build_parameters(const Arguments *arguments, json_t **ret_parameters,
 	_cleanup_(json_decrefp) json_t *parameters = NULL;
 	const char *key = arguments_get(arguments, "key");
 	uint64_t ttl = 0;
-	Budget budget;
 	int r;
 
 	/* A variable that a script forgot to set would otherwise reserve anew each time. */
 	if (key && !key[0])
 		return error_set(error, -EINVAL, "--key is empty");
-	r = arguments_duration(arguments, "ttl", &ttl, error);
-	if (r >= 0)
-		r = query_of_caller(&arguments->request, 0, &parameters, &budget, error);
-	if (r >= 0)
-		r = query_add_if_full(parameters, arguments, error);
+	if (arguments_duration(arguments, "ttl", &ttl, error) < 0)
+		return -EINVAL;
+	r = query_of_caller(arguments, 0, &parameters, error);
 	if (r < 0)
 		return r;
 	json_set_count(parameters, "ttl", ttl);

@@ -6,28 +6,17 @@
 #include "lib/proc.h"
 #include "lib/runtime.h"
 
-static int build_parameters(const Request *request, pid_t task, json_t **ret_parameters,
-			    Error *error)
+static void describe_task(pid_t task, json_t *parameters)
 {
-	_cleanup_(json_decrefp) json_t *parameters = NULL;
 	char name[64];
-	Budget budget;
-	int r;
 
-	r = query_of_caller(request, task, &parameters, &budget, error);
-	if (r < 0)
-		return r;
 	snprintf(name, sizeof(name), "slurm-%s.%s", getenv("SLURM_JOB_ID") ?: "",
 		 getenv("SLURM_STEP_ID") ?: "batch");
+	json_set_text(parameters, "name", name);
+	json_set_count(parameters, "pid", task);
+	json_set_text(parameters, "if_full", "share");
 	/* Slurm has sized the job, so a task that is alone takes its whole mask. */
-	if (!json_get(parameters, "ranks"))
-		json_object_set_new(parameters, "ranks", json_integer(1));
-	r = json_object_update_new(parameters, json_pack("{s:i,s:o,s:s}", "pid", task, "name",
-							 json_text(name), "if_full", "share"));
-	if (r < 0)
-		return -ENOMEM;
-	*ret_parameters = TAKE_PTR(parameters);
-	return 0;
+	json_set_count(parameters, "ranks", json_get_integer(parameters, "ranks") ?: 1);
 }
 
 /* Slurm takes the rest of the line as it is, so quotes would become part of the value. */
@@ -64,16 +53,17 @@ static int print_variables(const json_t *placement, bool threads_given)
 	return 0;
 }
 
-static int place_task(const Request *request, pid_t task, Error *error)
+static int place_task(const Arguments *arguments, pid_t task, Error *error)
 {
 	_cleanup_(json_decrefp) json_t *parameters = NULL, *reply = NULL;
 	const json_t *placement;
 	IdSet cpus;
-	int r;
+	int r = query_of_caller(arguments, task, &parameters, error);
 
-	r = build_parameters(request, task, &parameters, error);
-	if (r >= 0)
-		r = call_once("Launch", TAKE_PTR(parameters), &reply, error);
+	if (r < 0)
+		return r;
+	describe_task(task, parameters);
+	r = call_once("Launch", TAKE_PTR(parameters), &reply, error);
 	if (r < 0)
 		return r;
 	placement = json_array_get(json_get(reply, "placements"), 0);
@@ -82,7 +72,7 @@ static int place_task(const Request *request, pid_t task, Error *error)
 	if (r < 0)
 		return error_set(error, -EIO, "cannot move it to CPUs %.200s: %s",
 				 ID_SET_TEXT(&cpus), strerror(-r));
-	return print_variables(placement, request->threads > 0);
+	return print_variables(placement, arguments->request.threads > 0);
 }
 
 static int run(const Arguments *arguments, Error *error)
@@ -98,7 +88,7 @@ static int run(const Arguments *arguments, Error *error)
 	if (request->instances > 1 || request->layout)
 		return error_set(error, -EINVAL,
 				 "Slurm starts the tasks, so leave out --instances");
-	r = place_task(request, task, error);
+	r = place_task(arguments, task, error);
 	/* Any other status would fail the task. */
 	if (r < 0)
 		warning("the task runs as Slurm has placed it: %s", error_message(error, r));

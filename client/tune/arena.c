@@ -46,7 +46,7 @@ static int prepare(Client *client, const Request *request, bool may_probe, Arena
 			&reply, error);
 	if (r < 0 || !may_probe || settled || streq(json_get_string(reply, "basis"), "probe"))
 		return r;
-	r = probe_for_request(client, request, &arena->budget, &arena->records, &cause);
+	r = probe_for_request(client, request, &arena->records, &cause);
 	if (r < 0)
 		note("cannot probe, so the search starts from the topology: %s",
 		     error_message(&cause, r));

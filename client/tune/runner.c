@@ -47,11 +47,7 @@ static int enter(const TrialOrder *order, const json_t *placement, Error *error)
 
 	if (json_get_boolean(order->profile, "plain"))
 		return affinity_set(0, &cpus);
-	return job_enter(reply,
-			 &(Request){ .threads = 1, .model = options->arguments->request.model },
-			 error)
-		       ?: preload_apply(options->arguments, order->profile,
-					options->identity.program);
+	return job_enter(reply, options->arguments, options->identity.program, true, error);
 }
 
 static int become_command(Runner *runner, const TrialOrder *order, const json_t *placement)
