@@ -38,13 +38,6 @@ static int failure_status(const Command *command, int code)
 	return code == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
 }
 
-static int flush_output(Error *error)
-{
-	if (fflush(stdout) != 0)
-		return error_set(error, -EIO, "cannot write the output: %m");
-	return ferror(stdout) ? error_set(error, -EIO, "cannot write all of the output") : 0;
-}
-
 static int execute(const Command *command, int argc, char **argv)
 {
 	_cleanup_(arguments_clear) Arguments arguments = {};

@@ -60,6 +60,13 @@ void print_json(const json_t *object)
 	putchar('\n');
 }
 
+int flush_output(Error *error)
+{
+	if (fflush(stdout) != 0)
+		return error_set(error, -EIO, "cannot write the output: %m");
+	return ferror(stdout) ? error_set(error, -EIO, "cannot write all of the output") : 0;
+}
+
 const char *style(const char *code)
 {
 	if (getenv_nonempty("NO_COLOR"))

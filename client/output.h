@@ -13,6 +13,9 @@ void print_notes(const json_t *reply);
 
 void print_json(const json_t *object);
 
+/* Returns -EIO where any of standard output could not be written. */
+int flush_output(Error *error);
+
 #define STYLE_BOLD "\033[1m"
 #define STYLE_DIM "\033[2m"
 #define STYLE_RED "\033[31m"

@@ -44,10 +44,8 @@ static IdSet present_cpus(const Subject *subject)
 {
 	IdSet cpus = {};
 
-	if (subject->lease)
-		return json_get_id_set(subject->lease, "cpus");
-	if (!id_set_contains(&subject->cpus, &subject->allowed))
-		return subject->cpus;
+	if (subject->lease || !id_set_contains(&subject->cpus, &subject->allowed))
+		return subject->own_cpus;
 	for (size_t i = 0; i < subject->busy_count; i++)
 		id_set_add(&cpus, subject->threads[i]->cpu);
 	return cpus;
@@ -84,13 +82,12 @@ static void say_idle(FILE *stream, const IdSet *idle)
 /* A thread that was seen on a sibling once may only have been passing. */
 static bool are_siblings(const Host *host, const Thread *a, const Thread *b)
 {
-	IdSet masks = a->mask, cores;
+	IdSet masks = a->mask;
 
 	if (host->core_of_cpu[a->cpu] != host->core_of_cpu[b->cpu] || a->cpu == b->cpu)
 		return false;
 	id_set_unite(&masks, &b->mask);
-	cores = host_cores_of(host, &masks);
-	return (!a->moved && !b->moved) || id_set_count(&cores) == 1;
+	return (!a->moved && !b->moved) || host_count_cores(host, &masks) == 1;
 }
 
 /* The share of a thread's speed that another one takes. */

@@ -59,12 +59,6 @@ static Pile worst_pile(const Subject *subject)
 	return worst;
 }
 
-/* A lease says what the job has, whatever threads that have escaped may use. */
-static IdSet own_cpus(const Subject *subject)
-{
-	return subject->lease ? json_get_id_set(subject->lease, "cpus") : subject->cpus;
-}
-
 static void add_once(PidList *pids, pid_t pid)
 {
 	if (!pid_list_has(pids, pid))
@@ -75,7 +69,7 @@ bool check_stacked(const Subject *subject, Finding *finding)
 {
 	_cleanup_(pid_list_clear) PidList pids = {};
 	Pile pile = worst_pile(subject);
-	IdSet cpus = own_cpus(subject);
+	IdSet cpus = subject->own_cpus;
 	const Member *member;
 	const char *variable;
 
@@ -134,7 +128,6 @@ static const IdSet *given_mask(const Subject *subject, const Member *member, dou
 {
 	const Process *process = member->process;
 	const Thread *first = NULL;
-	IdSet cores;
 
 	ARRAY_FOREACH(thread, process->threads, process->thread_count)
 		if (thread->tid == process->pid)
@@ -146,8 +139,7 @@ static const IdSet *given_mask(const Subject *subject, const Member *member, dou
 	if (runtime_that_leaves(subject, process->pid) || was_started_pinned(member))
 		return &first->mask;
 	*ret_demand = ACTIVE_DEMAND;
-	cores = host_cores_of(subject->host, &first->mask);
-	return id_set_count(&cores) > 1 ? &first->mask : NULL;
+	return host_count_cores(subject->host, &first->mask) > 1 ? &first->mask : NULL;
 }
 
 typedef struct Escape {
@@ -158,9 +150,9 @@ typedef struct Escape {
 
 static void find_escapes(const Subject *subject, const Member *member, Escape *escape)
 {
-	IdSet leased = own_cpus(subject);
 	double least = 0;
-	const IdSet *home = subject->lease ? &leased : given_mask(subject, member, &least);
+	const IdSet *home =
+		subject->lease ? &subject->own_cpus : given_mask(subject, member, &least);
 
 	/* One fix sets one mask. A process with another one is named once these are mended. */
 	if (!home || (escape->count && !id_set_equal(home, &escape->home)))
@@ -194,11 +186,10 @@ bool check_escaped(const Subject *subject, Finding *finding)
 	say_cpus(finding->evidence, &escape.home);
 	fix_by_taskset(finding, &escape.pids, &escape.home);
 	if (runtime) {
-		IdSet cores = host_cores_of(subject->host, &escape.home);
-
 		fprintf(finding->evidence, "; %s can pin its workers to any of the host's cores",
 			runtime->name);
-		say_how_to_size(finding->advice, subject, id_set_count(&cores));
+		say_how_to_size(finding->advice, subject,
+				host_count_cores(subject->host, &escape.home));
 	}
 	pid_list_clear(&escape.pids);
 	return true;

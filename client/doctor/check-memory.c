@@ -42,7 +42,7 @@ static unsigned say_files(FILE *stream, const Pages *pages)
 
 static void fix_remote(const Subject *subject, const IdSet *nodes, Finding *finding)
 {
-	IdSet cpus = subject->lease ? json_get_id_set(subject->lease, "cpus") : subject->cpus;
+	IdSet cpus = subject->own_cpus;
 	IdSet spanned = host_nodes_of(subject->host, &cpus);
 	pid_t pid = subject->root->process->pid;
 

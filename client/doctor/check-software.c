@@ -79,13 +79,13 @@ static const json_t *fp32_twin(const json_t *records, const json_t *bf16, const 
 /* The bf16 measurement whose size is nearest to the job's. */
 static const json_t *nearest_bf16(const Subject *subject, const json_t *records)
 {
-	IdSet cores = host_cores_of(subject->host, &subject->cpus);
+	unsigned cores = host_count_cores(subject->host, &subject->cpus);
 	const json_t *record, *nearest = NULL;
 	long least = LONG_MAX;
 	size_t i;
 
 	json_array_foreach(records, i, record) {
-		long gap = labs((long)json_get_integer(record, "cores") - id_set_count(&cores));
+		long gap = labs((long)json_get_integer(record, "cores") - cores);
 
 		if (gap < least && is_about(record, subject->lease) &&
 		    streq(json_get_string(record, "dtype"), "bf16") &&

@@ -30,8 +30,8 @@ static unsigned long count_in_variable(const Subject *subject, const Library *li
 static void fix_thread_count(const Subject *subject, Finding *finding)
 {
 	const Library *library = libraries_main(&subject->libraries);
-	IdSet core_set = host_cores_of(subject->host, &subject->cpus);
-	unsigned cores = id_set_count(&core_set), workers = count_busy_processes(subject) ?: 1;
+	unsigned cores = host_count_cores(subject->host, &subject->cpus);
+	unsigned workers = count_busy_processes(subject) ?: 1;
 	unsigned threads = MAX(cores / workers, 1);
 	unsigned long inherited = library ? count_in_variable(subject, library) : 0;
 
@@ -102,8 +102,7 @@ static void fix_serial(const Subject *subject, const Thread *thread, Finding *fi
 bool check_serial(const Subject *subject, Finding *finding)
 {
 	const Thread *thread = subject->threads[0];
-	IdSet core_set = host_cores_of(subject->host, &thread->mask);
-	unsigned cores = id_set_count(&core_set);
+	unsigned cores = host_count_cores(subject->host, &thread->mask);
 
 	if (subject->quota > 0)
 		cores = MIN(cores, (unsigned)subject->quota);

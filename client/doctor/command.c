@@ -72,23 +72,18 @@ static json_t *describe(const Subject *subject)
 static int examine(const Host *host, pid_t pid, json_t *report)
 {
 	_cleanup_(subjects_clear) Subjects subjects = {};
-	json_t *findings = json_get(report, "findings");
-	int r;
+	int r = pid ? subjects_add_tree(&subjects, host, pid, true) : add_busiest(host, &subjects);
 
-	if (pid)
-		r = subjects_add_tree(&subjects, host, pid, true);
-	else if (json_object_set_new(report, "checks", json_array()) < 0)
-		r = -ENOMEM;
-	else
-		r = examine_host(host, json_get(report, "checks"), findings)
-			    ?: add_busiest(host, &subjects);
-	for (size_t i = 0; r >= 0 && i < subjects.count; i++) {
-		r = examine_job(&subjects.items[i], findings);
-		if (json_array_append_new(json_get(report, "jobs"), describe(&subjects.items[i])) <
-		    0)
-			r = -ENOMEM;
-	}
-	return r;
+	if (r < 0)
+		return r;
+	if (!pid && (json_object_set_new(report, "checks", json_array()) < 0 ||
+		     checks_run(host, NULL, report) < 0))
+		return -ENOMEM;
+	ARRAY_FOREACH(subject, subjects.items, subjects.count)
+		if (checks_run(host, subject, report) < 0 ||
+		    json_array_append_new(json_get(report, "jobs"), describe(subject)) < 0)
+			return -ENOMEM;
+	return 0;
 }
 
 static bool has_exited(const Host *host, pid_t pid, const ProcStat *stat)

@@ -91,34 +91,22 @@ static int add_finding(json_t *findings, const Check *check, const Draft *draft,
 		       : 0;
 }
 
-int examine_job(const Subject *subject, json_t *findings)
-{
-	ARRAY_FOREACH(check, all_checks, ELEMENTSOF(all_checks)) {
-		_cleanup_(draft_clear) Draft draft = {};
-		int r = check->of_job ? draft_write(&draft, check, subject->host, subject) : 0;
-
-		if (r > 0)
-			r = add_finding(findings, check, &draft, subject);
-		if (r < 0)
-			return r;
-	}
-	return 0;
-}
-
-int examine_host(const Host *host, json_t *checks, json_t *findings)
+int checks_run(const Host *host, const Subject *subject, json_t *report)
 {
 	ARRAY_FOREACH(check, all_checks, ELEMENTSOF(all_checks)) {
 		_cleanup_(draft_clear) Draft draft = {};
 		int r;
 
-		if (!check->of_host)
+		if (subject ? !check->of_job : !check->of_host)
 			continue;
-		r = draft_write(&draft, check, host, NULL);
-		if (r < 0 ||
-		    json_array_append_new(checks,
+		r = draft_write(&draft, check, host, subject);
+		if (r < 0 || (r > 0 && add_finding(json_get(report, "findings"), check, &draft,
+						   subject) < 0))
+			return -ENOMEM;
+		if (!subject &&
+		    json_array_append_new(json_get(report, "checks"),
 					  json_pack("{ss sb so}", "id", check->id, "ok", !r,
-						    "evidence", json_text(draft.evidence))) < 0 ||
-		    (r > 0 && add_finding(findings, check, &draft, NULL) < 0))
+						    "evidence", json_text(draft.evidence))) < 0)
 			return -ENOMEM;
 	}
 	return 0;

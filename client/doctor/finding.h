@@ -30,6 +30,8 @@ typedef bool CheckHost(const Host *host, Finding *finding);
 CheckHost check_amx, check_governor, check_numa_balancing, check_huge_pages, check_numad,
 	check_tuned, check_records, check_memory_policy, check_service;
 
-/* These add to arrays of JSON objects. `findings` stays ordered, the worst first. */
-int examine_job(const Subject *subject, json_t *findings);
-int examine_host(const Host *host, json_t *checks, json_t *findings);
+/*
+ * Adds to the report's "findings", which stay ordered, the worst first. Without a `subject` it runs
+ * the checks of the host, and lists each in "checks".
+ */
+int checks_run(const Host *host, const Subject *subject, json_t *report);

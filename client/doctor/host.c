@@ -29,6 +29,13 @@ IdSet host_cores_of(const Host *host, const IdSet *cpus)
 	return cores;
 }
 
+unsigned host_count_cores(const Host *host, const IdSet *cpus)
+{
+	IdSet cores = host_cores_of(host, cpus);
+
+	return id_set_count(&cores);
+}
+
 IdSet host_siblings_of(const Host *host, const IdSet *cpus)
 {
 	IdSet cores = host_cores_of(host, cpus), siblings = {};

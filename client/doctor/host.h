@@ -47,6 +47,7 @@ void host_note_unread(const Host *host, const char *format, ...) _printf_(2);
 IdSet host_cores_of(const Host *host, const IdSet *cpus);
 IdSet host_siblings_of(const Host *host, const IdSet *cpus);
 IdSet host_nodes_of(const Host *host, const IdSet *cpus);
+unsigned host_count_cores(const Host *host, const IdSet *cpus);
 
 /* As the kernel has it: 10 is local. */
 int host_distance(int from_node, int to_node);

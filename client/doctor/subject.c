@@ -83,9 +83,9 @@ static void guess_first_mask(Subject *subject)
 {
 	ProcWalk ancestor = { subject->root->process->pid };
 	const char *variable = member_binding(subject->root, VARIABLE_BINDS);
-	IdSet cores = host_cores_of(subject->host, &subject->cpus), mask;
+	IdSet mask;
 
-	if (!variable || id_set_count(&cores) != 1)
+	if (!variable || host_count_cores(subject->host, &subject->cpus) != 1)
 		return;
 	while (proc_ascend(&ancestor) && affinity_get(ancestor.pid, &mask) >= 0) {
 		id_set_intersect(&mask, &subject->allowed);
@@ -167,6 +167,7 @@ static int subject_complete(Subject *subject)
 	id_set_unite(&subject->cpus, &leased);
 	if (!subject->lease)
 		guess_first_mask(subject);
+	subject->own_cpus = subject->lease ? leased : subject->cpus;
 	if (id_set_count(&subject->host->memory_nodes) > 1)
 		read_pages(subject);
 	return 0;

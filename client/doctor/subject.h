@@ -23,9 +23,10 @@ typedef struct Subject {
 	size_t thread_count, busy_count;
 	double demand;
 
-	IdSet allowed; /* by its cpuset */
-	IdSet cpus;    /* that it has: its lease, and all that its threads may run on */
-	double quota;  /* the tightest; 0 for none */
+	IdSet allowed;  /* by its cpuset */
+	IdSet cpus;     /* that it has: its lease, and all that its threads may run on */
+	IdSet own_cpus; /* its lease, whatever escaped threads may use; without one, `cpus` */
+	double quota;   /* the tightest; 0 for none */
 	Libraries libraries;
 
 	/* Empty on a host with one node. */

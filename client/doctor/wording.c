@@ -72,12 +72,12 @@ void fix_by_repin(Finding *finding, const Subject *subject, const IdSet *cpus)
 	const Process *holder =
 		sample_find(&subject->host->sample, (pid_t)json_get_integer(subject->lease, "pid"));
 	pid_t pid = (holder ?: subject->root->process)->pid;
-	IdSet cores = host_cores_of(subject->host, cpus);
+	unsigned cores = host_count_cores(subject->host, cpus);
 
 	finding->kind = FIX_COMMAND;
 	/* No fix takes CPUs away, so one that needs --force is no tighter than the job is now. */
 	fprintf(finding->fix, "%snumapin repin %d --on-cpus %s%s%s", sudo_for(pid), pid,
-		ID_SET_TEXT(cpus), id_set_count(&cores) < id_set_count(cpus) ? " --smt" : "",
+		ID_SET_TEXT(cpus), cores < id_set_count(cpus) ? " --smt" : "",
 		subject->busy_count > id_set_count(cpus) ? " --force" : "");
 }
 

@@ -235,24 +235,21 @@ static void move_members(Job *job)
 
 Migration migrate_job(const json_t *reply, MigrateMode mode)
 {
-	_cleanup_(freep) Job *job = NULL;
+	Job job = { .mode = mode };
 
 	if (!host_has_several_nodes())
 		return (Migration){};
-	job = calloc(1, sizeof(*job));
-	if (job)
-		job->mode = mode;
-	if (!job || survey(job, reply) < 0) {
+	if (survey(&job, reply) < 0) {
 		warning("out of memory, so the job's pages stay");
 		return (Migration){};
 	}
-	warn_of_policy(job);
+	warn_of_policy(&job);
 	if (mode == MIGRATE_NONE)
-		job->result.left = job->total;
-	else if (job->total)
-		move_members(job);
-	ARRAY_FOREACH(member, job->members, job->member_count)
+		job.result.left = job.total;
+	else if (job.total)
+		move_members(&job);
+	ARRAY_FOREACH(member, job.members, job.member_count)
 		regions_clear(&member->regions);
-	free(job->members);
-	return job->result;
+	free(job.members);
+	return job.result;
 }

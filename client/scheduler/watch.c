@@ -1,6 +1,7 @@
 /* numapin watch: the leases, and then each change. */
 #include "client/client.h"
 #include "client/command.h"
+#include "client/output.h"
 #include "lib/text.h"
 
 typedef struct Stream {
@@ -49,7 +50,7 @@ static int on_event(json_t *reply, void *userdata)
 	} else {
 		print_event(reply);
 	}
-	return fflush(stdout) ? error_set(stream->error, -EIO, "cannot write the output: %m") : 0;
+	return flush_output(stream->error);
 }
 
 static int run(const Arguments *arguments, Error *error)

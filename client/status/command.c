@@ -80,9 +80,7 @@ static int print_view(Client *client, const json_t *topology, json_t **status)
 	view.status = *status;
 	view.leases = json_get(*status, "leases");
 	print_summary(&view);
-	r = print_cores(&view);
-	if (r < 0)
-		return r;
+	print_cores(&view);
 	print_memory(&view);
 	return print_jobs(&view);
 }

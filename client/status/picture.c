@@ -36,8 +36,8 @@ typedef struct Holder {
 
 typedef struct Painter {
 	const View *view;
-	Holder *holders; /* by CPU */
 	IdSet reserved;
+	Holder holders[ID_SET_SIZE]; /* by CPU */
 } Painter;
 
 char lease_letter(size_t index)
@@ -51,7 +51,7 @@ const char *lease_colour(size_t index)
 }
 
 /* A nested lease, which comes after its parent, covers it. Other overlaps are sharing. */
-static void find_holders(const Painter *painter)
+static void find_holders(Painter *painter)
 {
 	const json_t *leases = painter->view->leases, *lease;
 	size_t i;
@@ -146,17 +146,13 @@ static void print_legend(const Painter *painter)
 	printf("%s\n", style(STYLE_RESET));
 }
 
-int print_cores(const View *view)
+void print_cores(const View *view)
 {
-	_cleanup_(freep) Holder *holders = calloc(ID_SET_SIZE, sizeof(Holder));
-	Painter painter = { view, holders, json_get_id_set(view->status, "reserved_cpus") };
+	Painter painter = { view, json_get_id_set(view->status, "reserved_cpus") };
 
-	if (!holders)
-		return -ENOMEM;
 	find_holders(&painter);
 	draw_machine(view->topology, mark_core, &painter);
 	print_legend(&painter);
-	return 0;
 }
 
 /* A nested lease's memory is part of its parent's. */

@@ -14,6 +14,6 @@ typedef struct View {
 char lease_letter(size_t index);
 const char *lease_colour(size_t index);
 
-int print_cores(const View *view);
+void print_cores(const View *view);
 void print_memory(const View *view);
 int print_jobs(const View *view);

@@ -64,11 +64,6 @@ static double y_of(const Plot *plot, double speed)
 	return BOTTOM - (BOTTOM - TOP) * exp(speed - plot->unit) / plot->top;
 }
 
-static bool is_drawn(const Candidate *candidate)
-{
-	return candidate->setting.size && candidate_works(candidate);
-}
-
 static Recipe recipe_of(const Plot *plot, const Candidate *candidate)
 {
 	return space_recipe(&plot->tune->space, &candidate->setting);
@@ -88,7 +83,7 @@ static void find_scales(Plot *plot)
 	Sample means = {}, peaks = {};
 
 	ARRAY_FOREACH(candidate, search->candidates, search->count) {
-		if (is_drawn(candidate))
+		if (candidate_may_lead(candidate))
 			plot->cores = MAX(plot->cores, recipe_of(plot, candidate).cores);
 		if (candidate_works(candidate)) {
 			sample_add(&means, candidate->speed.mean);
@@ -145,7 +140,7 @@ static const Candidate *fastest_at(const Plot *plot, Dtype dtype, unsigned size)
 	const Candidate *best = NULL;
 
 	ARRAY_FOREACH(candidate, search->candidates, search->count)
-		if (is_drawn(candidate) && candidate->setting.size == size &&
+		if (candidate_may_lead(candidate) && candidate->setting.size == size &&
 		    recipe_of(plot, candidate).dtype == dtype &&
 		    (!best || candidate->speed.mean > best->speed.mean))
 			best = candidate;
@@ -177,14 +172,12 @@ static void draw_curve(const Plot *plot, Dtype dtype)
 
 static void draw_point(const Plot *plot, const Candidate *candidate)
 {
-	_cleanup_(json_decrefp) json_t *profile =
-		space_describe(&plot->tune->space, &candidate->setting);
 	Dtype dtype = recipe_of(plot, candidate).dtype;
 	bool on_curve = fastest_at(plot, dtype, candidate->setting.size) == candidate;
 	double x = x_of_candidate(plot, candidate), y = y_of(plot, candidate->speed.mean);
 
 	fprintf(plot->stream, "<g stroke='%s' stroke-width='1.5'><title>", colours[dtype]);
-	write_text(plot->stream, PROFILE_TEXT(profile), SIZE_MAX);
+	write_text(plot->stream, SETTING_TEXT(plot->tune, &candidate->setting), SIZE_MAX);
 	fputs("</title>", plot->stream);
 	if (candidate->speed.count > 1)
 		fprintf(plot->stream, "<path fill='none' d='M%.1f %.1fh10h-5V%.1fh-5h10'/>", x - 5,
@@ -220,12 +213,9 @@ static void draw_heading(const Plot *plot)
 	      plot->stream);
 	write_text(plot->stream, tune->options.command_line, TITLE_LENGTH);
 	fputs("</text>\n", plot->stream);
-	if (tune->search.winner) {
-		_cleanup_(json_decrefp) json_t *best =
-			space_describe(&tune->space, &tune->search.winner->setting);
-
-		snprintf(verdict, sizeof(verdict), "Best: %s", PROFILE_TEXT(best));
-	}
+	if (tune->search.winner)
+		snprintf(verdict, sizeof(verdict), "Best: %s",
+			 SETTING_TEXT(tune, &tune->search.winner->setting));
 	write_label(plot, 20, 46, "start", verdict);
 	ARRAY_FOREACH(name, precisions->values, precisions->count)
 		x = draw_key(plot, x, colours[dtype_of_name(*name)],
@@ -258,7 +248,7 @@ void tune_write_plot(const Tune *tune, FILE *stream)
 	DTYPE_FOREACH(dtype)
 		draw_curve(&plot, dtype);
 	ARRAY_FOREACH(candidate, tune->search.candidates, tune->search.count)
-		if (is_drawn(candidate))
+		if (candidate_may_lead(candidate))
 			draw_point(&plot, candidate);
 	fputs("</svg>\n", stream);
 }

@@ -20,15 +20,13 @@ static int by_speed(const void *left, const void *right)
 	return (a->speed.mean < b->speed.mean) - (a->speed.mean > b->speed.mean);
 }
 
-static char *setting_format(const Tune *tune, const Setting *setting,
-			    char buffer[static PROFILE_TEXT_MAX])
+char *tune_format_setting(const Tune *tune, const Setting *setting,
+			  char buffer[static PROFILE_TEXT_MAX])
 {
 	_cleanup_(json_decrefp) json_t *profile = space_describe(&tune->space, setting);
 
 	return profile_format(profile, buffer);
 }
-
-#define SETTING_TEXT(tune, setting) setting_format((tune), (setting), (char[PROFILE_TEXT_MAX]){ 0 })
 
 static void add_phases(const Tune *tune, const Candidate *candidate, Table *table)
 {

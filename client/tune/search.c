@@ -33,7 +33,7 @@ static Candidate *fastest(const Search *search)
 	Candidate *best = NULL;
 
 	ARRAY_FOREACH(candidate, search->candidates, search->count)
-		if (candidate->setting.size && candidate_works(candidate) &&
+		if (candidate_may_lead(candidate) &&
 		    (!best || candidate->speed.mean > best->speed.mean))
 			best = candidate;
 	return best;
@@ -92,7 +92,7 @@ static double noise(const Search *search)
 	double squares = 2 * 0.04 * 0.04, freedom = 2;
 
 	ARRAY_FOREACH(candidate, search->candidates, search->count)
-		if (candidate->setting.size && candidate_works(candidate)) {
+		if (candidate_may_lead(candidate)) {
 			squares += candidate->speed.squares;
 			freedom += candidate->speed.count - 1;
 		}
@@ -132,7 +132,7 @@ static Candidate *leader(const Search *search)
 	Candidate *best = fastest(search), *chosen = best;
 
 	ARRAY_FOREACH(candidate, search->candidates, search->count)
-		if (best && candidate->setting.size && candidate_works(candidate) &&
+		if (best && candidate_may_lead(candidate) &&
 		    merit(candidate, best) > merit(chosen, best))
 			chosen = candidate;
 	return chosen;
@@ -245,7 +245,7 @@ static size_t find_contenders(const Search *search, Candidate *contenders[static
 		contenders[count++] = next;
 		next = NULL;
 		ARRAY_FOREACH(candidate, search->candidates, search->count) {
-			bool skip = !candidate->setting.size || !candidate_works(candidate);
+			bool skip = !candidate_may_lead(candidate);
 
 			for (size_t i = 0; i < count; i++)
 				skip |= contenders[i] == candidate;

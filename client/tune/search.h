@@ -84,5 +84,11 @@ static inline bool candidate_works(const Candidate *candidate)
 	return candidate && candidate->speed.count > 0 && candidate->failures == 0;
 }
 
+/* The plain command is what the leader is compared with. */
+static inline bool candidate_may_lead(const Candidate *candidate)
+{
+	return candidate->setting.size && candidate_works(candidate);
+}
+
 /* The untried size that promises most on the curve through `line`, and what it may reach; or 0. */
 unsigned curve_next_size(const Search *search, const Setting *line, double *ret_hope);

@@ -33,6 +33,11 @@ static inline double tune_value(const Tune *tune, double speed)
 /* Whether the probe chose another size or precision, and the trials showed that to be slower. */
 bool tune_contradicts_probe(const Tune *tune, double *ret_ratio);
 
+char *tune_format_setting(const Tune *tune, const Setting *setting,
+			  char buffer[static PROFILE_TEXT_MAX]);
+#define SETTING_TEXT(tune, setting)                                                                \
+	tune_format_setting((tune), (setting), (char[PROFILE_TEXT_MAX]){ 0 })
+
 void tune_print(const Tune *tune);
 json_t *tune_to_json(const Tune *tune);
 void tune_write_csv(const Tune *tune, FILE *stream);
