@@ -104,7 +104,9 @@ static int be_instance(Group *group, size_t index, pid_t parent)
 	/* SIGKILL is the one signal that the parent cannot pass on. */
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
 		return EXIT_OWN_FAILURE;
-	r = open_log(group->launch, index, &log, &error) ?: take_up(group->launch, index, &error);
+	r = open_log(group->launch, index, &log, &error);
+	if (r >= 0)
+		r = take_up(group->launch, index, &error);
 	if (r < 0) {
 		print_failure(&error, r);
 		return EXIT_OWN_FAILURE;
@@ -228,6 +230,9 @@ int instances_run(const Launch *launch, Error *error)
 
 	if (count != 1)
 		return run_several(launch, count, error);
-	r = open_log(launch, 0, &log, error) ?: enter(launch, launch->reply, error);
+	r = open_log(launch, 0, &log, error);
+	if (r < 0)
+		return r;
+	r = enter(launch, launch->reply, error);
 	return r < 0 ? r : start(launch, 0, log);
 }

@@ -38,19 +38,26 @@ static int failure_status(const Command *command, int code)
 	return code == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
 }
 
-static int execute(const Command *command, int argc, char **argv)
+/* Returns an exit status or a negative errno. */
+static int parse_and_run(const Command *command, int argc, char **argv, Error *error)
 {
 	_cleanup_(arguments_clear) Arguments arguments = {};
+	int r = arguments_parse(command, argc, argv, &arguments, error);
+
+	if (r != 0)
+		return r < 0 ? r : EXIT_SUCCESS;
+	r = model_book(&arguments.request, error);
+	return r < 0 ? r : command->run(&arguments, error);
+}
+
+static int execute(const Command *command, int argc, char **argv)
+{
 	Error error = {};
 	int r;
 
 	if (command->run_raw)
 		return command->run_raw(argc, argv);
-	r = arguments_parse(command, argc, argv, &arguments, &error);
-	if (r > 0)
-		r = EXIT_SUCCESS;
-	else if (r == 0)
-		r = model_book(&arguments.request, &error) ?: command->run(&arguments, &error);
+	r = parse_and_run(command, argc, argv, &error);
 	if (r >= 0 && flush_output(&error) < 0)
 		r = -EIO;
 	if (r >= 0)

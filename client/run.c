@@ -65,9 +65,13 @@ static int run(const Arguments *arguments, Error *error)
 
 	/* A command that is not there fails as it would under env(1), when it is started. */
 	(void)command_identify(arguments->words, &command);
-	r = preload_check_options(arguments, command.program, error)
-		    ?: instances_prepare(arguments, error)
-		    ?: take_lease(arguments, &command, &reply, error);
+	r = preload_check_options(arguments, command.program, error);
+	if (r < 0)
+		return r;
+	r = instances_prepare(arguments, error);
+	if (r < 0)
+		return r;
+	r = take_lease(arguments, &command, &reply, error);
 	if (r < 0)
 		return r;
 	if (arguments_get(arguments, "verbose"))

@@ -31,9 +31,10 @@ static void read_private_parts(Subject *subject)
 
 	ARRAY_FOREACH(member, subject->members, subject->member_count) {
 		pid_t pid = member->process->pid;
-		int r = libraries_add(&subject->libraries, pid)
-				?: words_read(pid, "environ", &member->environment);
+		int r = libraries_add(&subject->libraries, pid);
 
+		if (r >= 0)
+			r = words_read(pid, "environ", &member->environment);
 		if (r < 0 && r != -ENOENT && r != -ESRCH) {
 			refused++;
 			cause = -r;

@@ -153,9 +153,9 @@ static int apply(Invocation *call, NumactlOption option, const char *value, Erro
 		call->lists.whole_host = true;
 		return 0;
 	case NUMACTL_SHOW:
-		return report_process(error) ?: FINISHED;
+		return report_process(error) < 0 ? -EIO : FINISHED;
 	case NUMACTL_HARDWARE:
-		return report_hardware(wants_cpu_ranges(call), error) ?: FINISHED;
+		return report_hardware(wants_cpu_ranges(call), error) < 0 ? -EIO : FINISHED;
 	case NUMACTL_VERSION:
 		puts(MATCHED_RELEASE);
 		return FINISHED;

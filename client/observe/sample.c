@@ -172,14 +172,18 @@ int sample_begin(Sample *sample)
 		return r;
 	usleep(sample->duration / 5);
 	sample->begun = now_usec();
-	return look_again(sample, false) ?: read_cpus(sample);
+	r = look_again(sample, false);
+	return r < 0 ? r : read_cpus(sample);
 }
 
 int sample_finish(Sample *sample)
 {
+	int r;
+
 	/* The CPUs are read nearest to the sleep, so that the reading is not taken for load. */
 	usleep(sample->duration);
-	return read_cpus(sample) ?: look_again(sample, true);
+	r = read_cpus(sample);
+	return r < 0 ? r : look_again(sample, true);
 }
 
 void sample_clear(Sample *sample)

@@ -130,8 +130,10 @@ static int run_repin(const Arguments *arguments, Error *error)
 	MigrateMode mode = MIGRATE_OWN;
 	int r;
 
-	r = name_target(arguments->words[0], &parameters, error)
-		    ?: read_mode(arguments, &mode, error);
+	r = name_target(arguments->words[0], &parameters, error);
+	if (r < 0)
+		return r;
+	r = read_mode(arguments, &mode, error);
 	if (r < 0)
 		return r;
 	add_request(&client, parameters, arguments, mode);
@@ -179,10 +181,11 @@ static int run_unpin(const Arguments *arguments, Error *error)
 {
 	_cleanup_(json_decrefp) json_t *reply = NULL;
 	json_t *parameters = NULL;
-	int r;
+	int r = name_target(arguments->words[0], &parameters, error);
 
-	r = name_target(arguments->words[0], &parameters, error)
-		    ?: call_once("Unpin", parameters, &reply, error);
+	if (r < 0)
+		return r;
+	r = call_once("Unpin", parameters, &reply, error);
 	if (r < 0)
 		return r;
 	warn_of_skipped(reply);

@@ -163,8 +163,9 @@ static int move_region(Job *job, const Member *member, const Region *region, int
 		tried = job->own.count + job->shared.count;
 		found += (r + tried) * region->page_size;
 		job->result.shared += r * region->page_size;
-		r = batch_move(member->pid, &job->own, &member->nodes, false)
-			    ?: batch_move(member->pid, &job->shared, &job->mems, true);
+		r = batch_move(member->pid, &job->own, &member->nodes, false);
+		if (r >= 0)
+			r = batch_move(member->pid, &job->shared, &job->mems, true);
 		stuck = job->own.count + job->shared.count;
 		job->result.moved += (tried - stuck) * region->page_size;
 		if (tried)

@@ -55,11 +55,13 @@ static int run(const Arguments *arguments, Error *error)
 	_cleanup_(json_decrefp) json_t *topology = NULL, *records = NULL, *report = NULL;
 	_cleanup_(client_close) Client client = {};
 	const json_t *measurements;
-	int r;
+	int r = client_call(&client, "GetTopology", NULL, &topology, error);
 
-	if ((r = client_call(&client, "GetTopology", NULL, &topology, error)) < 0 ||
-	    (r = client_call(&client, "ListRecords", json_pack("{s:s}", "dtype", "bf16"), &records,
-			     error)) < 0)
+	if (r < 0)
+		return r;
+	r = client_call(&client, "ListRecords", json_pack("{s:s}", "dtype", "bf16"), &records,
+			error);
+	if (r < 0)
 		return r;
 	measurements = json_get(records, "measurements");
 	if (json_array_size(measurements) == 0)

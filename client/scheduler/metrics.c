@@ -158,8 +158,11 @@ static int run(const Arguments *arguments, Error *error)
 
 	if (path && arguments_get(arguments, "json"))
 		return error_set(error, -EINVAL, "give --output or --json, not both");
-	if ((r = client_call(&client, "GetMetrics", NULL, &reply, error)) < 0 ||
-	    (r = client_call(&client, "GetStatus", NULL, &status, error)) < 0)
+	r = client_call(&client, "GetMetrics", NULL, &reply, error);
+	if (r < 0)
+		return r;
+	r = client_call(&client, "GetStatus", NULL, &status, error);
+	if (r < 0)
 		return r;
 	json_object_set(reply, "repairs", json_get(status, "repairs"));
 	json_object_set(reply, "migrated_bytes", json_get(status, "migrated_bytes"));

@@ -49,12 +49,15 @@ static int run_reserve(const Arguments *arguments, Error *error)
 {
 	_cleanup_(client_close) Client client = {};
 	_cleanup_(json_decrefp) json_t *parameters = NULL, *reply = NULL;
-	int r;
+	int r = format_check(arguments, error);
 
-	r = format_check(arguments, error) ?: build_parameters(arguments, &parameters, error);
-	if (r >= 0)
-		r = client_stream(&client, "Reserve", TAKE_PTR(parameters), on_waiting, NULL,
-				  &reply, error);
+	if (r < 0)
+		return r;
+	r = build_parameters(arguments, &parameters, error);
+	if (r < 0)
+		return r;
+	r = client_stream(&client, "Reserve", TAKE_PTR(parameters), on_waiting, NULL, &reply,
+			  error);
 	if (r < 0)
 		return r;
 

@@ -126,10 +126,12 @@ static uint64_t journal_key(const Tune *tune)
 
 static int prepare(const Arguments *arguments, Tune *tune, Error *error)
 {
-	int r = tune_options_read(arguments, &tune->options, &tune->space, error)
-			?: arena_take(&arguments->request, !arguments_get(arguments, "no-probe"),
-				      &tune->arena, error);
+	int r = tune_options_read(arguments, &tune->options, &tune->space, error);
 
+	if (r < 0)
+		return r;
+	r = arena_take(&arguments->request, !arguments_get(arguments, "no-probe"), &tune->arena,
+		       error);
 	if (r < 0)
 		return r;
 	tune->search.space = space_complete(&tune->space, &arguments->request, &tune->arena);

@@ -61,9 +61,11 @@ static int read_pattern(const Arguments *arguments, const char *name, regex_t **
 
 static int read_measure(const Arguments *arguments, TuneOptions *options, Error *error)
 {
-	int r = read_pattern(arguments, "metric", &options->metric, error)
-			?: read_pattern(arguments, "ready", &options->ready, error);
+	int r = read_pattern(arguments, "metric", &options->metric, error);
 
+	if (r < 0)
+		return r;
+	r = read_pattern(arguments, "ready", &options->ready, error);
 	if (r < 0)
 		return r;
 	options->load = arguments_get(arguments, "load");
@@ -207,6 +209,7 @@ static int check_writable(const char *path, Error *error)
 int tune_options_read(const Arguments *arguments, TuneOptions *options, Space *space, Error *error)
 {
 	const char *name = arguments->request.profile;
+	int r;
 
 	options->arguments = arguments;
 	options->time_limit = DEFAULT_TIME_LIMIT;
@@ -217,9 +220,17 @@ int tune_options_read(const Arguments *arguments, TuneOptions *options, Space *s
 			       error) < 0 ||
 	    (name[0] && profile_name_check(name, error) < 0))
 		return -EINVAL;
-	return read_measure(arguments, options, error)
-		       ?: read_command(arguments, options, error)
-		       ?: read_axes(arguments, options, space, error)
-		       ?: check_writable(arguments_get(arguments, "csv"), error)
-		       ?: check_writable(arguments_get(arguments, "plot"), error);
+	r = read_measure(arguments, options, error);
+	if (r < 0)
+		return r;
+	r = read_command(arguments, options, error);
+	if (r < 0)
+		return r;
+	r = read_axes(arguments, options, space, error);
+	if (r < 0)
+		return r;
+	r = check_writable(arguments_get(arguments, "csv"), error);
+	if (r < 0)
+		return r;
+	return check_writable(arguments_get(arguments, "plot"), error);
 }

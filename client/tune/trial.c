@@ -126,8 +126,11 @@ static int watch(Supervisor *supervisor, Error *error)
 		r = runner_start(&supervisor->runners[index], order,
 				 json_array_get(order->placements, index));
 	}
-	while (r == 0)
-		r = wait_for_news(supervisor, deadline, error) ?: advance(supervisor, error);
+	while (r == 0) {
+		r = wait_for_news(supervisor, deadline, error);
+		if (r >= 0)
+			r = advance(supervisor, error);
+	}
 	hear_last_words(supervisor);
 	if (r == -ETIME)
 		error_format(error, "it was not %s after %s",
