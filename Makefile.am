@@ -37,12 +37,17 @@ libdaemon_a_SOURCES =
 
 include lib/lib.am
 include client/client.am
-include client/numactl/numactl.am
+include client/calls/calls.am
+include client/cli/cli.am
+include client/job/job.am
+include client/memory/memory.am
 include client/observe/observe.am
-include client/status/status.am
-include client/doctor/doctor.am
-include client/repin/repin.am
-include client/tune/tune.am
+include client/output/output.am
+include client/commands/commands.am
+include client/commands/doctor/doctor.am
+include client/commands/numactl/numactl.am
+include client/commands/status/status.am
+include client/commands/tune/tune.am
 include daemon/daemon.am
 include daemon/config/config.am
 include daemon/topology/topology.am
@@ -50,7 +55,6 @@ include daemon/keeper/keeper.am
 include daemon/probe/probe.am
 include daemon/store/store.am
 include conf/conf.am
-include client/scheduler/scheduler.am
 include tests/faults/faults.am
 include tests/fuzz/fuzz.am
 include tests/bench/runtimes/runtimes.am

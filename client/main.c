@@ -1,6 +1,6 @@
-#include "client/command.h"
-#include "client/output.h"
-#include "client/repin/model.h"
+#include "client/cli/command.h"
+#include "client/memory/model.h"
+#include "client/output/output.h"
 
 static const Command *const commands[] = {
 	&command_run,          &command_plan,     &command_status,      &command_topology,

@@ -1,7 +1,7 @@
 /* Which processes run in a lease, as numapind says in its reply to GetStatus. */
 #pragma once
 
-#include "client/client.h"
+#include "client/calls/client.h"
 #include "lib/proc.h"
 
 /* The lease that a process runs in, or NULL. */

@@ -1,5 +1,5 @@
 /* A file for records import or profiles import: what is accepted can be exported and planned by. */
-#include "client/exchange.h"
+#include "client/calls/exchange.h"
 #include "daemon/plan/plan.h"
 #include "daemon/probe/verdict.h"
 #include "daemon/store/profile.h"

@@ -5,8 +5,8 @@
 #include <fcntl.h>
 #include <ftw.h>
 
+#include "client/memory/regions.h"
 #include "client/observe/memory.h"
-#include "client/repin/regions.h"
 #include "lib/budget.h"
 #include "lib/cgroup.h"
 #include "lib/cpu-times.h"

@@ -1,7 +1,7 @@
 /* Lists, sizes and the other values of options: each line of the input is given to every parser. */
 #include <math.h>
 
-#include "client/ranks.h"
+#include "client/job/ranks.h"
 #include "lib/parse.h"
 #include "lib/request.h"
 #include "lib/text.h"

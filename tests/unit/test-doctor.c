@@ -1,7 +1,7 @@
 /* What the tests of the command cannot bring about: other runtimes, other kernels, other CPUs. */
 #include "tests/unit/unit.h"
 
-#include "client/doctor/finding.h"
+#include "client/commands/doctor/finding.h"
 
 static void test_runtimes_are_known_by_their_files(void **state)
 {

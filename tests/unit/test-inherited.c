@@ -1,6 +1,6 @@
 /* What a launch reads from the variables that it inherits. */
-#include "client/environment.h"
-#include "client/ranks.h"
+#include "client/job/environment.h"
+#include "client/job/ranks.h"
 #include "tests/unit/unit.h"
 
 static void test_binding_variables_name_cpus(void **state)

@@ -1,5 +1,5 @@
 /* Reading a metric and readiness from a command's output. */
-#include "client/tune/scanner.h"
+#include "client/commands/tune/scanner.h"
 #include "tests/unit/unit.h"
 
 static Scanner scanner;

@@ -1,7 +1,7 @@
 /* The search, on simulated commands. */
 #include <math.h>
 
-#include "client/tune/search.h"
+#include "client/commands/tune/search.h"
 #include "tests/unit/unit.h"
 
 #define SEEDS 400

@@ -1,7 +1,7 @@
 /* The settings that tune tries on two sockets of 56 cores. */
 #include <math.h>
 
-#include "client/tune/space.h"
+#include "client/commands/tune/space.h"
 #include "tests/unit/unit.h"
 
 #define SEEDS 200

@@ -1,0 +1,201 @@
+/* Cores that are shared, with other programs or between siblings, while others stand idle. */
+#include "client/commands/doctor/wording.h"
+#include "lib/text.h"
+
+#define WAITING_SHARE 0.2
+#define RIVAL_DEMAND 0.25
+#define RIVALS_NAMED 4
+#define SIBLING_HARM 0.35
+
+static IdSet one_cpu_a_core(const Host *host, const IdSet *cpus)
+{
+	IdSet seen = {}, chosen = {};
+
+	ID_SET_FOREACH(cpu, cpus)
+		if (!id_set_has(&seen, host->core_of_cpu[cpu])) {
+			id_set_add(&seen, host->core_of_cpu[cpu]);
+			id_set_add(&chosen, cpu);
+		}
+	return chosen;
+}
+
+/* One CPU of each idle core that the job could be given. */
+static IdSet idle_cpus(const Subject *subject)
+{
+	const Host *host = subject->host;
+	IdSet cpus = host->status ? json_get_id_set(host->status, "free_cpus") : host->online;
+	IdSet leased = json_get_id_set(subject->lease, "cpus"), working = {};
+
+	id_set_subtract(&cpus, &host->isolated);
+	id_set_unite(&cpus, &leased);
+	id_set_intersect(&cpus, &subject->allowed);
+	ID_SET_FOREACH(cpu, &host->online)
+		if (host->sample.cpus[cpu].load > IDLE_LOAD)
+			id_set_add(&working, cpu);
+	for (size_t i = 0; i < subject->busy_count; i++)
+		id_set_add(&working, subject->threads[i]->cpu);
+	working = host_siblings_of(host, &working);
+	id_set_subtract(&cpus, &working);
+	return one_cpu_a_core(host, &cpus);
+}
+
+/* The CPUs that a move starts from: the job's, or where it is not pinned, those that it uses. */
+static IdSet present_cpus(const Subject *subject)
+{
+	IdSet cpus = {};
+
+	if (subject->lease || !id_set_contains(&subject->cpus, &subject->allowed))
+		return subject->own_cpus;
+	for (size_t i = 0; i < subject->busy_count; i++)
+		id_set_add(&cpus, subject->threads[i]->cpu);
+	return cpus;
+}
+
+/* Adds the idle CPU that is nearest to the busiest thread. Returns false when none is left. */
+static bool take_idle(const Subject *subject, const IdSet *idle, IdSet *cpus)
+{
+	const Host *host = subject->host;
+	int home = host->node_of_cpu[subject->threads[0]->cpu], best = -1, least = INT_MAX;
+	IdSet taken = host_cores_of(host, cpus);
+
+	ID_SET_FOREACH(cpu, idle) {
+		int distance = host_distance(home, host->node_of_cpu[cpu]);
+
+		if (distance < least && !id_set_has(&taken, host->core_of_cpu[cpu])) {
+			least = distance;
+			best = cpu;
+		}
+	}
+	id_set_add(cpus, best);
+	return best >= 0;
+}
+
+static void say_idle(FILE *stream, const IdSet *idle)
+{
+	unsigned count = id_set_count(idle);
+
+	fprintf(stream, ", while %u core%s idle (", count, count == 1 ? " is" : "s are");
+	say_cpus(stream, idle);
+	fputc(')', stream);
+}
+
+/* A thread that was seen on a sibling once may only have been passing. */
+static bool are_siblings(const Host *host, const Thread *a, const Thread *b)
+{
+	IdSet masks = a->mask;
+
+	if (host->core_of_cpu[a->cpu] != host->core_of_cpu[b->cpu] || a->cpu == b->cpu)
+		return false;
+	id_set_unite(&masks, &b->mask);
+	return (!a->moved && !b->moved) || host_count_cores(host, &masks) == 1;
+}
+
+/* The share of a thread's speed that another one takes. */
+static double hindrance(const Host *host, const Thread *thread, const Thread *rival)
+{
+	double waited = thread->demand - thread->usage;
+
+	if (rival->demand < RIVAL_DEMAND)
+		return 0;
+	if (rival->cpu == thread->cpu)
+		return waited >= WAITING_SHARE ? waited : 0;
+	return thread_is_busy(rival) && are_siblings(host, thread, rival) ? SIBLING_HARM : 0;
+}
+
+/* Adds the CPUs on which a process is in the job's way, and returns the worst that it does. */
+static double contest(const Subject *subject, const Process *process, IdSet *contested)
+{
+	double worst = 0;
+
+	ARRAY_FOREACH(rival, process->threads, process->thread_count)
+		for (size_t i = 0; i < subject->busy_count; i++) {
+			double lost = hindrance(subject->host, subject->threads[i], rival);
+
+			if (lost > 0)
+				id_set_add(contested, subject->threads[i]->cpu);
+			worst = MAX(worst, lost);
+		}
+	return worst;
+}
+
+static IdSet cpus_away_from(const Subject *subject, const IdSet *contested, const IdSet *idle)
+{
+	IdSet cpus = present_cpus(subject), cores = host_cores_of(subject->host, contested);
+
+	ID_SET_FOREACH(core, &cores) {
+		IdSet rest, siblings = {};
+		bool replaced = take_idle(subject, idle, &cpus);
+
+		id_set_add(&siblings, core);
+		siblings = host_siblings_of(subject->host, &siblings);
+		rest = cpus;
+		id_set_subtract(&rest, &siblings);
+		/* A shared core is better than none. */
+		if (replaced || id_set_count(&rest) >= subject->busy_count)
+			cpus = rest;
+	}
+	return cpus;
+}
+
+bool check_overlap(const Subject *subject, Finding *finding)
+{
+	const Sample *sample = &subject->host->sample;
+	IdSet idle = idle_cpus(subject), contested = {}, cpus;
+	unsigned rivals = 0;
+
+	if (id_set_is_empty(&idle))
+		return false;
+	ARRAY_FOREACH(process, sample->processes, sample->process_count) {
+		double lost;
+
+		if (process->demand < RIVAL_DEMAND || subject_member(subject, process->pid))
+			continue;
+		lost = contest(subject, process, &contested);
+		finding->harm = MAX(finding->harm, lost);
+		if (lost > 0 && rivals++ < RIVALS_NAMED)
+			fprintf(finding->evidence, "%s%s (%d)", rivals > 1 ? ", " : "",
+				process->stat.name, process->pid);
+	}
+	if (!rivals)
+		return false;
+	if (rivals > RIVALS_NAMED)
+		fprintf(finding->evidence, " and %u more", rivals - RIVALS_NAMED);
+	fprintf(finding->evidence, " %s busy on the core%s of its ", rivals == 1 ? "is" : "are",
+		plural(id_set_count(&contested)));
+	say_cpus(finding->evidence, &contested);
+	say_idle(finding->evidence, &idle);
+	cpus = cpus_away_from(subject, &contested, &idle);
+	fix_by_repin(finding, subject, &cpus);
+	return true;
+}
+
+bool check_smt_shared(const Subject *subject, Finding *finding)
+{
+	IdSet idle = idle_cpus(subject), shared = {}, cpus = present_cpus(subject);
+	size_t wanted = MIN(subject->busy_count, id_set_count(&cpus));
+
+	for (size_t i = 0; i < subject->busy_count && !id_set_is_empty(&idle); i++)
+		for (size_t j = 0; j < i; j++)
+			if (are_siblings(subject->host, subject->threads[i], subject->threads[j])) {
+				id_set_add(&shared, subject->threads[i]->cpu);
+				id_set_add(&shared, subject->threads[j]->cpu);
+			}
+	if (id_set_is_empty(&shared))
+		return false;
+
+	finding->harm = SIBLING_HARM;
+	fputs("busy threads share cores as SMT siblings, on ", finding->evidence);
+	say_cpus(finding->evidence, &shared);
+	say_idle(finding->evidence, &idle);
+
+	cpus = one_cpu_a_core(subject->host, &cpus);
+	while (id_set_count(&cpus) < wanted && take_idle(subject, &idle, &cpus))
+		continue;
+	/* With too few idle cores, some threads stay on siblings. */
+	if (id_set_count(&cpus) < wanted) {
+		cpus = host_siblings_of(subject->host, &cpus);
+		id_set_intersect(&cpus, &subject->allowed);
+	}
+	fix_by_repin(finding, subject, &cpus);
+	return true;
+}

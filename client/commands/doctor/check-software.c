@@ -1,0 +1,163 @@
+/* What the job has loaded, and what it computes in. */
+#include "client/commands/doctor/wording.h"
+#include "lib/text.h"
+
+/* How much faster fp32 must be, for it to be more than noise. */
+#define FP32_MARGIN 1.1
+
+static const Library *other_openmp(const Libraries *libraries, const Library *first)
+{
+	for (const Library *other = first + 1; other < libraries->items + libraries->count; other++)
+		if (other->pid == first->pid && other->runtime->is_openmp)
+			return other;
+	return NULL;
+}
+
+bool check_duplicate_openmp(const Subject *subject, Finding *finding)
+{
+	ARRAY_FOREACH(first, subject->libraries.items, subject->libraries.count) {
+		const Library *second = other_openmp(&subject->libraries, first), *kept, *dropped;
+
+		if (!first->runtime->is_openmp || !second)
+			continue;
+		/* The one that comes first in the table can stand in for the other. */
+		kept = second->runtime < first->runtime ? second : first;
+		dropped = kept == first ? second : first;
+		finding->harm = 0.25;
+		fprintf(finding->evidence,
+			"process %d has loaded both %s (%s) and %s (%s), whose pools spin on the "
+			"same "
+			"CPUs",
+			first->pid, kept->runtime->name, kept->path, dropped->runtime->name,
+			dropped->path);
+		fprintf(finding->fix,
+			"Install its packages from one source, or make %s a link to %s.",
+			dropped->path, kept->path);
+		fputs("Until then, OMP_WAIT_POLICY=passive keeps the idle pool from spinning.",
+		      finding->advice);
+		return true;
+	}
+	return false;
+}
+
+static bool same_text(const json_t *a, const json_t *b, const char *field)
+{
+	return streq(json_get_string(a, field), json_get_string(b, field));
+}
+
+static bool is_about(const json_t *record, const json_t *lease)
+{
+	if (json_get_integer(record, "instances") != 1 || json_get(record, "checked_node"))
+		return false;
+	if (json_get(lease, "shape"))
+		return same_text(record, lease, "shape");
+	return streq(json_get_string(record, "workload"),
+		     json_get(lease, "workload") ? json_get_string(lease, "workload") : "encoder");
+}
+
+static bool has_status(const json_t *record, const char *status)
+{
+	return streq(json_get_string(record, "status"), status);
+}
+
+/* The clean fp32 measurement that a bf16 one can be compared with. */
+static const json_t *fp32_twin(const json_t *records, const json_t *bf16, const json_t *lease)
+{
+	const json_t *record;
+	size_t i;
+
+	json_array_foreach(records, i, record)
+		if (is_about(record, lease) && has_status(record, "ok") &&
+		    streq(json_get_string(record, "dtype"), "fp32") &&
+		    same_text(record, bf16, "shape") &&
+		    json_get_integer(record, "cores") == json_get_integer(bf16, "cores") &&
+		    json_get_integer(record, "threads") == json_get_integer(bf16, "threads"))
+			return record;
+	return NULL;
+}
+
+/* The bf16 measurement whose size is nearest to the job's. */
+static const json_t *nearest_bf16(const Subject *subject, const json_t *records)
+{
+	unsigned cores = host_count_cores(subject->host, &subject->cpus);
+	const json_t *record, *nearest = NULL;
+	long least = LONG_MAX;
+	size_t i;
+
+	json_array_foreach(records, i, record) {
+		long gap = labs((long)json_get_integer(record, "cores") - cores);
+
+		if (gap < least && is_about(record, subject->lease) &&
+		    streq(json_get_string(record, "dtype"), "bf16") &&
+		    (has_status(record, "unsupported") ||
+		     (has_status(record, "ok") && fp32_twin(records, record, subject->lease)))) {
+			least = gap;
+			nearest = record;
+		}
+	}
+	return nearest;
+}
+
+static bool is_planned_as_bf16(const Subject *subject)
+{
+	/* A trial of the real command has the last word. */
+	if (subject->lease)
+		return streq(json_get_string(subject->lease, "dtype"), "bf16") &&
+		       !streq(json_get_string(subject->lease, "basis"), "profile");
+	return streq(words_variable(&subject->root->environment, "NUMAPIN_DTYPE") ?: "", "bf16");
+}
+
+static void fix_dtype(const Subject *subject, Finding *finding)
+{
+	const json_t *lease = subject->lease;
+
+	fputs("numapin run --dtype fp32", finding->fix);
+	if (streq(json_get_string(lease, "kind"), "firm"))
+		fprintf(finding->fix, " --cores %d", (int)json_get_integer(lease, "cores"));
+	if (json_get(lease, "shape"))
+		fprintf(finding->fix, " --shape %s", json_get_string(lease, "shape"));
+	else if (json_get(lease, "workload"))
+		fprintf(finding->fix, " --workload %s", json_get_string(lease, "workload"));
+	fix_by_restart(finding, subject);
+	fputs("The program has to act on NUMAPIN_DTYPE. numapin tune --dtype auto tries both on "
+	      "the "
+	      "command itself.",
+	      finding->advice);
+}
+
+bool check_bf16_emulated(const Subject *subject, Finding *finding)
+{
+	const json_t *records = json_get(subject->host->records, "measurements"), *bf16;
+	double slow, fast;
+
+	if (!is_planned_as_bf16(subject))
+		return false;
+	bf16 = nearest_bf16(subject, records);
+	if (!bf16) {
+		host_note_unread(subject->host,
+				 "whether bf16 suits job %d: no records compare it with fp32; "
+				 "numapin probe makes them",
+				 subject->root->process->pid);
+		return false;
+	}
+	if (has_status(bf16, "unsupported")) {
+		finding->harm = 0.8;
+		fputs("it is planned as bf16, for which oneDNN has no matmul on this CPU",
+		      finding->evidence);
+	} else {
+		int cores = (int)json_get_integer(bf16, "cores");
+
+		slow = json_get_number(bf16, "gflops");
+		fast = json_get_number(fp32_twin(records, bf16, subject->lease), "gflops");
+		if (slow <= 0 || fast < FP32_MARGIN * slow)
+			return false;
+		finding->harm = 1 - slow / fast;
+		fprintf(finding->evidence,
+			"it is planned as bf16, and fp32 was %.1f times as fast here (%.0f against "
+			"%.0f GFLOP/s for %s on %d core%s)",
+			fast / slow, fast, slow, json_get_string(bf16, "shape"), cores,
+			plural(cores));
+	}
+	fix_dtype(subject, finding);
+	return true;
+}

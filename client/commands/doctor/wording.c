@@ -1,0 +1,111 @@
+#include "client/commands/doctor/wording.h"
+
+#include <sys/stat.h>
+
+#include "client/output/drawing.h"
+#include "lib/text.h"
+
+#define COMMAND_LINE_MAX 400
+
+void say_cpus(FILE *stream, const IdSet *cpus)
+{
+	fprintf(stream, "CPU%s %s", plural(id_set_count(cpus)), SHORT_LIST(cpus));
+}
+
+void say_nodes(FILE *stream, const IdSet *nodes)
+{
+	fprintf(stream, "node%s %s", plural(id_set_count(nodes)), SHORT_LIST(nodes));
+}
+
+void say_how_to_size(FILE *stream, const Subject *subject, unsigned threads)
+{
+	const Library *library = libraries_main(&subject->libraries);
+	const Runtime *runtime = library ? library->runtime : NULL;
+
+	if (!runtime) {
+		fprintf(stream,
+			"Have the program start %u thread%s; if an argument says how many, numapin "
+			"run --expand fills in {threads}.",
+			threads, plural(threads));
+	} else if (!runtime->variable) {
+		fprintf(stream, "Set %s to %u: no variable caps %s's threads.", runtime->api,
+			threads, runtime->name);
+	} else if (!library_reads_variable(library)) {
+		fprintf(stream, "Set %s to %u: this version of %s can only be set through its API.",
+			runtime->api, threads, runtime->name);
+	} else {
+		fprintf(stream, "%s takes %s=%u", runtime->name, runtime->variable, threads);
+		if (runtime->former_variable)
+			fprintf(stream, " (%s in older versions)", runtime->former_variable);
+		fprintf(stream, ", unless the program overrides that with %s.", runtime->api);
+	}
+}
+
+const char *sudo_for(pid_t pid)
+{
+	struct stat status = {};
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d", pid);
+	if (geteuid() == 0 || (pid && stat(path, &status) == 0 && status.st_uid == geteuid()))
+		return "";
+	return "sudo ";
+}
+
+void fix_by_taskset(Finding *finding, const PidList *pids, const IdSet *cpus)
+{
+	finding->kind = FIX_COMMAND;
+	if (pids->count == 1) {
+		fprintf(finding->fix, "%staskset -a -p -c %s %d", sudo_for(pids->pids[0]),
+			ID_SET_TEXT(cpus), pids->pids[0]);
+		return;
+	}
+	fputs("for pid in", finding->fix);
+	ARRAY_FOREACH(pid, pids->pids, pids->count)
+		fprintf(finding->fix, " %d", *pid);
+	fprintf(finding->fix, "; do %staskset -a -p -c %s $pid; done",
+		sudo_for(pids->count ? pids->pids[0] : 0), ID_SET_TEXT(cpus));
+}
+
+void fix_by_repin(Finding *finding, const Subject *subject, const IdSet *cpus)
+{
+	const Process *holder =
+		sample_find(&subject->host->sample, (pid_t)json_get_integer(subject->lease, "pid"));
+	pid_t pid = (holder ?: subject->root->process)->pid;
+	unsigned cores = host_count_cores(subject->host, cpus);
+
+	finding->kind = FIX_COMMAND;
+	/* No fix takes CPUs away, so one that needs --force is no tighter than the job is now. */
+	fprintf(finding->fix, "%snumapin repin %d --on-cpus %s%s%s", sudo_for(pid), pid,
+		ID_SET_TEXT(cpus), cores < id_set_count(cpus) ? " --smt" : "",
+		subject->busy_count > id_set_count(cpus) ? " --force" : "");
+}
+
+static bool can_be_shown(const Words *words)
+{
+	WORDS_FOREACH(word, words) {
+		_cleanup_(freep) char *escaped = text_escape(word);
+
+		/* A program that has written over its arguments leaves empty ones. */
+		if (!word[0] || !escaped || !streq(escaped, word))
+			return false;
+	}
+	return words->size > 0 && words->size <= COMMAND_LINE_MAX;
+}
+
+void fix_by_restart(Finding *finding, const Subject *subject)
+{
+	_cleanup_(words_clear) Words words = {};
+
+	fputs(" --", finding->fix);
+	if (words_read(subject->root->process->pid, "cmdline", &words) < 0 ||
+	    !can_be_shown(&words)) {
+		fputs(" COMMAND, with the job's own command", finding->fix);
+		return;
+	}
+	finding->kind = FIX_RESTART;
+	WORDS_FOREACH(word, &words) {
+		fputc(' ', finding->fix);
+		text_print_shell(finding->fix, word);
+	}
+}

@@ -1,0 +1,83 @@
+/* numapin features: what this host has been seen to do, for Slurm's Features=. */
+#include "client/calls/client.h"
+#include "client/cli/command.h"
+#include "client/output/output.h"
+
+static bool ran_in_bf16(const json_t *measurement)
+{
+	const char *status = json_get_string(measurement, "status");
+
+	return streq(json_get_string(measurement, "dtype"), "bf16") &&
+	       (streq(status, "ok") || streq(status, "disturbed"));
+}
+
+/* CPUID alone is no proof: a kernel may refuse AMX, and a virtual machine may fault on it. */
+static json_t *features_of(const json_t *topology, const json_t *measurements)
+{
+	const char *target = json_get_string(topology, "cpu_target");
+	bool cpu_has_bf16 = streq(json_get_string(topology, "bf16"), "native");
+	bool native = false, amx = false;
+	json_t *features = json_array();
+	const json_t *measurement;
+	size_t i;
+
+	json_array_foreach(measurements, i, measurement) {
+		const char *implementation = json_get_string(measurement, "implementation");
+
+		if (!ran_in_bf16(measurement))
+			continue;
+		amx |= strstr(implementation, "amx") != NULL;
+		/* An emulation may have "bf16" in its name too, but never as the instruction set.
+		 */
+		native |= amx || cpu_has_bf16 || strstr(implementation, "avx512_core_bf16");
+	}
+	if (native)
+		json_array_append_new(features, json_string("bf16_native"));
+	if (amx)
+		json_array_append_new(features, json_string("amx"));
+	if (target[0] && !streq(target, "unknown") && !streq(target, "native"))
+		json_array_append_new(features, json_string(target));
+	return features;
+}
+
+static void print_list(const json_t *features)
+{
+	const json_t *feature;
+	size_t i;
+
+	json_array_foreach(features, i, feature)
+		printf("%s%s", i ? "," : "", json_string_value(feature));
+	putchar('\n');
+}
+
+static int run(const Arguments *arguments, Error *error)
+{
+	_cleanup_(json_decrefp) json_t *topology = NULL, *records = NULL, *report = NULL;
+	_cleanup_(client_close) Client client = {};
+	const json_t *measurements;
+	int r = client_call(&client, "GetTopology", NULL, &topology, error);
+
+	if (r < 0)
+		return r;
+	r = client_call(&client, "ListRecords", json_pack("{s:s}", "dtype", "bf16"), &records,
+			error);
+	if (r < 0)
+		return r;
+	measurements = json_get(records, "measurements");
+	if (json_array_size(measurements) == 0)
+		note("bf16 is not measured on this host, so bf16_native and amx are left out; run "
+		     "numapin probe");
+	report = json_pack("{s:o}", "features", features_of(topology, measurements));
+	if (arguments_get(arguments, "json"))
+		print_json(report);
+	else
+		print_list(json_get(report, "features"));
+	return EXIT_SUCCESS;
+}
+
+const Command command_features = {
+	.name = "features",
+	.summary = "list this host's features for Slurm",
+	.options = (const Option[]){ OPTION_JSON, {} },
+	.run = run,
+};

@@ -1,0 +1,109 @@
+/* numapin run: takes a lease, and becomes the job. */
+#include "client/calls/probe.h"
+#include "client/calls/query.h"
+#include "client/job/instances.h"
+#include "client/job/job.h"
+#include "client/job/preload.h"
+#include "client/job/profile.h"
+#include "client/output/output.h"
+#include "client/output/placements.h"
+
+static void describe_job(const Arguments *arguments, const CommandIdentity *command,
+			 json_t *parameters)
+{
+	json_set_text(parameters, "name", basename(arguments->words[0]));
+	json_set_text(parameters, "lease", arguments_get(arguments, "lease"));
+	json_set_text(parameters, "pool", arguments_get(arguments, "pool"));
+	json_object_set_new(parameters, "may_probe",
+			    json_boolean(!arguments_get(arguments, "no-probe")));
+	if (!arguments_get(arguments, "no-profile")) {
+		json_set_text(parameters, "command_key", command->command_key);
+		json_set_text(parameters, "program_key", command->program_key);
+	}
+}
+
+static int take_lease(const Arguments *arguments, const CommandIdentity *command,
+		      json_t **ret_reply, Error *error)
+{
+	_cleanup_(client_close) Client client = {};
+	_cleanup_(json_decrefp) json_t *parameters = NULL;
+	json_t *records = NULL;
+	int r = query_of_caller(arguments, 0, &parameters, error);
+
+	if (r < 0)
+		return r;
+	describe_job(arguments, command, parameters);
+	r = job_launch(&client, parameters, ret_reply, error);
+	if (r == -ENODATA) {
+		r = probe_for_request(&client, &arguments->request, &records, error);
+		if (r < 0)
+			note("cannot probe, so the job is placed from the topology: %s",
+			     error_message(error, r));
+		*error = (Error){};
+		if (records)
+			json_object_set_new(parameters, "records", records);
+		json_object_del(parameters, "may_probe");
+		r = job_launch(&client, parameters, ret_reply, error);
+	}
+	if (r >= 0)
+		job_hold_lease(&client);
+	return r;
+}
+
+static void warn_of_docker(const char *program)
+{
+	if (streq(basename(program), "docker"))
+		warning("this pins Docker's client alone, and not the container: pass docker run "
+			"what numapin reserve --format docker prints");
+}
+
+static int run(const Arguments *arguments, Error *error)
+{
+	_cleanup_(json_decrefp) json_t *reply = NULL;
+	CommandIdentity command = {};
+	int r;
+
+	/* A command that is not there fails as it would under env(1), when it is started. */
+	(void)command_identify(arguments->words, &command);
+	r = preload_check_options(arguments, command.program, error);
+	if (r < 0)
+		return r;
+	r = instances_prepare(arguments, error);
+	if (r < 0)
+		return r;
+	r = take_lease(arguments, &command, &reply, error);
+	if (r < 0)
+		return r;
+	if (arguments_get(arguments, "verbose"))
+		placements_note(reply);
+	profile_note(reply, arguments_get(arguments, "expand"));
+	print_notes(reply);
+	warn_of_docker(arguments->words[0]);
+	return instances_run(&(Launch){ arguments, reply, command.program }, error);
+}
+
+const Command command_run = {
+	.name = "run",
+	.operands = "[--] COMMAND...",
+	.summary = "start a job on cores of its own",
+	.options =
+		(const Option[]){
+			OPTION_IF_FULL,
+			OPTION_WAIT_TIMEOUT,
+			{ "expand", NULL,
+			  "replace {threads}, {cpus}, {mems}, {dtype} and {instance}" },
+			{ "no-probe", NULL, "never measure first" },
+			{ "no-profile", NULL, "do not look for the command's profile" },
+			OPTIONS_PRELOAD,
+			{ "log-dir", "DIR", "give each instance a log of its own there" },
+			{ "lease", "ID", "take up a reservation" },
+			{ "pool", "NAME", "join a pool of numapind.conf" },
+			{ "verbose", NULL, "say where the job runs, and why" },
+			{},
+		},
+	.words_min = 1,
+	.takes_request = true,
+	.takes_command = true,
+	.ends_as_job = true,
+	.run = run,
+};

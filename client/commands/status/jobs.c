@@ -1,0 +1,158 @@
+/* A row for each lease. */
+#include <pwd.h>
+#include <sys/ioctl.h>
+
+#include "client/commands/status/view.h"
+#include "client/observe/members.h"
+#include "client/observe/memory.h"
+#include "client/output/drawing.h"
+#include "client/output/output.h"
+#include "client/output/table.h"
+#include "lib/clock.h"
+#include "lib/parse.h"
+#include "lib/text.h"
+
+/* From this width on there is room for the owner, the nodes and the age. */
+#define WIDE_SCREEN 120
+#define NARROW_LIST_MAX 11
+/* The kernel walks a process's page tables for numa_maps, which takes long for a large one. */
+#define PAGES_TIME_LIMIT (2 * USEC_PER_SEC)
+
+typedef struct Activity {
+	unsigned processes, busy_threads;
+	Pages pages;
+	bool pages_unknown;
+} Activity;
+
+static unsigned screen_width(void)
+{
+	struct winsize window = {};
+	unsigned columns;
+
+	/* watch(1) passes its width on in the variable. */
+	if (parse_unsigned(getenv("COLUMNS") ?: "", 1, UINT16_MAX, &columns) < 0) {
+		(void)ioctl(STDOUT_FILENO, TIOCGWINSZ, &window);
+		columns = window.ws_col;
+	}
+	return MAX(columns, SCREEN_WIDTH);
+}
+
+static bool has_one_node(const View *view)
+{
+	return json_array_size(json_get(view->topology, "nodes")) == 1;
+}
+
+static int find_activity(const View *view, const json_t *lease, uint64_t deadline,
+			 Activity *activity)
+{
+	_cleanup_(pid_list_clear) PidList members = {};
+	IdSet mems = json_get_id_set(lease, "mems");
+
+	if (view->sample && members_list(lease, &members) < 0)
+		return -ENOMEM;
+	ARRAY_FOREACH(pid, members.pids, members.count) {
+		const Process *process = sample_find(view->sample, *pid);
+		int r;
+
+		if (!process)
+			continue;
+		activity->processes++;
+		ARRAY_FOREACH(thread, process->threads, process->thread_count)
+			activity->busy_threads += thread_is_busy(thread);
+		if (has_one_node(view) || activity->pages_unknown)
+			continue;
+		r = now_usec() < deadline ? pages_add(&activity->pages, *pid, &mems) : -ETIME;
+		activity->pages_unknown = r < 0 && r != -ENOENT && r != -ESRCH;
+	}
+	return 0;
+}
+
+static void add_list(Table *table, const json_t *lease, const char *field, bool wide)
+{
+	IdSet set = json_get_id_set(lease, field);
+	const char *text = SHORT_LIST(&set);
+
+	if (wide || strlen(text) <= NARROW_LIST_MAX)
+		table_add(table, "%s", text);
+	else
+		table_add(table, "%.*s,...", (int)strcspn(text, ","), text);
+}
+
+static void add_activity(Table *table, const View *view, const json_t *lease,
+			 const Activity *activity)
+{
+	int threads =
+		(int)(json_get_integer(lease, "threads") * json_get_integer(lease, "workers"));
+	Spread spread = pages_total(&activity->pages);
+
+	if (activity->processes)
+		table_add(table, "%u/%d", activity->busy_threads, threads);
+	else
+		table_add(table, "-/%d", threads);
+	if (activity->processes && has_one_node(view))
+		table_add(table, "100%%");
+	else if (spread.bytes && !activity->pages_unknown)
+		table_add(table, "%d%%",
+			  (int)(100 * (spread.bytes - spread.remote_bytes) / spread.bytes));
+	else
+		table_add(table, "-");
+	table_add(table, "%s%d", json_get_boolean(lease, "contested") ? "!" : "",
+		  (int)json_get_integer(lease, "repairs"));
+}
+
+static void add_details(Table *table, const json_t *lease)
+{
+	uid_t uid = (uid_t)json_get_integer(lease, "uid");
+	const struct passwd *user = getpwuid(uid);
+
+	add_list(table, lease, "mems", false);
+	if (user)
+		table_add(table, "%.12s", user->pw_name);
+	else
+		table_add(table, "%u", uid);
+	table_add(table, "%s", DURATION_TEXT(json_get_integer(lease, "age")));
+}
+
+static void add_row(Table *table, const View *view, size_t index, const Activity *activity,
+		    bool wide)
+{
+	const json_t *lease = json_array_get(view->leases, index);
+	bool running = streq(json_get_string(lease, "state"), "running");
+
+	table_add(table, "%c %s", lease_letter(index), json_get_string(lease, "lease"));
+	table_add(table, "%s", json_get_string(lease, running ? "kind" : "state"));
+	if (json_get(lease, "pid"))
+		table_add(table, "%d", (int)json_get_integer(lease, "pid"));
+	else
+		table_add(table, "-");
+	add_list(table, lease, "cpus", wide);
+	if (wide)
+		add_details(table, lease);
+	add_activity(table, view, lease, activity);
+	table_add(table, "%s", json_get_string(lease, "name"));
+}
+
+int print_jobs(const View *view)
+{
+	size_t count = json_array_size(view->leases);
+	uint64_t deadline = now_usec() + PAGES_TIME_LIMIT;
+	_cleanup_(table_clear) Table table = { .width = screen_width(), .row_style = lease_colour };
+	bool wide = table.width >= WIDE_SCREEN;
+
+	if (count == 0)
+		return 0;
+	table.header =
+		wide ? "  LEASE\tKIND\t>PID\tCPUS\tMEMS\tUSER\t>AGE\t>BUSY\t>LOCAL\t>REPAIRS\tNAME"
+		     : "  LEASE\tKIND\t>PID\tCPUS\t>BUSY\t>LOCAL\t>REPAIRS\tNAME";
+	for (size_t i = 0; i < count; i++) {
+		Activity activity = {};
+
+		if (find_activity(view, json_array_get(view->leases, i), deadline, &activity) < 0)
+			return -ENOMEM;
+		add_row(&table, view, i, &activity, wide);
+		pages_clear(&activity.pages);
+	}
+	putchar('\n');
+	table_print(&table);
+	return 0;
+}

@@ -1,0 +1,34 @@
+/*
+ * The cores that a tune runs on. It leases all the free ones for as long as it lasts, so that every
+ * trial meets the same machine, and the planner places each trial inside that lease.
+ */
+#pragma once
+
+#include "client/calls/client.h"
+#include "lib/budget.h"
+#include "lib/request.h"
+
+/* The nodes or the sockets that it has cores in. */
+typedef struct Domains {
+	unsigned count;
+	unsigned fewest, most; /* cores in one */
+} Domains;
+
+typedef struct Arena {
+	unsigned cores;
+	unsigned siblings; /* CPUs of a core that may be used */
+	Domains nodes, packages;
+
+	char fingerprint[64];
+	Budget budget;
+	json_t *placement; /* of the lease */
+	json_t *records;   /* that the service does not keep; may be NULL */
+} Arena;
+
+/* Probes first, where that is allowed and needed. The lease lasts as long as this process. */
+int arena_take(const Request *request, bool may_probe, Arena *arena, Error *error);
+void arena_clear(Arena *arena);
+
+/* The reply to Plan inside the lease. `nodes` above 1 spreads each instance over that many. */
+int arena_plan(const Arena *arena, const Request *request, unsigned nodes, json_t **ret_reply,
+	       Error *error);

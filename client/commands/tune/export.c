@@ -1,0 +1,123 @@
+/* The result of a tune, for programs: JSON and CSV. */
+#include "client/commands/tune/tune.h"
+#include "lib/text.h"
+
+static const char *const verdict_names[] = { "unconfirmed", "faster", "no-difference", "plain" };
+
+static json_t *number_if(bool known, double value)
+{
+	return known ? json_real(value) : json_null();
+}
+
+static json_t *text_if_any(const char *text)
+{
+	return json_text(text[0] ? text : NULL);
+}
+
+static json_t *trial_to_json(const Tune *tune, const Trial *trial)
+{
+	json_t *object = space_describe(&tune->space, &trial->setting);
+	bool ok = trial->speed > 0, split = ok && tune->options.ready;
+
+	json_object_update_new(object,
+			       json_pack("{si ss ss ss so sf so so so so sb}", "trial",
+					 (int)(trial - tune->trials) + 1, "phase",
+					 trial->confirming ? "confirm" : "search", "status",
+					 ok ? "ok" : "failed", "cpus", trial->cpus, "value",
+					 number_if(ok, ok ? tune_value(tune, trial->speed) : 0),
+					 "seconds", trial->seconds, "startup_seconds",
+					 number_if(split, trial->startup), "work_seconds",
+					 number_if(split, trial->seconds - trial->startup),
+					 "failure", text_if_any(trial->failure), "log",
+					 text_if_any(trial->log), "resumed", trial->resumed));
+	return object;
+}
+
+static json_t *probe_to_json(const Tune *tune)
+{
+	const Recipe *probed = &tune->probed;
+	double ratio;
+
+	if (!probed->cores)
+		return json_null();
+	return json_pack("{si si ss sb}", "cores", probed->cores, "instances", probed->instances,
+			 "dtype", dtype_names[probed->dtype], "contradicted",
+			 tune_contradicts_probe(tune, &ratio));
+}
+
+json_t *tune_to_json(const Tune *tune)
+{
+	const Search *search = &tune->search;
+	bool known = search->winner && search->verdict != VERDICT_UNCONFIRMED;
+	json_t *trials = json_array();
+
+	ARRAY_FOREACH(trial, tune->trials, tune->trial_count)
+		json_array_append_new(trials, trial_to_json(tune, trial));
+	return json_pack("{so so so ss so so so sb so so}", "profile", text_if_any(tune->profile),
+			 "command", json_text(tune->options.command_line), "best",
+			 search->winner ? space_describe(&tune->space, &search->winner->setting)
+					: json_null(),
+			 "verdict", verdict_names[known ? search->verdict : VERDICT_UNCONFIRMED],
+			 "speedup", number_if(known, search->speedup), "speedup_low",
+			 number_if(known, search->speedup_low), "speedup_high",
+			 number_if(known, search->speedup_high), "precisions_tie",
+			 search_precisions_tie(search), "probe", probe_to_json(tune), "trials",
+			 trials);
+}
+
+/* A spreadsheet would run a cell that starts like a formula. */
+static void write_text(FILE *stream, const char *text)
+{
+	_cleanup_(freep) char *escaped = text_escape(text);
+	const char *c = escaped ?: "";
+	char first = c[strspn(c, " ")];
+
+	fputs(first && strchr("=+-@", first) ? "\"'" : "\"", stream);
+	for (; *c; c++) {
+		if (*c == '"')
+			fputc('"', stream);
+		fputc(*c, stream);
+	}
+	fputc('"', stream);
+}
+
+static void write_cell(FILE *stream, const json_t *value)
+{
+	if (json_is_number(value))
+		fprintf(stream, "%.9g", json_number_value(value));
+	else if (json_is_boolean(value))
+		fputs(json_is_true(value) ? "true" : "false", stream);
+	else if (json_is_string(value))
+		write_text(stream, json_string_value(value));
+}
+
+void tune_write_csv(const Tune *tune, FILE *stream)
+{
+	static const char *const columns[] = {
+		"trial",      "phase",           "status",       "plain",   "cores",
+		"threads",    "instances",       "smt",          "nodes",   "cpus",
+		"mem_policy", "dtype",           "allocator",    "openmp",  "value",
+		"seconds",    "startup_seconds", "work_seconds", "failure", "log",
+	};
+	const Axis *variables = tune->space.axes + AXIS_VARIABLES;
+
+	ARRAY_FOREACH(column, columns, ELEMENTSOF(columns))
+		fprintf(stream, "%s,", *column);
+	ARRAY_FOREACH(axis, variables, tune->space.variable_count)
+		fprintf(stream, "env.%s,", axis->variable);
+	fputs("command\n", stream);
+	ARRAY_FOREACH(trial, tune->trials, tune->trial_count) {
+		_cleanup_(json_decrefp) json_t *row = trial_to_json(tune, trial);
+
+		ARRAY_FOREACH(column, columns, ELEMENTSOF(columns)) {
+			write_cell(stream, json_get(row, *column));
+			fputc(',', stream);
+		}
+		ARRAY_FOREACH(axis, variables, tune->space.variable_count) {
+			write_cell(stream, json_get(json_get(row, "env"), axis->variable));
+			fputc(',', stream);
+		}
+		write_text(stream, tune->options.command_line);
+		fputc('\n', stream);
+	}
+}

@@ -1,0 +1,28 @@
+/* The trials of a tune that has not finished, and the output of those that failed. */
+#pragma once
+
+#include "client/commands/tune/trial.h"
+
+typedef struct Journal {
+	char folder[PATH_MAX - 64];
+	FILE *stream;    /* NULL where nothing can be kept */
+	json_t *earlier; /* the trials of an interrupted tune that are not yet used */
+	unsigned count;  /* in the file */
+} Journal;
+
+/*
+ * Opens that of the tune that `key` names, and with `fresh` empties it. It never stops a tune:
+ * where the state folder is no use it warns, and keeps only the output, in a temporary folder.
+ */
+void journal_open(Journal *journal, uint64_t key, bool fresh);
+void journal_close(Journal *journal);
+
+/* Fills in the result of an earlier trial with this one's setting, if one is left. */
+bool journal_recall(Journal *journal, Trial *trial);
+
+/* Sets where the next trial's output goes if it fails. */
+void journal_name_log(const Journal *journal, Trial *trial);
+void journal_add(Journal *journal, const Trial *trial);
+
+/* The tune is over, so the next one starts anew. The failures' output stays until then. */
+void journal_finish(Journal *journal);

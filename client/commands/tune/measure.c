@@ -1,0 +1,241 @@
+/* Answers the search's questions with trials, inside the user's limits. */
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "client/commands/tune/tune.h"
+#include "client/output/output.h"
+#include "lib/clock.h"
+#include "lib/text.h"
+
+/* Without --trial-timeout: the first may load a model from far away, and later ones may not. */
+#define PATIENCE_LEAST (60 * USEC_PER_SEC)
+#define PATIENCE_FACTOR 10
+
+static uint64_t time_left(const Tune *tune)
+{
+	uint64_t used = now_usec() - tune->started;
+
+	return tune->options.time_limit - MIN(used, tune->options.time_limit);
+}
+
+/* Of those that worked, in microseconds. */
+static Sample durations(const Tune *tune)
+{
+	Sample sample = {};
+
+	ARRAY_FOREACH(trial, tune->trials, tune->trial_count)
+		if (trial->speed > 0)
+			sample_add(&sample, trial->seconds * USEC_PER_SEC);
+	return sample;
+}
+
+static unsigned room(void *userdata)
+{
+	const Tune *tune = userdata;
+	unsigned left = tune->options.max_trials - tune->search.trials;
+	double fitting = (double)time_left(tune) / MAX(1.1 * durations(tune).mean, 1);
+
+	return (unsigned)MIN(fitting + (double)json_array_size(tune->journal.earlier), left);
+}
+
+static unsigned cost(const Setting *setting, void *userdata)
+{
+	const Tune *tune = userdata;
+	Recipe recipe = space_recipe(&tune->space, setting);
+
+	return recipe.cores * (recipe.plain ? 1 : recipe.instances);
+}
+
+static uint64_t patience(const Tune *tune)
+{
+	Sample took = durations(tune);
+
+	if (tune->options.trial_timeout)
+		return tune->options.trial_timeout;
+	if (took.count == 0)
+		return tune->options.time_limit / 2;
+	return MAX((uint64_t)(PATIENCE_FACTOR * took.highest),
+		   MIN(PATIENCE_LEAST, tune->options.time_limit / 4));
+}
+
+static void show_progress(Tune *tune, const json_t *profile)
+{
+	unsigned done = tune->search.trials;
+	unsigned left = MAX(MIN(tune->search.planned - done, room(tune)), 1U);
+	uint64_t seconds = (uint64_t)(durations(tune).mean * left / USEC_PER_SEC) + 1;
+	char estimate[64] = "";
+
+	if (durations(tune).count > 0)
+		text_append(estimate, sizeof(estimate), ", up to %s left",
+			    DURATION_TEXT(seconds * USEC_PER_SEC));
+	progress_show((double)done / (done + left), "trial %u%s: %s", done + 1, estimate,
+		      PROFILE_TEXT(profile));
+}
+
+/* Copies of the whole lease, which differ only in what {instance} stands for. */
+static json_t *plain_placements(const Tune *tune, const Recipe *recipe)
+{
+	json_t *placements = json_array();
+
+	for (unsigned i = 0; i < recipe->instances; i++) {
+		json_t *placement = json_deep_copy(tune->arena.placement);
+		json_t *env = json_get(placement, "env");
+
+		json_object_set_new(env, "NUMAPIN_INSTANCE", json_sprintf("%u", i));
+		json_object_set_new(env, "NUMAPIN_THREADS", json_sprintf("%u", recipe->threads));
+		json_object_set_new(env, "NUMAPIN_DTYPE", json_string(dtype_names[recipe->dtype]));
+		json_array_append_new(placements, placement);
+	}
+	return placements;
+}
+
+static int place(const Tune *tune, Trial *trial, json_t **ret_placements, Error *error)
+{
+	_cleanup_(json_decrefp) json_t *reply = NULL;
+	Recipe recipe = space_recipe(&tune->space, &trial->setting);
+	Request request = space_request(&tune->space, &recipe);
+	int r = recipe.plain ? 0 : arena_plan(&tune->arena, &request, recipe.nodes, &reply, error);
+	json_t *placements, *placement;
+	IdSet cpus = {};
+	size_t index;
+
+	if (r < 0)
+		return r;
+	placements = recipe.plain ? plain_placements(tune, &recipe)
+				  : json_incref(json_get(reply, "placements"));
+	json_array_foreach(placements, index, placement) {
+		IdSet own = json_get_id_set(placement, "cpus");
+
+		id_set_unite(&cpus, &own);
+		json_object_set(json_get(placement, "env"), "NUMAPIN_LEASE",
+				json_get(tune->arena.placement, "lease"));
+	}
+	text_append(trial->cpus, sizeof(trial->cpus), "%s", ID_SET_TEXT(&cpus));
+	*ret_placements = placements;
+	return 0;
+}
+
+static int await(Tune *tune, pid_t supervisor)
+{
+	int status = 0;
+
+	while (waitpid(supervisor, &status, WNOHANG) == 0) {
+		int number = sigwaitinfo(&tune->awaited, NULL);
+
+		if (number > 0 && number != SIGCHLD) {
+			tune->signal = number;
+			(void)kill(supervisor, SIGTERM);
+		}
+	}
+	return status;
+}
+
+/* The supervisor is out of the terminal's reach, and clears up even if this process is killed. */
+static int supervise(Tune *tune, const TrialOrder *order, Trial *trial)
+{
+	Trial *shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE,
+			     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	pid_t parent = getpid(), supervisor;
+	int r = 0;
+
+	if (shared == MAP_FAILED)
+		return -ENOMEM;
+	*shared = *trial;
+	progress_end();
+	supervisor = fork();
+	if (supervisor == 0) {
+		if (setsid() < 0 || prctl(PR_SET_PDEATHSIG, SIGTERM) < 0 || getppid() != parent)
+			_exit(EXIT_FAILURE);
+		trial_supervise(order, shared);
+		_exit(EXIT_SUCCESS);
+	}
+	if (supervisor < 0)
+		r = error_set(&tune->failure, -errno, "cannot start a trial: %m");
+	show_progress(tune, order->profile);
+	if (r == 0 && await(tune, supervisor) != 0)
+		r = error_set(&tune->failure, -EIO,
+			      "the process that watches the trial was killed");
+	*trial = *shared;
+	munmap(shared, sizeof(*shared));
+	return r;
+}
+
+static int run_trial(Tune *tune, Trial *trial)
+{
+	_cleanup_(json_decrefp) json_t *profile = space_describe(&tune->space, &trial->setting),
+				       *placements = NULL;
+	uint64_t timeout = MIN(patience(tune), time_left(tune));
+	bool last = timeout < patience(tune);
+	int r = place(tune, trial, &placements, &tune->failure);
+
+	if (r == -ERANGE) {
+		text_append(trial->failure, sizeof(trial->failure), "%s", tune->failure.message);
+		return 0;
+	}
+	if (r < 0)
+		return r;
+	journal_name_log(&tune->journal, trial);
+	r = supervise(
+		tune,
+		&(TrialOrder){ &tune->options, placements, profile, timeout, &tune->old_mask },
+		trial);
+	if (r < 0 || trial->speed > 0)
+		return r;
+	if (tune->signal)
+		return -EINTR;
+	/* That the tune's own time is up says nothing against the setting. */
+	if (trial->timed_out && last)
+		return -ETIME;
+	note("trial %zu (%s) failed: %s%s%s", tune->trial_count + 1, PROFILE_TEXT(profile),
+	     trial->failure, trial->log[0] ? "; its output is in " : "", trial->log);
+	return 0;
+}
+
+static int measure(const Setting *setting, bool confirming, double *ret_speed, void *userdata)
+{
+	Trial trial = { .setting = *setting, .confirming = confirming };
+	Tune *tune = userdata;
+
+	if (!ARRAY_GROW(tune->trials, tune->trial_count))
+		return -ENOMEM;
+	if (!journal_recall(&tune->journal, &trial)) {
+		int r = tune->signal ? -EINTR : time_left(tune) ? run_trial(tune, &trial) : -ETIME;
+
+		if (r < 0)
+			return r;
+		journal_add(&tune->journal, &trial);
+	}
+	tune->trials[tune->trial_count++] = trial;
+	*ret_speed = trial.speed;
+	return 0;
+}
+
+static void hold_signals(Tune *tune)
+{
+	struct sigaction hangup;
+
+	sigemptyset(&tune->awaited);
+	sigaddset(&tune->awaited, SIGCHLD);
+	sigaddset(&tune->awaited, SIGINT);
+	sigaddset(&tune->awaited, SIGTERM);
+	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+		sigaddset(&tune->awaited, SIGHUP);
+	(void)signal(SIGCHLD, SIG_DFL);
+	(void)sigprocmask(SIG_BLOCK, &tune->awaited, &tune->old_mask);
+}
+
+int tune_measure(Tune *tune, Error *error)
+{
+	int r;
+
+	hold_signals(tune);
+	tune->search.driver = (SearchDriver){ measure, room, cost, tune };
+	r = search_run(&tune->search);
+	progress_end();
+	if (r == -ETIME)
+		r = tune->search.winner ? 0 : -ENODATA;
+	if (r < 0)
+		*error = tune->failure;
+	return r;
+}

@@ -1,0 +1,28 @@
+/* What the user asked of numapin tune, checked before anything runs. */
+#pragma once
+
+#include <regex.h>
+
+#include "client/cli/command.h"
+#include "client/commands/tune/space.h"
+#include "client/job/profile.h"
+
+typedef struct TuneOptions {
+	const Arguments *arguments;
+	CommandIdentity identity;
+	char *command_line; /* quoted for a shell */
+
+	regex_t *metric, *ready; /* NULL where not given */
+	const char *load;
+	bool maximize, expand;
+	bool together; /* the instances' speeds add up */
+	uint64_t time_limit;
+	uint64_t trial_timeout; /* 0: by how long other trials took */
+	unsigned max_trials;
+
+	char *tries[AXES_MAX]; /* the text that the axes of --try point into */
+} TuneOptions;
+
+/* Also gives `space` the axes that options name. Clear them even after a failure. */
+int tune_options_read(const Arguments *arguments, TuneOptions *options, Space *space, Error *error);
+void tune_options_clear(TuneOptions *options);

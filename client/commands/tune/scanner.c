@@ -1,0 +1,146 @@
+#include "client/commands/tune/scanner.h"
+
+#include "lib/parse.h"
+
+#define DIGITS "0123456789"
+#define OVERLAP 512
+
+static void look_for_ready(Scanner *scanner, int flags)
+{
+	scanner->line[scanner->line_length] = '\0';
+	if (scanner->ready_pattern && !scanner->ready)
+		scanner->ready =
+			regexec(scanner->ready_pattern, scanner->line, 0, NULL, flags) == 0;
+}
+
+static void look_for_metric(Scanner *scanner)
+{
+	const regex_t *pattern = scanner->metric_pattern;
+	const char *rest = scanner->line;
+	regmatch_t match[2];
+
+	for (int flags = 0; pattern && *rest && regexec(pattern, rest, 2, match, flags) == 0;
+	     flags = REG_NOTBOL) {
+		const regmatch_t *group = &match[pattern->re_nsub > 0];
+
+		if (group->rm_eo > group->rm_so) {
+			scanner->matched = true;
+			snprintf(scanner->metric, sizeof(scanner->metric), "%.*s",
+				 (int)(group->rm_eo - group->rm_so), rest + group->rm_so);
+		}
+		rest += MAX(match[0].rm_eo, 1);
+	}
+}
+
+void scanner_end(Scanner *scanner)
+{
+	look_for_ready(scanner, 0);
+	look_for_metric(scanner);
+	scanner->line_length = 0;
+}
+
+/* A line with no end is read up to a space, so that no number is cut in two. */
+static void split_line(Scanner *scanner)
+{
+	const char *end = scanner->line + scanner->line_length;
+	char kept[OVERLAP], *space = memrchr(end - OVERLAP / 2, ' ', OVERLAP / 2);
+
+	memcpy(kept, end - OVERLAP, OVERLAP);
+	if (space)
+		scanner->line_length = space - scanner->line;
+	scanner_end(scanner);
+	memcpy(scanner->line, kept, OVERLAP);
+	scanner->line_length = OVERLAP;
+}
+
+/* Colours and cursor movements are no part of the text. */
+static bool is_text(Scanner *scanner, char byte)
+{
+	if (byte == '\033')
+		scanner->state = AFTER_ESCAPE;
+	else if (scanner->state == IN_TEXT)
+		return true;
+	else if (scanner->state == AFTER_ESCAPE)
+		scanner->state = byte == '[' ? IN_CONTROL_SEQUENCE : IN_TEXT;
+	else if (byte < ' ' || byte > '?')
+		scanner->state = IN_TEXT;
+	return byte == '\n';
+}
+
+void scanner_feed(Scanner *scanner, const char *data, size_t size)
+{
+	ARRAY_FOREACH(byte, data, size) {
+		scanner->tail[scanner->total++ % SCANNER_TAIL_MAX] = *byte;
+		if (!is_text(scanner, *byte))
+			continue;
+		if (*byte == '\n' || *byte == '\r') {
+			scanner_end(scanner);
+			continue;
+		}
+		if (scanner->line_length == SCANNER_LINE_MAX - 1)
+			split_line(scanner);
+		scanner->line[scanner->line_length++] = *byte ?: ' ';
+	}
+	/* A prompt has no newline. */
+	look_for_ready(scanner, REG_NOTEOL);
+}
+
+/* Leaves a plain number. Returns false where a comma could be a decimal one or group thousands. */
+static bool drop_separators(char *text)
+{
+	char *comma = strchr(text, ','), *point = strchr(text, '.'), *to = text, separator = ',';
+
+	if (!comma)
+		return true;
+	if (point && point < comma)
+		separator = '.';
+	else if (!point && comma == strrchr(text, ','))
+		return startswith(text, "0,") || strspn(comma + 1, DIGITS) != 3;
+	for (const char *from = text; *from; from++)
+		if (*from != separator || strspn(from + 1, DIGITS) != 3)
+			*to++ = *from;
+	*to = '\0';
+	return true;
+}
+
+int scanner_metric(Scanner *scanner, double *ret_value, Error *error)
+{
+	char number[sizeof(scanner->metric)];
+	double value;
+	size_t length;
+
+	scanner_end(scanner);
+	if (!scanner->matched)
+		return error_set(error, -ENODATA, "printed nothing that --metric matches");
+	strcpy(number, scanner->metric + strspn(scanner->metric, " \t"));
+	/* ([0-9.]+) also takes the full stop of a sentence. */
+	for (length = strlen(number); length > 0 && strchr("., \t", number[length - 1]);)
+		number[--length] = '\0';
+	if (!drop_separators(number))
+		return error_set(error, -EINVAL,
+				 "printed the metric %s, whose comma could be decimal or group "
+				 "thousands: have it print a plain number",
+				 scanner->metric);
+	if (parse_double(number, &value) < 0)
+		return error_set(error, -EINVAL,
+				 "printed the metric \"%s\", which is no number: put the number in "
+				 "the first group of --metric",
+				 scanner->metric);
+	if (value < 1e-100 || value > 1e100)
+		return error_set(error, -ERANGE, "printed the metric %s, which is %s",
+				 scanner->metric, value > 1 ? "too large" : "not above 0");
+	*ret_value = value;
+	return 0;
+}
+
+void scanner_write_tail(const Scanner *scanner, FILE *stream)
+{
+	size_t end = scanner->total % SCANNER_TAIL_MAX;
+
+	if (scanner->total > SCANNER_TAIL_MAX)
+		fprintf(stream, "[%ju earlier bytes are left out]\n",
+			(uintmax_t)(scanner->total - SCANNER_TAIL_MAX));
+	if (scanner->total >= SCANNER_TAIL_MAX)
+		fwrite(scanner->tail + end, 1, SCANNER_TAIL_MAX - end, stream);
+	fwrite(scanner->tail, 1, end, stream);
+}

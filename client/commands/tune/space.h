@@ -1,0 +1,58 @@
+/* What the search's sizes and numbered choices mean. Pure. */
+#pragma once
+
+#include "client/commands/tune/arena.h"
+#include "client/commands/tune/search.h"
+
+typedef enum AxisKind {
+	AXIS_DTYPE,
+	AXIS_THREADS,
+	AXIS_INSTANCES,
+	AXIS_NODES,
+	AXIS_MEM_POLICY,
+	AXIS_OPENMP,
+	AXIS_ALLOCATOR,
+	AXIS_VARIABLES, /* the first of those that set a variable */
+} AxisKind;
+
+typedef struct Axis {
+	const char *variable;
+	const char *values[AXIS_VALUES_MAX]; /* NULL leaves things as they are */
+	unsigned count;
+} Axis;
+
+/* Zeroed and given its variables and libraries, it is ready for space_complete(). */
+typedef struct Space {
+	Request request; /* what is given here is not searched */
+	const Arena *arena;
+	Axis axes[AXES_MAX];
+	size_t variable_count;
+	unsigned instances; /* 0: as many as fit */
+} Space;
+
+/* One way to run the command. */
+typedef struct Recipe {
+	bool plain;
+	unsigned cores, threads, instances;
+	unsigned nodes; /* to spread each instance over; 0 packs it */
+	bool smt;
+	Dtype dtype;
+	MemPolicy mem_policy;
+} Recipe;
+
+void axis_add(Axis *axis, const char *value);
+
+/* NULL when there is no room for another. */
+Axis *space_add_variable(Space *space, const char *name);
+
+/* Adds the axes that the request leaves open and the arena allows. The seeds are the caller's. */
+SearchSpace space_complete(Space *space, const Request *request, const Arena *arena);
+
+/* Its `cores` is 0 where the setting makes no sense, or only repeats a simpler one. */
+Recipe space_recipe(const Space *space, const Setting *setting);
+
+/* What to ask the planner for. */
+Request space_request(const Space *space, const Recipe *recipe);
+
+/* The setting in the fields of type Profile. */
+json_t *space_describe(const Space *space, const Setting *setting);

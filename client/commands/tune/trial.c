@@ -1,0 +1,281 @@
+#include "client/commands/tune/trial.h"
+
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include "client/commands/tune/runner.h"
+#include "client/output/output.h"
+#include "lib/clock.h"
+#include "lib/proc.h"
+#include "lib/text.h"
+
+/* For a filter of the command's, such as tee, to pass the last lines on. */
+#define LAST_WORDS (250 * USEC_PER_MSEC)
+#define TERM_TIMEOUT (2 * USEC_PER_SEC)
+#define KILL_TIMEOUT (60 * USEC_PER_SEC)
+#define REAP_INTERVAL (5 * USEC_PER_MSEC)
+
+typedef struct Supervisor {
+	const TrialOrder *order;
+	Runner *runners; /* the instances, then the load */
+	size_t instances, count;
+	struct pollfd *waits; /* one for each runner, then the signals' */
+	int signals;
+} Supervisor;
+
+static const char *name_of(const Supervisor *supervisor, const Runner *runner)
+{
+	if (runner == supervisor->runners + supervisor->instances)
+		return "the load";
+	return supervisor->instances > 1 ? "an instance" : "the command";
+}
+
+static void collect_exits(Supervisor *supervisor)
+{
+	int status;
+
+	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
+		ARRAY_FOREACH(runner, supervisor->runners, supervisor->count)
+			if (runner->pid == pid && !runner->ended) {
+				runner->ended = now_usec();
+				runner->status = status;
+			}
+}
+
+static int wait_for_news(Supervisor *supervisor, uint64_t deadline, Error *error)
+{
+	struct pollfd *waits = supervisor->waits;
+	struct signalfd_siginfo signal_info;
+	uint64_t now = now_usec();
+
+	if (now >= deadline)
+		return -ETIME;
+	for (size_t i = 0; i < supervisor->count; i++)
+		waits[i] = (struct pollfd){ supervisor->runners[i].output, POLLIN };
+	waits[supervisor->count] = (struct pollfd){ supervisor->signals, POLLIN };
+	if (poll(waits, supervisor->count + 1,
+		 (int)MIN(howmany(deadline - now, USEC_PER_MSEC), INT_MAX)) < 0)
+		return errno == EINTR ? 0 : -errno;
+	while (read(supervisor->signals, &signal_info, sizeof(signal_info)) > 0)
+		if (signal_info.ssi_signo == SIGTERM)
+			return error_set(error, -EINTR, "it was interrupted");
+	collect_exits(supervisor);
+	for (size_t i = 0; i < supervisor->count; i++)
+		if (waits[i].revents)
+			runner_read(&supervisor->runners[i]);
+	return 0;
+}
+
+static int check_runner(const Supervisor *supervisor, const Runner *runner, Error *error)
+{
+	const char *name = name_of(supervisor, runner);
+
+	if (WIFSIGNALED(runner->status))
+		return error_set(error, -EIO, "%s was killed by signal %d (%s)", name,
+				 WTERMSIG(runner->status), strsignal(WTERMSIG(runner->status)));
+	if (runner->status != 0)
+		return error_set(error, -EIO, "%s exited with status %d", name,
+				 WEXITSTATUS(runner->status));
+	if (runner->scanner.ready_pattern && !runner->ready && runner->ended && runner->output < 0)
+		return error_set(error, -EIO, "%s printed nothing that --ready matches", name);
+	return 0;
+}
+
+/* Starts the load when its time has come. Returns 1 once the work is done. */
+static int advance(Supervisor *supervisor, Error *error)
+{
+	Runner *load = supervisor->runners + supervisor->instances;
+	bool all_ready = true, all_ended = true;
+
+	ARRAY_FOREACH(runner, supervisor->runners, supervisor->count) {
+		if (check_runner(supervisor, runner, error) < 0)
+			return -EIO;
+		all_ready &= runner->ready || !runner->scanner.ready_pattern;
+		all_ended &= runner->ended > 0;
+	}
+	if (!supervisor->order->options->load)
+		return all_ready && all_ended;
+	if (!all_ready || load->pid)
+		return load->ended > 0;
+	supervisor->count++;
+	return runner_start(load, supervisor->order, NULL);
+}
+
+static void hear_last_words(Supervisor *supervisor)
+{
+	uint64_t deadline = now_usec() + LAST_WORDS;
+
+	ARRAY_FOREACH(runner, supervisor->runners, supervisor->count)
+		while (runner->ended && runner->output >= 0 &&
+		       wait_for_news(supervisor, deadline, NULL) >= 0)
+			continue;
+}
+
+static int watch(Supervisor *supervisor, Error *error)
+{
+	const TrialOrder *order = supervisor->order;
+	uint64_t deadline = now_usec() + order->timeout;
+	int r = 0;
+
+	while (r == 0 && supervisor->count < supervisor->instances) {
+		size_t index = supervisor->count++;
+
+		r = runner_start(&supervisor->runners[index], order,
+				 json_array_get(order->placements, index));
+	}
+	while (r == 0) {
+		r = wait_for_news(supervisor, deadline, error);
+		if (r >= 0)
+			r = advance(supervisor, error);
+	}
+	hear_last_words(supervisor);
+	if (r == -ETIME)
+		error_format(error, "it was not %s after %s",
+			     order->options->ready && !supervisor->runners->ready ? "ready"
+										  : "done",
+			     DURATION_TEXT(order->timeout));
+	return r;
+}
+
+static double seconds_between(uint64_t from, uint64_t to)
+{
+	return (double)(MAX(to, from + 1) - from) / USEC_PER_SEC;
+}
+
+static void take_times(const Supervisor *supervisor, Trial *trial)
+{
+	ARRAY_FOREACH(runner, supervisor->runners, supervisor->count) {
+		uint64_t start = supervisor->runners->started;
+
+		if (runner->ended)
+			trial->seconds = MAX(trial->seconds, seconds_between(start, runner->ended));
+		if (runner->ready)
+			trial->startup = MAX(trial->startup, seconds_between(start, runner->ready));
+	}
+	trial->startup = MIN(trial->startup, trial->seconds);
+}
+
+static int take_speed(Supervisor *supervisor, Trial *trial, Error *error)
+{
+	const TuneOptions *options = supervisor->order->options;
+	Runner *first = supervisor->runners + (options->load ? supervisor->instances : 0);
+	size_t count = options->load ? 1 : supervisor->instances;
+	double sum = 0;
+
+	ARRAY_FOREACH(runner, first, count) {
+		/* Instances are as fast as their slowest, which has the machine to itself at last.
+		 */
+		double value = options->load ? seconds_between(runner->started, runner->ended)
+					     : trial->seconds;
+		Error cause;
+
+		if (options->metric && scanner_metric(&runner->scanner, &value, &cause) < 0)
+			return error_set(error, -EIO, "%s %s", name_of(supervisor, runner),
+					 cause.message);
+		sum += options->maximize ? value : 1 / value;
+	}
+	trial->speed = options->together ? sum : sum / (double)count;
+	return 0;
+}
+
+static bool keep_output(const Supervisor *supervisor, const Trial *trial)
+{
+	FILE *stream = fopen(trial->log, "we");
+
+	if (!stream)
+		return false;
+	for (size_t i = 0; i < supervisor->count; i++) {
+		if (i == supervisor->instances)
+			fputs("\n==> the load <==\n", stream);
+		else if (supervisor->count > 1)
+			fprintf(stream, "\n==> instance %zu <==\n", i);
+		scanner_write_tail(&supervisor->runners[i].scanner, stream);
+	}
+	return fclose(stream) == 0;
+}
+
+static bool has_children(void)
+{
+	pid_t pid;
+
+	while ((pid = waitpid(-1, NULL, WNOHANG)) > 0)
+		continue;
+	return pid == 0;
+}
+
+static void signal_descendants(int number)
+{
+	_cleanup_(pid_list_clear) PidList list = {};
+
+	if (pid_list_add(&list, getpid()) >= 0)
+		(void)proc_add_descendants(&list);
+	for (size_t i = 1; i < list.count; i++)
+		(void)kill(list.pids[i], number);
+}
+
+/* Ends every descendant of this process, which is their subreaper, and waits for them. */
+static void reap_descendants(void)
+{
+	uint64_t start = now_usec();
+
+	if (has_children())
+		signal_descendants(SIGTERM);
+	while (has_children()) {
+		if (now_usec() - start > KILL_TIMEOUT) {
+			warning("a process of the trial cannot be killed, and may disturb the "
+				"next");
+			return;
+		}
+		if (now_usec() - start > TERM_TIMEOUT)
+			signal_descendants(SIGKILL);
+		usleep(REAP_INTERVAL);
+	}
+}
+
+static bool prepare(Supervisor *supervisor)
+{
+	size_t room = supervisor->instances + 1;
+	sigset_t signals;
+	void *shared;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGCHLD);
+	sigaddset(&signals, SIGTERM);
+	supervisor->signals = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+	if (supervisor->signals < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
+		return false;
+	shared = mmap(NULL, room * sizeof(Runner), PROT_READ | PROT_WRITE,
+		      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	supervisor->waits = calloc(room + 1, sizeof(*supervisor->waits));
+	if (shared == MAP_FAILED || !supervisor->waits)
+		return false;
+	supervisor->runners = shared;
+	return true;
+}
+
+void trial_supervise(const TrialOrder *order, Trial *trial)
+{
+	Supervisor supervisor = { order, .instances = json_array_size(order->placements) };
+	uint64_t start = now_usec();
+	Error error = {};
+	int r = prepare(&supervisor) ? watch(&supervisor, &error)
+				     : error_set(&error, -EIO, "it cannot be watched: %m");
+
+	if (r >= 0) {
+		take_times(&supervisor, trial);
+		r = take_speed(&supervisor, trial, &error);
+	} else {
+		trial->seconds = seconds_between(start, now_usec());
+	}
+	reap_descendants();
+	trial->timed_out = r == -ETIME;
+	if (r < 0)
+		snprintf(trial->failure, sizeof(trial->failure), "%.255s",
+			 error_message(&error, r));
+	if (r >= 0 || r == -EINTR || !keep_output(&supervisor, trial))
+		trial->log[0] = '\0';
+	free(supervisor.waits);
+}

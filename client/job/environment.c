@@ -1,0 +1,231 @@
+#include "client/job/environment.h"
+
+#include <ctype.h>
+
+#include "client/output/output.h"
+#include "lib/runtime.h"
+
+typedef struct Merge {
+	const json_t *planned;
+	IdSet cpus;
+	unsigned threads;
+	unsigned most; /* that an inherited count may be */
+	bool threads_given;
+} Merge;
+
+static bool same_value(const char *name, const char *other)
+{
+	return getenv(name) && getenv(other) && streq(getenv(name), getenv(other));
+}
+
+/* Of a list for nested levels, such as "4,2", the first counts. */
+static unsigned count_in(const char *name)
+{
+	long count = strtol(getenv(name) ?: "", NULL, 10);
+
+	return (unsigned)MIN(MAX(count, 0), INT32_MAX);
+}
+
+unsigned environment_own_count(const char *name)
+{
+	return same_value(name, "NUMAPIN_THREADS") ? 0 : count_in(name);
+}
+
+static long take_number(const char **text)
+{
+	char *end;
+	long number = strtol(*text, &end, 10);
+
+	*text = end;
+	return MIN(MAX(number, -ID_SET_SIZE), ID_SET_SIZE - 1);
+}
+
+static long take_after(const char **text, char separator, long fallback)
+{
+	if (**text != separator)
+		return fallback;
+	++*text;
+	return take_number(text);
+}
+
+/* OpenMP's ":COUNT:STRIDE" repeats a number or a place. */
+static void repeat_place(const char **text, const IdSet *place, IdSet *cpus)
+{
+	long count = take_after(text, ':', 1), stride = take_after(text, ':', 1);
+
+	for (long i = 0; i < count; i++)
+		ID_SET_FOREACH(cpu, place)
+			id_set_add(cpus, (int)(cpu + i * stride));
+}
+
+static IdSet places_cpus(const char *text)
+{
+	IdSet cpus = {}, place = {};
+
+	while (*text)
+		if (isdigit((unsigned char)*text)) {
+			IdSet one = {};
+
+			id_set_add(&one, (int)take_number(&text));
+			repeat_place(&text, &one, &place);
+		} else if (*text++ == '}') {
+			repeat_place(&text, &place, &cpus);
+			place = (IdSet){};
+		}
+	id_set_unite(&cpus, &place);
+	return cpus;
+}
+
+/* Numbers and FIRST-LAST:STRIDE, with anything between them. */
+static IdSet ranges_cpus(const char *text)
+{
+	IdSet cpus = {};
+
+	while (*(text += strcspn(text, "0123456789]")) && *text != ']') {
+		long first = take_number(&text), last = take_after(&text, '-', first);
+		long stride = take_after(&text, ':', 1);
+
+		for (long cpu = first; cpu <= last; cpu += MAX(stride, 1))
+			id_set_add(&cpus, (int)cpu);
+	}
+	return cpus;
+}
+
+IdSet binding_cpus(const char *name, const char *value)
+{
+	if (streq(name, "OMP_PLACES"))
+		return strchr(value, '(') ? (IdSet){} : places_cpus(value);
+	if (streq(name, "KMP_AFFINITY"))
+		return ranges_cpus(strcasestr(value, "proclist") ?: "");
+	return ranges_cpus(value);
+}
+
+static int set_planned(const Merge *merge, const char *name)
+{
+	const char *value = json_string_value(json_object_get(merge->planned, name));
+
+	return value ? setenv(name, value, true) : 0;
+}
+
+static int merge_count(const Merge *merge, const RuntimeVariable *variable)
+{
+	const char *name = variable->name;
+	bool outranks = variable->role == VARIABLE_OUTRANKS;
+	unsigned count = outranks ? count_in(name) : environment_own_count(name);
+	char text[16];
+
+	if (!count || (!outranks && merge->threads_given))
+		return set_planned(merge, name);
+	if (count <= merge->most)
+		return 0;
+
+	snprintf(text, sizeof(text), "%u", merge->threads);
+	/* The planner has spoken of OMP_NUM_THREADS, and of a count that only repeats it. */
+	if (count != count_in("OMP_NUM_THREADS") || merge->threads_given)
+		note("%s is lowered from %u to %s, to fit the job", name, count, text);
+	return setenv(name, text, true);
+}
+
+static bool leaves_lease(const Merge *merge, const char *name)
+{
+	IdSet named = binding_cpus(name, getenv(name));
+
+	if (id_set_contains(&merge->cpus, &named))
+		return false;
+	note("%s=%.80s is dropped: it names CPUs outside the job's, which are %.200s", name,
+	     getenv(name), ID_SET_TEXT(&merge->cpus));
+	return true;
+}
+
+bool binding_is_on(const char *value)
+{
+	return value && *value && !strcasestr(value, "false") && !strcasestr(value, "none") &&
+	       !strcasestr(value, "disabled");
+}
+
+static int merge_binding(const Merge *merge, const char *name)
+{
+	const char *value = getenv(name);
+
+	if (!binding_is_on(value))
+		return 0;
+	if (leaves_lease(merge, name))
+		return unsetenv(name);
+	if (id_set_count(&merge->cpus) > 1)
+		warning("%s=%.80s binds the main thread to one CPU, and with it every other thread "
+			"and child that it starts; unset it unless all the work is OpenMP's",
+			name, value);
+	return 0;
+}
+
+static unsigned cpus_of_one_worker(const char *lists)
+{
+	_cleanup_(freep) char *first = strndup(lists, strcspn(lists, "|"));
+	IdSet cpus = ranges_cpus(first ?: "");
+
+	return id_set_count(&cpus);
+}
+
+/* Whether an outer launch wrote these lists: a CPU for each of its threads, out of its parts. */
+static bool is_outer_lists(const char *name)
+{
+	IdSet named = ranges_cpus(getenv(name));
+	IdSet parts = ranges_cpus(getenv("NUMAPIN_WORKER_CPUS") ?: "");
+
+	return same_value(name, "NUMAPIN_WORKER_CPUS") ||
+	       (!id_set_is_empty(&named) && id_set_contains(&parts, &named) &&
+		cpus_of_one_worker(getenv(name)) == count_in("NUMAPIN_THREADS"));
+}
+
+static int merge_variable(const Merge *merge, const RuntimeVariable *variable)
+{
+	const char *name = variable->name;
+
+	switch (variable->role) {
+	case VARIABLE_THREADS:
+	case VARIABLE_OUTRANKS:
+		return merge_count(merge, variable);
+	case VARIABLE_SPIN_BOUND:
+		return getenv(name) || getenv(variable->rival) ? 0 : set_planned(merge, name);
+	case VARIABLE_WORKER_CPUS:
+		if (getenv(name) && !is_outer_lists(name) && !leaves_lease(merge, name))
+			return 0;
+		return set_planned(merge, name);
+	case VARIABLE_BINDS:
+		return merge_binding(merge, name);
+	}
+	return 0;
+}
+
+int environment_apply(const json_t *placement, bool threads_given)
+{
+	_cleanup_(json_decrefp) json_t *planned = json_copy(json_get(placement, "env"));
+	json_t *value;
+	Merge merge = {
+		.planned = planned,
+		.cpus = json_get_id_set(placement, "cpus"),
+		.threads = json_get_integer(placement, "threads"),
+		.threads_given = threads_given,
+	};
+	const char *parts = json_get_string(planned, "NUMAPIN_WORKER_CPUS"), *name;
+	size_t count = 0;
+
+	if (!planned)
+		return -ENOMEM;
+	merge.most = threads_given ? merge.threads : MAX(cpus_of_one_worker(parts), merge.threads);
+	while (runtime_variable(count))
+		count++;
+
+	/* OMP_NUM_THREADS and our own go last, as the others are judged by their old values. */
+	while (count-- > 0) {
+		const RuntimeVariable *variable = runtime_variable(count);
+
+		if (merge_variable(&merge, variable) < 0)
+			return -ENOMEM;
+		json_object_del(planned, variable->name);
+	}
+	json_object_foreach(planned, name, value)
+		if (set_planned(&merge, name) < 0)
+			return -ENOMEM;
+	return 0;
+}

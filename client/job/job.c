@@ -1,0 +1,197 @@
+#include "client/job/job.h"
+
+#include <fcntl.h>
+#include <numaif.h>
+
+#include "client/job/environment.h"
+#include "client/job/preload.h"
+#include "client/memory/model.h"
+#include "client/output/output.h"
+#include "lib/clock.h"
+#include "lib/parse.h"
+#include "lib/proc.h"
+
+/* Above what scripts redirect by number and what systemd passes, and below select()'s limit. */
+#define HOLD_FD_FLOOR 200
+#define RECONNECT_PAUSE (100 * USEC_PER_MSEC)
+#define RECONNECT_TRIES 100
+
+#ifndef MPOL_PREFERRED_MANY
+#define MPOL_PREFERRED_MANY 5
+#endif
+
+static int on_waiting(json_t *reply, void *userdata)
+{
+	bool *waiting = userdata;
+
+	if (!*waiting)
+		note("%s; waiting", json_get_string(reply, "reason"));
+	*waiting = true;
+	return 0;
+}
+
+/* Going embedded instead would take the very cores that the job has been waiting for. */
+static int reconnect(Client *client, Error *error)
+{
+	client_close(client);
+	client->target = CLIENT_SERVICE;
+	for (int i = 0; i < RECONNECT_TRIES; i++) {
+		usleep(RECONNECT_PAUSE);
+		if (client_connect(client, error) >= 0)
+			return 0;
+	}
+	return -ECONNRESET;
+}
+
+int job_launch(Client *client, json_t *parameters, json_t **ret_reply, Error *error)
+{
+	uint64_t timeout = json_get_integer(parameters, "wait_timeout"), started = now_usec();
+	bool waiting = false;
+
+	json_object_set_new(parameters, "key",
+			    json_sprintf("launch %d at %ju", getpid(), (uintmax_t)started));
+	for (bool first = true;; first = false) {
+		int r = client_stream(client, "Launch", json_incref(parameters), on_waiting,
+				      &waiting, ret_reply, error);
+
+		/* A restart drops the calls under way. Only a waiter outlasts more than one. */
+		if (r != -ECONNRESET || !(first || waiting) || client->child)
+			return r;
+		r = reconnect(client, error);
+		if (r < 0)
+			return r;
+		if (timeout)
+			json_set_count(parameters, "wait_timeout",
+				       timeout - MIN(now_usec() - started, timeout - 1));
+	}
+}
+
+void job_hold_lease(Client *client)
+{
+	_cleanup_(closep) int fd = client_take_fd(client);
+
+	if (fd >= 0 && fcntl(fd, F_DUPFD, HOLD_FD_FLOOR) < 0)
+		(void)fcntl(fd, F_DUPFD, STDERR_FILENO + 1);
+}
+
+static int set_policy(MemPolicy policy, const IdSet *nodes)
+{
+	/* The kernel reads no more than a page of the mask, and one bit less than it is told. */
+	const unsigned long size = ID_SET_SIZE;
+	long r;
+
+	if (policy == MEM_POLICY_BIND)
+		r = set_mempolicy(MPOL_BIND, nodes->words, size);
+	else if (policy == MEM_POLICY_INTERLEAVE)
+		r = set_mempolicy(MPOL_INTERLEAVE, nodes->words, size);
+	else if (policy != MEM_POLICY_PREFERRED)
+		r = set_mempolicy(MPOL_LOCAL, NULL, 0);
+	else if (id_set_count(nodes) == 1 ||
+		 (r = set_mempolicy(MPOL_PREFERRED_MANY, nodes->words, size)) < 0)
+		r = set_mempolicy(MPOL_PREFERRED, nodes->words, size);
+	return r < 0 ? -errno : 0;
+}
+
+static int enter_memory(const json_t *placement, Error *error)
+{
+	const char *name = json_get_string(placement, "mem_policy");
+	int policy = parse_word(name, mem_policy_names, MEM_POLICY_COUNT);
+	IdSet nodes = json_get_id_set(placement, "mems");
+	int r = set_policy(MAX(policy, 0), &nodes);
+
+	/* A kernel without NUMA has one node, which is every policy at once. */
+	if (r >= 0 || (r == -ENOSYS && access("/sys/devices/system/node", F_OK) < 0))
+		return 0;
+	if (policy != MEM_POLICY_BIND) {
+		warning("cannot set the memory policy (%s), so only the CPUs are pinned%s",
+			strerror(-r),
+			r == -EPERM ? "; in a container, CAP_SYS_NICE allows it" : "");
+		return 0;
+	}
+	error_format(error, "cannot bind memory to node %.200s: %s", ID_SET_TEXT(&nodes),
+		     strerror(-r));
+	error_hint(error, "%sleave out --mem-policy bind",
+		   r == -EPERM ? "give the container CAP_SYS_NICE, or " : "");
+	return -EIO;
+}
+
+/* A profile outranks what is inherited, as it did in its trials. */
+static int enter_environment(const json_t *reply, const json_t *placement, bool threads_given)
+{
+	const json_t *profile = json_get(reply, "profile");
+	bool tuned = streq(json_get_string(reply, "basis"), "profile") &&
+		     !json_get_boolean(profile, "plain");
+	int r = environment_apply(placement, threads_given || tuned);
+	const char *name;
+	json_t *value;
+
+	json_object_foreach(json_get(profile, "env"), name, value)
+		if (r >= 0 && setenv(name, json_string_value(value) ?: "", true) < 0)
+			r = -errno;
+	return r;
+}
+
+int job_enter(const json_t *reply, const Arguments *arguments, const char *program,
+	      bool threads_given, Error *error)
+{
+	const json_t *placement = json_array_get(json_get(reply, "placements"), 0);
+	IdSet cpus = json_get_id_set(placement, "cpus");
+	int r = json_get_boolean(reply, "pinned") ? 0 : affinity_set(0, &cpus);
+
+	if (r < 0)
+		return error_set(error, -EIO, "cannot move to CPUs %.200s: %s", ID_SET_TEXT(&cpus),
+				 strerror(-r));
+	r = enter_memory(placement, error);
+	if (r < 0)
+		return r;
+	/* A file has one copy in the cache, which instances must not take from each other. */
+	if (streq(json_get_string(json_get(placement, "env"), "NUMAPIN_INSTANCE"), "0"))
+		model_bring(arguments->request.model, placement);
+	r = enter_environment(reply, placement, threads_given);
+	return r < 0 ? r : preload_apply(arguments, json_get(reply, "profile"), program);
+}
+
+static char *expand(const char *argument, const json_t *env)
+{
+	static const char *const fields[][2] = {
+		{ "{threads}", "NUMAPIN_THREADS" },   { "{cpus}", "NUMAPIN_CPUS" },
+		{ "{mems}", "NUMAPIN_MEMS" },         { "{dtype}", "NUMAPIN_DTYPE" },
+		{ "{instance}", "NUMAPIN_INSTANCE" },
+	};
+	_cleanup_(freep) char *text = NULL;
+	size_t size;
+	FILE *stream = open_memstream(&text, &size);
+
+	if (!stream)
+		return NULL;
+	while (*argument) {
+		size_t i = 0;
+
+		while (i < ELEMENTSOF(fields) && !startswith(argument, fields[i][0]))
+			i++;
+		if (i < ELEMENTSOF(fields)) {
+			fputs(json_get_string(env, fields[i][1]), stream);
+			argument += strlen(fields[i][0]);
+		} else {
+			fputc(*argument++, stream);
+		}
+	}
+	return fclose(stream) == 0 ? TAKE_PTR(text) : NULL;
+}
+
+int job_exec(char **argv, const json_t *placement)
+{
+	int cause;
+
+	for (size_t i = 1; placement && argv[i]; i++)
+		if (!(argv[i] = expand(argv[i], json_get(placement, "env")))) {
+			note("out of memory");
+			return EXIT_OWN_FAILURE;
+		}
+
+	fflush(NULL);
+	execvp(argv[0], argv);
+	cause = errno;
+	note("cannot run %s: %s", argv[0], strerror(cause));
+	return cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+}

@@ -1,0 +1,27 @@
+/* Turns this process into a job. */
+#pragma once
+
+#include "client/calls/client.h"
+#include "client/cli/command.h"
+
+/*
+ * Calls Launch, which may wait for room, and for as long as it does outlasts a restart of the
+ * service. It leaves `parameters` to the caller.
+ */
+int job_launch(Client *client, json_t *parameters, json_t **ret_reply, Error *error);
+
+/* Keeps the lease of the last reply alive in whatever this process execs or starts. */
+void job_hold_lease(Client *client);
+
+/*
+ * Takes on the mask, the memory policy, the variables and the libraries of a reply with one
+ * placement. With `threads_given`, no inherited count beats the plan's.
+ */
+int job_enter(const json_t *reply, const Arguments *arguments, const char *program,
+	      bool threads_given, Error *error);
+
+/*
+ * Replaces {threads} and the like in the arguments when given a `placement`. Returns only when it
+ * has failed and said so, with the exit status for that.
+ */
+int job_exec(char **argv, const json_t *placement);

@@ -1,0 +1,144 @@
+#include "client/job/preload.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <limits.h>
+
+#include "client/output/output.h"
+
+typedef struct Library {
+	const char *name;
+	const char *files[4];
+	const char
+		*real_prefix; /* LLVM's packages give their runtime Intel's name too, as a link */
+	const char *package;
+} Library;
+
+static const Library libraries[] = {
+	{ "jemalloc",
+	  { "libjemalloc.so.2", "libjemalloc.so" },
+	  "",
+	  "libjemalloc2 (Debian) or jemalloc (Fedora, conda)" },
+	{ "tcmalloc",
+	  { "libtcmalloc_minimal.so.4", "libtcmalloc.so.4", "libtcmalloc.so" },
+	  "",
+	  "libtcmalloc-minimal4 (Debian), gperftools-libs (Fedora) or gperftools (conda)" },
+	{ "intel", { "libiomp5.so" }, "libiomp5", "intel-openmp (pip, conda)" },
+	{ "llvm",
+	  { "libomp.so.5", "libomp.so" },
+	  "",
+	  "libomp5 (Debian), libomp (Fedora) or llvm-openmp (conda)" },
+};
+
+const char *const preload_kinds[] = { "allocator", "openmp" };
+
+static const Library *library_named(const char *name)
+{
+	ARRAY_FOREACH(library, libraries, ELEMENTSOF(libraries))
+		if (strcasecmp(library->name, name) == 0)
+			return library;
+	return NULL;
+}
+
+/* The loader would only complain about anything else, and start the job without it. */
+static bool is_loadable(const char *path)
+{
+	_cleanup_(closep) int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	unsigned char ident[EI_NIDENT];
+
+	return !strpbrk(path, " :") && fd >= 0 && read(fd, ident, EI_NIDENT) == EI_NIDENT &&
+	       memcmp(ident, ELFMAG, SELFMAG) == 0 &&
+	       ident[EI_CLASS] == (sizeof(long) == 8 ? ELFCLASS64 : ELFCLASS32);
+}
+
+static bool find_in(const Library *library, const char *folder, size_t length, const char *below,
+		    char found[static PATH_MAX])
+{
+	for (const char *const *file = library->files; length > 0 && *file; file++) {
+		char path[PATH_MAX];
+
+		if (snprintf(path, sizeof(path), "%.*s%s/%s", (int)length, folder, below, *file) <
+			    PATH_MAX &&
+		    realpath(path, found) && startswith(basename(found), library->real_prefix) &&
+		    is_loadable(found))
+			return true;
+	}
+	return false;
+}
+
+static bool find_in_list(const Library *library, const char *folders, const char *below,
+			 char found[static PATH_MAX])
+{
+	for (size_t length; folders && *folders; folders += length + (folders[length] == ':')) {
+		length = strcspn(folders, ":");
+		if (folders[0] == '/' && find_in(library, folders, length, below, found))
+			return true;
+	}
+	return false;
+}
+
+static bool find(const Library *library, const char *program, char found[static PATH_MAX])
+{
+	const char *slash = strrchr(program, '/');
+
+	return find_in_list(library, getenv("LD_LIBRARY_PATH"), "", found) ||
+	       find_in_list(library, getenv("VIRTUAL_ENV"), "/lib", found) ||
+	       find_in_list(library, getenv("CONDA_PREFIX"), "/lib", found) ||
+	       (slash && find_in(library, program, slash - program, "/../lib", found)) ||
+	       find_in_list(library, getenv("HOME"), "/.local/lib", found) ||
+	       find_in_list(library,
+			    "/usr/local/lib64:/usr/local/lib:/usr/lib/x86_64-linux-gnu:"
+			    "/usr/lib/aarch64-linux-gnu:/usr/lib64:/usr/lib",
+			    "", found);
+}
+
+bool preload_exists(const char *name, const char *program)
+{
+	char path[PATH_MAX];
+
+	return find(library_named(name), program, path);
+}
+
+int preload_check_options(const Arguments *arguments, const char *program, Error *error)
+{
+	ARRAY_FOREACH(kind, preload_kinds, PRELOAD_KIND_COUNT) {
+		const Library *library = library_named(arguments_get(arguments, *kind) ?: "");
+
+		if (arguments_choice(arguments, *kind, error) < 0)
+			return -EINVAL;
+		if (!library || preload_exists(library->name, program))
+			continue;
+		error_format(error, "--%s %s: cannot find %s", *kind, library->name,
+			     library->files[0]);
+		error_hint(error, "install %s, or add its folder to LD_LIBRARY_PATH",
+			   library->package);
+		return -ENOENT;
+	}
+	return 0;
+}
+
+int preload_apply(const Arguments *arguments, const json_t *profile, const char *program)
+{
+	ARRAY_FOREACH(kind, preload_kinds, PRELOAD_KIND_COUNT) {
+		const Library *library = library_named(arguments_get(arguments, *kind)
+							       ?: json_get_string(profile, *kind));
+		const char *old = getenv("LD_PRELOAD") ?: "";
+		char path[PATH_MAX], *list;
+		int r;
+
+		if (!library)
+			continue;
+		if (!find(library, program, path)) {
+			warning("the job runs without the profile's %s: install %s",
+				library->files[0], library->package);
+			continue;
+		}
+		if (asprintf(&list, "%s%s%s", path, old[0] ? ":" : "", old) < 0)
+			return -ENOMEM;
+		r = setenv("LD_PRELOAD", list, true);
+		free(list);
+		if (r < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}

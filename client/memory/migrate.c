@@ -1,0 +1,256 @@
+#include "client/memory/migrate.h"
+
+#include <fcntl.h>
+#include <numa.h>
+
+#include "client/memory/pages.h"
+#include "client/memory/regions.h"
+#include "client/output/output.h"
+#include "lib/text.h"
+
+/* Of an entry in /proc/PID/pagemap. */
+#define PAGE_PRESENT (UINT64_C(1) << 63)
+#define PAGE_OF_FILE (UINT64_C(1) << 61)
+#define PAGE_EXCLUSIVE (UINT64_C(1) << 56)
+
+typedef struct Member {
+	pid_t pid;
+	IdSet nodes;
+	Regions regions;
+} Member;
+
+typedef struct Job {
+	Member *members;
+	size_t member_count;
+	IdSet mems;
+	MigrateMode mode;
+	bool forks_move; /* pages that it shares by fork() are shared with nobody else */
+	uint64_t total, seen;
+	Migration result;
+	PageBatch own, shared;
+} Job;
+
+json_t *migrate_measure(const PidList *job)
+{
+	_cleanup_(regions_clear) Regions regions = {};
+	json_t *resident = json_object();
+
+	ARRAY_FOREACH(pid, job->pids, job->count)
+		(void)regions_read(*pid, &(IdSet){}, &regions);
+	for (int node = 0; node < NODE_LIMIT; node++) {
+		char key[16];
+
+		snprintf(key, sizeof(key), "%d", node);
+		json_set_count(resident, key, regions.private_bytes[node]);
+	}
+	return resident;
+}
+
+/* A worker that keeps to one of several nodes gets its pages there. */
+static IdSet nodes_of_worker(pid_t pid, const IdSet *mems)
+{
+	_cleanup_(pid_list_clear) PidList threads = {};
+	IdSet cpus = {}, nodes = {}, mask;
+
+	(void)proc_list_threads(pid, &threads);
+	ARRAY_FOREACH(tid, threads.pids, threads.count)
+		if (affinity_get(*tid, &mask) >= 0)
+			id_set_unite(&cpus, &mask);
+	ID_SET_FOREACH(cpu, &cpus)
+		id_set_add(&nodes, numa_node_of_cpu(cpu));
+	return id_set_overlaps(&nodes, mems) && id_set_contains(mems, &nodes) ? nodes : *mems;
+}
+
+static void warn_of_policy(const Job *job)
+{
+	ARRAY_FOREACH(member, job->members, job->member_count) {
+		const Regions *regions = &member->regions;
+
+		if (!regions->policy || id_set_contains(&job->mems, &regions->policy_nodes))
+			continue;
+		warning("process %d has the memory policy %s, so it keeps allocating on node "
+			"%.200s; "
+			"only a restart changes that",
+			member->pid, regions->policy, ID_SET_TEXT(&regions->policy_nodes));
+		return;
+	}
+}
+
+static int survey(Job *job, const json_t *reply)
+{
+	const json_t *placement = json_array_get(json_get(reply, "placements"), 0);
+	const json_t *pids = json_get(reply, "pids"), *pid;
+	bool warned = false;
+	size_t i;
+
+	job->mems = json_get_id_set(placement, "mems");
+	job->members = calloc(json_array_size(pids) + 1, sizeof(Member));
+	if (!job->members)
+		return -ENOMEM;
+	json_array_foreach(pids, i, pid) {
+		Member *member = &job->members[job->member_count++];
+		int r;
+
+		member->pid = (pid_t)json_integer_value(pid);
+		member->nodes = json_get_integer(placement, "workers") > 1
+					? nodes_of_worker(member->pid, &job->mems)
+					: job->mems;
+		r = regions_read(member->pid, &member->nodes, &member->regions);
+		if (r < 0 && r != -ESRCH && job->mode != MIGRATE_NONE && !warned) {
+			warning("cannot see the pages of process %d, so they stay: %s", member->pid,
+				strerror(-r));
+			warned = true;
+		}
+		job->total += member->regions.away;
+	}
+	return 0;
+}
+
+/* Sorts the pages from `start` on into the job's batches. Returns how many others must stay. */
+static int sort_pages(Job *job, const Member *member, const Region *region, int pagemap,
+		      uintptr_t start, uintptr_t end)
+{
+	uint64_t entries[BATCH_PAGES];
+	size_t page = getpagesize(), count = region->page_size > page ? 1 : (end - start) / page;
+	ssize_t got = pread(pagemap, entries, count * sizeof(entries[0]),
+			    (off_t)(start / page * sizeof(entries[0])));
+	size_t kept = 0;
+	int staying = 0, r;
+
+	/* The descriptor is of one address space, so a reused pid ends here. */
+	if (got <= 0)
+		return got < 0 ? -errno : -ESRCH;
+	job->own.count = job->shared.count = 0;
+	for (size_t i = 0; i < got / sizeof(entries[0]); i++)
+		if (entries[i] & PAGE_PRESENT)
+			job->own.addresses[job->own.count++] = (void *)(start + i * page);
+	r = batch_locate(member->pid, &job->own);
+	if (r < 0)
+		return r;
+	batch_keep_away(&job->own, &member->nodes);
+	for (size_t i = 0; i < job->own.count; i++) {
+		void *address = job->own.addresses[i];
+		uint64_t entry = entries[((uintptr_t)address - start) / page];
+
+		if (entry & PAGE_EXCLUSIVE)
+			job->own.addresses[kept++] = address;
+		else if (!id_set_has(&job->mems, job->own.nodes[i]) &&
+			 (job->mode == MIGRATE_SHARED_TOO ||
+			  (job->forks_move && !(entry & PAGE_OF_FILE))))
+			job->shared.addresses[job->shared.count++] = address;
+		else
+			staying++;
+	}
+	job->own.count = kept;
+	return staying;
+}
+
+static int move_region(Job *job, const Member *member, const Region *region, int pagemap)
+{
+	size_t page = getpagesize();
+	uintptr_t step = region->page_size > page ? region->page_size : BATCH_PAGES * page;
+	uint64_t found = 0;
+	int r = 0;
+
+	for (uintptr_t start = region->start, end;
+	     r >= 0 && start < region->end && found < region->away; start = end) {
+		size_t tried, stuck;
+
+		end = MIN(start - start % step + step, region->end);
+		r = sort_pages(job, member, region, pagemap, start, end);
+		if (r < 0)
+			break;
+		tried = job->own.count + job->shared.count;
+		found += (r + tried) * region->page_size;
+		job->result.shared += r * region->page_size;
+		r = batch_move(member->pid, &job->own, &member->nodes, false);
+		if (r >= 0)
+			r = batch_move(member->pid, &job->shared, &job->mems, true);
+		stuck = job->own.count + job->shared.count;
+		job->result.moved += (tried - stuck) * region->page_size;
+		if (tried)
+			progress_show((double)(job->seen + MIN(found, region->away)) /
+					      (double)job->total,
+				      "moving pages: %s", SIZE_TEXT(job->result.moved));
+	}
+	job->seen += region->away;
+	return r;
+}
+
+static int move_member(Job *job, const Member *member)
+{
+	_cleanup_(closep) int pagemap = -1;
+	char path[64];
+	int r = 0;
+
+	snprintf(path, sizeof(path), "/proc/%d/pagemap", member->pid);
+	pagemap = open(path, O_RDONLY | O_CLOEXEC);
+	if (pagemap < 0)
+		return errno == ENOENT ? -ESRCH : -errno;
+	for (size_t i = 0; r >= 0 && i < member->regions.count; i++)
+		r = move_region(job, member, &member->regions.items[i], pagemap);
+	return r;
+}
+
+/* After an exec, a process shares no anonymous page with its ancestors. */
+static bool may_move_forked_pages(const Job *job)
+{
+	ProcStat stat;
+
+	return job->member_count > 1 && proc_stat_read(job->members[0].pid, 0, &stat) >= 0 &&
+	       !stat.forked && may_move_shared_pages();
+}
+
+/* What is still away is what the kernel says, and not what was tried. */
+static void count_left(Job *job)
+{
+	uint64_t away = 0;
+
+	ARRAY_FOREACH(member, job->members, job->member_count) {
+		_cleanup_(regions_clear) Regions regions = {};
+
+		(void)regions_read(member->pid, &member->nodes, &regions);
+		away += regions.away;
+	}
+	job->result.left = away - MIN(away, job->result.shared);
+}
+
+static void move_members(Job *job)
+{
+	job->forks_move = may_move_forked_pages(job);
+	ARRAY_FOREACH(member, job->members, job->member_count) {
+		int r = member->regions.away ? move_member(job, member) : 0;
+
+		if (r == -ENOMEM)
+			warning("node %.200s is full, so the other pages stay",
+				ID_SET_TEXT(&member->nodes));
+		else if (r < 0 && r != -ESRCH)
+			warning("cannot move the pages of process %d: %s", member->pid,
+				strerror(-r));
+		if (r == -ENOMEM || r == -ENOSYS)
+			break;
+	}
+	progress_end();
+	count_left(job);
+}
+
+Migration migrate_job(const json_t *reply, MigrateMode mode)
+{
+	Job job = { .mode = mode };
+
+	if (!host_has_several_nodes())
+		return (Migration){};
+	if (survey(&job, reply) < 0) {
+		warning("out of memory, so the job's pages stay");
+		return (Migration){};
+	}
+	warn_of_policy(&job);
+	if (mode == MIGRATE_NONE)
+		job.result.left = job.total;
+	else if (job.total)
+		move_members(&job);
+	ARRAY_FOREACH(member, job.members, job.member_count)
+		regions_clear(&member->regions);
+	free(job.members);
+	return job.result;
+}

@@ -1,0 +1,15 @@
+/* --format: a placement in the words of the program that is to apply it. */
+#pragma once
+
+#include "client/cli/command.h"
+
+#define OPTION_FORMAT                                                                              \
+	{                                                                                          \
+		"format", "cpulist|env|numactl|docker|systemd|slurm", "print it ready to use"      \
+	}
+
+/* Returns -EINVAL for an unknown format, or one given with --json; else 0. */
+int format_check(const Arguments *arguments, Error *error);
+
+/* Prints a reply as --format or --json asks, or else for people. */
+void format_print(const Arguments *arguments, const json_t *reply);
