@@ -21,7 +21,7 @@ int budget_of_self(Budget *ret_budget)
 
 	if (r < 0)
 		return r;
-	/* Containers often forbid the call, which is the faster way. */
+	/* get_mempolicy() is faster than /proc, but containers often forbid it. */
 	if (syscall(SYS_get_mempolicy, NULL, &budget.mems, ID_SET_SIZE, NULL, MPOL_F_MEMS_ALLOWED) <
 	    0)
 		read_mems(getpid(), &budget.mems);

@@ -47,7 +47,7 @@ static void directory_set(CgroupDirectory *directory, const char *root, const ch
 	directory->mount_length = strlen(root) + strlen(mount);
 }
 
-/* That is how the kernel names a cgroup outside the reader's namespace. */
+/* The kernel names a cgroup outside the namespace of the reader by a path with "..". */
 static bool leads_upwards(const char *group)
 {
 	return streq(group, "/..") || startswith(group, "/../");

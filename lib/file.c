@@ -23,7 +23,7 @@ int file_read_fd(int fd, size_t limit, char **ret_text, size_t *ret_size)
 			struct stat status;
 			char *grown;
 
-			/* Most files end in the first round, and are spared the call. */
+			/* Most files end in the first read, and need no fstat(). */
 			if (size > 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
 			    (size_t)status.st_size > limit)
 				return -EFBIG;

@@ -1,5 +1,4 @@
-/* The runtimes that numapin knows: their files, and the variables that size and bind their pools.
- */
+/* The known runtimes: their files, and the variables that size and bind their thread pools. */
 #pragma once
 
 #include "lib/base.h"

@@ -44,7 +44,7 @@ static int above_standard_streams(int fd)
 	return moved;
 }
 
-static int hung(const Client *client, Error *error)
+static int report_timeout(const Client *client, Error *error)
 {
 	error_format(error, "numapind did not answer within %s", DURATION_TEXT(client->timeout));
 	if (client->child)
@@ -71,7 +71,7 @@ static int connect_service(Client *client, const char *path, Error *error)
 	if (connect(client->fd, (const struct sockaddr *)&address, sizeof(address)) == 0)
 		return 0;
 	if (errno == EAGAIN)
-		return hung(client, error);
+		return report_timeout(client, error);
 	error_format(error, "no service answers on %s: %m", path);
 	error_hint(error, "start numapind there, or unset NUMAPIN_SOCKET");
 	closep(&client->fd);
@@ -176,7 +176,7 @@ static int send_call(Client *client, const char *interface, const char *method, 
 			send(client->fd, buffer.data + done, buffer.size - done, MSG_NOSIGNAL));
 
 		if (sent < 0 && errno == EAGAIN)
-			return hung(client, error);
+			return report_timeout(client, error);
 		/* The other side may have said why it hung up. */
 		if (sent < 0)
 			break;
@@ -235,8 +235,8 @@ static int reply_error(const json_t *message, Error *error)
 	return varlink_error_code(name);
 }
 
-/* A child has no other connection, so it is asked with a signal, and answers on this one. */
-static int hear_from_child(Client *client, Error *error)
+/* A child has only this connection, so a signal asks it for a sign of life. */
+static int ping_child(Client *client, Error *error)
 {
 	kill(client->child, VARLINK_PING_SIGNAL);
 	return receive_some(client, error);
@@ -251,7 +251,7 @@ static bool service_is_alive(void)
 	       receive_some(&other, NULL) != -ETIMEDOUT;
 }
 
-static int receive_replies(Client *client, bool patient, ReplyHandler handler, void *userdata,
+static int receive_replies(Client *client, bool while_alive, ReplyHandler handler, void *userdata,
 			   json_t **ret_reply, Error *error)
 {
 	for (;;) {
@@ -261,12 +261,12 @@ static int receive_replies(Client *client, bool patient, ReplyHandler handler, v
 
 		if (r == 0) {
 			r = receive_some(client, error);
-			if (r == -ETIMEDOUT && patient && client->child)
-				r = hear_from_child(client, error);
-			else if (r == -ETIMEDOUT && patient && service_is_alive())
+			if (r == -ETIMEDOUT && while_alive && client->child)
+				r = ping_child(client, error);
+			else if (r == -ETIMEDOUT && while_alive && service_is_alive())
 				r = 0;
 			if (r == -ETIMEDOUT)
-				r = hung(client, error);
+				r = report_timeout(client, error);
 		} else if (r > 0 && json_get(message, "error")) {
 			r = reply_error(message, error);
 		} else if (r > 0 && !json_get_boolean(message, "continues")) {

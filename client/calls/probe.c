@@ -33,7 +33,7 @@ static int on_progress(json_t *reply, void *userdata)
 		     "skips it",
 		     name);
 	probe->announced = true;
-	/* Results add to what is left, and the bar does not go back. */
+	/* A result can schedule more measurements, and the bar must not go back. */
 	probe->fraction = MAX(probe->fraction, done / MAX(done + left, 1));
 	measurement_describe_size(current, size, sizeof(size));
 	progress_show(probe->fraction, "%s, %s, %s", name, json_get_string(current, "dtype"), size);
@@ -53,7 +53,7 @@ static int call_probe(Client *client, ProbeCall *probe, json_t **ret_reply, Erro
 	return r;
 }
 
-/* Starts again on the cores that are left whenever the service leases one that is in use. */
+/* The probe starts again on the remaining cores whenever the service leases one of its own. */
 static int probe_beside_service(ProbeCall *probe, json_t **ret_reply, Error *error)
 {
 	for (;;) {

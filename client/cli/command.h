@@ -83,8 +83,7 @@ int arguments_matmul(const Arguments *arguments, Request *request, Error *error)
 
 int arguments_pid(const char *word, pid_t *ret_pid, Error *error);
 
-/* By index, the options of a request that the help and the completions offer. NULL past the last.
- */
+/* By index, the request's options that help and completions offer. NULL past the last. */
 const Option *help_request_option(const Command *command, size_t index);
 void help_print_command(const Command *command);
 

@@ -27,8 +27,7 @@ static json_t *features_of(const json_t *topology, const json_t *measurements)
 		if (!ran_in_bf16(measurement))
 			continue;
 		amx |= strstr(implementation, "amx") != NULL;
-		/* An emulation may have "bf16" in its name too, but never as the instruction set.
-		 */
+		/* An emulation may be named "bf16" too, but not "avx512_core_bf16". */
 		native |= amx || cpu_has_bf16 || strstr(implementation, "avx512_core_bf16");
 	}
 	if (native)

@@ -7,7 +7,7 @@
 
 #define LABELS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
-/* Together they name one measurement. */
+/* These labels together name one measurement. */
 #define MEASUREMENT_LABELS                                                                         \
 	LABELS("workload", "shape", "dtype", "cores", "threads", "instances", "core_kind",         \
 	       "nodes", "checked_node")
@@ -105,7 +105,7 @@ static void print_latency(FILE *stream, const json_t *reply)
 	fprintf(stream, "numapin_%s_count %jd\n", name, calls);
 }
 
-/* Adds the ages and the counts by status, and takes away the speeds that are none. */
+/* Adds the ages and the counts by status, and removes speeds of 0. */
 static void digest_measurements(json_t *reply)
 {
 	static const char *const statuses[] = { "ok", "unsupported", "disturbed", "failed" };

@@ -53,9 +53,9 @@ static json_t *measure_job(Client *client, pid_t pid)
 	if (!host_has_several_nodes())
 		return NULL;
 	(void)client_call(client, "GetStatus", NULL, &status, NULL);
-	lease = members_find_lease(status, pid);
+	lease = status_find_lease(status, pid);
 	if (json_get(lease, "pids"))
-		(void)members_list(lease, &job);
+		(void)status_list_members(lease, &job);
 	else if (pid_list_add(&job, pid) >= 0)
 		(void)proc_add_descendants(&job);
 	return migrate_measure(&job);

@@ -22,7 +22,7 @@ static int build_parameters(const Arguments *arguments, json_t **ret_parameters,
 		return r;
 	json_set_count(parameters, "ttl", ttl);
 	json_set_text(parameters, "name", arguments_get(arguments, "name"));
-	/* Mending its bytes could make two keys one. */
+	/* Replacing bad bytes, as json_text() does, could make two keys equal. */
 	if (key && json_object_set_new(parameters, "key", json_string(key)) < 0)
 		return error_set(error, -EINVAL, "--key takes UTF-8 text");
 	*ret_parameters = TAKE_PTR(parameters);
@@ -98,7 +98,7 @@ static int run_release(const Arguments *arguments, Error *error)
 	for (char **id = arguments->words; r >= 0 && *id; id++) {
 		r = client_call(&client, "Release", json_pack("{s:o}", "lease", json_text(*id)),
 				NULL, error);
-		/* One that has expired must not keep the others held. */
+		/* A lease that has expired must not keep the others from being released. */
 		if (r == -ENOENT || r == -EPERM) {
 			print_failure(error, r);
 			status = EXIT_FAILURE;

@@ -106,7 +106,7 @@ static void describe_caches(const json_t *topology, char *text, size_t size)
 		text_append(text, size, " to %s", SIZE_TEXT(most));
 }
 
-/* Only what the drawing holds. */
+/* The legend names only the marks that the drawing has. */
 static void print_legend(const json_t *topology, const Budget *budget)
 {
 	bool hybrid = count_of(topology, "kind_count") > 1;

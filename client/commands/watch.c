@@ -4,11 +4,11 @@
 #include "client/output/output.h"
 #include "lib/text.h"
 
-typedef struct Stream {
+typedef struct WatchState {
 	bool json;
 	bool started;
 	Error *error;
-} Stream;
+} WatchState;
 
 static void print_lease(const char *event, const json_t *lease, const char *why)
 {
@@ -41,25 +41,25 @@ static void print_event(const json_t *reply)
 
 static int on_event(json_t *reply, void *userdata)
 {
-	Stream *stream = userdata;
+	WatchState *watch = userdata;
 
-	stream->started = true;
-	if (stream->json) {
+	watch->started = true;
+	if (watch->json) {
 		json_dumpf(reply, stdout, JSON_COMPACT | JSON_ENSURE_ASCII);
 		putchar('\n');
 	} else {
 		print_event(reply);
 	}
-	return flush_output(stream->error);
+	return flush_output(watch->error);
 }
 
 static int run(const Arguments *arguments, Error *error)
 {
 	_cleanup_(client_close) Client client = {};
-	Stream stream = { .json = arguments_get(arguments, "json"), .error = error };
-	int r = client_stream(&client, "Watch", NULL, on_event, &stream, NULL, error);
+	WatchState watch = { .json = arguments_get(arguments, "json"), .error = error };
+	int r = client_stream(&client, "Watch", NULL, on_event, &watch, NULL, error);
 
-	if (r == -ECONNRESET && stream.started) {
+	if (r == -ECONNRESET && watch.started) {
 		error_format(error, "the service has stopped");
 		error_hint(error, "watch again, which starts with a new snapshot");
 	}

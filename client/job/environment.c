@@ -120,7 +120,7 @@ static int merge_count(const Merge *merge, const RuntimeVariable *variable)
 		return 0;
 
 	snprintf(text, sizeof(text), "%u", merge->threads);
-	/* The planner has spoken of OMP_NUM_THREADS, and of a count that only repeats it. */
+	/* The planner's own note covers OMP_NUM_THREADS, and any count that equals it. */
 	if (count != count_in("OMP_NUM_THREADS") || merge->threads_given)
 		note("%s is lowered from %u to %s, to fit the job", name, count, text);
 	return setenv(name, text, true);

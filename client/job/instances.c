@@ -15,14 +15,14 @@
 
 static const int forwarded[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM };
 
-typedef struct Group {
+typedef struct Instances {
 	const Launch *launch;
 	pid_t *pids; /* 0 once it has ended */
 	size_t count, running;
 	int ready[2], go[2]; /* a byte for each instance passes through each of these pipes */
 	sigset_t awaited, old_mask, received;
 	int failure; /* the wait status of the first that failed */
-} Group;
+} Instances;
 
 int instances_prepare(const Arguments *arguments, Error *error)
 {
@@ -59,7 +59,7 @@ static int start(const Launch *launch, size_t index, int log)
 	const Arguments *arguments = launch->arguments;
 	const json_t *placement = json_array_get(json_get(launch->reply, "placements"), index);
 
-	/* A command that is not there is reported where the user looks. */
+	/* The error for a missing command goes to the terminal, not to the log. */
 	if (log >= 0 && launch->program[0]) {
 		if (dup2(log, STDOUT_FILENO) < 0 || dup2(log, STDERR_FILENO) < 0)
 			return EXIT_OWN_FAILURE;
@@ -69,7 +69,7 @@ static int start(const Launch *launch, size_t index, int log)
 	return job_exec(arguments->words, arguments_get(arguments, "expand") ? placement : NULL);
 }
 
-/* The lease was reserved for the parent. Its placement stands, with what the profile added. */
+/* The parent reserved the lease, and its placement is kept for the profile's additions. */
 static int take_up(const Launch *launch, size_t index, Error *error)
 {
 	json_t *placement = json_array_get(json_get(launch->reply, "placements"), index);
@@ -93,7 +93,7 @@ static int take_up(const Launch *launch, size_t index, Error *error)
 	return enter(launch, own, error);
 }
 
-static int be_instance(Group *group, size_t index, pid_t parent)
+static int run_instance(Instances *group, size_t index, pid_t parent)
 {
 	Error error = {};
 	char byte = 0;
@@ -119,8 +119,8 @@ static int be_instance(Group *group, size_t index, pid_t parent)
 	return start(group->launch, index, log);
 }
 
-/* None starts before all have their leases. */
-static int start_all(Group *group, Error *error)
+/* No instance starts its command before all have their leases. */
+static int start_all(Instances *group, Error *error)
 {
 	static const char bytes[ID_SET_SIZE];
 	pid_t parent = getpid();
@@ -135,7 +135,7 @@ static int start_all(Group *group, Error *error)
 		if (pid < 0)
 			return error_set(error, -EIO, "cannot start the instances: %m");
 		if (pid == 0)
-			_exit(be_instance(group, group->running, parent));
+			_exit(run_instance(group, group->running, parent));
 		group->pids[group->running] = pid;
 	}
 	closep(&group->ready[1]);
@@ -147,7 +147,7 @@ static int start_all(Group *group, Error *error)
 	return file_write_all(group->go[1], bytes, group->count);
 }
 
-static void report_end(Group *group, size_t index, int status)
+static void report_end(Instances *group, size_t index, int status)
 {
 	group->failure = group->failure ?: status;
 	if (WIFEXITED(status) && status != 0)
@@ -157,7 +157,7 @@ static void report_end(Group *group, size_t index, int status)
 		     strsignal(WTERMSIG(status)));
 }
 
-static void forward(Group *group, const siginfo_t *info)
+static void forward(Instances *group, const siginfo_t *info)
 {
 	/* A terminal's keys reach the whole process group by themselves. */
 	bool from_keyboard = info->si_code == SI_KERNEL &&
@@ -169,7 +169,7 @@ static void forward(Group *group, const siginfo_t *info)
 			(void)kill(*pid, info->si_signo);
 }
 
-static void wait_for_all(Group *group, bool started)
+static void wait_for_all(Instances *group, bool started)
 {
 	while (group->running > 0) {
 		siginfo_t info;
@@ -191,8 +191,8 @@ static void wait_for_all(Group *group, bool started)
 	}
 }
 
-/* As one job would, it dies of the signal that it was sent, if that is what the instances did. */
-static int end_like(const Group *group, int status)
+/* The parent dies of a signal that it forwarded if the instances did, as a single job would. */
+static int end_like(const Instances *group, int status)
 {
 	if (!WIFSIGNALED(status))
 		return WEXITSTATUS(status);
@@ -207,7 +207,7 @@ static int end_like(const Group *group, int status)
 static int run_several(const Launch *launch, size_t count, Error *error)
 {
 	_cleanup_(freep) pid_t *pids = calloc(count, sizeof(pid_t));
-	Group group = { launch, pids, count, .ready = { -1, -1 }, .go = { -1, -1 } };
+	Instances group = { launch, pids, count, .ready = { -1, -1 }, .go = { -1, -1 } };
 	int r;
 
 	if (!pids)

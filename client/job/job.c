@@ -54,7 +54,7 @@ int job_launch(Client *client, json_t *parameters, json_t **ret_reply, Error *er
 		int r = client_stream(client, "Launch", json_incref(parameters), on_waiting,
 				      &waiting, ret_reply, error);
 
-		/* A restart drops the calls under way. Only a waiter outlasts more than one. */
+		/* A restart drops the call: it is sent again once, or always while it waits. */
 		if (r != -ECONNRESET || !(first || waiting) || client->child)
 			return r;
 		r = reconnect(client, error);
@@ -99,7 +99,7 @@ static int enter_memory(const json_t *placement, Error *error)
 	IdSet nodes = json_get_id_set(placement, "mems");
 	int r = set_policy(MAX(policy, 0), &nodes);
 
-	/* A kernel without NUMA has one node, which is every policy at once. */
+	/* A kernel without NUMA has one node, so any policy holds. */
 	if (r >= 0 || (r == -ENOSYS && access("/sys/devices/system/node", F_OK) < 0))
 		return 0;
 	if (policy != MEM_POLICY_BIND) {
@@ -144,7 +144,7 @@ int job_enter(const json_t *reply, const Arguments *arguments, const char *progr
 	r = enter_memory(placement, error);
 	if (r < 0)
 		return r;
-	/* A file has one copy in the cache, which instances must not take from each other. */
+	/* The cache has one copy of the model, so only the first instance moves it. */
 	if (streq(json_get_string(json_get(placement, "env"), "NUMAPIN_INSTANCE"), "0"))
 		model_bring(arguments->request.model, placement);
 	r = enter_environment(reply, placement, threads_given);

@@ -4,10 +4,7 @@
 #include "client/calls/client.h"
 #include "client/cli/command.h"
 
-/*
- * Calls Launch, which may wait for room, and for as long as it does outlasts a restart of the
- * service. It leaves `parameters` to the caller.
- */
+/* Calls Launch, which may wait for room, across restarts of the service. Keeps `parameters`. */
 int job_launch(Client *client, json_t *parameters, json_t **ret_reply, Error *error);
 
 /* Keeps the lease of the last reply alive in whatever this process execs or starts. */

@@ -6,15 +6,15 @@
 
 #include "client/output/output.h"
 
-typedef struct Library {
+typedef struct PreloadLibrary {
 	const char *name;
 	const char *files[4];
-	const char
-		*real_prefix; /* LLVM's packages give their runtime Intel's name too, as a link */
+	/* Of the file behind links: LLVM's packages link Intel's name to their own runtime. */
+	const char *real_prefix;
 	const char *package;
-} Library;
+} PreloadLibrary;
 
-static const Library libraries[] = {
+static const PreloadLibrary libraries[] = {
 	{ "jemalloc",
 	  { "libjemalloc.so.2", "libjemalloc.so" },
 	  "",
@@ -32,7 +32,7 @@ static const Library libraries[] = {
 
 const char *const preload_kinds[] = { "allocator", "openmp" };
 
-static const Library *library_named(const char *name)
+static const PreloadLibrary *library_named(const char *name)
 {
 	ARRAY_FOREACH(library, libraries, ELEMENTSOF(libraries))
 		if (strcasecmp(library->name, name) == 0)
@@ -40,7 +40,7 @@ static const Library *library_named(const char *name)
 	return NULL;
 }
 
-/* The loader would only complain about anything else, and start the job without it. */
+/* The loader skips a file that fails this test, with only a complaint. */
 static bool is_loadable(const char *path)
 {
 	_cleanup_(closep) int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
@@ -51,8 +51,8 @@ static bool is_loadable(const char *path)
 	       ident[EI_CLASS] == (sizeof(long) == 8 ? ELFCLASS64 : ELFCLASS32);
 }
 
-static bool find_in(const Library *library, const char *folder, size_t length, const char *below,
-		    char found[static PATH_MAX])
+static bool find_in(const PreloadLibrary *library, const char *folder, size_t length,
+		    const char *below, char found[static PATH_MAX])
 {
 	for (const char *const *file = library->files; length > 0 && *file; file++) {
 		char path[PATH_MAX];
@@ -66,7 +66,7 @@ static bool find_in(const Library *library, const char *folder, size_t length, c
 	return false;
 }
 
-static bool find_in_list(const Library *library, const char *folders, const char *below,
+static bool find_in_list(const PreloadLibrary *library, const char *folders, const char *below,
 			 char found[static PATH_MAX])
 {
 	for (size_t length; folders && *folders; folders += length + (folders[length] == ':')) {
@@ -77,7 +77,7 @@ static bool find_in_list(const Library *library, const char *folders, const char
 	return false;
 }
 
-static bool find(const Library *library, const char *program, char found[static PATH_MAX])
+static bool find(const PreloadLibrary *library, const char *program, char found[static PATH_MAX])
 {
 	const char *slash = strrchr(program, '/');
 
@@ -102,7 +102,8 @@ bool preload_exists(const char *name, const char *program)
 int preload_check_options(const Arguments *arguments, const char *program, Error *error)
 {
 	ARRAY_FOREACH(kind, preload_kinds, PRELOAD_KIND_COUNT) {
-		const Library *library = library_named(arguments_get(arguments, *kind) ?: "");
+		const PreloadLibrary *library =
+			library_named(arguments_get(arguments, *kind) ?: "");
 
 		if (arguments_choice(arguments, *kind, error) < 0)
 			return -EINVAL;
@@ -120,8 +121,8 @@ int preload_check_options(const Arguments *arguments, const char *program, Error
 int preload_apply(const Arguments *arguments, const json_t *profile, const char *program)
 {
 	ARRAY_FOREACH(kind, preload_kinds, PRELOAD_KIND_COUNT) {
-		const Library *library = library_named(arguments_get(arguments, *kind)
-							       ?: json_get_string(profile, *kind));
+		const PreloadLibrary *library = library_named(
+			arguments_get(arguments, *kind) ?: json_get_string(profile, *kind));
 		const char *old = getenv("LD_PRELOAD") ?: "";
 		char path[PATH_MAX], *list;
 		int r;

@@ -1,5 +1,4 @@
-/* Allocators and OpenMP runtimes to load into a job. They go by name, and are found on this host.
- */
+/* Allocators and OpenMP runtimes to load into a job, found on this host by name. */
 #pragma once
 
 #include "client/cli/command.h"

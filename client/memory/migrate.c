@@ -13,22 +13,22 @@
 #define PAGE_OF_FILE (UINT64_C(1) << 61)
 #define PAGE_EXCLUSIVE (UINT64_C(1) << 56)
 
-typedef struct Member {
+typedef struct MovedProcess {
 	pid_t pid;
 	IdSet nodes;
 	Regions regions;
-} Member;
+} MovedProcess;
 
-typedef struct Job {
-	Member *members;
-	size_t member_count;
+typedef struct MovedJob {
+	MovedProcess *processes;
+	size_t process_count;
 	IdSet mems;
 	MigrateMode mode;
 	bool forks_move; /* pages that it shares by fork() are shared with nobody else */
 	uint64_t total, seen;
 	Migration result;
 	PageBatch own, shared;
-} Job;
+} MovedJob;
 
 json_t *migrate_measure(const PidList *job)
 {
@@ -61,22 +61,21 @@ static IdSet nodes_of_worker(pid_t pid, const IdSet *mems)
 	return id_set_overlaps(&nodes, mems) && id_set_contains(mems, &nodes) ? nodes : *mems;
 }
 
-static void warn_of_policy(const Job *job)
+static void warn_of_policy(const MovedJob *job)
 {
-	ARRAY_FOREACH(member, job->members, job->member_count) {
-		const Regions *regions = &member->regions;
+	ARRAY_FOREACH(process, job->processes, job->process_count) {
+		const Regions *regions = &process->regions;
 
 		if (!regions->policy || id_set_contains(&job->mems, &regions->policy_nodes))
 			continue;
 		warning("process %d has the memory policy %s, so it keeps allocating on node "
-			"%.200s; "
-			"only a restart changes that",
-			member->pid, regions->policy, ID_SET_TEXT(&regions->policy_nodes));
+			"%.200s; only a restart changes that",
+			process->pid, regions->policy, ID_SET_TEXT(&regions->policy_nodes));
 		return;
 	}
 }
 
-static int survey(Job *job, const json_t *reply)
+static int read_processes(MovedJob *job, const json_t *reply)
 {
 	const json_t *placement = json_array_get(json_get(reply, "placements"), 0);
 	const json_t *pids = json_get(reply, "pids"), *pid;
@@ -84,30 +83,30 @@ static int survey(Job *job, const json_t *reply)
 	size_t i;
 
 	job->mems = json_get_id_set(placement, "mems");
-	job->members = calloc(json_array_size(pids) + 1, sizeof(Member));
-	if (!job->members)
+	job->processes = calloc(json_array_size(pids) + 1, sizeof(MovedProcess));
+	if (!job->processes)
 		return -ENOMEM;
 	json_array_foreach(pids, i, pid) {
-		Member *member = &job->members[job->member_count++];
+		MovedProcess *process = &job->processes[job->process_count++];
 		int r;
 
-		member->pid = (pid_t)json_integer_value(pid);
-		member->nodes = json_get_integer(placement, "workers") > 1
-					? nodes_of_worker(member->pid, &job->mems)
-					: job->mems;
-		r = regions_read(member->pid, &member->nodes, &member->regions);
+		process->pid = (pid_t)json_integer_value(pid);
+		process->nodes = json_get_integer(placement, "workers") > 1
+					 ? nodes_of_worker(process->pid, &job->mems)
+					 : job->mems;
+		r = regions_read(process->pid, &process->nodes, &process->regions);
 		if (r < 0 && r != -ESRCH && job->mode != MIGRATE_NONE && !warned) {
-			warning("cannot see the pages of process %d, so they stay: %s", member->pid,
-				strerror(-r));
+			warning("cannot see the pages of process %d, so they stay: %s",
+				process->pid, strerror(-r));
 			warned = true;
 		}
-		job->total += member->regions.away;
+		job->total += process->regions.away;
 	}
 	return 0;
 }
 
 /* Sorts the pages from `start` on into the job's batches. Returns how many others must stay. */
-static int sort_pages(Job *job, const Member *member, const Region *region, int pagemap,
+static int sort_pages(MovedJob *job, const MovedProcess *process, const Region *region, int pagemap,
 		      uintptr_t start, uintptr_t end)
 {
 	uint64_t entries[BATCH_PAGES];
@@ -117,17 +116,17 @@ static int sort_pages(Job *job, const Member *member, const Region *region, int 
 	size_t kept = 0;
 	int staying = 0, r;
 
-	/* The descriptor is of one address space, so a reused pid ends here. */
+	/* pagemap is tied to one address space, so a reused pid reads as empty. */
 	if (got <= 0)
 		return got < 0 ? -errno : -ESRCH;
 	job->own.count = job->shared.count = 0;
 	for (size_t i = 0; i < got / sizeof(entries[0]); i++)
 		if (entries[i] & PAGE_PRESENT)
 			job->own.addresses[job->own.count++] = (void *)(start + i * page);
-	r = batch_locate(member->pid, &job->own);
+	r = batch_locate(process->pid, &job->own);
 	if (r < 0)
 		return r;
-	batch_keep_away(&job->own, &member->nodes);
+	batch_keep_away(&job->own, &process->nodes);
 	for (size_t i = 0; i < job->own.count; i++) {
 		void *address = job->own.addresses[i];
 		uint64_t entry = entries[((uintptr_t)address - start) / page];
@@ -145,7 +144,8 @@ static int sort_pages(Job *job, const Member *member, const Region *region, int 
 	return staying;
 }
 
-static int move_region(Job *job, const Member *member, const Region *region, int pagemap)
+static int move_region(MovedJob *job, const MovedProcess *process, const Region *region,
+		       int pagemap)
 {
 	size_t page = getpagesize();
 	uintptr_t step = region->page_size > page ? region->page_size : BATCH_PAGES * page;
@@ -157,15 +157,15 @@ static int move_region(Job *job, const Member *member, const Region *region, int
 		size_t tried, stuck;
 
 		end = MIN(start - start % step + step, region->end);
-		r = sort_pages(job, member, region, pagemap, start, end);
+		r = sort_pages(job, process, region, pagemap, start, end);
 		if (r < 0)
 			break;
 		tried = job->own.count + job->shared.count;
 		found += (r + tried) * region->page_size;
 		job->result.shared += r * region->page_size;
-		r = batch_move(member->pid, &job->own, &member->nodes, false);
+		r = batch_move(process->pid, &job->own, &process->nodes, false);
 		if (r >= 0)
-			r = batch_move(member->pid, &job->shared, &job->mems, true);
+			r = batch_move(process->pid, &job->shared, &job->mems, true);
 		stuck = job->own.count + job->shared.count;
 		job->result.moved += (tried - stuck) * region->page_size;
 		if (tried)
@@ -177,55 +177,55 @@ static int move_region(Job *job, const Member *member, const Region *region, int
 	return r;
 }
 
-static int move_member(Job *job, const Member *member)
+static int move_process(MovedJob *job, const MovedProcess *process)
 {
 	_cleanup_(closep) int pagemap = -1;
 	char path[64];
 	int r = 0;
 
-	snprintf(path, sizeof(path), "/proc/%d/pagemap", member->pid);
+	snprintf(path, sizeof(path), "/proc/%d/pagemap", process->pid);
 	pagemap = open(path, O_RDONLY | O_CLOEXEC);
 	if (pagemap < 0)
 		return errno == ENOENT ? -ESRCH : -errno;
-	for (size_t i = 0; r >= 0 && i < member->regions.count; i++)
-		r = move_region(job, member, &member->regions.items[i], pagemap);
+	for (size_t i = 0; r >= 0 && i < process->regions.count; i++)
+		r = move_region(job, process, &process->regions.items[i], pagemap);
 	return r;
 }
 
 /* After an exec, a process shares no anonymous page with its ancestors. */
-static bool may_move_forked_pages(const Job *job)
+static bool may_move_forked_pages(const MovedJob *job)
 {
 	ProcStat stat;
 
-	return job->member_count > 1 && proc_stat_read(job->members[0].pid, 0, &stat) >= 0 &&
+	return job->process_count > 1 && proc_stat_read(job->processes[0].pid, 0, &stat) >= 0 &&
 	       !stat.forked && may_move_shared_pages();
 }
 
-/* What is still away is what the kernel says, and not what was tried. */
-static void count_left(Job *job)
+/* Asks the kernel what is still on other nodes, since a move can fail silently. */
+static void count_left(MovedJob *job)
 {
 	uint64_t away = 0;
 
-	ARRAY_FOREACH(member, job->members, job->member_count) {
+	ARRAY_FOREACH(process, job->processes, job->process_count) {
 		_cleanup_(regions_clear) Regions regions = {};
 
-		(void)regions_read(member->pid, &member->nodes, &regions);
+		(void)regions_read(process->pid, &process->nodes, &regions);
 		away += regions.away;
 	}
 	job->result.left = away - MIN(away, job->result.shared);
 }
 
-static void move_members(Job *job)
+static void move_processes(MovedJob *job)
 {
 	job->forks_move = may_move_forked_pages(job);
-	ARRAY_FOREACH(member, job->members, job->member_count) {
-		int r = member->regions.away ? move_member(job, member) : 0;
+	ARRAY_FOREACH(process, job->processes, job->process_count) {
+		int r = process->regions.away ? move_process(job, process) : 0;
 
 		if (r == -ENOMEM)
 			warning("node %.200s is full, so the other pages stay",
-				ID_SET_TEXT(&member->nodes));
+				ID_SET_TEXT(&process->nodes));
 		else if (r < 0 && r != -ESRCH)
-			warning("cannot move the pages of process %d: %s", member->pid,
+			warning("cannot move the pages of process %d: %s", process->pid,
 				strerror(-r));
 		if (r == -ENOMEM || r == -ENOSYS)
 			break;
@@ -236,11 +236,11 @@ static void move_members(Job *job)
 
 Migration migrate_job(const json_t *reply, MigrateMode mode)
 {
-	Job job = { .mode = mode };
+	MovedJob job = { .mode = mode };
 
 	if (!host_has_several_nodes())
 		return (Migration){};
-	if (survey(&job, reply) < 0) {
+	if (read_processes(&job, reply) < 0) {
 		warning("out of memory, so the job's pages stay");
 		return (Migration){};
 	}
@@ -248,9 +248,9 @@ Migration migrate_job(const json_t *reply, MigrateMode mode)
 	if (mode == MIGRATE_NONE)
 		job.result.left = job.total;
 	else if (job.total)
-		move_members(&job);
-	ARRAY_FOREACH(member, job.members, job.member_count)
-		regions_clear(&member->regions);
-	free(job.members);
+		move_processes(&job);
+	ARRAY_FOREACH(process, job.processes, job.process_count)
+		regions_clear(&process->regions);
+	free(job.processes);
 	return job.result;
 }

@@ -12,18 +12,19 @@
 #include "lib/text.h"
 
 #define SAMPLES 256
-/* Of the model, for a node to be worth preferring. */
+/* The share of the model that a node must cache to be preferred. */
 #define CACHED_SHARE_MIN 0.05
-/* Where mincore() will not tell, one page speaks for this many. */
+/* Where mincore() does not work, one page is tested for this many. */
 #define GUESS_PAGES 512
 
 /* An open file, mapped with nothing faulted in. */
-typedef struct View {
+typedef struct FileMap {
 	int fd;
 	char *base;
 	size_t pages;
-	bool secretive; /* mincore() calls every page cached, for a file that one cannot write to */
-} View;
+	bool mincore_fails; /* mincore() calls every page cached, for a file that one cannot write
+			       to */
+} FileMap;
 
 int model_book(Request *request, Error *error)
 {
@@ -34,83 +35,84 @@ int model_book(Request *request, Error *error)
 	return r;
 }
 
-static void view_close(View *view)
+static void file_map_close(FileMap *map)
 {
-	if (view->base)
-		munmap(view->base, (view->pages + 1) * getpagesize());
-	closep(&view->fd);
+	if (map->base)
+		munmap(map->base, (map->pages + 1) * getpagesize());
+	closep(&map->fd);
 }
 
-static int view_open(const ModelFile *file, View *view)
+static int file_map_open(const ModelFile *file, FileMap *map)
 {
 	size_t page = getpagesize();
 	unsigned char cached = 0;
 	void *base;
 
-	view->fd = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-	view->pages = howmany(file->size, page);
-	if (view->fd < 0)
+	map->fd = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	map->pages = howmany(file->size, page);
+	if (map->fd < 0)
 		return -errno;
-	base = mmap(NULL, (view->pages + 1) * page, PROT_READ, MAP_SHARED, view->fd, 0);
+	base = mmap(NULL, (map->pages + 1) * page, PROT_READ, MAP_SHARED, map->fd, 0);
 	if (base == MAP_FAILED)
 		return -errno;
-	view->base = base;
+	map->base = base;
 	/* Looking must not read ahead, which would fill the cache on the wrong node. */
-	(void)madvise(base, view->pages * page, MADV_RANDOM);
-	(void)posix_fadvise(view->fd, 0, 0, POSIX_FADV_RANDOM);
-	view->secretive = mincore(view->base + view->pages * page, page, &cached) < 0 || cached & 1;
+	(void)madvise(base, map->pages * page, MADV_RANDOM);
+	(void)posix_fadvise(map->fd, 0, 0, POSIX_FADV_RANDOM);
+	map->mincore_fails =
+		mincore(map->base + map->pages * page, page, &cached) < 0 || cached & 1;
 	return 0;
 }
 
 /* File systems that cannot tell, such as tmpfs, count as cached. */
-static bool reads_without_waiting(const View *view, size_t index)
+static bool reads_without_waiting(const FileMap *map, size_t index)
 {
 	char byte;
 
-	return preadv2(view->fd, &(struct iovec){ &byte, 1 }, 1, (off_t)(index * getpagesize()),
+	return preadv2(map->fd, &(struct iovec){ &byte, 1 }, 1, (off_t)(index * getpagesize()),
 		       RWF_NOWAIT) >= 0 ||
 	       errno != EAGAIN;
 }
 
-static void find_cached(const View *view, size_t first, size_t count, unsigned char *cached)
+static void find_cached(const FileMap *map, size_t first, size_t count, unsigned char *cached)
 {
 	size_t page = getpagesize();
 
-	if (!view->secretive && mincore(view->base + first * page, count * page, cached) == 0)
+	if (!map->mincore_fails && mincore(map->base + first * page, count * page, cached) == 0)
 		return;
 	for (size_t i = 0; i < count; i += GUESS_PAGES) {
 		size_t run = MIN(count - i, GUESS_PAGES);
 
-		memset(cached + i, reads_without_waiting(view, first + i + run / 2), run);
+		memset(cached + i, reads_without_waiting(map, first + i + run / 2), run);
 	}
 }
 
 /* Only a mapped page can be located or moved. Reading it would be SIGBUS if the file has shrunk. */
-static void fault_in(const View *view, size_t first, size_t count)
+static void fault_in(const FileMap *map, size_t first, size_t count)
 {
 	size_t page = getpagesize();
-	char *start = view->base + first * page;
+	char *start = map->base + first * page;
 
 #ifdef MADV_POPULATE_READ
 	if (madvise(start, count * page, MADV_POPULATE_READ) == 0 || errno != EINVAL)
 		return;
 #endif
-	(void)mmap(start, count * page, PROT_READ, MAP_SHARED | MAP_FIXED | MAP_POPULATE, view->fd,
+	(void)mmap(start, count * page, PROT_READ, MAP_SHARED | MAP_FIXED | MAP_POPULATE, map->fd,
 		   (off_t)(first * page));
 }
 
 /* Appends the cached pages of a range to the batch. */
-static void gather(const View *view, size_t first, size_t count, PageBatch *batch)
+static void add_cached_pages(const FileMap *map, size_t first, size_t count, PageBatch *batch)
 {
 	unsigned char cached[BATCH_PAGES];
 
-	find_cached(view, first, count, cached);
+	find_cached(map, first, count, cached);
 	for (size_t i = 0, end; i < count; i = end + 1) {
 		for (end = i; end < count && cached[end] & 1; end++)
 			batch->addresses[batch->count++] =
-				view->base + (first + end) * getpagesize();
+				map->base + (first + end) * getpagesize();
 		if (end > i)
-			fault_in(view, first + i, end - i);
+			fault_in(map, first + i, end - i);
 	}
 }
 
@@ -118,13 +120,13 @@ static void gather(const View *view, size_t first, size_t count, PageBatch *batc
 static uint64_t sample_file(const ModelFile *file, uint64_t offset, uint64_t stride,
 			    PageBatch *batch, unsigned *hits)
 {
-	_cleanup_(view_close) View view = { -1 };
-	bool open = offset < file->size && view_open(file, &view) >= 0;
+	_cleanup_(file_map_close) FileMap map = { -1 };
+	bool open = offset < file->size && file_map_open(file, &map) >= 0;
 
 	batch->count = 0;
 	for (; offset < file->size; offset += stride)
 		if (open && batch->count < BATCH_PAGES)
-			gather(&view, offset / getpagesize(), 1, batch);
+			add_cached_pages(&map, offset / getpagesize(), 1, batch);
 	if (batch_locate(0, batch) >= 0)
 		ARRAY_FOREACH(node, batch->nodes, batch->count)
 			if (*node >= 0 && *node < NODE_LIMIT)
@@ -144,7 +146,7 @@ void model_add_preference(const char *path, json_t *parameters)
 	    !(batch = malloc(sizeof(*batch))))
 		return;
 	stride = MAX(files.size / SAMPLES, (uint64_t)getpagesize());
-	/* A look may cache the page that it asks about, so the next one asks about others. */
+	/* Sampling may cache the pages that it reads, so each run starts at another offset. */
 	offset = now_usec() * getpagesize() % stride;
 	ARRAY_FOREACH(file, files.items, files.count)
 		offset = sample_file(file, offset, stride, batch, hits);
@@ -158,59 +160,59 @@ void model_add_preference(const char *path, json_t *parameters)
 		json_object_set_new(parameters, "preferred_nodes", json_id_set(&nodes));
 }
 
-typedef struct Bringing {
+typedef struct ModelMove {
 	IdSet nodes;
 	uint64_t size, seen, stayed;
 	PageBatch batch;
-} Bringing;
+} ModelMove;
 
 /* The kernel moves only the pages that this process alone maps. */
-static int bring_file(Bringing *bringing, const ModelFile *file)
+static int bring_file(ModelMove *move, const ModelFile *file)
 {
-	_cleanup_(view_close) View view = { -1 };
-	PageBatch *batch = &bringing->batch;
+	_cleanup_(file_map_close) FileMap map = { -1 };
+	PageBatch *batch = &move->batch;
 	size_t page = getpagesize();
-	int r = view_open(file, &view);
+	int r = file_map_open(file, &map);
 
-	for (size_t first = 0, count; r >= 0 && first < view.pages; first += count) {
-		count = MIN(view.pages - first, BATCH_PAGES);
+	for (size_t first = 0, count; r >= 0 && first < map.pages; first += count) {
+		count = MIN(map.pages - first, BATCH_PAGES);
 		batch->count = 0;
-		gather(&view, first, count, batch);
+		add_cached_pages(&map, first, count, batch);
 		r = batch_locate(0, batch);
 		if (r < 0)
 			break;
-		batch_keep_away(batch, &bringing->nodes);
+		batch_keep_away(batch, &move->nodes);
 		if (batch->count)
-			progress_show(
-				(double)(bringing->seen + first * page) / (double)bringing->size,
-				"bringing the model to node %.40s", ID_SET_TEXT(&bringing->nodes));
-		r = batch_move(0, batch, &bringing->nodes, false);
-		bringing->stayed += batch->count * page;
-		/* A job that starts meanwhile must not find them mapped by this process. */
-		(void)madvise(view.base + first * page, count * page, MADV_DONTNEED);
+			progress_show((double)(move->seen + first * page) / (double)move->size,
+				      "bringing the model to node %.40s",
+				      ID_SET_TEXT(&move->nodes));
+		r = batch_move(0, batch, &move->nodes, false);
+		move->stayed += batch->count * page;
+		/* Pages that stayed mapped here could not be moved by a job that starts now. */
+		(void)madvise(map.base + first * page, count * page, MADV_DONTNEED);
 	}
-	bringing->seen += file->size;
+	move->seen += file->size;
 	return r;
 }
 
 void model_bring(const char *path, const json_t *placement)
 {
 	_cleanup_(model_files_clear) ModelFiles files = {};
-	_cleanup_(freep) Bringing *bringing = NULL;
+	_cleanup_(freep) ModelMove *move = NULL;
 	int r = 0;
 
 	if (!path || !host_has_several_nodes() || model_files_find(path, &files, NULL) < 0 ||
-	    !(bringing = calloc(1, sizeof(*bringing))))
+	    !(move = calloc(1, sizeof(*move))))
 		return;
-	bringing->nodes = json_get_id_set(placement, "mems");
-	bringing->size = files.size;
+	move->nodes = json_get_id_set(placement, "mems");
+	move->size = files.size;
 	for (size_t i = 0; r >= 0 && i < files.count; i++)
-		r = bring_file(bringing, &files.items[i]);
+		r = bring_file(move, &files.items[i]);
 	progress_end();
 	if (r < 0)
 		warning("cannot bring all of the model to node %.200s: %s",
-			ID_SET_TEXT(&bringing->nodes), strerror(-r));
-	else if ((double)bringing->stayed > CACHED_SHARE_MIN * (double)files.size)
+			ID_SET_TEXT(&move->nodes), strerror(-r));
+	else if ((double)move->stayed > CACHED_SHARE_MIN * (double)files.size)
 		note("%s of the model stays on other nodes, where a running job maps it",
-		     SIZE_TEXT(bringing->stayed));
+		     SIZE_TEXT(move->stayed));
 }

@@ -35,7 +35,7 @@ int batch_move(pid_t pid, PageBatch *batch, const IdSet *nodes, bool shared_too)
 		return 0;
 	for (size_t i = 0; i < batch->count; i++)
 		targets[i] = choices[((uintptr_t)batch->addresses[i] >> HUGE_PAGE_SHIFT) % count];
-	/* The statuses that it writes are incomplete after any failure, and for huge pages. */
+	/* move_pages() leaves the statuses incomplete after a failure, and for huge pages. */
 	if (move_pages(pid, batch->count, batch->addresses, targets, batch->nodes,
 		       shared_too ? MPOL_MF_MOVE_ALL : MPOL_MF_MOVE) < 0)
 		r = -errno;

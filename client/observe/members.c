@@ -12,7 +12,7 @@ static pid_t member_at(const json_t *lease, size_t index)
 		       : 0;
 }
 
-const json_t *members_find_lease(const json_t *status, pid_t pid)
+const json_t *status_find_lease(const json_t *status, pid_t pid)
 {
 	const json_t *leases = json_get(status, "leases");
 
@@ -27,7 +27,7 @@ const json_t *members_find_lease(const json_t *status, pid_t pid)
 	return NULL;
 }
 
-int members_list(const json_t *lease, PidList *list)
+int status_list_members(const json_t *lease, PidList *list)
 {
 	for (size_t i = 0; member_at(lease, i); i++)
 		if (pid_list_add(list, member_at(lease, i)) < 0)
@@ -35,7 +35,7 @@ int members_list(const json_t *lease, PidList *list)
 	return 0;
 }
 
-void members_refresh(Client *client, json_t **status)
+void status_refresh(Client *client, json_t **status)
 {
 	json_t *fresh;
 

@@ -5,10 +5,10 @@
 #include "lib/proc.h"
 
 /* The lease that a process runs in, or NULL. */
-const json_t *members_find_lease(const json_t *status, pid_t pid);
+const json_t *status_find_lease(const json_t *status, pid_t pid);
 
 /* Appends the processes of a lease, which may be NULL. */
-int members_list(const json_t *lease, PidList *list);
+int status_list_members(const json_t *lease, PidList *list);
 
 /* Asks again after a sample, for the processes that began in it. A failure keeps the old reply. */
-void members_refresh(Client *client, json_t **status);
+void status_refresh(Client *client, json_t **status);

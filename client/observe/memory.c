@@ -109,7 +109,7 @@ static void add_own(Pages *pages, const Mapping *mapping)
 {
 	spread_add(&pages->own, &mapping->spread);
 	if (!id_set_is_empty(&mapping->policy_nodes))
-		pages->steered_away += mapping->spread.remote_bytes;
+		pages->remote_by_policy += mapping->spread.remote_bytes;
 	if (streq(mapping->policy, "bind")) {
 		id_set_unite(&pages->bound_nodes, &mapping->policy_nodes);
 		pages->bound_bytes += mapping->spread.bytes;

@@ -39,9 +39,9 @@ typedef struct Pages {
 	Spread own; /* with no file behind them */
 	MappedFile *files;
 	size_t file_count;
-	IdSet bound_nodes;     /* of strict policies */
-	uint64_t bound_bytes;  /* under those */
-	uint64_t steered_away; /* remote bytes under a policy that names nodes */
+	IdSet bound_nodes;         /* of strict policies */
+	uint64_t bound_bytes;      /* under those */
+	uint64_t remote_by_policy; /* remote bytes under a policy that names nodes */
 } Pages;
 
 /* Adds a process's pages, of which those outside `local_nodes` are remote. */

@@ -194,8 +194,8 @@ static void print_slurm(const json_t *placements)
 
 /* In the order of OPTION_FORMAT. */
 static const struct {
-	void (*print)(const json_t *subject);
-	bool all_at_once; /* its subject is the array of placements, not each of them */
+	void (*print)(const json_t *placement);
+	bool all_at_once; /* it takes the array of placements, not each of them */
 } formats[] = {
 	{ print_cpulist }, { print_env },     { print_numactl },
 	{ print_docker },  { print_systemd }, { print_slurm, true },

@@ -125,7 +125,7 @@ static void print_table(json_t *const *rows, size_t count, bool several_hosts)
 	table_print(&table);
 }
 
-/* Each cause once. */
+/* Prints each cause of a failure once, with its count. */
 static void print_causes(json_t *const *rows, size_t count)
 {
 	_cleanup_(json_decrefp) json_t *causes = json_object();

@@ -93,7 +93,7 @@ static void test_pages_are_sorted_into_own_and_model_files(void **state)
 	add_pages(&pages, 7, text);
 	assert_int_equal(pages.own.bytes, 5 << 20);
 	assert_int_equal(pages.own.remote_bytes, 1 << 20);
-	assert_int_equal(pages.steered_away, 1 << 20);
+	assert_int_equal(pages.remote_by_policy, 1 << 20);
 	assert_set(&pages.bound_nodes, "1-2");
 
 	/* A second process shares the file's pages, and has others of its own. */

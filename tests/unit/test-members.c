@@ -8,11 +8,11 @@ static void check_members(const char *leases, const char *expected_of_7, const c
 	_cleanup_(json_decrefp) json_t *status =
 		json_pack("{so}", "leases", json_loads(leases, 0, NULL));
 	_cleanup_(pid_list_clear) PidList list = {};
-	const json_t *lease = members_find_lease(status, 7);
+	const json_t *lease = status_find_lease(status, 7);
 
 	assert_string_equal(json_get_string(lease, "lease"), expected_of_7);
-	assert_string_equal(json_get_string(members_find_lease(status, 8), "lease"), expected_of_8);
-	assert_int_equal(members_list(lease, &list), 0);
+	assert_string_equal(json_get_string(status_find_lease(status, 8), "lease"), expected_of_8);
+	assert_int_equal(status_list_members(lease, &list), 0);
 	assert_int_equal(list.count, expected_count);
 }
 

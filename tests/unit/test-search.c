@@ -9,23 +9,23 @@
 typedef struct Simulation Simulation;
 
 struct Simulation {
-	double (*speed)(const Simulation *simulation, const Setting *setting);
+	double (*speed)(const Simulation *simulation, const TuneSetting *setting);
 	double shape[2]; /* for each precision: where the curve bends */
 	double height;   /* of the second precision */
 	double noise;
 	unsigned short random[3];
 	unsigned max_trials, trials, fresh_trials;
-	Search search;
+	TuneSearch search;
 };
 
-static double true_speed(const Simulation *simulation, Setting setting)
+static double true_speed(const Simulation *simulation, TuneSetting setting)
 {
 	setting.size = setting.size ?: simulation->search.space.size_max;
 	return simulation->speed(simulation, &setting) *
 	       (setting.choice[0] ? simulation->height : 1);
 }
 
-static int measure(const Setting *setting, bool confirming, double *ret_speed, void *userdata)
+static int measure(const TuneSetting *setting, bool confirming, double *ret_speed, void *userdata)
 {
 	Simulation *simulation = userdata;
 	double normal = sqrt(-2 * log(1 - erand48(simulation->random))) *
@@ -37,14 +37,14 @@ static int measure(const Setting *setting, bool confirming, double *ret_speed, v
 	return 0;
 }
 
-static unsigned room(void *userdata)
+static unsigned trials_left(void *userdata)
 {
 	const Simulation *simulation = userdata;
 
 	return simulation->max_trials - simulation->trials;
 }
 
-static unsigned cost(const Setting *setting, void *userdata)
+static unsigned cost(const TuneSetting *setting, void *userdata)
 {
 	return setting->size ?: ((Simulation *)userdata)->search.space.size_max;
 }
@@ -55,7 +55,7 @@ static int simulate(Simulation *simulation, SearchSpace space, unsigned seed)
 	simulation->random[2] = seed;
 	simulation->max_trials = simulation->max_trials ?: 1000;
 	simulation->height = simulation->height ?: 1;
-	simulation->search = (Search){ space, { measure, room, cost, simulation } };
+	simulation->search = (TuneSearch){ space, { measure, trials_left, cost, simulation } };
 	return search_run(&simulation->search);
 }
 
@@ -64,20 +64,20 @@ static void simulation_clear(Simulation *simulation)
 	search_clear(&simulation->search);
 }
 
-static double bend(const Simulation *simulation, const Setting *setting)
+static double bend(const Simulation *simulation, const TuneSetting *setting)
 {
 	return simulation->shape[setting->choice[0]];
 }
 
 /* Work that divides, and a cost for each thread. */
-static double peak(const Simulation *simulation, const Setting *setting)
+static double peak(const Simulation *simulation, const TuneSetting *setting)
 {
 	double x = setting->size / bend(simulation, setting);
 
 	return 2 / (1 / x + x);
 }
 
-static double sharp_peak(const Simulation *simulation, const Setting *setting)
+static double sharp_peak(const Simulation *simulation, const TuneSetting *setting)
 {
 	double x = setting->size / bend(simulation, setting);
 
@@ -85,17 +85,17 @@ static double sharp_peak(const Simulation *simulation, const Setting *setting)
 }
 
 /* Bound by memory from some size on. */
-static double plateau(const Simulation *simulation, const Setting *setting)
+static double plateau(const Simulation *simulation, const TuneSetting *setting)
 {
 	return fmin(setting->size / bend(simulation, setting), 1);
 }
 
-static double cliff(const Simulation *simulation, const Setting *setting)
+static double cliff(const Simulation *simulation, const TuneSetting *setting)
 {
 	return peak(simulation, setting) * (setting->size > 56 ? 0.55 : 1);
 }
 
-static double flat(const Simulation *simulation, const Setting *setting)
+static double flat(const Simulation *simulation, const TuneSetting *setting)
 {
 	return 1;
 }
@@ -107,7 +107,8 @@ static double share_of_best(const Simulation *simulation)
 
 	for (unsigned size = 1; size <= 112; size++)
 		for (uint8_t precision = 0; precision < 2; precision++)
-			best = fmax(best, true_speed(simulation, (Setting){ size, { precision } }));
+			best = fmax(best,
+				    true_speed(simulation, (TuneSetting){ size, { precision } }));
 	return true_speed(simulation, simulation->search.winner->setting) / best;
 }
 
@@ -157,7 +158,7 @@ static void test_no_difference_is_called_that(void **state)
 	for (unsigned seed = 0; seed < SEEDS; seed++) {
 		_cleanup_(simulation_clear)
 			Simulation simulation = { .speed = flat, .noise = 0.03 };
-		const Search *search = &simulation.search;
+		const TuneSearch *search = &simulation.search;
 
 		assert_int_equal(
 			simulate(&simulation, (SearchSpace){ 1, 2, .values = { 2 } }, seed), 0);
@@ -172,7 +173,7 @@ static void test_no_difference_is_called_that(void **state)
 }
 
 /* Of five axes, two matter, and one value of a third crashes. */
-static double with_options(const Simulation *simulation, const Setting *setting)
+static double with_options(const Simulation *simulation, const TuneSetting *setting)
 {
 	if (setting->choice[4] == 1)
 		return 0;
@@ -188,7 +189,7 @@ static void test_the_choices_that_matter_are_found(void **state)
 		_cleanup_(simulation_clear) Simulation simulation = { .speed = with_options,
 								      .shape = { 13 },
 								      .noise = 0.03 };
-		const Search *search = &simulation.search;
+		const TuneSearch *search = &simulation.search;
 		double speedup;
 
 		assert_int_equal(simulate(&simulation,
@@ -197,7 +198,7 @@ static void test_the_choices_that_matter_are_found(void **state)
 				 0);
 		assert_int_equal(search->verdict, VERDICT_FASTER);
 		speedup = true_speed(&simulation, search->winner->setting) /
-			  true_speed(&simulation, (Setting){});
+			  true_speed(&simulation, (TuneSetting){});
 		right += true_speed(&simulation, search->winner->setting) >= 0.95 * 1.2 * 1.15;
 		covered += search->speedup_low <= speedup && speedup <= search->speedup_high;
 	}
@@ -205,7 +206,7 @@ static void test_the_choices_that_matter_are_found(void **state)
 	assert_in_range(covered, SEEDS * 92 / 100, SEEDS);
 }
 
-static double fails_when_confirmed(const Simulation *simulation, const Setting *setting)
+static double fails_when_confirmed(const Simulation *simulation, const TuneSetting *setting)
 {
 	return setting->size > 1 ? 1 : simulation->fresh_trials ? 0 : 2;
 }
@@ -219,7 +220,7 @@ static void test_a_setting_that_ever_failed_does_not_win(void **state)
 	assert_int_equal(simulation.search.verdict, VERDICT_NO_DIFFERENCE);
 }
 
-static double broken(const Simulation *simulation, const Setting *setting)
+static double broken(const Simulation *simulation, const TuneSetting *setting)
 {
 	return 0;
 }
@@ -248,13 +249,13 @@ static void test_any_limit_leaves_a_winner(void **state)
 
 static void test_the_margin_of_a_difference_is_welchs(void **state)
 {
-	Sample a = {}, b = {};
+	Statistics a = {}, b = {};
 
 	for (int i = 0; i < 3; i++) {
-		sample_add(&a, i);
-		sample_add(&b, 10 + i);
+		statistics_add(&a, i);
+		statistics_add(&b, 10 + i);
 	}
-	assert_float_equal(sample_difference_margin(&a, &b), 2.776 * sqrt(2.0 / 3), 1e-6);
+	assert_float_equal(statistics_margin(&a, &b), 2.776 * sqrt(2.0 / 3), 1e-6);
 }
 
 int main(void)

@@ -6,82 +6,82 @@
 
 #define SEEDS 200
 
-static const Arena xeon = {
+static const TuneLease xeon = {
 	.cores = 112, .siblings = 2, .nodes = { 2, 56, 56 }, .packages = { 2, 56, 56 }
 };
 
 typedef struct Simulation {
 	Space space;
-	Search search;
-	double (*speed)(const Recipe *recipe, double bend);
+	TuneSearch search;
+	double (*speed)(const RunConfig *config, double bend);
 	double bend;
 	unsigned limit;
 	unsigned short random[3];
 } Simulation;
 
-static int measure(const Setting *setting, bool confirming, double *ret_speed, void *userdata)
+static int measure(const TuneSetting *setting, bool confirming, double *ret_speed, void *userdata)
 {
 	Simulation *simulation = userdata;
-	Recipe recipe = space_recipe(&simulation->space, setting);
+	RunConfig config = space_config(&simulation->space, setting);
 	double normal = sqrt(-2 * log(1 - erand48(simulation->random))) *
 			cos(2 * M_PI * erand48(simulation->random));
 
-	assert_in_range(recipe.cores * recipe.instances, 1, xeon.cores);
-	assert_in_range(recipe.threads, 1, recipe.cores * (recipe.smt ? 2 : 1));
-	*ret_speed = simulation->speed(&recipe, simulation->bend) * (1 + 0.03 * normal);
+	assert_in_range(config.cores * config.instances, 1, xeon.cores);
+	assert_in_range(config.threads, 1, config.cores * (config.smt ? 2 : 1));
+	*ret_speed = simulation->speed(&config, simulation->bend) * (1 + 0.03 * normal);
 	return 0;
 }
 
-static unsigned room(void *userdata)
+static unsigned trials_left(void *userdata)
 {
 	const Simulation *simulation = userdata;
 
 	return simulation->limit - simulation->search.trials;
 }
 
-static unsigned cost(const Setting *setting, void *userdata)
+static unsigned cost(const TuneSetting *setting, void *userdata)
 {
-	Recipe recipe = space_recipe(&((Simulation *)userdata)->space, setting);
+	RunConfig config = space_config(&((Simulation *)userdata)->space, setting);
 
-	return recipe.cores * recipe.instances;
+	return config.cores * config.instances;
 }
 
-static Recipe winner_of(Simulation simulation, Request request, unsigned seed)
+static RunConfig winner_of(Simulation simulation, Request request, unsigned seed)
 {
-	Recipe winner;
+	RunConfig winner;
 
 	simulation.random[1] = seed * 40503;
 	simulation.random[2] = seed;
 	simulation.search.space = space_complete(&simulation.space, &request, &xeon);
 	simulation.search.space.seeds[0] = simulation.search.space.seeds[1] = 7U << seed % 4;
-	simulation.search.driver = (SearchDriver){ measure, room, cost, &simulation };
+	simulation.search.driver = (SearchDriver){ measure, trials_left, cost, &simulation };
 	assert_int_equal(search_run(&simulation.search), 0);
 	assert_in_range(simulation.search.trials, 1, simulation.limit);
-	winner = space_recipe(&simulation.space, &simulation.search.winner->setting);
+	winner = space_config(&simulation.space, &simulation.search.winner->setting);
 	search_clear(&simulation.search);
 	return winner;
 }
 
-static double cores_at_work(const Recipe *recipe)
+static double cores_at_work(const RunConfig *config)
 {
-	return MIN(recipe->threads, recipe->cores);
+	return MIN(config->threads, config->cores);
 }
 
-static double peak(const Recipe *recipe, double bend)
+static double peak(const RunConfig *config, double bend)
 {
-	double x = cores_at_work(recipe) / bend;
+	double x = cores_at_work(config) / bend;
 
-	return (recipe->dtype == DTYPE_BF16 ? 1.5 : 1) * 2 / (1 / x + x);
+	return (config->dtype == DTYPE_BF16 ? 1.5 : 1) * 2 / (1 / x + x);
 }
 
-static double plateau(const Recipe *recipe, double bend)
+static double plateau(const RunConfig *config, double bend)
 {
-	return (recipe->dtype == DTYPE_BF16 ? 0.3 : 1) * fmin(cores_at_work(recipe) / bend, 1);
+	return (config->dtype == DTYPE_BF16 ? 0.3 : 1) * fmin(cores_at_work(config) / bend, 1);
 }
 
-static double cliff(const Recipe *recipe, double bend)
+static double cliff(const RunConfig *config, double bend)
 {
-	return peak(recipe, bend) * (recipe->cores > 56 || recipe->nodes > 1 ? 0.55 : 1);
+	return peak(config, bend) * (config->cores > 56 || config->nodes > 1 ? 0.55 : 1);
 }
 
 static void test_25_trials_do_with_every_axis_open(void **state)
@@ -93,13 +93,13 @@ static void test_25_trials_do_with_every_axis_open(void **state)
 
 		for (unsigned seed = 0; seed < SEEDS; seed++) {
 			double bend = 3 * pow(50, (double)seed / SEEDS), best = 0;
-			Recipe winner = winner_of((Simulation){ .speed = *curve, bend, 25 },
-						  (Request){ .dtype = DTYPE_AUTO }, seed);
+			RunConfig winner = winner_of((Simulation){ .speed = *curve, bend, 25 },
+						     (Request){ .dtype = DTYPE_AUTO }, seed);
 
 			for (unsigned i = 0; i < 224; i++) {
-				Recipe other = { .cores = i / 2 + 1,
-						 .threads = i / 2 + 1,
-						 .dtype = DTYPE_FP32 + i % 2 };
+				RunConfig other = { .cores = i / 2 + 1,
+						    .threads = i / 2 + 1,
+						    .dtype = DTYPE_FP32 + i % 2 };
 
 				best = fmax(best, (*curve)(&other, bend));
 			}
@@ -110,12 +110,12 @@ static void test_25_trials_do_with_every_axis_open(void **state)
 }
 
 /* Each node's memory feeds so many cores, and only local pages are fast. */
-static double bandwidth(const Recipe *recipe, double bend)
+static double bandwidth(const RunConfig *config, double bend)
 {
-	bool both = recipe->nodes > 1 || recipe->cores > 56;
+	bool both = config->nodes > 1 || config->cores > 56;
 
-	return fmin(cores_at_work(recipe), bend * (1 + both)) *
-	       (both && recipe->mem_policy != MEM_POLICY_LOCAL ? 0.8 : 1);
+	return fmin(cores_at_work(config), bend * (1 + both)) *
+	       (both && config->mem_policy != MEM_POLICY_LOCAL ? 0.8 : 1);
 }
 
 static void test_a_job_that_memory_bounds_gets_both_nodes(void **state)
@@ -123,7 +123,7 @@ static void test_a_job_that_memory_bounds_gets_both_nodes(void **state)
 	unsigned hits = 0;
 
 	for (unsigned seed = 0; seed < SEEDS; seed++) {
-		Recipe winner =
+		RunConfig winner =
 			winner_of((Simulation){ .speed = bandwidth, 12, 100 }, (Request){}, seed);
 
 		hits += bandwidth(&winner, 12) >= 0.95 * 24;
@@ -138,7 +138,7 @@ static void test_instances_fill_each_node_apart(void **state)
 
 	space_complete(&space, &(Request){ .goal = GOAL_THROUGHPUT }, &xeon);
 	ARRAY_FOREACH(pair, expected, ELEMENTSOF(expected))
-		assert_int_equal(space_recipe(&space, &(Setting){ (*pair)[0] }).instances,
+		assert_int_equal(space_config(&space, &(TuneSetting){ (*pair)[0] }).instances,
 				 (*pair)[1]);
 }
 

@@ -20,42 +20,42 @@ static IdSet one_cpu_a_core(const Host *host, const IdSet *cpus)
 }
 
 /* One CPU of each idle core that the job could be given. */
-static IdSet idle_cpus(const Subject *subject)
+static IdSet idle_cpus(const SampledJob *job)
 {
-	const Host *host = subject->host;
+	const Host *host = job->host;
 	IdSet cpus = host->status ? json_get_id_set(host->status, "free_cpus") : host->online;
-	IdSet leased = json_get_id_set(subject->lease, "cpus"), working = {};
+	IdSet leased = json_get_id_set(job->lease, "cpus"), working = {};
 
 	id_set_subtract(&cpus, &host->isolated);
 	id_set_unite(&cpus, &leased);
-	id_set_intersect(&cpus, &subject->allowed);
+	id_set_intersect(&cpus, &job->allowed);
 	ID_SET_FOREACH(cpu, &host->online)
 		if (host->sample.cpus[cpu].load > IDLE_LOAD)
 			id_set_add(&working, cpu);
-	for (size_t i = 0; i < subject->busy_count; i++)
-		id_set_add(&working, subject->threads[i]->cpu);
+	for (size_t i = 0; i < job->busy_count; i++)
+		id_set_add(&working, job->threads[i]->cpu);
 	working = host_siblings_of(host, &working);
 	id_set_subtract(&cpus, &working);
 	return one_cpu_a_core(host, &cpus);
 }
 
 /* The CPUs that a move starts from: the job's, or where it is not pinned, those that it uses. */
-static IdSet present_cpus(const Subject *subject)
+static IdSet present_cpus(const SampledJob *job)
 {
 	IdSet cpus = {};
 
-	if (subject->lease || !id_set_contains(&subject->cpus, &subject->allowed))
-		return subject->own_cpus;
-	for (size_t i = 0; i < subject->busy_count; i++)
-		id_set_add(&cpus, subject->threads[i]->cpu);
+	if (job->lease || !id_set_contains(&job->cpus, &job->allowed))
+		return job->own_cpus;
+	for (size_t i = 0; i < job->busy_count; i++)
+		id_set_add(&cpus, job->threads[i]->cpu);
 	return cpus;
 }
 
 /* Adds the idle CPU that is nearest to the busiest thread. Returns false when none is left. */
-static bool take_idle(const Subject *subject, const IdSet *idle, IdSet *cpus)
+static bool take_idle(const SampledJob *job, const IdSet *idle, IdSet *cpus)
 {
-	const Host *host = subject->host;
-	int home = host->node_of_cpu[subject->threads[0]->cpu], best = -1, least = INT_MAX;
+	const Host *host = job->host;
+	int home = host->node_of_cpu[job->threads[0]->cpu], best = -1, least = INT_MAX;
 	IdSet taken = host_cores_of(host, cpus);
 
 	ID_SET_FOREACH(cpu, idle) {
@@ -91,7 +91,7 @@ static bool are_siblings(const Host *host, const Thread *a, const Thread *b)
 }
 
 /* The share of a thread's speed that another one takes. */
-static double hindrance(const Host *host, const Thread *thread, const Thread *rival)
+static double slowdown_by(const Host *host, const Thread *thread, const Thread *rival)
 {
 	double waited = thread->demand - thread->usage;
 
@@ -103,44 +103,44 @@ static double hindrance(const Host *host, const Thread *thread, const Thread *ri
 }
 
 /* Adds the CPUs on which a process is in the job's way, and returns the worst that it does. */
-static double contest(const Subject *subject, const Process *process, IdSet *contested)
+static double add_contested_cpus(const SampledJob *job, const Process *process, IdSet *contested)
 {
 	double worst = 0;
 
 	ARRAY_FOREACH(rival, process->threads, process->thread_count)
-		for (size_t i = 0; i < subject->busy_count; i++) {
-			double lost = hindrance(subject->host, subject->threads[i], rival);
+		for (size_t i = 0; i < job->busy_count; i++) {
+			double lost = slowdown_by(job->host, job->threads[i], rival);
 
 			if (lost > 0)
-				id_set_add(contested, subject->threads[i]->cpu);
+				id_set_add(contested, job->threads[i]->cpu);
 			worst = MAX(worst, lost);
 		}
 	return worst;
 }
 
-static IdSet cpus_away_from(const Subject *subject, const IdSet *contested, const IdSet *idle)
+static IdSet cpus_away_from(const SampledJob *job, const IdSet *contested, const IdSet *idle)
 {
-	IdSet cpus = present_cpus(subject), cores = host_cores_of(subject->host, contested);
+	IdSet cpus = present_cpus(job), cores = host_cores_of(job->host, contested);
 
 	ID_SET_FOREACH(core, &cores) {
 		IdSet rest, siblings = {};
-		bool replaced = take_idle(subject, idle, &cpus);
+		bool replaced = take_idle(job, idle, &cpus);
 
 		id_set_add(&siblings, core);
-		siblings = host_siblings_of(subject->host, &siblings);
+		siblings = host_siblings_of(job->host, &siblings);
 		rest = cpus;
 		id_set_subtract(&rest, &siblings);
 		/* A shared core is better than none. */
-		if (replaced || id_set_count(&rest) >= subject->busy_count)
+		if (replaced || id_set_count(&rest) >= job->busy_count)
 			cpus = rest;
 	}
 	return cpus;
 }
 
-bool check_overlap(const Subject *subject, Finding *finding)
+bool check_overlap(const SampledJob *job, Finding *finding)
 {
-	const Sample *sample = &subject->host->sample;
-	IdSet idle = idle_cpus(subject), contested = {}, cpus;
+	const Sample *sample = &job->host->sample;
+	IdSet idle = idle_cpus(job), contested = {}, cpus;
 	unsigned rivals = 0;
 
 	if (id_set_is_empty(&idle))
@@ -148,9 +148,9 @@ bool check_overlap(const Subject *subject, Finding *finding)
 	ARRAY_FOREACH(process, sample->processes, sample->process_count) {
 		double lost;
 
-		if (process->demand < RIVAL_DEMAND || subject_member(subject, process->pid))
+		if (process->demand < RIVAL_DEMAND || job_member(job, process->pid))
 			continue;
-		lost = contest(subject, process, &contested);
+		lost = add_contested_cpus(job, process, &contested);
 		finding->harm = MAX(finding->harm, lost);
 		if (lost > 0 && rivals++ < RIVALS_NAMED)
 			fprintf(finding->evidence, "%s%s (%d)", rivals > 1 ? ", " : "",
@@ -164,21 +164,21 @@ bool check_overlap(const Subject *subject, Finding *finding)
 		plural(id_set_count(&contested)));
 	say_cpus(finding->evidence, &contested);
 	say_idle(finding->evidence, &idle);
-	cpus = cpus_away_from(subject, &contested, &idle);
-	fix_by_repin(finding, subject, &cpus);
+	cpus = cpus_away_from(job, &contested, &idle);
+	fix_by_repin(finding, job, &cpus);
 	return true;
 }
 
-bool check_smt_shared(const Subject *subject, Finding *finding)
+bool check_smt_shared(const SampledJob *job, Finding *finding)
 {
-	IdSet idle = idle_cpus(subject), shared = {}, cpus = present_cpus(subject);
-	size_t wanted = MIN(subject->busy_count, id_set_count(&cpus));
+	IdSet idle = idle_cpus(job), shared = {}, cpus = present_cpus(job);
+	size_t wanted = MIN(job->busy_count, id_set_count(&cpus));
 
-	for (size_t i = 0; i < subject->busy_count && !id_set_is_empty(&idle); i++)
+	for (size_t i = 0; i < job->busy_count && !id_set_is_empty(&idle); i++)
 		for (size_t j = 0; j < i; j++)
-			if (are_siblings(subject->host, subject->threads[i], subject->threads[j])) {
-				id_set_add(&shared, subject->threads[i]->cpu);
-				id_set_add(&shared, subject->threads[j]->cpu);
+			if (are_siblings(job->host, job->threads[i], job->threads[j])) {
+				id_set_add(&shared, job->threads[i]->cpu);
+				id_set_add(&shared, job->threads[j]->cpu);
 			}
 	if (id_set_is_empty(&shared))
 		return false;
@@ -188,14 +188,14 @@ bool check_smt_shared(const Subject *subject, Finding *finding)
 	say_cpus(finding->evidence, &shared);
 	say_idle(finding->evidence, &idle);
 
-	cpus = one_cpu_a_core(subject->host, &cpus);
-	while (id_set_count(&cpus) < wanted && take_idle(subject, &idle, &cpus))
+	cpus = one_cpu_a_core(job->host, &cpus);
+	while (id_set_count(&cpus) < wanted && take_idle(job, &idle, &cpus))
 		continue;
 	/* With too few idle cores, some threads stay on siblings. */
 	if (id_set_count(&cpus) < wanted) {
-		cpus = host_siblings_of(subject->host, &cpus);
-		id_set_intersect(&cpus, &subject->allowed);
+		cpus = host_siblings_of(job->host, &cpus);
+		id_set_intersect(&cpus, &job->allowed);
 	}
-	fix_by_repin(finding, subject, &cpus);
+	fix_by_repin(finding, job, &cpus);
 	return true;
 }

@@ -12,7 +12,7 @@
 #define GOVERNORS "/sys/devices/system/cpu/cpufreq/policy*/scaling_governor"
 #define HUGE_PAGES "/sys/kernel/mm/transparent_hugepage/enabled"
 
-static bool all_is_well(Finding *finding, const char *text)
+static bool no_finding(Finding *finding, const char *text)
 {
 	fputs(text, finding->evidence);
 	return false;
@@ -29,11 +29,11 @@ static bool fix_as_root(Finding *finding, double harm, const char *before, const
 bool check_amx(const Host *host, Finding *finding)
 {
 	if (!host->topology)
-		return all_is_well(finding, "not known without numapind");
+		return no_finding(finding, "not known without numapind");
 	if (!json_get_boolean(host->topology, "has_amx"))
-		return all_is_well(finding, "the CPU has none");
+		return no_finding(finding, "the CPU has none");
 	if (json_get_boolean(host->topology, "amx_allowed"))
-		return all_is_well(finding, "present, and allowed by the kernel");
+		return no_finding(finding, "present, and allowed by the kernel");
 	finding->harm = 0.7;
 	fputs("the CPU has AMX, but the kernel does not grant it, so oneDNN does without",
 	      finding->evidence);
@@ -56,8 +56,8 @@ bool check_governor(const Host *host, Finding *finding)
 		}
 	globfree(&found);
 	if (!count)
-		return all_is_well(finding,
-				   name[0] ? name : "the kernel does not set the frequency");
+		return no_finding(finding,
+				  name[0] ? name : "the kernel does not set the frequency");
 	fprintf(finding->evidence,
 		"%zu of %zu frequency domain%s under the %s governor, which clocks down between "
 		"requests",
@@ -72,9 +72,9 @@ bool check_numa_balancing(const Host *host, Finding *finding)
 	/* The bit of value 2 only promotes pages from slower memory. */
 	if (file_read_small(text, sizeof(text), "/proc/sys/kernel/numa_balancing") < 0 ||
 	    !(strtoul(text, NULL, 10) & 1))
-		return all_is_well(finding, "off");
+		return no_finding(finding, "off");
 	if (id_set_count(&host->memory_nodes) < 2)
-		return all_is_well(finding, "on, with one node");
+		return no_finding(finding, "on, with one node");
 	fputs("automatic NUMA balancing is on: it unmaps and moves the pages of jobs that have no "
 	      "memory policy, re-pinned ones too",
 	      finding->evidence);
@@ -86,10 +86,10 @@ bool check_huge_pages(const Host *host, Finding *finding)
 	char text[128], *chosen;
 
 	if (file_read_small(text, sizeof(text), HUGE_PAGES) < 0 || !(chosen = strchr(text, '[')))
-		return all_is_well(finding, "not in this kernel");
+		return no_finding(finding, "not in this kernel");
 	chosen[strcspn(chosen, "]")] = '\0';
 	if (!streq(chosen + 1, "never"))
-		return all_is_well(finding, chosen + 1);
+		return no_finding(finding, chosen + 1);
 	fputs("transparent huge pages are off, so large weights miss the TLB", finding->evidence);
 	return fix_as_root(finding, 0.1, "echo always | ", "tee " HUGE_PAGES);
 }
@@ -107,7 +107,7 @@ bool check_numad(const Host *host, Finding *finding)
 	const Process *numad = find_named(host, "numad");
 
 	if (!numad)
-		return all_is_well(finding, "not running");
+		return no_finding(finding, "not running");
 	fprintf(finding->evidence,
 		"numad (%d) is running, and re-pins large jobs by its own lights", numad->pid);
 	return fix_as_root(finding, 0.3, "", "systemctl disable --now numad");
@@ -115,7 +115,7 @@ bool check_numad(const Host *host, Finding *finding)
 
 bool check_tuned(const Host *host, Finding *finding)
 {
-	/* Those that neither move threads nor save power. */
+	/* The profiles that neither move threads nor save power. */
 	static const char *const harmless[] = { "throughput-performance",  "latency-performance",
 						"accelerator-performance", "hpc-compute",
 						"virtual-guest",           "virtual-host" };
@@ -123,7 +123,7 @@ bool check_tuned(const Host *host, Finding *finding)
 	char profile[128];
 
 	if (!tuned)
-		return all_is_well(finding, "not running");
+		return no_finding(finding, "not running");
 	if (file_read_small(profile, sizeof(profile), "/etc/tuned/active_profile") < 0 ||
 	    !profile[0])
 		strcpy(profile, "unknown");
@@ -135,7 +135,7 @@ bool check_tuned(const Host *host, Finding *finding)
 	return fix_as_root(finding, 0.15, "", "tuned-adm profile throughput-performance");
 }
 
-/* Only the probe loads oneDNN, so the last one that it ran with stands for the present one. */
+/* Only the probe loads oneDNN, so the newest record tells the installed version. */
 static const char *last_onednn(const json_t *records)
 {
 	const json_t *record, *newest = NULL;
@@ -180,9 +180,9 @@ bool check_records(const Host *host, Finding *finding)
 	bool one_class = true;
 
 	if (!host->records)
-		return all_is_well(finding, "could not be read");
+		return no_finding(finding, "could not be read");
 	if (!count)
-		return all_is_well(finding, "none yet: numapin probe makes them");
+		return no_finding(finding, "none yet: numapin probe makes them");
 	(void)uname(&system);
 	json_array_foreach(records, i, record) {
 		if (!differs(record, "kernel", system.release) &&
@@ -206,11 +206,11 @@ bool check_records(const Host *host, Finding *finding)
 
 bool check_memory_policy(const Host *host, Finding *finding)
 {
-	/* It changes nothing but this process, which is about to end. */
+	/* The call changes only this process, which is about to end. */
 	if (set_mempolicy(MPOL_DEFAULT, NULL, 0) == 0)
-		return all_is_well(finding, "allowed");
+		return no_finding(finding, "allowed");
 	if (errno == ENOSYS && id_set_is_empty(&host->memory_nodes))
-		return all_is_well(finding, "not in this kernel");
+		return no_finding(finding, "not in this kernel");
 	fprintf(finding->evidence,
 		"memory-policy calls are refused (%m), so jobs get their CPUs and no policy");
 	finding->harm = id_set_count(&host->memory_nodes) > 1 ? 0.2 : 0.01;
@@ -226,9 +226,9 @@ bool check_service(const Host *host, Finding *finding)
 	bool embedded = json_get_boolean(host->status, "embedded");
 
 	if (host->status && !embedded)
-		return all_is_well(finding, "answers");
+		return no_finding(finding, "answers");
 	if (embedded && (getenv("NUMAPIN_STATE_DIR") || !service_is_installed()))
-		return all_is_well(finding, "none: numapin keeps only your own jobs apart");
+		return no_finding(finding, "none: numapin keeps only your own jobs apart");
 	fputs(embedded ? "the service is installed but down, so users' jobs can collide"
 		       : host->daemon_error.message,
 	      finding->evidence);

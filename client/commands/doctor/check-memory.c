@@ -40,14 +40,14 @@ static unsigned say_files(FILE *stream, const Pages *pages)
 	return count;
 }
 
-static void fix_remote(const Subject *subject, const IdSet *nodes, Finding *finding)
+static void fix_remote(const SampledJob *job, const IdSet *nodes, Finding *finding)
 {
-	IdSet cpus = subject->own_cpus;
-	IdSet spanned = host_nodes_of(subject->host, &cpus);
-	pid_t pid = subject->root->process->pid;
+	IdSet cpus = job->own_cpus;
+	IdSet spanned = host_nodes_of(job->host, &cpus);
+	pid_t pid = job->root->process->pid;
 
-	if (subject->lease || id_set_equal(&spanned, nodes)) {
-		fix_by_repin(finding, subject, &cpus);
+	if (job->lease || id_set_equal(&spanned, nodes)) {
+		fix_by_repin(finding, job, &cpus);
 		return;
 	}
 	finding->kind = FIX_COMMAND;
@@ -55,14 +55,14 @@ static void fix_remote(const Subject *subject, const IdSet *nodes, Finding *find
 		ID_SET_TEXT(nodes));
 }
 
-bool check_remote_memory(const Subject *subject, Finding *finding)
+bool check_remote_memory(const SampledJob *job, Finding *finding)
 {
-	const Pages *pages = &subject->pages;
+	const Pages *pages = &job->pages;
 	Spread total = pages_total(pages);
 	unsigned files;
 
 	fputs("its threads run on ", finding->evidence);
-	say_nodes(finding->evidence, &subject->nodes);
+	say_nodes(finding->evidence, &job->nodes);
 	if (is_remote(&pages->own))
 		say_spread(finding->evidence, &pages->own, "its own memory");
 	files = say_files(finding->evidence, pages);
@@ -70,8 +70,8 @@ bool check_remote_memory(const Subject *subject, Finding *finding)
 		return false;
 
 	finding->harm = 0.5 * (double)total.remote_bytes / (double)total.bytes;
-	fix_remote(subject, &subject->nodes, finding);
-	if (pages->steered_away >= REMOTE_BYTES_MIN)
+	fix_remote(job, &job->nodes, finding);
+	if (pages->remote_by_policy >= REMOTE_BYTES_MIN)
 		fputs("Its memory policy will go on putting new pages there, until it is restarted "
 		      "without that policy.",
 		      finding->advice);
@@ -82,16 +82,16 @@ bool check_remote_memory(const Subject *subject, Finding *finding)
 	return true;
 }
 
-bool check_bind_near_full(const Subject *subject, Finding *finding)
+bool check_bind_near_full(const SampledJob *job, Finding *finding)
 {
-	const Host *host = subject->host;
-	IdSet nodes = subject->pages.bound_nodes;
+	const Host *host = job->host;
+	IdSet nodes = job->pages.bound_nodes;
 	bool by_cpuset = id_set_is_empty(&nodes);
-	uint64_t held = by_cpuset ? subject->pages.own.bytes : subject->pages.bound_bytes;
+	uint64_t held = by_cpuset ? job->pages.own.bytes : job->pages.bound_bytes;
 	NodeMemory memory;
 	Budget budget;
 
-	if (by_cpuset && budget_of_process(subject->root->process->pid, &budget) == 0)
+	if (by_cpuset && budget_of_process(job->root->process->pid, &budget) == 0)
 		nodes = budget.mems;
 	if (id_set_is_empty(&nodes) || id_set_contains(&nodes, &host->memory_nodes) ||
 	    node_memory_read(&nodes, &memory) < 0 ||
@@ -107,16 +107,14 @@ bool check_bind_near_full(const Subject *subject, Finding *finding)
 		SIZE_TEXT(memory.available), SIZE_TEXT(memory.bytes));
 	if (by_cpuset) {
 		fputs("Add a node to its cpuset: AllowedMemoryNodes= for systemd, --cpuset-mems "
-		      "for "
-		      "Docker.",
+		      "for Docker.",
 		      finding->fix);
 		return true;
 	}
 	fprintf(finding->fix, "numapin run --memory %juM", (uintmax_t)(held >> 20) + 1);
-	fix_by_restart(finding, subject);
+	fix_by_restart(finding, job);
 	fputs("A policy cannot be changed from outside. numapin run picks nodes that hold "
-	      "--memory, "
-	      "and lets the rest spill.",
+	      "--memory, and lets the rest spill.",
 	      finding->advice);
 	return true;
 }

@@ -13,11 +13,11 @@ static double stalled_share(const Quota *quota)
 				       : 0;
 }
 
-static double demand_under(const Subject *subject, const Quota *quota)
+static double demand_under(const SampledJob *job, const Quota *quota)
 {
 	double demand = 0;
 
-	ARRAY_FOREACH(member, subject->members, subject->member_count)
+	ARRAY_FOREACH(member, job->members, job->member_count)
 		if (pid_list_has(&quota->pids, member->process->pid))
 			demand += member->process->demand;
 	return demand;
@@ -76,10 +76,10 @@ static void raise_file(const CgroupDirectory *directory, unsigned percent, FILE 
 	text_print_shell(fix, path);
 }
 
-static void fix_quota(const Subject *subject, const Quota *quota, Finding *finding)
+static void fix_quota(const SampledJob *job, const Quota *quota, Finding *finding)
 {
 	const CgroupDirectory *directory = &quota->directory;
-	unsigned percent = quota_needed(subject->host, quota);
+	unsigned percent = quota_needed(job->host, quota);
 	unsigned fitting = MAX((unsigned)quota->cpus, 1);
 
 	/* The top of the visible tree has a quota only in a container. */
@@ -92,26 +92,26 @@ static void fix_quota(const Subject *subject, const Quota *quota, Finding *findi
 		else
 			raise_file(directory, percent, finding->fix);
 	}
-	if (subject->busy_count > fitting) {
+	if (job->busy_count > fitting) {
 		fputs("To stay inside the quota, start it under numapin run. ", finding->advice);
-		say_how_to_size(finding->advice, subject, fitting);
+		say_how_to_size(finding->advice, job, fitting);
 	}
 }
 
-bool check_throttled(const Subject *subject, Finding *finding)
+bool check_throttled(const SampledJob *job, Finding *finding)
 {
 	const Quota *worst = NULL;
 	const char *group;
 	double demand;
 
-	ARRAY_FOREACH(quota, subject->host->quotas, subject->host->quota_count)
+	ARRAY_FOREACH(quota, job->host->quotas, job->host->quota_count)
 		if (stalled_share(quota) > stalled_share(worst) &&
-		    demand_under(subject, quota) >= ACTIVE_DEMAND)
+		    demand_under(job, quota) >= ACTIVE_DEMAND)
 			worst = quota;
 	if (!worst || stalled_share(worst) < STALLED_SHARE)
 		return false;
 
-	demand = demand_under(subject, worst);
+	demand = demand_under(job, worst);
 	group = worst->directory.path + worst->directory.mount_length;
 	finding->harm = MAX(1 - worst->cpus / demand, stalled_share(worst) / 4);
 	fprintf(finding->evidence,
@@ -120,6 +120,6 @@ bool check_throttled(const Subject *subject, Finding *finding)
 		worst->cpus, worst->cpus == 1 ? "" : "s", group[0] ? group : "/",
 		(uintmax_t)worst->throttled_periods, (uintmax_t)worst->periods,
 		100 * stalled_share(worst), demand);
-	fix_quota(subject, worst, finding);
+	fix_quota(job, worst, finding);
 	return true;
 }

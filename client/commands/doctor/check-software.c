@@ -13,10 +13,10 @@ static const Library *other_openmp(const Libraries *libraries, const Library *fi
 	return NULL;
 }
 
-bool check_duplicate_openmp(const Subject *subject, Finding *finding)
+bool check_duplicate_openmp(const SampledJob *job, Finding *finding)
 {
-	ARRAY_FOREACH(first, subject->libraries.items, subject->libraries.count) {
-		const Library *second = other_openmp(&subject->libraries, first), *kept, *dropped;
+	ARRAY_FOREACH(first, job->libraries.items, job->libraries.count) {
+		const Library *second = other_openmp(&job->libraries, first), *kept, *dropped;
 
 		if (!first->runtime->is_openmp || !second)
 			continue;
@@ -26,8 +26,7 @@ bool check_duplicate_openmp(const Subject *subject, Finding *finding)
 		finding->harm = 0.25;
 		fprintf(finding->evidence,
 			"process %d has loaded both %s (%s) and %s (%s), whose pools spin on the "
-			"same "
-			"CPUs",
+			"same CPUs",
 			first->pid, kept->runtime->name, kept->path, dropped->runtime->name,
 			dropped->path);
 		fprintf(finding->fix,
@@ -61,7 +60,7 @@ static bool has_status(const json_t *record, const char *status)
 }
 
 /* The clean fp32 measurement that a bf16 one can be compared with. */
-static const json_t *fp32_twin(const json_t *records, const json_t *bf16, const json_t *lease)
+static const json_t *matching_fp32(const json_t *records, const json_t *bf16, const json_t *lease)
 {
 	const json_t *record;
 	size_t i;
@@ -77,9 +76,9 @@ static const json_t *fp32_twin(const json_t *records, const json_t *bf16, const 
 }
 
 /* The bf16 measurement whose size is nearest to the job's. */
-static const json_t *nearest_bf16(const Subject *subject, const json_t *records)
+static const json_t *nearest_bf16(const SampledJob *job, const json_t *records)
 {
-	unsigned cores = host_count_cores(subject->host, &subject->cpus);
+	unsigned cores = host_count_cores(job->host, &job->cpus);
 	const json_t *record, *nearest = NULL;
 	long least = LONG_MAX;
 	size_t i;
@@ -87,10 +86,10 @@ static const json_t *nearest_bf16(const Subject *subject, const json_t *records)
 	json_array_foreach(records, i, record) {
 		long gap = labs((long)json_get_integer(record, "cores") - cores);
 
-		if (gap < least && is_about(record, subject->lease) &&
+		if (gap < least && is_about(record, job->lease) &&
 		    streq(json_get_string(record, "dtype"), "bf16") &&
 		    (has_status(record, "unsupported") ||
-		     (has_status(record, "ok") && fp32_twin(records, record, subject->lease)))) {
+		     (has_status(record, "ok") && matching_fp32(records, record, job->lease)))) {
 			least = gap;
 			nearest = record;
 		}
@@ -98,18 +97,18 @@ static const json_t *nearest_bf16(const Subject *subject, const json_t *records)
 	return nearest;
 }
 
-static bool is_planned_as_bf16(const Subject *subject)
+static bool is_planned_as_bf16(const SampledJob *job)
 {
-	/* A trial of the real command has the last word. */
-	if (subject->lease)
-		return streq(json_get_string(subject->lease, "dtype"), "bf16") &&
-		       !streq(json_get_string(subject->lease, "basis"), "profile");
-	return streq(words_variable(&subject->root->environment, "NUMAPIN_DTYPE") ?: "", "bf16");
+	/* A profile's dtype was tried on the real command, which beats the probe's records. */
+	if (job->lease)
+		return streq(json_get_string(job->lease, "dtype"), "bf16") &&
+		       !streq(json_get_string(job->lease, "basis"), "profile");
+	return streq(words_variable(&job->root->environment, "NUMAPIN_DTYPE") ?: "", "bf16");
 }
 
-static void fix_dtype(const Subject *subject, Finding *finding)
+static void fix_dtype(const SampledJob *job, Finding *finding)
 {
-	const json_t *lease = subject->lease;
+	const json_t *lease = job->lease;
 
 	fputs("numapin run --dtype fp32", finding->fix);
 	if (streq(json_get_string(lease, "kind"), "firm"))
@@ -118,26 +117,25 @@ static void fix_dtype(const Subject *subject, Finding *finding)
 		fprintf(finding->fix, " --shape %s", json_get_string(lease, "shape"));
 	else if (json_get(lease, "workload"))
 		fprintf(finding->fix, " --workload %s", json_get_string(lease, "workload"));
-	fix_by_restart(finding, subject);
+	fix_by_restart(finding, job);
 	fputs("The program has to act on NUMAPIN_DTYPE. numapin tune --dtype auto tries both on "
-	      "the "
-	      "command itself.",
+	      "the command itself.",
 	      finding->advice);
 }
 
-bool check_bf16_emulated(const Subject *subject, Finding *finding)
+bool check_bf16_emulated(const SampledJob *job, Finding *finding)
 {
-	const json_t *records = json_get(subject->host->records, "measurements"), *bf16;
+	const json_t *records = json_get(job->host->records, "measurements"), *bf16;
 	double slow, fast;
 
-	if (!is_planned_as_bf16(subject))
+	if (!is_planned_as_bf16(job))
 		return false;
-	bf16 = nearest_bf16(subject, records);
+	bf16 = nearest_bf16(job, records);
 	if (!bf16) {
-		host_note_unread(subject->host,
+		host_note_unread(job->host,
 				 "whether bf16 suits job %d: no records compare it with fp32; "
 				 "numapin probe makes them",
-				 subject->root->process->pid);
+				 job->root->process->pid);
 		return false;
 	}
 	if (has_status(bf16, "unsupported")) {
@@ -148,7 +146,7 @@ bool check_bf16_emulated(const Subject *subject, Finding *finding)
 		int cores = (int)json_get_integer(bf16, "cores");
 
 		slow = json_get_number(bf16, "gflops");
-		fast = json_get_number(fp32_twin(records, bf16, subject->lease), "gflops");
+		fast = json_get_number(matching_fp32(records, bf16, job->lease), "gflops");
 		if (slow <= 0 || fast < FP32_MARGIN * slow)
 			return false;
 		finding->harm = 1 - slow / fast;
@@ -158,6 +156,6 @@ bool check_bf16_emulated(const Subject *subject, Finding *finding)
 			fast / slow, fast, slow, json_get_string(bf16, "shape"), cores,
 			plural(cores));
 	}
-	fix_dtype(subject, finding);
+	fix_dtype(job, finding);
 	return true;
 }

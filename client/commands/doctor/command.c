@@ -30,7 +30,7 @@ static int find_target(const char *word, pid_t *ret_pid, ProcStat *ret_stat, Err
 	return 0;
 }
 
-static const Process *busiest_left(const Host *host, const Subjects *subjects)
+static const Process *busiest_left(const Host *host, const SampledJobs *jobs)
 {
 	const Process *busiest = NULL;
 
@@ -38,50 +38,50 @@ static const Process *busiest_left(const Host *host, const Subjects *subjects)
 		if (process->demand >= BUSY_DEMAND && process->thread_count &&
 		    !process->stat.kernel_thread &&
 		    (!busiest || process->demand > busiest->demand) &&
-		    !subjects_have(subjects, process->pid))
+		    !jobs_have(jobs, process->pid))
 			busiest = process;
 	return busiest;
 }
 
-static int add_busiest(const Host *host, Subjects *subjects)
+static int add_busiest(const Host *host, SampledJobs *jobs)
 {
 	const Process *process;
 	int r = 0;
 
-	while (r >= 0 && subjects->count < BUSIEST_JOBS && (process = busiest_left(host, subjects)))
-		r = subjects_add_tree(subjects, host, process->pid, false);
+	while (r >= 0 && jobs->count < BUSIEST_JOBS && (process = busiest_left(host, jobs)))
+		r = jobs_add_tree(jobs, host, process->pid, false);
 	return r;
 }
 
-static json_t *describe(const Subject *subject)
+static json_t *describe(const SampledJob *job)
 {
-	const Process *root = subject->root->process;
+	const Process *root = job->root->process;
 	json_t *runtimes = json_array();
 	const Runtime *runtime;
 
 	for (size_t i = 0; (runtime = runtime_at(i)); i++)
-		if (libraries_find(&subject->libraries, runtime))
+		if (libraries_find(&job->libraries, runtime))
 			json_array_append_new(runtimes, json_string(runtime->name));
 	return json_pack("{si so sO? so si si si so}", "pid", root->pid, "name",
-			 json_text(root->stat.name), "lease", json_get(subject->lease, "lease"),
-			 "cpus", json_id_set(&subject->cpus), "process_count",
-			 (int)subject->member_count, "thread_count", (int)subject->thread_count,
-			 "busy_threads", (int)subject->busy_count, "runtimes", runtimes);
+			 json_text(root->stat.name), "lease", json_get(job->lease, "lease"), "cpus",
+			 json_id_set(&job->cpus), "process_count", (int)job->member_count,
+			 "thread_count", (int)job->thread_count, "busy_threads",
+			 (int)job->busy_count, "runtimes", runtimes);
 }
 
 static int examine(const Host *host, pid_t pid, json_t *report)
 {
-	_cleanup_(subjects_clear) Subjects subjects = {};
-	int r = pid ? subjects_add_tree(&subjects, host, pid, true) : add_busiest(host, &subjects);
+	_cleanup_(jobs_clear) SampledJobs jobs = {};
+	int r = pid ? jobs_add_tree(&jobs, host, pid, true) : add_busiest(host, &jobs);
 
 	if (r < 0)
 		return r;
 	if (!pid && (json_object_set_new(report, "checks", json_array()) < 0 ||
 		     checks_run(host, NULL, report) < 0))
 		return -ENOMEM;
-	ARRAY_FOREACH(subject, subjects.items, subjects.count)
-		if (checks_run(host, subject, report) < 0 ||
-		    json_array_append_new(json_get(report, "jobs"), describe(subject)) < 0)
+	ARRAY_FOREACH(job, jobs.items, jobs.count)
+		if (checks_run(host, job, report) < 0 ||
+		    json_array_append_new(json_get(report, "jobs"), describe(job)) < 0)
 			return -ENOMEM;
 	return 0;
 }

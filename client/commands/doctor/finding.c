@@ -34,47 +34,47 @@ static const Check all_checks[] = {
 
 static const char *const fix_kind_names[] = { "advice", "command", "restart" };
 
-/* What stands behind a finding's streams. */
-typedef struct Draft {
+/* A finding, and the buffers of its streams. */
+typedef struct FindingText {
 	Finding finding;
 	char *evidence, *fix, *advice;
 	size_t sizes[3];
-} Draft;
+} FindingText;
 
-static void draft_clear(Draft *draft)
+static void finding_text_clear(FindingText *text)
 {
-	fclosep(&draft->finding.evidence);
-	fclosep(&draft->finding.fix);
-	fclosep(&draft->finding.advice);
-	free(draft->evidence);
-	free(draft->fix);
-	free(draft->advice);
+	fclosep(&text->finding.evidence);
+	fclosep(&text->finding.fix);
+	fclosep(&text->finding.advice);
+	free(text->evidence);
+	free(text->fix);
+	free(text->advice);
 }
 
 /* Returns 1 for a fault. */
-static int draft_write(Draft *draft, const Check *check, const Host *host, const Subject *subject)
+static int run_check(FindingText *text, const Check *check, const Host *host, const SampledJob *job)
 {
-	Finding *finding = &draft->finding;
+	Finding *finding = &text->finding;
 	bool found;
 
-	finding->evidence = open_memstream(&draft->evidence, &draft->sizes[0]);
-	finding->fix = open_memstream(&draft->fix, &draft->sizes[1]);
-	finding->advice = open_memstream(&draft->advice, &draft->sizes[2]);
+	finding->evidence = open_memstream(&text->evidence, &text->sizes[0]);
+	finding->fix = open_memstream(&text->fix, &text->sizes[1]);
+	finding->advice = open_memstream(&text->advice, &text->sizes[2]);
 	if (!finding->evidence || !finding->fix || !finding->advice)
 		return -ENOMEM;
-	found = subject ? check->of_job(subject, finding) : check->of_host(host, finding);
+	found = job ? check->of_job(job, finding) : check->of_host(host, finding);
 	if (fflush(finding->evidence) || fflush(finding->fix) || fflush(finding->advice))
 		return -ENOMEM;
 	return found;
 }
 
-static int add_finding(json_t *findings, const Check *check, const Draft *draft,
-		       const Subject *subject)
+static int add_finding(json_t *findings, const Check *check, const FindingText *text,
+		       const SampledJob *job)
 {
-	_cleanup_(freep) char *shown = text_escape(draft->fix);
-	/* What has to be escaped is no longer the command that was meant. */
-	FixKind kind = shown && streq(shown, draft->fix) ? draft->finding.kind : FIX_ADVICE;
-	double harm = (int)(100 * MIN(MAX(draft->finding.harm, 0), 1) + 0.5) / 100.0;
+	_cleanup_(freep) char *shown = text_escape(text->fix);
+	/* A command that needs escaping would not run as printed, so it counts as advice. */
+	FixKind kind = shown && streq(shown, text->fix) ? text->finding.kind : FIX_ADVICE;
+	double harm = (int)(100 * MIN(MAX(text->finding.harm, 0), 1) + 0.5) / 100.0;
 	size_t place = 0;
 
 	while (place < json_array_size(findings) &&
@@ -83,30 +83,30 @@ static int add_finding(json_t *findings, const Check *check, const Draft *draft,
 	return json_array_insert_new(
 		       findings, place,
 		       json_pack("{ss so? sf so so ss so?}", "id", check->id, "pid",
-				 subject ? json_integer(subject->root->process->pid) : NULL,
-				 "weight", harm, "evidence", json_text(draft->evidence), "fix",
-				 json_text(draft->fix), "fix_kind", fix_kind_names[kind], "advice",
-				 draft->advice[0] ? json_text(draft->advice) : NULL)) < 0
+				 job ? json_integer(job->root->process->pid) : NULL, "weight", harm,
+				 "evidence", json_text(text->evidence), "fix", json_text(text->fix),
+				 "fix_kind", fix_kind_names[kind], "advice",
+				 text->advice[0] ? json_text(text->advice) : NULL)) < 0
 		       ? -ENOMEM
 		       : 0;
 }
 
-int checks_run(const Host *host, const Subject *subject, json_t *report)
+int checks_run(const Host *host, const SampledJob *job, json_t *report)
 {
 	ARRAY_FOREACH(check, all_checks, ELEMENTSOF(all_checks)) {
-		_cleanup_(draft_clear) Draft draft = {};
+		_cleanup_(finding_text_clear) FindingText text = {};
 		int r;
 
-		if (subject ? !check->of_job : !check->of_host)
+		if (job ? !check->of_job : !check->of_host)
 			continue;
-		r = draft_write(&draft, check, host, subject);
-		if (r < 0 || (r > 0 && add_finding(json_get(report, "findings"), check, &draft,
-						   subject) < 0))
+		r = run_check(&text, check, host, job);
+		if (r < 0 ||
+		    (r > 0 && add_finding(json_get(report, "findings"), check, &text, job) < 0))
 			return -ENOMEM;
-		if (!subject &&
+		if (!job &&
 		    json_array_append_new(json_get(report, "checks"),
 					  json_pack("{ss sb so}", "id", check->id, "ok", !r,
-						    "evidence", json_text(draft.evidence))) < 0)
+						    "evidence", json_text(text.evidence))) < 0)
 			return -ENOMEM;
 	}
 	return 0;

@@ -10,7 +10,7 @@
 #define SYSTEM "/sys/devices/system"
 #define SAMPLE_TIME USEC_PER_SEC
 /* A service that hangs must not keep doctor from looking at the job. */
-#define DAEMON_PATIENCE "5s"
+#define DAEMON_TIMEOUT "5s"
 
 void host_note_unread(const Host *host, const char *format, ...)
 {
@@ -97,7 +97,7 @@ static void ask_daemon(Client *client, Host *host)
 	Error *error = &host->daemon_error, records_error = {};
 	int r;
 
-	(void)setenv("NUMAPIN_TIMEOUT", DAEMON_PATIENCE, false);
+	(void)setenv("NUMAPIN_TIMEOUT", DAEMON_TIMEOUT, false);
 	r = client_call(client, "GetTopology", NULL, &host->topology, error);
 	if (r >= 0 && json_get_boolean(host->topology, "simulated")) {
 		json_decref(TAKE_PTR(host->topology));
@@ -116,7 +116,7 @@ static void ask_daemon(Client *client, Host *host)
 		host_note_unread(host, "the records: %s", error_message(&records_error, r));
 }
 
-/* The first call leaves the counters, and the second what they have grown by. */
+/* The first call stores the counters, and the second their growth. */
 static void count_periods(Quota *quota)
 {
 	uint64_t periods, throttled;
@@ -144,7 +144,7 @@ static int join_quota(Host *host, const CgroupDirectory *directory, double cpus,
 	return pid_list_add(&added->pids, pid);
 }
 
-/* Any level can stall it: a looser quota further up may be used up by others. */
+/* A quota at any level can stall the process: others may use up a looser one further up. */
 static int find_quotas(Host *host, pid_t pid)
 {
 	CgroupDirectory directory;
@@ -162,10 +162,10 @@ static int find_quotas(Host *host, pid_t pid)
 
 int host_list_job(const Host *host, pid_t pid, bool named, PidList *list)
 {
-	const json_t *lease = members_find_lease(host->status, pid);
+	const json_t *lease = status_find_lease(host->status, pid);
 
 	if (lease && (!named || json_get_integer(lease, "pid") == pid))
-		return members_list(lease, list);
+		return status_list_members(lease, list);
 	return pid_list_add(list, pid);
 }
 
@@ -204,7 +204,7 @@ int host_observe(pid_t pid, Host **ret_host, Error *error)
 		return error_set(error, -EIO, "cannot watch the processes in /proc: %s",
 				 strerror(-r));
 	if (host->status)
-		members_refresh(&client, &host->status);
+		status_refresh(&client, &host->status);
 	if (!sample_find(&host->sample, 1) && getpid() != 1)
 		host_note_unread(host, "other users' processes: /proc hides them");
 	*ret_host = TAKE_PTR(host);

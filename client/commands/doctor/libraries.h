@@ -23,7 +23,7 @@ void libraries_clear(Libraries *libraries);
 
 const Library *libraries_find(const Libraries *libraries, const Runtime *runtime);
 
-/* That of the runtime which most likely owns the busy threads, or NULL. */
+/* The library of the runtime that most likely owns the busy threads, or NULL. */
 const Library *libraries_main(const Libraries *libraries);
 
 /* Whether this very version reads its runtime's variable. */

@@ -17,9 +17,9 @@ void say_nodes(FILE *stream, const IdSet *nodes)
 	fprintf(stream, "node%s %s", plural(id_set_count(nodes)), SHORT_LIST(nodes));
 }
 
-void say_how_to_size(FILE *stream, const Subject *subject, unsigned threads)
+void say_how_to_size(FILE *stream, const SampledJob *job, unsigned threads)
 {
-	const Library *library = libraries_main(&subject->libraries);
+	const Library *library = libraries_main(&job->libraries);
 	const Runtime *runtime = library ? library->runtime : NULL;
 
 	if (!runtime) {
@@ -67,18 +67,18 @@ void fix_by_taskset(Finding *finding, const PidList *pids, const IdSet *cpus)
 		sudo_for(pids->count ? pids->pids[0] : 0), ID_SET_TEXT(cpus));
 }
 
-void fix_by_repin(Finding *finding, const Subject *subject, const IdSet *cpus)
+void fix_by_repin(Finding *finding, const SampledJob *job, const IdSet *cpus)
 {
 	const Process *holder =
-		sample_find(&subject->host->sample, (pid_t)json_get_integer(subject->lease, "pid"));
-	pid_t pid = (holder ?: subject->root->process)->pid;
-	unsigned cores = host_count_cores(subject->host, cpus);
+		sample_find(&job->host->sample, (pid_t)json_get_integer(job->lease, "pid"));
+	pid_t pid = (holder ?: job->root->process)->pid;
+	unsigned cores = host_count_cores(job->host, cpus);
 
 	finding->kind = FIX_COMMAND;
 	/* No fix takes CPUs away, so one that needs --force is no tighter than the job is now. */
 	fprintf(finding->fix, "%snumapin repin %d --on-cpus %s%s%s", sudo_for(pid), pid,
 		ID_SET_TEXT(cpus), cores < id_set_count(cpus) ? " --smt" : "",
-		subject->busy_count > id_set_count(cpus) ? " --force" : "");
+		job->busy_count > id_set_count(cpus) ? " --force" : "");
 }
 
 static bool can_be_shown(const Words *words)
@@ -93,13 +93,12 @@ static bool can_be_shown(const Words *words)
 	return words->size > 0 && words->size <= COMMAND_LINE_MAX;
 }
 
-void fix_by_restart(Finding *finding, const Subject *subject)
+void fix_by_restart(Finding *finding, const SampledJob *job)
 {
 	_cleanup_(words_clear) Words words = {};
 
 	fputs(" --", finding->fix);
-	if (words_read(subject->root->process->pid, "cmdline", &words) < 0 ||
-	    !can_be_shown(&words)) {
+	if (words_read(job->root->process->pid, "cmdline", &words) < 0 || !can_be_shown(&words)) {
 		fputs(" COMMAND, with the job's own command", finding->fix);
 		return;
 	}

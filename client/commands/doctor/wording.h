@@ -8,7 +8,7 @@ void say_cpus(FILE *stream, const IdSet *cpus);
 void say_nodes(FILE *stream, const IdSet *nodes);
 
 /* How the job's runtime takes a count of `threads`, as a sentence. */
-void say_how_to_size(FILE *stream, const Subject *subject, unsigned threads);
+void say_how_to_size(FILE *stream, const SampledJob *job, unsigned threads);
 
 /* "sudo " where the caller needs it to act on a process, or with `pid` 0 on the host. */
 const char *sudo_for(pid_t pid);
@@ -17,7 +17,7 @@ const char *sudo_for(pid_t pid);
 void fix_by_taskset(Finding *finding, const PidList *pids, const IdSet *cpus);
 
 /* Moves the job, and its pages. */
-void fix_by_repin(Finding *finding, const Subject *subject, const IdSet *cpus);
+void fix_by_repin(Finding *finding, const SampledJob *job, const IdSet *cpus);
 
 /* Ends a fix that has begun with a launcher, such as "numapin run", with the job's own command. */
-void fix_by_restart(Finding *finding, const Subject *subject);
+void fix_by_restart(Finding *finding, const SampledJob *job);

@@ -182,7 +182,7 @@ static int apply(Invocation *call, NumactlOption option, const char *value, Erro
 		return segment_print_nodes(&call->segment, error);
 	case NUMACTL_VERIFY:
 		return verify(call, error);
-	default: /* It counts by having been seen. */
+	default: /* The other options act through `seen`. */
 		return 0;
 	}
 }
@@ -247,8 +247,7 @@ static int run_numactl(int argc, char **argv)
 
 	if (!is_meant_for_numactl(argc, argv)) {
 		note("no option \"%s\": numapin --help lists the commands, and numapin run -- "
-		     "COMMAND "
-		     "starts a job",
+		     "COMMAND starts a job",
 		     argv[1]);
 		return EXIT_USAGE;
 	}

@@ -30,8 +30,7 @@ bool node_policy_equal(const NodePolicy *a, const NodePolicy *b);
 /* The policy at an address, or with NULL the calling thread's. */
 int node_policy_get(void *address, NodePolicy *ret_policy);
 
-/* The node of the page at an address, which this faults in; with NULL, the next to interleave on.
- */
+/* The node of the page at an address, which this faults in. NULL: the next to interleave. */
 int node_policy_node_at(void *address);
 
 int node_policy_set(const NodePolicy *policy, Error *error);

@@ -33,13 +33,13 @@ static int take_sample(const json_t *status, Sample *sample)
 	int r;
 
 	json_array_foreach(json_get(status, "leases"), i, lease)
-		if (members_list(lease, &sample->roots) < 0)
+		if (status_list_members(lease, &sample->roots) < 0)
 			return -ENOMEM;
 	r = sample_begin(sample);
 	return r < 0 ? r : sample_finish(sample);
 }
 
-static void print_summary(const View *view)
+static void print_summary(const StatusView *view)
 {
 	IdSet free_cpus = json_get_id_set(view->status, "free_cpus");
 	const json_t *cores = json_get(view->topology, "cores"), *core;
@@ -66,7 +66,7 @@ static int print_view(Client *client, const json_t *topology, json_t **status)
 {
 	_cleanup_(sample_clear)
 		Sample sample = { .ignored = client->child, .duration = SAMPLE_TIME };
-	View view = { topology };
+	StatusView view = { topology };
 	int r;
 
 	if (!json_get_boolean(*status, "simulated")) {
@@ -75,7 +75,7 @@ static int print_view(Client *client, const json_t *topology, json_t **status)
 			warning("cannot read the load from /proc: %s", strerror(-r));
 		else
 			view.sample = &sample;
-		members_refresh(client, status);
+		status_refresh(client, status);
 	}
 	view.status = *status;
 	view.leases = json_get(*status, "leases");

@@ -37,18 +37,18 @@ static unsigned screen_width(void)
 	return MAX(columns, SCREEN_WIDTH);
 }
 
-static bool has_one_node(const View *view)
+static bool has_one_node(const StatusView *view)
 {
 	return json_array_size(json_get(view->topology, "nodes")) == 1;
 }
 
-static int find_activity(const View *view, const json_t *lease, uint64_t deadline,
+static int find_activity(const StatusView *view, const json_t *lease, uint64_t deadline,
 			 Activity *activity)
 {
 	_cleanup_(pid_list_clear) PidList members = {};
 	IdSet mems = json_get_id_set(lease, "mems");
 
-	if (view->sample && members_list(lease, &members) < 0)
+	if (view->sample && status_list_members(lease, &members) < 0)
 		return -ENOMEM;
 	ARRAY_FOREACH(pid, members.pids, members.count) {
 		const Process *process = sample_find(view->sample, *pid);
@@ -78,7 +78,7 @@ static void add_list(Table *table, const json_t *lease, const char *field, bool 
 		table_add(table, "%.*s,...", (int)strcspn(text, ","), text);
 }
 
-static void add_activity(Table *table, const View *view, const json_t *lease,
+static void add_activity(Table *table, const StatusView *view, const json_t *lease,
 			 const Activity *activity)
 {
 	int threads =
@@ -113,13 +113,13 @@ static void add_details(Table *table, const json_t *lease)
 	table_add(table, "%s", DURATION_TEXT(json_get_integer(lease, "age")));
 }
 
-static void add_row(Table *table, const View *view, size_t index, const Activity *activity,
+static void add_row(Table *table, const StatusView *view, size_t index, const Activity *activity,
 		    bool wide)
 {
 	const json_t *lease = json_array_get(view->leases, index);
 	bool running = streq(json_get_string(lease, "state"), "running");
 
-	table_add(table, "%c %s", lease_letter(index), json_get_string(lease, "lease"));
+	table_add(table, "%c %s", view_letter(index), json_get_string(lease, "lease"));
 	table_add(table, "%s", json_get_string(lease, running ? "kind" : "state"));
 	if (json_get(lease, "pid"))
 		table_add(table, "%d", (int)json_get_integer(lease, "pid"));
@@ -132,11 +132,11 @@ static void add_row(Table *table, const View *view, size_t index, const Activity
 	table_add(table, "%s", json_get_string(lease, "name"));
 }
 
-int print_jobs(const View *view)
+int print_jobs(const StatusView *view)
 {
 	size_t count = json_array_size(view->leases);
 	uint64_t deadline = now_usec() + PAGES_TIME_LIMIT;
-	_cleanup_(table_clear) Table table = { .width = screen_width(), .row_style = lease_colour };
+	_cleanup_(table_clear) Table table = { .width = screen_width(), .row_style = view_colour };
 	bool wide = table.width >= WIDE_SCREEN;
 
 	if (count == 0)

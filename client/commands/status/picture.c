@@ -1,4 +1,4 @@
-/* The cores and the nodes' memory. Letters say all that colours do. */
+/* The cores and the memory of the nodes. The letters alone say everything, without colour. */
 #include <ctype.h>
 
 #include "client/commands/status/view.h"
@@ -34,33 +34,33 @@ typedef struct Holder {
 	unsigned count;
 } Holder;
 
-typedef struct Painter {
-	const View *view;
+typedef struct CoreMap {
+	const StatusView *view;
 	IdSet reserved;
 	Holder holders[ID_SET_SIZE]; /* by CPU */
-} Painter;
+} CoreMap;
 
-char lease_letter(size_t index)
+char view_letter(size_t index)
 {
 	return (char)('A' + index % 26);
 }
 
-const char *lease_colour(size_t index)
+const char *view_colour(size_t index)
 {
 	return palette[index % ELEMENTSOF(palette)][SHADE_SOME];
 }
 
-/* A nested lease, which comes after its parent, covers it. Other overlaps are sharing. */
-static void find_holders(Painter *painter)
+/* A nested lease is listed after its parent, and hides it. Any other overlap is sharing. */
+static void find_holders(CoreMap *map)
 {
-	const json_t *leases = painter->view->leases, *lease;
+	const json_t *leases = map->view->leases, *lease;
 	size_t i;
 
 	json_array_foreach(leases, i, lease) {
 		IdSet cpus = json_get_id_set(lease, "cpus");
 
 		ID_SET_FOREACH(cpu, &cpus) {
-			Holder *holder = &painter->holders[cpu];
+			Holder *holder = &map->holders[cpu];
 			const json_t *other = json_array_get(leases, holder->lease);
 
 			if (!holder->count || !streq(json_get_string(lease, "parent"),
@@ -71,12 +71,12 @@ static void find_holders(Painter *painter)
 	}
 }
 
-static Holder core_holder(const Painter *painter, const IdSet *cpus)
+static Holder core_holder(const CoreMap *map, const IdSet *cpus)
 {
 	Holder found = {};
 
 	ID_SET_FOREACH(cpu, cpus) {
-		Holder holder = painter->holders[cpu];
+		Holder holder = map->holders[cpu];
 
 		if (holder.count && (holder.count > found.count || holder.lease > found.lease))
 			found = (Holder){ holder.lease, MAX(holder.count, found.count) };
@@ -84,9 +84,9 @@ static Holder core_holder(const Painter *painter, const IdSet *cpus)
 	return found;
 }
 
-static Shade core_shade(const Painter *painter, const IdSet *cpus)
+static Shade core_shade(const CoreMap *map, const IdSet *cpus)
 {
-	double load = painter->view->sample ? sample_peak_load(painter->view->sample, cpus) : 0;
+	double load = map->view->sample ? sample_peak_load(map->view->sample, cpus) : 0;
 
 	return load >= BUSY_LOAD ? SHADE_BUSY : load > IDLE_LOAD ? SHADE_SOME : SHADE_IDLE;
 }
@@ -95,24 +95,24 @@ static Mark mark_core(const json_t *core, const void *userdata)
 {
 	static const Mark unleased[] = { { '.', STYLE_DIM }, { ':' }, { '#', STYLE_BOLD } };
 	static const Mark shared[] = { { '+' }, { '*', STYLE_BOLD }, { '*', "\033[7m" } };
-	const Painter *painter = userdata;
+	const CoreMap *map = userdata;
 	IdSet cpus = json_get_id_set(core, "cpus");
-	Holder holder = core_holder(painter, &cpus);
-	Shade shade = core_shade(painter, &cpus);
-	char letter = lease_letter(holder.lease);
+	Holder holder = core_holder(map, &cpus);
+	Shade shade = core_shade(map, &cpus);
+	char letter = view_letter(holder.lease);
 
 	if (holder.count > 1)
 		return shared[shade];
 	if (holder.count == 1)
 		return (Mark){ (char)(shade == SHADE_IDLE ? tolower(letter) : letter),
 			       palette[holder.lease % ELEMENTSOF(palette)][shade] };
-	if (id_set_overlaps(&cpus, &painter->reserved))
+	if (id_set_overlaps(&cpus, &map->reserved))
 		return (Mark){ '-', unleased[shade].style };
 	return unleased[shade];
 }
 
-/* Only what the drawing holds. */
-static void print_legend(const Painter *painter)
+/* The legend names only the marks that the drawing has. */
+static void print_legend(const CoreMap *map)
 {
 	static const struct {
 		const char *letters, *text;
@@ -126,8 +126,8 @@ static void print_legend(const Painter *painter)
 	char seen[UCHAR_MAX + 1] = "";
 	size_t i, column = 0;
 
-	json_array_foreach(json_get(painter->view->topology, "cores"), i, core) {
-		char letter = mark_core(core, painter).letter;
+	json_array_foreach(json_get(map->view->topology, "cores"), i, core) {
+		char letter = mark_core(core, map).letter;
 
 		letter = isupper(letter) ? 'A' : islower(letter) ? 'a' : letter;
 		if (!strchr(seen, letter))
@@ -146,17 +146,17 @@ static void print_legend(const Painter *painter)
 	printf("%s\n", style(STYLE_RESET));
 }
 
-void print_cores(const View *view)
+void print_cores(const StatusView *view)
 {
-	Painter painter = { view, json_get_id_set(view->status, "reserved_cpus") };
+	CoreMap map = { view, json_get_id_set(view->status, "reserved_cpus") };
 
-	find_holders(&painter);
-	draw_machine(view->topology, mark_core, &painter);
-	print_legend(&painter);
+	find_holders(&map);
+	draw_machine(view->topology, mark_core, &map);
+	print_legend(&map);
 }
 
 /* A nested lease's memory is part of its parent's. */
-static uint64_t booked_on(const View *view, int node)
+static uint64_t booked_on(const StatusView *view, int node)
 {
 	const json_t *lease;
 	uint64_t bytes = 0;
@@ -171,7 +171,7 @@ static uint64_t booked_on(const View *view, int node)
 	return bytes;
 }
 
-void print_memory(const View *view)
+void print_memory(const StatusView *view)
 {
 	_cleanup_(table_clear) Table table = { "NODE\tMEMORY\t>USED\t>AVAILABLE\t>BOOKED" };
 	const json_t *node;

@@ -4,16 +4,16 @@
 #include "client/observe/sample.h"
 #include "lib/json.h"
 
-typedef struct View {
+typedef struct StatusView {
 	const json_t *topology, *status; /* the replies of GetTopology and GetStatus */
 	const json_t *leases;
 	const Sample *sample; /* NULL for a simulated machine */
-} View;
+} StatusView;
 
-/* By a lease's index. Both start again when they run out. */
-char lease_letter(size_t index);
-const char *lease_colour(size_t index);
+/* A lease's letter and colour, by its index. Both start again when they run out. */
+char view_letter(size_t index);
+const char *view_colour(size_t index);
 
-void print_cores(const View *view);
-void print_memory(const View *view);
-int print_jobs(const View *view);
+void print_cores(const StatusView *view);
+void print_memory(const StatusView *view);
+int print_jobs(const StatusView *view);

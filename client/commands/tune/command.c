@@ -16,12 +16,12 @@ static void tune_clear(Tune *tune)
 	free(tune->trials);
 	journal_close(&tune->journal);
 	search_clear(&tune->search);
-	arena_clear(&tune->arena);
+	tune_lease_clear(&tune->lease);
 	tune_options_clear(&tune->options);
 }
 
-/* What run would do without a profile, in the arena. */
-static int ask_planner(const Tune *tune, Dtype dtype, Recipe *ret_recipe, bool *ret_measured,
+/* What run would choose without a profile, inside the tune's lease. */
+static int ask_planner(const Tune *tune, Dtype dtype, RunConfig *ret_config, bool *ret_measured,
 		       Error *error)
 {
 	_cleanup_(json_decrefp) json_t *reply = NULL;
@@ -33,15 +33,15 @@ static int ask_planner(const Tune *tune, Dtype dtype, Recipe *ret_recipe, bool *
 	request.goal = request.goal ?: GOAL_LATENCY;
 	request.on_cpus = (IdSet){};
 	request.memory = 0;
-	r = arena_plan(&tune->arena, &request, 0, &reply, error);
+	r = tune_lease_plan(&tune->lease, &request, 0, &reply, error);
 	if (r == -ERANGE)
 		return error_set(error, -EBUSY, "no room to tune that: only %u core%s free",
-				 tune->arena.cores, tune->arena.cores == 1 ? " is" : "s are");
+				 tune->lease.cores, tune->lease.cores == 1 ? " is" : "s are");
 	if (r < 0)
 		return r;
 	placements = json_get(reply, "placements");
 	first = json_array_get(placements, 0);
-	*ret_recipe = (Recipe){
+	*ret_config = (RunConfig){
 		.cores = json_get_integer(first, "cores") -
 			 MIN(request.spare, json_get_integer(first, "cores") - 1),
 		.instances = json_array_size(placements),
@@ -56,16 +56,16 @@ static int seed_search(Tune *tune, Error *error)
 	const Request *request = &tune->space.request;
 	Dtype dtype = request->dtype ?: DTYPE_FP32;
 	bool measured = false;
-	Recipe recipe = {};
+	RunConfig config = {};
 	int r;
 
-	r = ask_planner(tune, dtype, &recipe, &measured, error);
+	r = ask_planner(tune, dtype, &config, &measured, error);
 	if (measured)
-		tune->probed = recipe;
+		tune->probed = config;
 	for (unsigned i = 0; r >= 0 && i < tune->search.space.values[AXIS_DTYPE]; i++) {
 		if (dtype == DTYPE_AUTO)
-			r = ask_planner(tune, DTYPE_FP32 + i, &recipe, &measured, error);
-		tune->search.space.seeds[i] = recipe.cores / request_workers(request);
+			r = ask_planner(tune, DTYPE_FP32 + i, &config, &measured, error);
+		tune->search.space.seeds[i] = config.cores / request_workers(request);
 	}
 	return r;
 }
@@ -81,7 +81,7 @@ static uint64_t hash_version(uint64_t hash, const char *path)
 	return hash_text(hash, text);
 }
 
-/* Any other file on the command line may be one that the trials write. */
+/* Only scripts count for the journal: another file may be one that the trials write. */
 static bool is_script(const char *word)
 {
 	static const char *const endings[] = { ".py", ".sh", ".jl", ".js", ".pl", ".rb", ".R" };
@@ -108,8 +108,8 @@ static uint64_t journal_key(const Tune *tune)
 	request = request_to_json(&unnamed);
 	text = json_dumps(request, JSON_COMPACT);
 	snprintf(facts, sizeof(facts), "%s %s %u %u %u", options->identity.command_key,
-		 tune->arena.fingerprint, tune->arena.cores, tune->arena.siblings,
-		 tune->arena.nodes.count);
+		 tune->lease.fingerprint, tune->lease.cores, tune->lease.siblings,
+		 tune->lease.nodes.count);
 	hash = hash_version(hash_text(hash_text(0, facts), text ?: ""), options->identity.program);
 	for (char **word = options->arguments->words + 1; *word; word++)
 		if (is_script(*word))
@@ -130,11 +130,11 @@ static int prepare(const Arguments *arguments, Tune *tune, Error *error)
 
 	if (r < 0)
 		return r;
-	r = arena_take(&arguments->request, !arguments_get(arguments, "no-probe"), &tune->arena,
-		       error);
+	r = tune_lease_take(&arguments->request, !arguments_get(arguments, "no-probe"),
+			    &tune->lease, error);
 	if (r < 0)
 		return r;
-	tune->search.space = space_complete(&tune->space, &arguments->request, &tune->arena);
+	tune->search.space = space_complete(&tune->space, &arguments->request, &tune->lease);
 	r = seed_search(tune, error);
 	if (r < 0)
 		return r;
@@ -162,7 +162,7 @@ static void name_profile(const Tune *tune, char name[static PROFILE_NAME_MAX])
 			*c = '_';
 }
 
-/* The nearest that leases come to it: copies split the cores, and memory goes where it is used. */
+/* Fits the plain command to leases: its copies split the cores, and its memory is local. */
 static void fit_plain(json_t *profile)
 {
 	json_int_t cores =
@@ -218,7 +218,7 @@ static bool write_file(const Tune *tune, const char *option, void (*write)(const
 	return false;
 }
 
-/* Whatever the end was, all that has been measured is shown. */
+/* Shows all that has been measured, however the tune ended. */
 static bool report(const Tune *tune)
 {
 	bool written = write_file(tune, "csv", tune_write_csv);
@@ -244,7 +244,7 @@ static int explain_no_winner(const Tune *tune, Error *error)
 	return -ENODATA;
 }
 
-/* By the signal itself, so that a shell's loop around it stops too. */
+/* The tune dies of the signal itself, so that a shell loop around it stops too. */
 static int end_interrupted(const Tune *tune)
 {
 	note("interrupted after %zu trial%s%s", tune->trial_count, plural(tune->trial_count),

@@ -14,7 +14,7 @@ static json_t *text_if_any(const char *text)
 	return json_text(text[0] ? text : NULL);
 }
 
-static json_t *trial_to_json(const Tune *tune, const Trial *trial)
+static json_t *trial_to_json(const Tune *tune, const TuneTrial *trial)
 {
 	json_t *object = space_describe(&tune->space, &trial->setting);
 	bool ok = trial->speed > 0, split = ok && tune->options.ready;
@@ -35,7 +35,7 @@ static json_t *trial_to_json(const Tune *tune, const Trial *trial)
 
 static json_t *probe_to_json(const Tune *tune)
 {
-	const Recipe *probed = &tune->probed;
+	const RunConfig *probed = &tune->probed;
 	double ratio;
 
 	if (!probed->cores)
@@ -47,7 +47,7 @@ static json_t *probe_to_json(const Tune *tune)
 
 json_t *tune_to_json(const Tune *tune)
 {
-	const Search *search = &tune->search;
+	const TuneSearch *search = &tune->search;
 	bool known = search->winner && search->verdict != VERDICT_UNCONFIRMED;
 	json_t *trials = json_array();
 

@@ -86,12 +86,12 @@ void journal_close(Journal *journal)
 	if (journal->stream)
 		fclose(journal->stream);
 	json_decref(journal->earlier);
-	/* It goes only when it is empty. */
+	/* The folder is removed only when it is empty. */
 	if (journal->folder[0])
 		(void)rmdir(journal->folder);
 }
 
-static json_t *setting_text(const Trial *trial)
+static json_t *setting_text(const TuneTrial *trial)
 {
 	char text[4 * AXES_MAX + 32] = "";
 
@@ -102,7 +102,7 @@ static json_t *setting_text(const Trial *trial)
 	return json_string(text);
 }
 
-bool journal_recall(Journal *journal, Trial *trial)
+bool journal_recall(Journal *journal, TuneTrial *trial)
 {
 	_cleanup_(json_decrefp) json_t *wanted = setting_text(trial);
 	const json_t *entry;
@@ -124,14 +124,14 @@ bool journal_recall(Journal *journal, Trial *trial)
 	return false;
 }
 
-void journal_name_log(const Journal *journal, Trial *trial)
+void journal_name_log(const Journal *journal, TuneTrial *trial)
 {
 	if (journal->folder[0])
 		snprintf(trial->log, sizeof(trial->log), "%s/trial-%u.log", journal->folder,
 			 journal->count + 1);
 }
 
-void journal_add(Journal *journal, const Trial *trial)
+void journal_add(Journal *journal, const TuneTrial *trial)
 {
 	_cleanup_(json_decrefp) json_t *entry = json_pack(
 		"{so sf sf sf ss so so}", "setting", setting_text(trial), "speed", trial->speed,

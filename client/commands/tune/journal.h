@@ -11,18 +11,18 @@ typedef struct Journal {
 } Journal;
 
 /*
- * Opens that of the tune that `key` names, and with `fresh` empties it. It never stops a tune:
- * where the state folder is no use it warns, and keeps only the output, in a temporary folder.
+ * Opens the journal of the tune that `key` names, and with `fresh` empties it. Where the state
+ * folder cannot be used it warns, and keeps only the output, in a temporary folder.
  */
 void journal_open(Journal *journal, uint64_t key, bool fresh);
 void journal_close(Journal *journal);
 
 /* Fills in the result of an earlier trial with this one's setting, if one is left. */
-bool journal_recall(Journal *journal, Trial *trial);
+bool journal_recall(Journal *journal, TuneTrial *trial);
 
 /* Sets where the next trial's output goes if it fails. */
-void journal_name_log(const Journal *journal, Trial *trial);
-void journal_add(Journal *journal, const Trial *trial);
+void journal_name_log(const Journal *journal, TuneTrial *trial);
+void journal_add(Journal *journal, const TuneTrial *trial);
 
 /* The tune is over, so the next one starts anew. The failures' output stays until then. */
 void journal_finish(Journal *journal);

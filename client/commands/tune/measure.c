@@ -8,9 +8,9 @@
 #include "lib/clock.h"
 #include "lib/text.h"
 
-/* Without --trial-timeout: the first may load a model from far away, and later ones may not. */
-#define PATIENCE_LEAST (60 * USEC_PER_SEC)
-#define PATIENCE_FACTOR 10
+/* Without --trial-timeout, a limit follows the slowest trial. The first may fetch a model. */
+#define TIMEOUT_LEAST (60 * USEC_PER_SEC)
+#define TIMEOUT_FACTOR 10
 
 static uint64_t time_left(const Tune *tune)
 {
@@ -19,18 +19,18 @@ static uint64_t time_left(const Tune *tune)
 	return tune->options.time_limit - MIN(used, tune->options.time_limit);
 }
 
-/* Of those that worked, in microseconds. */
-static Sample durations(const Tune *tune)
+/* The durations of the trials that worked, in microseconds. */
+static Statistics durations(const Tune *tune)
 {
-	Sample sample = {};
+	Statistics statistics = {};
 
 	ARRAY_FOREACH(trial, tune->trials, tune->trial_count)
 		if (trial->speed > 0)
-			sample_add(&sample, trial->seconds * USEC_PER_SEC);
-	return sample;
+			statistics_add(&statistics, trial->seconds * USEC_PER_SEC);
+	return statistics;
 }
 
-static unsigned room(void *userdata)
+static unsigned trials_left(void *userdata)
 {
 	const Tune *tune = userdata;
 	unsigned left = tune->options.max_trials - tune->search.trials;
@@ -39,30 +39,30 @@ static unsigned room(void *userdata)
 	return (unsigned)MIN(fitting + (double)json_array_size(tune->journal.earlier), left);
 }
 
-static unsigned cost(const Setting *setting, void *userdata)
+static unsigned cost(const TuneSetting *setting, void *userdata)
 {
 	const Tune *tune = userdata;
-	Recipe recipe = space_recipe(&tune->space, setting);
+	RunConfig config = space_config(&tune->space, setting);
 
-	return recipe.cores * (recipe.plain ? 1 : recipe.instances);
+	return config.cores * (config.plain ? 1 : config.instances);
 }
 
-static uint64_t patience(const Tune *tune)
+static uint64_t trial_timeout(const Tune *tune)
 {
-	Sample took = durations(tune);
+	Statistics took = durations(tune);
 
 	if (tune->options.trial_timeout)
 		return tune->options.trial_timeout;
 	if (took.count == 0)
 		return tune->options.time_limit / 2;
-	return MAX((uint64_t)(PATIENCE_FACTOR * took.highest),
-		   MIN(PATIENCE_LEAST, tune->options.time_limit / 4));
+	return MAX((uint64_t)(TIMEOUT_FACTOR * took.highest),
+		   MIN(TIMEOUT_LEAST, tune->options.time_limit / 4));
 }
 
 static void show_progress(Tune *tune, const json_t *profile)
 {
 	unsigned done = tune->search.trials;
-	unsigned left = MAX(MIN(tune->search.planned - done, room(tune)), 1U);
+	unsigned left = MAX(MIN(tune->search.planned - done, trials_left(tune)), 1U);
 	uint64_t seconds = (uint64_t)(durations(tune).mean * left / USEC_PER_SEC) + 1;
 	char estimate[64] = "";
 
@@ -74,42 +74,43 @@ static void show_progress(Tune *tune, const json_t *profile)
 }
 
 /* Copies of the whole lease, which differ only in what {instance} stands for. */
-static json_t *plain_placements(const Tune *tune, const Recipe *recipe)
+static json_t *plain_placements(const Tune *tune, const RunConfig *config)
 {
 	json_t *placements = json_array();
 
-	for (unsigned i = 0; i < recipe->instances; i++) {
-		json_t *placement = json_deep_copy(tune->arena.placement);
+	for (unsigned i = 0; i < config->instances; i++) {
+		json_t *placement = json_deep_copy(tune->lease.placement);
 		json_t *env = json_get(placement, "env");
 
 		json_object_set_new(env, "NUMAPIN_INSTANCE", json_sprintf("%u", i));
-		json_object_set_new(env, "NUMAPIN_THREADS", json_sprintf("%u", recipe->threads));
-		json_object_set_new(env, "NUMAPIN_DTYPE", json_string(dtype_names[recipe->dtype]));
+		json_object_set_new(env, "NUMAPIN_THREADS", json_sprintf("%u", config->threads));
+		json_object_set_new(env, "NUMAPIN_DTYPE", json_string(dtype_names[config->dtype]));
 		json_array_append_new(placements, placement);
 	}
 	return placements;
 }
 
-static int place(const Tune *tune, Trial *trial, json_t **ret_placements, Error *error)
+static int place(const Tune *tune, TuneTrial *trial, json_t **ret_placements, Error *error)
 {
 	_cleanup_(json_decrefp) json_t *reply = NULL;
-	Recipe recipe = space_recipe(&tune->space, &trial->setting);
-	Request request = space_request(&tune->space, &recipe);
-	int r = recipe.plain ? 0 : arena_plan(&tune->arena, &request, recipe.nodes, &reply, error);
+	RunConfig config = space_config(&tune->space, &trial->setting);
+	Request request = space_request(&tune->space, &config);
+	int r = config.plain ? 0
+			     : tune_lease_plan(&tune->lease, &request, config.nodes, &reply, error);
 	json_t *placements, *placement;
 	IdSet cpus = {};
 	size_t index;
 
 	if (r < 0)
 		return r;
-	placements = recipe.plain ? plain_placements(tune, &recipe)
+	placements = config.plain ? plain_placements(tune, &config)
 				  : json_incref(json_get(reply, "placements"));
 	json_array_foreach(placements, index, placement) {
 		IdSet own = json_get_id_set(placement, "cpus");
 
 		id_set_unite(&cpus, &own);
 		json_object_set(json_get(placement, "env"), "NUMAPIN_LEASE",
-				json_get(tune->arena.placement, "lease"));
+				json_get(tune->lease.placement, "lease"));
 	}
 	text_append(trial->cpus, sizeof(trial->cpus), "%s", ID_SET_TEXT(&cpus));
 	*ret_placements = placements;
@@ -132,10 +133,10 @@ static int await(Tune *tune, pid_t supervisor)
 }
 
 /* The supervisor is out of the terminal's reach, and clears up even if this process is killed. */
-static int supervise(Tune *tune, const TrialOrder *order, Trial *trial)
+static int supervise(Tune *tune, const TrialSpec *spec, TuneTrial *trial)
 {
-	Trial *shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE,
-			     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	TuneTrial *shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE,
+				 MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	pid_t parent = getpid(), supervisor;
 	int r = 0;
 
@@ -147,12 +148,12 @@ static int supervise(Tune *tune, const TrialOrder *order, Trial *trial)
 	if (supervisor == 0) {
 		if (setsid() < 0 || prctl(PR_SET_PDEATHSIG, SIGTERM) < 0 || getppid() != parent)
 			_exit(EXIT_FAILURE);
-		trial_supervise(order, shared);
+		trial_supervise(spec, shared);
 		_exit(EXIT_SUCCESS);
 	}
 	if (supervisor < 0)
 		r = error_set(&tune->failure, -errno, "cannot start a trial: %m");
-	show_progress(tune, order->profile);
+	show_progress(tune, spec->profile);
 	if (r == 0 && await(tune, supervisor) != 0)
 		r = error_set(&tune->failure, -EIO,
 			      "the process that watches the trial was killed");
@@ -161,12 +162,12 @@ static int supervise(Tune *tune, const TrialOrder *order, Trial *trial)
 	return r;
 }
 
-static int run_trial(Tune *tune, Trial *trial)
+static int run_trial(Tune *tune, TuneTrial *trial)
 {
 	_cleanup_(json_decrefp) json_t *profile = space_describe(&tune->space, &trial->setting),
 				       *placements = NULL;
-	uint64_t timeout = MIN(patience(tune), time_left(tune));
-	bool last = timeout < patience(tune);
+	uint64_t timeout = MIN(trial_timeout(tune), time_left(tune));
+	bool last = timeout < trial_timeout(tune);
 	int r = place(tune, trial, &placements, &tune->failure);
 
 	if (r == -ERANGE) {
@@ -176,15 +177,14 @@ static int run_trial(Tune *tune, Trial *trial)
 	if (r < 0)
 		return r;
 	journal_name_log(&tune->journal, trial);
-	r = supervise(
-		tune,
-		&(TrialOrder){ &tune->options, placements, profile, timeout, &tune->old_mask },
-		trial);
+	r = supervise(tune,
+		      &(TrialSpec){ &tune->options, placements, profile, timeout, &tune->old_mask },
+		      trial);
 	if (r < 0 || trial->speed > 0)
 		return r;
 	if (tune->signal)
 		return -EINTR;
-	/* That the tune's own time is up says nothing against the setting. */
+	/* A trial that the tune's time limit cut short is no failure of its setting. */
 	if (trial->timed_out && last)
 		return -ETIME;
 	note("trial %zu (%s) failed: %s%s%s", tune->trial_count + 1, PROFILE_TEXT(profile),
@@ -192,9 +192,9 @@ static int run_trial(Tune *tune, Trial *trial)
 	return 0;
 }
 
-static int measure(const Setting *setting, bool confirming, double *ret_speed, void *userdata)
+static int measure(const TuneSetting *setting, bool confirming, double *ret_speed, void *userdata)
 {
-	Trial trial = { .setting = *setting, .confirming = confirming };
+	TuneTrial trial = { .setting = *setting, .confirming = confirming };
 	Tune *tune = userdata;
 
 	if (!ARRAY_GROW(tune->trials, tune->trial_count))
@@ -230,7 +230,7 @@ int tune_measure(Tune *tune, Error *error)
 	int r;
 
 	hold_signals(tune);
-	tune->search.driver = (SearchDriver){ measure, room, cost, tune };
+	tune->search.driver = (SearchDriver){ measure, trials_left, cost, tune };
 	r = search_run(&tune->search);
 	progress_end();
 	if (r == -ETIME)

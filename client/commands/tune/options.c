@@ -40,7 +40,7 @@ static int read_pattern(const Arguments *arguments, const char *name, regex_t **
 		return 0;
 	if (!text[0])
 		return error_set(error, -EINVAL, "--%s needs a pattern", name);
-	/* It would quietly stand for the letter. */
+	/* regcomp() would quietly read \d as the letter d. */
 	for (const char *c = text; (c = strchr(c, '\\')) && c[1]; c += 2)
 		if (c[1] == 'd')
 			return error_set(
@@ -189,7 +189,7 @@ static int read_command(const Arguments *arguments, TuneOptions *options, Error 
 	return fclose(stream) == 0 ? 0 : -ENOMEM;
 }
 
-/* Now, and not after an hour of trials. */
+/* An output file is checked now, and not after an hour of trials. */
 static int check_writable(const char *path, Error *error)
 {
 	char copy[PATH_MAX];

@@ -64,9 +64,9 @@ static double y_of(const Plot *plot, double speed)
 	return BOTTOM - (BOTTOM - TOP) * exp(speed - plot->unit) / plot->top;
 }
 
-static Recipe recipe_of(const Plot *plot, const Candidate *candidate)
+static RunConfig config_of(const Plot *plot, const Candidate *candidate)
 {
-	return space_recipe(&plot->tune->space, &candidate->setting);
+	return space_config(&plot->tune->space, &candidate->setting);
 }
 
 /* The least of 1, 2, 5, 10, 20 and so on, times `step`, that covers the range in a few steps. */
@@ -79,15 +79,15 @@ static double round_step(double range, double step, unsigned steps)
 
 static void find_scales(Plot *plot)
 {
-	const Search *search = &plot->tune->search;
-	Sample means = {}, peaks = {};
+	const TuneSearch *search = &plot->tune->search;
+	Statistics means = {}, peaks = {};
 
 	ARRAY_FOREACH(candidate, search->candidates, search->count) {
 		if (candidate_may_lead(candidate))
-			plot->cores = MAX(plot->cores, recipe_of(plot, candidate).cores);
+			plot->cores = MAX(plot->cores, config_of(plot, candidate).cores);
 		if (candidate_works(candidate)) {
-			sample_add(&means, candidate->speed.mean);
-			sample_add(&peaks, candidate->speed.highest);
+			statistics_add(&means, candidate->speed.mean);
+			statistics_add(&peaks, candidate->speed.highest);
 		}
 	}
 	plot->plain = candidate_works(search->candidates) ? search->candidates : NULL;
@@ -125,7 +125,7 @@ static void draw_axes(const Plot *plot)
 
 static void draw_plain(const Plot *plot)
 {
-	const Sample *speed = &plot->plain->speed;
+	const Statistics *speed = &plot->plain->speed;
 
 	fprintf(plot->stream,
 		"<path d='M%g %.1fH%gV%.1fH%gz' fill='" FAINT "' opacity='.12'/>\n"
@@ -136,12 +136,12 @@ static void draw_plain(const Plot *plot)
 
 static const Candidate *fastest_at(const Plot *plot, Dtype dtype, unsigned size)
 {
-	const Search *search = &plot->tune->search;
+	const TuneSearch *search = &plot->tune->search;
 	const Candidate *best = NULL;
 
 	ARRAY_FOREACH(candidate, search->candidates, search->count)
 		if (candidate_may_lead(candidate) && candidate->setting.size == size &&
-		    recipe_of(plot, candidate).dtype == dtype &&
+		    config_of(plot, candidate).dtype == dtype &&
 		    (!best || candidate->speed.mean > best->speed.mean))
 			best = candidate;
 	return best;
@@ -152,7 +152,7 @@ static double x_of_candidate(const Plot *plot, const Candidate *candidate)
 {
 	double shift = plot->tune->search.space.values[AXIS_DTYPE] > 1 ? 3 : 0;
 
-	return x_of(plot, recipe_of(plot, candidate).cores) +
+	return x_of(plot, config_of(plot, candidate).cores) +
 	       (candidate->setting.choice[AXIS_DTYPE] ? shift : -shift);
 }
 
@@ -172,7 +172,7 @@ static void draw_curve(const Plot *plot, Dtype dtype)
 
 static void draw_point(const Plot *plot, const Candidate *candidate)
 {
-	Dtype dtype = recipe_of(plot, candidate).dtype;
+	Dtype dtype = config_of(plot, candidate).dtype;
 	bool on_curve = fastest_at(plot, dtype, candidate->setting.size) == candidate;
 	double x = x_of_candidate(plot, candidate), y = y_of(plot, candidate->speed.mean);
 
@@ -236,8 +236,7 @@ void tune_write_plot(const Tune *tune, FILE *stream)
 	fprintf(stream,
 		"<?xml version='1.0' encoding='UTF-8'?>\n"
 		"<svg xmlns='http://www.w3.org/2000/svg' width='%d' height='%d' viewBox='0 0 %d "
-		"%d' "
-		"font-family='sans-serif' font-size='12' fill='" INK "'>\n<title>",
+		"%d' font-family='sans-serif' font-size='12' fill='" INK "'>\n<title>",
 		WIDTH, HEIGHT, WIDTH, HEIGHT);
 	write_text(stream, tune->options.command_line, SIZE_MAX);
 	fputs("</title>\n<rect width='100%' height='100%' fill='#fff'/>\n", stream);

@@ -20,7 +20,7 @@ static int by_speed(const void *left, const void *right)
 	return (a->speed.mean < b->speed.mean) - (a->speed.mean > b->speed.mean);
 }
 
-char *tune_format_setting(const Tune *tune, const Setting *setting,
+char *tune_format_setting(const Tune *tune, const TuneSetting *setting,
 			  char buffer[static PROFILE_TEXT_MAX])
 {
 	_cleanup_(json_decrefp) json_t *profile = space_describe(&tune->space, setting);
@@ -30,13 +30,13 @@ char *tune_format_setting(const Tune *tune, const Setting *setting,
 
 static void add_phases(const Tune *tune, const Candidate *candidate, Table *table)
 {
-	Sample startup = {}, work = {};
+	Statistics startup = {}, work = {};
 
 	ARRAY_FOREACH(trial, tune->trials, tune->trial_count)
 		if (trial->speed > 0 &&
-		    memcmp(&trial->setting, &candidate->setting, sizeof(Setting)) == 0) {
-			sample_add(&startup, trial->startup);
-			sample_add(&work, trial->seconds - trial->startup);
+		    memcmp(&trial->setting, &candidate->setting, sizeof(TuneSetting)) == 0) {
+			statistics_add(&startup, trial->startup);
+			statistics_add(&work, trial->seconds - trial->startup);
 		}
 	table_add(table, startup.count ? "%.3f s" : "-", startup.mean);
 	table_add(table, work.count ? "%.3f s" : "-", work.mean);
@@ -44,7 +44,7 @@ static void add_phases(const Tune *tune, const Candidate *candidate, Table *tabl
 
 static void add_row(const Tune *tune, const Candidate *candidate, double fastest, Table *table)
 {
-	const Sample *speed = &candidate->speed;
+	const Statistics *speed = &candidate->speed;
 	bool works = candidate_works(candidate);
 	double value = tune_value(tune, speed_of(candidate));
 
@@ -89,7 +89,7 @@ static void print_ranking(const Tune *tune)
 
 static void print_verdict(const Tune *tune)
 {
-	const Search *search = &tune->search;
+	const TuneSearch *search = &tune->search;
 
 	printf("\n%sBest: ", style(STYLE_BOLD));
 	text_print(stdout, SETTING_TEXT(tune, &search->winner->setting));
@@ -116,10 +116,10 @@ bool tune_contradicts_probe(const Tune *tune, double *ret_ratio)
 	const Candidate *winner = tune->search.winner, *suggested = NULL;
 
 	ARRAY_FOREACH(candidate, tune->search.candidates, tune->search.count) {
-		Recipe recipe = space_recipe(&tune->space, &candidate->setting);
+		RunConfig config = space_config(&tune->space, &candidate->setting);
 
-		if (!recipe.plain && recipe.cores == tune->probed.cores &&
-		    recipe.dtype == tune->probed.dtype &&
+		if (!config.plain && config.cores == tune->probed.cores &&
+		    config.dtype == tune->probed.dtype &&
 		    (!suggested || candidate == winner ||
 		     (suggested != winner && by_speed(&candidate, &suggested) < 0)))
 			suggested = candidate;
@@ -132,8 +132,8 @@ bool tune_contradicts_probe(const Tune *tune, double *ret_ratio)
 
 static void print_probe(const Tune *tune)
 {
-	const Recipe *probed = &tune->probed;
-	Recipe best = space_recipe(&tune->space, &tune->search.winner->setting);
+	const RunConfig *probed = &tune->probed;
+	RunConfig best = space_config(&tune->space, &tune->search.winner->setting);
 	double ratio;
 	bool wrong = tune_contradicts_probe(tune, &ratio);
 
@@ -157,7 +157,7 @@ static void print_precision_hint(const Tune *tune)
 	     "--dtype {dtype}");
 }
 
-/* Only $'...' turns what the terminal must not see, such as a script's newlines, back again. */
+/* A word with control characters, such as a script's newlines, is quoted as $'...'. */
 static void print_word(const char *word)
 {
 	_cleanup_(freep) char *escaped = text_escape(word);

@@ -38,24 +38,24 @@ static int open_input(void)
 	return open(is_file ? "/proc/self/fd/0" : "/dev/null", O_RDONLY | O_CLOEXEC);
 }
 
-static int enter(const TrialOrder *order, const json_t *placement, Error *error)
+static int enter(const TrialSpec *spec, const json_t *placement, Error *error)
 {
-	const TuneOptions *options = order->options;
+	const TuneOptions *options = spec->options;
 	_cleanup_(json_decrefp) json_t *reply =
-		json_pack("{s[O] sO}", "placements", placement, "profile", order->profile);
+		json_pack("{s[O] sO}", "placements", placement, "profile", spec->profile);
 	IdSet cpus = json_get_id_set(placement, "cpus");
 
-	if (json_get_boolean(order->profile, "plain"))
+	if (json_get_boolean(spec->profile, "plain"))
 		return affinity_set(0, &cpus);
 	return job_enter(reply, options->arguments, options->identity.program, true, error);
 }
 
-static int become_command(Runner *runner, const TrialOrder *order, const json_t *placement)
+static int become_command(Runner *runner, const TrialSpec *spec, const json_t *placement)
 {
-	const TuneOptions *options = order->options;
+	const TuneOptions *options = spec->options;
 	char count[32];
 	Error error = {};
-	int r = placement ? enter(order, placement, &error) : 0;
+	int r = placement ? enter(spec, placement, &error) : 0;
 
 	if (r < 0) {
 		print_failure(&error, r);
@@ -64,14 +64,14 @@ static int become_command(Runner *runner, const TrialOrder *order, const json_t 
 	runner->started = now_usec();
 	if (placement)
 		return job_exec(options->arguments->words, options->expand ? placement : NULL);
-	snprintf(count, sizeof(count), "%zu", json_array_size(order->placements));
+	snprintf(count, sizeof(count), "%zu", json_array_size(spec->placements));
 	(void)setenv("NUMAPIN_INSTANCES", count, true);
 	return job_exec((char *[]){ "/bin/sh", "-c", (char *)options->load, NULL }, NULL);
 }
 
-int runner_start(Runner *runner, const TrialOrder *order, const json_t *placement)
+int runner_start(Runner *runner, const TrialSpec *spec, const json_t *placement)
 {
-	const TuneOptions *options = order->options;
+	const TuneOptions *options = spec->options;
 	int ends[2] = { -1, -1 }, cause;
 	pid_t pid;
 
@@ -87,11 +87,11 @@ int runner_start(Runner *runner, const TrialOrder *order, const json_t *placemen
 	if (pid == 0) {
 		(void)prctl(PR_SET_PDEATHSIG, SIGKILL);
 		(void)setpgid(0, 0);
-		(void)sigprocmask(SIG_SETMASK, order->mask, NULL);
+		(void)sigprocmask(SIG_SETMASK, spec->mask, NULL);
 		if (dup2(open_input(), STDIN_FILENO) < 0 || dup2(ends[1], STDOUT_FILENO) < 0 ||
 		    dup2(ends[1], STDERR_FILENO) < 0)
 			_exit(EXIT_OWN_FAILURE);
-		_exit(become_command(runner, order, placement));
+		_exit(become_command(runner, spec, placement));
 	}
 	cause = errno;
 	close(ends[1]);

@@ -14,7 +14,7 @@ typedef struct Runner {
 } Runner;
 
 /* With `placement` NULL it runs the load. */
-int runner_start(Runner *runner, const TrialOrder *order, const json_t *placement);
+int runner_start(Runner *runner, const TrialSpec *spec, const json_t *placement);
 
 /* Reads what there is, without waiting. */
 void runner_read(Runner *runner);

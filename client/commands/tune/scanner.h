@@ -1,5 +1,4 @@
-/* Reads a command's output as it comes: is it ready, what is its metric, and what did it say last?
- */
+/* Reads a command's output as it comes, for its readiness, its metric and its last lines. */
 #pragma once
 
 #include <regex.h>

@@ -2,19 +2,19 @@
 #include "client/commands/tune/search.h"
 
 #define SIZE_TRIALS 15   /* along the curves of speed against size */
-#define RACE_TRIALS 3    /* repeats that a long search has left; a short one has more */
+#define REPEAT_TRIALS 3  /* repeats that a long search has left; a short one has more */
 #define TRIALS_A_VALUE 3 /* for each further value of an axis */
 #define GRID_MAX 12      /* a space this small is tried whole */
 #define CONTENDERS_MAX 4
 #define REPEATS_MAX 8
 #define PAIRS_MIN 3
 #define PAIRS_MAX 8
-#define HOPELESS_TRIALS 6
+#define FAILING_TRIALS_MAX 6
 #define TIE 0.048 /* just inside SEARCH_TOLERANCE */
 
-static const Setting plain;
+static const TuneSetting plain;
 
-Candidate *search_find(const Search *search, const Setting *setting)
+Candidate *search_find(const TuneSearch *search, const TuneSetting *setting)
 {
 	ARRAY_FOREACH(candidate, search->candidates, search->count)
 		if (memcmp(&candidate->setting, setting, sizeof(*setting)) == 0)
@@ -22,13 +22,13 @@ Candidate *search_find(const Search *search, const Setting *setting)
 	return NULL;
 }
 
-static unsigned room(const Search *search)
+static unsigned trials_left(const TuneSearch *search)
 {
-	return search->stopped ? 0 : search->driver.room(search->driver.userdata);
+	return search->stopped ? 0 : search->driver.trials_left(search->driver.userdata);
 }
 
 /* The fastest that works, the plain command aside. */
-static Candidate *fastest(const Search *search)
+static Candidate *fastest(const TuneSearch *search)
 {
 	Candidate *best = NULL;
 
@@ -39,21 +39,21 @@ static Candidate *fastest(const Search *search)
 	return best;
 }
 
-/* Room is kept for the fresh runs, unless the limits are so tight that they would take most. */
-static bool may_explore(const Search *search)
+/* Trials are saved for the fresh runs, unless the limits are too tight for that. */
+static bool may_explore(const TuneSearch *search)
 {
-	unsigned left = room(search), total = left + search->trials;
+	unsigned left = trials_left(search), total = left + search->trials;
 
 	if (search->trials + 2 * PAIRS_MIN >= search->planned)
 		return false;
 	if (!fastest(search))
 		return left > 0 &&
-		       (search->trials < HOPELESS_TRIALS || candidate_works(search->candidates));
+		       (search->trials < FAILING_TRIALS_MAX || candidate_works(search->candidates));
 	return left > (total >= 16 ? 2 * PAIRS_MIN : total >= 8 ? 4 : 0);
 }
 
 /* `fresh` gets the speed too, when confirming. Nothing here moves the candidates. */
-static void measure(Search *search, Candidate *candidate, Sample *fresh)
+static void measure(TuneSearch *search, Candidate *candidate, Statistics *fresh)
 {
 	double speed = 0;
 
@@ -67,13 +67,13 @@ static void measure(Search *search, Candidate *candidate, Sample *fresh)
 		candidate->failures++;
 		return;
 	}
-	sample_add(&candidate->speed, log(speed));
+	statistics_add(&candidate->speed, log(speed));
 	if (fresh)
-		sample_add(fresh, log(speed));
+		statistics_add(fresh, log(speed));
 }
 
-/* Measures it unless that has been done. NULL where it makes no sense, or there is no room. */
-static Candidate *visit(Search *search, Setting setting)
+/* Measures a setting once. NULL where it makes no sense, or no trial is left. */
+static Candidate *visit(TuneSearch *search, TuneSetting setting)
 {
 	Candidate *candidate = search_find(search, &setting);
 	unsigned cost = search->driver.cost(&setting, search->driver.userdata);
@@ -87,7 +87,7 @@ static Candidate *visit(Search *search, Setting setting)
 }
 
 /* One trial's standard deviation, from all repeats; 4% until they say otherwise. */
-static double noise(const Search *search)
+static double noise(const TuneSearch *search)
 {
 	double squares = 2 * 0.04 * 0.04, freedom = 2;
 
@@ -99,8 +99,8 @@ static double noise(const Search *search)
 	return sqrt(squares / freedom);
 }
 
-/* Two standard errors of the difference between them. */
-static double doubt(const Search *search, const Candidate *a, const Candidate *b)
+/* Two standard errors of the difference between two candidates. */
+static double uncertainty(const TuneSearch *search, const Candidate *a, const Candidate *b)
 {
 	return 2 * noise(search) * sqrt(1.0 / a->speed.count + 1.0 / b->speed.count);
 }
@@ -115,10 +115,10 @@ static unsigned complexity(const Candidate *candidate)
 }
 
 /*
- * Its speed, with ties decided: first for fewer cores, then for the simpler setting. Half the cores
- * are worth the whole margin and a few less only a part, or the winner would slide down every peak.
+ * The speed, with ties decided for fewer cores, then for the simpler setting. Saving half the cores
+ * is worth all of TIE and saving a few only a part, or the winner would always be too small.
  */
-static double merit(const Candidate *candidate, const Candidate *best)
+static double score(const Candidate *candidate, const Candidate *best)
 {
 	double saving = log2((double)best->cost / candidate->cost);
 	double part = MAX(MIN(saving, 1), -1);
@@ -127,22 +127,23 @@ static double merit(const Candidate *candidate, const Candidate *best)
 	       1e-6 * saving;
 }
 
-static Candidate *leader(const Search *search)
+static Candidate *leader(const TuneSearch *search)
 {
 	Candidate *best = fastest(search), *chosen = best;
 
 	ARRAY_FOREACH(candidate, search->candidates, search->count)
 		if (best && candidate_may_lead(candidate) &&
-		    merit(candidate, best) > merit(chosen, best))
+		    score(candidate, best) > score(chosen, best))
 			chosen = candidate;
 	return chosen;
 }
 
-/* From the first seed on. */
-static Setting grid_point(const SearchSpace *space, unsigned index)
+/* The grid is walked from the first seed on. */
+static TuneSetting grid_point(const SearchSpace *space, unsigned index)
 {
 	unsigned sizes = space->size_max - space->size_min + 1, rest = index / sizes;
-	Setting setting = { space->size_min + (space->seeds[0] - space->size_min + index) % sizes };
+	TuneSetting setting = { space->size_min +
+				(space->seeds[0] - space->size_min + index) % sizes };
 
 	for (size_t axis = 0; axis < AXES_MAX; axis++) {
 		setting.choice[axis] = rest % space->values[axis];
@@ -151,8 +152,8 @@ static Setting grid_point(const SearchSpace *space, unsigned index)
 	return setting;
 }
 
-/* Only that finds two choices which help together and not alone. */
-static bool try_whole_grid(Search *search)
+/* Only the whole grid finds two choices that help together and not alone. */
+static bool try_whole_grid(TuneSearch *search)
 {
 	const SearchSpace *space = &search->space;
 	unsigned total = space->size_max - space->size_min + 1, sensible = 0;
@@ -163,7 +164,7 @@ static bool try_whole_grid(Search *search)
 			return false;
 	}
 	for (unsigned i = 0; i < total; i++) {
-		Setting setting = grid_point(space, i);
+		TuneSetting setting = grid_point(space, i);
 
 		sensible += search->driver.cost(&setting, search->driver.userdata) > 0;
 	}
@@ -173,22 +174,22 @@ static bool try_whole_grid(Search *search)
 }
 
 /*
- * Follows the leader's curve in every precision, always where there is most to hope for, while that
- * is a gain of `least` and no more than `until` trials have been made.
+ * Follows the leader's curve in every precision, always to the size with the highest estimate,
+ * while that is a gain of `least` and no more than `until` trials have been made.
  */
-static void climb(Search *search, double least, unsigned until)
+static void climb(TuneSearch *search, double least, unsigned until)
 {
 	while (search->trials < until && fastest(search)) {
 		double most = fastest(search)->speed.mean + least;
-		Setting line = leader(search)->setting, next = {};
+		TuneSetting line = leader(search)->setting, next = {};
 
 		for (line.choice[0] = 0; line.choice[0] < search->space.values[0];
 		     line.choice[0]++) {
-			double hope;
+			double expected;
 
-			line.size = curve_next_size(search, &line, &hope);
-			if (line.size && hope > most) {
-				most = hope;
+			line.size = curve_next_size(search, &line, &expected);
+			if (line.size && expected > most) {
+				most = expected;
 				next = line;
 			}
 		}
@@ -197,50 +198,53 @@ static void climb(Search *search, double least, unsigned until)
 	}
 }
 
-static void try_seeds(Search *search)
+static void try_seeds(TuneSearch *search)
 {
 	const SearchSpace *space = &search->space;
 
 	for (unsigned precision = 0; precision < space->values[0]; precision++)
-		visit(search, (Setting){ space->seeds[precision], { precision } });
+		visit(search, (TuneSetting){ space->seeds[precision], { precision } });
 	/* The command may work at some sizes only. */
 	if (!fastest(search))
-		visit(search, (Setting){ space->size_max });
+		visit(search, (TuneSetting){ space->size_max });
 	if (!fastest(search))
-		visit(search, (Setting){ space->size_min });
+		visit(search, (TuneSetting){ space->size_min });
 }
 
 /* Changes one choice of the leader at a time. Returns whether the lead changed hands. */
-static bool try_axes(Search *search, size_t axis_count)
+static bool try_axes(TuneSearch *search, size_t axis_count)
 {
 	const Candidate *first = leader(search);
 
 	for (size_t axis = 0; axis < axis_count; axis++)
 		for (unsigned value = 0; value < search->space.values[axis]; value++) {
-			Candidate *holder = leader(search), *rival;
-			Setting setting =
-				holder ? holder->setting : (Setting){ search->space.seeds[0] };
+			Candidate *current = leader(search), *changed;
+			TuneSetting setting = current ? current->setting
+						      : (TuneSetting){ search->space.seeds[0] };
 
 			setting.choice[axis] = value;
 			if (search_find(search, &setting))
 				continue;
-			rival = visit(search, setting);
+			changed = visit(search, setting);
 			/* What follows builds on the leader, so one lucky run must not make it. */
-			if (holder && rival && rival == leader(search) && may_explore(search) &&
-			    rival->speed.mean - holder->speed.mean < doubt(search, rival, holder))
-				measure(search, rival, NULL);
+			if (current && changed && changed == leader(search) &&
+			    may_explore(search) &&
+			    changed->speed.mean - current->speed.mean <
+				    uncertainty(search, changed, current))
+				measure(search, changed, NULL);
 		}
 	return leader(search) != first;
 }
 
 /* The leader, then those that may yet overtake it, the likeliest first. */
-static size_t find_contenders(const Search *search, Candidate *contenders[static CONTENDERS_MAX])
+static size_t find_contenders(const TuneSearch *search,
+			      Candidate *contenders[static CONTENDERS_MAX])
 {
 	Candidate *best = fastest(search), *lead = leader(search);
 	size_t count = 0;
 
 	for (Candidate *next = lead; next && count < CONTENDERS_MAX;) {
-		double most = merit(lead, best);
+		double most = score(lead, best);
 
 		contenders[count++] = next;
 		next = NULL;
@@ -249,17 +253,18 @@ static size_t find_contenders(const Search *search, Candidate *contenders[static
 
 			for (size_t i = 0; i < count; i++)
 				skip |= contenders[i] == candidate;
-			if (skip || merit(candidate, best) + doubt(search, candidate, lead) <= most)
+			if (skip ||
+			    score(candidate, best) + uncertainty(search, candidate, lead) <= most)
 				continue;
-			most = merit(candidate, best) + doubt(search, candidate, lead);
+			most = score(candidate, best) + uncertainty(search, candidate, lead);
 			next = candidate;
 		}
 	}
 	return count;
 }
 
-/* Whichever has had the fewest turns goes next, so that a slow spell falls on all alike. */
-static void race(Search *search)
+/* The contender with the fewest runs goes next, so that a slow spell falls on all alike. */
+static void repeat_contenders(TuneSearch *search)
 {
 	while (may_explore(search)) {
 		Candidate *contenders[CONTENDERS_MAX], *next;
@@ -278,10 +283,9 @@ static void race(Search *search)
 }
 
 /* Returns whether more runs could not change the verdict. */
-static bool judge(Search *search, const Sample *tuned, const Sample *untuned)
+static bool judge(TuneSearch *search, const Statistics *tuned, const Statistics *untuned)
 {
-	double gain = tuned->mean - untuned->mean,
-	       margin = sample_difference_margin(tuned, untuned);
+	double gain = tuned->mean - untuned->mean, margin = statistics_margin(tuned, untuned);
 	double least = log(1 + SEARCH_TOLERANCE);
 
 	search->pairs = tuned->count;
@@ -297,14 +301,14 @@ static bool judge(Search *search, const Sample *tuned, const Sample *untuned)
 	return gain - margin > least || gain + margin < least;
 }
 
-/* The runs that chose the winner flatter it, so its speed-up comes from fresh ones. */
-static void confirm(Search *search, Candidate *winner)
+/* The runs that chose the winner are biased for it, so its speed-up comes from fresh ones. */
+static void confirm(TuneSearch *search, Candidate *winner)
 {
 	Candidate *baseline = search->candidates;
-	Sample tuned = {}, untuned = {};
+	Statistics tuned = {}, untuned = {};
 
 	search->verdict = VERDICT_UNCONFIRMED;
-	while (tuned.count < PAIRS_MAX && room(search) >= (tuned.count ? 2 : 4) &&
+	while (tuned.count < PAIRS_MAX && trials_left(search) >= (tuned.count ? 2 : 4) &&
 	       candidate_works(baseline)) {
 		bool winner_first = tuned.count % 2 == 0;
 
@@ -321,7 +325,7 @@ static void confirm(Search *search, Candidate *winner)
 	}
 }
 
-static void explore(Search *search)
+static void explore(TuneSearch *search)
 {
 	if (!try_whole_grid(search)) {
 		try_seeds(search);
@@ -332,16 +336,16 @@ static void explore(Search *search)
 		for (int round = 0; round < 2 && try_axes(search, AXES_MAX); round++)
 			climb(search, 0.03, search->trials + 3);
 	}
-	race(search);
+	repeat_contenders(search);
 }
 
-int search_run(Search *search)
+int search_run(TuneSearch *search)
 {
 	SearchSpace *space = &search->space;
 	const Candidate *baseline;
 	Candidate *winner;
 
-	search->planned = 1 + SIZE_TRIALS + RACE_TRIALS + 2 * PAIRS_MIN;
+	search->planned = 1 + SIZE_TRIALS + REPEAT_TRIALS + 2 * PAIRS_MIN;
 	for (size_t axis = 0; axis < AXES_MAX; axis++) {
 		space->values[axis] = MAX(space->values[axis], 1);
 		if (axis > 0)
@@ -353,7 +357,7 @@ int search_run(Search *search)
 	if (!search->candidates)
 		return -ENOMEM;
 
-	/* It goes first because a first run fills caches, and its own first run decides nothing. */
+	/* The plain command goes first: that run fills the caches, and decides nothing. */
 	baseline = visit(search, plain);
 	explore(search);
 	do {
@@ -365,7 +369,7 @@ int search_run(Search *search)
 	/* Without fresh runs, those of the search have to say whether anything beats it. */
 	if (search->verdict == VERDICT_UNCONFIRMED && candidate_works(baseline) &&
 	    (!winner || baseline->speed.mean - winner->speed.mean >
-				MAX(SEARCH_TOLERANCE, doubt(search, baseline, winner))))
+				MAX(SEARCH_TOLERANCE, uncertainty(search, baseline, winner))))
 		search->verdict = VERDICT_PLAIN_WINS;
 	search->winner = search->verdict == VERDICT_PLAIN_WINS ? baseline : winner;
 	if (search->verdict == VERDICT_PLAIN_WINS)
@@ -373,21 +377,22 @@ int search_run(Search *search)
 	return search->stopped ?: search->winner ? 0 : -ENODATA;
 }
 
-bool search_precisions_tie(const Search *search)
+bool search_precisions_tie(const TuneSearch *search)
 {
 	const Candidate *lead = leader(search), *twin;
-	Setting other;
+	TuneSetting other;
 
 	if (!lead)
 		return false;
 	other = lead->setting;
 	other.choice[0] ^= 1;
 	twin = search_find(search, &other);
-	return candidate_works(twin) && lead->speed.mean - twin->speed.mean <
-						MAX(SEARCH_TOLERANCE, doubt(search, lead, twin));
+	return candidate_works(twin) &&
+	       lead->speed.mean - twin->speed.mean <
+		       MAX(SEARCH_TOLERANCE, uncertainty(search, lead, twin));
 }
 
-void search_clear(Search *search)
+void search_clear(TuneSearch *search)
 {
 	free(search->candidates);
 }

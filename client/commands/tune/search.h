@@ -9,52 +9,50 @@
 
 #define AXES_MAX 24
 #define AXIS_VALUES_MAX 32
-#define LANDMARKS_MAX 4
+#define BOUNDARIES_MAX 4
 
 /* The least gain that counts as one. */
 #define SEARCH_TOLERANCE 0.05
 
-typedef struct Setting {
+typedef struct TuneSetting {
 	unsigned size;            /* 0 is the plain command */
 	uint8_t choice[AXES_MAX]; /* 0 is the simplest of each axis, and wins a tie */
-} Setting;
+} TuneSetting;
 
 typedef struct SearchSpace {
 	unsigned size_min, size_max;
-	unsigned landmarks[LANDMARKS_MAX]; /* sizes with a cliff likely just above; 0 for none */
-	/* How many values each axis has. The first is the precision: each has a curve of its own.
-	 */
+	unsigned boundaries[BOUNDARIES_MAX]; /* sizes that fill a node or a socket; 0 for none */
+	/* How many values each axis has. Each of the first, the precision, has a curve. */
 	unsigned values[AXES_MAX];
 	unsigned seeds[2]; /* where to start for each precision */
 } SearchSpace;
 
 typedef struct SearchDriver {
-	/* Runs a trial. Its speed is above 0, or 0 if it failed. A negative errno ends the search.
-	 */
-	int (*measure)(const Setting *setting, bool confirming, double *ret_speed, void *userdata);
+	/* Runs a trial, whose speed is 0 if it failed. A negative errno ends the search. */
+	int (*measure)(const TuneSetting *setting, bool confirming, double *ret_speed,
+		       void *userdata);
 	/* How many more trials the user's limits leave room for. */
-	unsigned (*room)(void *userdata);
+	unsigned (*trials_left)(void *userdata);
 	/* How many cores a setting takes in all; 0 where it makes no sense. */
-	unsigned (*cost)(const Setting *setting, void *userdata);
+	unsigned (*cost)(const TuneSetting *setting, void *userdata);
 	void *userdata;
 } SearchDriver;
 
 typedef struct Candidate {
-	Setting setting;
+	TuneSetting setting;
 	unsigned cost;
-	Sample speed; /* logarithms */
+	Statistics speed; /* logarithms */
 	unsigned failures;
 } Candidate;
 
-typedef enum Verdict {
-	VERDICT_UNCONFIRMED, /* the limits left no room for fresh runs, or the plain command fails
-			      */
+typedef enum TuneVerdict {
+	VERDICT_UNCONFIRMED, /* no trials were left for fresh runs, or the plain command fails */
 	VERDICT_FASTER,
 	VERDICT_NO_DIFFERENCE,
 	VERDICT_PLAIN_WINS,
-} Verdict;
+} TuneVerdict;
 
-typedef struct Search {
+typedef struct TuneSearch {
 	SearchSpace space;
 	SearchDriver driver;
 	Candidate *candidates; /* the plain command first */
@@ -64,20 +62,20 @@ typedef struct Search {
 	int stopped;      /* the errno that ended it */
 
 	const Candidate *winner;
-	Verdict verdict;
+	TuneVerdict verdict;
 	double speedup, speedup_low, speedup_high; /* of the fresh runs, at 95% */
 	unsigned pairs;
-} Search;
+} TuneSearch;
 
 /* Set `space` and `driver` first. Returns -ENODATA when no setting works. */
-int search_run(Search *search);
-void search_clear(Search *search);
+int search_run(TuneSearch *search);
+void search_clear(TuneSearch *search);
 
 /* NULL when it has not been tried. */
-Candidate *search_find(const Search *search, const Setting *setting);
+Candidate *search_find(const TuneSearch *search, const TuneSetting *setting);
 
 /* Whether the winner does as well in the other precision. */
-bool search_precisions_tie(const Search *search);
+bool search_precisions_tie(const TuneSearch *search);
 
 static inline bool candidate_works(const Candidate *candidate)
 {
@@ -90,5 +88,5 @@ static inline bool candidate_may_lead(const Candidate *candidate)
 	return candidate->setting.size && candidate_works(candidate);
 }
 
-/* The untried size that promises most on the curve through `line`, and what it may reach; or 0. */
-unsigned curve_next_size(const Search *search, const Setting *line, double *ret_hope);
+/* The untried size with the highest estimate on the curve through `line`; or 0. */
+unsigned curve_next_size(const TuneSearch *search, const TuneSetting *line, double *ret_expected);

@@ -16,12 +16,13 @@ Axis *space_add_variable(Space *space, const char *name)
 	return axis;
 }
 
-static const char *chosen(const Space *space, const Setting *setting, size_t axis)
+static const char *chosen(const Space *space, const TuneSetting *setting, size_t axis)
 {
 	return space->axes[axis].values[setting->choice[axis]];
 }
 
-static bool is_chosen(const Space *space, const Setting *setting, size_t axis, const char *value)
+static bool is_chosen(const Space *space, const TuneSetting *setting, size_t axis,
+		      const char *value)
 {
 	return streq(chosen(space, setting, axis) ?: "", value);
 }
@@ -31,9 +32,9 @@ static bool is_per_domain(const Request *request)
 	return request->layout == LAYOUT_PER_NODE || request->layout == LAYOUT_PER_SOCKET;
 }
 
-static Domains domains_of(const Request *request, const Arena *arena)
+static Domains domains_of(const Request *request, const TuneLease *lease)
 {
-	return request->layout == LAYOUT_PER_NODE ? arena->nodes : arena->packages;
+	return request->layout == LAYOUT_PER_NODE ? lease->nodes : lease->packages;
 }
 
 /* A size is the cores of one worker. */
@@ -46,21 +47,21 @@ static unsigned size_within(const Space *space, unsigned cores)
 static void find_sizes(const Space *space, SearchSpace *search)
 {
 	const Request *request = &space->request;
-	const Arena *arena = space->arena;
+	const TuneLease *lease = space->lease;
 	unsigned given = request->cores / request_workers(&space->request);
 
 	search->size_max = size_within(space, is_per_domain(request)
-						      ? domains_of(request, arena).fewest
-						      : arena->cores / MAX(space->instances, 1U));
+						      ? domains_of(request, lease).fewest
+						      : lease->cores / MAX(space->instances, 1U));
 	if (request->all_cores)
 		given = search->size_max;
 	else if (!given)
-		given = howmany(request->threads, request->smt ? arena->siblings : 1);
+		given = howmany(request->threads, request->smt ? lease->siblings : 1);
 	if (given)
 		search->size_max = MIN(search->size_max, given);
 	search->size_min = given && !request->elastic ? search->size_max : 1;
-	search->landmarks[0] = size_within(space, arena->nodes.most);
-	search->landmarks[1] = size_within(space, arena->packages.most);
+	search->boundaries[0] = size_within(space, lease->nodes.most);
+	search->boundaries[1] = size_within(space, lease->packages.most);
 }
 
 static void add_placement_axes(Space *space, const SearchSpace *search)
@@ -73,30 +74,30 @@ static void add_placement_axes(Space *space, const SearchSpace *search)
 		axis_add(&axes[AXIS_DTYPE], dtype_names[DTYPE_BF16]);
 	for (size_t axis = AXIS_THREADS; axis <= AXIS_MEM_POLICY; axis++)
 		axis_add(&axes[axis], NULL);
-	if (!request->threads && !request->smt && space->arena->siblings > 1)
+	if (!request->threads && !request->smt && space->lease->siblings > 1)
 		axis_add(&axes[AXIS_THREADS], "smt");
-	/* That leaves a core to the threads outside the pool. */
+	/* One thread fewer leaves a core to the threads outside the pool. */
 	if (!request->threads && search->size_max > 1)
 		axis_add(&axes[AXIS_THREADS], "one fewer");
 	if (!request->threads && search->size_min > 3)
 		axis_add(&axes[AXIS_THREADS], "half");
 	if (!space->instances && request->layout != LAYOUT_FILL)
 		axis_add(&axes[AXIS_INSTANCES], "half");
-	if (space->arena->nodes.count > 1 && space->instances == 1 &&
+	if (space->lease->nodes.count > 1 && space->instances == 1 &&
 	    request_workers(&space->request) == 1)
 		axis_add(&axes[AXIS_NODES], "all");
-	if (space->arena->nodes.count > 1 && request->mem_policy <= MEM_POLICY_AUTO)
+	if (space->lease->nodes.count > 1 && request->mem_policy <= MEM_POLICY_AUTO)
 		axis_add(&axes[AXIS_MEM_POLICY], "local");
 }
 
-SearchSpace space_complete(Space *space, const Request *request, const Arena *arena)
+SearchSpace space_complete(Space *space, const Request *request, const TuneLease *lease)
 {
 	SearchSpace search = {};
 
 	space->request = *request;
-	space->arena = arena;
+	space->lease = lease;
 	space->instances =
-		is_per_domain(request) ? domains_of(request, arena).count : request->instances;
+		is_per_domain(request) ? domains_of(request, lease).count : request->instances;
 	if (!space->instances && !request->layout && request->goal != GOAL_THROUGHPUT)
 		space->instances = 1;
 	find_sizes(space, &search);
@@ -106,18 +107,18 @@ SearchSpace space_complete(Space *space, const Request *request, const Arena *ar
 	return search;
 }
 
-/* What is left over on each node makes no instance worth having. */
-static unsigned instances_that_fit(const Arena *arena, unsigned cores)
+/* The cores left over on each node do not add up to another instance. */
+static unsigned instances_that_fit(const TuneLease *lease, unsigned cores)
 {
-	if (cores <= arena->nodes.fewest)
-		return arena->nodes.most / cores +
-		       (arena->nodes.count - 1) * (arena->nodes.fewest / cores);
-	return cores <= arena->nodes.most ? arena->nodes.most / cores : arena->cores / cores;
+	if (cores <= lease->nodes.fewest)
+		return lease->nodes.most / cores +
+		       (lease->nodes.count - 1) * (lease->nodes.fewest / cores);
+	return cores <= lease->nodes.most ? lease->nodes.most / cores : lease->cores / cores;
 }
 
-static unsigned threads_of(const Space *space, const Setting *setting, bool smt)
+static unsigned threads_of(const Space *space, const TuneSetting *setting, bool smt)
 {
-	unsigned cpus = setting->size * (smt ? space->arena->siblings : 1);
+	unsigned cpus = setting->size * (smt ? space->lease->siblings : 1);
 
 	if (space->request.threads)
 		return space->request.elastic ? MIN(space->request.threads, cpus)
@@ -127,22 +128,22 @@ static unsigned threads_of(const Space *space, const Setting *setting, bool smt)
 	return cpus - is_chosen(space, setting, AXIS_THREADS, "one fewer");
 }
 
-static Recipe plain_recipe(const Space *space)
+static RunConfig plain_config(const Space *space)
 {
-	return (Recipe){
+	return (RunConfig){
 		.plain = true,
-		.cores = space->arena->cores,
-		.threads = space->arena->cores,
+		.cores = space->lease->cores,
+		.threads = space->lease->cores,
 		.instances = MAX(space->instances, 1U),
-		.smt = space->arena->siblings > 1,
+		.smt = space->lease->siblings > 1,
 		.dtype = dtype_or_fp32(space->request.dtype),
 	};
 }
 
-Recipe space_recipe(const Space *space, const Setting *setting)
+RunConfig space_config(const Space *space, const TuneSetting *setting)
 {
-	const Arena *arena = space->arena;
-	Recipe recipe = {
+	const TuneLease *lease = space->lease;
+	RunConfig config = {
 		.cores = setting->size * request_workers(&space->request),
 		.smt = space->request.smt || is_chosen(space, setting, AXIS_THREADS, "smt"),
 		.dtype = dtype_of_name(chosen(space, setting, AXIS_DTYPE) ?: ""),
@@ -150,61 +151,61 @@ Recipe space_recipe(const Space *space, const Setting *setting)
 	};
 
 	if (setting->size == 0)
-		return plain_recipe(space);
-	recipe.threads = threads_of(space, setting, recipe.smt);
-	recipe.instances =
-		space->instances ?: instances_that_fit(arena, recipe.cores + space->request.spare);
+		return plain_config(space);
+	config.threads = threads_of(space, setting, config.smt);
+	config.instances =
+		space->instances ?: instances_that_fit(lease, config.cores + space->request.spare);
 	if (is_chosen(space, setting, AXIS_INSTANCES, "half"))
-		recipe.instances /= 2;
+		config.instances /= 2;
 	if (is_chosen(space, setting, AXIS_NODES, "all")) {
-		recipe.nodes = arena->nodes.count;
-		if (recipe.cores < recipe.nodes ||
-		    recipe.cores > arena->cores - arena->nodes.fewest)
-			return (Recipe){};
+		config.nodes = lease->nodes.count;
+		if (config.cores < config.nodes ||
+		    config.cores > lease->cores - lease->nodes.fewest)
+			return (RunConfig){};
 	}
-	/* Inside one node it is the default, and across nodes interleaving is. */
+	/* Local memory is the default inside one node, and interleaving across nodes. */
 	if (is_chosen(space, setting, AXIS_MEM_POLICY, "local")) {
-		recipe.mem_policy = MEM_POLICY_LOCAL;
-		if (!recipe.nodes && setting->size <= arena->nodes.most)
-			return (Recipe){};
+		config.mem_policy = MEM_POLICY_LOCAL;
+		if (!config.nodes && setting->size <= lease->nodes.most)
+			return (RunConfig){};
 	}
-	return recipe.threads && recipe.instances ? recipe : (Recipe){};
+	return config.threads && config.instances ? config : (RunConfig){};
 }
 
-Request space_request(const Space *space, const Recipe *recipe)
+Request space_request(const Space *space, const RunConfig *config)
 {
 	const Request *given = &space->request;
 
 	return (Request){
-		.cores = recipe->cores,
-		.threads = recipe->threads,
-		.smt = recipe->smt,
-		.instances = is_per_domain(given) ? 0 : recipe->instances,
+		.cores = config->cores,
+		.threads = config->threads,
+		.smt = config->smt,
+		.instances = is_per_domain(given) ? 0 : config->instances,
 		.layout = is_per_domain(given) ? given->layout : LAYOUT_UNSET,
 		.workers = given->workers,
 		.spare = given->spare,
 		.on_nodes = given->on_nodes,
 		.memory = given->memory,
-		.mem_policy = recipe->mem_policy,
-		.dtype = recipe->dtype,
+		.mem_policy = config->mem_policy,
+		.dtype = config->dtype,
 	};
 }
 
-json_t *space_describe(const Space *space, const Setting *setting)
+json_t *space_describe(const Space *space, const TuneSetting *setting)
 {
-	Recipe recipe = space_recipe(space, setting);
+	RunConfig config = space_config(space, setting);
 	json_t *object =
-		json_pack("{si si si sb ss s{} sb}", "cores", recipe.cores, "threads",
-			  recipe.threads, "instances", recipe.instances, "smt", recipe.smt, "dtype",
-			  dtype_names[recipe.dtype], "env", "plain", recipe.plain);
+		json_pack("{si si si sb ss s{} sb}", "cores", config.cores, "threads",
+			  config.threads, "instances", config.instances, "smt", config.smt, "dtype",
+			  dtype_names[config.dtype], "env", "plain", config.plain);
 
-	if (recipe.plain)
+	if (config.plain)
 		return object;
-	json_set_count(object, "nodes", recipe.nodes);
+	json_set_count(object, "nodes", config.nodes);
 	json_set_count(object, "workers", space->request.workers);
 	json_set_count(object, "spare", space->request.spare);
-	if (recipe.mem_policy > MEM_POLICY_AUTO)
-		json_set_text(object, "mem_policy", mem_policy_names[recipe.mem_policy]);
+	if (config.mem_policy > MEM_POLICY_AUTO)
+		json_set_text(object, "mem_policy", mem_policy_names[config.mem_policy]);
 	json_set_text(object, "allocator", chosen(space, setting, AXIS_ALLOCATOR));
 	json_set_text(object, "openmp", chosen(space, setting, AXIS_OPENMP));
 	for (size_t axis = AXIS_VARIABLES; axis < AXIS_VARIABLES + space->variable_count; axis++)

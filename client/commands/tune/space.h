@@ -1,7 +1,7 @@
 /* What the search's sizes and numbered choices mean. Pure. */
 #pragma once
 
-#include "client/commands/tune/arena.h"
+#include "client/commands/tune/lease.h"
 #include "client/commands/tune/search.h"
 
 typedef enum AxisKind {
@@ -24,35 +24,35 @@ typedef struct Axis {
 /* Zeroed and given its variables and libraries, it is ready for space_complete(). */
 typedef struct Space {
 	Request request; /* what is given here is not searched */
-	const Arena *arena;
+	const TuneLease *lease;
 	Axis axes[AXES_MAX];
 	size_t variable_count;
 	unsigned instances; /* 0: as many as fit */
 } Space;
 
 /* One way to run the command. */
-typedef struct Recipe {
+typedef struct RunConfig {
 	bool plain;
 	unsigned cores, threads, instances;
 	unsigned nodes; /* to spread each instance over; 0 packs it */
 	bool smt;
 	Dtype dtype;
 	MemPolicy mem_policy;
-} Recipe;
+} RunConfig;
 
 void axis_add(Axis *axis, const char *value);
 
 /* NULL when there is no room for another. */
 Axis *space_add_variable(Space *space, const char *name);
 
-/* Adds the axes that the request leaves open and the arena allows. The seeds are the caller's. */
-SearchSpace space_complete(Space *space, const Request *request, const Arena *arena);
+/* Adds the axes that the request leaves open and the lease allows. The seeds are the caller's. */
+SearchSpace space_complete(Space *space, const Request *request, const TuneLease *lease);
 
 /* Its `cores` is 0 where the setting makes no sense, or only repeats a simpler one. */
-Recipe space_recipe(const Space *space, const Setting *setting);
+RunConfig space_config(const Space *space, const TuneSetting *setting);
 
 /* What to ask the planner for. */
-Request space_request(const Space *space, const Recipe *recipe);
+Request space_request(const Space *space, const RunConfig *config);
 
 /* The setting in the fields of type Profile. */
-json_t *space_describe(const Space *space, const Setting *setting);
+json_t *space_describe(const Space *space, const TuneSetting *setting);

@@ -1,14 +1,14 @@
 #include "client/commands/tune/statistics.h"
 
-void sample_add(Sample *sample, double value)
+void statistics_add(Statistics *statistics, double value)
 {
-	double distance = value - sample->mean;
+	double distance = value - statistics->mean;
 
-	sample->lowest = sample->count ? MIN(sample->lowest, value) : value;
-	sample->highest = sample->count ? MAX(sample->highest, value) : value;
-	sample->count++;
-	sample->mean += distance / sample->count;
-	sample->squares += distance * (value - sample->mean);
+	statistics->lowest = statistics->count ? MIN(statistics->lowest, value) : value;
+	statistics->highest = statistics->count ? MAX(statistics->highest, value) : value;
+	statistics->count++;
+	statistics->mean += distance / statistics->count;
+	statistics->squares += distance * (value - statistics->mean);
 }
 
 /* Student's t, two-sided at 95%. */
@@ -20,7 +20,7 @@ static double t_value(unsigned freedom)
 }
 
 /* Welch's interval: a command that fights itself for cores varies more than one that does not. */
-double sample_difference_margin(const Sample *a, const Sample *b)
+double statistics_margin(const Statistics *a, const Statistics *b)
 {
 	double u = a->squares / (a->count - 1) / a->count,
 	       v = b->squares / (b->count - 1) / b->count;

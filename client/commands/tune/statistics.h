@@ -6,14 +6,14 @@
 #include "lib/base.h"
 
 /* Zeroed, it has no values. */
-typedef struct Sample {
+typedef struct Statistics {
 	unsigned count;
 	double mean;
 	double squares; /* of the distances from the mean */
 	double lowest, highest;
-} Sample;
+} Statistics;
 
-void sample_add(Sample *sample, double value);
+void statistics_add(Statistics *statistics, double value);
 
 /* Half the width of the 95% interval of a->mean - b->mean. Each needs two values. */
-double sample_difference_margin(const Sample *a, const Sample *b);
+double statistics_margin(const Statistics *a, const Statistics *b);

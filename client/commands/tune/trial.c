@@ -13,13 +13,13 @@
 #include "lib/text.h"
 
 /* For a filter of the command's, such as tee, to pass the last lines on. */
-#define LAST_WORDS (250 * USEC_PER_MSEC)
+#define DRAIN_TIME (250 * USEC_PER_MSEC)
 #define TERM_TIMEOUT (2 * USEC_PER_SEC)
 #define KILL_TIMEOUT (60 * USEC_PER_SEC)
 #define REAP_INTERVAL (5 * USEC_PER_MSEC)
 
 typedef struct Supervisor {
-	const TrialOrder *order;
+	const TrialSpec *spec;
 	Runner *runners; /* the instances, then the load */
 	size_t instances, count;
 	struct pollfd *waits; /* one for each runner, then the signals' */
@@ -45,7 +45,7 @@ static void collect_exits(Supervisor *supervisor)
 			}
 }
 
-static int wait_for_news(Supervisor *supervisor, uint64_t deadline, Error *error)
+static int wait_for_event(Supervisor *supervisor, uint64_t deadline, Error *error)
 {
 	struct pollfd *waits = supervisor->waits;
 	struct signalfd_siginfo signal_info;
@@ -96,47 +96,46 @@ static int advance(Supervisor *supervisor, Error *error)
 		all_ready &= runner->ready || !runner->scanner.ready_pattern;
 		all_ended &= runner->ended > 0;
 	}
-	if (!supervisor->order->options->load)
+	if (!supervisor->spec->options->load)
 		return all_ready && all_ended;
 	if (!all_ready || load->pid)
 		return load->ended > 0;
 	supervisor->count++;
-	return runner_start(load, supervisor->order, NULL);
+	return runner_start(load, supervisor->spec, NULL);
 }
 
-static void hear_last_words(Supervisor *supervisor)
+static void drain_output(Supervisor *supervisor)
 {
-	uint64_t deadline = now_usec() + LAST_WORDS;
+	uint64_t deadline = now_usec() + DRAIN_TIME;
 
 	ARRAY_FOREACH(runner, supervisor->runners, supervisor->count)
 		while (runner->ended && runner->output >= 0 &&
-		       wait_for_news(supervisor, deadline, NULL) >= 0)
+		       wait_for_event(supervisor, deadline, NULL) >= 0)
 			continue;
 }
 
 static int watch(Supervisor *supervisor, Error *error)
 {
-	const TrialOrder *order = supervisor->order;
-	uint64_t deadline = now_usec() + order->timeout;
+	const TrialSpec *spec = supervisor->spec;
+	uint64_t deadline = now_usec() + spec->timeout;
 	int r = 0;
 
 	while (r == 0 && supervisor->count < supervisor->instances) {
 		size_t index = supervisor->count++;
 
-		r = runner_start(&supervisor->runners[index], order,
-				 json_array_get(order->placements, index));
+		r = runner_start(&supervisor->runners[index], spec,
+				 json_array_get(spec->placements, index));
 	}
 	while (r == 0) {
-		r = wait_for_news(supervisor, deadline, error);
+		r = wait_for_event(supervisor, deadline, error);
 		if (r >= 0)
 			r = advance(supervisor, error);
 	}
-	hear_last_words(supervisor);
+	drain_output(supervisor);
 	if (r == -ETIME)
 		error_format(error, "it was not %s after %s",
-			     order->options->ready && !supervisor->runners->ready ? "ready"
-										  : "done",
-			     DURATION_TEXT(order->timeout));
+			     spec->options->ready && !supervisor->runners->ready ? "ready" : "done",
+			     DURATION_TEXT(spec->timeout));
 	return r;
 }
 
@@ -145,7 +144,7 @@ static double seconds_between(uint64_t from, uint64_t to)
 	return (double)(MAX(to, from + 1) - from) / USEC_PER_SEC;
 }
 
-static void take_times(const Supervisor *supervisor, Trial *trial)
+static void take_times(const Supervisor *supervisor, TuneTrial *trial)
 {
 	ARRAY_FOREACH(runner, supervisor->runners, supervisor->count) {
 		uint64_t start = supervisor->runners->started;
@@ -158,16 +157,15 @@ static void take_times(const Supervisor *supervisor, Trial *trial)
 	trial->startup = MIN(trial->startup, trial->seconds);
 }
 
-static int take_speed(Supervisor *supervisor, Trial *trial, Error *error)
+static int take_speed(Supervisor *supervisor, TuneTrial *trial, Error *error)
 {
-	const TuneOptions *options = supervisor->order->options;
+	const TuneOptions *options = supervisor->spec->options;
 	Runner *first = supervisor->runners + (options->load ? supervisor->instances : 0);
 	size_t count = options->load ? 1 : supervisor->instances;
 	double sum = 0;
 
 	ARRAY_FOREACH(runner, first, count) {
-		/* Instances are as fast as their slowest, which has the machine to itself at last.
-		 */
+		/* Instances take as long as the slowest, which ends with the host to itself. */
 		double value = options->load ? seconds_between(runner->started, runner->ended)
 					     : trial->seconds;
 		Error cause;
@@ -181,7 +179,7 @@ static int take_speed(Supervisor *supervisor, Trial *trial, Error *error)
 	return 0;
 }
 
-static bool keep_output(const Supervisor *supervisor, const Trial *trial)
+static bool keep_output(const Supervisor *supervisor, const TuneTrial *trial)
 {
 	FILE *stream = fopen(trial->log, "we");
 
@@ -237,7 +235,7 @@ static void reap_descendants(void)
 
 static bool prepare(Supervisor *supervisor)
 {
-	size_t room = supervisor->instances + 1;
+	size_t capacity = supervisor->instances + 1;
 	sigset_t signals;
 	void *shared;
 
@@ -247,18 +245,18 @@ static bool prepare(Supervisor *supervisor)
 	supervisor->signals = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
 	if (supervisor->signals < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
 		return false;
-	shared = mmap(NULL, room * sizeof(Runner), PROT_READ | PROT_WRITE,
+	shared = mmap(NULL, capacity * sizeof(Runner), PROT_READ | PROT_WRITE,
 		      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	supervisor->waits = calloc(room + 1, sizeof(*supervisor->waits));
+	supervisor->waits = calloc(capacity + 1, sizeof(*supervisor->waits));
 	if (shared == MAP_FAILED || !supervisor->waits)
 		return false;
 	supervisor->runners = shared;
 	return true;
 }
 
-void trial_supervise(const TrialOrder *order, Trial *trial)
+void trial_supervise(const TrialSpec *spec, TuneTrial *trial)
 {
-	Supervisor supervisor = { order, .instances = json_array_size(order->placements) };
+	Supervisor supervisor = { spec, .instances = json_array_size(spec->placements) };
 	uint64_t start = now_usec();
 	Error error = {};
 	int r = prepare(&supervisor) ? watch(&supervisor, &error)

@@ -5,8 +5,8 @@
 
 #include "client/commands/tune/options.h"
 
-typedef struct Trial {
-	Setting setting;
+typedef struct TuneTrial {
+	TuneSetting setting;
 	bool confirming;
 	bool resumed; /* measured by an earlier, interrupted tune */
 	char cpus[256];
@@ -17,19 +17,19 @@ typedef struct Trial {
 	bool timed_out;
 	char failure[256];
 	char log[PATH_MAX]; /* the output of a failure */
-} Trial;
+} TuneTrial;
 
-typedef struct TrialOrder {
+typedef struct TrialSpec {
 	const TuneOptions *options;
 	const json_t *placements;
 	const json_t *profile; /* the variables and libraries to add, or "plain" for none at all */
 	uint64_t timeout;
 	const sigset_t *mask; /* the signal mask that the command starts with */
-} TrialOrder;
+} TrialSpec;
 
 /*
- * Runs it, and ends every process that it has started. Call it in a child of its own, which adopts
- * the orphans, with SIGCHLD and SIGTERM blocked: SIGTERM ends the trial early, as a failure.
+ * Runs a trial, and ends every process that it has started. Call it in a child of its own, which
+ * adopts the orphans, with SIGCHLD and SIGTERM blocked: SIGTERM ends the trial early, as a failure.
  * The caller sets `trial->log`, which is emptied unless the output was written there.
  */
-void trial_supervise(const TrialOrder *order, Trial *trial);
+void trial_supervise(const TrialSpec *spec, TuneTrial *trial);

@@ -5,13 +5,13 @@
 
 typedef struct Tune {
 	TuneOptions options;
-	Arena arena;
+	TuneLease lease;
 	Space space;
-	Search search;
+	TuneSearch search;
 	Journal journal;
-	Recipe probed; /* what the probe would choose; its `cores` is 0 without records */
+	RunConfig probed; /* what the probe would choose; its `cores` is 0 without records */
 
-	Trial *trials;
+	TuneTrial *trials;
 	size_t trial_count;
 	uint64_t started;
 	sigset_t awaited, old_mask;
@@ -33,7 +33,7 @@ static inline double tune_value(const Tune *tune, double speed)
 /* Whether the probe chose another size or precision, and the trials showed that to be slower. */
 bool tune_contradicts_probe(const Tune *tune, double *ret_ratio);
 
-char *tune_format_setting(const Tune *tune, const Setting *setting,
+char *tune_format_setting(const Tune *tune, const TuneSetting *setting,
 			  char buffer[static PROFILE_TEXT_MAX]);
 #define SETTING_TEXT(tune, setting)                                                                \
 	tune_format_setting((tune), (setting), (char[PROFILE_TEXT_MAX]){ 0 })

@@ -1,32 +1,32 @@
-#include "client/commands/tune/arena.h"
+#include "client/commands/tune/lease.h"
 
 #include "client/calls/probe.h"
 #include "client/calls/query.h"
 #include "client/job/job.h"
 #include "client/output/output.h"
 
-void arena_clear(Arena *arena)
+void tune_lease_clear(TuneLease *lease)
 {
-	json_decref(arena->placement);
-	json_decref(arena->records);
+	json_decref(lease->placement);
+	json_decref(lease->records);
 }
 
-static json_t *parameters_of(const Arena *arena, const Request *request, const char *parent)
+static json_t *parameters_of(const TuneLease *lease, const Request *request, const char *parent)
 {
 	Request unnamed = *request;
 
 	unnamed.profile[0] = '\0';
 	return json_pack("{so so so sO*}", "request", request_to_json(&unnamed), "budget",
-			 budget_to_json(&arena->budget), "parent", json_text(parent), "records",
-			 arena->records);
+			 budget_to_json(&lease->budget), "parent", json_text(parent), "records",
+			 lease->records);
 }
 
-int arena_plan(const Arena *arena, const Request *request, unsigned nodes, json_t **ret_reply,
-	       Error *error)
+int tune_lease_plan(const TuneLease *lease, const Request *request, unsigned nodes,
+		    json_t **ret_reply, Error *error)
 {
 	_cleanup_(client_close) Client client = {};
 	json_t *parameters =
-		parameters_of(arena, request, json_get_string(arena->placement, "lease"));
+		parameters_of(lease, request, json_get_string(lease->placement, "lease"));
 
 	if (nodes > 1)
 		json_object_set_new(parameters, "spread", json_integer(nodes));
@@ -34,7 +34,7 @@ int arena_plan(const Arena *arena, const Request *request, unsigned nodes, json_
 }
 
 /* Asking for a plan also refuses a request that can never fit, before anything is measured. */
-static int prepare(Client *client, const Request *request, bool may_probe, Arena *arena,
+static int prepare(Client *client, const Request *request, bool may_probe, TuneLease *lease,
 		   Error *error)
 {
 	_cleanup_(json_decrefp) json_t *reply = NULL;
@@ -42,24 +42,24 @@ static int prepare(Client *client, const Request *request, bool may_probe, Arena
 	Error cause = {};
 	int r;
 
-	r = client_call(client, "Plan", parameters_of(arena, request, getenv("NUMAPIN_LEASE")),
+	r = client_call(client, "Plan", parameters_of(lease, request, getenv("NUMAPIN_LEASE")),
 			&reply, error);
 	if (r < 0 || !may_probe || settled || streq(json_get_string(reply, "basis"), "probe"))
 		return r;
-	r = probe_for_request(client, request, &arena->records, &cause);
+	r = probe_for_request(client, request, &lease->records, &cause);
 	if (r < 0)
 		note("cannot probe, so the search starts from the topology: %s",
 		     error_message(&cause, r));
 	return 0;
 }
 
-/* Inside a job, those of its own lease that no nested lease holds. */
-static int ask_free_cpus(Client *client, const Arena *arena, const Request *request,
+/* Inside a job, the free CPUs are those of its lease that no nested lease holds. */
+static int ask_free_cpus(Client *client, const TuneLease *lease, const Request *request,
 			 IdSet *ret_cpus, Error *error)
 {
 	_cleanup_(json_decrefp) json_t *reply = NULL;
 	int r = client_call(client, "GetCapacity",
-			    parameters_of(arena, request, getenv("NUMAPIN_LEASE")), &reply, error);
+			    parameters_of(lease, request, getenv("NUMAPIN_LEASE")), &reply, error);
 
 	/* An older service names them for the whole host only. */
 	if (r >= 0 && !json_get(reply, "free_cpus")) {
@@ -71,16 +71,16 @@ static int ask_free_cpus(Client *client, const Arena *arena, const Request *requ
 	return r;
 }
 
-static Request request_free_cores(const Arena *arena, const Request *wanted, IdSet cpus,
+static Request request_free_cores(const TuneLease *lease, const Request *wanted, IdSet cpus,
 				  const json_t *topology)
 {
 	IdSet isolated = json_get_id_set(topology, "isolated_cpus");
-	unsigned limit = budget_cpu_limit(&arena->budget);
+	unsigned limit = budget_cpu_limit(&lease->budget);
 	Request request = { .instances = 1, .memory = wanted->memory, .dtype = wanted->dtype };
 	const json_t *item;
 	size_t index;
 
-	id_set_intersect(&cpus, &arena->budget.cpus);
+	id_set_intersect(&cpus, &lease->budget.cpus);
 	if (!id_set_is_empty(&wanted->on_cpus))
 		id_set_intersect(&cpus, &wanted->on_cpus);
 	else if (!id_set_contains(&isolated, &cpus))
@@ -122,22 +122,22 @@ static Domains count_domains(const json_t *topology, const IdSet *cpus, const ch
 	return domains;
 }
 
-static void describe(Arena *arena, const json_t *reply, const json_t *topology)
+static void describe(TuneLease *lease, const json_t *reply, const json_t *topology)
 {
 	IdSet cpus;
 
-	arena->placement = json_incref(json_array_get(json_get(reply, "placements"), 0));
-	cpus = json_get_id_set(arena->placement, "cpus");
-	arena->cores = MAX(json_get_integer(arena->placement, "cores"), 1);
-	arena->siblings = howmany(id_set_count(&cpus), arena->cores);
-	arena->nodes = count_domains(topology, &cpus, "node");
-	arena->packages = count_domains(topology, &cpus, "package");
-	arena->budget.cpus = cpus;
-	snprintf(arena->fingerprint, sizeof(arena->fingerprint), "%s",
+	lease->placement = json_incref(json_array_get(json_get(reply, "placements"), 0));
+	cpus = json_get_id_set(lease->placement, "cpus");
+	lease->cores = MAX(json_get_integer(lease->placement, "cores"), 1);
+	lease->siblings = howmany(id_set_count(&cpus), lease->cores);
+	lease->nodes = count_domains(topology, &cpus, "node");
+	lease->packages = count_domains(topology, &cpus, "package");
+	lease->budget.cpus = cpus;
+	snprintf(lease->fingerprint, sizeof(lease->fingerprint), "%s",
 		 json_get_string(topology, "fingerprint"));
 }
 
-int arena_take(const Request *request, bool may_probe, Arena *arena, Error *error)
+int tune_lease_take(const Request *request, bool may_probe, TuneLease *lease, Error *error)
 {
 	_cleanup_(json_decrefp) json_t *topology = NULL, *parameters = NULL, *reply = NULL;
 	_cleanup_(client_close) Client client = {};
@@ -145,26 +145,26 @@ int arena_take(const Request *request, bool may_probe, Arena *arena, Error *erro
 	IdSet free_cpus;
 	int r;
 
-	r = caller_budget(0, &arena->budget, error);
+	r = caller_budget(0, &lease->budget, error);
 	if (r < 0)
 		return r;
-	r = prepare(&client, request, may_probe, arena, error);
+	r = prepare(&client, request, may_probe, lease, error);
 	if (r < 0)
 		return r;
 	r = client_call(&client, "GetTopology", NULL, &topology, error);
 	if (r < 0)
 		return r;
-	r = ask_free_cpus(&client, arena, request, &free_cpus, error);
+	r = ask_free_cpus(&client, lease, request, &free_cpus, error);
 	if (r < 0)
 		return r;
-	whole = request_free_cores(arena, request, free_cpus, topology);
+	whole = request_free_cores(lease, request, free_cpus, topology);
 	if (whole.cores == 0) {
 		error_format(error,
 			     "no room to tune: other jobs hold all the cores that it may use");
 		error_hint(error, "numapin status shows them");
 		return -EBUSY;
 	}
-	parameters = parameters_of(arena, &whole, getenv("NUMAPIN_LEASE"));
+	parameters = parameters_of(lease, &whole, getenv("NUMAPIN_LEASE"));
 	json_object_set_new(parameters, "name", json_string("numapin tune"));
 	r = job_launch(&client, parameters, &reply, error);
 	if (r == -EDQUOT)
@@ -173,6 +173,6 @@ int arena_take(const Request *request, bool may_probe, Arena *arena, Error *erro
 		return r;
 	job_hold_lease(&client);
 	print_notes(reply);
-	describe(arena, reply, topology);
+	describe(lease, reply, topology);
 	return 0;
 }

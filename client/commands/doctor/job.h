@@ -6,18 +6,18 @@
 #include "client/observe/members.h"
 #include "client/observe/memory.h"
 
-typedef struct Member {
+typedef struct JobMember {
 	const Process *process;
 	Words environment;
-} Member;
+} JobMember;
 
-typedef struct Subject {
+typedef struct SampledJob {
 	const Host *host;
 	const json_t *lease; /* or NULL */
 	bool named;          /* by the user, and not found for being busy */
-	Member *members;
+	JobMember *members;
 	size_t member_count;
-	const Member *root; /* the oldest */
+	const JobMember *root; /* the oldest */
 
 	const Thread **threads; /* the busiest first */
 	size_t thread_count, busy_count;
@@ -32,21 +32,21 @@ typedef struct Subject {
 	/* Empty on a host with one node. */
 	IdSet nodes; /* on which it works */
 	Pages pages;
-} Subject;
+} SampledJob;
 
 /* Zeroed, it is empty. */
-typedef struct Subjects {
-	Subject *items;
+typedef struct SampledJobs {
+	SampledJob *items;
 	size_t count;
-} Subjects;
+} SampledJobs;
 
-/* Adds what host_list_job() lists and its descendants, but for those in a subject already. */
-int subjects_add_tree(Subjects *subjects, const Host *host, pid_t pid, bool named);
-bool subjects_have(const Subjects *subjects, pid_t pid);
-void subjects_clear(Subjects *subjects);
+/* Adds what host_list_job() lists and its descendants, but for those in a job already. */
+int jobs_add_tree(SampledJobs *jobs, const Host *host, pid_t pid, bool named);
+bool jobs_have(const SampledJobs *jobs, pid_t pid);
+void jobs_clear(SampledJobs *jobs);
 
 /* NULL for a process that is not one of them. */
-const Member *subject_member(const Subject *subject, pid_t pid);
+const JobMember *job_member(const SampledJob *job, pid_t pid);
 
 /* The variable of that role which makes a process's runtime bind its threads, or NULL. */
-const char *member_binding(const Member *member, VariableRole role);
+const char *member_binding(const JobMember *member, VariableRole role);

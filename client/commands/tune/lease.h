@@ -8,13 +8,13 @@
 #include "lib/budget.h"
 #include "lib/request.h"
 
-/* The nodes or the sockets that it has cores in. */
+/* The nodes or the sockets that the lease has cores in. */
 typedef struct Domains {
 	unsigned count;
 	unsigned fewest, most; /* cores in one */
 } Domains;
 
-typedef struct Arena {
+typedef struct TuneLease {
 	unsigned cores;
 	unsigned siblings; /* CPUs of a core that may be used */
 	Domains nodes, packages;
@@ -23,12 +23,12 @@ typedef struct Arena {
 	Budget budget;
 	json_t *placement; /* of the lease */
 	json_t *records;   /* that the service does not keep; may be NULL */
-} Arena;
+} TuneLease;
 
 /* Probes first, where that is allowed and needed. The lease lasts as long as this process. */
-int arena_take(const Request *request, bool may_probe, Arena *arena, Error *error);
-void arena_clear(Arena *arena);
+int tune_lease_take(const Request *request, bool may_probe, TuneLease *lease, Error *error);
+void tune_lease_clear(TuneLease *lease);
 
 /* The reply to Plan inside the lease. `nodes` above 1 spreads each instance over that many. */
-int arena_plan(const Arena *arena, const Request *request, unsigned nodes, json_t **ret_reply,
-	       Error *error);
+int tune_lease_plan(const TuneLease *lease, const Request *request, unsigned nodes,
+		    json_t **ret_reply, Error *error);

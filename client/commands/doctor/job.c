@@ -1,0 +1,245 @@
+#include "client/commands/doctor/job.h"
+
+#include "client/job/environment.h"
+
+/* Firmware puts a socket's own HBM below this distance, and other sockets from it on. */
+#define FAR_DISTANCE 20
+
+const JobMember *job_member(const SampledJob *job, pid_t pid)
+{
+	ARRAY_FOREACH(member, job->members, job->member_count)
+		if (member->process->pid == pid)
+			return member;
+	return NULL;
+}
+
+const char *member_binding(const JobMember *member, VariableRole role)
+{
+	const RuntimeVariable *variable;
+
+	for (size_t i = 0; (variable = runtime_variable(i)); i++)
+		if (variable->role == role &&
+		    binding_is_on(words_variable(&member->environment, variable->name)))
+			return variable->name;
+	return NULL;
+}
+
+static void read_private_parts(SampledJob *job)
+{
+	unsigned refused = 0;
+	int cause = 0;
+
+	ARRAY_FOREACH(member, job->members, job->member_count) {
+		pid_t pid = member->process->pid;
+		int r = libraries_add(&job->libraries, pid);
+
+		if (r >= 0)
+			r = words_read(pid, "environ", &member->environment);
+		if (r < 0 && r != -ENOENT && r != -ESRCH) {
+			refused++;
+			cause = -r;
+		}
+	}
+	if (refused)
+		host_note_unread(
+			job->host,
+			"the libraries, variables and pages of %u process%s of job %d: %s%s",
+			refused, refused == 1 ? "" : "es", job->root->process->pid, strerror(cause),
+			cause == EACCES ? "; run doctor as their owner, or as root" : "");
+}
+
+static int by_demand(const void *a, const void *b)
+{
+	const Thread *first = *(const Thread *const *)a, *second = *(const Thread *const *)b;
+
+	return (first->demand < second->demand) - (first->demand > second->demand)
+		       ?: first->tid - second->tid;
+}
+
+static int list_threads(SampledJob *job)
+{
+	ARRAY_FOREACH(member, job->members, job->member_count) {
+		const Process *process = member->process;
+
+		job->demand += process->demand;
+		ARRAY_FOREACH(thread, process->threads, process->thread_count) {
+			if (!ARRAY_GROW(job->threads, job->thread_count))
+				return -ENOMEM;
+			job->threads[job->thread_count++] = thread;
+			job->busy_count += thread_is_busy(thread);
+			id_set_unite(&job->cpus, &thread->mask);
+		}
+	}
+	if (job->thread_count)
+		qsort(job->threads, job->thread_count, sizeof(Thread *), by_demand);
+	return 0;
+}
+
+/*
+ * OpenMP binds the main thread to one core as it loads, and the mask that the job started with is
+ * then on record nowhere. The nearest ancestor with a wider one is the best guess.
+ */
+static void guess_first_mask(SampledJob *job)
+{
+	ProcWalk ancestor = { job->root->process->pid };
+	const char *variable = member_binding(job->root, VARIABLE_BINDS);
+	IdSet mask;
+
+	if (!variable || host_count_cores(job->host, &job->cpus) != 1)
+		return;
+	while (proc_ascend(&ancestor) && affinity_get(ancestor.pid, &mask) >= 0) {
+		id_set_intersect(&mask, &job->allowed);
+		if (!id_set_contains(&job->cpus, &mask)) {
+			if (id_set_contains(&mask, &job->cpus))
+				job->cpus = mask;
+			return;
+		}
+	}
+}
+
+/* The nodes on which a process works: for a busy thread that is not pinned, where it is now. */
+static IdSet working_nodes(const Host *host, const Process *process)
+{
+	IdSet busy = {}, all = {};
+
+	ARRAY_FOREACH(thread, process->threads, process->thread_count) {
+		IdSet nodes = host_nodes_of(host, &thread->mask);
+
+		id_set_unite(&all, &nodes);
+		if (thread_is_busy(thread) && id_set_contains(&nodes, &host->cpu_nodes))
+			id_set_add(&busy, host->node_of_cpu[thread->cpu]);
+		else if (thread_is_busy(thread))
+			id_set_unite(&busy, &nodes);
+	}
+	return id_set_is_empty(&busy) ? all : busy;
+}
+
+/* The nodes whose memory is local: the lease's, the nearest to each working node, and HBM. */
+static IdSet local_memory(const SampledJob *job, const IdSet *working)
+{
+	const Host *host = job->host;
+	IdSet local = json_get_id_set(job->lease, "mems");
+
+	ID_SET_FOREACH(from, working) {
+		int least = INT_MAX;
+
+		ID_SET_FOREACH(node, &host->memory_nodes)
+			least = MIN(least, host_distance(from, node));
+		ID_SET_FOREACH(node, &host->memory_nodes)
+			if (host_distance(from, node) == least ||
+			    (!id_set_has(&host->cpu_nodes, node) &&
+			     host_distance(from, node) < FAR_DISTANCE))
+				id_set_add(&local, node);
+	}
+	return local;
+}
+
+static void read_pages(SampledJob *job)
+{
+	ARRAY_FOREACH(member, job->members, job->member_count) {
+		IdSet working = working_nodes(job->host, member->process);
+		IdSet local = local_memory(job, &working);
+
+		/* read_private_parts() has reported a refusal already. */
+		(void)pages_add(&job->pages, member->process->pid, &local);
+		if (!job->busy_count || member->process->demand >= BUSY_DEMAND)
+			id_set_unite(&job->nodes, &working);
+	}
+}
+
+static int job_complete(SampledJob *job)
+{
+	IdSet leased = json_get_id_set(job->lease, "cpus");
+	pid_t pid;
+
+	job->root = job->members;
+	ARRAY_FOREACH(member, job->members, job->member_count)
+		if (member->process->stat.start_time < job->root->process->stat.start_time)
+			job->root = member;
+	pid = job->root->process->pid;
+	read_private_parts(job);
+	if (list_threads(job) < 0)
+		return -ENOMEM;
+
+	job->quota = cgroup_cpu_quota("", pid, NULL);
+	if (cgroup_cpuset("", pid, &job->allowed) < 0)
+		job->allowed = job->host->online;
+	id_set_unite(&job->cpus, &leased);
+	if (!job->lease)
+		guess_first_mask(job);
+	job->own_cpus = job->lease ? leased : job->cpus;
+	if (id_set_count(&job->host->memory_nodes) > 1)
+		read_pages(job);
+	return 0;
+}
+
+bool jobs_have(const SampledJobs *jobs, pid_t pid)
+{
+	ARRAY_FOREACH(job, jobs->items, jobs->count)
+		if (job_member(job, pid))
+			return true;
+	return false;
+}
+
+static int add_member(SampledJobs *jobs, size_t first, const SampledJob *blank,
+		      const Process *process)
+{
+	SampledJob *job;
+	size_t i = first;
+
+	while (i < jobs->count && jobs->items[i].lease != blank->lease)
+		i++;
+	if (i == jobs->count) {
+		if (!ARRAY_GROW(jobs->items, jobs->count))
+			return -ENOMEM;
+		jobs->items[jobs->count++] = *blank;
+	}
+	job = &jobs->items[i];
+	if (!ARRAY_GROW(job->members, job->member_count))
+		return -ENOMEM;
+	job->members[job->member_count++] = (JobMember){ process };
+	return 0;
+}
+
+int jobs_add_tree(SampledJobs *jobs, const Host *host, pid_t pid, bool named)
+{
+	_cleanup_(pid_list_clear) PidList tree = {};
+	const Sample *sample = &host->sample;
+	size_t first = jobs->count;
+	int r = host_list_job(host, pid, named, &tree);
+
+	if (r < 0)
+		return r;
+	r = proc_add_descendants(&tree);
+	if (r < 0)
+		return r;
+
+	ARRAY_FOREACH(process, sample->processes, sample->process_count) {
+		SampledJob blank = { .host = host, .named = named };
+
+		if (!process->thread_count || process->stat.kernel_thread ||
+		    !pid_list_has(&tree, process->pid) || jobs_have(jobs, process->pid))
+			continue;
+		blank.lease = status_find_lease(host->status, process->pid);
+		if (add_member(jobs, first, &blank, process) < 0)
+			return -ENOMEM;
+	}
+	for (size_t i = first; i < jobs->count; i++)
+		if (job_complete(&jobs->items[i]) < 0)
+			return -ENOMEM;
+	return 0;
+}
+
+void jobs_clear(SampledJobs *jobs)
+{
+	ARRAY_FOREACH(job, jobs->items, jobs->count) {
+		ARRAY_FOREACH(member, job->members, job->member_count)
+			words_clear(&member->environment);
+		free(job->members);
+		free(job->threads);
+		libraries_clear(&job->libraries);
+		pages_clear(&job->pages);
+	}
+	free(jobs->items);
+	*jobs = (SampledJobs){};
+}
