@@ -29,15 +29,6 @@ static void print_usage(FILE *stream)
 	      stream);
 }
 
-static int failure_status(const Command *command, int code)
-{
-	if (code == -EBUSY)
-		return EXIT_NO_ROOM;
-	if (command->ends_as_job)
-		return EXIT_OWN_FAILURE;
-	return code == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
-}
-
 /* Returns an exit status or a negative errno. */
 static int parse_and_run(const Command *command, int argc, char **argv, Error *error)
 {
@@ -50,20 +41,28 @@ static int parse_and_run(const Command *command, int argc, char **argv, Error *e
 	return r < 0 ? r : command->run(&arguments, error);
 }
 
-static int execute(const Command *command, int argc, char **argv)
+/* Turns an exit status or a negative errno into the former, once all output is written. */
+static int finish(int r, bool ends_as_job, Error *error)
 {
-	Error error = {};
-	int r;
-
-	if (command->run_raw)
-		return command->run_raw(argc, argv);
-	r = parse_and_run(command, argc, argv, &error);
-	if (r >= 0 && flush_output(&error) < 0)
+	if (r >= 0 && flush_output(error) < 0)
 		r = -EIO;
 	if (r >= 0)
 		return r;
-	print_failure(&error, r);
-	return failure_status(command, r);
+	print_failure(error, r);
+	if (r == -EBUSY)
+		return EXIT_NO_ROOM;
+	if (ends_as_job)
+		return EXIT_OWN_FAILURE;
+	return r == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
+}
+
+static int execute(const Command *command, int argc, char **argv)
+{
+	Error error = {};
+
+	if (command->run_raw)
+		return command->run_raw(argc, argv);
+	return finish(parse_and_run(command, argc, argv, &error), command->ends_as_job, &error);
 }
 
 static int execute_named(const char *name, int argc, char **argv)
@@ -100,8 +99,5 @@ int main(int argc, char **argv)
 		return execute(&command_numactl, argc, argv);
 	else
 		return execute_named(first, argc - 1, argv + 1);
-	if (flush_output(&error) == 0)
-		return EXIT_SUCCESS;
-	print_failure(&error, -EIO);
-	return EXIT_FAILURE;
+	return finish(EXIT_SUCCESS, false, &error);
 }

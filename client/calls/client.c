@@ -153,11 +153,6 @@ int client_connect(Client *client, Error *error)
 	return r;
 }
 
-int client_take_fd(Client *client)
-{
-	return TAKE_FD(client->received_fd);
-}
-
 static int send_call(Client *client, const char *interface, const char *method, json_t *parameters,
 		     bool more, Error *error)
 {

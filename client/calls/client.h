@@ -16,8 +16,9 @@ typedef struct Client {
 	bool no_new_state;    /* for a caller that only asks: a child creates no state folder */
 
 	bool connected;
-	int fd, received_fd;
-	pid_t child; /* 0 with the service */
+	int fd;
+	int received_fd; /* that came with the last reply, close-on-exec, or -1 */
+	pid_t child;     /* 0 with the service */
 	uint64_t timeout;
 	VarlinkBuffer input;
 } Client;
@@ -45,9 +46,6 @@ typedef int (*ReplyHandler)(json_t *reply, void *userdata);
  */
 int client_stream(Client *client, const char *method, json_t *parameters, ReplyHandler handler,
 		  void *userdata, json_t **ret_reply, Error *error);
-
-/* The descriptor that came with the last reply, close-on-exec, or -1. */
-int client_take_fd(Client *client);
 
 /* Connects, calls, prints the reply's notes and closes. */
 int call_once(const char *method, json_t *parameters, json_t **ret_reply, Error *error);

@@ -3,7 +3,6 @@
 #include "client/calls/query.h"
 #include "client/output/measurements.h"
 #include "client/output/output.h"
-#include "lib/text.h"
 
 static int service_free_cpus(Client *service, IdSet *ret_cpus, Error *error)
 {

@@ -5,27 +5,21 @@
 #include "client/output/output.h"
 #include "lib/text.h"
 
-static int build_parameters(const Arguments *arguments, json_t **ret_parameters, Error *error)
+static int describe_reservation(const Arguments *arguments, json_t *parameters, Error *error)
 {
-	_cleanup_(json_decrefp) json_t *parameters = NULL;
 	const char *key = arguments_get(arguments, "key");
 	uint64_t ttl = 0;
-	int r;
 
 	/* A variable that a script forgot to set would otherwise reserve anew each time. */
 	if (key && !key[0])
 		return error_set(error, -EINVAL, "--key is empty");
 	if (arguments_duration(arguments, "ttl", &ttl, error) < 0)
 		return -EINVAL;
-	r = query_of_caller(arguments, 0, &parameters, error);
-	if (r < 0)
-		return r;
 	json_set_count(parameters, "ttl", ttl);
 	json_set_text(parameters, "name", arguments_get(arguments, "name"));
 	/* Replacing bad bytes, as json_text() does, could make two keys equal. */
 	if (key && json_object_set_new(parameters, "key", json_string(key)) < 0)
 		return error_set(error, -EINVAL, "--key takes UTF-8 text");
-	*ret_parameters = TAKE_PTR(parameters);
 	return 0;
 }
 
@@ -53,7 +47,10 @@ static int run_reserve(const Arguments *arguments, Error *error)
 
 	if (r < 0)
 		return r;
-	r = build_parameters(arguments, &parameters, error);
+	r = query_of_caller(arguments, 0, &parameters, error);
+	if (r < 0)
+		return r;
+	r = describe_reservation(arguments, parameters, error);
 	if (r < 0)
 		return r;
 	r = client_stream(&client, "Reserve", TAKE_PTR(parameters), on_waiting, NULL, &reply,

@@ -9,7 +9,6 @@
 
 #include "client/calls/query.h"
 #include "client/job/job.h"
-#include "client/job/preload.h"
 #include "client/output/output.h"
 #include "lib/file.h"
 

@@ -68,7 +68,7 @@ int job_launch(Client *client, json_t *parameters, json_t **ret_reply, Error *er
 
 void job_hold_lease(Client *client)
 {
-	_cleanup_(closep) int fd = client_take_fd(client);
+	_cleanup_(closep) int fd = TAKE_FD(client->received_fd);
 
 	if (fd >= 0 && fcntl(fd, F_DUPFD, HOLD_FD_FLOOR) < 0)
 		(void)fcntl(fd, F_DUPFD, STDERR_FILENO + 1);

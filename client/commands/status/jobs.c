@@ -6,7 +6,6 @@
 #include "client/observe/members.h"
 #include "client/observe/memory.h"
 #include "client/output/drawing.h"
-#include "client/output/output.h"
 #include "client/output/table.h"
 #include "lib/clock.h"
 #include "lib/parse.h"

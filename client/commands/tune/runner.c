@@ -7,7 +7,6 @@
 #include <termios.h>
 
 #include "client/job/job.h"
-#include "client/job/preload.h"
 #include "client/output/output.h"
 #include "lib/clock.h"
 #include "lib/proc.h"
