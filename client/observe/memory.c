@@ -68,11 +68,12 @@ Mapping mapping_parse(char *line, const IdSet *local_nodes, uint64_t *private_by
 	return mapping;
 }
 
+/* A file that is mostly private copies, or only the kernel's name for shared memory. */
 static bool is_own_memory(const Mapping *mapping)
 {
 	static const char *const nameless[] = { "/dev/zero", "/SYSV", "/memfd:", "/anon_hugepage" };
 
-	if (!mapping->file || 2 * mapping->copied_bytes > mapping->spread.bytes)
+	if (2 * mapping->copied_bytes > mapping->spread.bytes)
 		return true;
 	ARRAY_FOREACH(prefix, nameless, ELEMENTSOF(nameless))
 		if (startswith(mapping->file, *prefix))
@@ -125,7 +126,7 @@ int pages_add_stream(Pages *pages, FILE *stream, pid_t pid, const char *program,
 	while (getline(&line, &size, stream) > 0) {
 		Mapping mapping = mapping_parse(line, local_nodes, NULL);
 
-		if (is_own_memory(&mapping))
+		if (!mapping.file || is_own_memory(&mapping))
 			add_own(pages, &mapping);
 		else if (mapping.spread.bytes >= LARGE_FILE && !is_library(mapping.file) &&
 			 !streq(mapping.file, program) && add_file(pages, pid, &mapping) < 0)

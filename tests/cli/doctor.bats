@@ -39,7 +39,7 @@ orphan_is_in_its_lease() {
 	eventually is_gone "$PID"
 	lease=$(numapin status --json | jq -er '.leases[0].lease')
 	examine "$(<"$T/orphan")"
-	json_is --arg lease "$lease" '.jobs | map([.lease, .busy_threads]) == [[$lease, 1]]'
+	json_is ".jobs | map([.lease, .busy_threads]) == [[\"$lease\", 1]]"
 	eventually judges_unnamed "$(<"$T/orphan")" "$lease"
 }
 
