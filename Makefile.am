@@ -51,7 +51,7 @@ include client/commands/tune/tune.am
 include daemon/daemon.am
 include daemon/config/config.am
 include daemon/topology/topology.am
-include daemon/keeper/keeper.am
+include daemon/allocate/allocate.am
 include daemon/probe/probe.am
 include daemon/store/store.am
 include conf/conf.am

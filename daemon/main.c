@@ -7,8 +7,8 @@
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
-#include "daemon/api/link.h"
-#include "daemon/log.h"
+#include "daemon/api/connection.h"
+#include "daemon/base/log.h"
 #include "daemon/paths.h"
 #include "daemon/probe/prober.h"
 
@@ -110,7 +110,7 @@ static int on_signal(sd_event_source *source, const struct signalfd_siginfo *inf
 
 	if (info->ssi_signo == VARLINK_PING_SIGNAL) {
 		if (manager->options.embedded)
-			links_show_life(manager->server);
+			send_keepalive(manager->server);
 		return 0;
 	}
 	if (info->ssi_signo != SIGHUP || manager->options.embedded)
@@ -165,7 +165,7 @@ static int serve_embedded(const Options *options, Error *error)
 		/* The client words it. Closing on its unread call would reset the connection. */
 		if (!error->message[0])
 			error_format(error, "cannot start numapind: %s", strerror(-r));
-		link_refuse(fd, options->manager.topology && r == -EINVAL ? r : -EIO, error);
+		connection_refuse(fd, options->manager.topology && r == -EINVAL ? r : -EIO, error);
 		(void)poll(&wait, 1, -1);
 		return 0;
 	}

@@ -3,16 +3,16 @@
 #include <grp.h>
 #include <systemd/sd-daemon.h>
 
+#include "daemon/allocate/monitor.h"
+#include "daemon/allocate/pools.h"
+#include "daemon/allocate/queue.h"
 #include "daemon/api/methods.h"
 #include "daemon/api/server.h"
-#include "daemon/keeper/keeper.h"
+#include "daemon/base/log.h"
 #include "daemon/lease/lease-json.h"
-#include "daemon/lease/ledger.h"
-#include "daemon/lease/pools.h"
-#include "daemon/lease/queue.h"
-#include "daemon/load.h"
-#include "daemon/log.h"
+#include "daemon/lease/table.h"
 #include "daemon/probe/prober.h"
+#include "daemon/process/load.h"
 #include "lib/parse.h"
 #include "lib/text.h"
 

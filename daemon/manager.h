@@ -3,7 +3,7 @@
 
 #include <systemd/sd-event.h>
 
-#include "daemon/plan/lease.h"
+#include "daemon/model/lease.h"
 #include "daemon/store/store.h"
 
 typedef struct Keeper Keeper;

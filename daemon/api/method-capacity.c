@@ -1,7 +1,7 @@
 /* GetCapacity: what a scheduler ranks hosts by. */
+#include "daemon/allocate/order.h"
 #include "daemon/api/methods.h"
-#include "daemon/lease/ledger.h"
-#include "daemon/lease/order.h"
+#include "daemon/lease/table.h"
 
 static unsigned leases_left(const Manager *manager, const Order *order)
 {

@@ -1,8 +1,8 @@
 /* Launch: a lease for the calling process, which then becomes the job. */
+#include "daemon/allocate/pools.h"
+#include "daemon/allocate/queue.h"
 #include "daemon/api/methods.h"
-#include "daemon/lease/ledger.h"
-#include "daemon/lease/pools.h"
-#include "daemon/lease/queue.h"
+#include "daemon/lease/table.h"
 #include "daemon/plan/size.h"
 #include "daemon/probe/prober.h"
 

@@ -2,7 +2,7 @@
 #include "daemon/api/methods.h"
 #include "daemon/api/server.h"
 #include "daemon/lease/lease-json.h"
-#include "daemon/lease/ledger.h"
+#include "daemon/lease/table.h"
 
 static unsigned count_in_node(const Topology *topology, const IdSet *cores, unsigned node)
 {

@@ -1,9 +1,9 @@
 /* Plan and GetStatus: questions, which claim nothing. */
+#include "daemon/allocate/monitor.h"
+#include "daemon/allocate/order.h"
 #include "daemon/api/methods.h"
-#include "daemon/keeper/keeper.h"
 #include "daemon/lease/lease-json.h"
-#include "daemon/lease/ledger.h"
-#include "daemon/lease/order.h"
+#include "daemon/lease/table.h"
 
 int method_plan(Call *call, Error *error)
 {

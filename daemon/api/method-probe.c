@@ -1,57 +1,57 @@
 #include "daemon/api/methods.h"
 #include "daemon/api/store-call.h"
+#include "daemon/probe/cpus.h"
 #include "daemon/probe/prober.h"
-#include "daemon/probe/room.h"
 #include "daemon/probe/verdict.h"
 #include "lib/clock.h"
 #include "lib/text.h"
 
 #define TIME_LIMIT_MAX (86400 * USEC_PER_SEC)
 
-static void campaign_free(Campaign *campaign)
+static void probe_run_free(ProbeRun *run)
 {
-	campaign_clear(campaign);
-	free(campaign);
+	probe_run_clear(run);
+	free(run);
 }
-DEFINE_CLEANUP(Campaign *, campaign_free)
+DEFINE_CLEANUP(ProbeRun *, probe_run_free)
 
-static void add_note(json_t *notes, const Campaign *campaign)
+static void add_note(json_t *notes, const ProbeRun *run)
 {
-	if (campaign->ending == ENDING_OUT_OF_TIME)
+	if (run->result == PROBE_OUT_OF_TIME)
 		json_array_append_new(notes,
 				      json_sprintf("the probe stopped at its time limit of %s",
-						   DURATION_TEXT(campaign->time_limit)));
-	else if (campaign->ending == ENDING_NO_CORES && campaign->measured > 0)
+						   DURATION_TEXT(run->time_limit)));
+	else if (run->result == PROBE_NO_CORES && run->measured > 0)
 		json_array_append_new(notes, json_string("the probe gave its cores up to a job"));
-	else if (campaign->ending == ENDING_LOCKED_OUT)
+	else if (run->result == PROBE_LOCKED_OUT)
 		json_array_append_new(notes, json_string("another probe of yours is under way"));
 }
 
 /* The verdicts are those of the store, where a clean record outlasts a disturbed one. */
-static int reply(Call *call, const Campaign *campaign)
+static int reply(Call *call, const ProbeRun *run)
 {
 	_cleanup_(records_clear) Records known = {}, fresh = {};
 	Manager *manager = call->manager;
 	const Records *stored = store_records(manager->store);
 	json_t *notes = store_notes(manager->store);
-	bool by_hand = campaign->occasion == OCCASION_BY_HAND;
+	bool by_hand = run->priority == PROBE_PRIORITY_BY_HAND;
 
 	ARRAY_FOREACH(record, stored->items, stored->count)
-		if (scope_has_record(&campaign->scope, record))
+		if (scope_has_record(&run->scope, record))
 			(void)records_append(&known, record);
 	if (by_hand)
-		(void)campaign_records(campaign, &fresh);
-	add_note(notes, campaign);
+		(void)probe_run_records(run, &fresh);
+	add_note(notes, run);
 	if (!manager->options.store_directory)
 		json_array_append_new(
 			notes, json_string("the measurements are not kept, since HOME is not set"));
-	return call_reply(call, json_pack("{ss so so sb so}", "fingerprint",
-					  manager->topology->fingerprint, "measurements",
-					  records_to_json(by_hand ? &fresh : &known), "verdicts",
-					  verdicts_to_json(manager->topology, &known,
-							   manager->config.tie_tolerance),
-					  "complete", campaign->ending == ENDING_COMPLETE, "notes",
-					  notes));
+	return call_reply(call,
+			  json_pack("{ss so so sb so}", "fingerprint",
+				    manager->topology->fingerprint, "measurements",
+				    records_to_json(by_hand ? &fresh : &known), "verdicts",
+				    verdicts_to_json(manager->topology, &known,
+						     manager->config.tie_tolerance),
+				    "complete", run->result == PROBE_COMPLETE, "notes", notes));
 }
 
 static int refuse_for_room(Error *error)
@@ -61,39 +61,39 @@ static int refuse_for_room(Error *error)
 	return -EBUSY;
 }
 
-static void on_done(Campaign *finished)
+static void on_done(ProbeRun *finished)
 {
-	_cleanup_(campaign_freep) Campaign *campaign = finished;
-	bool fruitless = campaign->occasion == OCCASION_BY_HAND && campaign->measured == 0;
-	Call *call = campaign->userdata;
-	Error *error = &campaign->error;
+	_cleanup_(probe_run_freep) ProbeRun *run = finished;
+	bool fruitless = run->priority == PROBE_PRIORITY_BY_HAND && run->measured == 0;
+	Call *call = run->userdata;
+	Error *error = &run->error;
 
-	if (campaign->ending == ENDING_ERROR)
+	if (run->result == PROBE_ERROR)
 		call_fail(call, -EIO, error);
-	else if (fruitless && campaign->ending == ENDING_NO_CORES)
+	else if (fruitless && run->result == PROBE_NO_CORES)
 		call_fail(call, refuse_for_room(error), error);
-	else if (fruitless && campaign->ending == ENDING_LOCKED_OUT)
+	else if (fruitless && run->result == PROBE_LOCKED_OUT)
 		call_fail(call, error_set(error, -EBUSY, "another probe of yours is under way"),
 			  error);
 	else
-		reply(call, campaign);
+		reply(call, run);
 }
 
-static void on_progress(Campaign *campaign)
+static void on_progress(ProbeRun *run)
 {
-	(void)call_notify(campaign->userdata, json_pack("{s{sI sI so}}", "progress", "done",
-							(json_int_t)campaign->measured, "left",
-							(json_int_t)campaign->left, "current",
-							record_to_json(&campaign->setup.record)));
+	(void)call_notify(run->userdata,
+			  json_pack("{s{sI sI so}}", "progress", "done", (json_int_t)run->measured,
+				    "left", (json_int_t)run->left, "current",
+				    record_to_json(&run->setup.record)));
 }
 
 static void cancel(Call *call)
 {
 	prober_withdraw(call->manager->prober, call->userdata);
-	campaign_free(call->userdata);
+	probe_run_free(call->userdata);
 }
 
-static int read_call(const Call *call, Campaign *campaign, Request *request, Budget *budget,
+static int read_call(const Call *call, ProbeRun *run, Request *request, Budget *budget,
 		     Error *error)
 {
 	const Config *config = &call->manager->config;
@@ -109,8 +109,8 @@ static int read_call(const Call *call, Campaign *campaign, Request *request, Bud
 		return error_set(error, -EINVAL, "the time limit must be more than 0");
 	if (for_launch)
 		*request = request_with_defaults(request, &config->defaults);
-	*campaign = (Campaign){
-		.occasion = for_launch ? OCCASION_LAUNCH : OCCASION_BY_HAND,
+	*run = (ProbeRun){
+		.priority = for_launch ? PROBE_PRIORITY_LAUNCH : PROBE_PRIORITY_BY_HAND,
 		.scope = for_launch ? scope_for_launch(request) : scope_in_full(request),
 		/* With a short one, a user could leave everybody with half a search. */
 		.time_limit = MIN(call->peer->admin ? time_limit : config->probe_time_limit,
@@ -127,33 +127,33 @@ static int read_call(const Call *call, Campaign *campaign, Request *request, Bud
 
 int method_probe(Call *call, Error *error)
 {
-	_cleanup_(campaign_freep) Campaign *campaign = calloc(1, sizeof(*campaign));
+	_cleanup_(probe_run_freep) ProbeRun *run = calloc(1, sizeof(*run));
 	Manager *manager = call->manager;
 	Request request;
 	Budget budget;
 	int r;
 
-	if (!campaign)
+	if (!run)
 		return -ENOMEM;
 	if (manager->topology->simulated)
 		return error_set(error, -EOPNOTSUPP,
 				 "the service simulates another machine, so it cannot probe");
-	r = read_call(call, campaign, &request, &budget, error);
+	r = read_call(call, run, &request, &budget, error);
 	if (r < 0)
 		return r;
-	if (campaign->occasion == OCCASION_LAUNCH &&
-	    !prober_is_needed(manager->prober, &request, &budget, campaign->uid)) {
-		campaign->ending = ENDING_COMPLETE;
-		return reply(call, campaign);
+	if (run->priority == PROBE_PRIORITY_LAUNCH &&
+	    !prober_is_needed(manager->prober, &request, &budget, run->uid)) {
+		run->result = PROBE_COMPLETE;
+		return reply(call, run);
 	}
-	if (!room_narrow(manager->topology, &request, &budget, &campaign->budget))
+	if (!probe_budget_of(manager->topology, &request, &budget, &run->budget))
 		return error_set(error, -ERANGE,
 				 "the budget and the request leave no CPU to probe");
-	campaign->userdata = call;
-	r = prober_submit(manager->prober, campaign);
+	run->userdata = call;
+	r = prober_submit(manager->prober, run);
 	if (r < 0)
 		return r;
-	call->userdata = TAKE_PTR(campaign);
+	call->userdata = TAKE_PTR(run);
 	call->cancel = cancel;
 	return 0;
 }

@@ -1,8 +1,8 @@
 /* Repin, Unpin and CountMigration: jobs that are running already. */
+#include "daemon/allocate/monitor.h"
+#include "daemon/allocate/repin.h"
 #include "daemon/api/methods.h"
-#include "daemon/keeper/keeper.h"
-#include "daemon/keeper/repin.h"
-#include "daemon/lease/ledger.h"
+#include "daemon/lease/table.h"
 
 /* A clone() that has copied the old mask shows in /proc only when it is done. */
 #define SETTLE_TIME (25 * USEC_PER_MSEC)

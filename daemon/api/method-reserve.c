@@ -1,7 +1,7 @@
 /* Reserve and Release: cores for a job that is still to come. */
+#include "daemon/allocate/queue.h"
 #include "daemon/api/methods.h"
-#include "daemon/lease/ledger.h"
-#include "daemon/lease/queue.h"
+#include "daemon/lease/table.h"
 #include "lib/clock.h"
 #include "lib/text.h"
 

@@ -2,7 +2,7 @@
 #include "daemon/api/methods.h"
 #include "daemon/api/server.h"
 #include "daemon/lease/lease-json.h"
-#include "daemon/lease/ledger.h"
+#include "daemon/lease/table.h"
 
 typedef struct Watcher {
 	LIST_ENTRY(Watcher) entry;

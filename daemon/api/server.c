@@ -4,8 +4,8 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-#include "daemon/api/link.h"
-#include "daemon/log.h"
+#include "daemon/api/connection.h"
+#include "daemon/base/log.h"
 #include "lib/clock.h"
 
 #define ACCEPT_PAUSE (100 * USEC_PER_MSEC)
@@ -29,9 +29,10 @@ void server_free(Server *server)
 {
 	if (!server)
 		return;
-	for (Link *link = LIST_FIRST(&server->links), *next; link; link = next) {
-		next = LIST_NEXT(link, entry);
-		link_free(link);
+	for (Connection *connection = LIST_FIRST(&server->connections), *next; connection;
+	     connection = next) {
+		next = LIST_NEXT(connection, entry);
+		connection_free(connection);
 	}
 	sd_event_source_disable_unref(server->listener);
 	sd_event_source_disable_unref(server->pause);
@@ -46,7 +47,7 @@ bool server_is_admin(const Server *server, const Peer *peer)
 	       (group != GID_NONE && peer_in_group(peer, group));
 }
 
-void server_count_call(Server *server, Account *account, uint64_t started)
+void server_count_call(Server *server, UserUsage *usage, uint64_t started)
 {
 	uint64_t elapsed = now_usec() - started;
 	size_t bucket = 0;
@@ -55,33 +56,33 @@ void server_count_call(Server *server, Account *account, uint64_t started)
 		bucket++;
 	server->latency_counts[bucket]++;
 	server->latency_sum += elapsed;
-	account->served_until = MIN(MAX(account->served_until, started) + FAIR_SHARES * elapsed,
-				    started + USEC_PER_SEC);
+	usage->served_until = MIN(MAX(usage->served_until, started) + FAIR_SHARES * elapsed,
+				  started + USEC_PER_SEC);
 }
 
-static Account *account_open(Server *server, uid_t uid)
+static UserUsage *usage_open(Server *server, uid_t uid)
 {
-	Account *account;
+	UserUsage *usage;
 
-	LIST_FOREACH(account, &server->accounts, entry)
-		if (account->uid == uid)
+	LIST_FOREACH(usage, &server->users, entry)
+		if (usage->uid == uid)
 			break;
-	if (!account) {
-		account = calloc(1, sizeof(*account));
-		if (!account)
+	if (!usage) {
+		usage = calloc(1, sizeof(*usage));
+		if (!usage)
 			return NULL;
-		account->uid = uid;
-		LIST_INSERT_HEAD(&server->accounts, account, entry);
+		usage->uid = uid;
+		LIST_INSERT_HEAD(&server->users, usage, entry);
 	}
-	account->link_count++;
-	return account;
+	usage->connection_count++;
+	return usage;
 }
 
-void server_forget_link(Server *server, Account *account)
+void server_forget_connection(Server *server, UserUsage *usage)
 {
-	if (--account->link_count == 0) {
-		LIST_REMOVE(account, entry);
-		free(account);
+	if (--usage->connection_count == 0) {
+		LIST_REMOVE(usage, entry);
+		free(usage);
 	}
 	if (server->manager->options.embedded)
 		(void)sd_event_exit(server->manager->event, 0);
@@ -92,24 +93,24 @@ int server_add_connection(Server *server, int fd)
 	unsigned limit = server->manager->config.max_connections;
 	_cleanup_(peer_clear) Peer peer = {};
 	_cleanup_(closep) int owned = fd;
-	Account *account;
+	UserUsage *usage;
 	Error error = {};
 	int r;
 
 	r = peer_read(fd, &peer);
 	if (r < 0)
 		return r;
-	account = account_open(server, peer.uid);
-	if (!account)
+	usage = usage_open(server, peer.uid);
+	if (!usage)
 		return -ENOMEM;
-	if (account->link_count > limit && !server_is_admin(server, &peer)) {
+	if (usage->connection_count > limit && !server_is_admin(server, &peer)) {
 		r = error_set(&error, -EDQUOT, "a user may hold %u connections at most", limit);
 		error_hint(&error, "close some, or have max-connections raised in numapind.conf");
-		link_refuse(fd, r, &error);
-		server_forget_link(server, account);
+		connection_refuse(fd, r, &error);
+		server_forget_connection(server, usage);
 		return r;
 	}
-	return link_start(server, account, TAKE_FD(owned), &peer);
+	return connection_start(server, usage, TAKE_FD(owned), &peer);
 }
 
 static int on_pause_over(sd_event_source *source, uint64_t usec, void *userdata)
@@ -135,7 +136,7 @@ static int on_connection(sd_event_source *source, int fd, uint32_t events, void 
 					       server) >= 0)
 			(void)sd_event_source_set_enabled(source, SD_EVENT_OFF);
 	}
-	links_review(server);
+	review_priorities(server);
 	return 0;
 }
 

@@ -5,8 +5,8 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "daemon/base/log.h"
 #include "daemon/lease/lease-json.h"
-#include "daemon/log.h"
 #include "lib/clock.h"
 #include "lib/file.h"
 

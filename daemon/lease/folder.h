@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "daemon/plan/lease.h"
+#include "daemon/model/lease.h"
 #include "daemon/topology/topology.h"
 
 /* Creates what is missing, and refuses a folder that another user owns or can write to. */

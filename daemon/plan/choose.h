@@ -1,7 +1,7 @@
 /* What the records say about a size and a precision. Pure: no system call, clock or database. */
 #pragma once
 
-#include "daemon/store/record.h"
+#include "daemon/model/record.h"
 
 typedef struct Question {
 	Workload workload; /* WORKLOAD_CUSTOM with a shape */

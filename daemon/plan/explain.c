@@ -22,9 +22,9 @@ void plan_note(Plan *plan, const char *format, ...)
 		memcpy(plan->notes[plan->note_count++], text, sizeof(text));
 }
 
-static void say_size(const Board *board, Plan *plan, unsigned cores)
+static void say_size(const HostState *host, Plan *plan, unsigned cores)
 {
-	const PlanInput *input = board->input;
+	const PlanInput *input = host->input;
 	const Request *request = &input->request;
 	const char *work = request->shape.m ? "this shape" : workload_names[request->workload];
 
@@ -56,9 +56,9 @@ static void say_size(const Board *board, Plan *plan, unsigned cores)
 		    work, goal_names[request->goal]);
 	else
 		SAY(plan, ", by a rule of thumb for %s, since nothing is measured yet", work);
-	if (board->quota_cores < id_set_count(&board->allowed))
+	if (host->quota_cores < id_set_count(&host->allowed))
 		SAY(plan, "; the CPU quota of %g allows %u", input->budget.quota,
-		    board->quota_cores);
+		    host->quota_cores);
 	if (input->parent)
 		SAY(plan, "; inside lease %s", input->parent->id);
 	if (plan->shrink_count)
@@ -67,7 +67,7 @@ static void say_size(const Board *board, Plan *plan, unsigned cores)
 	SAY(plan, ".");
 }
 
-static void say_place(const Board *board, Plan *plan, unsigned cores)
+static void say_place(const HostState *host, Plan *plan, unsigned cores)
 {
 	const Placement *placement = &plan->placements[0];
 	uint64_t memory = placement->memory;
@@ -76,68 +76,68 @@ static void say_place(const Board *board, Plan *plan, unsigned cores)
 	if (id_set_count(&placement->mems) == 1)
 		SAY(plan, "node %s, packed so that whole nodes and L3 groups stay free",
 		    ID_SET_TEXT(&placement->mems));
-	else if (memory && cores <= board_most_in_node(board, &board->allowed))
+	else if (memory && cores <= host_state_most_in_node(host, &host->allowed))
 		SAY(plan, "nodes %.100s, since no one node has both the cores and %s free",
 		    ID_SET_TEXT(&placement->mems), SIZE_TEXT(memory));
 	else
 		SAY(plan, "nodes %.100s, since one node is not enough",
 		    ID_SET_TEXT(&placement->mems));
-	if (id_set_overlaps(&board->busy, &board->allowed) && placement->kind != LEASE_SHARED)
-		SAY(plan, id_set_overlaps(&board->busy, &placement->cores)
+	if (id_set_overlaps(&host->busy, &host->allowed) && placement->kind != LEASE_SHARED)
+		SAY(plan, id_set_overlaps(&host->busy, &placement->cores)
 				  ? ", though other programs keep some of the cores busy"
 				  : ", away from cores that other programs keep busy");
 	SAY(plan, "; memory policy %s.", mem_policy_names[placement->mem_policy]);
 }
 
-static void say_precision(const Board *board, Plan *plan)
+static void say_precision(const HostState *host, Plan *plan)
 {
 	SAY(plan, " It computes in %s", dtype_names[plan->placements[0].dtype]);
 	if (plan->basis == BASIS_PROFILE)
 		SAY(plan, ".");
 	else if (plan->precisions_compared)
 		SAY(plan, ", which was measured as best.");
-	else if (board->topology->identity.bf16 == BF16_ABSENT &&
+	else if (host->topology->identity.bf16 == BF16_ABSENT &&
 		 plan->placements[0].dtype == DTYPE_FP32)
 		SAY(plan, ", since this CPU has no bf16 matmul.");
 	else
 		SAY(plan, " until both precisions are measured.");
 }
 
-static void add_notes(const Board *board, const Placement *placement, Plan *plan)
+static void add_notes(const HostState *host, const Placement *placement, Plan *plan)
 {
-	const Request *request = &board->input->request;
+	const Request *request = &host->input->request;
 	unsigned cpus = id_set_count(&placement->cpus);
 
 	if (placement->kind == LEASE_SHARED)
 		plan_note(plan, "%s, so the job shares cores with others and both run slower",
-			  board->on_reserved       ? "its CPUs are all reserved in numapind.conf"
-			  : board->user_cores == 0 ? "the limit on this user's cores is reached"
-						   : "too few cores are free");
+			  host->on_reserved       ? "its CPUs are all reserved in numapind.conf"
+			  : host->user_cores == 0 ? "the limit on this user's cores is reached"
+						  : "too few cores are free");
 	if (placement->workers > cpus)
 		plan_note(plan, "%u workers have to take turns on %u CPU%s", placement->workers,
 			  cpus, plural(cpus));
 	if (request->memory && !placement->memory)
 		plan_note(plan, "%s of memory is not free, so none is booked",
 			  SIZE_TEXT(request->memory));
-	if (id_set_overlaps(&placement->cores, &board->isolated))
+	if (id_set_overlaps(&placement->cores, &host->isolated))
 		plan_note(plan,
 			  "some CPUs are isolated: the kernel will not spread threads on them");
 	if (placement->dtype == DTYPE_BF16 && plan->basis != BASIS_PROFILE &&
-	    board->topology->identity.bf16 == BF16_ABSENT)
+	    host->topology->identity.bf16 == BF16_ABSENT)
 		plan_note(plan,
 			  "this CPU has no bf16 matmul: expect --dtype fp32 to be far faster");
 }
 
-void explain_plan(const Board *board, Plan *plan)
+void explain_plan(const HostState *host, Plan *plan)
 {
 	unsigned cores = id_set_count(&plan->placements[0].cores);
 
-	say_size(board, plan, cores);
-	say_place(board, plan, cores);
-	if (board->input->request.dtype == DTYPE_AUTO)
-		say_precision(board, plan);
+	say_size(host, plan, cores);
+	say_place(host, plan, cores);
+	if (host->input->request.dtype == DTYPE_AUTO)
+		say_precision(host, plan);
 	ARRAY_FOREACH(placement, plan->placements, plan->placement_count)
-		add_notes(board, placement, plan);
+		add_notes(host, placement, plan);
 }
 
 static void describe_size(char *text, size_t size, unsigned instances, unsigned cores)
@@ -148,7 +148,7 @@ static void describe_size(char *text, size_t size, unsigned instances, unsigned 
 	text_append(text, size, "%u core%s", cores, plural(cores));
 }
 
-int explain_never(const Board *idle, int code, unsigned instances, unsigned cores, Error *error)
+int explain_never(const HostState *idle, int code, unsigned instances, unsigned cores, Error *error)
 {
 	const PlanInput *input = idle->input;
 	unsigned allowed = id_set_count(&idle->allowed);
@@ -161,7 +161,7 @@ int explain_never(const Board *idle, int code, unsigned instances, unsigned core
 			error, -ERANGE,
 			"%s of memory can never fit: the nodes that the job may use have %s",
 			SIZE_TEXT(input->request.memory * instances),
-			SIZE_TEXT(board_room(idle, &idle->allowed_nodes)));
+			SIZE_TEXT(host_state_room(idle, &idle->allowed_nodes)));
 	if (idle->on_reserved)
 		return error_set(error, -ERANGE,
 				 "the job may use only CPUs %.200s, which numapind.conf reserves",
@@ -178,20 +178,20 @@ int explain_never(const Board *idle, int code, unsigned instances, unsigned core
 			 "%s can never fit with each part inside one %s, which has %u at most",
 			 size, input->request.layout == LAYOUT_PER_SOCKET ? "socket" : "node",
 			 input->request.layout == LAYOUT_PER_SOCKET
-				 ? board_most_in_package(idle, &idle->allowed)
-				 : board_most_in_node(idle, &idle->allowed));
+				 ? host_state_most_in_package(idle, &idle->allowed)
+				 : host_state_most_in_node(idle, &idle->allowed));
 }
 
-static void describe_largest_holder(const Board *board, char *text, size_t size)
+static void describe_largest_holder(const HostState *host, char *text, size_t size)
 {
-	const PlanInput *input = board->input;
+	const PlanInput *input = host->input;
 	unsigned most = 0;
 
 	text[0] = '\0';
 	LEASES_FOREACH(lease, input->leases) {
 		IdSet held = lease->placement.cores;
 
-		id_set_intersect(&held, &board->allowed);
+		id_set_intersect(&held, &host->allowed);
 		if (lease == input->replaced || lease->placement.kind == LEASE_SHARED ||
 		    !streq(lease->parent, input->parent ? input->parent->id : "") ||
 		    id_set_count(&held) <= most)
@@ -202,22 +202,23 @@ static void describe_largest_holder(const Board *board, char *text, size_t size)
 	}
 }
 
-int explain_no_room(const Board *board, int code, unsigned instances, unsigned cores, Error *error)
+int explain_no_room(const HostState *host, int code, unsigned instances, unsigned cores,
+		    Error *error)
 {
-	unsigned free_count = id_set_count(&board->free);
+	unsigned free_count = id_set_count(&host->free);
 	char size[64], holder[160];
 
 	if (code == -ENOSPC) {
 		error_format(error, "no room for %s of memory: %s is free and not booked",
-			     SIZE_TEXT(board->input->request.memory * instances),
-			     SIZE_TEXT(board_room(board, &board->allowed_nodes)));
+			     SIZE_TEXT(host->input->request.memory * instances),
+			     SIZE_TEXT(host_state_room(host, &host->allowed_nodes)));
 		error_hint(error, "try a smaller --memory, or --if-full=wait");
 		return -EBUSY;
 	}
 	describe_size(size, sizeof(size), instances, cores);
-	describe_largest_holder(board, holder, sizeof(holder));
+	describe_largest_holder(host, holder, sizeof(holder));
 	error_format(error, "no room for %s: %u of %u %s free%s%s", size, free_count,
-		     id_set_count(&board->allowed), free_count == 1 ? "is" : "are",
+		     id_set_count(&host->allowed), free_count == 1 ? "is" : "are",
 		     free_count >= instances * cores ? ", but not on the right nodes" : "", holder);
 	if (free_count >= instances && free_count < instances * cores)
 		error_hint(error, "try --cores %u, --if-full=wait or --if-full=share",

@@ -3,157 +3,158 @@
 #include "daemon/plan/size.h"
 #include "lib/text.h"
 
-static int pick(const Board *board, const IdSet *offered, unsigned cores, unsigned spare,
+static int pick(const HostState *host, const IdSet *offered, unsigned cores, unsigned spare,
 		uint64_t memory, Placement *placement)
 {
-	const PlanInput *input = board->input;
-	unsigned workers = request_workers(&board->input->request), part = cores / workers;
+	const PlanInput *input = host->input;
+	unsigned workers = request_workers(&host->input->request), part = cores / workers;
 	Need need = { .cores = cores, .spare = spare, .part = 1, .memory = memory };
 
 	if (workers > 1 && cores % workers == 0 &&
-	    part <= board_most_in_node(board, &board->allowed))
+	    part <= host_state_most_in_node(host, &host->allowed))
 		need.part = part;
 	if (input->profile && input->profile->cores == cores)
 		need.spread = input->profile->nodes;
-	return board_pick(board, offered, &need, &placement->cores, &placement->mems);
+	return host_state_pick(host, offered, &need, &placement->cores, &placement->mems);
 }
 
-static IdSet free_part(const Board *board, const IdSet *within)
+static IdSet free_part(const HostState *host, const IdSet *within)
 {
 	IdSet offered = *within;
 
-	id_set_intersect(&offered, &board->free);
+	id_set_intersect(&offered, &host->free);
 	return offered;
 }
 
-static IdSet without_isolated(const Board *board, const IdSet *within)
+static IdSet without_isolated(const HostState *host, const IdSet *within)
 {
 	IdSet usable = *within;
 
-	id_set_subtract(&usable, &board->isolated);
+	id_set_subtract(&usable, &host->isolated);
 	return id_set_is_empty(&usable) ? *within : usable;
 }
 
-static int place_exactly(const Board *board, const IdSet *within, unsigned cores,
+static int place_exactly(const HostState *host, const IdSet *within, unsigned cores,
 			 Placement *placement)
 {
-	const Request *request = &board->input->request;
-	IdSet offered = free_part(board, within);
+	const Request *request = &host->input->request;
+	IdSet offered = free_part(host, within);
 
 	placement->kind = LEASE_FIRM;
-	return pick(board, &offered, cores, request->spare, request->memory, placement);
+	return pick(host, &offered, cores, request->spare, request->memory, placement);
 }
 
-int instance_place_free(const Board *board, const IdSet *within, unsigned cores,
+int instance_place_free(const HostState *host, const IdSet *within, unsigned cores,
 			Placement *placement)
 {
-	IdSet usable = without_isolated(board, within);
+	IdSet usable = without_isolated(host, within);
 
-	return place_exactly(board, &usable, cores, placement);
+	return place_exactly(host, &usable, cores, placement);
 }
 
-static int place_shrinking(Board *board, const IdSet *within, unsigned cores, Placement *placement)
+static int place_shrinking(HostState *host, const IdSet *within, unsigned cores,
+			   Placement *placement)
 {
-	unsigned wanted = cores + board->input->request.spare;
-	int r = place_exactly(board, within, cores, placement);
+	unsigned wanted = cores + host->input->request.spare;
+	int r = place_exactly(host, within, cores, placement);
 
 	/* It can take more to make each worker's part whole. What is not used goes back. */
-	for (; r == -EBUSY && board_shrink_donors(board, within, wanted, wanted, false); wanted++)
-		r = place_exactly(board, within, cores, placement);
+	for (; r == -EBUSY && host_state_shrink_donors(host, within, wanted, wanted, false);
+	     wanted++)
+		r = place_exactly(host, within, cores, placement);
 	return r;
 }
 
-int instance_place_firm(Board *board, const IdSet *within, unsigned cores, Placement *placement)
+int instance_place_firm(HostState *host, const IdSet *within, unsigned cores, Placement *placement)
 {
-	IdSet usable = without_isolated(board, within);
-	int r = place_shrinking(board, &usable, cores, placement);
+	IdSet usable = without_isolated(host, within);
+	int r = place_shrinking(host, &usable, cores, placement);
 
 	if (r == -EBUSY && !id_set_equal(&usable, within))
-		r = place_shrinking(board, within, cores, placement);
+		r = place_shrinking(host, within, cores, placement);
 	return r;
 }
 
 /* A job that is never refused goes without its memory, unless the kernel would kill it for that. */
-static int pick_leniently(const Board *board, const IdSet *offered, unsigned cores, unsigned spare,
-			  Placement *placement)
+static int pick_leniently(const HostState *host, const IdSet *offered, unsigned cores,
+			  unsigned spare, Placement *placement)
 {
-	const PlanInput *input = board->input;
-	int r = pick(board, offered, cores, spare, input->request.memory, placement);
+	const PlanInput *input = host->input;
+	int r = pick(host, offered, cores, spare, input->request.memory, placement);
 
 	if (r != -ENOSPC || input->request.mem_policy == MEM_POLICY_BIND || input->always_firm)
 		return r;
-	r = pick(board, offered, cores, spare, 0, placement);
-	ID_SET_FOREACH(node, &board->allowed_nodes)
-		id_set_add(&placement->mems, board->topology->nodes[node].id);
+	r = pick(host, offered, cores, spare, 0, placement);
+	ID_SET_FOREACH(node, &host->allowed_nodes)
+		id_set_add(&placement->mems, host->topology->nodes[node].id);
 	placement->memory = 0;
 	return r;
 }
 
 /* Without the spare cores, of which it leaves as many as it can. */
-static unsigned useful_cores(const Board *board, unsigned most, bool greedy)
+static unsigned useful_cores(const HostState *host, unsigned most, bool greedy)
 {
-	unsigned workers = request_workers(&board->input->request);
-	unsigned cores = most - MIN(board->input->request.spare, most - MIN(most, workers));
+	unsigned workers = request_workers(&host->input->request);
+	unsigned cores = most - MIN(host->input->request.spare, most - MIN(most, workers));
 
 	if (cores <= workers)
 		return cores;
-	return workers * (greedy ? cores / workers : size_for_latency(board, cores / workers));
+	return workers * (greedy ? cores / workers : size_for_latency(host, cores / workers));
 }
 
-int instance_place_elastic(Board *board, const IdSet *within, unsigned most, bool greedy,
+int instance_place_elastic(HostState *host, const IdSet *within, unsigned most, bool greedy,
 			   Placement *placement)
 {
-	IdSet usable = without_isolated(board, within), offered = free_part(board, &usable);
-	unsigned spare = board->input->request.spare,
-		 workers = request_workers(&board->input->request), wanted, count;
+	IdSet usable = without_isolated(host, within), offered = free_part(host, &usable);
+	unsigned spare = host->input->request.spare,
+		 workers = request_workers(&host->input->request), wanted, count;
 	IdSet quiet = usable;
 	int r = -EBUSY;
 
-	wanted = MIN(useful_cores(board, most, greedy) + spare, most);
+	wanted = MIN(useful_cores(host, most, greedy) + spare, most);
 	if (wanted == 0)
 		return -EBUSY;
 	/* Ranks work in step, so one that is smaller than its share would hold up the others. */
-	if (!board->input->ranks)
-		id_set_subtract(&quiet, &board->busy);
+	if (!host->input->ranks)
+		id_set_subtract(&quiet, &host->busy);
 	/* Where others keep every core busy, no choice avoids them. */
-	count = board_shrink_donors(board, &quiet, 1, wanted, true);
+	count = host_state_shrink_donors(host, &quiet, 1, wanted, true);
 	if (count)
-		offered = free_part(board, &quiet);
-	else if ((count = board_shrink_donors(board, &usable, 1, wanted, true)))
-		offered = free_part(board, &usable);
+		offered = free_part(host, &quiet);
+	else if ((count = host_state_shrink_donors(host, &usable, 1, wanted, true)))
+		offered = free_part(host, &usable);
 	/* Workers and ranks need not share a node with each other. */
-	if (workers > 1 || board->input->ranks)
+	if (workers > 1 || host->input->ranks)
 		count = MIN(id_set_count(&offered), wanted);
-	placement->kind = board->input->always_firm ? LEASE_FIRM : LEASE_ELASTIC;
+	placement->kind = host->input->always_firm ? LEASE_FIRM : LEASE_ELASTIC;
 	for (; r == -EBUSY && count > 0; count--) {
-		unsigned cores = useful_cores(board, count, greedy);
+		unsigned cores = useful_cores(host, count, greedy);
 
-		r = pick_leniently(board, &offered, cores, MIN(spare, count - cores), placement);
+		r = pick_leniently(host, &offered, cores, MIN(spare, count - cores), placement);
 	}
 	return r;
 }
 
-int instance_place_shared(const Board *board, const IdSet *within, unsigned count,
+int instance_place_shared(const HostState *host, const IdSet *within, unsigned count,
 			  Placement *placement)
 {
-	IdSet cores = board_pick_shared(board, within, MAX(count, 1U));
+	IdSet cores = host_state_pick_shared(host, within, MAX(count, 1U));
 
 	placement->kind = LEASE_SHARED;
-	return pick_leniently(board, &cores, 1, id_set_count(&cores) - 1, placement);
+	return pick_leniently(host, &cores, 1, id_set_count(&cores) - 1, placement);
 }
 
 /* What each node holds beyond whole parts, and then the last cores. */
-static IdSet find_spare_cores(const Board *board, const IdSet *cores)
+static IdSet find_spare_cores(const HostState *host, const IdSet *cores)
 {
-	unsigned count = id_set_count(cores), workers = request_workers(&board->input->request),
+	unsigned count = id_set_count(cores), workers = request_workers(&host->input->request),
 		 part;
-	unsigned spare = MIN(board->input->request.spare, count - MIN(count, workers));
+	unsigned spare = MIN(host->input->request.spare, count - MIN(count, workers));
 	IdSet found = {};
 
 	part = MAX((count - spare) / workers, 1U);
-	for (unsigned node = 0; spare && workers > 1 && node < board->topology->node_count;
-	     node++) {
-		IdSet here = board_in_node(board, cores, node);
+	for (unsigned node = 0; spare && workers > 1 && node < host->topology->node_count; node++) {
+		IdSet here = host_state_in_node(host, cores, node);
 		unsigned keep = id_set_count(&here) / part * part;
 
 		ID_SET_FOREACH(core, &here)
@@ -164,7 +165,7 @@ static IdSet find_spare_cores(const Board *board, const IdSet *cores)
 				spare--;
 			}
 	}
-	for (int core = (int)board->topology->core_count - 1; spare && core >= 0; core--)
+	for (int core = (int)host->topology->core_count - 1; spare && core >= 0; core--)
 		if (id_set_has(cores, core) && !id_set_has(&found, core)) {
 			id_set_add(&found, core);
 			spare--;
@@ -194,9 +195,9 @@ IdSet placement_worker_cpus(const Topology *topology, const Placement *placement
 	return topology_cpus_of(topology, &part, &working, true);
 }
 
-static void set_threads(const Board *board, Placement *placement, unsigned room, Plan *plan)
+static void set_threads(const HostState *host, Placement *placement, unsigned room, Plan *plan)
 {
-	const PlanInput *input = board->input;
+	const PlanInput *input = host->input;
 	unsigned asked = input->request.threads, inherited = input->inherited_threads;
 
 	if (asked && placement->kind == LEASE_FIRM && !input->request.elastic) {
@@ -213,15 +214,15 @@ static void set_threads(const Board *board, Placement *placement, unsigned room,
 	}
 }
 
-static void set_memory_policy(const Board *board, Placement *placement, bool workers_in_nodes)
+static void set_memory_policy(const HostState *host, Placement *placement, bool workers_in_nodes)
 {
-	const Request *request = &board->input->request;
-	IdSet own_nodes = topology_nodes_of(board->topology, &placement->cores);
+	const Request *request = &host->input->request;
+	IdSet own_nodes = topology_nodes_of(host->topology, &placement->cores);
 
 	placement->mem_policy = request->mem_policy;
 	if (request->mem_policy == MEM_POLICY_INTERLEAVE && !id_set_is_empty(&request->on_nodes))
-		ID_SET_FOREACH(node, &board->allowed_nodes)
-			id_set_add(&placement->mems, board->topology->nodes[node].id);
+		ID_SET_FOREACH(node, &host->allowed_nodes)
+			id_set_add(&placement->mems, host->topology->nodes[node].id);
 	if (request->mem_policy > MEM_POLICY_AUTO)
 		return;
 	placement->mem_policy =
@@ -231,19 +232,19 @@ static void set_memory_policy(const Board *board, Placement *placement, bool wor
 			: MEM_POLICY_INTERLEAVE;
 }
 
-void instance_finish(Board *board, Placement *placement, Plan *plan)
+void instance_finish(HostState *host, Placement *placement, Plan *plan)
 {
-	const Request *request = &board->input->request;
-	const Topology *topology = board->topology;
-	IdSet spare = find_spare_cores(board, &placement->cores);
+	const Request *request = &host->input->request;
+	const Topology *topology = host->topology;
+	IdSet spare = find_spare_cores(host, &placement->cores);
 	bool workers_in_nodes = true;
 	unsigned room = NO_LIMIT;
 
-	placement->workers = request_workers(&board->input->request);
+	placement->workers = request_workers(&host->input->request);
 	/* One core's siblings can be more than the quota allows. */
-	placement->smt = request->smt && budget_cpu_limit(&board->input->budget) >= board->siblings;
+	placement->smt = request->smt && budget_cpu_limit(&host->input->budget) >= host->siblings;
 	placement->cpus =
-		topology_cpus_of(topology, &placement->cores, &board->allowed_cpus, placement->smt);
+		topology_cpus_of(topology, &placement->cores, &host->allowed_cpus, placement->smt);
 	placement->spare_cpus = topology_cpus_of(topology, &spare, &placement->cpus, true);
 	for (unsigned worker = 0; worker < placement->workers; worker++) {
 		IdSet cpus = placement_worker_cpus(topology, placement, worker);
@@ -253,7 +254,7 @@ void instance_finish(Board *board, Placement *placement, Plan *plan)
 		room = MIN(room, id_set_count(&cpus));
 		workers_in_nodes &= id_set_count(&nodes) == 1;
 	}
-	set_threads(board, placement, room, plan);
-	set_memory_policy(board, placement, workers_in_nodes);
-	board_take(board, placement);
+	set_threads(host, placement, room, plan);
+	set_memory_policy(host, placement, workers_in_nodes);
+	host_state_take(host, placement);
 }

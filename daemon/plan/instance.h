@@ -1,7 +1,7 @@
-/* Places one instance on the board. */
+/* Places one instance on the host. */
 #pragma once
 
-#include "daemon/plan/board.h"
+#include "daemon/plan/host-state.h"
 
 /*
  * Each fills in the kind, the cores and the memory nodes, from the core set `within`.
@@ -9,19 +9,19 @@
  */
 
 /* Exactly `cores`, and the spare ones, from free cores alone. */
-int instance_place_free(const Board *board, const IdSet *within, unsigned cores,
+int instance_place_free(const HostState *host, const IdSet *within, unsigned cores,
 			Placement *placement);
 
 /* The same, from elastic leases if need be. */
-int instance_place_firm(Board *board, const IdSet *within, unsigned cores, Placement *placement);
+int instance_place_firm(HostState *host, const IdSet *within, unsigned cores, Placement *placement);
 
 /* Up to `most` cores, spare ones included: the best size, or with `greedy` as many as there are. */
-int instance_place_elastic(Board *board, const IdSet *within, unsigned most, bool greedy,
+int instance_place_elastic(HostState *host, const IdSet *within, unsigned most, bool greedy,
 			   Placement *placement);
 
 /* Up to `count` cores, spare ones included, beside other jobs. */
-int instance_place_shared(const Board *board, const IdSet *within, unsigned count,
+int instance_place_shared(const HostState *host, const IdSet *within, unsigned count,
 			  Placement *placement);
 
-/* Fills in the rest, but for the precision, and takes it off the board. */
-void instance_finish(Board *board, Placement *placement, Plan *plan);
+/* Fills in the rest, but for the precision, and takes it off the host. */
+void instance_finish(HostState *host, Placement *placement, Plan *plan);

@@ -5,7 +5,7 @@
 #include "lib/text.h"
 
 typedef struct Attempt {
-	Board board;
+	HostState host;
 	Plan plan;
 	bool sharing;
 	unsigned instances; /* that it is trying for */
@@ -23,7 +23,7 @@ void plan_clear(Plan *plan)
 
 static void attempt_clear(Attempt *attempt)
 {
-	board_clear(&attempt->board);
+	host_state_clear(&attempt->host);
 	plan_clear(&attempt->plan);
 	*attempt = (Attempt){};
 }
@@ -34,7 +34,7 @@ static int accept_placement(Attempt *attempt, Placement *placement)
 
 	if (!ARRAY_GROW(plan->placements, plan->placement_count))
 		return -ENOMEM;
-	instance_finish(&attempt->board, placement, plan);
+	instance_finish(&attempt->host, placement, plan);
 	attempt->used += id_set_count(&placement->cores);
 	plan->placements[plan->placement_count++] = *placement;
 	return 0;
@@ -43,59 +43,59 @@ static int accept_placement(Attempt *attempt, Placement *placement)
 static int place_exact(Attempt *attempt, const IdSet *within, unsigned sharers,
 		       Placement *placement)
 {
-	Board *board = &attempt->board;
-	unsigned cores = size_given(board, within, sharers);
+	HostState *host = &attempt->host;
+	unsigned cores = size_given(host, within, sharers);
 	int r;
 
-	attempt->cores = cores + board->input->request.spare;
-	if (board->on_reserved || attempt->used + attempt->cores > board->quota_cores)
+	attempt->cores = cores + host->input->request.spare;
+	if (host->on_reserved || attempt->used + attempt->cores > host->quota_cores)
 		return -EBUSY;
-	if (attempt->cores > board->user_cores && attempt->cores <= id_set_count(within))
+	if (attempt->cores > host->user_cores && attempt->cores <= id_set_count(within))
 		return -EDQUOT;
-	r = instance_place_firm(board, within, cores, placement);
+	r = instance_place_firm(host, within, cores, placement);
 	if (r < 0 && attempt->sharing)
-		r = instance_place_shared(board, within, attempt->cores, placement);
+		r = instance_place_shared(host, within, attempt->cores, placement);
 	return r;
 }
 
 static int place_flexible(Attempt *attempt, const IdSet *within, unsigned sharers,
 			  Placement *placement)
 {
-	Board *board = &attempt->board;
-	const PlanInput *input = board->input;
+	HostState *host = &attempt->host;
+	const PlanInput *input = host->input;
 	unsigned ranks = input->ranks ?: 1,
 		 left = MAX(attempt->instances - attempt->plan.placement_count, 1U);
 	bool sized = request_is_sized(&input->request);
-	IdSet usable = *within, own = board->own;
+	IdSet usable = *within, own = host->own;
 	unsigned most;
 	int r = -EBUSY;
 
-	id_set_subtract(&usable, &board->isolated);
+	id_set_subtract(&usable, &host->isolated);
 	most = MIN(id_set_count(&usable) / sharers,
-		   board->quota_cores / MAX(attempt->instances, 1U)) /
+		   host->quota_cores / MAX(attempt->instances, 1U)) /
 	       ranks;
 	if (sized)
-		most = MIN(most, size_given(board, within, sharers) + input->request.spare);
+		most = MIN(most, size_given(host, within, sharers) + input->request.spare);
 	most = MAX(most, 1U);
 	attempt->cores = 1;
-	if (board->user_cores && !board->on_reserved && attempt->used < board->quota_cores)
-		r = instance_place_elastic(board, within,
-					   MIN(most, MAX(board->user_cores / left, 1U)),
+	if (host->user_cores && !host->on_reserved && attempt->used < host->quota_cores)
+		r = instance_place_elastic(host, within,
+					   MIN(most, MAX(host->user_cores / left, 1U)),
 					   sized || input->ranks, placement);
 	if (r != -EBUSY || input->always_firm)
-		return r == -EBUSY && !board->user_cores ? -EDQUOT : r;
+		return r == -EBUSY && !host->user_cores ? -EDQUOT : r;
 	/* Past the limit or the quota, a job crowds its own user's cores. */
 	id_set_intersect(&own, within);
-	if ((!board->user_cores || attempt->used >= board->quota_cores) && !id_set_is_empty(&own))
+	if ((!host->user_cores || attempt->used >= host->quota_cores) && !id_set_is_empty(&own))
 		within = &own;
 	most = MIN(most, id_set_count(within) / (input->leases->count + attempt->instances));
-	return instance_place_shared(board, within, size_for_latency(board, most), placement);
+	return instance_place_shared(host, within, size_for_latency(host, most), placement);
 }
 
 /* `sharers` is how many instances split `within`. */
 static int place_one(Attempt *attempt, const IdSet *within, unsigned sharers)
 {
-	const Request *request = &attempt->board.input->request;
+	const Request *request = &attempt->host.input->request;
 	Placement placement = { .memory = request->memory };
 	int r = request_is_exact(request) ? place_exact(attempt, within, sharers, &placement)
 					  : place_flexible(attempt, within, sharers, &placement);
@@ -103,27 +103,27 @@ static int place_one(Attempt *attempt, const IdSet *within, unsigned sharers)
 	return r < 0 ? r : accept_placement(attempt, &placement);
 }
 
-static IdSet domain_of(const Board *board, unsigned index)
+static IdSet domain_of(const HostState *host, unsigned index)
 {
-	return board->input->request.layout == LAYOUT_PER_NODE
-		       ? board_in_node(board, &board->allowed, index)
-		       : board_in_package(board, &board->allowed, index);
+	return host->input->request.layout == LAYOUT_PER_NODE
+		       ? host_state_in_node(host, &host->allowed, index)
+		       : host_state_in_package(host, &host->allowed, index);
 }
 
 static int place_per_domain(Attempt *attempt)
 {
-	const Board *board = &attempt->board;
-	unsigned count = MAX(board->topology->node_count, board->topology->package_count);
+	const HostState *host = &attempt->host;
+	unsigned count = MAX(host->topology->node_count, host->topology->package_count);
 	int r = 0;
 
 	attempt->instances = 0;
 	for (unsigned i = 0; i < count; i++) {
-		IdSet domain = domain_of(board, i);
+		IdSet domain = domain_of(host, i);
 
 		attempt->instances += !id_set_is_empty(&domain);
 	}
 	for (unsigned i = 0; r >= 0 && i < count; i++) {
-		IdSet domain = domain_of(board, i);
+		IdSet domain = domain_of(host, i);
 
 		if (!id_set_is_empty(&domain))
 			r = place_one(attempt, &domain, 1);
@@ -134,38 +134,38 @@ static int place_per_domain(Attempt *attempt)
 /* As many instances as the free cores take, or for throughput as many as serve it best. */
 static int place_many(Attempt *attempt)
 {
-	Board *board = &attempt->board;
-	const Request *request = &board->input->request;
-	unsigned most = MIN(MIN(id_set_count(&board->free), board->quota_cores), board->user_cores);
+	HostState *host = &attempt->host;
+	const Request *request = &host->input->request;
+	unsigned most = MIN(MIN(id_set_count(&host->free), host->quota_cores), host->user_cores);
 	unsigned workers = request_workers(request), cores = 0, count;
 	int r = 0;
 
 	if (request->cores || request->threads || request->all_cores)
-		cores = size_given(board, &board->allowed, 1) / workers;
-	attempt->layout = size_for_throughput(board, cores, most / workers);
+		cores = size_given(host, &host->allowed, 1) / workers;
+	attempt->layout = size_for_throughput(host, cores, most / workers);
 	cores = attempt->layout.cores * workers;
-	count = board->on_reserved ? 0 : most / (cores + request->spare);
+	count = host->on_reserved ? 0 : most / (cores + request->spare);
 	if (request->layout != LAYOUT_FILL)
 		count = MIN(count, attempt->layout.instances);
 	for (; r >= 0 && count; count--) {
 		Placement placement = { .memory = request->memory };
 
 		/* What is left over on each node makes no instance worth having. */
-		if (cores + request->spare <= board_most_in_node(board, &board->allowed) &&
-		    cores + request->spare > board_most_in_node(board, &board->free))
+		if (cores + request->spare <= host_state_most_in_node(host, &host->allowed) &&
+		    cores + request->spare > host_state_most_in_node(host, &host->free))
 			break;
-		if (instance_place_free(board, &board->allowed, cores, &placement) < 0)
+		if (instance_place_free(host, &host->allowed, cores, &placement) < 0)
 			break;
-		if (!request_is_exact(request) && !board->input->always_firm)
+		if (!request_is_exact(request) && !host->input->always_firm)
 			placement.kind = LEASE_ELASTIC;
 		r = accept_placement(attempt, &placement);
 	}
-	return r < 0 || attempt->plan.placement_count ? r : place_one(attempt, &board->allowed, 1);
+	return r < 0 || attempt->plan.placement_count ? r : place_one(attempt, &host->allowed, 1);
 }
 
 static int attempt_run(Attempt *attempt)
 {
-	const Request *request = &attempt->board.input->request;
+	const Request *request = &attempt->host.input->request;
 	int r = 0;
 
 	attempt->instances = request->instances ?: 1;
@@ -173,10 +173,10 @@ static int attempt_run(Attempt *attempt)
 		return place_per_domain(attempt);
 	if (request->layout == LAYOUT_FILL ||
 	    (request->goal == GOAL_THROUGHPUT && !request->instances && !request->workers &&
-	     !attempt->board.input->ranks))
+	     !attempt->host.input->ranks))
 		return place_many(attempt);
 	for (unsigned i = 0; r >= 0 && i < attempt->instances; i++)
-		r = place_one(attempt, &attempt->board.allowed, attempt->instances);
+		r = place_one(attempt, &attempt->host.allowed, attempt->instances);
 	return r;
 }
 
@@ -188,7 +188,7 @@ static int list_shrinks(Attempt *attempt)
 	ARRAY_FOREACH(placement, plan->placements, plan->placement_count)
 		if (placement->kind != LEASE_SHARED)
 			id_set_unite(&taken, &placement->cores);
-	ARRAY_FOREACH(donor, attempt->board.donors, attempt->board.donor_count) {
+	ARRAY_FOREACH(donor, attempt->host.donors, attempt->host.donor_count) {
 		Shrink shrink = { donor->lease, donor->lease->placement.cores };
 
 		if (!id_set_overlaps(&shrink.cores, &taken))
@@ -205,13 +205,13 @@ static void rate(Attempt *attempt)
 {
 	const Choice *layout = &attempt->layout;
 	Plan *plan = &attempt->plan;
-	Dtype dtype = dtype_or_fp32(attempt->board.input->request.dtype);
-	IdSet cpus = placement_worker_cpus(attempt->board.topology, &plan->placements[0], 0);
-	IdSet cores = topology_cores_of(attempt->board.topology, &cpus);
+	Dtype dtype = dtype_or_fp32(attempt->host.input->request.dtype);
+	IdSet cpus = placement_worker_cpus(attempt->host.topology, &plan->placements[0], 0);
+	IdSet cores = topology_cores_of(attempt->host.topology, &cpus);
 	size_t workers = plan->placement_count * plan->placements[0].workers;
 	Choice choice = *layout;
 
-	if (layout->gflops > 0 || size_rate(&attempt->board, id_set_count(&cores), &choice) >= 0) {
+	if (layout->gflops > 0 || size_rate(&attempt->host, id_set_count(&cores), &choice) >= 0) {
 		dtype = choice.dtype;
 		plan->basis = BASIS_PROBE;
 		plan->gflops = choice.gflops / MAX(choice.instances, 1U) * (double)workers;
@@ -235,9 +235,9 @@ static int attempt_finish(Attempt *attempt, bool from_profile, Plan *ret_plan)
 	rate(attempt);
 	if (from_profile) {
 		attempt->plan.basis = BASIS_PROFILE;
-		attempt->plan.measured_at = attempt->board.input->profile->measured_at;
+		attempt->plan.measured_at = attempt->host.input->profile->measured_at;
 	}
-	explain_plan(&attempt->board, &attempt->plan);
+	explain_plan(&attempt->host, &attempt->plan);
 	*ret_plan = attempt->plan;
 	attempt->plan = (Plan){};
 	return 0;
@@ -247,7 +247,7 @@ static int attempt_finish(Attempt *attempt, bool from_profile, Plan *ret_plan)
 static void count_jobs(Attempt *attempt, Plan *first)
 {
 	const Placement *placement = &first->placements[0];
-	unsigned size = attempt->used, spare = attempt->board.input->request.spare;
+	unsigned size = attempt->used, spare = attempt->host.input->request.spare;
 	unsigned cores = id_set_count(&placement->cores), workers;
 	Choice together;
 
@@ -259,7 +259,7 @@ static void count_jobs(Attempt *attempt, Plan *first)
 
 	cores = MAX((cores - MIN(spare, cores)) / placement->workers, 1U);
 	workers = first->jobs * first->placement_count * placement->workers;
-	together = size_for_throughput(&attempt->board, cores, workers * cores);
+	together = size_for_throughput(&attempt->host, cores, workers * cores);
 	if (first->jobs == 1)
 		first->jobs_gflops = first->gflops;
 	else if (!together.open_ended && together.dtype == placement->dtype)
@@ -273,7 +273,7 @@ static int explain_failure(const PlanInput *input, const Attempt *failed, int co
 	unsigned instances, cores;
 	int r;
 
-	r = board_build_idle(input, &attempt.board, error);
+	r = host_state_build_idle(input, &attempt.host, error);
 	if (r < 0)
 		return r;
 	r = attempt_run(&attempt);
@@ -281,16 +281,16 @@ static int explain_failure(const PlanInput *input, const Attempt *failed, int co
 	cores = attempt.cores;
 	attempt_clear(&attempt);
 	if (r == -EBUSY || r == -ENOSPC)
-		return board_build_idle(input, &attempt.board, error)
-			       ?: explain_never(&attempt.board, r, instances, cores, error);
+		return host_state_build_idle(input, &attempt.host, error)
+			       ?: explain_never(&attempt.host, r, instances, cores, error);
 	if (code == -EDQUOT || r == -EDQUOT) {
 		error_format(error, "a user may hold %u core%s at most", input->user_limit,
 			     plural(input->user_limit));
 		error_hint(error, "end a job, or have max-cores raised in numapind.conf");
 		return -EDQUOT;
 	}
-	return board_build(input, &attempt.board, error)
-		       ?: explain_no_room(&attempt.board, code, failed->instances, failed->cores,
+	return host_state_build(input, &attempt.host, error)
+		       ?: explain_no_room(&attempt.host, code, failed->instances, failed->cores,
 					  error);
 }
 
@@ -299,7 +299,7 @@ static int place(const PlanInput *input, bool from_profile, Plan *ret_plan, Erro
 	_cleanup_(attempt_clear) Attempt attempt = {};
 	int r;
 
-	r = board_build(input, &attempt.board, error);
+	r = host_state_build(input, &attempt.host, error);
 	if (r < 0)
 		return r;
 	r = attempt_run(&attempt);
@@ -308,7 +308,7 @@ static int place(const PlanInput *input, bool from_profile, Plan *ret_plan, Erro
 	if (r == -EBUSY && input->share_if_full && request_is_exact(&input->request)) {
 		attempt_clear(&attempt);
 		attempt.sharing = true;
-		r = board_build(input, &attempt.board, error) ?: attempt_run(&attempt);
+		r = host_state_build(input, &attempt.host, error) ?: attempt_run(&attempt);
 		r = r == -ENOSPC ? -EBUSY : r;
 	}
 	if (r >= 0)

@@ -1,9 +1,9 @@
 /* The planner: a pure function of topology, records, leases, load and a request. */
 #pragma once
 
-#include "daemon/plan/lease.h"
-#include "daemon/store/profile.h"
-#include "daemon/store/record.h"
+#include "daemon/model/lease.h"
+#include "daemon/model/profile.h"
+#include "daemon/model/record.h"
 
 #define NO_LIMIT ID_SET_SIZE
 

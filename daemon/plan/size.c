@@ -4,83 +4,83 @@
 #define FEW_CORES 4
 #define SMALL_MULTIPLICATIONS (UINT64_C(1) << 22)
 
-unsigned size_given(const Board *board, const IdSet *within, unsigned instances)
+unsigned size_given(const HostState *host, const IdSet *within, unsigned instances)
 {
-	const Request *request = &board->input->request;
+	const Request *request = &host->input->request;
 	unsigned workers = request_workers(request), total, each;
 	IdSet usable = *within;
 
 	if (request->cores)
 		return request->cores;
 	if (request->threads && !request->all_cores)
-		return howmany(request->threads, board->siblings) * workers;
-	id_set_subtract(&usable, &board->isolated);
+		return howmany(request->threads, host->siblings) * workers;
+	id_set_subtract(&usable, &host->isolated);
 	total = id_set_count(&usable);
 	if (request->all_cores)
-		total = MIN(total, board->quota_cores);
+		total = MIN(total, host->quota_cores);
 	each = total / instances;
 	each -= MIN(each, request->spare);
 	return MAX(each - each % workers, workers);
 }
 
-static Question question_of(const Board *board, Goal goal, unsigned cores, unsigned most)
+static Question question_of(const HostState *host, Goal goal, unsigned cores, unsigned most)
 {
-	const Request *request = &board->input->request;
+	const Request *request = &host->input->request;
 
 	return (Question){
 		.workload = request->shape.m ? WORKLOAD_CUSTOM : request->workload,
 		.shape = request->shape,
 		.dtype = request->dtype,
 		.goal = goal,
-		.smt = board->siblings > 1,
+		.smt = host->siblings > 1,
 		.cores = cores,
 		.max_cores = most,
-		.doubts_bf16 = board->topology->identity.bf16 != BF16_NATIVE,
-		.tolerance = board->input->tolerance,
+		.doubts_bf16 = host->topology->identity.bf16 != BF16_NATIVE,
+		.tolerance = host->input->tolerance,
 	};
 }
 
-static unsigned rule_of_thumb(const Board *board)
+static unsigned rule_of_thumb(const HostState *host)
 {
-	const Request *request = &board->input->request;
-	const Core *cores = board->topology->cores;
+	const Request *request = &host->input->request;
+	const Core *cores = host->topology->cores;
 	Shape shape = request->shape;
 	unsigned kind = UINT32_MAX;
 	IdSet fastest = {};
 
 	/* A team of threads runs at the pace of its slowest core. */
-	ID_SET_FOREACH(core, &board->allowed)
+	ID_SET_FOREACH(core, &host->allowed)
 		kind = MIN(kind, cores[core].kind);
-	ID_SET_FOREACH(core, &board->allowed)
+	ID_SET_FOREACH(core, &host->allowed)
 		if (cores[core].kind == kind)
 			id_set_add(&fastest, core);
 	if (shape.m ? (uint64_t)shape.m * shape.n * shape.k < SMALL_MULTIPLICATIONS
 		    : request->workload == WORKLOAD_SMALL)
-		return MIN(FEW_CORES, board_most_in_node(board, &fastest));
+		return MIN(FEW_CORES, host_state_most_in_node(host, &fastest));
 	if (request->workload == WORKLOAD_BATCH)
-		return board_most_in_package(board, &fastest);
-	return board_most_in_node(board, &fastest);
+		return host_state_most_in_package(host, &fastest);
+	return host_state_most_in_node(host, &fastest);
 }
 
-unsigned size_for_latency(const Board *board, unsigned most)
+unsigned size_for_latency(const HostState *host, unsigned most)
 {
-	Question question = question_of(board, GOAL_LATENCY, 0, MAX(most, 1U));
+	Question question = question_of(host, GOAL_LATENCY, 0, MAX(most, 1U));
 	Choice choice = { .open_ended = true };
 	unsigned cores;
 
-	(void)choose(board->input->records, &question, &choice);
-	cores = choice.open_ended ? MAX(choice.cores, rule_of_thumb(board)) : choice.cores;
+	(void)choose(host->input->records, &question, &choice);
+	cores = choice.open_ended ? MAX(choice.cores, rule_of_thumb(host)) : choice.cores;
 	return MAX(MIN(cores, most), 1U);
 }
 
-Choice size_for_throughput(const Board *board, unsigned cores, unsigned most)
+Choice size_for_throughput(const HostState *host, unsigned cores, unsigned most)
 {
-	Question question = question_of(board, GOAL_THROUGHPUT, cores, MAX(most, 1U));
+	Question question = question_of(host, GOAL_THROUGHPUT, cores, MAX(most, 1U));
 	Choice choice = {};
 
-	if (choose(board->input->records, &question, &choice) < 0)
+	if (choose(host->input->records, &question, &choice) < 0)
 		choice = (Choice){
-			.cores = MAX(MIN(MIN(FEW_CORES, rule_of_thumb(board)), most), 1U),
+			.cores = MAX(MIN(MIN(FEW_CORES, rule_of_thumb(host)), most), 1U),
 			.open_ended = true,
 		};
 	choice.cores = cores ?: choice.cores;
@@ -94,9 +94,9 @@ Choice size_for_throughput(const Board *board, unsigned cores, unsigned most)
 	return choice;
 }
 
-int size_rate(const Board *board, unsigned cores, Choice *ret_choice)
+int size_rate(const HostState *host, unsigned cores, Choice *ret_choice)
 {
-	Question question = question_of(board, GOAL_LATENCY, cores, cores);
+	Question question = question_of(host, GOAL_LATENCY, cores, cores);
 
-	return choose(board->input->records, &question, ret_choice);
+	return choose(host->input->records, &question, ret_choice);
 }

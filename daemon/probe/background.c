@@ -1,10 +1,10 @@
 #include "daemon/probe/background.h"
 
-#include "daemon/log.h"
+#include "daemon/base/log.h"
+#include "daemon/base/timer.h"
 #include "daemon/probe/child.h"
+#include "daemon/probe/cpus.h"
 #include "daemon/probe/prober.h"
-#include "daemon/probe/room.h"
-#include "daemon/timer.h"
 #include "lib/clock.h"
 #include "lib/text.h"
 
@@ -20,7 +20,7 @@ struct Background {
 	sd_event_source *timer;
 	Child *child; /* that tells the version of oneDNN */
 	bool knows_version;
-	Campaign campaign;
+	ProbeRun run;
 	bool submitted;
 	uint64_t rest;
 };
@@ -31,32 +31,32 @@ bool background_is_on(const Manager *manager)
 	       !manager->options.embedded && !manager->topology->simulated;
 }
 
-static void on_done(Campaign *campaign)
+static void on_done(ProbeRun *run)
 {
-	Background *background = campaign->userdata;
-	size_t count = campaign->measured;
+	Background *background = run->userdata;
+	size_t count = run->measured;
 
-	if (campaign->ending == ENDING_ERROR)
-		log_message(LOG_WARNING, "%s", campaign->error.message);
+	if (run->result == PROBE_ERROR)
+		log_message(LOG_WARNING, "%s", run->error.message);
 	else
 		log_message(LOG_INFO, "the background probe %s after %zu measurement%s",
-			    campaign->ending == ENDING_COMPLETE ? "finished" : "paused", count,
+			    run->result == PROBE_COMPLETE ? "finished" : "paused", count,
 			    plural(count));
-	if (campaign->ending == ENDING_NO_CORES) {
+	if (run->result == PROBE_NO_CORES) {
 		timer_wake_in(background->timer, LOOK_INTERVAL);
 	} else {
 		background->rest = MIN(MAX(2 * background->rest, REST_MIN), REST_MAX);
 		timer_wake_in(background->timer, background->rest);
 	}
 	background->submitted = false;
-	campaign_clear(campaign);
+	probe_run_clear(run);
 }
 
 static bool has_work(Manager *manager, const Budget *budget)
 {
 	const Software *software = prober_software(manager->prober);
 	const Records *records = store_records(manager->store);
-	unsigned cores = room_for_probe(manager, budget).cores;
+	unsigned cores = probe_cpus_find(manager, budget).cores;
 	Scope scope = scope_in_full(&(Request){});
 
 	if (scope_has_doubts(&scope, records, cores, software, UINT64_MAX))
@@ -70,18 +70,18 @@ static bool has_work(Manager *manager, const Budget *budget)
 static void look(Background *background)
 {
 	Manager *manager = background->manager;
-	Campaign *campaign = &background->campaign;
+	ProbeRun *run = &background->run;
 
-	*campaign = (Campaign){
-		.occasion = OCCASION_BACKGROUND,
+	*run = (ProbeRun){
+		.priority = PROBE_PRIORITY_BACKGROUND,
 		.scope = scope_in_full(&(Request){}),
 		.time_limit = manager->config.probe_time_limit,
 		.done = on_done,
 		.userdata = background,
 	};
-	background->submitted = budget_of_self(&campaign->budget) >= 0 &&
-				has_work(manager, &campaign->budget) &&
-				prober_submit(manager->prober, campaign) >= 0;
+	background->submitted = budget_of_self(&run->budget) >= 0 &&
+				has_work(manager, &run->budget) &&
+				prober_submit(manager->prober, run) >= 0;
 	if (background->submitted) {
 		log_message(LOG_INFO,
 			    "probing in the background: records are missing, stale or disturbed");
@@ -146,8 +146,8 @@ void background_free(Background *background)
 	if (!background)
 		return;
 	if (background->submitted)
-		prober_withdraw(background->manager->prober, &background->campaign);
-	campaign_clear(&background->campaign);
+		prober_withdraw(background->manager->prober, &background->run);
+	probe_run_clear(&background->run);
 	child_free(background->child);
 	sd_event_source_disable_unref(background->timer);
 	free(background);

@@ -5,8 +5,8 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
+#include "daemon/base/timer.h"
 #include "daemon/probe/environment.h"
-#include "daemon/timer.h"
 #include "lib/clock.h"
 #include "lib/file.h"
 #include "lib/parse.h"

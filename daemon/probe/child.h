@@ -3,7 +3,7 @@
 
 #include <systemd/sd-event.h>
 
-#include "daemon/probe/cell.h"
+#include "daemon/probe/case.h"
 
 typedef struct Child Child;
 

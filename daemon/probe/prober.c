@@ -3,15 +3,15 @@
 #include <sys/prctl.h>
 #include <sys/utsname.h>
 
-#include "daemon/lease/ledger.h"
-#include "daemon/load.h"
+#include "daemon/base/timer.h"
+#include "daemon/lease/table.h"
 #include "daemon/probe/background.h"
 #include "daemon/probe/child.h"
+#include "daemon/probe/cpus.h"
+#include "daemon/probe/lock.h"
 #include "daemon/probe/ration.h"
 #include "daemon/probe/retry.h"
-#include "daemon/probe/room.h"
-#include "daemon/probe/turn.h"
-#include "daemon/timer.h"
+#include "daemon/process/load.h"
 #include "lib/clock.h"
 
 /* Nothing tells an embedded daemon of another's leases, or that another's probe has ended. */
@@ -21,15 +21,15 @@ struct Prober {
 	Manager *manager;
 	Software software;
 	Background *background;
-	Ration ration;
+	RateLimit rate_limit;
 	IdSet used_cpus;
 
-	Campaign **campaigns; /* oldest first */
-	size_t campaign_count;
+	ProbeRun **runs; /* oldest first */
+	size_t run_count;
 	sd_event_source *timer;
 
 	Child *child;
-	Campaign *running; /* NULL once the child's result is not wanted */
+	ProbeRun *running; /* NULL once the child's result is not wanted */
 	IdSet child_cpus;
 	bool cut_by_limit; /* the child's deadline is the probe's time limit */
 
@@ -43,167 +43,167 @@ static void abandon_child(Prober *prober)
 		child_kill(prober->child);
 }
 
-static void hand_back(Prober *prober, Campaign *campaign)
+static void hand_back(Prober *prober, ProbeRun *run)
 {
 	/* By now the disk has the records, for the daemon whose turn is next. */
-	if (prober->campaign_count == 0)
+	if (prober->run_count == 0)
 		turn_end(&prober->turn);
-	campaign->done(campaign);
+	run->done(run);
 }
 
 static void on_stored(int result, const Error *error, void *userdata)
 {
-	Campaign *campaign = userdata;
+	ProbeRun *run = userdata;
 
-	hand_back(campaign->prober, campaign);
+	hand_back(run->prober, run);
 }
 
 /* Returns whether the store will call back. */
-static bool let_go(Prober *prober, Campaign *campaign, StoreDone stored)
+static bool let_go(Prober *prober, ProbeRun *run, StoreDone stored)
 {
 	_cleanup_(records_clear) Records records = {};
 	size_t kept = 0;
 
-	ARRAY_FOREACH(other, prober->campaigns, prober->campaign_count)
-		if (*other != campaign)
-			prober->campaigns[kept++] = *other;
-	if (kept == prober->campaign_count)
+	ARRAY_FOREACH(other, prober->runs, prober->run_count)
+		if (*other != run)
+			prober->runs[kept++] = *other;
+	if (kept == prober->run_count)
 		return false;
-	prober->campaign_count = kept;
-	if (prober->running == campaign)
+	prober->run_count = kept;
+	if (prober->running == run)
 		abandon_child(prober);
-	if (campaign->limited && campaign->left + campaign->measured > 0)
-		ration_spend(&prober->ration, campaign->uid, now_usec(),
-			     prober->manager->config.probe_interval);
+	if (run->limited && run->left + run->measured > 0)
+		rate_limit_spend(&prober->rate_limit, run->uid, now_usec(),
+				 prober->manager->config.probe_interval);
 	timer_wake_in(prober->timer, 0);
-	return campaign_records(campaign, &records) >= 0 && records.count > 0 &&
-	       store_add_records(prober->manager->store, &records, stored, campaign) >= 0 && stored;
+	return probe_run_records(run, &records) >= 0 && records.count > 0 &&
+	       store_add_records(prober->manager->store, &records, stored, run) >= 0 && stored;
 }
 
-static void finish(Prober *prober, Campaign *campaign, Ending ending)
+static void finish(Prober *prober, ProbeRun *run, ProbeResult result)
 {
 	/* The service's records are in force at once, and a launch does not wait for its disk. */
-	bool waits = campaign->occasion != OCCASION_LAUNCH || prober->manager->options.embedded;
+	bool waits = run->priority != PROBE_PRIORITY_LAUNCH || prober->manager->options.embedded;
 
-	campaign->ending = ending;
-	if (!let_go(prober, campaign, waits ? on_stored : NULL))
-		hand_back(prober, campaign);
+	run->result = result;
+	if (!let_go(prober, run, waits ? on_stored : NULL))
+		hand_back(prober, run);
 }
 
-static void fail(Prober *prober, Campaign *campaign, int code)
+static void fail(Prober *prober, ProbeRun *run, int code)
 {
-	if (!campaign->error.message[0])
-		error_format(&campaign->error, "cannot probe: %s", strerror(-code));
-	finish(prober, campaign, ENDING_ERROR);
+	if (!run->error.message[0])
+		error_format(&run->error, "cannot probe: %s", strerror(-code));
+	finish(prober, run, PROBE_ERROR);
 }
 
 static void on_result(const Record *result, bool overdue, void *userdata)
 {
 	Prober *prober = userdata;
-	Campaign *campaign = TAKE_PTR(prober->running);
+	ProbeRun *run = TAKE_PTR(prober->running);
 	int r;
 
 	child_free(TAKE_PTR(prober->child));
 	timer_wake_in(prober->timer, 0);
-	if (!campaign || (overdue && prober->cut_by_limit))
+	if (!run || (overdue && prober->cut_by_limit))
 		return;
 	if (result->onednn[0])
 		memcpy(prober->software.onednn, result->onednn, sizeof(result->onednn));
-	r = campaign_add(campaign, result, prober->software.kernel, clock_usec(CLOCK_REALTIME));
+	r = probe_run_add(run, result, prober->software.kernel, clock_usec(CLOCK_REALTIME));
 	if (r < 0)
-		fail(prober, campaign, r);
+		fail(prober, run, r);
 }
 
-static int begin(Prober *prober, Campaign *campaign)
+static int begin(Prober *prober, ProbeRun *run)
 {
 	_cleanup_(ledger_endp) Ledger *ledger = NULL;
 	Manager *manager = prober->manager;
 	int r;
 
 	if (ledger_begin(manager->ledger, &ledger, NULL) >= 0)
-		campaign->busy_cpus = load_busy_cpus(manager->load);
-	r = campaign_begin(campaign, store_records(manager->store), &prober->software,
-			   clock_usec(CLOCK_REALTIME));
-	if (campaign->occasion == OCCASION_LAUNCH && campaign->doubtful.count > 0)
-		retry_note(manager->options.lease_directory, &campaign->scope);
+		run->busy_cpus = load_busy_cpus(manager->load);
+	r = probe_run_begin(run, store_records(manager->store), &prober->software,
+			    clock_usec(CLOCK_REALTIME));
+	if (run->priority == PROBE_PRIORITY_LAUNCH && run->doubtful.count > 0)
+		retry_note(manager->options.lease_directory, &run->scope);
 	return r;
 }
 
-static uint64_t time_left(const Campaign *campaign)
+static uint64_t time_left(const ProbeRun *run)
 {
-	return campaign->time_limit - MIN(now_usec() - campaign->submitted, campaign->time_limit);
+	return run->time_limit - MIN(now_usec() - run->submitted, run->time_limit);
 }
 
-static int measure_next(Prober *prober, Campaign *campaign)
+static int measure_next(Prober *prober, ProbeRun *run)
 {
 	Manager *manager = prober->manager;
-	Room room = room_for_probe(manager, &campaign->budget);
-	uint64_t left = time_left(campaign), patience = campaign_patience(campaign);
-	int r = campaign->begun ? 0 : begin(prober, campaign);
+	ProbeCpus room = probe_cpus_find(manager, &run->budget);
+	uint64_t left = time_left(run), patience = probe_run_patience(run);
+	int r = run->begun ? 0 : begin(prober, run);
 
 	if (r >= 0)
-		r = campaign_next(campaign, manager->topology, &room.cpus, room.cpu_limit,
-				  manager->config.tie_tolerance);
-	if (r < 0 || campaign->ending)
+		r = probe_run_next(run, manager->topology, &room.cpus, room.cpu_limit,
+				   manager->config.tie_tolerance);
+	if (r < 0 || run->result)
 		return r;
-	r = child_start(manager->event, &campaign->setup, MIN(left, patience), on_result, prober,
-			&prober->child, &campaign->error);
+	r = child_start(manager->event, &run->setup, MIN(left, patience), on_result, prober,
+			&prober->child, &run->error);
 	if (r < 0)
 		return r;
-	prober->running = campaign;
+	prober->running = run;
 	prober->cut_by_limit = left < patience;
-	prober->child_cpus = campaign->setup.record.cpus;
+	prober->child_cpus = run->setup.record.cpus;
 	id_set_unite(&prober->used_cpus, &prober->child_cpus);
 	return 0;
 }
 
-static bool is_rationed(const Prober *prober, const Campaign *campaign)
+static bool is_rate_limited(const Prober *prober, const ProbeRun *run)
 {
-	return campaign->limited && !campaign->begun &&
-	       !ration_allows(&prober->ration, campaign->uid, now_usec());
+	return run->limited && !run->begun &&
+	       !rate_limit_allows(&prober->rate_limit, run->uid, now_usec());
 }
 
 /* One that is over, or else the most urgent. */
-static Campaign *pick(const Prober *prober)
+static ProbeRun *pick(const Prober *prober)
 {
-	Campaign *best = NULL;
+	ProbeRun *best = NULL;
 
-	ARRAY_FOREACH(campaign, prober->campaigns, prober->campaign_count) {
-		if (time_left(*campaign) == 0)
-			return *campaign;
-		if (!best || (*campaign)->occasion < best->occasion)
-			best = *campaign;
+	ARRAY_FOREACH(run, prober->runs, prober->run_count) {
+		if (time_left(*run) == 0)
+			return *run;
+		if (!best || (*run)->priority < best->priority)
+			best = *run;
 	}
 	return best;
 }
 
-static void advance(Prober *prober, Campaign *campaign)
+static void advance(Prober *prober, ProbeRun *run)
 {
 	int r;
 
-	if (time_left(campaign) == 0) {
-		finish(prober, campaign, ENDING_OUT_OF_TIME);
-	} else if (is_rationed(prober, campaign)) {
-		finish(prober, campaign, ENDING_COMPLETE);
+	if (time_left(run) == 0) {
+		finish(prober, run, PROBE_OUT_OF_TIME);
+	} else if (is_rate_limited(prober, run)) {
+		finish(prober, run, PROBE_COMPLETE);
 	} else if (!turn_take(&prober->turn, prober->manager)) {
-		if (now_usec() - campaign->submitted > campaign_patience(campaign))
-			finish(prober, campaign, ENDING_LOCKED_OUT);
+		if (now_usec() - run->submitted > probe_run_patience(run))
+			finish(prober, run, PROBE_LOCKED_OUT);
 		else
 			timer_wake_in(prober->timer, POLL_INTERVAL);
-	} else if ((r = measure_next(prober, campaign)) < 0) {
-		fail(prober, campaign, r);
-	} else if (campaign->ending) {
-		finish(prober, campaign, campaign->ending);
+	} else if ((r = measure_next(prober, run)) < 0) {
+		fail(prober, run, r);
+	} else if (run->result) {
+		finish(prober, run, run->result);
 	}
 }
 
 static int on_timer(sd_event_source *source, uint64_t usec, void *userdata)
 {
 	Prober *prober = userdata;
-	Campaign *campaign = prober->child ? NULL : pick(prober);
+	ProbeRun *run = prober->child ? NULL : pick(prober);
 
-	if (campaign)
-		advance(prober, campaign);
+	if (run)
+		advance(prober, run);
 	if (prober->running && prober->manager->options.embedded) {
 		_cleanup_(ledger_endp) Ledger *ledger = NULL;
 
@@ -216,23 +216,23 @@ static int on_timer(sd_event_source *source, uint64_t usec, void *userdata)
 	return 0;
 }
 
-int prober_submit(Prober *prober, Campaign *campaign)
+int prober_submit(Prober *prober, ProbeRun *run)
 {
-	if (!ARRAY_GROW(prober->campaigns, prober->campaign_count))
+	if (!ARRAY_GROW(prober->runs, prober->run_count))
 		return -ENOMEM;
-	prober->campaigns[prober->campaign_count++] = campaign;
-	campaign->prober = prober;
-	campaign->submitted = now_usec();
-	if (prober->running && prober->running->occasion == OCCASION_BACKGROUND)
+	prober->runs[prober->run_count++] = run;
+	run->prober = prober;
+	run->submitted = now_usec();
+	if (prober->running && prober->running->priority == PROBE_PRIORITY_BACKGROUND)
 		abandon_child(prober);
 	timer_wake_in(prober->timer, 0);
 	return 0;
 }
 
-void prober_withdraw(Prober *prober, Campaign *campaign)
+void prober_withdraw(Prober *prober, ProbeRun *run)
 {
-	store_cancel(prober->manager->store, campaign);
-	(void)let_go(prober, campaign, NULL);
+	store_cancel(prober->manager->store, run);
+	(void)let_go(prober, run, NULL);
 }
 
 void prober_yield(Prober *prober)
@@ -280,10 +280,10 @@ bool prober_is_needed(Prober *prober, const Request *request, const Budget *budg
 	if (topology->simulated || !is_worth_a_wait(prober, &scope, topology->core_count))
 		return false;
 	/* A shape is the caller's own to probe. */
-	if (!request->shape.m && !ration_allows(&prober->ration, uid, now_usec()))
+	if (!request->shape.m && !rate_limit_allows(&prober->rate_limit, uid, now_usec()))
 		return false;
-	return room_narrow(topology, request, budget, &narrowed) &&
-	       is_worth_a_wait(prober, &scope, room_for_probe(manager, &narrowed).cores);
+	return probe_budget_of(topology, request, budget, &narrowed) &&
+	       is_worth_a_wait(prober, &scope, probe_cpus_find(manager, &narrowed).cores);
 }
 
 void prober_refresh(Prober *prober)
@@ -330,7 +330,7 @@ void prober_free(Prober *prober)
 	child_free(prober->child);
 	sd_event_source_disable_unref(prober->timer);
 	turn_end(&prober->turn);
-	ration_clear(&prober->ration);
-	free(prober->campaigns);
+	rate_limit_clear(&prober->rate_limit);
+	free(prober->runs);
 	free(prober);
 }

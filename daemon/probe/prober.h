@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/manager.h"
-#include "daemon/probe/campaign.h"
+#include "daemon/probe/run.h"
 
 int prober_new(Manager *manager, Prober **ret_prober);
 
@@ -25,10 +25,10 @@ void prober_collect_cpus(Prober *prober, IdSet *cpus);
 bool prober_is_needed(Prober *prober, const Request *request, const Budget *budget, uid_t uid);
 
 /* Its callbacks come from the event loop. More urgent ones go first, between two measurements. */
-int prober_submit(Prober *prober, Campaign *campaign);
+int prober_submit(Prober *prober, ProbeRun *run);
 
 /* Stores what it has measured, and does not call back. */
-void prober_withdraw(Prober *prober, Campaign *campaign);
+void prober_withdraw(Prober *prober, ProbeRun *run);
 
 /* What measurements are taken with now, as far as that is known. */
 Software *prober_software(Prober *prober);

@@ -1,27 +1,27 @@
 #include "daemon/probe/ration.h"
 
-bool ration_allows(const Ration *ration, uid_t uid, uint64_t now)
+bool rate_limit_allows(const RateLimit *rate_limit, uid_t uid, uint64_t now)
 {
-	ARRAY_FOREACH(wait, ration->waits, ration->count)
+	ARRAY_FOREACH(wait, rate_limit->waits, rate_limit->count)
 		if (wait->uid == uid && wait->until > now)
 			return false;
 	return true;
 }
 
-void ration_spend(Ration *ration, uid_t uid, uint64_t now, uint64_t interval)
+void rate_limit_spend(RateLimit *rate_limit, uid_t uid, uint64_t now, uint64_t interval)
 {
 	size_t kept = 0;
 
-	ARRAY_FOREACH(wait, ration->waits, ration->count)
+	ARRAY_FOREACH(wait, rate_limit->waits, rate_limit->count)
 		if (wait->uid != uid && wait->until > now)
-			ration->waits[kept++] = *wait;
-	ration->count = kept;
-	if (ARRAY_GROW(ration->waits, ration->count))
-		ration->waits[ration->count++] = (Wait){ uid, now + interval };
+			rate_limit->waits[kept++] = *wait;
+	rate_limit->count = kept;
+	if (ARRAY_GROW(rate_limit->waits, rate_limit->count))
+		rate_limit->waits[rate_limit->count++] = (Wait){ uid, now + interval };
 }
 
-void ration_clear(Ration *ration)
+void rate_limit_clear(RateLimit *rate_limit)
 {
-	free(ration->waits);
-	*ration = (Ration){};
+	free(rate_limit->waits);
+	*rate_limit = (RateLimit){};
 }

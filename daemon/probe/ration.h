@@ -9,11 +9,11 @@ typedef struct Wait {
 } Wait;
 
 /* Zeroed, it holds nobody back. */
-typedef struct Ration {
+typedef struct RateLimit {
 	Wait *waits;
 	size_t count;
-} Ration;
+} RateLimit;
 
-bool ration_allows(const Ration *ration, uid_t uid, uint64_t now);
-void ration_spend(Ration *ration, uid_t uid, uint64_t now, uint64_t interval);
-void ration_clear(Ration *ration);
+bool rate_limit_allows(const RateLimit *rate_limit, uid_t uid, uint64_t now);
+void rate_limit_spend(RateLimit *rate_limit, uid_t uid, uint64_t now, uint64_t interval);
+void rate_limit_clear(RateLimit *rate_limit);

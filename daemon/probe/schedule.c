@@ -1,19 +1,19 @@
 #include "daemon/probe/schedule.h"
 
-#include "daemon/probe/terrain.h"
+#include "daemon/probe/ladder.h"
 
 /* A size at least this near the fastest, in speed, could swap places with it by chance. */
 #define CLOSE_CALL 0.85
 /* The search stops when the best size is known to this fraction of itself, or has cost so much. */
 #define REFINE_RESOLUTION 16
-#define REFINE_CELLS_MAX 7
+#define REFINE_CASES_MAX 7
 /* Layouts may take this fraction of the memory. */
 #define MEMORY_SHARE 4
 
 typedef struct Search {
 	const Schedule *schedule;
-	Terrain terrain;
-	Cell next;
+	SizeLadder ladder;
+	ProbeCase next;
 	size_t count;
 } Search;
 
@@ -25,43 +25,44 @@ typedef struct Curve {
 } Curve;
 
 /* `base` names a class and a precision, on one core of the fastest kind. */
-typedef void (*Stage)(Search *search, Cell base);
+typedef void (*Stage)(Search *search, ProbeCase base);
 
-static void want(Search *search, Cell cell, unsigned attempts)
+static void want(Search *search, ProbeCase probe_case, unsigned attempts)
 {
-	const Trial *trial = trials_find(search->schedule->trials, &cell);
+	const Trial *trial = trials_find(search->schedule->trials, &probe_case);
 
 	if (trial ? trial->attempts >= attempts : attempts > 1)
 		return;
-	if (cell.cores * cell.instances > search->terrain.budget)
+	if (probe_case.cores * probe_case.instances > search->ladder.budget)
 		return;
 	if (search->count++ == 0)
-		search->next = cell;
+		search->next = probe_case;
 }
 
-static void want_size(Search *search, Cell cell, unsigned cores)
+static void want_size(Search *search, ProbeCase probe_case, unsigned cores)
 {
-	cell.cores = cores;
-	want(search, cell, 1);
+	probe_case.cores = cores;
+	want(search, probe_case, 1);
 }
 
-static const Trial *clean_trial(const Search *search, Cell cell, int cores)
+static const Trial *clean_trial(const Search *search, ProbeCase probe_case, int cores)
 {
 	const Trial *trial;
 
-	cell.cores = cores;
-	trial = trials_find(search->schedule->trials, &cell);
+	probe_case.cores = cores;
+	trial = trials_find(search->schedule->trials, &probe_case);
 	return trial && trial->record.status == RECORD_OK ? trial : NULL;
 }
 
-static Curve curve_of(const Search *search, Cell base)
+static Curve curve_of(const Search *search, ProbeCase base)
 {
 	const Trials *trials = search->schedule->trials;
 	Curve curve = {};
 
 	ARRAY_FOREACH(trial, trials->items, trials->count) {
-		base.cores = trial->cell.cores;
-		if (!cell_equal(&trial->cell, &base) || base.cores > search->terrain.budget)
+		base.cores = trial->probe_case.cores;
+		if (!probe_case_equal(&trial->probe_case, &base) ||
+		    base.cores > search->ladder.budget)
 			continue;
 		id_set_add(&curve.tried, base.cores);
 		if (trial->record.status == RECORD_OK &&
@@ -90,43 +91,43 @@ static int size_below(const IdSet *sizes, unsigned size)
 	return below;
 }
 
-static void stage_ends(Search *search, Cell base)
+static void stage_ends(Search *search, ProbeCase base)
 {
-	ID_SET_FOREACH(size, &search->terrain.ends)
+	ID_SET_FOREACH(size, &search->ladder.ends)
 		want_size(search, base, size);
 }
 
-static void stage_edges(Search *search, Cell base)
+static void stage_edges(Search *search, ProbeCase base)
 {
-	ID_SET_FOREACH(size, &search->terrain.edges)
+	ID_SET_FOREACH(size, &search->ladder.edges)
 		want_size(search, base, size);
 }
 
-static void stage_powers(Search *search, Cell base)
+static void stage_powers(Search *search, ProbeCase base)
 {
-	ID_SET_FOREACH(size, &search->terrain.powers)
+	ID_SET_FOREACH(size, &search->ladder.powers)
 		want_size(search, base, size);
 }
 
-static void want_between(Search *search, Cell base, int low, int high, unsigned best)
+static void want_between(Search *search, ProbeCase base, int low, int high, unsigned best)
 {
 	if (low > 0 && high - low > (int)MAX(best / REFINE_RESOLUTION, 1U))
 		want_size(search, base, (low + high) / 2);
 }
 
 /* Halves the gaps around the fastest size, and the one below the size that would be chosen. */
-static void stage_refine(Search *search, Cell base)
+static void stage_refine(Search *search, ProbeCase base)
 {
-	const Terrain *terrain = &search->terrain;
+	const SizeLadder *ladder = &search->ladder;
 	Curve curve = curve_of(search, base);
-	unsigned rungs = id_set_count(&terrain->ends) + id_set_count(&terrain->edges) +
-			 id_set_count(&terrain->powers);
+	unsigned rungs = id_set_count(&ladder->ends) + id_set_count(&ladder->edges) +
+			 id_set_count(&ladder->powers);
 	unsigned fastest, fewest;
 
-	if (!curve.fewest || id_set_count(&curve.tried) >= rungs + REFINE_CELLS_MAX)
+	if (!curve.fewest || id_set_count(&curve.tried) >= rungs + REFINE_CASES_MAX)
 		return;
-	fastest = curve.fastest->cell.cores;
-	fewest = curve.fewest->cell.cores;
+	fastest = curve.fastest->probe_case.cores;
+	fewest = curve.fewest->probe_case.cores;
 	want_between(search, base, size_below(&curve.tried, fewest), fewest, fewest);
 	if (fastest != fewest)
 		want_between(search, base, size_below(&curve.tried, fastest), fastest, fastest);
@@ -139,11 +140,11 @@ static void repeat_if_close(Search *search, const Trial *a, const Trial *b, unsi
 	    MIN(a->record.gflops, b->record.gflops) <
 		    CLOSE_CALL * MAX(a->record.gflops, b->record.gflops))
 		return;
-	want(search, a->cell, attempts);
-	want(search, b->cell, attempts);
+	want(search, a->probe_case, attempts);
+	want(search, b->probe_case, attempts);
 }
 
-static void repeat_close_calls(Search *search, Cell base, unsigned attempts)
+static void repeat_close_calls(Search *search, ProbeCase base, unsigned attempts)
 {
 	Curve curve = curve_of(search, base);
 	int rival;
@@ -152,9 +153,9 @@ static void repeat_close_calls(Search *search, Cell base, unsigned attempts)
 		return;
 	/* The size that a little luck would have chosen instead. */
 	if (curve.fewest != curve.fastest)
-		rival = (int)curve.fewest->cell.cores;
-	else if (curve.fastest->cell.cores > 1)
-		rival = size_below(&curve.tried, curve.fastest->cell.cores);
+		rival = (int)curve.fewest->probe_case.cores;
+	else if (curve.fastest->probe_case.cores > 1)
+		rival = size_below(&curve.tried, curve.fastest->probe_case.cores);
 	else
 		rival = id_set_next(&curve.tried, 1);
 	repeat_if_close(search, clean_trial(search, base, rival), curve.fastest, attempts);
@@ -164,40 +165,40 @@ static void repeat_close_calls(Search *search, Cell base, unsigned attempts)
 	}
 }
 
-/* These are apart, so that other cells stand between the attempts at one. */
-static void stage_second_attempts(Search *search, Cell base)
+/* These are apart, so that other cases stand between the attempts at one. */
+static void stage_second_attempts(Search *search, ProbeCase base)
 {
 	repeat_close_calls(search, base, 2);
 }
 
-static void stage_last_attempts(Search *search, Cell base)
+static void stage_last_attempts(Search *search, ProbeCase base)
 {
 	repeat_close_calls(search, base, ATTEMPTS_MAX);
 }
 
 /* As many instances as fit without one crossing a node, or a package, that could hold it. */
-static void want_layout(Search *search, Cell cell, unsigned cores)
+static void want_layout(Search *search, ProbeCase probe_case, unsigned cores)
 {
-	const Terrain *terrain = &search->terrain;
-	Domain domain = cores <= terrain->sizes[DOMAIN_NODE] ? DOMAIN_NODE : DOMAIN_PACKAGE;
+	const SizeLadder *ladder = &search->ladder;
+	Domain domain = cores <= ladder->sizes[DOMAIN_NODE] ? DOMAIN_NODE : DOMAIN_PACKAGE;
 
-	cell.cores = cores;
-	cell.instances = 0;
-	for (IdSet left = terrain->cores; !id_set_is_empty(&left);) {
+	probe_case.cores = cores;
+	probe_case.instances = 0;
+	for (IdSet left = ladder->cores; !id_set_is_empty(&left);) {
 		IdSet part = take_domain(search->schedule->topology, &left, domain);
 
-		cell.instances += id_set_count(&part) / cores;
+		probe_case.instances += id_set_count(&part) / cores;
 	}
-	cell.instances = MIN(cell.instances, terrain->budget / cores);
-	if (cell.instances > 1 &&
-	    (!terrain->memory || cell_bytes(&cell) <= terrain->memory / MEMORY_SHARE))
-		want(search, cell, 1);
+	probe_case.instances = MIN(probe_case.instances, ladder->budget / cores);
+	if (probe_case.instances > 1 &&
+	    (!ladder->memory || probe_case_bytes(&probe_case) <= ladder->memory / MEMORY_SHARE))
+		want(search, probe_case, 1);
 }
 
-static void stage_layouts(Search *search, Cell base)
+static void stage_layouts(Search *search, ProbeCase base)
 {
-	const Terrain *terrain = &search->terrain;
-	unsigned l3 = terrain->sizes[DOMAIN_L3];
+	const SizeLadder *ladder = &search->ladder;
+	unsigned l3 = ladder->sizes[DOMAIN_L3];
 	IdSet sizes = {};
 
 	if (!search->schedule->scope->throughput)
@@ -207,32 +208,32 @@ static void stage_layouts(Search *search, Cell base)
 	for (unsigned size = 2; size <= l3; size *= size < 4 ? 2 : 4)
 		id_set_add(&sizes, l3 / (l3 / size));
 	for (Domain domain = 0; domain < DOMAIN_COUNT; domain++)
-		id_set_add(&sizes, terrain->sizes[domain]);
+		id_set_add(&sizes, ladder->sizes[domain]);
 	ID_SET_FOREACH(size, &sizes)
 		want_layout(search, base, size);
 }
 
-static void stage_smt(Search *search, Cell base)
+static void stage_smt(Search *search, ProbeCase base)
 {
 	Curve curve = curve_of(search, base);
-	IdSet sizes = search->terrain.ends;
+	IdSet sizes = search->ladder.ends;
 
-	if (!search->schedule->scope->smt || !search->terrain.smt)
+	if (!search->schedule->scope->smt || !search->ladder.smt)
 		return;
 	if (curve.fewest)
-		id_set_add(&sizes, curve.fewest->cell.cores);
+		id_set_add(&sizes, curve.fewest->probe_case.cores);
 	base.smt = true;
 	ID_SET_FOREACH(size, &sizes)
 		want_size(search, base, size);
 }
 
-static void stage_slow_kinds(Search *search, Cell base)
+static void stage_slow_kinds(Search *search, ProbeCase base)
 {
 	const Topology *topology = search->schedule->topology;
 
 	while (search->schedule->scope->survey && ++base.core_kind < topology->kind_count) {
-		IdSet cores = cores_of_kind(topology, &search->terrain.cores, base.core_kind);
-		unsigned count = MIN(id_set_count(&cores), search->terrain.budget);
+		IdSet cores = cores_of_kind(topology, &search->ladder.cores, base.core_kind);
+		unsigned count = MIN(id_set_count(&cores), search->ladder.budget);
 
 		if (count > 0)
 			want_size(search, base, 1);
@@ -245,21 +246,21 @@ static void stage_slow_kinds(Search *search, Cell base)
  * Sets that are alike by symmetry are measured on one node only, which would hide a node with a
  * missing DIMM or a hot socket. Decoding on a whole node shows the one, and an encoder the other.
  */
-static void stage_twins(Search *search, Cell base)
+static void stage_twins(Search *search, ProbeCase base)
 {
 	const Topology *topology = search->schedule->topology;
-	const Terrain *terrain = &search->terrain;
+	const SizeLadder *ladder = &search->ladder;
 	const Trial *best = NULL;
 	IdSet nodes = {};
 
 	if (!search->schedule->scope->survey || base.dtype != DTYPE_FP32 ||
 	    (base.workload != WORKLOAD_DECODE && base.workload != WORKLOAD_ENCODER))
 		return;
-	base.cores = terrain->budget;
-	for (IdSet left = terrain->fast_cores; !id_set_is_empty(&left);) {
+	base.cores = ladder->budget;
+	for (IdSet left = ladder->fast_cores; !id_set_is_empty(&left);) {
 		IdSet part = take_domain(topology, &left, DOMAIN_NODE);
 
-		if (2 * id_set_count(&part) < terrain->sizes[DOMAIN_NODE])
+		if (2 * id_set_count(&part) < ladder->sizes[DOMAIN_NODE])
 			continue;
 		id_set_add(&nodes, topology->nodes[topology->cores[id_set_first(&part)].node].id);
 		base.cores = MIN(base.cores, id_set_count(&part));
@@ -288,7 +289,7 @@ static void stage_twins(Search *search, Cell base)
 }
 
 /* Only where disturbance was the exception: on a busy host a second try fares no better. */
-static void stage_disturbed(Search *search, Cell base)
+static void stage_disturbed(Search *search, ProbeCase base)
 {
 	const Trials *trials = search->schedule->trials;
 	Curve curve = curve_of(search, base);
@@ -308,23 +309,24 @@ static void stage_disturbed(Search *search, Cell base)
 	}
 }
 
-static void stage_doubtful(Search *search, Cell base)
+static void stage_doubtful(Search *search, ProbeCase base)
 {
 	const Records *doubtful = search->schedule->doubtful;
 
 	ARRAY_FOREACH(record, doubtful->items, doubtful->count)
 		if (record->workload == base.workload && record->dtype == base.dtype &&
-		    scope_covers(search->schedule->scope, record, search->terrain.budget))
-			want(search, cell_of_record(record), 1);
+		    scope_covers(search->schedule->scope, record, search->ladder.budget))
+			want(search, probe_case_of_record(record), 1);
 }
 
 /* A precision without a kernel has none at any size, and what fails on all sizes will go on so. */
-static bool is_hopeless(const Trials *trials, Cell base)
+static bool is_hopeless(const Trials *trials, ProbeCase base)
 {
 	unsigned tried = 0, failed = 0;
 
 	ARRAY_FOREACH(trial, trials->items, trials->count) {
-		if (trial->cell.workload != base.workload || trial->cell.dtype != base.dtype)
+		if (trial->probe_case.workload != base.workload ||
+		    trial->probe_case.dtype != base.dtype)
 			continue;
 		if (trial->record.status == RECORD_UNSUPPORTED)
 			return true;
@@ -342,13 +344,13 @@ static void run_stage(Search *search, Stage stage)
 
 	ARRAY_FOREACH(workload, workloads, ELEMENTSOF(workloads))
 		DTYPE_FOREACH(dtype) {
-			Cell base = { *workload,
-				      scope->shape,
-				      dtype,
-				      .cores = 1,
-				      .instances = 1,
-				      .core_kind = search->terrain.fast_kind,
-				      .checked_node = -1 };
+			ProbeCase base = { *workload,
+					   scope->shape,
+					   dtype,
+					   .cores = 1,
+					   .instances = 1,
+					   .core_kind = search->ladder.fast_kind,
+					   .checked_node = -1 };
 
 			if (scope_has(scope, *workload, dtype) &&
 			    !is_hopeless(search->schedule->trials, base))
@@ -356,7 +358,7 @@ static void run_stage(Search *search, Stage stage)
 		}
 }
 
-size_t schedule_next(const Schedule *schedule, Cell *ret_cell)
+size_t schedule_next(const Schedule *schedule, ProbeCase *ret_case)
 {
 	/* The most useful first. */
 	static const Stage stages[] = {
@@ -366,12 +368,12 @@ size_t schedule_next(const Schedule *schedule, Cell *ret_cell)
 	};
 	Search search = { .schedule = schedule };
 
-	terrain_survey(&search.terrain, schedule->topology, &schedule->cpus, schedule->max_cores);
-	if (search.terrain.budget == 0)
+	size_ladder_build(&search.ladder, schedule->topology, &schedule->cpus, schedule->max_cores);
+	if (search.ladder.budget == 0)
 		return 0;
 	ARRAY_FOREACH(stage, stages, ELEMENTSOF(stages))
 		run_stage(&search, *stage);
 	if (search.count > 0)
-		*ret_cell = search.next;
+		*ret_case = search.next;
 	return search.count;
 }

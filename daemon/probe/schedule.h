@@ -16,7 +16,7 @@ typedef struct Schedule {
 } Schedule;
 
 /*
- * Gives the most useful cell that is still to be measured, so a probe may stop at any time. Returns
+ * Gives the most useful case that is still to be measured, so a probe may stop at any time. Returns
  * how many are known to be left, 0 at the end; their results may add more.
  */
-size_t schedule_next(const Schedule *schedule, Cell *ret_cell);
+size_t schedule_next(const Schedule *schedule, ProbeCase *ret_case);

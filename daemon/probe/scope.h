@@ -1,7 +1,7 @@
 /* What a probe is to find out. Pure. */
 #pragma once
 
-#include "daemon/store/record.h"
+#include "daemon/model/record.h"
 #include "lib/clock.h"
 
 typedef struct Scope {

@@ -1,21 +1,21 @@
 #include "daemon/probe/trials.h"
 
-const Trial *trials_find(const Trials *trials, const Cell *cell)
+const Trial *trials_find(const Trials *trials, const ProbeCase *probe_case)
 {
 	ARRAY_FOREACH(trial, trials->items, trials->count)
-		if (cell_equal(&trial->cell, cell))
+		if (probe_case_equal(&trial->probe_case, probe_case))
 			return trial;
 	return NULL;
 }
 
-static Trial *find_or_add(Trials *trials, const Cell *cell)
+static Trial *find_or_add(Trials *trials, const ProbeCase *probe_case)
 {
-	Trial *trial = (Trial *)trials_find(trials, cell);
+	Trial *trial = (Trial *)trials_find(trials, probe_case);
 
 	if (trial || !ARRAY_GROW(trials->items, trials->count))
 		return trial;
 	trial = &trials->items[trials->count++];
-	*trial = (Trial){ .cell = *cell, .record.status = RECORD_FAILED };
+	*trial = (Trial){ .probe_case = *probe_case, .record.status = RECORD_FAILED };
 	return trial;
 }
 
@@ -36,9 +36,9 @@ static void merge_clean(Trial *trial, const Record *record)
 	trial->record.spread = MAX(record->spread, (speeds[count - 1] - speeds[0]) / 2 / median);
 }
 
-int trials_add(Trials *trials, const Cell *cell, const Record *record)
+int trials_add(Trials *trials, const ProbeCase *probe_case, const Record *record)
 {
-	Trial *trial = find_or_add(trials, cell);
+	Trial *trial = find_or_add(trials, probe_case);
 
 	if (!trial)
 		return -ENOMEM;
@@ -53,19 +53,21 @@ int trials_add(Trials *trials, const Cell *cell, const Record *record)
 
 int trials_inherit(Trials *trials, const Record *record)
 {
-	Cell cell = cell_of_record(record);
-	Trial *trial = find_or_add(trials, &cell);
+	ProbeCase probe_case = probe_case_of_record(record);
+	Trial *trial = find_or_add(trials, &probe_case);
 
 	if (!trial)
 		return -ENOMEM;
 	if (trial->attempts == 0)
-		*trial = (Trial){ .cell = cell, .record = *record, .attempts = ATTEMPTS_MAX };
+		*trial = (Trial){ .probe_case = probe_case,
+				  .record = *record,
+				  .attempts = ATTEMPTS_MAX };
 	return 0;
 }
 
-int trials_skip(Trials *trials, const Cell *cell)
+int trials_skip(Trials *trials, const ProbeCase *probe_case)
 {
-	Trial *trial = find_or_add(trials, cell);
+	Trial *trial = find_or_add(trials, probe_case);
 
 	if (!trial)
 		return -ENOMEM;

@@ -1,12 +1,12 @@
-/* What one probe knows so far: a record for each cell, merged from the attempts at it. Pure. */
+/* What one probe knows so far: a record for each case, merged from the attempts at it. Pure. */
 #pragma once
 
-#include "daemon/probe/cell.h"
+#include "daemon/probe/case.h"
 
 #define ATTEMPTS_MAX 3
 
 typedef struct Trial {
-	Cell cell;
+	ProbeCase probe_case;
 	Record record;
 	unsigned attempts;
 	double speeds[ATTEMPTS_MAX]; /* of the clean attempts */
@@ -20,15 +20,15 @@ typedef struct Trials {
 	size_t count;
 } Trials;
 
-const Trial *trials_find(const Trials *trials, const Cell *cell);
+const Trial *trials_find(const Trials *trials, const ProbeCase *probe_case);
 
-/* A cell gets the median of its clean attempts, with a spread that covers their disagreement. */
-int trials_add(Trials *trials, const Cell *cell, const Record *record);
+/* A case gets the median of its clean attempts, with a spread that covers their disagreement. */
+int trials_add(Trials *trials, const ProbeCase *probe_case, const Record *record);
 
 /* A record from an earlier probe, which is not to be measured again. */
 int trials_inherit(Trials *trials, const Record *record);
 
-/* A cell that does not fit the free cores: it is not tried again, and gets no record. */
-int trials_skip(Trials *trials, const Cell *cell);
+/* A case that does not fit the free cores: it is not tried again, and gets no record. */
+int trials_skip(Trials *trials, const ProbeCase *probe_case);
 
 void trials_clear(Trials *trials);

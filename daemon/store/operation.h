@@ -1,9 +1,9 @@
 /* The inside of the store: what it holds, and one trip to the disk. */
 #pragma once
 
+#include "daemon/base/worker.h"
 #include "daemon/store/database.h"
 #include "daemon/store/store.h"
-#include "daemon/store/worker.h"
 
 typedef struct Operation Operation;
 
@@ -32,7 +32,7 @@ typedef struct OperationKind {
 #define COMMAND_PATIENCE_MS 10000
 
 struct Operation {
-	Task task;
+	WorkerTask task;
 	const OperationKind *kind;
 	Store *store;
 	Operation *next;

@@ -1,8 +1,8 @@
 /* Records in SQL. These return SQLite's result codes. */
 #pragma once
 
+#include "daemon/model/record.h"
 #include "daemon/store/database.h"
-#include "daemon/store/record.h"
 
 /* Replaces `records` with those of `fingerprint`, or with all of them where that is NULL. */
 int record_table_load(sqlite3 *db, const char *fingerprint, Records *records);

@@ -61,7 +61,7 @@ bool store_is_unreadable(const Store *store)
 	return store->unread && store->problem.message[0];
 }
 
-static void run_operation(Task *task)
+static void run_operation(WorkerTask *task)
 {
 	Operation *operation = (Operation *)task;
 	const OperationKind *kind = operation->kind;
@@ -78,7 +78,7 @@ static void run_operation(Task *task)
 	operation->notice = database.notice;
 }
 
-static void finish_operation(Task *task, bool closing)
+static void finish_operation(WorkerTask *task, bool closing)
 {
 	_cleanup_(operation_freep) Operation *operation = (Operation *)task;
 	Store *store = operation->store;

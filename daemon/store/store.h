@@ -3,8 +3,8 @@
 
 #include <systemd/sd-event.h>
 
-#include "daemon/store/profile.h"
-#include "daemon/store/record.h"
+#include "daemon/model/profile.h"
+#include "daemon/model/record.h"
 
 typedef struct Store Store;
 

@@ -13,8 +13,8 @@ static void print_and_answer(const Setup *setup, Record *record, void *userdata)
 
 int main(int argc, char **argv)
 {
-	_cleanup_(campaign_clear)
-		Campaign campaign = { OCCASION_BY_HAND, scope_in_full(&(Request){}) };
+	_cleanup_(probe_run_clear)
+		ProbeRun run = { PROBE_PRIORITY_BY_HAND, scope_in_full(&(Request){}) };
 	_cleanup_(topology_freep) Topology *topology = NULL;
 	_cleanup_(records_clear) Records records = {};
 	unsigned short seed[3] = { 1, 2, 3 };
@@ -22,7 +22,7 @@ int main(int argc, char **argv)
 	int r = argc == 2 ? topology_load(argv[1], &topology, &error) : -EINVAL;
 
 	if (r >= 0)
-		r = model_probe(&campaign, topology, &topology->cpus, ID_SET_SIZE, print_and_answer,
+		r = model_probe(&run, topology, &topology->cpus, ID_SET_SIZE, print_and_answer,
 				seed, &records);
 	if (r < 0)
 		fprintf(stderr, "probe-schedule: %s\n", error_message(&error, r));

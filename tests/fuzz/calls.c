@@ -5,8 +5,8 @@
 #include <sys/socket.h>
 
 #include "daemon/api/server.h"
-#include "daemon/lease/ledger.h"
-#include "daemon/log.h"
+#include "daemon/base/log.h"
+#include "daemon/lease/table.h"
 #include "lib/varlink.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -81,7 +81,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 			check_replies(pair[0], &replies);
 	}
 	close(pair[0]);
-	while (!LIST_EMPTY(&manager->server->links))
+	while (!LIST_EMPTY(&manager->server->connections))
 		REQUIRE(sd_event_run(manager->event, UINT64_MAX) >= 0);
 	check_leases(manager);
 	reset(manager);

@@ -1,8 +1,8 @@
 /* A file for records import or profiles import: what is accepted can be exported and planned by. */
 #include "client/calls/exchange.h"
+#include "daemon/model/profile.h"
 #include "daemon/plan/plan.h"
 #include "daemon/probe/verdict.h"
-#include "daemon/store/profile.h"
 #include "tests/fuzz/fuzz.h"
 
 static void plan_by(const Topology *topology, const Records *records, Goal goal)

@@ -1,7 +1,7 @@
 /* Runs a whole probe on a machine that is only a formula. */
 #pragma once
 
-#include "daemon/probe/campaign.h"
+#include "daemon/probe/run.h"
 
 #define MODEL_TOLERANCE 0.05
 /* Far more than any probe takes: a schedule that goes round in circles fails, and does not hang. */
@@ -11,27 +11,27 @@
 typedef void (*Model)(const Setup *setup, Record *record, void *userdata);
 
 /* Adds its results to `records`, from which it also takes what is known. */
-static inline int model_probe(Campaign *campaign, const Topology *topology, const IdSet *cpus,
+static inline int model_probe(ProbeRun *run, const Topology *topology, const IdSet *cpus,
 			      unsigned max_cores, Model model, void *userdata, Records *records)
 {
 	_cleanup_(records_clear) Records results = {};
 	const Software software = { "6.1", "2.6" };
-	int r = campaign_begin(campaign, records, &software, 1);
+	int r = probe_run_begin(run, records, &software, 1);
 
 	while (r >= 0) {
 		Record record;
 
-		r = campaign_next(campaign, topology, cpus, max_cores, MODEL_TOLERANCE);
-		if (r < 0 || campaign->ending)
+		r = probe_run_next(run, topology, cpus, max_cores, MODEL_TOLERANCE);
+		if (r < 0 || run->result)
 			break;
-		record = campaign->setup.record;
-		model(&campaign->setup, &record, userdata);
-		r = campaign->measured < MODEL_STEPS_MAX
-			    ? campaign_add(campaign, &record, software.kernel, 1)
+		record = run->setup.record;
+		model(&run->setup, &record, userdata);
+		r = run->measured < MODEL_STEPS_MAX
+			    ? probe_run_add(run, &record, software.kernel, 1)
 			    : -ELOOP;
 	}
 	if (r >= 0)
-		r = campaign_records(campaign, &results);
+		r = probe_run_records(run, &results);
 	ARRAY_FOREACH(record, results.items, results.count)
 		if (r >= 0)
 			r = records_put(records, record);

@@ -1,4 +1,4 @@
-#include "daemon/store/record.h"
+#include "daemon/model/record.h"
 #include "tests/unit/unit.h"
 
 static int read_on(const Topology *topology, const char *text, Records *records, Error *error)

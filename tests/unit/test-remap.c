@@ -1,4 +1,4 @@
-#include "daemon/keeper/remap.h"
+#include "daemon/process/remap.h"
 #include "tests/unit/unit.h"
 
 /* CPUs n and n + 16 share a core. */

@@ -52,18 +52,18 @@ static void use_host(Fixture *fixture, const char *source)
 }
 
 /* Returns how many measurements it took. */
-static size_t probe(Fixture *fixture, Occasion occasion, Request request, Model model)
+static size_t probe(Fixture *fixture, ProbePriority priority, Request request, Model model)
 {
-	_cleanup_(campaign_clear) Campaign campaign = {
-		.occasion = occasion,
-		.scope = occasion == OCCASION_LAUNCH ? launch_scope(&request)
-						     : scope_in_full(&request),
+	_cleanup_(probe_run_clear) ProbeRun run = {
+		.priority = priority,
+		.scope = priority == PROBE_PRIORITY_LAUNCH ? launch_scope(&request)
+							   : scope_in_full(&request),
 	};
 
-	assert_int_equal(model_probe(&campaign, fixture->topology, &fixture->cpus,
-				     fixture->max_cores, model, fixture, &fixture->records),
+	assert_int_equal(model_probe(&run, fixture->topology, &fixture->cpus, fixture->max_cores,
+				     model, fixture, &fixture->records),
 			 0);
-	return campaign.measured;
+	return run.measured;
 }
 
 static unsigned cores_for(const Fixture *fixture, Workload workload)
@@ -104,7 +104,8 @@ static void test_finds_a_peak_between_rungs(void **state)
 		unsigned cores;
 
 		use_host(fixture, ONE_NODE);
-		assert_in_range(probe(fixture, OCCASION_LAUNCH, (Request){}, model_peak), 7, 20);
+		assert_in_range(probe(fixture, PROBE_PRIORITY_LAUNCH, (Request){}, model_peak), 7,
+				20);
 		cores = cores_for(fixture, WORKLOAD_ENCODER);
 		if (fixture->peak <= 16)
 			assert_int_equal(cores, fixture->peak);
@@ -115,7 +116,7 @@ static void test_finds_a_peak_between_rungs(void **state)
 static void test_each_class_gets_its_own_winner(void **state)
 {
 	use_host(*state, XEON);
-	probe(*state, OCCASION_BY_HAND, (Request){}, model_server);
+	probe(*state, PROBE_PRIORITY_BY_HAND, (Request){}, model_server);
 	assert_in_range(cores_for(*state, WORKLOAD_SMALL), 4, 5);
 	assert_in_range(cores_for(*state, WORKLOAD_DECODE), 21, 24);
 	assert_in_range(cores_for(*state, WORKLOAD_BATCH), 104, 112);
@@ -130,7 +131,7 @@ static void test_a_launch_measures_only_what_it_lacks(void **state)
 	use_host(fixture, XEON);
 	assert_true(scope_is_lacking(&scope, &fixture->records, 1));
 	fixture->max_cores = 4;
-	probe(fixture, OCCASION_LAUNCH, (Request){}, model_server);
+	probe(fixture, PROBE_PRIORITY_LAUNCH, (Request){}, model_server);
 	ARRAY_FOREACH(record, fixture->records.items, fixture->records.count)
 		assert_true(record->workload == WORKLOAD_ENCODER && record->dtype == DTYPE_FP32 &&
 			    record->instances == 1 && record->threads == record->cores);
@@ -138,11 +139,11 @@ static void test_a_launch_measures_only_what_it_lacks(void **state)
 	assert_true(scope_is_lacking(&scope, &fixture->records, 112));
 
 	fixture->max_cores = 112;
-	count = probe(fixture, OCCASION_LAUNCH, (Request){}, model_server);
+	count = probe(fixture, PROBE_PRIORITY_LAUNCH, (Request){}, model_server);
 	assert_false(scope_is_lacking(&scope, &fixture->records, 112));
-	assert_int_equal(probe(fixture, OCCASION_LAUNCH, (Request){}, model_server), 0);
-	assert_true(probe(fixture, OCCASION_BY_HAND, (Request){ .workload = WORKLOAD_ENCODER },
-			  model_server) > count);
+	assert_int_equal(probe(fixture, PROBE_PRIORITY_LAUNCH, (Request){}, model_server), 0);
+	assert_true(probe(fixture, PROBE_PRIORITY_BY_HAND,
+			  (Request){ .workload = WORKLOAD_ENCODER }, model_server) > count);
 }
 
 static void test_stale_records_are_measured_again(void **state)
@@ -153,8 +154,8 @@ static void test_stale_records_are_measured_again(void **state)
 	Record odd;
 
 	use_host(fixture, XEON);
-	probe(fixture, OCCASION_BACKGROUND, (Request){}, model_server);
-	assert_int_equal(probe(fixture, OCCASION_BACKGROUND, (Request){}, model_server), 0);
+	probe(fixture, PROBE_PRIORITY_BACKGROUND, (Request){}, model_server);
+	assert_int_equal(probe(fixture, PROBE_PRIORITY_BACKGROUND, (Request){}, model_server), 0);
 
 	/* No search would ask for this size. */
 	odd = fixture->records.items[0];
@@ -163,7 +164,7 @@ static void test_stale_records_are_measured_again(void **state)
 	assert_int_equal(records_put(&fixture->records, &odd), 1);
 	assert_true(scope_has_doubts(&scope, &fixture->records, 3, &software, 1));
 	assert_false(scope_has_doubts(&scope, &fixture->records, 2, &software, 1));
-	assert_int_equal(probe(fixture, OCCASION_BACKGROUND, (Request){}, model_server), 1);
+	assert_int_equal(probe(fixture, PROBE_PRIORITY_BACKGROUND, (Request){}, model_server), 1);
 	assert_false(scope_has_doubts(&scope, &fixture->records, 112, &software, 1));
 }
 
@@ -180,7 +181,8 @@ static void test_finds_a_slow_twin(void **state)
 	IdSet slow;
 
 	use_host(fixture, "pack:2 l3:1 group:2 [numa(memory=64GB)] core:14 pu:2");
-	probe(fixture, OCCASION_BY_HAND, (Request){ .workload = WORKLOAD_DECODE }, model_slow_node);
+	probe(fixture, PROBE_PRIORITY_BY_HAND, (Request){ .workload = WORKLOAD_DECODE },
+	      model_slow_node);
 	slow = choose_slow_nodes(&fixture->records, MODEL_TOLERANCE);
 	assert_set(&slow, "2");
 	assert_verdict(fixture, "; node 2 is slower than its twins");
@@ -210,13 +212,13 @@ static void test_precision_in_words(void **state)
 
 	use_host(fixture, "pack:1 core:2 pu:1");
 	fixture->topology->identity.bf16 = BF16_EMULATED;
-	probe(fixture, OCCASION_BY_HAND, encoder, model_emulated);
+	probe(fixture, PROBE_PRIORITY_BY_HAND, encoder, model_emulated);
 	assert_verdict(fixture, "encoder: 2 cores, fp32; bf16 is emulated here and 4.1x slower");
 	fixture->topology->identity.has_amx = true;
 	assert_verdict(fixture, "without AMX, which the kernel does not allow");
 
 	use_host(fixture, ONE_NODE);
-	probe(fixture, OCCASION_BY_HAND, encoder, model_no_bf16);
+	probe(fixture, PROBE_PRIORITY_BY_HAND, encoder, model_no_bf16);
 	assert_int_equal(fixture->calls, 1);
 	assert_verdict(fixture, "fp32; bf16 is unsupported here");
 }
@@ -231,7 +233,8 @@ static void model_one_bad_moment(const Setup *setup, Record *record, void *userd
 static void test_close_calls_are_repeated(void **state)
 {
 	use_host(*state, "pack:1 core:2 pu:1");
-	assert_int_equal(probe(*state, OCCASION_LAUNCH, (Request){}, model_one_bad_moment), 6);
+	assert_int_equal(probe(*state, PROBE_PRIORITY_LAUNCH, (Request){}, model_one_bad_moment),
+			 6);
 	assert_int_equal(cores_for(*state, WORKLOAD_ENCODER), 1);
 }
 
@@ -243,18 +246,19 @@ static void model_failing(const Setup *setup, Record *record, void *userdata)
 static void test_gives_up_on_what_always_fails(void **state)
 {
 	use_host(*state, XEON);
-	assert_int_equal(probe(*state, OCCASION_LAUNCH, (Request){}, model_failing), ATTEMPTS_MAX);
+	assert_int_equal(probe(*state, PROBE_PRIORITY_LAUNCH, (Request){}, model_failing),
+			 ATTEMPTS_MAX);
 }
 
 static void test_keeps_away_from_busy_cores(void **state)
 {
-	_cleanup_(campaign_clear) Campaign campaign = { .scope = scope_in_full(&(Request){}) };
+	_cleanup_(probe_run_clear) ProbeRun run = { .scope = scope_in_full(&(Request){}) };
 	Fixture *fixture = *state;
 
 	use_host(fixture, XEON);
-	campaign.busy_cpus = set_of("1");
-	assert_int_equal(campaign_next(&campaign, fixture->topology, &fixture->cpus, 112, 0.05), 0);
-	assert_set(&campaign.setup.record.cpus, "2");
+	run.busy_cpus = set_of("1");
+	assert_int_equal(probe_run_next(&run, fixture->topology, &fixture->cpus, 112, 0.05), 0);
+	assert_set(&run.setup.record.cpus, "2");
 }
 
 static uint32_t draw(Fixture *fixture, uint32_t bound)
@@ -289,7 +293,7 @@ static void check_host(Fixture *fixture, const char *source)
 	for (int round = 0; round < 4; round++) {
 		Request request = { .workload = WORKLOAD_SMALL + round, .dtype = DTYPE_FP32 };
 
-		assert_true(probe(fixture, OCCASION_BY_HAND, request, model_checking) > 0);
+		assert_true(probe(fixture, PROBE_PRIORITY_BY_HAND, request, model_checking) > 0);
 		ID_SET_FOREACH(cpu, &fixture->cpus)
 			if (id_set_count(&fixture->cpus) > 1 && draw(fixture, 3) == 0)
 				id_set_remove(&fixture->cpus, cpu);

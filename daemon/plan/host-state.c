@@ -1,0 +1,327 @@
+#include "daemon/plan/host-state.h"
+
+#include "daemon/plan/choose.h"
+
+/* Stands for a node whose size is unknown, and can still be added up. */
+#define AMPLE_BYTES (UINT64_C(1) << 50)
+#define SLOW_KINDS_MAX 2
+
+static int check_named_nodes(const PlanInput *input, Error *error)
+{
+	const Topology *topology = input->topology;
+
+	ID_SET_FOREACH(id, &input->request.on_nodes)
+		if (topology_node_index(topology, id) < 0) {
+			IdSet nodes = {};
+
+			ARRAY_FOREACH(node, topology->nodes, topology->node_count)
+				id_set_add(&nodes, node->id);
+			return error_set(error, -ERANGE,
+					 "there is no node %d with memory: the nodes are %.200s",
+					 id, ID_SET_TEXT(&nodes));
+		}
+	return 0;
+}
+
+static int find_allowed_cpus(HostState *host, Error *error)
+{
+	const PlanInput *input = host->input;
+	const Request *request = &input->request;
+	IdSet *cpus = &host->allowed_cpus, outside = request->on_cpus;
+
+	*cpus = host->topology->cpus;
+	if (!id_set_is_empty(&input->budget.cpus))
+		id_set_intersect(cpus, &input->budget.cpus);
+	if (input->parent) {
+		IdSet held = topology_cpus_of(host->topology, &input->parent->placement.cores, NULL,
+					      true);
+
+		id_set_intersect(cpus, &held);
+	}
+	if (id_set_is_empty(cpus))
+		return error_set(error, -ERANGE,
+				 "none of the CPUs that the job may use (%.200s) %s",
+				 ID_SET_TEXT(&input->budget.cpus),
+				 input->parent ? "is in the lease that it draws on" : "is online");
+	if (id_set_is_empty(&request->on_cpus))
+		return 0;
+	id_set_subtract(&outside, cpus);
+	if (!id_set_is_empty(&outside))
+		return error_set(error, -ERANGE,
+				 "--on-cpus names %.200s, but the job may use only CPUs %.200s",
+				 ID_SET_TEXT(&outside), ID_SET_TEXT(cpus));
+	*cpus = request->on_cpus;
+	return 0;
+}
+
+static int find_allowed_cores(HostState *host, Error *error)
+{
+	const Request *request = &host->input->request;
+	const Topology *topology = host->topology;
+	IdSet unreserved, reserved = topology_cores_of(topology, &host->input->reserved_cpus);
+
+	host->allowed = topology_cores_of(topology, &host->allowed_cpus);
+	if (!id_set_is_empty(&request->on_nodes))
+		ID_SET_FOREACH(core, &host->allowed)
+			if (!id_set_has(&request->on_nodes,
+					topology->nodes[topology->cores[core].node].id))
+				id_set_remove(&host->allowed, core);
+	if (id_set_is_empty(&host->allowed))
+		return error_set(error, -ERANGE,
+				 "node %.200s has none of the CPUs that the job may use (%.200s)",
+				 ID_SET_TEXT(&request->on_nodes), ID_SET_TEXT(&host->allowed_cpus));
+	unreserved = host->allowed;
+	id_set_subtract(&unreserved, &reserved);
+	if (!id_set_is_empty(&request->on_cpus) && !request->cores && !request->threads &&
+	    !id_set_equal(&unreserved, &host->allowed))
+		return error_set(error, -ERANGE,
+				 "--on-cpus names cores that numapind.conf reserves (CPUs %.200s)",
+				 ID_SET_TEXT(&host->input->reserved_cpus));
+	host->on_reserved = id_set_is_empty(&unreserved);
+	if (!host->on_reserved)
+		host->allowed = unreserved;
+	host->isolated = topology_cores_of(topology, &topology->isolated_cpus);
+	if (!id_set_is_empty(&request->on_cpus) || id_set_contains(&host->isolated, &host->allowed))
+		host->isolated = (IdSet){};
+	return 0;
+}
+
+static void count_limits(HostState *host)
+{
+	host->siblings = 1;
+	if (host->input->request.smt)
+		ID_SET_FOREACH(index, &host->allowed) {
+			const Core *core = &host->topology->cores[index];
+			unsigned count = 0;
+
+			for (unsigned i = 0; i < core->cpu_count; i++)
+				count += id_set_has(&host->allowed_cpus, core->cpus[i]);
+			host->siblings = MAX(host->siblings, count);
+		}
+	host->quota_cores = MAX(budget_cpu_limit(&host->input->budget) / host->siblings, 1U);
+	host->user_cores = host->input->parent ? NO_LIMIT : host->input->user_limit ?: NO_LIMIT;
+}
+
+static void find_memory(HostState *host)
+{
+	const PlanInput *input = host->input;
+	const IdSet *named = &input->request.on_nodes;
+	IdSet in_budget = {};
+
+	for (unsigned i = 0; i < host->topology->node_count; i++) {
+		const Node *node = &host->topology->nodes[i];
+
+		host->node_room[i] = host->node_size[i] = node->bytes ?: AMPLE_BYTES;
+		if (!id_set_is_empty(&input->budget.mems) &&
+		    !id_set_has(&input->budget.mems, node->id))
+			continue;
+		id_set_add(&in_budget, (int)i);
+		if (id_set_is_empty(named) || id_set_has(named, node->id))
+			id_set_add(&host->allowed_nodes, (int)i);
+	}
+	if (id_set_is_empty(&host->allowed_nodes))
+		host->allowed_nodes = in_budget;
+}
+
+static void book_memory(HostState *host, const Placement *placement)
+{
+	uint64_t each;
+
+	if (!placement->memory || id_set_is_empty(&placement->mems))
+		return;
+	each = placement->memory / id_set_count(&placement->mems);
+	ID_SET_FOREACH(id, &placement->mems) {
+		int node = topology_node_index(host->topology, id);
+
+		if (node >= 0)
+			host->node_room[node] -= MIN(each, host->node_room[node]);
+	}
+}
+
+static bool has_nested(const Leases *leases, const Lease *lease)
+{
+	LEASES_FOREACH(other, leases)
+		if (other->parent[0] && streq(other->parent, lease->id))
+			return true;
+	return false;
+}
+
+static void add_lease(HostState *host, Lease *lease)
+{
+	const Placement *placement = &lease->placement;
+	const PlanInput *input = host->input;
+	bool own = lease->uid == input->uid;
+	unsigned size = 0;
+	int donor = -1;
+
+	/* Moving a lease from under those nested in it would break their promises. */
+	if (placement->kind == LEASE_ELASTIC && input->may_shrink && lease_is_movable(lease) &&
+	    !input->count_jobs && !has_nested(input->leases, lease))
+		donor = (int)host->donor_count++;
+	ID_SET_FOREACH(core, &placement->cores) {
+		size++;
+		host->cores[core].lease_count++;
+		if (placement->kind == LEASE_SHARED) {
+			id_set_add(&host->busy, core);
+			continue;
+		}
+		host->cores[core].donor = donor;
+		id_set_remove(&host->free, core);
+		if (own)
+			id_set_add(&host->own, core);
+		else if (placement->kind == LEASE_FIRM)
+			id_set_add(&host->others_firm, core);
+	}
+	if (donor >= 0)
+		host->donors[donor] = (Donor){ lease, size };
+	if (own && placement->kind != LEASE_SHARED && host->user_cores != NO_LIMIT)
+		host->user_cores -= MIN(size, host->user_cores);
+	book_memory(host, placement);
+}
+
+static void add_leases_and_load(HostState *host)
+{
+	const PlanInput *input = host->input;
+	const char *parent = input->parent ? input->parent->id : "";
+
+	/* Inside a lease, the load is the job's own. */
+	if (!input->parent)
+		host->busy = topology_cores_of(host->topology, &input->busy_cpus);
+	LEASES_FOREACH(lease, input->leases)
+		if (lease != input->replaced && lease->state != LEASE_WAITING &&
+		    streq(lease->parent, parent))
+			add_lease(host, lease);
+	/* What a lease has booked and touched is in both figures, so they are not added. */
+	for (unsigned i = 0; input->node_free && i < host->topology->node_count; i++)
+		host->node_room[i] = MIN(host->node_room[i], input->node_free[i]);
+}
+
+static void rate_cores(HostState *host)
+{
+	const Lease *replaced = host->input->replaced;
+	IdSet slow = choose_slow_nodes(host->input->records, host->input->tolerance);
+
+	ID_SET_FOREACH(index, &host->allowed) {
+		const Core *core = &host->topology->cores[index];
+
+		host->cores[index].penalty =
+			(replaced && !id_set_has(&replaced->placement.cores, index)) *
+				PENALTY_AWAY +
+			id_set_has(&slow, host->topology->nodes[core->node].id) *
+				PENALTY_SLOW_NODE +
+			MIN(core->kind, SLOW_KINDS_MAX) * PENALTY_SLOW_KIND +
+			id_set_has(&host->busy, index) * PENALTY_BUSY;
+	}
+}
+
+static int build(const PlanInput *input, bool idle, HostState *host, Error *error)
+{
+	const Topology *topology = input->topology;
+
+	*host = (HostState){
+		.input = input,
+		.topology = topology,
+		.cores = calloc(topology->core_count, sizeof(CoreState)),
+		.donors = calloc(input->leases->count + 1, sizeof(Donor)),
+		.node_room = calloc(topology->node_count, sizeof(uint64_t)),
+		.node_size = calloc(topology->node_count, sizeof(uint64_t)),
+	};
+	if (!host->cores || !host->donors || !host->node_room || !host->node_size)
+		return -ENOMEM;
+	if (check_named_nodes(input, error) < 0 || find_allowed_cpus(host, error) < 0 ||
+	    find_allowed_cores(host, error) < 0)
+		return -ERANGE;
+	for (unsigned i = 0; i < topology->core_count; i++)
+		host->cores[i].donor = -1;
+	host->free = host->allowed;
+	count_limits(host);
+	find_memory(host);
+	if (id_set_is_empty(&host->allowed_nodes))
+		return error_set(error, -ERANGE,
+				 "the job may use only node %.200s, which has no memory",
+				 ID_SET_TEXT(&input->budget.mems));
+	if (!idle)
+		add_leases_and_load(host);
+	rate_cores(host);
+	return 0;
+}
+
+int host_state_build(const PlanInput *input, HostState *host, Error *error)
+{
+	return build(input, false, host, error);
+}
+
+int host_state_build_idle(const PlanInput *input, HostState *host, Error *error)
+{
+	return build(input, true, host, error);
+}
+
+void host_state_clear(HostState *host)
+{
+	free(host->cores);
+	free(host->donors);
+	free(host->node_room);
+	free(host->node_size);
+}
+
+void host_state_take(HostState *host, const Placement *placement)
+{
+	ID_SET_FOREACH(core, &placement->cores) {
+		host->cores[core].lease_count++;
+		if (placement->kind == LEASE_SHARED)
+			continue;
+		id_set_remove(&host->free, core);
+		id_set_add(&host->own, core);
+		if (host->user_cores && host->user_cores != NO_LIMIT)
+			host->user_cores--;
+	}
+	book_memory(host, placement);
+}
+
+IdSet host_state_in_node(const HostState *host, const IdSet *cores, unsigned node)
+{
+	IdSet part = {};
+
+	for (int core = 0; core < (int)host->topology->core_count; core++)
+		if (host->topology->cores[core].node == node && id_set_has(cores, core))
+			id_set_add(&part, core);
+	return part;
+}
+
+IdSet host_state_in_package(const HostState *host, const IdSet *cores, unsigned package)
+{
+	IdSet part = {};
+
+	for (int core = 0; core < (int)host->topology->core_count; core++)
+		if (host->topology->cores[core].package == package && id_set_has(cores, core))
+			id_set_add(&part, core);
+	return part;
+}
+
+static unsigned longest_run(const HostState *host, const IdSet *cores, bool by_node)
+{
+	unsigned most = 0, run = 0;
+	const Core *last = NULL;
+
+	ID_SET_FOREACH(index, cores) {
+		const Core *core = &host->topology->cores[index];
+
+		if (last &&
+		    (core->package != last->package || (by_node && core->node != last->node)))
+			run = 0;
+		run++;
+		most = MAX(most, run);
+		last = core;
+	}
+	return most;
+}
+
+unsigned host_state_most_in_node(const HostState *host, const IdSet *cores)
+{
+	return longest_run(host, cores, true);
+}
+
+unsigned host_state_most_in_package(const HostState *host, const IdSet *cores)
+{
+	return longest_run(host, cores, false);
+}

@@ -1,0 +1,97 @@
+/* The planner's working copy of the host, which changes as instances are placed. */
+#pragma once
+
+#include "daemon/plan/plan.h"
+
+/* Why a core is second best, in rising order. */
+enum {
+	PENALTY_AWAY = 1, /* from the lease that is replaced */
+	PENALTY_SLOW_NODE = 2,
+	PENALTY_SLOW_KIND = 4, /* times the kind, up to the third */
+	PENALTY_BUSY = 16,
+	PENALTY_END = 32,
+};
+
+typedef struct CoreState {
+	uint16_t penalty;
+	uint16_t lease_count;
+	int donor; /* index into HostState.donors, or -1 */
+} CoreState;
+
+typedef struct Donor {
+	Lease *lease;
+	unsigned size;
+} Donor;
+
+typedef struct HostState {
+	const PlanInput *input;
+	const Topology *topology;
+	IdSet allowed_cpus;
+	IdSet allowed_nodes; /* for memory, by index */
+
+	/* Core sets. */
+	IdSet allowed;
+	IdSet free;     /* allowed, and in no firm or elastic lease */
+	IdSet busy;     /* used by shared leases or by other programs */
+	IdSet isolated; /* a last resort */
+	IdSet own, others_firm;
+
+	CoreState *cores;
+	Donor *donors;
+	size_t donor_count;
+	uint64_t *node_room, *node_size; /* bytes, by index */
+
+	unsigned siblings;    /* CPUs that one core adds to a mask, at most */
+	unsigned quota_cores; /* what the CPU quota allows */
+	unsigned user_cores;  /* what is left of the user's limit */
+	bool on_reserved;     /* the budget has nothing but reserved CPUs */
+} HostState;
+
+/* Returns -ERANGE when the budget and the request leave no core. */
+int host_state_build(const PlanInput *input, HostState *host, Error *error);
+void host_state_clear(HostState *host);
+
+/* The same host with no lease and no load on it. */
+int host_state_build_idle(const PlanInput *input, HostState *host, Error *error);
+
+void host_state_take(HostState *host, const Placement *placement);
+
+/* The part of a core set that lies in a node or a package, by index. */
+IdSet host_state_in_node(const HostState *host, const IdSet *cores, unsigned node);
+IdSet host_state_in_package(const HostState *host, const IdSet *cores, unsigned package);
+
+/* The most cores of the set that any one node, or package, holds. */
+unsigned host_state_most_in_node(const HostState *host, const IdSet *cores);
+unsigned host_state_most_in_package(const HostState *host, const IdSet *cores);
+
+/* The bytes that can still be booked on these nodes, by index. */
+uint64_t host_state_room(const HostState *host, const IdSet *nodes);
+
+/* What one instance needs. */
+typedef struct Need {
+	unsigned cores, spare;
+	unsigned part;   /* each node gives a multiple of this many `cores` */
+	unsigned spread; /* over at least this many nodes, where there are that many */
+	uint64_t memory;
+} Need;
+
+/*
+ * Chooses the best of the `offered` cores, and the nodes for memory, by the kernel's numbers.
+ * Returns -EBUSY when there are too few cores, -ENOSPC when there is too little memory.
+ */
+int host_state_pick(const HostState *host, const IdSet *offered, const Need *need, IdSet *ret_cores,
+		    IdSet *ret_mems);
+
+/*
+ * Frees cores of elastic leases until `wanted` of `within` are free, in as small a part of the host
+ * as that takes. If `fair`, no lease is left smaller than the newcomer, and fewer may do.
+ * Returns how many are free there, and changes nothing if that is less than `least`.
+ */
+unsigned host_state_shrink_donors(HostState *host, const IdSet *within, unsigned least,
+				  unsigned wanted, bool fair);
+
+/* Up to `count` of `within` to run on beside other jobs, where that disturbs least. */
+IdSet host_state_pick_shared(const HostState *host, const IdSet *within, unsigned count);
+
+/* Another user's firm lease that the plan shares cores with, although its budget has others. */
+const Lease *plan_intrudes_on(const PlanInput *input, const Plan *plan);

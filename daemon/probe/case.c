@@ -1,0 +1,140 @@
+#include "daemon/probe/case.h"
+
+#include "daemon/probe/packing.h"
+
+/* Enough to outrun the caches of a machine that does not show their sizes. */
+#define ROTATION_MIN (UINT64_C(64) << 20)
+/* Past this, the time to fill the weights matters more than a wide margin. */
+#define ROTATION_AMPLE (UINT64_C(256) << 20)
+
+typedef struct WorkloadClass {
+	Shape shape;
+	bool changing;         /* M varies, and each primitive is created anew */
+	bool rotates;          /* over more weights than the caches hold */
+	unsigned growth_cores; /* M is taken once for each so many cores */
+} WorkloadClass;
+
+static const WorkloadClass classes[WORKLOAD_COUNT] = {
+	[WORKLOAD_SMALL] = { { 8, 256, 256 }, .changing = true },
+	[WORKLOAD_DECODE] = { { 1, 4096, 4096 }, .rotates = true },
+	[WORKLOAD_ENCODER] = { { 128, 3072, 768 } },
+	[WORKLOAD_BATCH] = { { 1024, 1024, 1024 }, .growth_cores = 16 },
+};
+
+ProbeCase probe_case_of_record(const Record *record)
+{
+	return (ProbeCase){
+		.workload = record->workload,
+		.shape = record->workload == WORKLOAD_CUSTOM ? record->shape : (Shape){},
+		.dtype = record->dtype,
+		.cores = record->cores,
+		.instances = record->instances,
+		.smt = record->threads > record->cores,
+		.core_kind = record->core_kind,
+		.checked_node = record->checked_node,
+	};
+}
+
+bool probe_case_equal(const ProbeCase *a, const ProbeCase *b)
+{
+	return a->workload == b->workload && shape_equal(a->shape, b->shape) &&
+	       a->dtype == b->dtype && a->cores == b->cores && a->instances == b->instances &&
+	       a->smt == b->smt && a->core_kind == b->core_kind &&
+	       a->checked_node == b->checked_node;
+}
+
+static Shape probe_case_shape(const ProbeCase *probe_case)
+{
+	const WorkloadClass *class = &classes[probe_case->workload];
+	Shape shape = probe_case->workload == WORKLOAD_CUSTOM ? probe_case->shape : class->shape;
+
+	if (class->growth_cores)
+		shape.m *= howmany(probe_case->cores, class->growth_cores);
+	return shape;
+}
+
+uint64_t probe_case_bytes(const ProbeCase *probe_case)
+{
+	Shape shape = probe_case_shape(probe_case);
+	uint64_t m = shape.m, n = shape.n, k = shape.k;
+
+	/* The weights are there twice while they are packed. */
+	return (m * k + 2 * k * n + m * n) * dtype_bytes[probe_case->dtype] * probe_case->instances;
+}
+
+static uint64_t rotation_for(const Topology *topology, const IdSet *cores)
+{
+	uint64_t caches = 0;
+	IdSet l3s = {};
+
+	ID_SET_FOREACH(core, cores) {
+		caches += topology->cores[core].l2_bytes;
+		id_set_add(&l3s, (int)topology->cores[core].l3);
+	}
+	ID_SET_FOREACH(l3, &l3s)
+		caches += topology->l3s[l3].bytes;
+	return MAX(MIN(2 * caches, ROTATION_AMPLE), MAX(caches + caches / 2, ROTATION_MIN));
+}
+
+static IdSet eligible_cores(const ProbeCase *probe_case, const Topology *topology,
+			    const IdSet *usable)
+{
+	IdSet cores = topology_cores_of(topology, usable);
+
+	ID_SET_FOREACH(index, &cores) {
+		const Core *core = &topology->cores[index];
+
+		if (core->kind < probe_case->core_kind ||
+		    (probe_case->checked_node >= 0 &&
+		     topology->nodes[core->node].id != probe_case->checked_node))
+			id_set_remove(&cores, index);
+	}
+	return cores;
+}
+
+int probe_case_set_up(const ProbeCase *probe_case, const Topology *topology, const IdSet *usable,
+		      Setup *ret_setup)
+{
+	_cleanup_(freep) IdSet *cpus = calloc(probe_case->instances, sizeof(*cpus));
+	IdSet left = eligible_cores(probe_case, topology, usable), used = {};
+	IdSet own_kind = cores_of_kind(topology, &left, probe_case->core_kind);
+	Record record = {
+		.workload = probe_case->workload,
+		.shape = probe_case_shape(probe_case),
+		.dtype = probe_case->dtype,
+		.cores = probe_case->cores,
+		.instances = probe_case->instances,
+		.core_kind = probe_case->core_kind,
+		.checked_node = probe_case->checked_node,
+	};
+
+	if (!cpus)
+		return -ENOMEM;
+	if (id_set_count(&left) < probe_case->cores * probe_case->instances ||
+	    id_set_is_empty(&own_kind))
+		return -EBUSY;
+	for (unsigned i = 0; i < probe_case->instances; i++) {
+		IdSet cores = pack_cores(topology, &left, probe_case->cores);
+		IdSet nodes = topology_nodes_of(topology, &cores);
+
+		cpus[i] = topology_cpus_of(topology, &cores, usable, probe_case->smt);
+		record.threads = MAX(record.threads, id_set_count(&cpus[i]));
+		record.nodes = MAX(record.nodes, id_set_count(&nodes));
+		id_set_unite(&record.cpus, &cpus[i]);
+		id_set_subtract(&left, &cores);
+		id_set_unite(&used, &cores);
+	}
+	memcpy(record.fingerprint, topology->fingerprint, sizeof(record.fingerprint));
+	*ret_setup = (Setup){ record, TAKE_PTR(cpus),
+			      .changing = classes[probe_case->workload].changing };
+	ID_SET_FOREACH(core, &used)
+		ret_setup->slowest_kind = MAX(ret_setup->slowest_kind, topology->cores[core].kind);
+	if (classes[probe_case->workload].rotates)
+		ret_setup->rotate_bytes = rotation_for(topology, &used) / probe_case->instances;
+	return 0;
+}
+
+void setup_clear(Setup *setup)
+{
+	free(TAKE_PTR(setup->cpus));
+}

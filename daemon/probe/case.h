@@ -1,0 +1,35 @@
+/* One thing to measure, and the matmul and the CPUs that it comes to. Pure. */
+#pragma once
+
+#include "daemon/model/record.h"
+
+typedef struct ProbeCase {
+	Workload workload;
+	Shape shape; /* only of WORKLOAD_CUSTOM */
+	Dtype dtype;
+	unsigned cores; /* of each instance */
+	unsigned instances;
+	bool smt;
+	unsigned core_kind; /* the fastest that it uses: slower ones follow when that runs out */
+	int checked_node;   /* the kernel's number of the node that it must lie on, or -1 */
+} ProbeCase;
+
+/* What numapin-probe is told. */
+typedef struct Setup {
+	Record record; /* with its subject filled in */
+	IdSet *cpus;   /* of each instance */
+	uint64_t rotate_bytes;
+	bool changing;
+	unsigned slowest_kind;
+} Setup;
+
+ProbeCase probe_case_of_record(const Record *record);
+bool probe_case_equal(const ProbeCase *a, const ProbeCase *b);
+
+/* The least memory that all of its instances need. */
+uint64_t probe_case_bytes(const ProbeCase *probe_case);
+
+/* Places it on cores of the `usable` CPUs. Returns -EBUSY when they are too few. */
+int probe_case_set_up(const ProbeCase *probe_case, const Topology *topology, const IdSet *usable,
+		      Setup *ret_setup);
+void setup_clear(Setup *setup);

@@ -1,0 +1,17 @@
+/* Where a probe may run. */
+#pragma once
+
+#include "daemon/manager.h"
+
+typedef struct ProbeCpus {
+	IdSet cpus;
+	unsigned cpu_limit; /* of the quotas */
+	unsigned cores;     /* at a time */
+} ProbeCpus;
+
+/* Inside `budget` and the daemon's own cgroup, on cores that are neither leased nor reserved. */
+ProbeCpus probe_cpus_find(Manager *manager, const Budget *budget);
+
+/* The part of `budget` on the request's nodes and CPUs. Returns false where there is none. */
+bool probe_budget_of(const Topology *topology, const Request *request, const Budget *budget,
+		     Budget *ret_budget);

@@ -1,0 +1,192 @@
+#include "daemon/process/load.h"
+
+#include "daemon/base/timer.h"
+#include "daemon/lease/table.h"
+#include "daemon/probe/prober.h"
+#include "lib/clock.h"
+#include "lib/cpu-times.h"
+#include "lib/file.h"
+#include "lib/node-memory.h"
+#include "lib/proc.h"
+
+#define SAMPLE_INTERVAL USEC_PER_SEC
+#define BUSY_PERCENT 60
+#define SCAN_TIME_LIMIT (3 * USEC_PER_MSEC)
+/* Of the scheduler's 1024: a thread that shares its CPU with two others still counts. */
+#define BUSY_UTILISATION 256
+
+struct LoadMonitor {
+	Manager *manager;
+	sd_event_source *timer;
+	CpuTimes *times; /* by CPU */
+	IdSet busy, discounted;
+};
+
+static void add_leased_cpus(const Manager *manager, IdSet *cpus)
+{
+	LEASES_FOREACH(lease, ledger_leases(manager->ledger))
+		id_set_unite(cpus, &lease->placement.cpus);
+}
+
+static void find_busy_cpus(LoadMonitor *load)
+{
+	_cleanup_(freep) char *text = NULL;
+	CpuTimes now;
+
+	if (cpu_times_read(&text) < 0)
+		return;
+	for (char *cursor = text; cpu_times_next(&cursor, &now);) {
+		CpuTimes before = load->times[now.cpu];
+
+		load->times[now.cpu] = now;
+		if (before.all && now.all > before.all && now.busy >= before.busy &&
+		    100 * (now.busy - before.busy) > BUSY_PERCENT * (now.all - before.all))
+			id_set_add(&load->busy, now.cpu);
+	}
+}
+
+static int on_sample_due(sd_event_source *source, uint64_t usec, void *userdata)
+{
+	LoadMonitor *load = userdata;
+
+	load->busy = (IdSet){};
+	if (load->manager->config.avoid_busy_cpus)
+		find_busy_cpus(load);
+	prober_collect_cpus(load->manager->prober, &load->discounted);
+	id_set_subtract(&load->busy, &load->discounted);
+	load->discounted = (IdSet){};
+	add_leased_cpus(load->manager, &load->discounted);
+	timer_wake_in(source, SAMPLE_INTERVAL);
+	return 0;
+}
+
+int load_new(Manager *manager, LoadMonitor **ret_load)
+{
+	LoadMonitor *load = calloc(1, sizeof(*load));
+	int r = 0;
+
+	if (!load)
+		return -ENOMEM;
+	load->manager = manager;
+	if (!manager->options.embedded && !manager->topology->simulated) {
+		load->times = calloc(ID_SET_SIZE, sizeof(CpuTimes));
+		r = load->times ? sd_event_add_time(manager->event, &load->timer, CLOCK_MONOTONIC,
+						    1, 0, on_sample_due, load)
+				: -ENOMEM;
+	}
+	if (r < 0) {
+		load_free(load);
+		return r;
+	}
+	*ret_load = load;
+	return 0;
+}
+
+void load_free(LoadMonitor *load)
+{
+	if (!load)
+		return;
+	sd_event_source_disable_unref(load->timer);
+	free(load->times);
+	free(load);
+}
+
+void load_discount(LoadMonitor *load, const IdSet *cpus)
+{
+	id_set_unite(&load->discounted, cpus);
+	id_set_subtract(&load->busy, cpus);
+}
+
+/* Runnable threads on the host, but for this one. */
+static unsigned long others_running(void)
+{
+	char text[128], *slash;
+
+	if (file_read_small(text, sizeof(text), "/proc/loadavg") < 0 ||
+	    !(slash = strchr(text, '/')))
+		return ID_SET_SIZE;
+	*slash = '\0';
+	return MAX(strtoul(strrchr(text, ' ') ?: text, NULL, 10), 1) - 1;
+}
+
+/* By the scheduler's own running average, or where the kernel hides that, over its whole life. */
+static bool thread_keeps_busy(pid_t pid, pid_t tid, const ProcStat *stat)
+{
+	uint64_t now = clock_usec(CLOCK_BOOTTIME) / (USEC_PER_SEC / sysconf(_SC_CLK_TCK));
+	char text[4096], *field;
+
+	if (stat->state != 'R' || stat->cpu_ticks < 5)
+		return false;
+	if (file_read_small(text, sizeof(text), "/proc/%d/task/%d/sched", pid, tid) >= 0 &&
+	    (field = strstr(text, "se.avg.util_avg")) && (field = strchr(field, ':')) &&
+	    strtoul(field + 1, NULL, 10) >= BUSY_UTILISATION)
+		return true;
+	return 4 * stat->cpu_ticks >= now - stat->start_time;
+}
+
+static void scan_process(pid_t pid, uint64_t deadline, IdSet *busy, unsigned long *unseen)
+{
+	_cleanup_(pid_list_clear) PidList threads = {};
+	ProcStat stat;
+
+	if (pid == getpid() || proc_stat_read(pid, 0, &stat) < 0 ||
+	    (stat.state != 'R' && (stat.thread_count == 1 || stat.cpu_ticks < 5)))
+		return;
+	/* A probe gives its cores up to a launch. */
+	if (streq(stat.name, "numapin-probe") || proc_list_threads(pid, &threads) < 0)
+		return;
+	for (size_t i = 0; i < threads.count && *unseen && now_usec() < deadline; i++) {
+		if (proc_stat_read(pid, threads.pids[i], &stat) < 0 || stat.state != 'R')
+			continue;
+		--*unseen;
+		if (thread_keeps_busy(pid, threads.pids[i], &stat))
+			id_set_add(busy, stat.last_cpu);
+	}
+}
+
+/* An embedded daemon has no past to compare with, so it looks for the threads that run now. */
+static IdSet scan_threads(unsigned long running)
+{
+	_cleanup_(pid_list_clear) PidList all = {};
+	IdSet busy = {};
+	uint64_t deadline;
+
+	(void)proc_list_all(&all);
+	deadline = now_usec() + SCAN_TIME_LIMIT;
+	/* The highest pids are mostly users' programs. */
+	for (size_t i = all.count; i-- > 0 && running && now_usec() < deadline;)
+		scan_process(all.pids[i], deadline, &busy, &running);
+	return busy;
+}
+
+IdSet load_busy_cpus(LoadMonitor *load)
+{
+	const Manager *manager = load->manager;
+	IdSet busy = {}, leased = {};
+	unsigned long running;
+
+	if (!manager->config.avoid_busy_cpus || manager->topology->simulated ||
+	    (load->timer && id_set_is_empty(&load->busy)))
+		return busy;
+	/* What the last sample saw may have ended since. */
+	running = others_running();
+	if (running)
+		busy = load->timer ? load->busy : scan_threads(running);
+	add_leased_cpus(manager, &leased);
+	id_set_subtract(&busy, &leased);
+	return busy;
+}
+
+uint64_t *load_node_free(const Topology *topology)
+{
+	uint64_t *bytes = topology->simulated ? NULL : calloc(topology->node_count, sizeof(*bytes));
+
+	for (unsigned i = 0; bytes && i < topology->node_count; i++) {
+		NodeMemory memory;
+		IdSet node = {};
+
+		id_set_add(&node, topology->nodes[i].id);
+		bytes[i] = node_memory_read(&node, &memory) < 0 ? UINT64_MAX : memory.available;
+	}
+	return bytes;
+}
