@@ -1,67 +1,53 @@
-/* All of numapind's state. */
+/* The parts that every numapind has, wired together. service.c and embedded.c each add theirs. */
 #pragma once
 
-#include <systemd/sd-event.h>
+#include "daemon/api/connection.h"
 
-#include "daemon/model/lease.h"
-#include "daemon/store/store.h"
-
-typedef struct Keeper Keeper;
-typedef struct Ledger Ledger;
-typedef struct LoadMonitor LoadMonitor;
-typedef struct Pools Pools;
-typedef struct Prober Prober;
-typedef struct Queue Queue;
-typedef struct Server Server;
-
-typedef struct ManagerOptions {
+typedef struct DaemonOptions {
 	const char *config_path;     /* NULL: the usual one */
 	const char *topology;        /* a machine to simulate, or NULL */
-	const char *store_directory; /* NULL: records live in memory */
-	const char *lease_directory; /* NULL: so do leases */
-	bool embedded;               /* serves one client, and exits when that has gone */
-	bool no_background_probe;
-} ManagerOptions;
+	const char *state_directory; /* NULL: the usual ones */
+	const char *socket;          /* NULL: the usual one */
+	bool no_background_probe, no_new_state;
+} DaemonOptions;
 
+/* Either may be NULL: that state then lives in memory. */
+typedef struct StatePaths {
+	char *store, *leases;
+} StatePaths;
+
+static inline const char *nonempty_variable(const char *name)
+{
+	const char *value = getenv(name);
+
+	return value && value[0] ? value : NULL;
+}
+
+int path_join(const char *folder, const char *rest, char **ret_path);
+void state_paths_clear(StatePaths *paths);
+
+/* Zeroed, it can be cleared. */
 typedef struct Manager {
-	ManagerOptions options;
 	sd_event *event;
-	Config config;      /* replaced by a reload */
-	Topology *topology; /* replaced when a CPU comes or goes: keep no pointer into it */
-	gid_t admin_gid;
-	sd_event_source *settle; /* runs once after any number of lease changes */
+	Config config;      /* a reload replaces its contents: keep no pointer into them */
+	Topology *topology; /* and so does a CPU that comes or goes */
 	Store *store;
-	Ledger *ledger;
-	Keeper *keeper;
-	LoadMonitor *load;
+	LeaseTable *table;
+	HostLoad *load;
+	Allocator allocator;
+	Expiry *expiry;
 	Queue *queue;
-	Pools *pools;
+	ProbeContext probes;
 	Prober *prober;
-	Server *server;
+	Api api;
+	Server server;
 } Manager;
 
-int manager_new(const ManagerOptions *options, Manager **ret_manager, Error *error);
-void manager_free(Manager *manager);
-DEFINE_CLEANUP(Manager *, manager_free)
+/* The leases are in memory until the table is given their folder. */
+int manager_init(Manager *manager, const DaemonOptions *options, const StatePaths *paths,
+		 Error *error);
+void manager_clear(Manager *manager);
 
-/* GID_NONE for a `name` of NULL. */
-int find_admin_group(const char *name, gid_t *ret_gid, Error *error);
-
-/* Keeps the settings in force when the new ones are bad. */
-int manager_reload(Manager *manager, Error *error);
-
-/*
- * The core set inside `budget` that is neither leased nor reserved by the configuration. In
- * embedded mode it reads the other processes' leases again, so a watcher there has to call it from
- * a timer.
- */
-IdSet manager_free_cores(Manager *manager, const Budget *budget);
-
-typedef enum LeaseEvent {
-	LEASE_ADDED,
-	LEASE_CHANGED,
-	LEASE_REMOVED,
-} LeaseEvent;
-
-/* The ledger calls it. What it sets off may read the ledger, but changes it only later. */
-void manager_lease_changed(Manager *manager, const Lease *lease, LeaseEvent event, const char *why);
+/* Has the event loop call `handler` for the signal; without one, the signal ends the loop. */
+int manager_handle_signal(Manager *manager, int number, sd_event_signal_handler_t handler,
+			  void *userdata);

@@ -82,6 +82,12 @@ void id_set_subtract(IdSet *set, const IdSet *other)
 		set->words[i] &= ~other->words[i];
 }
 
+void id_set_narrow(IdSet *set, const IdSet *other)
+{
+	if (id_set_overlaps(set, other))
+		id_set_intersect(set, other);
+}
+
 static const char *skip_space(const char *text)
 {
 	while (isspace((unsigned char)*text))

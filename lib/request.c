@@ -239,6 +239,13 @@ json_t *request_to_json(const Request *request)
 	return object;
 }
 
+bool request_equal(const Request *a, const Request *b)
+{
+	_cleanup_(json_decrefp) json_t *first = request_to_json(a), *second = request_to_json(b);
+
+	return json_equal(first, second);
+}
+
 static int field_from_json(const Field *field, const json_t *object, Request *request, Error *error)
 {
 	void *member = (char *)request + field->offset;

@@ -147,6 +147,8 @@ Request request_with_defaults(const Request *request, const Request *defaults);
 /* Returns -EINVAL for fields that contradict each other. */
 int request_check(const Request *request, Error *error);
 
+bool request_equal(const Request *a, const Request *b);
+
 json_t *request_to_json(const Request *request);
 
 /* Checks it too. NULL is the empty request. */

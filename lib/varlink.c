@@ -13,6 +13,7 @@ static const struct {
 	{ -ENOENT, VARLINK_INTERFACE ".NotFound" },
 	{ -ESRCH, VARLINK_INTERFACE ".NoSuchProcess" },
 	{ -EDQUOT, VARLINK_INTERFACE ".LimitReached" },
+	{ -EUSERS, VARLINK_INTERFACE ".LimitReached" },
 	{ -ENODATA, VARLINK_INTERFACE ".NotProbed" },
 	{ -EOPNOTSUPP, VARLINK_INTERFACE ".NotSupported" },
 	{ -ETXTBSY, VARLINK_INTERFACE ".TooManyThreads" },

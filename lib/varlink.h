@@ -41,7 +41,7 @@ int varlink_buffer_take(VarlinkBuffer *buffer, bool limited, json_t **ret_messag
  *   -EINVAL InvalidRequest    -EBUSY NoRoom           -ERANGE NeverFits    -EPERM NotAllowed
  *   -ENOENT NotFound          -ESRCH NoSuchProcess    -EDQUOT LimitReached -ENODATA NotProbed
  *   -EOPNOTSUPP NotSupported  -ETXTBSY TooManyThreads -ENOBUFS FellBehind
- * Any other is Failed, which comes out as -EIO.
+ * -EUSERS is LimitReached with "temporary". Any other is Failed, which comes out as -EIO.
  */
 const char *varlink_error_name(int code);
 int varlink_error_code(const char *name);

@@ -1,14 +1,13 @@
 #include "daemon/allocate/monitor.h"
 
+#include <search.h>
+
 #include "daemon/allocate/drift.h"
-#include "daemon/allocate/resize.h"
+#include "daemon/allocate/replan.h"
 #include "daemon/base/log.h"
 #include "daemon/base/timer.h"
-#include "daemon/lease/table.h"
 #include "daemon/plan/regrow.h"
-#include "daemon/process/load.h"
-#include "daemon/process/table.h"
-#include "lib/clock.h"
+#include "daemon/plan/replan.h"
 #include "lib/file.h"
 
 #define INTERVAL USEC_PER_SEC
@@ -20,82 +19,105 @@
 #define GROW_PAUSE_MIN (2 * USEC_PER_SEC)
 #define GROW_PAUSE_MAX (32 * USEC_PER_SEC)
 
-struct Keeper {
-	Manager *manager;
+typedef struct MonitorState {
+	char id[LEASE_ID_MAX]; /* first, as the key */
+	Drift drift;
+	uint64_t grown_at, grow_after, grow_pause;
+} MonitorState;
+
+struct Monitor {
+	Allocator *allocator;
+	Topology *topology;
 	sd_event_source *timer;
-	Census census;
+	void *states; /* a tree of tsearch() */
 	IdSet online;
-	IdSet stirred; /* since the last look */
-	KeeperTotals totals;
+	IdSet held_off; /* CPUs that have changed hands since the last look: nothing grows onto them
+			 */
+	uint64_t repairs;
+
+	/* A look is taken in slices, between which callers are served. */
+	uint64_t look_began; /* 0 between looks */
+	size_t leases_done;
+	bool has_members;
 };
 
-void keeper_stir(Keeper *keeper, const IdSet *cpus)
+static int by_id(const void *a, const void *b)
 {
-	id_set_unite(&keeper->stirred, cpus);
+	return strcmp(a, b);
 }
 
-int keeper_take_census(Keeper *keeper, Lease *draft)
+static void state_free(void *state)
 {
-	Ledger *ledger = keeper->manager->ledger;
-	int r;
-
-	r = census_refresh(&keeper->census)
-		    ?: census_assign(&keeper->census, ledger_leases(ledger), draft);
-	LEASES_FOREACH(lease, ledger_leases(ledger))
-		if (lease->care.unsaved)
-			lease->care.unsaved = ledger_save(ledger, lease, NULL) < 0;
-	return r;
+	pid_list_clear(&((MonitorState *)state)->drift.threads);
+	free(state);
 }
 
-void keeper_note_resize(Keeper *keeper, Lease *lease, const Placement *before)
+/* NULL when out of memory. */
+static MonitorState *state_of(Monitor *monitor, const Lease *lease)
 {
-	unsigned size = id_set_count(&lease->placement.cores);
-	LeaseCare *care = &lease->care;
+	MonitorState **node = tfind(lease->id, &monitor->states, by_id), *state;
+
+	if (node || !(state = calloc(1, sizeof(*state))))
+		return node ? *node : NULL;
+	strcpy(state->id, lease->id);
+	if (!tsearch(state, &monitor->states, by_id))
+		free(TAKE_PTR(state));
+	return state;
+}
+
+static void forget_state(Monitor *monitor, const Lease *lease)
+{
+	MonitorState **node = tfind(lease->id, &monitor->states, by_id),
+		     *state = node ? *node : NULL;
+
+	if (state && tdelete(state, &monitor->states, by_id))
+		state_free(state);
+}
+
+static void hold_off_growth(Monitor *monitor, const IdSet *cpus)
+{
+	id_set_unite(&monitor->held_off, cpus);
+}
+
+static void note_resize(MonitorState *state, unsigned before, unsigned after)
+{
 	uint64_t now = now_usec();
 
-	keeper_stir(keeper, &before->cpus);
-	if (size > id_set_count(&before->cores)) {
-		care->grown_at = now;
-	} else if (size < id_set_count(&before->cores) && care->grown_at) {
-		care->grow_pause =
-			now - care->grown_at > FLAP_TIME
+	if (after > before) {
+		state->grown_at = now;
+	} else if (after < before && state->grown_at) {
+		state->grow_pause =
+			now - state->grown_at > FLAP_TIME
 				? 0
-				: MIN(MAX(2 * care->grow_pause, GROW_PAUSE_MIN), GROW_PAUSE_MAX);
-		care->grow_after = now + care->grow_pause;
-		care->grown_at = 0;
+				: MIN(MAX(2 * state->grow_pause, GROW_PAUSE_MIN), GROW_PAUSE_MAX);
+		state->grow_after = now + state->grow_pause;
+		state->grown_at = 0;
 	}
 }
 
-void keeper_count_migration(Keeper *keeper, Lease *lease, uint64_t bytes)
+static void on_lease_changed(const LeaseChange *change, void *monitor)
 {
-	/* The sums have to fit JSON's integers, whatever a caller says. */
-	lease->migrated_bytes = MIN(lease->migrated_bytes + bytes, (uint64_t)INT64_MAX);
-	keeper->totals.migrated_bytes =
-		MIN(keeper->totals.migrated_bytes + bytes, (uint64_t)INT64_MAX);
-	(void)ledger_save(keeper->manager->ledger, lease, NULL);
+	const Placement *after = &change->lease->placement;
+	const Placement *before = change->before ? &change->before->placement : after;
+	MonitorState *state;
+
+	if (!change->before || !id_set_equal(&before->cpus, &after->cpus))
+		hold_off_growth(monitor, &before->cpus);
+	if (change->event == LEASE_REMOVED || change->requested)
+		forget_state(monitor, change->lease);
+	else if (change->before && (state = state_of(monitor, change->lease)))
+		note_resize(state, id_set_count(&before->cores), id_set_count(&after->cores));
 }
 
-KeeperTotals keeper_totals(const Keeper *keeper)
+static void follow_hotplug(Monitor *monitor)
 {
-	KeeperTotals totals = keeper->totals;
-
-	if (keeper->manager->options.embedded) {
-		totals = (KeeperTotals){};
-		LEASES_FOREACH(lease, ledger_leases(keeper->manager->ledger))
-			totals.migrated_bytes += lease->migrated_bytes;
-	}
-	return totals;
-}
-
-static void follow_hotplug(Keeper *keeper)
-{
-	Manager *manager = keeper->manager;
-	Topology *topology;
+	_cleanup_(topology_freep) Topology *topology = NULL;
+	Topology old = *monitor->topology;
 	Error error = {};
 	IdSet online;
 	int r;
 
-	if (file_read_id_set(ONLINE_CPUS, &online) < 0 || id_set_equal(&online, &keeper->online))
+	if (file_read_id_set(ONLINE_CPUS, &online) < 0 || id_set_equal(&online, &monitor->online))
 		return;
 	r = topology_load(NULL, &topology, &error);
 	if (r < 0) {
@@ -103,137 +125,150 @@ static void follow_hotplug(Keeper *keeper)
 		return;
 	}
 	log_message(LOG_NOTICE, "the online CPUs are now %s", ID_SET_TEXT(&topology->cpus));
-	keeper->online = online;
-	topology_free(manager->topology);
-	manager->topology = topology;
-	/* Cores are numbered anew. */
-	LEASES_FOREACH(lease, ledger_leases(manager->ledger))
-		lease->placement.cores = topology_cores_of(topology, &lease->placement.cpus);
+	monitor->online = online;
+	*monitor->topology = *topology;
+	*topology = old;
+	allocator_renumber_cores(monitor->allocator);
 	/* Those who wait get the first pick of new cores. */
-	keeper_stir(keeper, &topology->cpus);
-	(void)sd_event_source_set_enabled(manager->settle, SD_EVENT_ONESHOT);
+	hold_off_growth(monitor, &monitor->topology->cpus);
 }
 
-static bool may_grow(const Lease *lease, uint64_t now)
+static bool may_grow(Monitor *monitor, const Lease *lease)
 {
-	return lease_wants_cores(lease) && lease_is_movable(lease) && now >= lease->care.grow_after;
+	const MonitorState *state = lease_wants_cores(lease) ? state_of(monitor, lease) : NULL;
+
+	return state && lease_is_movable(lease) && now_usec() >= state->grow_after;
 }
 
-static void apply_growth(Manager *manager, const Grower *grower)
+static void apply_growth(Allocator *allocator, const Grower *grower)
 {
-	Lease *lease = grower->lease;
-	bool shared = lease->placement.kind == LEASE_SHARED;
-	Placement placement;
+	const Lease *lease = grower->lease;
+	const char *why = lease->placement.kind == LEASE_SHARED ? "got cores of its own" : "grown";
+	Lease next = *lease;
 
-	if (id_set_is_empty(&grower->cores) ||
-	    (!shared && id_set_equal(&grower->cores, &lease->placement.cores)))
-		return;
-	placement =
-		placement_on_cores(manager->topology, lease, &grower->cores, &grower->budget.cpus);
-	placement.kind = lease_own_kind(lease);
-	if (lease_resize(manager, lease, &placement, shared ? "got cores of its own" : "grown",
-			 NULL) >= 0)
-		lease_replan_nested(manager, lease);
+	next.placement = grower->placement;
+	if (allocator_move(allocator, lease, &next, NULL, NULL, why, &(Error){}) >= 0)
+		allocator_replan_nested(allocator, lease);
 }
 
-/* On a full host there is nothing to hand out, and no need to read any cgroup. */
-static bool has_vacant_core(const Manager *manager, const IdSet *withheld, const Lease *lease)
+static void grow(Monitor *monitor)
 {
-	const Lease *parent = ledger_find(manager->ledger, lease->parent);
-	const Topology *topology = manager->topology;
-	IdSet vacant =
-		topology_cores_of(topology, parent ? &parent->placement.cpus : &topology->cpus);
-	IdSet cores = topology_cores_of(topology, withheld);
-
-	id_set_subtract(&vacant, &cores);
-	LEASES_FOREACH(other, ledger_leases(manager->ledger))
-		if (other->placement.kind != LEASE_SHARED && streq(other->parent, lease->parent))
-			id_set_subtract(&vacant, &other->placement.cores);
-	return !id_set_is_empty(&vacant);
-}
-
-static void grow(Keeper *keeper)
-{
-	Manager *manager = keeper->manager;
+	Allocator *allocator = monitor->allocator;
 	_cleanup_(freep) Grower *growers = NULL;
 	RegrowInput input = {
-		.topology = manager->topology,
-		.leases = ledger_leases(manager->ledger),
-		.withheld_cpus = keeper->stirred,
-		.user_limit = manager->config.max_cores,
+		.topology = allocator->topology,
+		.leases = lease_table_leases(allocator->table),
+		.withheld_cpus = monitor->held_off,
+		.user_limit = config_limits(allocator->config, false)->max_cores,
 	};
-	uint64_t now = now_usec();
-	int vacant = -1;
+	bool host_has_cores;
 	size_t count = 0;
 
-	keeper->stirred = (IdSet){};
-	id_set_unite(&input.withheld_cpus, &manager->config.reserved_cpus);
+	monitor->held_off = (IdSet){};
+	id_set_unite(&input.withheld_cpus, &allocator->config->reserved_cpus);
+	host_has_cores = regrow_has_cores(&input, NULL);
 	LEASES_FOREACH(lease, input.leases) {
-		Budget budget;
+		const Lease *parent = leases_find(input.leases, lease->parent);
+		Budget cpuset;
 
-		if (!may_grow(lease, now))
-			continue;
-		if (vacant < 0 && !lease->parent[0])
-			vacant = has_vacant_core(manager, &input.withheld_cpus, lease);
-		if (!(lease->parent[0] ? has_vacant_core(manager, &input.withheld_cpus, lease)
-				       : vacant) ||
+		/* With nothing to hand out, there is no need to read any cgroup. */
+		if (!may_grow(monitor, lease) ||
+		    !(parent ? regrow_has_cores(&input, parent) : host_has_cores) ||
 		    !ARRAY_GROW(growers, count))
 			continue;
-		budget = lease_budget_now(manager, lease);
-		if (id_set_overlaps(&budget.cpus, &lease->request.on_cpus))
-			id_set_intersect(&budget.cpus, &lease->request.on_cpus);
-		growers[count++] = (Grower){ lease, budget };
+		cpuset = allocator_job_cpuset(allocator, lease);
+		growers[count++] = (Grower){ lease, lease_budget_in(lease, input.leases, &cpuset) };
 	}
 	if (count == 0)
 		return;
-	input.busy_cpus = load_busy_cpus(manager->load);
+	input.busy_cpus = load_busy_cpus(allocator->load);
 	plan_regrow(&input, growers, count);
 	ARRAY_FOREACH(grower, growers, count)
-		apply_growth(manager, grower);
+		if (grower->grows)
+			apply_growth(allocator, grower);
+}
+
+/* It scans without leases too, so that no caller has to wait for a whole first scan. */
+static int look(Monitor *monitor, uint64_t deadline)
+{
+	_cleanup_(lease_table_endp) LeaseTable *transaction = NULL;
+	Allocator *allocator = monitor->allocator;
+	const Leases *leases = lease_table_leases(allocator->table);
+	int r;
+
+	r = lease_table_begin(allocator->table, &transaction, NULL);
+	if (r < 0)
+		return r;
+	follow_hotplug(monitor);
+	if (allocator->processes.scanned_at < monitor->look_began)
+		r = process_table_scan(&allocator->processes, leases, deadline);
+	if (r >= 0 && !monitor->has_members)
+		r = allocator_assign_members(allocator, NULL);
+	if (r < 0)
+		return r;
+	monitor->has_members = true;
+	while (monitor->leases_done < leases->count) {
+		const Lease *lease = leases->items[monitor->leases_done];
+		MonitorState *state = state_of(monitor, lease);
+
+		if (now_usec() > deadline)
+			return -EAGAIN;
+		monitor->repairs += state && drift_repair(allocator, lease, &state->drift);
+		monitor->leases_done++;
+	}
+	grow(monitor);
+	return 0;
 }
 
 static int on_look_due(sd_event_source *source, uint64_t usec, void *userdata)
 {
-	_cleanup_(ledger_endp) Ledger *ledger = NULL;
-	Keeper *keeper = userdata;
-	Manager *manager = keeper->manager;
+	Monitor *monitor = userdata;
+	uint64_t now = now_usec(), began = monitor->look_began ?: now;
+	bool more;
 
-	timer_wake_in(source, INTERVAL);
-	if (ledger_begin(manager->ledger, &ledger, NULL) < 0)
-		return 0;
-	follow_hotplug(keeper);
-	if (ledger_leases(ledger)->count == 0 || keeper_take_census(keeper, NULL) < 0)
-		return 0;
-	LEASES_FOREACH(lease, ledger_leases(ledger))
-		keeper->totals.repairs += drift_repair(manager, lease);
-	grow(keeper);
+	if (!monitor->look_began)
+		monitor->leases_done = monitor->has_members = 0;
+	monitor->look_began = began;
+	more = look(monitor, now + SLICE_TIME) == -EAGAIN;
+	monitor->look_began = more ? began : 0;
+	(void)sd_event_source_set_time_accuracy(source, more ? 1 : INTERVAL_SLACK);
+	timer_wake_in(source, more ? 0 : INTERVAL - MIN(now - began, INTERVAL / 2));
 	return 0;
 }
 
-int keeper_new(Manager *manager, Keeper **ret_keeper)
+uint64_t monitor_repairs(const Monitor *monitor)
 {
-	_cleanup_(freep) Keeper *keeper = calloc(1, sizeof(*keeper));
+	return monitor->repairs;
+}
+
+int monitor_new(Allocator *allocator, Topology *topology, Monitor **ret_monitor)
+{
+	Monitor *monitor = malloc(sizeof(*monitor));
 	int r;
 
-	if (!keeper)
+	if (!monitor)
 		return -ENOMEM;
-	keeper->manager = manager;
-	keeper->online = manager->topology->cpus;
-	if (!manager->options.embedded && !manager->topology->simulated) {
-		r = sd_event_add_time_relative(manager->event, &keeper->timer, CLOCK_MONOTONIC,
-					       INTERVAL, INTERVAL_SLACK, on_look_due, keeper);
-		if (r < 0)
-			return r;
+	*monitor = (Monitor){ allocator, topology, .online = topology->cpus };
+	r = timer_new(allocator->event, 1, on_look_due, monitor, &monitor->timer);
+	if (r >= 0)
+		r = lease_table_subscribe(
+			allocator->table,
+			(Subscriber){ .changed = on_lease_changed, .userdata = monitor });
+	if (r < 0) {
+		monitor_free(monitor);
+		return r;
 	}
-	*ret_keeper = TAKE_PTR(keeper);
+	timer_wake_in(monitor->timer, 0);
+	allocator->monitored = true;
+	*ret_monitor = monitor;
 	return 0;
 }
 
-void keeper_free(Keeper *keeper)
+void monitor_free(Monitor *monitor)
 {
-	if (!keeper)
+	if (!monitor)
 		return;
-	sd_event_source_disable_unref(keeper->timer);
-	census_clear(&keeper->census);
-	free(keeper);
+	sd_event_source_disable_unref(monitor->timer);
+	tdestroy(monitor->states, state_free);
+	free(monitor);
 }

@@ -1,14 +1,21 @@
 /* The pools of numapind.conf: leases that the service holds from boot, for the users named. */
 #pragma once
 
-#include "daemon/api/call.h"
+#include "daemon/allocate/change.h"
 
-/* Looks the users up now, so that no call has to wait for a directory server. */
-int pools_new(const Config *config, Pools **ret_pools);
-void pools_free(Pools *pools);
+/* Zeroed but for the allocator, it holds nothing. */
+typedef struct Pools {
+	Allocator *allocator;
+	Error *failures; /* by pool: why it has no lease */
+	bool settled;
+} Pools;
 
-/* Brings the pools' leases in line with the settings, as far as there is room. */
-void pools_apply(Manager *manager);
+/* Brings the leases in line with the settings: now, and later as far as room is lacking. */
+int pools_start(Pools *pools);
+/* The same after the settings have changed. */
+void pools_reload(Pools *pools);
+void pools_clear(Pools *pools);
 
-/* The lease of a pool that the caller may join. Call it in a turn of the ledger. */
-int pools_find(const Call *call, const char *name, Lease **ret_lease, Error *error);
+/* Returns -EBUSY while the pool has no cores. Call it in a transaction. */
+int pools_find_lease(const Pools *pools, const PoolConfig *pool, const Lease **ret_lease,
+		     Error *error);

@@ -2,110 +2,136 @@
 
 #include <sys/queue.h>
 
-#include "daemon/lease/table.h"
-#include "daemon/plan/size.h"
-#include "lib/clock.h"
+#include "daemon/base/timer.h"
 #include "lib/text.h"
 
-/* An embedded daemon hears of no other's leases, and nobody announces free memory. */
-#define EMBEDDED_POLL (50 * USEC_PER_MSEC)
-#define SERVICE_POLL USEC_PER_SEC
+/* Nobody announces free memory, or what another daemon does to a shared table. */
+#define POLL_INTERVAL USEC_PER_SEC
+#define SHARED_POLL_INTERVAL (50 * USEC_PER_MSEC)
 
 typedef struct Waiter {
 	TAILQ_ENTRY(Waiter) entry;
-	Call *call;
-	Order order;
-	Grant grant;
+	PlacementRequest wanted;
+	QueueDone done;
+	void *userdata;
 	uint64_t deadline;
-	char ticket[LEASE_ID_MAX]; /* its entry in the ledger, which other daemons see too */
+	char ticket[LEASE_ID_MAX]; /* its place in the table, which other daemons see too */
 	int hold;
+	char ahead[LEASE_ID_MAX]; /* the last ticket that goes first */
+	bool hears_ahead;         /* of the exit of the daemon that has it */
 } Waiter;
 
 struct Queue {
-	Manager *manager;
+	Allocator *allocator;
+	Expiry *expiry;
 	TAILQ_HEAD(, Waiter) waiters;
 	sd_event_source *timer;
 };
 
-static bool competes(const Order *order, const Lease *earlier)
+static bool competes(const PlacementRequest *wanted, const Lease *earlier)
 {
-	const IdSet *ours = &order->budget.cpus, *theirs = &earlier->budget.cpus;
+	const IdSet *ours = &wanted->budget.cpus, *theirs = &earlier->budget.cpus;
 
-	return earlier->state == LEASE_WAITING && earlier->uid == order->uid &&
-	       streq(earlier->parent, order->parent) &&
+	return earlier->state == LEASE_WAITING && earlier->uid == wanted->uid &&
+	       streq(earlier->parent, wanted->parent) &&
 	       (id_set_is_empty(ours) || id_set_is_empty(theirs) || id_set_overlaps(ours, theirs));
 }
 
-static bool is_behind(const Manager *manager, const Order *order, const char *ticket)
+static const Lease *find_ahead(const Queue *queue, const PlacementRequest *wanted,
+			       const char *ticket)
 {
+	const Lease *ahead = NULL;
+
 	/* What is never refused does not queue. */
-	if (order->if_full == IF_FULL_SHARE ||
-	    (!order->always_firm && (order->request.elastic || !request_is_sized(&order->request))))
-		return false;
-	LEASES_FOREACH(lease, ledger_leases(manager->ledger)) {
+	if (wanted->if_full == IF_FULL_SHARE ||
+	    (!wanted->always_firm && !request_is_exact(&wanted->request)))
+		return NULL;
+	LEASES_FOREACH(lease, lease_table_leases(queue->allocator->table)) {
 		if (streq(lease->id, ticket))
 			break;
-		if (competes(order, lease))
-			return true;
+		if (competes(wanted, lease))
+			ahead = lease;
 	}
-	return false;
+	return ahead;
 }
 
-static int plan_in_turn(Manager *manager, const Order *order, const char *ticket, Plan *plan,
-			Error *error)
+static int refuse_behind(Error *error)
 {
-	bool behind = is_behind(manager, order, ticket);
-	int r = behind && ticket[0] ? 0 : order_plan(manager, order, plan, error);
-
-	if (r < 0 || !behind)
-		return r;
 	error_format(error, "no room: an earlier request of this user is waiting for the cores");
 	error_hint(error, "try --if-full=wait or --if-full=share");
 	return -EBUSY;
 }
 
+static bool may_pass(int code)
+{
+	return code == -EBUSY || code == -EUSERS;
+}
+
+/* Only the first in line wakes for a job's exit, or a hundred daemons would read the table. */
+static void watch_blockers(Queue *queue, Waiter *waiter)
+{
+	const Lease *ahead = find_ahead(queue, &waiter->wanted, waiter->ticket);
+
+	if (!lease_table_is_shared(queue->allocator->table))
+		return;
+	strcpy(waiter->ahead, ahead ? ahead->id : "");
+	waiter->hears_ahead = ahead && expiry_watch(queue->expiry, ahead);
+	if (!ahead)
+		LEASES_FOREACH(lease, lease_table_leases(queue->allocator->table))
+			if (lease->state != LEASE_WAITING)
+				(void)expiry_watch(queue->expiry, lease);
+}
+
+static void arm(Queue *queue)
+{
+	bool shared = lease_table_is_shared(queue->allocator->table);
+	uint64_t now = now_usec(), due = UINT64_MAX;
+	const Waiter *waiter;
+
+	TAILQ_FOREACH(waiter, &queue->waiters, entry) {
+		due = MIN(due, waiter->deadline);
+		due = MIN(due, now + (shared && !waiter->hears_ahead ? SHARED_POLL_INTERVAL
+								     : POLL_INTERVAL));
+	}
+	(void)sd_event_source_set_time(queue->timer, due);
+	(void)sd_event_source_set_enabled(queue->timer, SD_EVENT_ONESHOT);
+}
+
 static void waiter_leave(Queue *queue, Waiter *waiter)
 {
-	_cleanup_(ledger_endp) Ledger *ledger = NULL;
-	Lease *ticket;
+	_cleanup_(lease_table_endp) LeaseTable *transaction = NULL;
+	const Lease *ticket;
 
 	TAILQ_REMOVE(&queue->waiters, waiter, entry);
-	if (ledger_begin(queue->manager->ledger, &ledger, NULL) >= 0 &&
-	    (ticket = ledger_find(ledger, waiter->ticket)))
-		ledger_remove(ledger, ticket, "left the queue");
+	if (lease_table_begin(queue->allocator->table, &transaction, NULL) >= 0 &&
+	    (ticket = lease_table_find(transaction, waiter->ticket)))
+		allocator_release(queue->allocator, ticket, "left the queue");
 }
 
 static void waiter_free(Waiter *waiter)
 {
 	closep(&waiter->hold);
-	order_clear(&waiter->order);
+	placement_request_clear(&waiter->wanted);
 	free(waiter);
 }
 
-static void on_hang_up(Call *call)
+void queue_cancel(Queue *queue, const void *userdata)
 {
-	waiter_leave(call->manager->queue, call->userdata);
-	waiter_free(call->userdata);
-}
-
-static void arm(Queue *queue)
-{
-	uint64_t due =
-		now_usec() + (queue->manager->options.embedded ? EMBEDDED_POLL : SERVICE_POLL);
-	const Waiter *waiter;
+	Waiter *waiter;
 
 	TAILQ_FOREACH(waiter, &queue->waiters, entry)
-		due = MIN(due, waiter->deadline);
-	(void)sd_event_source_set_time(queue->timer, due);
-	(void)sd_event_source_set_enabled(
-		queue->timer, TAILQ_EMPTY(&queue->waiters) ? SD_EVENT_OFF : SD_EVENT_ONESHOT);
+		if (waiter->userdata == userdata) {
+			waiter_leave(queue, waiter);
+			waiter_free(waiter);
+			return;
+		}
 }
 
 /* A repeated reservation needs no room of its own once its twin has got some. */
-static bool twin_is_granted(const Manager *manager, const Order *order)
+static bool twin_is_granted(const Queue *queue, const PlacementRequest *wanted)
 {
-	LEASES_FOREACH(lease, ledger_leases(manager->ledger))
-		if (order->always_firm && order_has_key_of(order, lease))
+	LEASES_FOREACH(lease, lease_table_leases(queue->allocator->table))
+		if (wanted->always_firm && placement_request_has_key_of(wanted, lease))
 			return true;
 	return false;
 }
@@ -113,34 +139,37 @@ static bool twin_is_granted(const Manager *manager, const Order *order)
 static void waiter_try(Queue *queue, Waiter *waiter)
 {
 	_cleanup_(plan_clear) Plan plan = {};
-	Error error = {}, last;
+	const PlacementRequest *wanted = &waiter->wanted;
+	Error error = {};
 	int r = 0;
 
-	if (!twin_is_granted(queue->manager, &waiter->order))
-		r = plan_in_turn(queue->manager, &waiter->order, waiter->ticket, &plan, &error);
-	if (r == -EBUSY && now_usec() < waiter->deadline)
+	if (!twin_is_granted(queue, wanted))
+		r = find_ahead(queue, wanted, waiter->ticket)
+			    ? refuse_behind(&error)
+			    : allocator_plan(queue->allocator, wanted, &plan, &error);
+	if (may_pass(r) && now_usec() < waiter->deadline) {
+		watch_blockers(queue, waiter);
 		return;
-	waiter_leave(queue, waiter);
-	if (r == -EBUSY) {
-		last = error;
-		error_format(&error, "gave up after %s: %s",
-			     DURATION_TEXT(waiter->order.wait_timeout), last.message);
-		error_hint(&error, "try a longer --wait-timeout, or --if-full=share");
-	} else if (r >= 0) {
-		r = waiter->grant(waiter->call, &waiter->order, &plan, &error);
 	}
-	if (r < 0)
-		call_fail(waiter->call, r, &error);
+	waiter_leave(queue, waiter);
+	if (may_pass(r)) {
+		error_format(&error, "gave up after %s: %s", DURATION_TEXT(wanted->wait_timeout),
+			     error.message);
+		error_hint(&error, "try a longer --wait-timeout%s",
+			   r == -EBUSY ? ", or --if-full=share" : "");
+	}
+	waiter->done(r, wanted, &plan, &error, waiter->userdata);
 	waiter_free(waiter);
 }
 
-void queue_advance(Queue *queue)
+static void advance(void *userdata)
 {
-	_cleanup_(ledger_endp) Ledger *ledger = NULL;
+	_cleanup_(lease_table_endp) LeaseTable *transaction = NULL;
+	Queue *queue = userdata;
 
 	if (TAILQ_EMPTY(&queue->waiters))
 		return;
-	if (ledger_begin(queue->manager->ledger, &ledger, NULL) >= 0)
+	if (lease_table_begin(queue->allocator->table, &transaction, NULL) >= 0)
 		for (Waiter *waiter = TAILQ_FIRST(&queue->waiters), *next; waiter; waiter = next) {
 			next = TAILQ_NEXT(waiter, entry);
 			waiter_try(queue, waiter);
@@ -148,98 +177,109 @@ void queue_advance(Queue *queue)
 	arm(queue);
 }
 
-static int on_timer(sd_event_source *source, uint64_t usec, void *userdata)
+static int on_poll_due(sd_event_source *source, uint64_t usec, void *userdata)
 {
-	queue_advance(userdata);
+	Queue *queue = userdata;
+	const Waiter *waiter;
+
+	/* While the ticket ahead is held, reading the table would bring no news. */
+	TAILQ_FOREACH(waiter, &queue->waiters, entry)
+		if (now_usec() >= waiter->deadline || !waiter->ahead[0] ||
+		    !lease_table_is_held(queue->allocator->table, waiter->ahead)) {
+			advance(queue);
+			return 0;
+		}
+	arm(queue);
 	return 0;
 }
 
-static int check_waiting_limit(const Manager *manager, const Order *order, Error *error)
+static int take_ticket(Queue *queue, const PlacementRequest *wanted, Waiter *waiter, Error *error)
 {
-	unsigned count = 0;
-
-	LEASES_FOREACH(lease, ledger_leases(manager->ledger))
-		count += lease->state == LEASE_WAITING && lease->uid == order->uid;
-	if (order->admin || count < manager->config.max_waiting)
-		return 0;
-	error_format(error, "a user may have %u request%s waiting at most",
-		     manager->config.max_waiting, plural(manager->config.max_waiting));
-	error_hint(error, "try again later, or have max-waiting raised in numapind.conf");
-	return -EDQUOT;
-}
-
-static int enqueue(Call *call, Order *order, Grant grant, Error *error)
-{
-	_cleanup_(freep) Waiter *waiter = malloc(sizeof(*waiter));
-	Manager *manager = call->manager;
-	Lease draft = { .state = LEASE_WAITING,
-			.uid = order->uid,
-			.placement = { .dtype = DTYPE_FP32, .mem_policy = MEM_POLICY_LOCAL },
-			.request = order->request,
-			.budget = order->budget },
-	      *ticket;
+	_cleanup_(leases_clear) Leases granted = {};
+	LeaseTable *table = queue->allocator->table;
+	Lease draft = placement_request_draft(wanted, LEASE_WAITING);
+	Plan plan = {
+		.placements = &(Placement){ .dtype = DTYPE_FP32, .mem_policy = MEM_POLICY_LOCAL },
+		.placement_count = 1,
+		.request = wanted->request,
+		.parent = lease_table_find(table, wanted->parent),
+	};
 	ProcStat self;
 	int r;
 
-	r = waiter ? check_waiting_limit(manager, order, error) : -ENOMEM;
-	if (r >= 0)
-		r = proc_stat_read(getpid(), 0, &self);
+	r = proc_stat_read(getpid(), 0, &self);
 	if (r < 0)
 		return r;
 	/* The place lasts as long as the daemon that keeps it. */
 	draft.process = (ProcessId){ getpid(), self.start_time };
-	memcpy(draft.name, order->name, sizeof(draft.name));
-	memcpy(draft.parent, order->parent, sizeof(draft.parent));
-	r = ledger_add(manager->ledger, &draft, &ticket, error);
+	draft.key[0] = '\0';
+	r = allocator_grant(queue->allocator, &plan, &draft, NULL, &granted, error);
 	if (r < 0)
 		return r;
-	*waiter = (Waiter){
-		.call = call,
-		.order = *order,
-		.grant = grant,
-		.deadline = now_usec() + order->wait_timeout,
-		.hold = manager->options.embedded ? ledger_hold(manager->ledger, ticket) : -1,
-	};
-	order->records = (Records){};
-	order->profile.profile = NULL;
-	memcpy(waiter->ticket, ticket->id, sizeof(waiter->ticket));
-	TAILQ_INSERT_TAIL(&manager->queue->waiters, waiter, entry);
-	call->cancel = on_hang_up;
-	call->userdata = TAKE_PTR(waiter);
-	arm(manager->queue);
-	(void)call_notify(call, json_pack("{s:[],s:s,s:o,s:[]}", "placements", "basis", "topology",
-					  "reason", json_text(error->message), "notes"));
+	strcpy(waiter->ticket, granted.items[0]->id);
+	waiter->hold =
+		lease_table_is_shared(table) ? lease_table_hold(table, granted.items[0]) : -1;
 	return 0;
 }
 
-int queue_submit(Call *call, Order *order, Grant grant, Error *error)
+static int enqueue(Queue *queue, PlacementRequest *wanted, QueueDone done, void *userdata,
+		   Error *error)
 {
-	_cleanup_(plan_clear) Plan plan = {};
+	_cleanup_(freep) Waiter *waiter = malloc(sizeof(*waiter));
+	int r;
+
+	if (!waiter)
+		return -ENOMEM;
+	*waiter = (Waiter){ .wanted = *wanted,
+			    .done = done,
+			    .userdata = userdata,
+			    .deadline = now_usec() + wanted->wait_timeout };
+	r = take_ticket(queue, wanted, waiter, error);
+	if (r < 0)
+		return r;
+	wanted->records = (Records){};
+	wanted->profile.profile = NULL;
+	watch_blockers(queue, waiter);
+	TAILQ_INSERT_TAIL(&queue->waiters, waiter, entry);
+	waiter = NULL;
+	arm(queue);
+	return 1;
+}
+
+int queue_submit(Queue *queue, PlacementRequest *wanted, QueueDone done, void *userdata,
+		 Plan *ret_plan, Error *error)
+{
 	int r;
 
 	/* Room that has only just come free is for those who waited. */
-	queue_advance(call->manager->queue);
-	r = plan_in_turn(call->manager, order, "", &plan, error);
-	if (r == -EBUSY && order->if_full == IF_FULL_WAIT)
-		return enqueue(call, order, grant, error);
-	return r < 0 ? r : grant(call, order, &plan, error);
+	advance(queue);
+	r = allocator_plan(queue->allocator, wanted, ret_plan, error);
+	if (r >= 0 && find_ahead(queue, wanted, "")) {
+		plan_clear(ret_plan);
+		r = refuse_behind(error);
+	}
+	if (may_pass(r) && wanted->if_full == IF_FULL_WAIT)
+		return enqueue(queue, wanted, done, userdata, error);
+	return MIN(r, 0);
 }
 
-int queue_new(Manager *manager, Queue **ret_queue)
+int queue_new(Allocator *allocator, Expiry *expiry, Queue **ret_queue)
 {
-	_cleanup_(freep) Queue *queue = calloc(1, sizeof(*queue));
+	Queue *queue = malloc(sizeof(*queue));
 	int r;
 
 	if (!queue)
 		return -ENOMEM;
-	queue->manager = manager;
-	TAILQ_INIT(&queue->waiters);
-	r = sd_event_add_time(manager->event, &queue->timer, CLOCK_MONOTONIC, UINT64_MAX,
-			      USEC_PER_MSEC, on_timer, queue);
+	*queue = (Queue){ allocator, expiry, TAILQ_HEAD_INITIALIZER(queue->waiters) };
+	r = timer_new(allocator->event, USEC_PER_MSEC, on_poll_due, queue, &queue->timer);
+	if (r >= 0)
+		r = lease_table_subscribe(allocator->table,
+					  (Subscriber){ .settled = advance, .userdata = queue });
 	if (r < 0)
-		return r;
-	*ret_queue = TAKE_PTR(queue);
-	return 0;
+		queue_free(queue);
+	else
+		*ret_queue = queue;
+	return r;
 }
 
 void queue_free(Queue *queue)

@@ -1,21 +1,25 @@
-/* Orders that wait for room: first come, first served among one user's. */
+/* Requests that wait for room: first come, first served among one user's. */
 #pragma once
 
-#include "daemon/allocate/order.h"
+#include "daemon/allocate/expiry.h"
 
-/* Commits the plan and ends the call, or returns a negative errno. */
-typedef int (*Grant)(Call *call, const Order *order, const Plan *plan, Error *error);
+typedef struct Queue Queue;
 
-int queue_new(Manager *manager, Queue **ret_queue);
-
-/* After the server, whose calls it holds. */
+int queue_new(Allocator *allocator, Expiry *expiry, Queue **ret_queue);
+/* After every wait has been cancelled. */
 void queue_free(Queue *queue);
 
-/*
- * Plans and grants the order now, or if it asks for that, when there is room. Call it in a turn of
- * the ledger. It takes over the order's records.
- */
-int queue_submit(Call *call, Order *order, Grant grant, Error *error);
+/* Called once, in a transaction: with a plan to grant, or with why there is none. */
+typedef void (*QueueDone)(int result, const PlacementRequest *wanted, const Plan *plan,
+			  Error *error, void *userdata);
 
-/* Tries the waiting orders again. */
-void queue_advance(Queue *queue);
+/*
+ * Plans the request after those that wait for the same cores. Returns 0 with a plan, or 1 when the
+ * request waits, with the cause in `error`. The queue has then taken over its records and its
+ * profile, and `done` follows. Call it in a transaction.
+ */
+int queue_submit(Queue *queue, PlacementRequest *wanted, QueueDone done, void *userdata,
+		 Plan *ret_plan, Error *error);
+
+/* Ends the wait that has this `userdata`, without calling back. */
+void queue_cancel(Queue *queue, const void *userdata);

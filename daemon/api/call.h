@@ -1,13 +1,13 @@
 /* One Varlink call, as a method sees it. */
 #pragma once
 
+#include "daemon/api/api.h"
 #include "daemon/api/peer.h"
-#include "daemon/manager.h"
 
 typedef struct Call Call;
 
 struct Call {
-	Manager *manager;
+	Api *api;
 	const Peer *peer;
 	json_t *parameters; /* an object, with no field that the interface does not list */
 	bool more;          /* the caller takes several replies */
@@ -27,6 +27,8 @@ typedef int (*Method)(Call *call, Error *error);
 int call_reply(Call *call, json_t *parameters);
 int call_reply_with_fd(Call *call, json_t *parameters, int fd); /* closes `fd` */
 int call_fail(Call *call, int code, const Error *error);
+/* With one of the errors of org.varlink.service, which each name one thing. */
+int call_fail_standard(Call *call, const char *name, const char *field, const char *value);
 
 /*
  * A reply that more will follow; dropped unless call->more. Returns -ENOBUFS when the caller has

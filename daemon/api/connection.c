@@ -3,8 +3,8 @@
 #include <malloc.h>
 #include <sys/socket.h>
 
-#include "daemon/api/methods.h"
 #include "lib/clock.h"
+#include "lib/varlink.h"
 
 #define READ_SIZE 65536
 /* What a stream's reader may leave unread. */
@@ -15,13 +15,29 @@
 #define HELD_CALL_WEIGHT 16
 #define LARGE_CALL (256U << 10)
 #define REVIEW_INTERVAL (100 * USEC_PER_MSEC)
-#define BUSY_AHEAD (20 * USEC_PER_MSEC)
+
+typedef struct Connection {
+	Call call; /* first, so that a call leads back to its connection */
+	LIST_ENTRY(Connection) entry;
+	Server *server;
+	UserUsage *usage;
+	Peer peer;
+	int fd;
+	sd_event_source *source;
+	VarlinkBuffer input, output;
+	size_t accounted, call_size;
+	int fd_to_pass; /* goes with the next bytes */
+	bool in_call, oneway;
+	bool bulky;   /* has sent a large call */
+	bool closing; /* once the output is sent */
+} Connection;
 
 static json_t *error_to_message(int code, const Error *error)
 {
-	return json_pack("{s:s,s:{s:o,s:o*}}", "error", varlink_error_name(code), "parameters",
+	return json_pack("{s:s,s:{s:o,s:o*,s:o*}}", "error", varlink_error_name(code), "parameters",
 			 "message", json_text(error_message(error, code)), "hint",
-			 error->hint[0] ? json_text(error->hint) : NULL);
+			 error->hint[0] ? json_text(error->hint) : NULL, "temporary",
+			 code == -EUSERS ? json_true() : NULL);
 }
 
 void connection_refuse(int fd, int code, const Error *error)
@@ -65,7 +81,7 @@ static void flush(Connection *connection)
 
 static int64_t priority_of(const UserUsage *usage)
 {
-	return SD_EVENT_PRIORITY_NORMAL + (usage->served_until > now_usec() + BUSY_AHEAD);
+	return SD_EVENT_PRIORITY_NORMAL + usage_is_heavy(usage);
 }
 
 /* A socket is nearly always writable, so EPOLLOUT also serves to come back after the others. */
@@ -191,16 +207,17 @@ static void dispatch(Connection *connection, const json_t *message)
 	Error error = {};
 	int r;
 
-	connection->peer.admin = server_is_admin(connection->server, &connection->peer);
+	connection->peer.admin = peer_is_admin(&connection->peer, connection->server->api->config);
 	connection->in_call = true;
 	connection->oneway = json_get_boolean(message, "oneway");
 	connection->call = (Call){
-		.manager = connection->server->manager,
+		.api = connection->server->api,
 		.peer = &connection->peer,
 		.parameters = parameters ? json_incref(parameters) : json_object(),
 		.more = json_get_boolean(message, "more"),
 	};
-	r = method_call(json_get_string(message, "method"), &connection->call, &error);
+	r = connection->server->dispatch(json_get_string(message, "method"), &connection->call,
+					 &error);
 	if (r < 0 && connection->in_call)
 		call_fail(&connection->call, r, &error);
 }
@@ -246,7 +263,29 @@ static void serve_one(Connection *connection)
 	else if (r > 0)
 		dispatch(connection, message);
 	if (r != 0)
-		server_count_call(connection->server, connection->usage, started);
+		usage_count_call(connection->usage, &connection->server->api->call_times, started);
+}
+
+static void connection_free(Connection *connection)
+{
+	if (connection->in_call && connection->call.cancel)
+		connection->call.cancel(&connection->call);
+	json_decref(connection->call.parameters);
+	sd_event_source_disable_unref(connection->source);
+	closep(&connection->fd);
+	closep(&connection->fd_to_pass);
+	varlink_buffer_clear(&connection->input);
+	varlink_buffer_clear(&connection->output);
+	peer_clear(&connection->peer);
+	LIST_REMOVE(connection, entry);
+	connection->usage->buffered -= connection->accounted;
+	usage_close(connection->usage);
+	if (connection->server->ends_with_client)
+		(void)sd_event_exit(connection->server->event, 0);
+	/* malloc keeps what lies below a block that is in use. */
+	if (connection->bulky)
+		(void)malloc_trim(0);
+	free(connection);
 }
 
 static int on_ready(sd_event_source *source, int fd, uint32_t events, void *userdata)
@@ -255,7 +294,7 @@ static int on_ready(sd_event_source *source, int fd, uint32_t events, void *user
 	int64_t priority;
 
 	review_priorities(connection->server);
-	/* The user's other connections may have used up the turn that this one was given. */
+	/* The user's other connections may have used up the priority that this one was given. */
 	if (sd_event_source_get_priority(source, &priority) >= 0 &&
 	    priority < priority_of(connection->usage)) {
 		rearm(connection);
@@ -273,48 +312,55 @@ static int on_ready(sd_event_source *source, int fd, uint32_t events, void *user
 	return 0;
 }
 
-int connection_start(Server *server, UserUsage *usage, int fd, Peer *peer)
+static int check_connection_limit(const Connection *connection, const Config *config)
 {
-	Connection *connection = malloc(sizeof(*connection));
-	int r;
+	unsigned limit = config_limits(config, connection->peer.admin)->max_connections;
+	Error error = {};
 
-	if (!connection) {
-		close(fd);
-		server_forget_connection(server, usage);
-		return -ENOMEM;
-	}
-	*connection = (Connection){
-		.server = server, .usage = usage, .peer = *peer, .fd = fd, .fd_to_pass = -1
-	};
-	*peer = (Peer){};
-	connection->peer.admin = server_is_admin(server, &connection->peer);
-	LIST_INSERT_HEAD(&server->connections, connection, entry);
-	r = sd_event_add_io(server->manager->event, &connection->source, fd, EPOLLIN, on_ready,
-			    connection);
-	if (r < 0) {
-		connection_free(connection);
-		return r;
-	}
-	rearm(connection);
-	return 0;
+	if (connection->usage->connection_count <= limit)
+		return 0;
+	error_format(&error, "a user may hold %u connections at most", limit);
+	error_hint(&error, "close some, or have max-connections raised in numapind.conf");
+	connection_refuse(connection->fd, -EDQUOT, &error);
+	return -EDQUOT;
 }
 
-void connection_free(Connection *connection)
+int server_add_connection(Server *server, int fd)
 {
-	if (connection->in_call && connection->call.cancel)
-		connection->call.cancel(&connection->call);
-	json_decref(connection->call.parameters);
-	sd_event_source_disable_unref(connection->source);
-	closep(&connection->fd);
-	closep(&connection->fd_to_pass);
-	varlink_buffer_clear(&connection->input);
-	varlink_buffer_clear(&connection->output);
-	peer_clear(&connection->peer);
-	LIST_REMOVE(connection, entry);
-	connection->usage->buffered -= connection->accounted;
-	server_forget_connection(connection->server, connection->usage);
-	/* malloc keeps what lies below a block that is in use. */
-	if (connection->bulky)
-		(void)malloc_trim(0);
-	free(connection);
+	Connection *connection = NULL;
+	UserUsage *usage = NULL;
+	Peer peer = {};
+	int r;
+
+	r = peer_read(fd, &peer);
+	if (r < 0 || !(connection = malloc(sizeof(*connection))) ||
+	    !(usage = usage_open(&server->users, peer.uid))) {
+		free(connection);
+		peer_clear(&peer);
+		close(fd);
+		return r < 0 ? r : -ENOMEM;
+	}
+	peer.admin = peer_is_admin(&peer, server->api->config);
+	*connection = (Connection){
+		.server = server, .usage = usage, .peer = peer, .fd = fd, .fd_to_pass = -1
+	};
+	LIST_INSERT_HEAD(&server->connections, connection, entry);
+	r = check_connection_limit(connection, server->api->config);
+	if (r >= 0)
+		r = sd_event_add_io(server->event, &connection->source, fd, EPOLLIN, on_ready,
+				    connection);
+	if (r < 0)
+		connection_free(connection);
+	else
+		rearm(connection);
+	return r;
+}
+
+void server_close_connections(Server *server)
+{
+	for (Connection *connection = LIST_FIRST(&server->connections), *next; connection;
+	     connection = next) {
+		next = LIST_NEXT(connection, entry);
+		connection_free(connection);
+	}
 }

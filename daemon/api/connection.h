@@ -1,32 +1,28 @@
-/* One client's connection: it reads calls, runs one at a time, and never waits for the client. */
+/* Clients' connections: each reads calls, runs one at a time, and never waits for its client. */
 #pragma once
 
-#include "daemon/api/server.h"
-#include "lib/varlink.h"
+#include "daemon/api/call.h"
 
-struct Connection {
-	Call call; /* first, so that a call leads back to its connection */
-	LIST_ENTRY(Connection) entry;
-	Server *server;
-	UserUsage *usage;
-	Peer peer;
-	int fd;
-	sd_event_source *source;
-	VarlinkBuffer input, output;
-	size_t accounted, call_size;
-	int fd_to_pass; /* goes with the next bytes */
-	bool in_call, oneway;
-	bool bulky;   /* has sent a large call */
-	bool closing; /* once the output is sent */
-};
+/* Its owner fills in the first part, and leaves the rest zeroed. */
+typedef struct Server {
+	sd_event *event;
+	Api *api;
+	int (*dispatch)(const char *method, Call *call, Error *error);
+	bool ends_with_client; /* a closed connection ends the event loop */
 
-/* Takes over the descriptor, the peer and one of the usage's connections, even when it fails. */
-int connection_start(Server *server, UserUsage *usage, int fd, Peer *peer);
-void connection_free(Connection *connection);
+	LIST_HEAD(, Connection) connections;
+	Users users;
+	uint64_t reviewed_at;
+} Server;
+
+/* Takes over the descriptor, and refuses a user who has too many. */
+int server_add_connection(Server *server, int fd);
+/* Cancels the calls that are under way. */
+void server_close_connections(Server *server);
 
 /*
- * Gives users who are no longer busy their turn back, which a stream of others' events would keep
- * from them. Call it on each such event.
+ * Gives users who are no longer heavy their priority back, which a stream of others' events would
+ * keep from them. Call it on each such event.
  */
 void review_priorities(Server *server);
 
@@ -35,6 +31,3 @@ void send_keepalive(Server *server);
 
 /* Tells a connection why it is not served. */
 void connection_refuse(int fd, int code, const Error *error);
-
-/* Ends a call with one of the errors of org.varlink.service, which each name one thing. */
-int call_fail_standard(Call *call, const char *name, const char *field, const char *value);

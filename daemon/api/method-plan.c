@@ -1,55 +1,95 @@
-/* Plan and GetStatus: questions, which claim nothing. */
-#include "daemon/allocate/monitor.h"
-#include "daemon/allocate/order.h"
+/* Plan and GetCapacity: questions for the planner, which claim nothing. */
 #include "daemon/api/methods.h"
-#include "daemon/lease/lease-json.h"
-#include "daemon/lease/table.h"
+#include "daemon/api/reply.h"
+#include "daemon/api/request.h"
+
+static int begin(Call *call, PlacementRequest *wanted, LeaseTable **ret_transaction, Error *error)
+{
+	int r = call_read_request(call, wanted, error);
+
+	if (r >= 0)
+		r = lease_table_begin(call->api->table, ret_transaction, error);
+	if (r >= 0)
+		call_find_parent(call, wanted);
+	return r;
+}
 
 int method_plan(Call *call, Error *error)
 {
-	_cleanup_(ledger_endp) Ledger *ledger = NULL;
-	_cleanup_(order_clear) Order order = {};
+	_cleanup_(lease_table_endp) LeaseTable *transaction = NULL;
+	_cleanup_(placement_request_clear) PlacementRequest wanted = {};
 	_cleanup_(plan_clear) Plan plan = {};
 	int r;
 
-	r = order_from_call(call, &order, error);
+	r = begin(call, &wanted, &transaction, error);
 	if (r >= 0)
-		r = ledger_begin(call->manager->ledger, &ledger, error);
+		r = allocator_plan(call->api->allocator, &wanted, &plan, error);
 	if (r < 0)
 		return r;
-	order_find_parent(call->manager, &order, call->peer->pid);
-	r = order_plan(call->manager, &order, &plan, error);
-	return r < 0 ? r : call_reply(call, order_reply(call->manager, &order, &plan, NULL));
+	return call_reply(call,
+			  describe_plan_with_profile(call->api, &plan, NULL, &wanted.profile));
 }
 
-int method_get_status(Call *call, Error *error)
+static json_t *describe_full(const char *reason)
 {
-	_cleanup_(ledger_endp) Ledger *ledger = NULL;
-	Manager *manager = call->manager;
-	KeeperTotals totals;
-	json_t *leases;
-	int r, waiting = 0;
-	IdSet cores, cpus;
+	return json_pack("{s:i,s:o,s:[]}", "jobs", 0, "reason", json_text(reason), "notes");
+}
 
-	r = ledger_begin(manager->ledger, &ledger, error);
+static json_t *describe_room(const Api *api, const PlacementRequest *wanted, const Plan *plan)
+{
+	Lease draft = placement_request_draft(wanted, LEASE_RESERVED);
+	size_t jobs = MIN(plan->jobs,
+			  allocator_leases_left(api->allocator, &draft) / plan->placement_count);
+	unsigned cores = 0;
+	json_t *reply;
+
+	if (jobs == 0)
+		return describe_full("the user holds as many leases as max-leases allows");
+	ARRAY_FOREACH(placement, plan->placements, plan->placement_count)
+		cores += id_set_count(&placement->cores);
+	reply = describe_plan(api, plan, &(Leases){});
+	json_object_del(reply, "placements");
+	json_put_integer(reply, "jobs", jobs);
+	json_put_integer(reply, "cores", cores);
+	json_put_integer(reply, "threads", plan->placements[0].threads);
+	if (plan->jobs_gflops > 0 && jobs == plan->jobs)
+		json_put(reply, "total_gflops", json_real(plan->jobs_gflops));
+	return reply;
+}
+
+static void add_free_cores(const Api *api, const PlacementRequest *wanted, json_t *reply)
+{
+	const Topology *topology = api->topology;
+	IdSet budget =
+		topology_cores_of(topology, topology_cpus_or_all(topology, &wanted->budget.cpus));
+	IdSet cores = leases_free_cores(lease_table_leases(api->table), topology,
+					lease_table_find(api->table, wanted->parent),
+					&api->config->reserved_cpus, NULL)
+			      .unused;
+	IdSet cpus;
+
+	id_set_intersect(&cores, &budget);
+	cpus = topology_cpus_of(topology, &cores, NULL, true);
+	json_put_integer(reply, "free_cores", id_set_count(&cores));
+	json_put(reply, "free_cpus", json_id_set(&cpus));
+}
+
+int method_get_capacity(Call *call, Error *error)
+{
+	_cleanup_(lease_table_endp) LeaseTable *transaction = NULL;
+	_cleanup_(placement_request_clear)
+		PlacementRequest wanted = { .always_firm = true, .count_jobs = true };
+	_cleanup_(plan_clear) Plan plan = {};
+	json_t *reply;
+	int r;
+
+	r = begin(call, &wanted, &transaction, error);
 	if (r < 0)
 		return r;
-	if (ledger_leases(ledger)->count)
-		(void)keeper_take_census(manager->keeper, NULL);
-	leases = json_array();
-	LEASES_FOREACH(lease, ledger_leases(ledger))
-		if (lease->state == LEASE_WAITING)
-			waiting++;
-		else
-			json_array_append_new(leases, lease_to_json(lease));
-	cores = manager_free_cores(manager, &(Budget){});
-	cpus = topology_cpus_of(manager->topology, &cores, NULL, true);
-	totals = keeper_totals(manager->keeper);
-	return call_reply(call, json_pack("{s:o,s:o,s:o,s:i,s:I,s:I,s:b,s:b}", "leases", leases,
-					  "free_cpus", json_id_set(&cpus), "reserved_cpus",
-					  json_id_set(&manager->config.reserved_cpus), "waiting",
-					  waiting, "repairs", (json_int_t)totals.repairs,
-					  "migrated_bytes", (json_int_t)totals.migrated_bytes,
-					  "embedded", manager->options.embedded, "simulated",
-					  manager->topology->simulated));
+	r = allocator_plan(call->api->allocator, &wanted, &plan, error);
+	if (r < 0 && r != -EBUSY && r != -EDQUOT && r != -EUSERS)
+		return r;
+	reply = r < 0 ? describe_full(error->message) : describe_room(call->api, &wanted, &plan);
+	add_free_cores(call->api, &wanted, reply);
+	return call_reply(call, reply);
 }

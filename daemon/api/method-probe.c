@@ -1,7 +1,7 @@
 #include "daemon/api/methods.h"
 #include "daemon/api/store-call.h"
 #include "daemon/probe/cpus.h"
-#include "daemon/probe/prober.h"
+#include "daemon/probe/need.h"
 #include "daemon/probe/verdict.h"
 #include "lib/clock.h"
 #include "lib/text.h"
@@ -31,9 +31,9 @@ static void add_note(json_t *notes, const ProbeRun *run)
 static int reply(Call *call, const ProbeRun *run)
 {
 	_cleanup_(records_clear) Records known = {}, fresh = {};
-	Manager *manager = call->manager;
-	const Records *stored = store_records(manager->store);
-	json_t *notes = store_notes(manager->store);
+	Api *api = call->api;
+	const Records *stored = store_records(api->store);
+	json_t *notes = store_notes(api->store);
 	bool by_hand = run->priority == PROBE_PRIORITY_BY_HAND;
 
 	ARRAY_FOREACH(record, stored->items, stored->count)
@@ -42,16 +42,15 @@ static int reply(Call *call, const ProbeRun *run)
 	if (by_hand)
 		(void)probe_run_records(run, &fresh);
 	add_note(notes, run);
-	if (!manager->options.store_directory)
+	if (api->forgets_records)
 		json_array_append_new(
 			notes, json_string("the measurements are not kept, since HOME is not set"));
-	return call_reply(call,
-			  json_pack("{ss so so sb so}", "fingerprint",
-				    manager->topology->fingerprint, "measurements",
-				    records_to_json(by_hand ? &fresh : &known), "verdicts",
-				    verdicts_to_json(manager->topology, &known,
-						     manager->config.tie_tolerance),
-				    "complete", run->result == PROBE_COMPLETE, "notes", notes));
+	return call_reply(
+		call,
+		json_pack("{ss so so sb so}", "fingerprint", api->topology->fingerprint,
+			  "measurements", records_to_json(by_hand ? &fresh : &known), "verdicts",
+			  verdicts_to_json(api->topology, &known, api->config->tie_tolerance),
+			  "complete", run->result == PROBE_COMPLETE, "notes", notes));
 }
 
 static int refuse_for_room(Error *error)
@@ -89,14 +88,14 @@ static void on_progress(ProbeRun *run)
 
 static void cancel(Call *call)
 {
-	prober_withdraw(call->manager->prober, call->userdata);
+	prober_withdraw(call->api->prober, call->userdata);
 	probe_run_free(call->userdata);
 }
 
 static int read_call(const Call *call, ProbeRun *run, Request *request, Budget *budget,
 		     Error *error)
 {
-	const Config *config = &call->manager->config;
+	const Config *config = call->api->config;
 	uint64_t time_limit = config->probe_time_limit;
 	bool for_launch = false;
 
@@ -116,7 +115,7 @@ static int read_call(const Call *call, ProbeRun *run, Request *request, Budget *
 		.time_limit = MIN(call->peer->admin ? time_limit : config->probe_time_limit,
 				  TIME_LIMIT_MAX),
 		.uid = call->peer->uid,
-		.limited = !call->peer->admin,
+		.exempt = call->peer->admin,
 		.progress = on_progress,
 		.done = on_done,
 	};
@@ -128,29 +127,29 @@ static int read_call(const Call *call, ProbeRun *run, Request *request, Budget *
 int method_probe(Call *call, Error *error)
 {
 	_cleanup_(probe_run_freep) ProbeRun *run = calloc(1, sizeof(*run));
-	Manager *manager = call->manager;
+	Api *api = call->api;
 	Request request;
 	Budget budget;
 	int r;
 
 	if (!run)
 		return -ENOMEM;
-	if (manager->topology->simulated)
+	if (api->topology->simulated)
 		return error_set(error, -EOPNOTSUPP,
 				 "the service simulates another machine, so it cannot probe");
 	r = read_call(call, run, &request, &budget, error);
 	if (r < 0)
 		return r;
 	if (run->priority == PROBE_PRIORITY_LAUNCH &&
-	    !prober_is_needed(manager->prober, &request, &budget, run->uid)) {
+	    !probe_is_needed(api->probes, &request, &budget, run->uid, run->exempt)) {
 		run->result = PROBE_COMPLETE;
 		return reply(call, run);
 	}
-	if (!probe_budget_of(manager->topology, &request, &budget, &run->budget))
+	if (!probe_budget_of(api->topology, &request, &budget, &run->budget))
 		return error_set(error, -ERANGE,
 				 "the budget and the request leave no CPU to probe");
 	run->userdata = call;
-	r = prober_submit(manager->prober, run);
+	r = prober_submit(api->prober, run);
 	if (r < 0)
 		return r;
 	call->userdata = TAKE_PTR(run);

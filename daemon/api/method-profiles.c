@@ -8,7 +8,7 @@
 /* "" where the call names none. */
 static int read_name(const Call *call, const char **ret_name, Error *error)
 {
-	const Profiles *profiles = store_profiles(call->manager->store);
+	const Profiles *profiles = store_profiles(call->api->store);
 	const char *name = "";
 	int r = json_read_string(call->parameters, "name", &name, error);
 
@@ -24,7 +24,7 @@ static int read_name(const Call *call, const char **ret_name, Error *error)
 
 int method_list_profiles(Call *call, Error *error)
 {
-	Store *store = call->manager->store;
+	Store *store = call->api->store;
 	const Profiles *profiles = store_profiles(store);
 	const char *name;
 	json_t *list;
@@ -39,9 +39,9 @@ int method_list_profiles(Call *call, Error *error)
 	ARRAY_FOREACH(profile, profiles->items, profiles->count)
 		if (profile->uid == call->peer->uid && (!name[0] || streq(profile->name, name)))
 			json_array_append_new(list, profile_parse(profile, NULL));
-	return call_reply(call, json_pack("{ss so so}", "fingerprint",
-					  call->manager->topology->fingerprint, "profiles", list,
-					  "notes", store_notes(store)));
+	return call_reply(call,
+			  json_pack("{ss so so}", "fingerprint", call->api->topology->fingerprint,
+				    "profiles", list, "notes", store_notes(store)));
 }
 
 static int too_many(Error *error)
@@ -55,7 +55,7 @@ static int too_many(Error *error)
 static int save(Call *call, const Profiles *profiles, json_t *reply, const char *counter,
 		Error *error)
 {
-	Store *store = call->manager->store;
+	Store *store = call->api->store;
 	size_t count = store_count_profiles(store, call->peer->uid);
 	int r;
 
@@ -76,8 +76,7 @@ int method_save_profile(Call *call, Error *error)
 	json_t *object = json_get(call->parameters, "profile");
 	int r;
 
-	json_object_set_new(object, "fingerprint",
-			    json_string(call->manager->topology->fingerprint));
+	json_object_set_new(object, "fingerprint", json_string(call->api->topology->fingerprint));
 	r = profiles_put_json(&profiles, object, call->peer->uid, false, error);
 	return r < 0 ? r : save(call, &profiles, json_object(), "saved", error);
 }
@@ -95,7 +94,7 @@ int method_import_profiles(Call *call, Error *error)
 {
 	_cleanup_(profiles_clear) Profiles given = {}, taken = {};
 	_cleanup_(json_decrefp) json_t *notes = json_array();
-	const char *own = call->manager->topology->fingerprint;
+	const char *own = call->api->topology->fingerprint;
 	json_t *list = json_get(call->parameters, "profiles"), *object;
 	size_t index;
 
@@ -120,7 +119,7 @@ int method_import_profiles(Call *call, Error *error)
 
 		if (!streq(profile->fingerprint, own))
 			remark = "was tuned on another kind of host";
-		if (is_taken(call->manager->store, profile))
+		if (is_taken(call->api->store, profile))
 			remark = "is skipped: you tuned one of that name, so forget that first";
 		else if (profiles_put(&taken, profile) < 0)
 			return -ENOMEM;
@@ -144,7 +143,6 @@ int method_forget_profiles(Call *call, Error *error)
 		return r;
 	if (all == (name[0] != '\0'))
 		return error_set(error, -EINVAL, "name one profile to forget, or else say all");
-	r = store_forget_profiles(call->manager->store, call->peer->uid, name, store_call_done,
-				  call);
+	r = store_forget_profiles(call->api->store, call->peer->uid, name, store_call_done, call);
 	return store_call_wait(call, r, json_object(), "forgotten");
 }

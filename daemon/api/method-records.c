@@ -7,7 +7,7 @@
 static int read_filter(const Call *call, RecordFilter *ret_filter, Error *error)
 {
 	static const char *const fields[] = { "workload", "shape", "dtype" };
-	const char *own = call->manager->topology->fingerprint, *fingerprint = own;
+	const char *own = call->api->topology->fingerprint, *fingerprint = own;
 	RecordFilter filter = {};
 	Request request = {};
 	bool all = false;
@@ -41,8 +41,8 @@ static int read_filter(const Call *call, RecordFilter *ret_filter, Error *error)
 static void on_listed(const Records *records, void *userdata)
 {
 	Call *call = userdata;
-	const char *own = call->manager->topology->fingerprint;
-	const Store *store = call->manager->store;
+	const char *own = call->api->topology->fingerprint;
+	const Store *store = call->api->store;
 	RecordFilter filter = {};
 	_cleanup_(records_clear) Records shown = {};
 	json_int_t unused = 0;
@@ -60,14 +60,14 @@ static void on_listed(const Records *records, void *userdata)
 	}
 	call_reply(call, json_pack("{ss so so sI so}", "fingerprint", own, "measurements",
 				   records_to_json(&shown), "verdicts",
-				   verdicts_to_json(call->manager->topology, &shown,
-						    call->manager->config.tie_tolerance),
+				   verdicts_to_json(call->api->topology, &shown,
+						    call->api->config->tie_tolerance),
 				   "unused", unused, "notes", store_notes(store)));
 }
 
 static void cancel_list(Call *call)
 {
-	store_cancel(call->manager->store, call);
+	store_cancel(call->api->store, call);
 }
 
 int method_list_records(Call *call, Error *error)
@@ -78,7 +78,7 @@ int method_list_records(Call *call, Error *error)
 	if (r < 0)
 		return r;
 	call->cancel = cancel_list;
-	return store_list_records(call->manager->store, on_listed, call);
+	return store_list_records(call->api->store, on_listed, call);
 }
 
 static json_t *import_reply(const Records *records, const char *own)
@@ -104,12 +104,13 @@ static json_t *import_reply(const Records *records, const char *own)
 int method_import_records(Call *call, Error *error)
 {
 	_cleanup_(records_clear) Records records = {};
-	const Topology *topology = call->manager->topology;
+	const Topology *topology = call->api->topology;
 	json_t *list = json_get(call->parameters, "measurements"), *reply;
 	int r;
 
-	r = call_require_admin(call, "import records", error)
-		    ?: store_call_require_folder(call, error);
+	r = call_require_admin(call, "import records", error);
+	if (r >= 0)
+		r = store_call_require_folder(call, error);
 	if (r < 0)
 		return r;
 	r = records_from_json(topology, list, &records, error);
@@ -117,7 +118,7 @@ int method_import_records(Call *call, Error *error)
 		return r;
 	reply = import_reply(&records, topology->fingerprint);
 	interface_note_unknown("Measurement", list, json_get(reply, "notes"));
-	r = store_import_records(call->manager->store, &records, store_call_done, call);
+	r = store_import_records(call->api->store, &records, store_call_done, call);
 	return store_call_wait(call, r, reply, "imported");
 }
 
@@ -132,6 +133,6 @@ int method_forget_records(Call *call, Error *error)
 	r = read_filter(call, &filter, error);
 	if (r < 0)
 		return r;
-	r = store_forget_records(call->manager->store, &filter, store_call_done, call);
+	r = store_forget_records(call->api->store, &filter, store_call_done, call);
 	return store_call_wait(call, r, json_object(), "forgotten");
 }

@@ -1,38 +1,41 @@
 /* Repin, Unpin and CountMigration: jobs that are running already. */
-#include "daemon/allocate/monitor.h"
 #include "daemon/allocate/repin.h"
 #include "daemon/api/methods.h"
-#include "daemon/lease/table.h"
+#include "daemon/api/reply.h"
+#include "daemon/api/request.h"
+#include "daemon/base/timer.h"
 
 /* A clone() that has copied the old mask shows in /proc only when it is done. */
 #define SETTLE_TIME (25 * USEC_PER_MSEC)
 #define SETTLE_ROUNDS_MAX 8
 
 /* A call that is answered after some waits, in which other clients are served. */
-typedef struct Pending Pending;
+typedef struct RepinCall RepinCall;
 
 /* Returns -EAGAIN once it has called wait_for(). */
-typedef int (*Step)(Pending *pending, Error *error);
+typedef int (*RepinStep)(RepinCall *pending, Error *error);
 
-struct Pending {
+struct RepinCall {
 	Call *call;
-	Step step;
+	RepinStep step;
 	sd_event_source *timer;
 	unsigned rounds;
+	bool counting; /* busy threads, before the next step */
 	Repin repin;
 	json_t *reply;
 };
 
-static void pending_free(Pending *pending)
+static void pending_free(RepinCall *pending)
 {
-	Manager *manager = pending->call->manager;
-	_cleanup_(ledger_endp) Ledger *ledger = NULL;
-	Lease *lease;
+	Api *api = pending->call->api;
+	_cleanup_(lease_table_endp) LeaseTable *transaction = NULL;
+	const Lease *lease;
 
 	/* Its threads have left, whether or not the caller stays for the answer. */
-	if (pending->repin.move.restoring && ledger_begin(manager->ledger, &ledger, NULL) >= 0 &&
-	    (lease = ledger_find(ledger, pending->repin.lease)))
-		ledger_remove(ledger, lease, "unpinned");
+	if (pending->repin.move.restoring &&
+	    lease_table_begin(api->table, &transaction, NULL) >= 0 &&
+	    (lease = lease_table_find(transaction, pending->repin.lease)))
+		allocator_release(api->allocator, lease, "unpinned");
 	sd_event_source_disable_unref(pending->timer);
 	repin_clear(&pending->repin);
 	json_decref(pending->reply);
@@ -44,15 +47,17 @@ static void on_hang_up(Call *call)
 	pending_free(call->userdata);
 }
 
-static void advance(Pending *pending)
+static void advance(RepinCall *pending)
 {
-	_cleanup_(ledger_endp) Ledger *ledger = NULL;
+	_cleanup_(lease_table_endp) LeaseTable *transaction = NULL;
 	Call *call = pending->call;
 	Error error = {};
 	json_t *reply;
 	int r;
 
-	r = ledger_begin(call->manager->ledger, &ledger, &error) ?: pending->step(pending, &error);
+	r = lease_table_begin(call->api->table, &transaction, &error);
+	if (r >= 0)
+		r = pending->step(pending, &error);
 	if (r == -EAGAIN)
 		return;
 	reply = r < 0 ? NULL : TAKE_PTR(pending->reply);
@@ -65,27 +70,39 @@ static void advance(Pending *pending)
 
 static int on_waited(sd_event_source *source, uint64_t usec, void *userdata)
 {
-	advance(userdata);
+	RepinCall *pending = userdata;
+	Demand *demand = &pending->repin.demand;
+
+	if (!pending->counting) {
+		advance(pending);
+	} else if (demand_read(demand, now_usec() + SLICE_TIME) == -EAGAIN) {
+		timer_wake_in(source, 0);
+	} else {
+		pending->counting = false;
+		timer_wake_in(source, demand->finished ? 0 : DEMAND_WINDOW);
+	}
 	return 0;
 }
 
-static int wait_for(Pending *pending, uint64_t usec, Step step)
+static int wait_for(RepinCall *pending, uint64_t usec, RepinStep step)
 {
-	int r;
+	int r = pending->timer ? 0
+			       : timer_new(pending->call->api->allocator->event, 1, on_waited,
+					   pending, &pending->timer);
 
+	if (r < 0)
+		return r;
 	pending->step = step;
-	pending->timer = sd_event_source_disable_unref(pending->timer);
-	r = sd_event_add_time(pending->call->manager->event, &pending->timer, CLOCK_MONOTONIC,
-			      now_usec() + usec, USEC_PER_MSEC, on_waited, pending);
-	return r < 0 ? r : -EAGAIN;
+	timer_wake_in(pending->timer, usec);
+	return -EAGAIN;
 }
 
-static int find_target(Pending *pending, Lease **ret_lease, Error *error)
+static int find_target(RepinCall *pending, const Lease **ret_lease, Error *error)
 {
 	const Call *call = pending->call;
 	Repin *repin = &pending->repin;
 	pid_t pid = repin->target.pid;
-	Lease *lease = NULL;
+	const Lease *lease;
 	int r;
 
 	r = peer_other_process(call->peer, pid, &repin->stat, error);
@@ -97,70 +114,92 @@ static int find_target(Pending *pending, Lease **ret_lease, Error *error)
 	if (pid == getpid())
 		return error_set(error, -EPERM, "process %d is numapind itself", pid);
 	repin->target.start_time = repin->stat.start_time;
-	r = lease_find_of_process(call->manager, repin->target, &lease);
-	if (r < 0 && r != -ENOENT)
+	r = allocator_find_members(call->api->allocator, NULL);
+	if (r < 0)
 		return error_set(error, -EIO, "cannot read /proc: %s", strerror(-r));
-	if (lease && lease->uid != call->peer->uid && !call->peer->admin)
+	lease = leases_find_member(lease_table_leases(call->api->table), repin->target);
+	if (lease && !call_may_change(call, lease))
 		return error_set(error, -EPERM,
 				 "process %d runs in lease %s, which is another user's", pid,
 				 lease->id);
-	if (lease && lease->care.leaving)
+	if (lease && lease->leaving)
 		return error_set(error, -EBUSY, "process %d is being unpinned", pid);
 	*ret_lease = lease;
 	return 0;
 }
 
-static int settle(Pending *pending, Error *error)
+/* Adds to the reply what became of the threads. */
+static void describe_move(const Move *move, json_t *reply)
 {
-	Manager *manager = pending->call->manager;
-	Lease *lease = ledger_find(manager->ledger, pending->repin.lease);
+	json_t *pids = json_array(), *skipped = json_array();
+
+	ARRAY_FOREACH(member, move->job->members.items, move->job->members.count)
+		if (!pid_list_has(&move->skipped, member->pid))
+			json_array_append_new(pids, json_integer(member->pid));
+	ARRAY_FOREACH(pid, move->skipped.pids, move->skipped.count)
+		json_array_append_new(skipped, json_integer(*pid));
+	json_put(reply, "pids", pids);
+	json_put(reply, "skipped", skipped);
+	json_put_integer(reply, "thread_count", move->tasks.count - move->refused);
+}
+
+static int settle(RepinCall *pending, Error *error)
+{
+	Api *api = pending->call->api;
 	Move *move = &pending->repin.move;
+	const Lease *lease = move->job = lease_table_find(api->table, pending->repin.lease);
 
 	/* The job may have ended meanwhile, or been moved on. */
-	if (!lease ||
-	    (!move->restoring &&
-	     (lease->care.leaving || !id_set_equal(&lease->placement.cpus, &move->remap.to))))
+	if (!lease || (!move->restoring &&
+		       (lease->leaving || !id_set_equal(&lease->placement.cpus, &move->remap.to))))
 		return 0;
-	if (keeper_take_census(manager->keeper, NULL) < 0 ||
-	    move_run(manager, lease, move, NULL) < 0)
+	if (allocator_find_members(api->allocator, NULL) < 0 ||
+	    allocator_move_threads(api->allocator, move, NULL) < 0)
 		return 0;
-	move_describe(move, lease, pending->reply);
+	describe_move(move, pending->reply);
 	return move->grew && ++pending->rounds < SETTLE_ROUNDS_MAX
 		       ? wait_for(pending, SETTLE_TIME, settle)
 		       : 0;
 }
 
-static int find_reservation(const Call *call, Lease **ret_lease, Error *error)
+static int find_reservation(const Call *call, const Lease **ret_lease, Error *error)
 {
-	int r = json_get(call->parameters, "lease") ? lease_of_call(call, ret_lease, error) : 0;
+	int r = json_get(call->parameters, "lease") ? call_find_lease(call, ret_lease, error) : 0;
 
 	if (r >= 0 && *ret_lease && (*ret_lease)->state != LEASE_RESERVED)
-		return error_set(error, -EINVAL, "lease %s is already taken up, by process %d",
-				 (*ret_lease)->id, (*ret_lease)->process.pid);
+		return refuse_taken_up(*ret_lease, error);
 	return r;
 }
 
-static int repin(Pending *pending, Error *error)
+static int repin(RepinCall *pending, Error *error)
 {
-	Manager *manager = pending->call->manager;
-	Lease *lease, *reservation = NULL;
-	const Move *move = &pending->repin.move;
+	_cleanup_(plan_clear) Plan plan = {};
+	const Lease *lease, *reservation = NULL;
+	const Demand *demand = &pending->repin.demand;
+	Move *move = &pending->repin.move;
+	Api *api = pending->call->api;
 	int r;
 
-	r = find_target(pending, &lease, error)
-		    ?: find_reservation(pending->call, &reservation, error)
-		    ?: repin_run(manager, &pending->repin, lease, reservation, &pending->reply, error);
+	r = find_target(pending, &lease, error);
+	if (r >= 0)
+		r = find_reservation(pending->call, &reservation, error);
+	if (r >= 0)
+		r = repin_run(api->allocator, &pending->repin, lease, reservation, &plan, error);
+	pending->counting = r == -EAGAIN;
 	if (r < 0)
-		return r == -EAGAIN ? wait_for(pending, BUSY_WINDOW, repin) : r;
-	move_describe(move, ledger_find(manager->ledger, pending->repin.lease), pending->reply);
-	/* Where no thread was seen to start, a straggler is rare, and the keeper's to find. */
-	return move->grew || manager->options.embedded ? wait_for(pending, SETTLE_TIME, settle) : 0;
+		return pending->counting ? wait_for(pending, 0, repin) : r;
+	pending->reply = describe_plan(api, &plan, &(Leases){ &move->job, 1 });
+	if (demand->finished)
+		json_put_integer(pending->reply, "busy_threads", demand->threads);
+	describe_move(move, pending->reply);
+	/* Where no thread was seen to start, a straggler is rare, and the monitor's to find. */
+	return move->grew || !api->monitor ? wait_for(pending, SETTLE_TIME, settle) : 0;
 }
 
-static int unpin(Pending *pending, Error *error)
+static int unpin(RepinCall *pending, Error *error)
 {
-	Move *move = &pending->repin.move;
-	Lease *lease;
+	const Move *move = &pending->repin.move;
+	const Lease *lease;
 	int r;
 
 	r = find_target(pending, &lease, error);
@@ -171,14 +210,12 @@ static int unpin(Pending *pending, Error *error)
 		error_hint(error, "numapin status lists the leases");
 		return -ENOENT;
 	}
-	r = unpin_run(pending->call->manager, lease, move, error);
+	r = repin_undo(pending->call->api->allocator, &pending->repin, lease, error);
 	if (r < 0)
 		return r;
-	lease->care.leaving = true;
-	memcpy(pending->repin.lease, lease->id, sizeof(lease->id));
 	pending->reply =
 		json_pack("{s:s,s:o}", "lease", lease->id, "cpus", json_id_set(&move->reach));
-	move_describe(move, lease, pending->reply);
+	describe_move(move, pending->reply);
 	return wait_for(pending, SETTLE_TIME, settle);
 }
 
@@ -186,7 +223,7 @@ static int read_target(const Call *call, Repin *repin, Error *error)
 {
 	unsigned pid = 0;
 
-	if (call->manager->topology->simulated)
+	if (call->api->topology->simulated)
 		return error_set(error, -EOPNOTSUPP,
 				 "the service simulates another machine, so it moves no process");
 	/* To the kernel, pid 0 would be the service itself. */
@@ -199,35 +236,55 @@ static int read_target(const Call *call, Repin *repin, Error *error)
 	return peer_process(call->peer, &repin->stat, error);
 }
 
+static int read_resident(const Call *call, Repin *repin, Error *error)
+{
+	const json_t *resident = json_get(call->parameters, "resident");
+	const Topology *topology = call->api->topology;
+
+	if (!resident)
+		return 0;
+	if (!json_is_object(resident))
+		return error_set(error, -EINVAL, "\"resident\" must be an object");
+	repin->resident = calloc(ID_SET_SIZE, sizeof(uint64_t));
+	if (!repin->resident)
+		return -ENOMEM;
+	ARRAY_FOREACH(node, topology->nodes, topology->node_count) {
+		char key[16];
+
+		snprintf(key, sizeof(key), "%d", node->id);
+		repin->resident[node->id] = MAX(json_get_integer(resident, key), 0);
+	}
+	return 0;
+}
+
 static int read_request(const Call *call, Repin *repin, Error *error)
 {
-	const json_t *given = json_get(call->parameters, "request");
-	const Request *request = &repin->order.request;
+	const Request *given = &repin->wanted.given;
 	int r;
 
-	r = order_from_call(call, &repin->order, error);
+	r = call_read_request(call, &repin->wanted, error);
+	if (r >= 0)
+		r = json_read_boolean(call->parameters, "force", &repin->force, error);
+	if (r >= 0)
+		r = read_resident(call, repin, error);
 	if (r < 0)
 		return r;
-	if (json_read_boolean(call->parameters, "force", &repin->force, error) < 0)
-		return -EINVAL;
-	repin->resident = json_get(call->parameters, "resident");
-	if (repin->resident && !json_is_object(repin->resident))
-		return error_set(error, -EINVAL, "\"resident\" must be an object");
-	if (json_object_size(given) && json_get(call->parameters, "lease"))
+	if (json_object_size(json_get(call->parameters, "request")) &&
+	    json_get(call->parameters, "lease"))
 		return error_set(error, -EINVAL, "give a request or a lease, not both");
-	if (request->instances > 1 || request->layout)
+	if (given->instances > 1 || given->layout)
 		return error_set(error, -EINVAL,
 				 "a running process is one instance: leave out --instances");
-	if (json_get(given, "mem_policy") && request->mem_policy != MEM_POLICY_AUTO)
+	if (given->mem_policy > MEM_POLICY_AUTO)
 		return error_set(error, -EINVAL,
 				 "only a process itself can set its memory policy: leave out "
 				 "--mem-policy");
 	return 0;
 }
 
-static int start(Call *call, Step step, Error *error)
+static int start(Call *call, RepinStep step, Error *error)
 {
-	Pending *pending = calloc(1, sizeof(*pending));
+	RepinCall *pending = calloc(1, sizeof(*pending));
 	int r;
 
 	if (!pending)
@@ -259,10 +316,11 @@ int method_unpin(Call *call, Error *error)
 
 int method_count_migration(Call *call, Error *error)
 {
-	_cleanup_(ledger_endp) Ledger *ledger = NULL;
-	const Topology *topology = call->manager->topology;
+	_cleanup_(lease_table_endp) LeaseTable *transaction = NULL;
+	const Topology *topology = call->api->topology;
 	uint64_t bytes = 0, all = 0;
-	Lease *lease = NULL;
+	const Lease *lease = NULL;
+	Lease next;
 	int r;
 
 	if (json_read_uint64(call->parameters, "bytes", &bytes, error) < 0)
@@ -271,10 +329,15 @@ int method_count_migration(Call *call, Error *error)
 		all += node->bytes;
 	if (all && bytes > all)
 		return error_set(error, -EINVAL, "\"bytes\" is more than the host's memory");
-	r = ledger_begin(call->manager->ledger, &ledger, error)
-		    ?: lease_of_call(call, &lease, error);
+	r = lease_table_begin(call->api->table, &transaction, error);
+	if (r >= 0)
+		r = call_find_lease(call, &lease, error);
 	if (r < 0)
 		return r;
-	keeper_count_migration(call->manager->keeper, lease, bytes);
+	/* The sums have to fit JSON's integers, whatever a caller says. */
+	next = *lease;
+	next.migrated_bytes = MIN(next.migrated_bytes + bytes, (uint64_t)INT64_MAX);
+	call->api->migrated_bytes = MIN(call->api->migrated_bytes + bytes, (uint64_t)INT64_MAX);
+	allocator_amend(call->api->allocator, lease, &next, NULL);
 	return call_reply(call, NULL);
 }

@@ -1,7 +1,7 @@
 /* Reserve and Release: cores for a job that is still to come. */
-#include "daemon/allocate/queue.h"
 #include "daemon/api/methods.h"
-#include "daemon/lease/table.h"
+#include "daemon/api/reply.h"
+#include "daemon/api/request.h"
 #include "lib/clock.h"
 #include "lib/text.h"
 
@@ -9,8 +9,7 @@
 
 static int read_ttl(const Call *call, uint64_t *ret_ttl, Error *error)
 {
-	uint64_t limit =
-		call->peer->admin ? UINT64_MAX : call->manager->config.max_reservation_time;
+	uint64_t limit = config_limits(call->api->config, call->peer->admin)->max_reservation_time;
 	uint64_t ttl = MIN(DEFAULT_TTL, limit);
 
 	if (json_read_uint64(call->parameters, "ttl", &ttl, error) < 0)
@@ -39,82 +38,78 @@ static int reply_with_expiry(Call *call, json_t *reply, const Lease *lease)
 }
 
 /* Returns 1 when it has replied with the leases that the key was given before. */
-static int repeat(Call *call, const Order *order, Error *error)
+static int repeat(Call *call, const PlacementRequest *wanted, Error *error)
 {
-	_cleanup_(json_decrefp) json_t *asked = NULL, *held = NULL;
-	_cleanup_(freep) Lease **items = NULL;
-	size_t count = 0;
+	_cleanup_(leases_clear) Leases held = {};
+	Plan plan = { .reason = "As it was reserved with this key." };
 
-	LEASES_FOREACH(lease, ledger_leases(call->manager->ledger))
-		if (order_has_key_of(order, lease)) {
-			if (!ARRAY_GROW(items, count))
-				return -ENOMEM;
-			items[count++] = lease;
-		}
-	if (count == 0)
+	LEASES_FOREACH(lease, lease_table_leases(call->api->table))
+		if (placement_request_has_key_of(wanted, lease) && leases_add(&held, lease) < 0)
+			return -ENOMEM;
+	if (held.count == 0)
 		return 0;
-	asked = request_to_json(&order->request);
-	held = request_to_json(&items[0]->request);
-	if (!json_equal(asked, held))
+	if (!request_equal(&wanted->request, &held.items[0]->request))
 		return error_set(error, -EINVAL,
 				 "the key is that of lease %s, which asked for something else",
-				 items[0]->id);
-	reply_with_expiry(call,
-			  leases_to_reply(call->manager, &(Leases){ items, count },
-					  "As it was reserved with this key."),
-			  items[0]);
+				 held.items[0]->id);
+	plan.basis = held.items[0]->basis;
+	reply_with_expiry(call, describe_plan(call->api, &plan, &held), held.items[0]);
 	return 1;
 }
 
-static int grant(Call *call, const Order *order, const Plan *plan, Error *error)
+static int grant(Call *call, const PlacementRequest *wanted, const Plan *plan, Error *error)
 {
-	Lease draft = { .state = LEASE_RESERVED };
-	Leases leases = {};
+	_cleanup_(leases_clear) Leases granted = {};
+	Lease draft = placement_request_draft(wanted, LEASE_RESERVED);
 	int r;
 
 	/* Its twin may have been granted while this one waited. */
-	r = repeat(call, order, error) ?: read_ttl(call, &draft.expires, error);
+	r = repeat(call, wanted, error);
 	if (r != 0)
 		return MIN(r, 0);
+	r = read_ttl(call, &draft.expires, error);
+	if (r < 0)
+		return r;
 	draft.expires += clock_usec(CLOCK_BOOTTIME);
-	r = order_commit(call->manager, order, plan, &draft, &leases, error);
-	if (r >= 0)
-		r = reply_with_expiry(call, order_reply(call->manager, order, plan, &leases),
-				      leases.items[0]);
-	free(leases.items);
-	return r;
+	r = allocator_grant(call->api->allocator, plan, &draft, NULL, &granted, error);
+	if (r < 0)
+		return r;
+	return reply_with_expiry(
+		call, describe_plan_with_profile(call->api, plan, &granted, &wanted->profile),
+		granted.items[0]);
 }
 
 int method_reserve(Call *call, Error *error)
 {
-	_cleanup_(ledger_endp) Ledger *ledger = NULL;
-	_cleanup_(order_clear) Order order = {};
+	_cleanup_(lease_table_endp) LeaseTable *transaction = NULL;
+	_cleanup_(placement_request_clear) PlacementRequest wanted = { .always_firm = true };
 	uint64_t ttl;
 	int r;
 
-	r = order_from_call(call, &order, error) ?: read_ttl(call, &ttl, error);
+	r = call_read_request(call, &wanted, error);
 	if (r >= 0)
-		r = ledger_begin(call->manager->ledger, &ledger, error);
+		r = read_ttl(call, &ttl, error);
 	if (r >= 0)
-		r = repeat(call, &order, error);
+		r = lease_table_begin(call->api->table, &transaction, error);
+	if (r >= 0)
+		r = repeat(call, &wanted, error);
 	if (r != 0)
 		return MIN(r, 0);
-	order.always_firm = true;
-	order_find_parent(call->manager, &order, call->peer->pid);
-	return queue_submit(call, &order, grant, error);
+	call_find_parent(call, &wanted);
+	return call_submit(call, &wanted, grant, error);
 }
 
 int method_release(Call *call, Error *error)
 {
-	_cleanup_(ledger_endp) Ledger *ledger = NULL;
-	Lease *lease;
+	_cleanup_(lease_table_endp) LeaseTable *transaction = NULL;
+	const Lease *lease;
 	int r;
 
-	r = ledger_begin(call->manager->ledger, &ledger, error);
+	r = lease_table_begin(call->api->table, &transaction, error);
 	if (r >= 0)
-		r = lease_of_call(call, &lease, error);
+		r = call_find_lease(call, &lease, error);
 	if (r < 0)
 		return r;
-	ledger_remove(ledger, lease, "released");
+	allocator_release(call->api->allocator, lease, "released");
 	return call_reply(call, NULL);
 }

@@ -1,8 +1,6 @@
 /* Watch: every lease, and then each change. */
 #include "daemon/api/methods.h"
-#include "daemon/api/server.h"
-#include "daemon/lease/lease-json.h"
-#include "daemon/lease/table.h"
+#include "daemon/api/reply.h"
 
 typedef struct Watcher {
 	LIST_ENTRY(Watcher) entry;
@@ -36,40 +34,44 @@ static void deliver(Call *call, json_t *message)
 	call_fail(call, -ENOBUFS, &error);
 }
 
-void watchers_notify(Manager *manager, const Lease *lease, LeaseEvent event, const char *why)
+static void on_lease_changed(const LeaseChange *change, void *userdata)
 {
 	_cleanup_(json_decrefp) json_t *message = NULL;
+	Watchers *watchers = userdata;
 
-	if (!manager->server || LIST_EMPTY(&manager->server->watchers))
+	if (LIST_EMPTY(watchers))
 		return;
-	message = json_pack("{s:s,s:[o],s:o}", "event", event_names[event], "leases",
-			    lease_to_json(lease), "why", json_text(why));
-	for (Watcher *watcher = LIST_FIRST(&manager->server->watchers), *next; watcher;
-	     watcher = next) {
+	message = json_pack("{s:s,s:[o],s:o}", "event", event_names[change->event], "leases",
+			    describe_lease(change->lease), "why", json_text(change->why));
+	for (Watcher *watcher = LIST_FIRST(watchers), *next; watcher; watcher = next) {
 		next = LIST_NEXT(watcher, entry);
 		deliver(watcher->call, message);
 	}
 }
 
+int watchers_subscribe(Watchers *watchers, LeaseTable *table)
+{
+	return lease_table_subscribe(
+		table, (Subscriber){ .changed = on_lease_changed, .userdata = watchers });
+}
+
 int method_watch(Call *call, Error *error)
 {
-	_cleanup_(ledger_endp) Ledger *ledger = NULL;
+	_cleanup_(lease_table_endp) LeaseTable *transaction = NULL;
 	_cleanup_(json_decrefp) json_t *snapshot = NULL;
 	Watcher *watcher;
 	int r;
 
-	if (call->manager->options.embedded) {
+	if (!call->api->watchers) {
 		error_format(error, "watch needs the service, which alone sees leases change");
 		error_hint(error, "start numapind, or poll numapin status");
 		return -EOPNOTSUPP;
 	}
-	r = ledger_begin(call->manager->ledger, &ledger, error);
+	r = lease_table_begin(call->api->table, &transaction, error);
 	if (r < 0)
 		return r;
-	snapshot = json_pack("{s:s,s:[]}", "event", "snapshot", "leases");
-	LEASES_FOREACH(lease, ledger_leases(ledger))
-		if (lease->state != LEASE_WAITING)
-			json_array_append_new(json_get(snapshot, "leases"), lease_to_json(lease));
+	snapshot = json_pack("{s:s,s:o}", "event", "snapshot", "leases",
+			     describe_leases(lease_table_leases(transaction)));
 	if (!call->more)
 		return call_reply(call, TAKE_PTR(snapshot));
 
@@ -77,7 +79,7 @@ int method_watch(Call *call, Error *error)
 	if (!watcher)
 		return -ENOMEM;
 	watcher->call = call;
-	LIST_INSERT_HEAD(&call->manager->server->watchers, watcher, entry);
+	LIST_INSERT_HEAD(call->api->watchers, watcher, entry);
 	call->cancel = stop_watching;
 	call->userdata = watcher;
 	deliver(call, snapshot);

@@ -1,7 +1,7 @@
 #include "daemon/api/methods.h"
 
-#include "daemon/api/connection.h"
 #include "daemon/api/interface.h"
+#include "lib/varlink.h"
 
 static int method_get_info(Call *call, Error *error)
 {

@@ -1,5 +1,4 @@
-/* The methods of io.numapin.Manager. Each has a row in methods.c and stands in the .varlink file.
- */
+/* The methods of io.numapin.Manager. Each has a row in methods.c, and is in the .varlink file. */
 #pragma once
 
 #include "daemon/api/call.h"
@@ -34,5 +33,6 @@ int method_get_capacity(Call *call, Error *error);
 int method_watch(Call *call, Error *error);
 int method_get_metrics(Call *call, Error *error);
 
-/* Tells the callers of Watch. */
-void watchers_notify(Manager *manager, const Lease *lease, LeaseEvent event, const char *why);
+/* The callers of Watch. */
+typedef LIST_HEAD(Watchers, Watcher) Watchers;
+int watchers_subscribe(Watchers *watchers, LeaseTable *table);

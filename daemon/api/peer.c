@@ -1,8 +1,8 @@
 #include "daemon/api/peer.h"
 
 #include <sys/socket.h>
-#include <sys/stat.h>
 
+#include "daemon/process/rights.h"
 #include "lib/clock.h"
 
 static int read_groups(int fd, Peer *peer)
@@ -30,7 +30,7 @@ int peer_read(int fd, Peer *ret_peer)
 		.pid = credentials.pid,
 		.uid = credentials.uid,
 		.gid = credentials.gid,
-		.connected_at = clock_usec(CLOCK_BOOTTIME) / (USEC_PER_SEC / sysconf(_SC_CLK_TCK)),
+		.connected_at = clock_usec(CLOCK_BOOTTIME) / usec_per_tick(),
 	};
 	return read_groups(fd, ret_peer);
 }
@@ -41,7 +41,7 @@ void peer_clear(Peer *peer)
 	*peer = (Peer){};
 }
 
-bool peer_in_group(const Peer *peer, gid_t gid)
+static bool peer_in_group(const Peer *peer, gid_t gid)
 {
 	for (size_t i = 0; i < peer->group_count; i++)
 		if (peer->groups[i] == gid)
@@ -49,38 +49,18 @@ bool peer_in_group(const Peer *peer, gid_t gid)
 	return peer->gid == gid;
 }
 
-static uid_t owner_in_proc(pid_t pid, const char *name)
+bool peer_is_admin(const Peer *peer, const Config *config)
 {
-	struct stat status;
-	char path[64];
-
-	snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
-	return stat(path, &status) < 0 ? (uid_t)-1 : status.st_uid;
+	return peer->uid == 0 || peer->uid == geteuid() ||
+	       (config->admin_gid != GID_NONE && peer_in_group(peer, config->admin_gid));
 }
 
-/* The folder is the effective user's, but its files become root's when the rights change. */
-uid_t process_plain_owner(pid_t pid)
+bool peer_may_join(const Peer *peer, const PoolConfig *pool)
 {
-	return owner_in_proc(pid, "status");
-}
-
-int uid_check_move(uid_t uid, pid_t pid)
-{
-	char text[128], *rest;
-	int r;
-
-	if (uid == 0 || process_plain_owner(pid) == uid)
-		return 0;
-	r = proc_status_field(pid, "Uid", text, sizeof(text));
-	if (r < 0)
-		return r;
-	if (strtoul(text, &rest, 10) != uid && strtoul(rest, NULL, 10) != uid)
-		return -EPERM;
-	/* A set-user-id program such as sudo keeps its real user, and gains capabilities. */
-	r = proc_status_field(pid, "CapPrm", text, sizeof(text));
-	if (r < 0)
-		return r;
-	return strtoull(text, NULL, 16) == 0 ? 0 : -EPERM;
+	ARRAY_FOREACH(user, pool->resolved, pool->resolved_count)
+		if (user->group ? peer_in_group(peer, user->id) : peer->uid == user->id)
+			return true;
+	return peer->admin;
 }
 
 /* A service that cannot look, as without a free descriptor, must not say that a process is gone. */
@@ -109,7 +89,7 @@ int peer_process(const Peer *peer, ProcStat *ret_stat, Error *error)
 	if (r == -ESRCH ||
 	    (r >= 0 && (proc_stat_is_dead(&stat) || stat.start_time > peer->connected_at)))
 		return error_set(error, -ESRCH, "the process that connected has exited");
-	if (r >= 0 && owner_in_proc(peer->pid, "") != peer->uid)
+	if (r >= 0 && process_owner(peer->pid) != peer->uid)
 		r = uid_check_move(peer->uid, peer->pid);
 	if (r == -EPERM)
 		return error_set(error, r, "the process that connected is now another user's");

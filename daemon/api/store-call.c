@@ -1,29 +1,29 @@
 #include "daemon/api/store-call.h"
 
-typedef struct Pending {
+typedef struct StoreCall {
 	json_t *reply;
 	const char *counter;
-} Pending;
+} StoreCall;
 
 static void cancel(Call *call)
 {
-	Pending *pending = call->userdata;
+	StoreCall *pending = call->userdata;
 
-	store_cancel(call->manager->store, call);
+	store_cancel(call->api->store, call);
 	json_decref(pending->reply);
 	free(pending);
 }
 
 int store_call_wait(Call *call, int started, json_t *reply, const char *counter)
 {
-	Pending *pending = started >= 0 && reply ? malloc(sizeof(*pending)) : NULL;
+	StoreCall *pending = started >= 0 && reply ? malloc(sizeof(*pending)) : NULL;
 
 	if (!pending) {
-		store_cancel(call->manager->store, call);
+		store_cancel(call->api->store, call);
 		json_decref(reply);
 		return started < 0 ? started : -ENOMEM;
 	}
-	*pending = (Pending){ reply, counter };
+	*pending = (StoreCall){ reply, counter };
 	call->userdata = pending;
 	call->cancel = cancel;
 	return 0;
@@ -32,14 +32,14 @@ int store_call_wait(Call *call, int started, json_t *reply, const char *counter)
 void store_call_done(int result, const Error *error, void *userdata)
 {
 	Call *call = userdata;
-	_cleanup_(freep) Pending *pending = call->userdata;
+	_cleanup_(freep) StoreCall *pending = call->userdata;
 	_cleanup_(json_decrefp) json_t *reply = pending->reply, *notes = NULL;
 
 	if (result < 0) {
 		call_fail(call, result, error);
 		return;
 	}
-	notes = store_notes(call->manager->store);
+	notes = store_notes(call->api->store);
 	json_array_extend(notes, json_object_get(reply, "notes"));
 	json_object_set(reply, "notes", notes);
 	json_object_set_new(reply, pending->counter, json_integer(result));
@@ -48,9 +48,7 @@ void store_call_done(int result, const Error *error, void *userdata)
 
 int store_call_require_folder(const Call *call, Error *error)
 {
-	const ManagerOptions *options = &call->manager->options;
-
-	if (options->store_directory || !options->embedded)
+	if (!call->api->forgets_records)
 		return 0;
 	error_format(error, "there is nowhere to keep it, since HOME is not set");
 	error_hint(error, "set HOME, XDG_STATE_HOME or NUMAPIN_STATE_DIR");

@@ -25,10 +25,10 @@ static bool stderr_is_journal(void)
 	return streq(getenv("JOURNAL_STREAM") ?: "", expected);
 }
 
-void log_setup(bool embedded)
+void log_setup(bool quiet)
 {
-	to_journal = !embedded && stderr_is_journal();
-	least_priority = embedded ? LOG_ERR : LOG_INFO;
+	to_journal = !quiet && stderr_is_journal();
+	least_priority = quiet ? LOG_ERR : LOG_INFO;
 }
 
 static struct iovec field_of(const char *text)

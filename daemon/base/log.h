@@ -5,8 +5,8 @@
 
 #include "lib/error.h"
 
-/* Embedded, only LOG_ERR is shown. What is logged is escaped, so users' text may be passed. */
-void log_setup(bool embedded);
+/* With `quiet`, only LOG_ERR is shown. What is logged is escaped, so users' text may be passed. */
+void log_setup(bool quiet);
 
 void log_message(int priority, const char *format, ...) _printf_(2);
 

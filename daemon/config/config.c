@@ -33,10 +33,8 @@ static int begin_pool(Parser *parser, const char *name)
 				 "[pool NAME] takes 1 to %d letters, digits, dots, dashes and "
 				 "underscores, not \"%.64s\"",
 				 POOL_NAME_MAX - 1, name);
-	ARRAY_FOREACH(pool, config->pools, config->pool_count)
-		if (strcasecmp(pool->name, name) == 0)
-			return error_set(parser->error, -EINVAL, "there is a pool %s already",
-					 name);
+	if (config_find_pool(config, name))
+		return error_set(parser->error, -EINVAL, "there is a pool %s already", name);
 	if (!ARRAY_GROW(config->pools, config->pool_count))
 		return -ENOMEM;
 	parser->pool = &config->pools[config->pool_count++];
@@ -119,6 +117,7 @@ static int parse_line(Parser *parser, char *line)
 {
 	char *separator = strpbrk(line, "=:");
 	const char *key, *value;
+	int r;
 
 	if (line[0] == '[')
 		return begin_section(parser, line);
@@ -130,7 +129,8 @@ static int parse_line(Parser *parser, char *line)
 	for (char *tab = separator + 1; (tab = strchr(tab, '\t'));)
 		*tab = ' ';
 	value = unquote(trim(separator + 1));
-	return set_key(parser, key, value) ?: check_stray_marks(key, value, parser->error);
+	r = set_key(parser, key, value);
+	return r < 0 ? r : check_stray_marks(key, value, parser->error);
 }
 
 static int parse_text(const char *path, Lines *lines, Config *config, Error *error)
@@ -155,7 +155,7 @@ static int parse_text(const char *path, Lines *lines, Config *config, Error *err
 
 int config_load(const char *path, Config *ret_config, Error *error)
 {
-	_cleanup_(config_clear) Config config = {};
+	_cleanup_(config_clear) Config config = { .admin_gid = GID_NONE };
 	_cleanup_(freep) char *text = NULL;
 	const char *named = path ?: getenv("NUMAPIN_CONFIG");
 	bool optional = !path && !(named && named[0]);
@@ -184,9 +184,26 @@ int config_load(const char *path, Config *ret_config, Error *error)
 
 void config_clear(Config *config)
 {
-	ARRAY_FOREACH(pool, config->pools, config->pool_count)
+	ARRAY_FOREACH(pool, config->pools, config->pool_count) {
 		free(pool->users);
+		free(pool->resolved);
+	}
 	free(config->pools);
 	free(config->admin_group);
 	*config = (Config){};
+}
+
+const Limits *config_limits(const Config *config, bool exempt)
+{
+	static const Limits none = { 0, UINT32_MAX, UINT32_MAX, UINT32_MAX, UINT64_MAX, 0 };
+
+	return exempt ? &none : &config->limits;
+}
+
+const PoolConfig *config_find_pool(const Config *config, const char *name)
+{
+	ARRAY_FOREACH(pool, config->pools, config->pool_count)
+		if (strcasecmp(pool->name, name) == 0)
+			return pool;
+	return NULL;
 }

@@ -7,11 +7,28 @@
 
 #define POOL_NAME_MAX 64
 
+#define GID_NONE ((gid_t)-1)
+
+typedef struct PoolUser {
+	bool group;
+	unsigned id;
+} PoolUser;
+
 typedef struct PoolConfig {
 	char name[POOL_NAME_MAX];
 	Request request;
-	char *users; /* names or numbers, and "@group", parted by spaces */
+	char *users;        /* names or numbers, and "@group", parted by spaces */
+	PoolUser *resolved; /* by config_resolve_users() */
+	size_t resolved_count;
 } PoolConfig;
+
+/* For each user. */
+typedef struct Limits {
+	unsigned max_cores; /* 0: no limit */
+	unsigned max_connections, max_waiting, max_leases;
+	uint64_t max_reservation_time;
+	uint64_t probe_interval; /* between probes that one user's requests start */
+} Limits;
 
 typedef struct Config {
 	/* [planner] */
@@ -28,11 +45,9 @@ typedef struct Config {
 
 	/* [access] */
 	char *admin_group; /* NULL: only root */
+	gid_t admin_gid;   /* GID_NONE until config_resolve_admin_group() */
 
-	/* [limits], for each user who is no administrator. A max_cores of 0 is no limit. */
-	unsigned max_cores, max_connections, max_waiting, max_leases;
-	uint64_t max_reservation_time;
-	uint64_t probe_interval; /* between probes that one user's requests start */
+	Limits limits; /* read them through config_limits() */
 
 	PoolConfig *pools;
 	size_t pool_count;
@@ -44,3 +59,13 @@ void config_clear(Config *config);
 
 /* The effective settings, as a file that config_load() reads back. */
 void config_print(const Config *config, FILE *stream);
+
+/* Administrators are `exempt`, and so are the leases that they have asked for. */
+const Limits *config_limits(const Config *config, bool exempt);
+/* In any letter case. NULL where there is none. */
+const PoolConfig *config_find_pool(const Config *config, const char *name);
+
+/* These look names up, and so may wait for a directory server. */
+int config_resolve_admin_group(Config *config, Error *error);
+/* That, and the pools' users. */
+int config_resolve_users(Config *config, Error *error);

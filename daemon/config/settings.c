@@ -40,12 +40,12 @@ static const Setting settings[] = {
 	{ "probe", "time-limit", "30s", DURATION, AT(probe_time_limit) },
 	{ "probe", "background", "yes", BOOLEAN, AT(background_probe) },
 	{ "access", "admin-group", "", GROUP, AT(admin_group) },
-	{ "limits", "max-cores", "0", COUNT, AT(max_cores), true },
-	{ "limits", "max-connections", "256", COUNT, AT(max_connections) },
-	{ "limits", "max-waiting", "64", COUNT, AT(max_waiting), true },
-	{ "limits", "max-leases", "1024", COUNT, AT(max_leases) },
-	{ "limits", "max-reservation-time", "1h", DURATION, AT(max_reservation_time) },
-	{ "limits", "probe-interval", "10s", DURATION, AT(probe_interval), true },
+	{ "limits", "max-cores", "0", COUNT, AT(limits.max_cores), true },
+	{ "limits", "max-connections", "256", COUNT, AT(limits.max_connections) },
+	{ "limits", "max-waiting", "64", COUNT, AT(limits.max_waiting), true },
+	{ "limits", "max-leases", "1024", COUNT, AT(limits.max_leases) },
+	{ "limits", "max-reservation-time", "1h", DURATION, AT(limits.max_reservation_time) },
+	{ "limits", "probe-interval", "10s", DURATION, AT(limits.probe_interval), true },
 };
 
 /* "5%" or "0.05". */
@@ -159,7 +159,8 @@ int settings_set_defaults(Config *config)
 	int r = 0;
 
 	ARRAY_FOREACH(setting, settings, ELEMENTSOF(settings))
-		r = r ?: setting_set(setting, config, setting->default_value, NULL);
+		if (r >= 0)
+			r = setting_set(setting, config, setting->default_value, NULL);
 	return r;
 }
 

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 #include "daemon/base/log.h"
-#include "daemon/lease/lease-json.h"
+#include "daemon/lease/stored.h"
 #include "lib/clock.h"
 #include "lib/file.h"
 
@@ -15,11 +15,11 @@
 #define LEASE_FILE_MAX (16 << 20)
 #define BATCH_LINK "batch"
 #define FILE_NAME_MAX 32
-#define FILE_NAME(lease, ending) file_name((lease), (ending), (char[FILE_NAME_MAX]){ 0 })
+#define FILE_NAME(id, ending) file_name((id), (ending), (char[FILE_NAME_MAX]){ 0 })
 
-static const char *file_name(const Lease *lease, const char *ending, char *buffer)
+static const char *file_name(const char *id, const char *ending, char *buffer)
 {
-	snprintf(buffer, FILE_NAME_MAX, "%s.%s", lease->id, ending);
+	snprintf(buffer, FILE_NAME_MAX, "%s.%s", id, ending);
 	return buffer;
 }
 
@@ -88,17 +88,17 @@ void folder_unlock(int folder)
 static int read_one(int folder, const char *name, const Topology *topology, Leases *leases)
 {
 	_cleanup_(json_decrefp) json_t *object = NULL;
-	_cleanup_(lease_freep) Lease *lease = NULL;
+	_cleanup_(lease_freep) Lease *lease = calloc(1, sizeof(*lease));
 	_cleanup_(freep) char *text = NULL;
 	char aside[NAME_MAX + 16];
 	int r;
 
-	r = file_read(folder, name, LEASE_FILE_MAX, &text, NULL);
+	r = lease ? file_read(folder, name, LEASE_FILE_MAX, &text, NULL) : -ENOMEM;
 	if (r < 0 && r != -EFBIG)
 		return r;
 	object = json_loads(text ?: "", 0, NULL);
-	r = lease_from_stored(object, topology, &lease);
-	if (r == -EINVAL || (r >= 0 && !streq(name, FILE_NAME(lease, "json")))) {
+	r = lease_from_stored(object, topology, lease);
+	if (r == -EINVAL || (r >= 0 && !streq(name, FILE_NAME(lease->id, "json")))) {
 		snprintf(aside, sizeof(aside), "%s.damaged", name);
 		log_message(LOG_ERR, "the lease file %s is damaged, and is set aside", name);
 		(void)renameat(folder, name, folder, aside);
@@ -125,8 +125,7 @@ void folder_begin_batch(int folder, uint64_t created)
 	char text[32];
 
 	snprintf(text, sizeof(text), "%ju", (uintmax_t)created);
-	/* A folder that cannot take the link cannot take the leases either, and that is reported.
-	 */
+	/* A folder that refuses the link refuses the leases too, which is reported. */
 	if (symlinkat(text, folder, BATCH_LINK) < 0)
 		return;
 }
@@ -185,28 +184,28 @@ int folder_write(int folder, const Lease *lease)
 	/* The lock on the folder makes one name enough, so a crash leaves no litter. */
 	fd = openat(folder, "new", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
 	r = fd < 0 ? -errno : file_write_all(fd, text, strlen(text));
-	if (r >= 0 && renameat(folder, "new", folder, FILE_NAME(lease, "json")) < 0)
+	if (r >= 0 && renameat(folder, "new", folder, FILE_NAME(lease->id, "json")) < 0)
 		r = -errno;
 	return r;
 }
 
 void folder_remove(int folder, const Lease *lease)
 {
-	(void)unlinkat(folder, FILE_NAME(lease, "hold"), 0);
-	(void)unlinkat(folder, FILE_NAME(lease, "json"), 0);
+	(void)unlinkat(folder, FILE_NAME(lease->id, "hold"), 0);
+	(void)unlinkat(folder, FILE_NAME(lease->id, "json"), 0);
 }
 
-int folder_hold(int folder, const Lease *lease)
+int folder_hold(int folder, const char *id)
 {
 	_cleanup_(closep) int fd =
-		openat(folder, FILE_NAME(lease, "hold"), O_RDONLY | O_CREAT | O_CLOEXEC, 0400);
+		openat(folder, FILE_NAME(id, "hold"), O_RDONLY | O_CREAT | O_CLOEXEC, 0400);
 
 	return fd < 0 || flock(fd, LOCK_SH | LOCK_NB) < 0 ? -errno : TAKE_FD(fd);
 }
 
-bool folder_is_held(int folder, const Lease *lease)
+bool folder_is_held(int folder, const char *id)
 {
-	_cleanup_(closep) int fd = openat(folder, FILE_NAME(lease, "hold"), O_RDONLY | O_CLOEXEC);
+	_cleanup_(closep) int fd = openat(folder, FILE_NAME(id, "hold"), O_RDONLY | O_CLOEXEC);
 
 	/* In doubt it is held: a core must never go to two jobs. */
 	return fd < 0 ? errno != ENOENT : flock(fd, LOCK_EX | LOCK_NB) < 0;

@@ -5,7 +5,6 @@
 #pragma once
 
 #include "daemon/model/lease.h"
-#include "daemon/topology/topology.h"
 
 /* Creates what is missing, and refuses a folder that another user owns or can write to. */
 int folder_open(const char *base, Error *error);
@@ -24,6 +23,5 @@ void folder_remove(int folder, const Lease *lease);
 void folder_begin_batch(int folder, uint64_t created);
 void folder_end_batch(int folder);
 
-/* A descriptor that keeps the lease alive in whichever processes it ends up. */
-int folder_hold(int folder, const Lease *lease);
-bool folder_is_held(int folder, const Lease *lease);
+int folder_hold(int folder, const char *id);
+bool folder_is_held(int folder, const char *id);

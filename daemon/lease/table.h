@@ -1,53 +1,76 @@
 /*
- * Who holds which cores. The service keeps the lease folder to itself. Embedded daemons share one,
- * and take turns: each reads it anew in ledger_begin(), so no Lease pointer outlives a turn.
+ * Who holds which cores. The service keeps its lease folder to itself. Embedded daemons share one:
+ * each transaction locks it and reads it anew, so no Lease pointer outlives a transaction.
  */
 #pragma once
 
-#include "daemon/manager.h"
+#include <systemd/sd-event.h>
+
+#include "daemon/config/config.h"
 #include "daemon/model/lease.h"
 
-int ledger_new(Manager *manager, Ledger **ret_ledger, Error *error);
-void ledger_free(Ledger *ledger);
+typedef struct LeaseTable LeaseTable;
+
+/* The table lives in memory until one of the next two gives it a folder. */
+int lease_table_new(sd_event *event, const Topology *topology, LeaseTable **ret_table);
+int lease_table_own_folder(LeaseTable *table, const char *path, Error *error);
+/* A folder that cannot be used fails no job: it becomes the table's problem. */
+void lease_table_share_folder(LeaseTable *table, const char *path);
+void lease_table_free(LeaseTable *table);
+DEFINE_CLEANUP(LeaseTable *, lease_table_free)
+
+/* Whether other daemons change the leases too, of which no subscriber hears. */
+bool lease_table_is_shared(const LeaseTable *table);
 
 /* Why leases are in this process's memory alone, and what may follow; NULL when all is well. */
-const char *ledger_problem(const Ledger *ledger);
+const char *lease_table_problem(const LeaseTable *table);
 
 /*
- * Starts a turn, in which no lease that has ended is left. Turns may nest. Use it as:
- *   _cleanup_(ledger_endp) Ledger *ledger = NULL;
- *   r = ledger_begin(manager->ledger, &ledger, error);
+ * Transactions may nest. Use them as:
+ *   _cleanup_(lease_table_endp) LeaseTable *transaction = NULL;
+ *   r = lease_table_begin(table, &transaction, error);
  */
-int ledger_begin(Ledger *ledger, Ledger **ret_turn, Error *error);
-void ledger_end(Ledger *ledger);
-DEFINE_CLEANUP(Ledger *, ledger_end)
+int lease_table_begin(LeaseTable *table, LeaseTable **ret_transaction, Error *error);
+void lease_table_end(LeaseTable *table);
+DEFINE_CLEANUP(LeaseTable *, lease_table_end)
 
-const Leases *ledger_leases(const Ledger *ledger);
-Lease *ledger_find(const Ledger *ledger, const char *id);
+const Leases *lease_table_leases(const LeaseTable *table);
+const Lease *lease_table_find(const LeaseTable *table, const char *id);
+/* The host's cores that are neither leased nor reserved by the settings. */
+IdSet lease_table_free_cores(const LeaseTable *table, const Config *config);
 
-/* Stores a copy under a new id, and watches its process. */
-int ledger_add(Ledger *ledger, const Lease *draft, Lease **ret_lease, Error *error);
+/* A descriptor that keeps the lease alive in whichever processes it ends up, or an errno. */
+int lease_table_hold(const LeaseTable *table, const Lease *lease);
+/* Whether any process has such a descriptor. It needs no transaction. */
+bool lease_table_is_held(const LeaseTable *table, const char *id);
 
-/* A crash between these two leaves none of the leases that were added between them. */
-void ledger_begin_batch(Ledger *ledger);
-void ledger_end_batch(Ledger *ledger);
+typedef enum LeaseEvent {
+	LEASE_ADDED,
+	LEASE_CHANGED,
+	LEASE_REMOVED,
+} LeaseEvent;
 
-/* Stores a changed lease, and tells those who care, with `why` for the log. */
-int ledger_update(Ledger *ledger, Lease *lease, const char *why, Error *error);
+typedef struct LeaseChange {
+	LeaseEvent event;
+	const Lease *lease;
+	const Lease *before; /* only of LEASE_CHANGED */
+	const char *why;     /* for the log and for Watch */
+	bool requested;      /* a caller has placed the job anew */
+} LeaseChange;
 
-/*
- * Stores a change that concerns nobody else, such as the descendants. A folder that cannot be
- * written fails no job: it becomes the ledger's problem, and the service keeps trying.
- */
-int ledger_save(Ledger *ledger, const Lease *lease, Error *error);
+/* Any handler may be NULL. */
+typedef struct Subscriber {
+	/* A transaction has begun that is nested in none. */
+	void (*begun)(void *userdata);
+	/* Not for tickets. It may read the table, and must not change it. */
+	void (*changed)(const LeaseChange *change, void *userdata);
+	/* From the event loop, once after any number of changes, before the next call is heard. */
+	void (*settled)(void *userdata);
+	void *userdata;
+} Subscriber;
 
-/* Makes `process` the one that the lease lasts for. It stores nothing. */
-void ledger_set_process(Ledger *ledger, Lease *lease, ProcessId process);
+/* The newest subscriber is told first. It has to outlast the table's last change. */
+int lease_table_subscribe(LeaseTable *table, Subscriber subscriber);
 
-/* Leases that are nested in it keep their cores, and go on sharing them if it did. */
-void ledger_remove(Ledger *ledger, Lease *lease, const char *why);
-
-/* A descriptor for the job to inherit, or a negative errno. */
-int ledger_hold(Ledger *ledger, const Lease *lease);
-
-bool process_is_alive(ProcessId process);
+/* Has `settled` called without a change of this daemon's: cores may have come free otherwise. */
+void lease_table_wake(LeaseTable *table);

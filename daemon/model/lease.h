@@ -1,27 +1,19 @@
 /* Cores, and any stated memory, held for a job. */
 #pragma once
 
-#include "daemon/config/config.h"
+#include "daemon/model/placement.h"
 #include "daemon/model/thread-masks.h"
 #include "lib/budget.h"
-#include "lib/proc.h"
 
 #define LEASE_ID_MAX 13
 #define LEASE_NAME_MAX 64
 #define LEASE_KEY_MAX 128
 
-typedef enum LeaseKind {
-	LEASE_FIRM,
-	LEASE_ELASTIC,
-	LEASE_SHARED,
-	LEASE_KIND_COUNT,
-} LeaseKind;
-
 typedef enum LeaseState {
 	LEASE_RUNNING,  /* a job is on it */
 	LEASE_RESERVED, /* for a job to come: until it expires, or the process that asked exits */
 	LEASE_POOL,
-	LEASE_WAITING, /* only a place in the queue: it has no cores */
+	LEASE_WAITING, /* a ticket: a place in the queue, without cores */
 	LEASE_STATE_COUNT,
 } LeaseState;
 
@@ -32,19 +24,8 @@ typedef enum Basis {
 	BASIS_COUNT,
 } Basis;
 
-/* Where and how one instance runs. */
-typedef struct Placement {
-	LeaseKind kind;
-	IdSet cores; /* a core set: the same as `cpus`, in the topology's terms */
-	IdSet cpus, mems;
-	IdSet spare_cpus; /* those of `cpus` that belong to no worker */
-	unsigned threads; /* of each worker */
-	unsigned workers;
-	uint64_t memory; /* booked evenly on `mems` */
-	bool smt;
-	Dtype dtype;
-	MemPolicy mem_policy; /* never auto */
-} Placement;
+extern const char *const lease_state_names[LEASE_STATE_COUNT];
+extern const char *const basis_names[BASIS_COUNT];
 
 /* A pid alone is reused. */
 typedef struct ProcessId {
@@ -57,30 +38,23 @@ static inline bool process_id_equal(ProcessId a, ProcessId b)
 	return a.pid == b.pid && a.start_time == b.start_time;
 }
 
-/* What the keeper knows of a lease. Times are CLOCK_MONOTONIC. */
-typedef struct LeaseCare {
-	bool unsaved;           /* its descendants have changed */
-	bool unseen;            /* none of its processes can be found */
-	bool root_is_elsewhere; /* its own process has exited, or is in a younger lease */
-	bool leaving;           /* it is being unpinned */
-	bool stranded, skipped; /* the log has been told so */
-	PidList threads;        /* at the last look */
-	IdSet reach;            /* their masks together */
+typedef struct ProcessIds {
+	ProcessId *items;
+	size_t count;
+} ProcessIds;
 
-	pid_t stray; /* the thread that was put back last, and how often in a row */
-	unsigned strikes;
-	uint64_t look_after, pause;
-
-	uint64_t grown_at, grow_after, grow_pause;
-} LeaseCare;
+int process_ids_add(ProcessIds *list, ProcessId process);
+void process_ids_clear(ProcessIds *list);
 
 typedef struct Lease {
-	char id[LEASE_ID_MAX];
+	char id[LEASE_ID_MAX];     /* empty in a draft, which is in no table */
 	char parent[LEASE_ID_MAX]; /* empty unless it is nested */
 	LeaseState state;
 	uid_t uid;
+	bool exempt;               /* from its user's limits, since an administrator asked for it */
 	char name[LEASE_NAME_MAX]; /* of the program or the pool, without arguments */
 	char key[LEASE_KEY_MAX];   /* of a reservation */
+
 	Placement placement;
 	Basis basis;
 	unsigned max_cores; /* what it started with, and never grows past */
@@ -91,37 +65,79 @@ typedef struct Lease {
 
 	ProcessId process;      /* pid 0 where there is none */
 	uint64_t pid_namespace; /* that the pids are in */
-	ProcessId *descendants; /* that have been seen: they keep the lease too */
-	size_t descendant_count;
-
+	/* As last seen: `process` first, unless it has gone or has a younger lease. */
+	ProcessIds members;
 	bool adopted;            /* by repin, so it was not started with bounded spinning */
 	ThreadMasks first_masks; /* from before its first re-pin, for unpin */
 	uint64_t repairs, migrated_bytes;
 
 	/* Not stored. */
-	bool foreign; /* its pids are those of another namespace */
-	LeaseCare care;
-	int pidfd; /* of `process` while the service watches it, else negative */
+	bool foreign;   /* its pids are those of another namespace */
+	bool contested; /* something keeps undoing its repairs */
+	bool leaving;   /* it is being unpinned */
 } Lease;
+
+/* A copy with lists of its own. */
+int lease_copy(const Lease *lease, Lease *ret_copy);
+void lease_clear(Lease *lease);
+void lease_free(const Lease *lease);
+DEFINE_CLEANUP(Lease *, lease_free)
+
+/* Whether a job runs on it whose processes this daemon can see. */
+static inline bool lease_has_local_job(const Lease *lease)
+{
+	return lease->state == LEASE_RUNNING && !lease->foreign;
+}
 
 /* Whether its job would follow it to other cores. */
 static inline bool lease_is_movable(const Lease *lease)
 {
-	return !lease->foreign && !lease->care.unseen && !lease->care.leaving;
+	return !lease->foreign && !lease->leaving &&
+	       (lease->state != LEASE_RUNNING || lease->members.count > 0);
 }
 
-/* Something keeps undoing its repairs. */
-static inline bool lease_is_contested(const Lease *lease)
+/* Whether it draws on `parent`, or on no lease where that is NULL. */
+static inline bool lease_is_child_of(const Lease *lease, const Lease *parent)
 {
-	return lease->care.pause > 0;
+	return streq(lease->parent, parent ? parent->id : "");
 }
+
+bool lease_has_member(const Lease *lease, ProcessId process);
+
+/* The fields that the interface and the lease files have in common. */
+json_t *lease_to_json(const Lease *lease);
 
 /* Oldest first. */
 typedef struct Leases {
-	Lease **items;
+	const Lease **items;
 	size_t count;
 } Leases;
 
 #define LEASES_FOREACH(lease, leases)                                                              \
-	for (Lease **item_ = (leases)->items, *lease;                                              \
+	for (const Lease **item_ = (leases)->items, *lease;                                        \
 	     item_ && item_ < (leases)->items + (leases)->count && ((lease) = *item_); item_++)
+
+int leases_add(Leases *leases, const Lease *lease);
+/* Frees the list, and not the leases. */
+void leases_clear(Leases *leases);
+
+/* These return NULL where there is none. */
+const Lease *leases_find(const Leases *leases, const char *id);
+const Lease *leases_find_member(const Leases *leases, ProcessId process);
+const Lease *leases_find_child(const Leases *leases, const Lease *parent);
+
+/* A user's tickets, or else all their other leases. */
+unsigned leases_count_of_user(const Leases *leases, uid_t uid, bool tickets);
+
+/* Core sets. */
+typedef struct FreeCores {
+	IdSet unowned; /* in no firm or elastic lease: the planner can hand them out */
+	IdSet unused;  /* in no shared lease either: users are told that they are free */
+} FreeCores;
+
+/*
+ * Of the cores of `parent`, or of the host where that is NULL, those that have none of the
+ * `withheld` CPUs. `ignored` counts as gone, and may be NULL.
+ */
+FreeCores leases_free_cores(const Leases *leases, const Topology *topology, const Lease *parent,
+			    const IdSet *withheld, const Lease *ignored);

@@ -193,12 +193,11 @@ static void describe_largest_holder(const HostState *host, char *text, size_t si
 
 		id_set_intersect(&held, &host->allowed);
 		if (lease == input->replaced || lease->placement.kind == LEASE_SHARED ||
-		    !streq(lease->parent, input->parent ? input->parent->id : "") ||
-		    id_set_count(&held) <= most)
+		    !lease_is_child_of(lease, input->parent) || id_set_count(&held) <= most)
 			continue;
 		most = id_set_count(&held);
 		snprintf(text, size, " (lease %s, %s, holds %u)", lease->id,
-			 lease->name[0] ? lease->name : "reserved", most);
+			 lease->name[0] ? lease->name : lease_state_names[lease->state], most);
 	}
 }
 

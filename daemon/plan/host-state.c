@@ -29,9 +29,8 @@ static int find_allowed_cpus(HostState *host, Error *error)
 	const Request *request = &input->request;
 	IdSet *cpus = &host->allowed_cpus, outside = request->on_cpus;
 
-	*cpus = host->topology->cpus;
-	if (!id_set_is_empty(&input->budget.cpus))
-		id_set_intersect(cpus, &input->budget.cpus);
+	*cpus = *topology_cpus_or_all(host->topology, &input->budget.cpus);
+	id_set_intersect(cpus, &host->topology->cpus);
 	if (input->parent) {
 		IdSet held = topology_cpus_of(host->topology, &input->parent->placement.cores, NULL,
 					      true);
@@ -138,15 +137,7 @@ static void book_memory(HostState *host, const Placement *placement)
 	}
 }
 
-static bool has_nested(const Leases *leases, const Lease *lease)
-{
-	LEASES_FOREACH(other, leases)
-		if (other->parent[0] && streq(other->parent, lease->id))
-			return true;
-	return false;
-}
-
-static void add_lease(HostState *host, Lease *lease)
+static void add_lease(HostState *host, const Lease *lease)
 {
 	const Placement *placement = &lease->placement;
 	const PlanInput *input = host->input;
@@ -155,8 +146,8 @@ static void add_lease(HostState *host, Lease *lease)
 	int donor = -1;
 
 	/* Moving a lease from under those nested in it would break their promises. */
-	if (placement->kind == LEASE_ELASTIC && input->may_shrink && lease_is_movable(lease) &&
-	    !input->count_jobs && !has_nested(input->leases, lease))
+	if (placement->kind == LEASE_ELASTIC && !input->keep_others && lease_is_movable(lease) &&
+	    !input->count_jobs && !leases_find_child(input->leases, lease))
 		donor = (int)host->donor_count++;
 	ID_SET_FOREACH(core, &placement->cores) {
 		size++;
@@ -166,7 +157,6 @@ static void add_lease(HostState *host, Lease *lease)
 			continue;
 		}
 		host->cores[core].donor = donor;
-		id_set_remove(&host->free, core);
 		if (own)
 			id_set_add(&host->own, core);
 		else if (placement->kind == LEASE_FIRM)
@@ -179,21 +169,34 @@ static void add_lease(HostState *host, Lease *lease)
 	book_memory(host, placement);
 }
 
+/* What the replaced lease has booked is not free, but it is there for its job. */
+static uint64_t free_bytes(const PlanInput *input, unsigned node)
+{
+	const Placement *own = input->replaced ? &input->replaced->placement : NULL;
+	uint64_t bytes = MIN(input->node_free[node], AMPLE_BYTES);
+
+	if (own && id_set_has(&own->mems, input->topology->nodes[node].id))
+		bytes += own->memory / id_set_count(&own->mems);
+	return bytes;
+}
+
 static void add_leases_and_load(HostState *host)
 {
 	const PlanInput *input = host->input;
-	const char *parent = input->parent ? input->parent->id : "";
+	FreeCores cores = leases_free_cores(input->leases, host->topology, input->parent,
+					    &(IdSet){}, input->replaced);
 
+	id_set_intersect(&host->free, &cores.unowned);
 	/* Inside a lease, the load is the job's own. */
 	if (!input->parent)
 		host->busy = topology_cores_of(host->topology, &input->busy_cpus);
 	LEASES_FOREACH(lease, input->leases)
 		if (lease != input->replaced && lease->state != LEASE_WAITING &&
-		    streq(lease->parent, parent))
+		    lease_is_child_of(lease, input->parent))
 			add_lease(host, lease);
 	/* What a lease has booked and touched is in both figures, so they are not added. */
 	for (unsigned i = 0; input->node_free && i < host->topology->node_count; i++)
-		host->node_room[i] = MIN(host->node_room[i], input->node_free[i]);
+		host->node_room[i] = MIN(host->node_room[i], free_bytes(input, i));
 }
 
 static void rate_cores(HostState *host)

@@ -19,7 +19,7 @@ typedef struct CoreState {
 } CoreState;
 
 typedef struct Donor {
-	Lease *lease;
+	const Lease *lease;
 	unsigned size;
 } Donor;
 

@@ -173,28 +173,6 @@ static IdSet find_spare_cores(const HostState *host, const IdSet *cores)
 	return found;
 }
 
-IdSet placement_worker_cpus(const Topology *topology, const Placement *placement, unsigned worker)
-{
-	IdSet working = placement->cpus, cores, part = {};
-	unsigned count, each, first, index = 0;
-
-	id_set_subtract(&working, &placement->spare_cpus);
-	if (id_set_is_empty(&working))
-		working = placement->cpus;
-	if (placement->workers <= 1)
-		return working;
-	cores = topology_cores_of(topology, &working);
-	count = MAX(id_set_count(&cores), 1U);
-	each = MAX(count / placement->workers, 1U);
-	first = worker * each % count;
-	ID_SET_FOREACH(core, &cores) {
-		if (index >= first && index < first + each)
-			id_set_add(&part, core);
-		index++;
-	}
-	return topology_cpus_of(topology, &part, &working, true);
-}
-
 static void set_threads(const HostState *host, Placement *placement, unsigned room, Plan *plan)
 {
 	const PlanInput *input = host->input;

@@ -21,6 +21,23 @@ void plan_clear(Plan *plan)
 	*plan = (Plan){};
 }
 
+int plan_add(Plan *plan, const Placement *placement)
+{
+	if (!ARRAY_GROW(plan->placements, plan->placement_count))
+		return -ENOMEM;
+	plan->placements[plan->placement_count++] = *placement;
+	return 0;
+}
+
+void plan_apply(const Plan *plan, size_t index, Lease *lease)
+{
+	lease->placement = plan->placements[index];
+	lease->request = plan->request;
+	lease->basis = plan->basis;
+	lease->max_cores = MAX(plan->max_cores, id_set_count(&lease->placement.cores));
+	strcpy(lease->parent, plan->parent ? plan->parent->id : "");
+}
+
 static void attempt_clear(Attempt *attempt)
 {
 	host_state_clear(&attempt->host);
@@ -30,14 +47,9 @@ static void attempt_clear(Attempt *attempt)
 
 static int accept_placement(Attempt *attempt, Placement *placement)
 {
-	Plan *plan = &attempt->plan;
-
-	if (!ARRAY_GROW(plan->placements, plan->placement_count))
-		return -ENOMEM;
-	instance_finish(&attempt->host, placement, plan);
+	instance_finish(&attempt->host, placement, &attempt->plan);
 	attempt->used += id_set_count(&placement->cores);
-	plan->placements[plan->placement_count++] = *placement;
-	return 0;
+	return plan_add(&attempt->plan, placement);
 }
 
 static int place_exact(Attempt *attempt, const IdSet *within, unsigned sharers,
@@ -189,14 +201,17 @@ static int list_shrinks(Attempt *attempt)
 		if (placement->kind != LEASE_SHARED)
 			id_set_unite(&taken, &placement->cores);
 	ARRAY_FOREACH(donor, attempt->host.donors, attempt->host.donor_count) {
-		Shrink shrink = { donor->lease, donor->lease->placement.cores };
+		const Placement *placement = &donor->lease->placement;
+		IdSet kept = placement->cores;
 
-		if (!id_set_overlaps(&shrink.cores, &taken))
+		if (!id_set_overlaps(&kept, &taken))
 			continue;
 		if (!ARRAY_GROW(plan->shrinks, plan->shrink_count))
 			return -ENOMEM;
-		id_set_subtract(&shrink.cores, &taken);
-		plan->shrinks[plan->shrink_count++] = shrink;
+		id_set_subtract(&kept, &taken);
+		plan->shrinks[plan->shrink_count++] =
+			(Shrink){ donor->lease, placement_on_cores(attempt->host.topology,
+								   placement, &kept, NULL) };
 	}
 	return 0;
 }
@@ -280,18 +295,22 @@ static int explain_failure(const PlanInput *input, const Attempt *failed, int co
 	instances = attempt.instances;
 	cores = attempt.cores;
 	attempt_clear(&attempt);
-	if (r == -EBUSY || r == -ENOSPC)
-		return host_state_build_idle(input, &attempt.host, error)
-			       ?: explain_never(&attempt.host, r, instances, cores, error);
+	if (r == -EBUSY || r == -ENOSPC) {
+		code = r;
+		r = host_state_build_idle(input, &attempt.host, error);
+		return r < 0 ? r : explain_never(&attempt.host, code, instances, cores, error);
+	}
 	if (code == -EDQUOT || r == -EDQUOT) {
 		error_format(error, "a user may hold %u core%s at most", input->user_limit,
 			     plural(input->user_limit));
-		error_hint(error, "end a job, or have max-cores raised in numapind.conf");
-		return -EDQUOT;
+		error_hint(error, "%s, or have max-cores raised in numapind.conf",
+			   r == -EDQUOT ? "ask for less" : "end a job, try --if-full=wait");
+		return r == -EDQUOT ? -EDQUOT : -EUSERS;
 	}
-	return host_state_build(input, &attempt.host, error)
-		       ?: explain_no_room(&attempt.host, code, failed->instances, failed->cores,
-					  error);
+	r = host_state_build(input, &attempt.host, error);
+	return r < 0 ? r
+		     : explain_no_room(&attempt.host, code, failed->instances, failed->cores,
+				       error);
 }
 
 static int place(const PlanInput *input, bool from_profile, Plan *ret_plan, Error *error)
@@ -308,7 +327,9 @@ static int place(const PlanInput *input, bool from_profile, Plan *ret_plan, Erro
 	if (r == -EBUSY && input->share_if_full && request_is_exact(&input->request)) {
 		attempt_clear(&attempt);
 		attempt.sharing = true;
-		r = host_state_build(input, &attempt.host, error) ?: attempt_run(&attempt);
+		r = host_state_build(input, &attempt.host, error);
+		if (r >= 0)
+			r = attempt_run(&attempt);
 		r = r == -ENOSPC ? -EBUSY : r;
 	}
 	if (r >= 0)
@@ -334,7 +355,8 @@ static int place_with_profile(const PlanInput *given, Plan *ret_plan, Error *err
 	    (given->request.workers && given->request.workers != profile->workers))
 		return place(&input, false, ret_plan, error);
 	tuned = input;
-	tuned.may_shrink = tuned.share_if_full = false;
+	tuned.keep_others = true;
+	tuned.share_if_full = false;
 	tuned.inherited_threads = 0;
 	request->cores = profile->cores;
 	request->threads = profile->threads;
@@ -360,7 +382,7 @@ static int place_as_asked(const PlanInput *input, Plan *ret_plan, Error *error)
 			      : place(input, false, ret_plan, error);
 }
 
-int plan_place(const PlanInput *input, Plan *ret_plan, Error *error)
+static int place_without_intruding(const PlanInput *input, Plan *ret_plan, Error *error)
 {
 	const Lease *lease;
 	PlanInput wider;
@@ -391,4 +413,15 @@ int plan_place(const PlanInput *input, Plan *ret_plan, Error *error)
 			  "others",
 			  lease->id);
 	return r;
+}
+
+int plan_place(const PlanInput *input, Plan *ret_plan, Error *error)
+{
+	int r = place_without_intruding(input, ret_plan, error);
+
+	if (r < 0)
+		return r;
+	ret_plan->request = input->request;
+	ret_plan->parent = input->parent;
+	return 0;
 }

@@ -32,13 +32,13 @@ typedef struct PlanInput {
 	const char *size_reason;    /* where the size is not the user's own; else NULL */
 	bool share_if_full;
 	bool always_firm; /* choose a size if need be, but then hold it, and never share */
-	bool may_shrink;  /* elastic leases can be moved */
+	bool keep_others; /* shrink no elastic lease */
 } PlanInput;
 
-/* An elastic lease that gives up cores, and those that it keeps. */
+/* An elastic lease that gives up cores, and what it keeps. */
 typedef struct Shrink {
-	Lease *lease;
-	IdSet cores;
+	const Lease *lease;
+	Placement placement;
 } Shrink;
 
 #define PLAN_NOTES_MAX 4
@@ -49,7 +49,12 @@ typedef struct Plan {
 	Shrink *shrinks;
 	size_t shrink_count;
 
+	/* For the leases. */
+	Request request;
+	const Lease *parent;
+	unsigned max_cores; /* where they may grow past their placement */
 	Basis basis;
+
 	double gflops;        /* expected of all instances; 0 where it is unknown */
 	uint64_t measured_at; /* 0 without records */
 	bool disturbed;       /* none of them is clean */
@@ -62,8 +67,8 @@ typedef struct Plan {
 } Plan;
 
 /*
- * Returns -EBUSY if the request would fit an idle host, -ERANGE if it never can, and -EDQUOT past
- * the user's limit.
+ * Returns -EBUSY if the request would fit an idle host, and -ERANGE if it never can. Past the
+ * user's limit it returns -EUSERS if the user's other leases are the cause, and else -EDQUOT.
  */
 int plan_place(const PlanInput *input, Plan *ret_plan, Error *error);
 void plan_clear(Plan *plan);
@@ -71,5 +76,7 @@ void plan_clear(Plan *plan);
 /* A note that is already there, or one too many, is dropped. */
 void plan_note(Plan *plan, const char *format, ...) _printf_(2);
 
-/* The CPUs of one of the placement's workers. */
-IdSet placement_worker_cpus(const Topology *topology, const Placement *placement, unsigned worker);
+int plan_add(Plan *plan, const Placement *placement);
+
+/* Gives a lease one of the placements, and all else that the plan has decided. */
+void plan_apply(const Plan *plan, size_t index, Lease *lease);

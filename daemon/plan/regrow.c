@@ -1,12 +1,10 @@
 #include "daemon/plan/regrow.h"
 
-#include "daemon/plan/size.h"
-
 typedef struct Round {
 	const RegrowInput *input;
 	Grower *growers;
 	size_t count;
-	IdSet withheld, busy; /* core sets */
+	IdSet busy; /* a core set */
 } Round;
 
 bool lease_wants_cores(const Lease *lease)
@@ -26,6 +24,20 @@ LeaseKind lease_own_kind(const Lease *lease)
 	return request_is_exact(&lease->request) ? LEASE_FIRM : LEASE_ELASTIC;
 }
 
+static IdSet unowned_cores(const RegrowInput *input, const Lease *parent)
+{
+	return leases_free_cores(input->leases, input->topology, parent, &input->withheld_cpus,
+				 NULL)
+		.unowned;
+}
+
+bool regrow_has_cores(const RegrowInput *input, const Lease *parent)
+{
+	IdSet cores = unowned_cores(input, parent);
+
+	return !id_set_is_empty(&cores);
+}
+
 /* The cores that are the lease's own at this point of the round. */
 static const IdSet *held_by(const Round *round, const Lease *lease)
 {
@@ -40,15 +52,13 @@ static const IdSet *held_by(const Round *round, const Lease *lease)
 static IdSet cores_within_reach(const Topology *topology, const Grower *grower)
 {
 	const Placement *placement = &grower->lease->placement;
-	const IdSet *cpus = &grower->budget.cpus;
-	IdSet cores = topology_cores_of(topology, id_set_is_empty(cpus) ? &topology->cpus : cpus);
+	IdSet cores = topology_cores_of(topology, &grower->budget.cpus);
 	IdSet nodes = topology_nodes_of(topology, &placement->cores);
 	IdSet isolated = topology_cores_of(topology, &topology->isolated_cpus);
 
 	/* A lease that was shrunk off a node still has its memory there. */
 	id_set_unite(&nodes, &placement->mems);
-	if (id_set_overlaps(&nodes, &grower->lease->request.on_nodes))
-		id_set_intersect(&nodes, &grower->lease->request.on_nodes);
+	id_set_narrow(&nodes, &grower->lease->request.on_nodes);
 	if (!id_set_overlaps(&isolated, &placement->cores) &&
 	    id_set_is_empty(&grower->lease->request.on_cpus))
 		id_set_subtract(&cores, &isolated);
@@ -97,27 +107,27 @@ static int next_core(const Round *round, const Grower *grower)
 {
 	const RegrowInput *input = round->input;
 	const Lease *lease = grower->lease;
-	IdSet offered, shared = {};
+	IdSet offered, unowned, shared = {};
 	unsigned of_user = 0;
 
 	if (has_all_it_may(input->topology, grower))
 		return -1;
 	offered = cores_within_reach(input->topology, grower);
-	id_set_subtract(&offered, &round->withheld);
+	unowned = unowned_cores(input, leases_find(input->leases, lease->parent));
+	id_set_intersect(&offered, &unowned);
 	LEASES_FOREACH(other, input->leases) {
 		const IdSet *held = held_by(round, other);
 
-		if (streq(other->id, lease->parent))
-			id_set_intersect(&offered, &other->placement.cores);
 		if (!streq(other->parent, lease->parent))
 			continue;
+		/* Others may have got some earlier in this round. */
 		id_set_subtract(&offered, held);
 		if (other->uid == lease->uid)
 			of_user += id_set_count(held);
 		if (other != lease && id_set_is_empty(held))
 			id_set_unite(&shared, &other->placement.cores);
 	}
-	if (input->user_limit && lease->uid != 0 && !lease->parent[0] &&
+	if (input->user_limit && !lease->exempt && !lease->parent[0] &&
 	    of_user >= input->user_limit)
 		return -1;
 	/* Only a job that is crowded already moves in with another. */
@@ -173,12 +183,15 @@ void plan_regrow(const RegrowInput *input, Grower *growers, size_t count)
 		.input = input,
 		.growers = growers,
 		.count = MIN(count, ID_SET_SIZE),
-		.withheld = topology_cores_of(input->topology, &input->withheld_cpus),
 		.busy = topology_cores_of(input->topology, &input->busy_cpus),
 	};
 	IdSet passed = {};
 	int youngest;
 
+	ARRAY_FOREACH(grower, growers, count) {
+		grower->budget.cpus = *topology_cpus_or_all(input->topology, &grower->budget.cpus);
+		id_set_narrow(&grower->budget.cpus, &grower->lease->request.on_cpus);
+	}
 	do {
 		deal(&round, &passed);
 		youngest = -1;
@@ -187,4 +200,14 @@ void plan_regrow(const RegrowInput *input, Grower *growers, size_t count)
 				youngest = i;
 		id_set_add(&passed, youngest);
 	} while (youngest >= 0);
+	ARRAY_FOREACH(grower, growers, count) {
+		const Placement *now = &grower->lease->placement;
+
+		grower->grows =
+			!id_set_is_empty(&grower->cores) &&
+			(now->kind == LEASE_SHARED || !id_set_equal(&grower->cores, &now->cores));
+		grower->placement = placement_on_cores(input->topology, now, &grower->cores,
+						       &grower->budget.cpus);
+		grower->placement.kind = lease_own_kind(grower->lease);
+	}
 }

@@ -4,9 +4,12 @@
 #include "daemon/plan/plan.h"
 
 typedef struct Grower {
-	Lease *lease;
+	const Lease *lease;
 	Budget budget; /* as it is now */
-	IdSet cores;   /* the result; empty for a shared lease that stays as it is */
+
+	IdSet cores; /* the result; empty for a shared lease that stays as it is */
+	bool grows;
+	Placement placement; /* where it does */
 } Grower;
 
 typedef struct RegrowInput {
@@ -14,11 +17,15 @@ typedef struct RegrowInput {
 	const Leases *leases;
 	IdSet withheld_cpus; /* their cores go to nobody */
 	IdSet busy_cpus;     /* their cores go last */
-	unsigned user_limit; /* on the cores of each user but root; 0 for none */
+	unsigned user_limit; /* on the cores of each user, for leases that are not exempt; 0 for
+				none */
 } RegrowInput;
 
 /* Whether it is short of cores, or shares them. */
 bool lease_wants_cores(const Lease *lease);
+
+/* Whether the parent, or for NULL the host, has any core to hand out. */
+bool regrow_has_cores(const RegrowInput *input, const Lease *parent);
 
 /* The kind that a lease has once its cores are its own. */
 LeaseKind lease_own_kind(const Lease *lease);

@@ -1,161 +1,124 @@
-/* Where a re-pin goes, and when it is refused. */
-#include "daemon/allocate/repin.h"
-#include "daemon/plan/size.h"
-#include "daemon/process/load.h"
+#include "daemon/plan/repin.h"
+
+#include "daemon/plan/reserved.h"
 #include "lib/text.h"
 
-static bool is_leased(const Lease *job)
+static bool is_elastic(const PlanInput *given, const RunningJob *job)
 {
-	return job->id[0];
-}
-
-static bool is_elastic(const Repin *repin, const Lease *job)
-{
-	return repin->order.request.elastic ||
-	       (is_leased(job) && job->placement.kind != LEASE_FIRM);
-}
-
-static uint64_t resident_on(const Repin *repin, int node)
-{
-	char key[16];
-
-	snprintf(key, sizeof(key), "%d", node);
-	return MAX(json_get_integer(repin->resident, key), 0);
+	return given->request.elastic || (job->lease && job->lease->placement.kind != LEASE_FIRM);
 }
 
 /* Where its memory is, so that the least has to move. */
-static IdSet home_nodes(const Topology *topology, const Repin *repin, const Lease *job)
+static IdSet home_nodes(const Topology *topology, const RunningJob *job)
 {
 	IdSet nodes = {}, cpu = {}, core;
-	const Node *fullest = NULL;
+	int fullest = -1;
 
-	if (is_leased(job))
-		return job->placement.mems;
-	ARRAY_FOREACH(node, topology->nodes, topology->node_count)
-		if (resident_on(repin, node->id) > (fullest ? resident_on(repin, fullest->id) : 0))
-			fullest = node;
-	if (fullest) {
-		id_set_add(&nodes, fullest->id);
-		return nodes;
-	}
-	id_set_add(&cpu, repin->stat.last_cpu);
+	if (job->lease)
+		return job->lease->placement.mems;
+	ARRAY_FOREACH(node, topology->nodes, job->resident ? topology->node_count : 0)
+		if (job->resident[node->id] > (fullest < 0 ? 0 : job->resident[fullest]))
+			fullest = node->id;
+	id_set_add(&nodes, fullest);
+	id_set_add(&cpu, job->last_cpu);
 	core = topology_cores_of(topology, &cpu);
-	return topology_nodes_of(topology, &core);
+	return fullest < 0 ? topology_nodes_of(topology, &core) : nodes;
 }
 
-static void order_for(Manager *manager, const Repin *repin, const Lease *job, Order *order)
+static PlanInput input_for(const PlanInput *given, const RunningJob *job)
 {
-	Request *request = &order->request;
+	const Lease *lease = job->lease;
+	PlanInput input = *given;
+	Request *request = &input.request;
 
-	*order = repin->order;
-	order->budget = (Budget){};
-	(void)budget_of_process(repin->target.pid, &order->budget);
-	order->uid = job->uid;
 	request->instances = 1;
-	request->mem_policy = is_leased(job) ? job->placement.mem_policy : MEM_POLICY_LOCAL;
-	if (id_set_is_empty(&order->preferred_nodes))
-		order->preferred_nodes = home_nodes(manager->topology, repin, job);
-	if (is_leased(job)) {
-		request->memory = request->memory ?: job->placement.memory;
-		request->dtype = job->placement.dtype;
-		memcpy(order->parent, job->parent, sizeof(order->parent));
-		memcpy(order->replaced, job->id, sizeof(order->replaced));
-		return;
+	request->mem_policy = lease ? lease->placement.mem_policy : MEM_POLICY_LOCAL;
+	if (id_set_is_empty(&input.preferred_nodes))
+		input.preferred_nodes = home_nodes(input.topology, job);
+	if (lease) {
+		request->memory = request->memory ?: lease->placement.memory;
+		request->dtype = lease->placement.dtype;
+		input.parent = leases_find(input.leases, lease->parent);
+		input.replaced = lease;
+	} else {
+		input.current_cpu = job->last_cpu;
+		id_set_subtract(&input.busy_cpus, &job->busy_cpus);
+		id_set_remove(&input.busy_cpus, job->last_cpu);
 	}
-	snprintf(order->name, sizeof(order->name), "%s", repin->stat.name);
-	order->current_cpu = repin->stat.last_cpu;
-	order->own_load = repin->busy.cpus;
-	id_set_add(&order->own_load, repin->stat.last_cpu);
+	if (!request->memory)
+		input.node_free = NULL;
+	return input;
 }
 
-static int plan_in_or_out_of_parent(Manager *manager, Order *order, Plan *plan, Error *error)
+static int plan_in_or_out_of_parent(PlanInput *input, Plan *plan, Error *error)
 {
-	int r = order_plan(manager, order, plan, error);
+	int r = plan_place(input, plan, error);
 
-	if (r != -ERANGE || !order->parent[0])
+	if (r != -ERANGE || !input->parent)
 		return r;
-	order->parent[0] = '\0';
-	return order_plan(manager, order, plan, error);
+	input->parent = NULL;
+	return plan_place(input, plan, error);
 }
 
-static int plan_for_busy_threads(Manager *manager, const Repin *repin, const Lease *job,
-				 Order *order, Plan *plan, Error *error)
+static int plan_for_busy_threads(PlanInput *input, const RunningJob *job, Plan *plan, Error *error)
 {
-	Request *request = &order->request;
+	Request *request = &input->request;
 	int r;
 
-	if (!repin->busy.finished)
+	if (!job->counted)
 		return -EAGAIN;
-	request->elastic = is_elastic(repin, job);
-	if (repin->busy.threads) {
+	request->elastic = is_elastic(input, job);
+	if (job->busy_threads) {
 		request->threads =
-			MIN(howmany(repin->busy.threads, request_workers(request)), ID_SET_SIZE);
-		order->size_reason = "for the threads that are busy";
+			MIN(howmany(job->busy_threads, request_workers(request)), ID_SET_SIZE);
+		input->size_reason = "for the threads that are busy";
+	} else if (job->lease) {
+		request->cores = MAX(job->lease->max_cores, 1U);
+		input->size_reason = "as before, since no thread is busy";
 	} else {
-		request->cores =
-			is_leased(job) ? MAX(job->max_cores, 1U) : request_workers(request);
-		order->size_reason = is_leased(job) ? "as before, since no thread is busy"
-						    : "since no thread is busy";
+		request->cores = request_workers(request);
+		input->size_reason = "since no thread is busy";
 	}
-	r = plan_in_or_out_of_parent(manager, order, plan, error);
+	r = plan_in_or_out_of_parent(input, plan, error);
 	if (r != -ERANGE || request->elastic)
 		return r;
 	/* It has more busy threads than it could ever have cores. */
-	request->elastic = order->always_firm = true;
-	r = order_plan(manager, order, plan, error);
-	request->elastic = false;
+	request->elastic = input->always_firm = true;
+	r = plan_place(input, plan, error);
+	plan->request.elastic = false;
 	return r;
 }
 
-static int plan_as_reserved(const Lease *reservation, Order *order, Plan *plan, Error *error)
+static int check_crowding(const PlanInput *given, const RunningJob *job, unsigned cpus,
+			  Error *error)
 {
-	int r = lease_check_budget(reservation, &order->budget, error);
+	unsigned had = MIN(job->cpu_count, budget_cpu_limit(&given->budget));
 
-	if (r < 0)
-		return r;
-	plan->placements = malloc(sizeof(Placement));
-	if (!plan->placements)
-		return -ENOMEM;
-	plan->placements[plan->placement_count++] = reservation->placement;
-	plan->placements[0].mem_policy = order->request.mem_policy;
-	plan->basis = reservation->basis;
-	snprintf(plan->reason, sizeof(plan->reason), "As it was reserved.");
-	order->request = reservation->request;
-	memcpy(order->parent, reservation->parent, sizeof(order->parent));
-	return 0;
-}
-
-static int check_crowding(const Repin *repin, const Lease *job, const Order *order,
-			  const Placement *placement, Error *error)
-{
-	unsigned had = MIN(id_set_count(&repin->move.remap.from), budget_cpu_limit(&order->budget));
-	unsigned cpus = id_set_count(&placement->cpus);
-
-	if (repin->force || is_elastic(repin, job) || cpus >= had ||
-	    cpus >= repin->move.before.thread_count)
+	if (job->force || is_elastic(given, job) || cpus >= had || cpus >= job->thread_count)
 		return 0;
-	if (!repin->busy.finished)
+	if (!job->counted)
 		return -EAGAIN;
-	if (repin->busy.threads <= cpus)
+	if (job->busy_threads <= cpus)
 		return 0;
 	error_format(error,
 		     "the job has %u busy threads and would get %u CPU%s: threads that spin while "
 		     "they wait for each other can run 25 times slower there",
-		     repin->busy.threads, cpus, plural(cpus));
+		     job->busy_threads, cpus, plural(cpus));
 	error_hint(error, "give it more cores, start it again with fewer threads, or use --force");
 	return -ETXTBSY;
 }
 
-static int check_room(const Topology *topology, const Repin *repin, const IdSet *mems, Error *error)
+static int check_room(const PlanInput *given, const RunningJob *job, const IdSet *mems,
+		      Error *error)
 {
-	_cleanup_(freep) uint64_t *node_free = repin->resident ? load_node_free(topology) : NULL;
+	const Topology *topology = given->topology;
 	double needed = 0, room = 0;
 
-	for (unsigned i = 0; node_free && i < topology->node_count; i++)
+	for (unsigned i = 0; job->resident && given->node_free && i < topology->node_count; i++)
 		if (id_set_has(mems, topology->nodes[i].id))
-			room += (double)node_free[i];
+			room += (double)given->node_free[i];
 		else
-			needed += (double)resident_on(repin, topology->nodes[i].id);
+			needed += (double)job->resident[topology->nodes[i].id];
 	if (needed <= room)
 		return 0;
 	error_format(error,
@@ -166,29 +129,40 @@ static int check_room(const Topology *topology, const Repin *repin, const IdSet 
 	return -EBUSY;
 }
 
-int repin_plan(Manager *manager, const Repin *repin, const Lease *job, const Lease *reservation,
-	       Order *ret_order, Plan *ret_plan, Error *error)
+/* An elastic job that got less than it asked for may grow to that. */
+static unsigned cores_asked(const Request *request, const Placement *placement)
 {
+	if (!request->elastic)
+		return 0;
+	return request->cores ?: placement->smt ? 0 : request->threads * placement->workers;
+}
+
+int plan_repin(const PlanInput *given, const RunningJob *job, Plan *plan, Error *error)
+{
+	PlanInput input = input_for(given, job);
+	const Lease *lease = job->lease;
 	Placement *placement;
 	int r;
 
-	order_for(manager, repin, job, ret_order);
-	if (reservation)
-		r = plan_as_reserved(reservation, ret_order, ret_plan, error);
-	else if (request_is_sized(&ret_order->request) || ret_order->profile.shape.cores)
-		r = plan_in_or_out_of_parent(manager, ret_order, ret_plan, error);
+	if (job->reservation)
+		r = plan_as_reserved(&input, job->reservation, plan, error);
+	else if (request_is_sized(&input.request) || input.profile)
+		r = plan_in_or_out_of_parent(&input, plan, error);
 	else
-		r = plan_for_busy_threads(manager, repin, job, ret_order, ret_plan, error);
+		r = plan_for_busy_threads(&input, job, plan, error);
 	/* A re-pin neither waits nor shares. */
 	if (r == -EBUSY)
 		error_hint(error, "ask for less, or let --elastic take what there is");
 	if (r < 0)
 		return r;
-	placement = &ret_plan->placements[0];
+	placement = &plan->placements[0];
+	if (job->reservation)
+		placement->mem_policy = input.request.mem_policy;
 	/* Its pools were sized when it was launched. */
-	if (is_leased(job) && !job->adopted && !repin->order.request.threads &&
-	    placement->workers == job->placement.workers)
-		placement->threads = job->placement.threads;
-	return check_crowding(repin, job, ret_order, placement, error)
-		       ?: check_room(manager->topology, repin, &placement->mems, error);
+	if (lease && !lease->adopted && !given->request.threads &&
+	    placement->workers == lease->placement.workers)
+		placement->threads = lease->placement.threads;
+	plan->max_cores = cores_asked(&plan->request, placement);
+	r = check_crowding(given, job, id_set_count(&placement->cpus), error);
+	return r < 0 ? r : check_room(given, job, &placement->mems, error);
 }

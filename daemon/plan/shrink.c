@@ -156,8 +156,7 @@ const Lease *plan_intrudes_on(const PlanInput *input, const Plan *plan)
 	if (input->parent || id_set_is_empty(&shared))
 		return NULL;
 
-	others = topology_cores_of(input->topology,
-				   id_set_is_empty(cpus) ? &input->topology->cpus : cpus);
+	others = topology_cores_of(input->topology, topology_cpus_or_all(input->topology, cpus));
 	reserved = topology_cores_of(input->topology, &input->reserved_cpus);
 	id_set_subtract(&others, &reserved);
 	LEASES_FOREACH(lease, input->leases) {

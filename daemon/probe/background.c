@@ -4,7 +4,6 @@
 #include "daemon/base/timer.h"
 #include "daemon/probe/child.h"
 #include "daemon/probe/cpus.h"
-#include "daemon/probe/prober.h"
 #include "lib/clock.h"
 #include "lib/text.h"
 
@@ -16,7 +15,8 @@
 #define VERSION_PATIENCE (30 * USEC_PER_SEC)
 
 struct Background {
-	Manager *manager;
+	ProbeContext *context;
+	Prober *prober;
 	sd_event_source *timer;
 	Child *child; /* that tells the version of oneDNN */
 	bool knows_version;
@@ -24,12 +24,6 @@ struct Background {
 	bool submitted;
 	uint64_t rest;
 };
-
-bool background_is_on(const Manager *manager)
-{
-	return manager->config.background_probe && !manager->options.no_background_probe &&
-	       !manager->options.embedded && !manager->topology->simulated;
-}
 
 static void on_done(ProbeRun *run)
 {
@@ -52,14 +46,13 @@ static void on_done(ProbeRun *run)
 	probe_run_clear(run);
 }
 
-static bool has_work(Manager *manager, const Budget *budget)
+static bool has_work(ProbeContext *context, const Budget *budget)
 {
-	const Software *software = prober_software(manager->prober);
-	const Records *records = store_records(manager->store);
-	unsigned cores = probe_cpus_find(manager, budget).cores;
+	const Records *records = store_records(context->store);
+	unsigned cores = probe_cpus_find(context, budget).cores;
 	Scope scope = scope_in_full(&(Request){});
 
-	if (scope_has_doubts(&scope, records, cores, software, UINT64_MAX))
+	if (scope_has_doubts(&scope, records, cores, &context->software, UINT64_MAX))
 		return true;
 	for (scope.workload = WORKLOAD_SMALL; scope.workload < WORKLOAD_CUSTOM; scope.workload++)
 		if (scope_is_lacking(&scope, records, cores))
@@ -69,19 +62,20 @@ static bool has_work(Manager *manager, const Budget *budget)
 
 static void look(Background *background)
 {
-	Manager *manager = background->manager;
+	ProbeContext *context = background->context;
 	ProbeRun *run = &background->run;
 
 	*run = (ProbeRun){
 		.priority = PROBE_PRIORITY_BACKGROUND,
 		.scope = scope_in_full(&(Request){}),
-		.time_limit = manager->config.probe_time_limit,
+		.time_limit = context->config->probe_time_limit,
+		.exempt = true,
 		.done = on_done,
 		.userdata = background,
 	};
 	background->submitted = budget_of_self(&run->budget) >= 0 &&
-				has_work(manager, &run->budget) &&
-				prober_submit(manager->prober, run) >= 0;
+				has_work(context, &run->budget) &&
+				prober_submit(background->prober, run) >= 0;
 	if (background->submitted) {
 		log_message(LOG_INFO,
 			    "probing in the background: records are missing, stale or disturbed");
@@ -95,8 +89,7 @@ static void on_version(const Record *result, bool overdue, void *userdata)
 {
 	Background *background = userdata;
 
-	memcpy(prober_software(background->manager->prober)->onednn, result->onednn,
-	       sizeof(result->onednn));
+	memcpy(background->context->software.onednn, result->onednn, sizeof(result->onednn));
 	child_free(TAKE_PTR(background->child));
 	look(background);
 }
@@ -104,39 +97,34 @@ static void on_version(const Record *result, bool overdue, void *userdata)
 static int on_timer(sd_event_source *source, uint64_t usec, void *userdata)
 {
 	Background *background = userdata;
-	Manager *manager = background->manager;
+	ProbeContext *context = background->context;
 
-	if (!background_is_on(manager)) {
+	if (!context->config->background_probe) {
 		timer_wake_in(background->timer, LOOK_INTERVAL);
 	} else if (background->knows_version) {
 		look(background);
 	} else {
 		background->knows_version = true;
-		if (child_start(manager->event, NULL, VERSION_PATIENCE, on_version, background,
+		if (child_start(context->event, NULL, VERSION_PATIENCE, on_version, background,
 				&background->child, NULL) < 0)
 			look(background);
 	}
 	return 0;
 }
 
-void background_start(Background *background)
-{
-	if (!background->submitted && !background->child)
-		timer_wake_in(background->timer, 0);
-}
-
-int background_new(Manager *manager, Background **ret_background)
+int background_new(ProbeContext *context, Prober *prober, Background **ret_background)
 {
 	_cleanup_(freep) Background *background = calloc(1, sizeof(*background));
 	int r;
 
 	if (!background)
 		return -ENOMEM;
-	background->manager = manager;
-	r = sd_event_add_time(manager->event, &background->timer, CLOCK_MONOTONIC, UINT64_MAX,
-			      USEC_PER_MSEC, on_timer, background);
+	*background = (Background){ context, prober };
+	r = timer_new(context->event, USEC_PER_MSEC, on_timer, background, &background->timer);
 	if (r < 0)
 		return r;
+	timer_wake_in(background->timer, 0);
+	context->has_background = true;
 	*ret_background = TAKE_PTR(background);
 	return 0;
 }
@@ -146,7 +134,7 @@ void background_free(Background *background)
 	if (!background)
 		return;
 	if (background->submitted)
-		prober_withdraw(background->manager->prober, &background->run);
+		prober_withdraw(background->prober, &background->run);
 	probe_run_clear(&background->run);
 	child_free(background->child);
 	sd_event_source_disable_unref(background->timer);

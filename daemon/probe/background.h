@@ -1,14 +1,10 @@
 /* The probe that the service starts by itself, when records are missing or stale. */
 #pragma once
 
-#include "daemon/manager.h"
+#include "daemon/probe/prober.h"
 
 typedef struct Background Background;
 
-int background_new(Manager *manager, Background **ret_background);
+/* It looks at the records at once, and from time to time. */
+int background_new(ProbeContext *context, Prober *prober, Background **ret_background);
 void background_free(Background *background);
-
-/* Looks at the records now, and from time to time. */
-void background_start(Background *background);
-
-bool background_is_on(const Manager *manager);

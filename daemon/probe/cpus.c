@@ -1,31 +1,26 @@
 #include "daemon/probe/cpus.h"
 
-static void narrow_to(IdSet *cpus, const IdSet *limit)
+ProbeCpus probe_cpus_find(const ProbeContext *context, const Budget *budget)
 {
-	if (!id_set_is_empty(limit))
-		id_set_intersect(cpus, limit);
-}
-
-ProbeCpus probe_cpus_find(Manager *manager, const Budget *budget)
-{
-	const Topology *topology = manager->topology;
-	IdSet cores = manager_free_cores(manager, budget), balanced;
-	ProbeCpus room = { topology_cpus_of(topology, &cores, NULL, true) };
+	_cleanup_(lease_table_endp) LeaseTable *transaction = NULL;
+	const Topology *topology = context->topology;
+	IdSet cores = {}, allowed = *topology_cpus_or_all(topology, &budget->cpus);
+	ProbeCpus found;
 	Budget own = {};
 
-	(void)budget_of_process(getpid(), &own);
-	narrow_to(&room.cpus, &budget->cpus);
-	narrow_to(&room.cpus, &own.cpus);
-
+	if (lease_table_begin(context->table, &transaction, NULL) >= 0)
+		cores = lease_table_free_cores(transaction, context->config);
 	/* Isolated CPUs are set aside for something, so only a caller with no others gets them. */
-	balanced = id_set_is_empty(&budget->cpus) ? topology->cpus : budget->cpus;
-	id_set_subtract(&balanced, &topology->isolated_cpus);
-	narrow_to(&room.cpus, &balanced);
+	if (!id_set_contains(&topology->isolated_cpus, &allowed))
+		id_set_subtract(&allowed, &topology->isolated_cpus);
+	(void)budget_of_process(getpid(), &own);
+	id_set_intersect(&allowed, topology_cpus_or_all(topology, &own.cpus));
 
-	cores = topology_cores_of(topology, &room.cpus);
-	room.cpu_limit = MIN(budget_cpu_limit(budget), budget_cpu_limit(&own));
-	room.cores = MIN(room.cpu_limit, id_set_count(&cores));
-	return room;
+	found.cpus = topology_cpus_of(topology, &cores, &allowed, true);
+	cores = topology_cores_of(topology, &found.cpus);
+	found.cpu_limit = MIN(budget_cpu_limit(budget), budget_cpu_limit(&own));
+	found.cores = MIN(found.cpu_limit, id_set_count(&cores));
+	return found;
 }
 
 bool probe_budget_of(const Topology *topology, const Request *request, const Budget *budget,
@@ -33,8 +28,8 @@ bool probe_budget_of(const Topology *topology, const Request *request, const Bud
 {
 	IdSet cpus = topology->cpus;
 
-	narrow_to(&cpus, &budget->cpus);
-	narrow_to(&cpus, &request->on_cpus);
+	id_set_intersect(&cpus, topology_cpus_or_all(topology, &budget->cpus));
+	id_set_intersect(&cpus, topology_cpus_or_all(topology, &request->on_cpus));
 	if (!id_set_is_empty(&request->on_nodes))
 		ARRAY_FOREACH(core, topology->cores, topology->core_count)
 			if (!id_set_has(&request->on_nodes, topology->nodes[core->node].id))

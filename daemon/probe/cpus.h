@@ -1,7 +1,7 @@
 /* Where a probe may run. */
 #pragma once
 
-#include "daemon/manager.h"
+#include "daemon/probe/context.h"
 
 typedef struct ProbeCpus {
 	IdSet cpus;
@@ -10,7 +10,7 @@ typedef struct ProbeCpus {
 } ProbeCpus;
 
 /* Inside `budget` and the daemon's own cgroup, on cores that are neither leased nor reserved. */
-ProbeCpus probe_cpus_find(Manager *manager, const Budget *budget);
+ProbeCpus probe_cpus_find(const ProbeContext *context, const Budget *budget);
 
 /* The part of `budget` on the request's nodes and CPUs. Returns false where there is none. */
 bool probe_budget_of(const Topology *topology, const Request *request, const Budget *budget,

@@ -1,40 +1,72 @@
 #include "daemon/probe/prober.h"
 
+#include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/utsname.h>
 
 #include "daemon/base/timer.h"
-#include "daemon/lease/table.h"
-#include "daemon/probe/background.h"
 #include "daemon/probe/child.h"
 #include "daemon/probe/cpus.h"
-#include "daemon/probe/lock.h"
-#include "daemon/probe/ration.h"
-#include "daemon/probe/retry.h"
-#include "daemon/process/load.h"
-#include "lib/clock.h"
+#include "daemon/probe/need.h"
 
 /* Nothing tells an embedded daemon of another's leases, or that another's probe has ended. */
 #define POLL_INTERVAL (25 * USEC_PER_MSEC)
 
-struct Prober {
-	Manager *manager;
-	Software software;
-	Background *background;
-	RateLimit rate_limit;
-	IdSet used_cpus;
+/* Between the daemons that share a table. Zeroed, it is not taken. */
+typedef struct ProbeLock {
+	DIR *folder;
+	bool held, was_refused, catching_up;
+} ProbeLock;
 
+struct Prober {
+	ProbeContext *context;
 	ProbeRun **runs; /* oldest first */
 	size_t run_count;
 	sd_event_source *timer;
+	ProbeLock lock;
 
 	Child *child;
 	ProbeRun *running; /* NULL once the child's result is not wanted */
-	IdSet child_cpus;
 	bool cut_by_limit; /* the child's deadline is the probe's time limit */
-
-	Turn turn;
 };
+
+static void on_listed(const Records *records, void *userdata)
+{
+	_cleanup_(records_clear) Records own = {};
+	Prober *prober = userdata;
+
+	for (size_t i = 0; records && i < records->count; i++)
+		if (streq(records->items[i].fingerprint, prober->context->topology->fingerprint))
+			(void)records_append(&own, &records->items[i]);
+	if (own.count > 0)
+		(void)store_add_records(prober->context->store, &own, NULL, NULL);
+	prober->lock.catching_up = false;
+}
+
+/* Never blocks: ask again until it returns true. By then the store has what the others measured. */
+static bool lock_take(Prober *prober)
+{
+	ProbeLock *lock = &prober->lock;
+
+	if (!lease_table_is_shared(prober->context->table) || lock->held)
+		return !lock->catching_up;
+	lock->folder = lock->folder ?: opendir(prober->context->folder);
+	lock->held = !lock->folder || flock(dirfd(lock->folder), LOCK_EX | LOCK_NB) == 0 ||
+		     errno != EWOULDBLOCK;
+	lock->was_refused |= !lock->held;
+	if (lock->held && lock->was_refused)
+		lock->catching_up =
+			store_list_records(prober->context->store, on_listed, prober) >= 0;
+	return lock->held && !lock->catching_up;
+}
+
+static void lock_release(Prober *prober)
+{
+	if (prober->lock.catching_up)
+		store_cancel(prober->context->store, prober);
+	closedirp(&prober->lock.folder);
+	prober->lock = (ProbeLock){};
+}
 
 static void abandon_child(Prober *prober)
 {
@@ -45,9 +77,9 @@ static void abandon_child(Prober *prober)
 
 static void hand_back(Prober *prober, ProbeRun *run)
 {
-	/* By now the disk has the records, for the daemon whose turn is next. */
+	/* By now the disk has the records, for the daemon that probes next. */
 	if (prober->run_count == 0)
-		turn_end(&prober->turn);
+		lock_release(prober);
 	run->done(run);
 }
 
@@ -72,18 +104,18 @@ static bool let_go(Prober *prober, ProbeRun *run, StoreDone stored)
 	prober->run_count = kept;
 	if (prober->running == run)
 		abandon_child(prober);
-	if (run->limited && run->left + run->measured > 0)
-		rate_limit_spend(&prober->rate_limit, run->uid, now_usec(),
-				 prober->manager->config.probe_interval);
+	if (run->left + run->measured > 0)
+		rate_limit_spend(prober->context, run->uid, run->exempt);
 	timer_wake_in(prober->timer, 0);
 	return probe_run_records(run, &records) >= 0 && records.count > 0 &&
-	       store_add_records(prober->manager->store, &records, stored, run) >= 0 && stored;
+	       store_add_records(prober->context->store, &records, stored, run) >= 0 && stored;
 }
 
 static void finish(Prober *prober, ProbeRun *run, ProbeResult result)
 {
 	/* The service's records are in force at once, and a launch does not wait for its disk. */
-	bool waits = run->priority != PROBE_PRIORITY_LAUNCH || prober->manager->options.embedded;
+	bool waits = run->priority != PROBE_PRIORITY_LAUNCH ||
+		     lease_table_is_shared(prober->context->table);
 
 	run->result = result;
 	if (!let_go(prober, run, waits ? on_stored : NULL))
@@ -104,28 +136,30 @@ static void on_result(const Record *result, bool overdue, void *userdata)
 	int r;
 
 	child_free(TAKE_PTR(prober->child));
+	load_set_probe_cpus(prober->context->load, &(IdSet){});
 	timer_wake_in(prober->timer, 0);
 	if (!run || (overdue && prober->cut_by_limit))
 		return;
 	if (result->onednn[0])
-		memcpy(prober->software.onednn, result->onednn, sizeof(result->onednn));
-	r = probe_run_add(run, result, prober->software.kernel, clock_usec(CLOCK_REALTIME));
+		memcpy(prober->context->software.onednn, result->onednn, sizeof(result->onednn));
+	r = probe_run_add(run, result, prober->context->software.kernel,
+			  clock_usec(CLOCK_REALTIME));
 	if (r < 0)
 		fail(prober, run, r);
 }
 
 static int begin(Prober *prober, ProbeRun *run)
 {
-	_cleanup_(ledger_endp) Ledger *ledger = NULL;
-	Manager *manager = prober->manager;
+	_cleanup_(lease_table_endp) LeaseTable *transaction = NULL;
+	ProbeContext *context = prober->context;
 	int r;
 
-	if (ledger_begin(manager->ledger, &ledger, NULL) >= 0)
-		run->busy_cpus = load_busy_cpus(manager->load);
-	r = probe_run_begin(run, store_records(manager->store), &prober->software,
+	if (lease_table_begin(context->table, &transaction, NULL) >= 0)
+		run->busy_cpus = load_busy_cpus(context->load);
+	r = probe_run_begin(run, store_records(context->store), &prober->context->software,
 			    clock_usec(CLOCK_REALTIME));
 	if (run->priority == PROBE_PRIORITY_LAUNCH && run->doubtful.count > 0)
-		retry_note(manager->options.lease_directory, &run->scope);
+		probe_note_retry(context, &run->scope);
 	return r;
 }
 
@@ -136,31 +170,24 @@ static uint64_t time_left(const ProbeRun *run)
 
 static int measure_next(Prober *prober, ProbeRun *run)
 {
-	Manager *manager = prober->manager;
-	ProbeCpus room = probe_cpus_find(manager, &run->budget);
+	ProbeContext *context = prober->context;
+	ProbeCpus free_cpus = probe_cpus_find(context, &run->budget);
 	uint64_t left = time_left(run), patience = probe_run_patience(run);
 	int r = run->begun ? 0 : begin(prober, run);
 
 	if (r >= 0)
-		r = probe_run_next(run, manager->topology, &room.cpus, room.cpu_limit,
-				   manager->config.tie_tolerance);
+		r = probe_run_next(run, context->topology, &free_cpus.cpus, free_cpus.cpu_limit,
+				   context->config->tie_tolerance);
 	if (r < 0 || run->result)
 		return r;
-	r = child_start(manager->event, &run->setup, MIN(left, patience), on_result, prober,
+	r = child_start(context->event, &run->setup, MIN(left, patience), on_result, prober,
 			&prober->child, &run->error);
 	if (r < 0)
 		return r;
 	prober->running = run;
 	prober->cut_by_limit = left < patience;
-	prober->child_cpus = run->setup.record.cpus;
-	id_set_unite(&prober->used_cpus, &prober->child_cpus);
+	load_set_probe_cpus(context->load, &run->setup.record.cpus);
 	return 0;
-}
-
-static bool is_rate_limited(const Prober *prober, const ProbeRun *run)
-{
-	return run->limited && !run->begun &&
-	       !rate_limit_allows(&prober->rate_limit, run->uid, now_usec());
 }
 
 /* One that is over, or else the most urgent. */
@@ -183,9 +210,9 @@ static void advance(Prober *prober, ProbeRun *run)
 
 	if (time_left(run) == 0) {
 		finish(prober, run, PROBE_OUT_OF_TIME);
-	} else if (is_rate_limited(prober, run)) {
+	} else if (!run->begun && !rate_limit_allows(prober->context, run->uid, run->exempt)) {
 		finish(prober, run, PROBE_COMPLETE);
-	} else if (!turn_take(&prober->turn, prober->manager)) {
+	} else if (!lock_take(prober)) {
 		if (now_usec() - run->submitted > probe_run_patience(run))
 			finish(prober, run, PROBE_LOCKED_OUT);
 		else
@@ -197,6 +224,20 @@ static void advance(Prober *prober, ProbeRun *run)
 	}
 }
 
+/* Ends at once a measurement on any core that a lease now holds. */
+static void on_lease_changed(const LeaseChange *change, void *userdata)
+{
+	Prober *prober = userdata;
+	IdSet cores, unused;
+
+	if (!prober->running)
+		return;
+	cores = topology_cores_of(prober->context->topology, &prober->running->setup.record.cpus);
+	unused = lease_table_free_cores(prober->context->table, prober->context->config);
+	if (!id_set_contains(&unused, &cores))
+		abandon_child(prober);
+}
+
 static int on_timer(sd_event_source *source, uint64_t usec, void *userdata)
 {
 	Prober *prober = userdata;
@@ -204,11 +245,11 @@ static int on_timer(sd_event_source *source, uint64_t usec, void *userdata)
 
 	if (run)
 		advance(prober, run);
-	if (prober->running && prober->manager->options.embedded) {
-		_cleanup_(ledger_endp) Ledger *ledger = NULL;
+	if (prober->running && lease_table_is_shared(prober->context->table)) {
+		_cleanup_(lease_table_endp) LeaseTable *transaction = NULL;
 
-		if (ledger_begin(prober->manager->ledger, &ledger, NULL) >= 0)
-			prober_yield(prober);
+		if (lease_table_begin(prober->context->table, &transaction, NULL) >= 0)
+			on_lease_changed(NULL, prober);
 		timer_wake_in(prober->timer, POLL_INTERVAL);
 	}
 	if (prober->running && prober->running->progress)
@@ -231,72 +272,11 @@ int prober_submit(Prober *prober, ProbeRun *run)
 
 void prober_withdraw(Prober *prober, ProbeRun *run)
 {
-	store_cancel(prober->manager->store, run);
+	store_cancel(prober->context->store, run);
 	(void)let_go(prober, run, NULL);
 }
 
-void prober_yield(Prober *prober)
-{
-	IdSet cores;
-
-	if (!prober || !prober->running)
-		return;
-	cores = topology_cores_of(prober->manager->topology, &prober->child_cpus);
-	LEASES_FOREACH(lease, ledger_leases(prober->manager->ledger))
-		if (id_set_overlaps(&lease->placement.cores, &cores))
-			abandon_child(prober);
-}
-
-void prober_collect_cpus(Prober *prober, IdSet *cpus)
-{
-	if (!prober)
-		return;
-	id_set_unite(cpus, &prober->used_cpus);
-	prober->used_cpus = prober->child ? prober->child_cpus : (IdSet){};
-}
-
-static bool is_worth_a_wait(const Prober *prober, const Scope *scope, unsigned cores)
-{
-	const Manager *manager = prober->manager;
-	const Records *records = store_records(manager->store);
-	uint64_t now = clock_usec(CLOCK_REALTIME);
-
-	if (scope_is_lacking(scope, records, cores))
-		return true;
-	if (background_is_on(manager) && scope->workload != WORKLOAD_CUSTOM)
-		return false;
-	return scope_has_doubts(scope, records, cores, &prober->software, now) &&
-	       retry_is_due(manager->options.lease_directory, scope, now);
-}
-
-bool prober_is_needed(Prober *prober, const Request *request, const Budget *budget, uid_t uid)
-{
-	Manager *manager = prober->manager;
-	const Topology *topology = manager->topology;
-	Scope scope = scope_for_launch(request);
-	Budget narrowed;
-
-	/* The usual answer comes before the work of finding the free cores. */
-	if (topology->simulated || !is_worth_a_wait(prober, &scope, topology->core_count))
-		return false;
-	/* A shape is the caller's own to probe. */
-	if (!request->shape.m && !rate_limit_allows(&prober->rate_limit, uid, now_usec()))
-		return false;
-	return probe_budget_of(topology, request, budget, &narrowed) &&
-	       is_worth_a_wait(prober, &scope, probe_cpus_find(manager, &narrowed).cores);
-}
-
-void prober_refresh(Prober *prober)
-{
-	background_start(prober->background);
-}
-
-Software *prober_software(Prober *prober)
-{
-	return &prober->software;
-}
-
-int prober_new(Manager *manager, Prober **ret_prober)
+int prober_new(ProbeContext *context, Prober **ret_prober)
 {
 	Prober *prober = malloc(sizeof(*prober));
 	struct utsname system;
@@ -304,16 +284,16 @@ int prober_new(Manager *manager, Prober **ret_prober)
 
 	if (!prober)
 		return -ENOMEM;
-	*prober = (Prober){ .manager = manager };
+	*prober = (Prober){ .context = context };
 	if (uname(&system) == 0)
-		snprintf(prober->software.kernel, sizeof(prober->software.kernel), "%s",
-			 system.release);
+		snprintf(prober->context->software.kernel, sizeof(prober->context->software.kernel),
+			 "%s", system.release);
 	/* The service keeps CAP_SYS_NICE, and what it starts never has it. */
 	(void)prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);
-	r = sd_event_add_time(manager->event, &prober->timer, CLOCK_MONOTONIC, UINT64_MAX, 1,
-			      on_timer, prober);
+	r = timer_new(context->event, 1, on_timer, prober, &prober->timer);
 	if (r >= 0)
-		r = background_new(manager, &prober->background);
+		r = lease_table_subscribe(context->table, (Subscriber){ .changed = on_lease_changed,
+									.userdata = prober });
 	if (r < 0) {
 		prober_free(prober);
 		return r;
@@ -326,11 +306,10 @@ void prober_free(Prober *prober)
 {
 	if (!prober)
 		return;
-	background_free(prober->background);
 	child_free(prober->child);
 	sd_event_source_disable_unref(prober->timer);
-	turn_end(&prober->turn);
-	rate_limit_clear(&prober->rate_limit);
+	lock_release(prober);
+	free(prober->context->rate_limits);
 	free(prober->runs);
 	free(prober);
 }

@@ -29,7 +29,7 @@ struct ProbeRun {
 	Budget budget;
 	uint64_t time_limit;
 	uid_t uid;
-	bool limited;                    /* by the probe-interval of `uid` */
+	bool exempt;                     /* from the probe-interval of `uid` */
 	void (*progress)(ProbeRun *run); /* may be NULL; must not withdraw it */
 	void (*done)(ProbeRun *run);     /* once the prober has let go of it */
 	void *userdata;

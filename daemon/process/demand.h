@@ -3,25 +3,32 @@
 
 #include "daemon/process/tasks.h"
 #include "lib/clock.h"
+#include "lib/demand.h"
 
-#define BUSY_WINDOW (250 * USEC_PER_MSEC)
+#define DEMAND_WINDOW (250 * USEC_PER_MSEC)
 
-typedef struct ThreadClock {
-	pid_t tid;
-	uint64_t usec; /* on a CPU or waiting for one */
-} ThreadClock;
+typedef struct Reading {
+	pid_t tid, pid;
+	ThreadClocks clocks;
+} Reading;
 
 /* Zeroed, it has not begun. */
-typedef struct Busy {
-	ThreadClock *clocks; /* by tid */
-	size_t clock_count;
+typedef struct Demand {
+	struct {
+		Reading *items; /* by tid */
+		size_t count, done;
+	} looks[2];
+	unsigned look_count;
 	uint64_t begun;
 
 	bool finished;
 	unsigned threads;
 	IdSet cpus; /* where they ran last */
-} Busy;
+} Demand;
 
-void busy_clear(Busy *busy);
-int busy_begin(Busy *busy, const Tasks *tasks);
-void busy_finish(Busy *busy, const Tasks *tasks);
+void demand_clear(Demand *demand);
+
+/* Begins the first look at these threads, or the second. */
+int demand_look(Demand *demand, const Tasks *tasks);
+/* Goes on with the look. Returns -EAGAIN once `deadline` has passed. */
+int demand_read(Demand *demand, uint64_t deadline);

@@ -1,8 +1,6 @@
 #include "daemon/process/load.h"
 
 #include "daemon/base/timer.h"
-#include "daemon/lease/table.h"
-#include "daemon/probe/prober.h"
 #include "lib/clock.h"
 #include "lib/cpu-times.h"
 #include "lib/file.h"
@@ -15,20 +13,23 @@
 /* Of the scheduler's 1024: a thread that shares its CPU with two others still counts. */
 #define BUSY_UTILISATION 256
 
-struct LoadMonitor {
-	Manager *manager;
+struct HostLoad {
+	const Config *config;
+	const Topology *topology;
+	LeaseTable *table;
 	sd_event_source *timer;
 	CpuTimes *times; /* by CPU */
-	IdSet busy, discounted;
+	IdSet busy, probe_cpus;
+	IdSet own; /* the CPUs of leases and probes, at any time since the last sample */
 };
 
-static void add_leased_cpus(const Manager *manager, IdSet *cpus)
+static void add_leased_cpus(const HostLoad *load, IdSet *cpus)
 {
-	LEASES_FOREACH(lease, ledger_leases(manager->ledger))
+	LEASES_FOREACH(lease, lease_table_leases(load->table))
 		id_set_unite(cpus, &lease->placement.cpus);
 }
 
-static void find_busy_cpus(LoadMonitor *load)
+static void find_busy_cpus(HostLoad *load)
 {
 	_cleanup_(freep) char *text = NULL;
 	CpuTimes now;
@@ -47,42 +48,48 @@ static void find_busy_cpus(LoadMonitor *load)
 
 static int on_sample_due(sd_event_source *source, uint64_t usec, void *userdata)
 {
-	LoadMonitor *load = userdata;
+	HostLoad *load = userdata;
 
 	load->busy = (IdSet){};
-	if (load->manager->config.avoid_busy_cpus)
+	if (load->config->avoid_busy_cpus)
 		find_busy_cpus(load);
-	prober_collect_cpus(load->manager->prober, &load->discounted);
-	id_set_subtract(&load->busy, &load->discounted);
-	load->discounted = (IdSet){};
-	add_leased_cpus(load->manager, &load->discounted);
+	id_set_subtract(&load->busy, &load->own);
+	load->own = load->probe_cpus;
+	add_leased_cpus(load, &load->own);
 	timer_wake_in(source, SAMPLE_INTERVAL);
 	return 0;
 }
 
-int load_new(Manager *manager, LoadMonitor **ret_load)
+static void on_lease_changed(const LeaseChange *change, void *userdata)
 {
-	LoadMonitor *load = calloc(1, sizeof(*load));
-	int r = 0;
+	HostLoad *load = userdata;
+
+	id_set_unite(&load->own, &change->lease->placement.cpus);
+	id_set_subtract(&load->busy, &change->lease->placement.cpus);
+}
+
+int load_new(const Config *config, const Topology *topology, LeaseTable *table, HostLoad **ret_load)
+{
+	HostLoad *load = malloc(sizeof(*load));
 
 	if (!load)
 		return -ENOMEM;
-	load->manager = manager;
-	if (!manager->options.embedded && !manager->topology->simulated) {
-		load->times = calloc(ID_SET_SIZE, sizeof(CpuTimes));
-		r = load->times ? sd_event_add_time(manager->event, &load->timer, CLOCK_MONOTONIC,
-						    1, 0, on_sample_due, load)
-				: -ENOMEM;
-	}
-	if (r < 0) {
-		load_free(load);
-		return r;
-	}
+	*load = (HostLoad){ config, topology, table };
 	*ret_load = load;
 	return 0;
 }
 
-void load_free(LoadMonitor *load)
+int load_start_sampling(HostLoad *load, sd_event *event)
+{
+	Subscriber subscriber = { .changed = on_lease_changed, .userdata = load };
+
+	load->times = calloc(ID_SET_SIZE, sizeof(CpuTimes));
+	if (!load->times || lease_table_subscribe(load->table, subscriber) < 0)
+		return -ENOMEM;
+	return sd_event_add_time(event, &load->timer, CLOCK_MONOTONIC, 1, 0, on_sample_due, load);
+}
+
+void load_free(HostLoad *load)
 {
 	if (!load)
 		return;
@@ -91,10 +98,10 @@ void load_free(LoadMonitor *load)
 	free(load);
 }
 
-void load_discount(LoadMonitor *load, const IdSet *cpus)
+void load_set_probe_cpus(HostLoad *load, const IdSet *cpus)
 {
-	id_set_unite(&load->discounted, cpus);
-	id_set_subtract(&load->busy, cpus);
+	load->probe_cpus = *cpus;
+	id_set_unite(&load->own, cpus);
 }
 
 /* Runnable threads on the host, but for this one. */
@@ -112,7 +119,7 @@ static unsigned long others_running(void)
 /* By the scheduler's own running average, or where the kernel hides that, over its whole life. */
 static bool thread_keeps_busy(pid_t pid, pid_t tid, const ProcStat *stat)
 {
-	uint64_t now = clock_usec(CLOCK_BOOTTIME) / (USEC_PER_SEC / sysconf(_SC_CLK_TCK));
+	uint64_t now = clock_usec(CLOCK_BOOTTIME) / usec_per_tick();
 	char text[4096], *field;
 
 	if (stat->state != 'R' || stat->cpu_ticks < 5)
@@ -159,20 +166,19 @@ static IdSet scan_threads(unsigned long running)
 	return busy;
 }
 
-IdSet load_busy_cpus(LoadMonitor *load)
+IdSet load_busy_cpus(HostLoad *load)
 {
-	const Manager *manager = load->manager;
 	IdSet busy = {}, leased = {};
 	unsigned long running;
 
-	if (!manager->config.avoid_busy_cpus || manager->topology->simulated ||
+	if (!load->config->avoid_busy_cpus || load->topology->simulated ||
 	    (load->timer && id_set_is_empty(&load->busy)))
 		return busy;
 	/* What the last sample saw may have ended since. */
 	running = others_running();
 	if (running)
 		busy = load->timer ? load->busy : scan_threads(running);
-	add_leased_cpus(manager, &leased);
+	add_leased_cpus(load, &leased);
 	id_set_subtract(&busy, &leased);
 	return busy;
 }

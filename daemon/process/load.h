@@ -1,16 +1,23 @@
 /* What programs without a lease use. No answer waits for a sample. */
 #pragma once
 
-#include "daemon/manager.h"
+#include "daemon/config/config.h"
+#include "daemon/lease/table.h"
 
-int load_new(Manager *manager, LoadMonitor **ret_load);
-void load_free(LoadMonitor *load);
+typedef struct HostLoad HostLoad;
 
-/* The CPUs that they keep busy. Call it in a turn of the ledger. */
-IdSet load_busy_cpus(LoadMonitor *load);
+int load_new(const Config *config, const Topology *topology, LeaseTable *table,
+	     HostLoad **ret_load);
+void load_free(HostLoad *load);
 
-/* The load of these CPUs in the present sample is a lease's. */
-void load_discount(LoadMonitor *load, const IdSet *cpus);
+/* Samples each second from now on. Until then, each question looks for running threads. */
+int load_start_sampling(HostLoad *load, sd_event *event);
+
+/* The CPUs that they keep busy. Call it in a transaction. */
+IdSet load_busy_cpus(HostLoad *load);
+
+/* The CPUs that a probe runs on now, whose load is no other program's. */
+void load_set_probe_cpus(HostLoad *load, const IdSet *cpus);
 
 /* Free memory, and clean cache that nobody maps, by node index. NULL for a simulated machine. */
 uint64_t *load_node_free(const Topology *topology);

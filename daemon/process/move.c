@@ -1,6 +1,5 @@
 #include "daemon/process/move.h"
 
-#include "daemon/allocate/monitor.h"
 #include "lib/clock.h"
 
 /* A job can outrun any number of passes, and others wait for the service meanwhile. */
@@ -9,7 +8,6 @@
 
 typedef struct Pass {
 	Move *move;
-	const Lease *job;
 	const Topology *topology;
 	Error *error;
 	IdSet *images; /* of `before.masks`; empty until needed */
@@ -22,14 +20,15 @@ typedef struct Pass {
 
 void move_clear(Move *move)
 {
+	lease_clear(&move->draft);
 	thread_masks_clear(&move->before);
 	tasks_clear(&move->tasks);
 	pid_list_clear(&move->skipped);
 }
 
-int move_survey(const Lease *job, Move *move)
+int move_survey(Move *move)
 {
-	int r = tasks_list(job, &move->tasks);
+	int r = tasks_list(move->job, &move->tasks);
 	IdSet cpus;
 
 	thread_masks_clear(&move->before);
@@ -74,7 +73,7 @@ static int refuse(Pass *pass, const Task *task, const IdSet *wanted, int code)
 	Move *move = pass->move;
 
 	move->refused++;
-	if (code == -EPERM && !(move->strict && task->tid == pass->job->process.pid))
+	if (code == -EPERM && !(move->strict && task->tid == move->job->process.pid))
 		return pid_list_has(&move->skipped, task->process.pid)
 			       ? 0
 			       : pid_list_add(&move->skipped, task->process.pid);
@@ -107,7 +106,9 @@ static int move_task(Pass *pass, const Task *task)
 		id_set_unite(&move->reach, &mask);
 		return 0;
 	}
-	r = task_check(task, pass->job->uid, &pass->folder) ?: affinity_set(task->tid, wanted);
+	r = task_check(task, move->job->uid, &pass->folder);
+	if (r >= 0)
+		r = affinity_set(task->tid, wanted);
 	/* None of the CPUs that it once had may be left. */
 	if (r == -EINVAL && move->restoring)
 		r = affinity_set(task->tid, &pass->topology->cpus);
@@ -129,9 +130,9 @@ static int move_task(Pass *pass, const Task *task)
 static int run_pass(Pass *pass)
 {
 	Move *move = pass->move;
-	bool listed = pass->number ? !pass->vanished && tasks_count(pass->job) == move->tasks.count
+	bool listed = pass->number ? !pass->vanished && tasks_count(move->job) == move->tasks.count
 				   : move->surveyed;
-	int r = listed ? 0 : tasks_list(pass->job, &move->tasks);
+	int r = listed ? 0 : tasks_list(move->job, &move->tasks);
 
 	move->refused = pass->newcomers = pass->vanished = 0;
 	move->reach = (IdSet){};
@@ -153,10 +154,11 @@ static bool is_stable(const Pass *pass)
 	return (pass->number ? pass->newcomers : move->moved) == 0;
 }
 
-int move_run(Manager *manager, Lease *job, Move *move, Error *error)
+int move_run(Move *move, const Topology *topology, int (*refresh)(Move *move, void *userdata),
+	     void *userdata, Error *error)
 {
 	_cleanup_(freep) IdSet *images = calloc(move->before.mask_count + 1, sizeof(IdSet));
-	Pass pass = { move, job, manager->topology, error, images };
+	Pass pass = { move, topology, error, images };
 	uint64_t deadline = now_usec() + TIME_LIMIT;
 	int r;
 
@@ -169,7 +171,7 @@ int move_run(Manager *manager, Lease *job, Move *move, Error *error)
 		if (r < 0 || is_stable(&pass) || pass.number == PASSES_MAX ||
 		    (pass.number && now_usec() > deadline))
 			return r;
-		r = keeper_take_census(manager->keeper, job->id[0] ? NULL : job);
+		r = refresh(move, userdata);
 		if (r < 0)
 			return r;
 	}

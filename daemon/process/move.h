@@ -1,13 +1,13 @@
 /* Sets the masks of all a job's threads, while more of them are being created. */
 #pragma once
 
-#include "daemon/manager.h"
 #include "daemon/process/remap.h"
 #include "daemon/process/tasks.h"
 #include "lib/proc.h"
 
-/* It holds no pointer into the ledger or the topology, so it can go on in a later turn. */
 typedef struct Move {
+	const Lease *job; /* to be set in each transaction: a lease of the table, or `draft` */
+	Lease draft;      /* for a job without a lease */
 	Remap remap;
 	ThreadMasks before;
 	bool surveyed;  /* and nothing has been moved since */
@@ -25,14 +25,13 @@ typedef struct Move {
 
 void move_clear(Move *move);
 
-/* These need a turn of the ledger. `job` may be a draft, without an id. */
-
-/* Fills in `before`, `tasks` and `reach`, from the processes of the last census. */
-int move_survey(const Lease *job, Move *move);
+/* Fills in `before`, `tasks` and `reach`, from the job's members. */
+int move_survey(Move *move);
 
 /*
- * Goes over the processes of the last census, and if that moved a thread, over those of a new one,
- * until no thread is left behind. Threads that the survey did not see are moved unless they are
- * inside `remap.to` already, so a move without a survey is a repair.
+ * Goes over the job's members, and if that moved a thread, has `refresh` find them anew, until no
+ * thread is left behind. Threads that the survey did not see are moved unless they are inside
+ * `remap.to` already, so a move without a survey is a repair.
  */
-int move_run(Manager *manager, Lease *job, Move *move, Error *error);
+int move_run(Move *move, const Topology *topology, int (*refresh)(Move *move, void *userdata),
+	     void *userdata, Error *error);

@@ -1,29 +1,47 @@
-/* After `sh -c 'server &'` no ancestry leads from the lease to the server. */
+#include "daemon/process/orphan.h"
+
 #include <fcntl.h>
 #include <limits.h>
-#include <sys/stat.h>
 
-#include "daemon/lease/table.h"
-#include "daemon/process/table.h"
+#include "daemon/process/rights.h"
 #include "lib/clock.h"
-#include "lib/proc.h"
 
 /* The lease's descriptor has a low number. */
 #define DESCRIPTORS_MAX 1024
 
-static bool is_candidate(const CensusEntry *entry, const Lease *lease)
+bool process_is_alive(ProcessId process)
 {
-	uint64_t tick = USEC_PER_SEC / sysconf(_SC_CLK_TCK);
+	ProcStat stat;
+	int r = process.pid > 0 ? proc_stat_read(process.pid, 0, &stat) : -ESRCH;
 
-	return lease->state == LEASE_RUNNING && !lease->foreign &&
-	       entry->id.start_time >= lease->created / tick;
+	/* In doubt, as without a free descriptor, it lives: a core must never go to two jobs. */
+	if (r < 0)
+		return r != -ESRCH;
+	return stat.start_time == process.start_time && !proc_stat_is_dead(&stat);
+}
+
+pid_t job_living_process(const Lease *lease)
+{
+	if (lease->foreign)
+		return 0;
+	if (process_is_alive(lease->process))
+		return lease->process.pid;
+	ARRAY_FOREACH(member, lease->members.items, lease->members.count)
+		if (!process_id_equal(*member, lease->process) && process_is_alive(*member))
+			return member->pid;
+	return 0;
+}
+
+static bool is_younger(ProcessId process, const Lease *lease)
+{
+	return lease_has_local_job(lease) && process.start_time >= lease->created / usec_per_tick();
 }
 
 /* Of nested leases, the youngest. Unlike stat(), readlink() never waits for a file system. */
-static Lease *find_held(DIR *descriptors, const CensusEntry *entry, const Leases *leases)
+static const Lease *find_held(DIR *descriptors, const Leases *leases)
 {
 	const struct dirent *item;
-	Lease *held = NULL;
+	const Lease *held = NULL;
 
 	for (int i = 0; i < DESCRIPTORS_MAX && (item = readdir(descriptors)); i++) {
 		char path[PATH_MAX] = "";
@@ -33,64 +51,106 @@ static Lease *find_held(DIR *descriptors, const CensusEntry *entry, const Leases
 		    !(name = strrchr(path, '/')))
 			continue;
 		LEASES_FOREACH(lease, leases)
-			if (streq(startswith(name + 1, lease->id) ?: "", ".hold") &&
-			    is_candidate(entry, lease) && (!held || lease->created > held->created))
-				held = lease;
+			if (streq(startswith(name + 1, lease->id) ?: "", ".hold"))
+				held = held && held->created > lease->created ? held : lease;
 	}
 	return held;
 }
 
-/* The rest of a pipeline is in the job's group too, and a later group may have its number. */
-static bool is_in_group_of(const Census *census, const CensusEntry *entry, const Lease *lease)
+void orphan_gather_clues(ProcessEntry *entry, const Leases *leases)
 {
-	const CensusEntry *leader = census_find(census, entry->group);
-	IdSet own;
-
-	return entry->group == lease->process.pid &&
-	       (!leader || process_id_equal(leader->id, lease->process)) &&
-	       affinity_get(entry->id.pid, &own) >= 0 &&
-	       id_set_contains(&lease->placement.cpus, &own);
-}
-
-/* It has the lease's mask, and not from the process that took it in. */
-static bool has_mask_of(const CensusEntry *entry, const Lease *lease)
-{
-	IdSet own, parents;
-
-	if (affinity_get(entry->id.pid, &own) < 0 || affinity_get(entry->parent, &parents) < 0 ||
-	    id_set_equal(&own, &parents) || !id_set_contains(&lease->placement.cpus, &own))
-		return false;
-	/* Others may be pinned there too, so it takes more unless the lease lacks its holder. */
-	return (lease->descendant_count == 0 && !process_is_alive(lease->process)) ||
-	       (entry->session != entry->id.pid && id_set_equal(&own, &lease->placement.cpus));
-}
-
-Lease *census_trace_orphan(const Census *census, const CensusEntry *entry, const Leases *leases)
-{
-	const CensusEntry *parent = census_find(census, entry->parent);
+	_cleanup_(words_clear) Words environment = {};
 	_cleanup_(closedirp) DIR *descriptors = NULL;
+	Clues *clues = &entry->clues;
+	const Lease *held = NULL;
+	pid_t pid = entry->id.pid;
 	bool possible = false;
-	Lease *found = NULL;
-	struct stat status;
 	char path[64];
 
-	if (!parent || (parent->id.pid != 1 && parent->session == entry->session))
-		return NULL;
 	LEASES_FOREACH(lease, leases)
-		possible |= is_candidate(entry, lease);
-	snprintf(path, sizeof(path), "/proc/%d", entry->id.pid);
-	if (!possible || entry->id.pid == getpid() || stat(path, &status) < 0)
-		return NULL;
-
-	/* The descriptor is proof, but the system service may not look at other users'. */
-	snprintf(path, sizeof(path), "/proc/%d/fd", entry->id.pid);
+		possible = possible || is_younger(entry->id, lease);
+	if (!possible || !entry->parent || pid == getpid() ||
+	    (entry->parent != 1 && getsid(entry->parent) == entry->session))
+		return;
+	/* The system service may look at no other user's descriptors. */
+	snprintf(path, sizeof(path), "/proc/%d/fd", pid);
 	descriptors = opendir(path);
-	if (descriptors && (found = find_held(descriptors, entry, leases)))
-		return found;
-	LEASES_FOREACH(lease, leases)
-		if (is_candidate(entry, lease) && lease->uid == status.st_uid &&
-		    (is_in_group_of(census, entry, lease) ||
-		     (!descriptors && has_mask_of(entry, lease))))
-			found = lease;
-	return found;
+	if (descriptors)
+		held = find_held(descriptors, leases);
+	*clues = (Clues){ .is_orphan = true, .uid = process_owner(pid) };
+	/* Reading a process's memory can wait for its file system, so no other user's is read. */
+	clues->is_closed = clues->uid != geteuid() || words_read(pid, "environ", &environment) < 0;
+	snprintf(clues->held, sizeof(clues->held), "%s", held ? held->id : "");
+	snprintf(clues->named, sizeof(clues->named), "%s",
+		 words_variable(&environment, "NUMAPIN_LEASE") ?: "");
+}
+
+/* Its mask is the lease's, and not from the process that took it in. Others may have that too. */
+static bool is_known_by_mask(const ProcessEntry *entry, const IdSet *mask, const Lease *lease)
+{
+	bool leads_session = entry->session == entry->id.pid, closed = entry->clues.is_closed;
+	IdSet parents;
+
+	if (affinity_get(entry->parent, &parents) < 0 || id_set_equal(mask, &parents))
+		return false;
+	/* Part of the CPUs will do only where something unknown keeps the lease alive. */
+	if (!id_set_equal(mask, &lease->placement.cpus))
+		return closed && lease->members.count == 0 && !job_living_process(lease);
+	if (closed && entry->fresh && !leads_session)
+		return true;
+	return (closed || !leads_session || entry->parent == 1) && !job_living_process(lease);
+}
+
+static bool belongs_to(const ProcessEntry *entry, const IdSet *mask, const Lease *lease)
+{
+	pid_t first = lease->process.pid;
+	ProcStat leader;
+
+	/* The rest of a pipeline is in the job's group too, but not on its CPUs. */
+	if (!id_set_contains(&lease->placement.cpus, mask))
+		return false;
+	if (streq(entry->clues.named, lease->id))
+		return true;
+	/* A later group or session may have the same number. */
+	if ((entry->group == first || entry->session == first) &&
+	    (proc_stat_read(first, 0, &leader) < 0 ||
+	     leader.start_time == lease->process.start_time))
+		return true;
+	return is_known_by_mask(entry, mask, lease);
+}
+
+const Lease *orphan_find_lease(const ProcessEntry *entry, const Leases *leases)
+{
+	const Lease *held = leases_find(leases, entry->clues.held);
+	bool has_mask = false;
+	IdSet mask;
+
+	if (held && is_younger(entry->id, held))
+		return held;
+	for (size_t i = leases->count; entry->clues.is_orphan && i-- > 0;) {
+		const Lease *lease = leases->items[i];
+
+		if (lease->uid != entry->clues.uid || !is_younger(entry->id, lease))
+			continue;
+		has_mask = has_mask || affinity_get(entry->id.pid, &mask) >= 0;
+		if (has_mask && belongs_to(entry, &mask, lease))
+			return lease;
+	}
+	return NULL;
+}
+
+bool orphan_may_exist(const Lease *lease)
+{
+	_cleanup_(pid_list_clear) PidList all = {};
+	ProcStat stat;
+	IdSet mask;
+
+	(void)proc_list_all(&all);
+	ARRAY_FOREACH(pid, all.pids, all.count)
+		if (*pid != getpid() && affinity_get(*pid, &mask) >= 0 &&
+		    id_set_contains(&lease->placement.cpus, &mask) &&
+		    proc_stat_read(*pid, 0, &stat) >= 0 && !proc_stat_is_dead(&stat) &&
+		    is_younger((ProcessId){ *pid, stat.start_time }, lease))
+			return true;
+	return false;
 }

@@ -2,188 +2,111 @@
 
 #include <limits.h>
 
+#include "daemon/process/orphan.h"
+#include "lib/clock.h"
 #include "lib/parse.h"
-#include "lib/proc.h"
 
-void census_clear(Census *census)
+static void abandon_scan(ProcessTable *table)
 {
-	free(census->entries);
-	*census = (Census){};
+	closedirp(&table->scan);
+	free(table->next.items);
+	*table = (ProcessTable){ table->entries, table->scanned_at };
 }
 
-static int by_pid(const void *a, const void *b)
+void process_table_clear(ProcessTable *table)
 {
-	return ((const CensusEntry *)a)->id.pid - ((const CensusEntry *)b)->id.pid;
+	abandon_scan(table);
+	free(table->entries.items);
+	*table = (ProcessTable){};
 }
 
-CensusEntry *census_find(const Census *census, pid_t pid)
+static int by_pid(const void *pid, const void *entry)
 {
-	return census->count ? bsearch(&(CensusEntry){ .id.pid = pid }, census->entries,
-				       census->count, sizeof(CensusEntry), by_pid)
-			     : NULL;
+	return *(const pid_t *)pid - ((const ProcessEntry *)entry)->id.pid;
 }
 
-static int read_entry(const Census *census, pid_t pid, ino_t inode, CensusEntry *ret_entry)
+static ProcessEntry *find(const ProcessEntries *entries, pid_t pid)
 {
-	const CensusEntry *known = census_find(census, pid);
+	return entries->count
+		       ? bsearch(&pid, entries->items, entries->count, sizeof(ProcessEntry), by_pid)
+		       : NULL;
+}
+
+ProcessEntry *process_table_find(const ProcessTable *table, pid_t pid)
+{
+	return find(&table->entries, pid);
+}
+
+/* The scan has yet to reach a parent with a higher pid, so the last one speaks for that. */
+static bool has_lost_parent(const ProcessTable *table, const ProcessEntry *entry)
+{
+	return entry->parent &&
+	       !find(entry->parent < entry->id.pid ? &table->next : &table->entries, entry->parent);
+}
+
+static int read_entry(const ProcessTable *table, const Leases *leases, pid_t pid, ino_t inode,
+		      ProcessEntry *ret_entry)
+{
+	const ProcessEntry *known = process_table_find(table, pid);
 	ProcStat stat;
 	int r;
 
-	if (known && known->inode == inode) {
+	if (known && known->inode == inode && !has_lost_parent(table, known)) {
 		*ret_entry = *known;
 		return 0;
 	}
 	r = proc_stat_read(pid, 0, &stat);
 	if (r < 0)
 		return r;
-	*ret_entry = (CensusEntry){
+	*ret_entry = (ProcessEntry){
 		.id = { pid, stat.start_time },
 		.parent = stat.parent,
 		.group = stat.group,
 		.session = stat.session,
 		.inode = inode,
-		.fresh = true,
+		.fresh = !known || known->id.start_time != stat.start_time || known->fresh,
 	};
+	snprintf(ret_entry->name, sizeof(ret_entry->name), "%s", stat.name);
+	orphan_gather_clues(ret_entry, leases);
 	return 0;
 }
 
 /* The kernel lists /proc in the order of the pids. */
-int census_refresh(Census *census)
+int process_table_scan(ProcessTable *table, const Leases *leases, uint64_t deadline)
 {
-	_cleanup_(closedirp) DIR *directory = opendir("/proc");
-	_cleanup_(census_clear) Census next = {};
+	ProcessEntries *next = &table->next;
 
-	if (!directory)
+	if (!table->scan && !(table->scan = opendir("/proc")))
 		return -errno;
-	for (const struct dirent *item; (item = readdir(directory));) {
+	for (const struct dirent *item; (item = readdir(table->scan));) {
 		unsigned pid;
-		int r;
+		int r = -ENOMEM;
 
 		if (parse_unsigned(item->d_name, 1, INT_MAX, &pid) < 0)
 			continue;
-		if (!ARRAY_GROW(next.entries, next.count))
-			return -ENOMEM;
-		r = read_entry(census, (pid_t)pid, item->d_ino, &next.entries[next.count]);
-		/* A census with holes would make leases forget descendants that live. */
-		if (r == -EMFILE || r == -ENFILE || r == -ENOMEM)
+		if (ARRAY_GROW(next->items, next->count))
+			r = read_entry(table, leases, (pid_t)pid, item->d_ino,
+				       &next->items[next->count]);
+		/* A table with holes would make leases forget members that live. */
+		if (r == -EMFILE || r == -ENFILE || r == -ENOMEM) {
+			abandon_scan(table);
 			return r;
-		next.count += r >= 0;
+		}
+		next->count += r >= 0;
+		if (now_usec() > deadline)
+			return -EAGAIN;
 	}
-	census_clear(census);
-	*census = next;
-	next = (Census){};
+	free(table->entries.items);
+	table->entries = *next;
+	table->scanned_at = now_usec();
+	*next = (ProcessEntries){};
+	abandon_scan(table);
 	return 0;
 }
 
-static bool is_followed(const Lease *lease)
+int process_table_refresh(ProcessTable *table, const Leases *leases)
 {
-	return lease->state == LEASE_RUNNING && !lease->foreign;
-}
+	int r = table->scan ? process_table_scan(table, leases, UINT64_MAX) : 0;
 
-static void claim(const Census *census, ProcessId process, Lease *lease)
-{
-	CensusEntry *entry = census_find(census, process.pid);
-
-	if (entry && entry->id.start_time == process.start_time)
-		entry->owner = lease;
-}
-
-static void claim_descendants(const Census *census, Lease *lease)
-{
-	ARRAY_FOREACH(descendant, lease->descendants, lease->descendant_count)
-		claim(census, *descendant, lease);
-}
-
-/* Children mostly follow their parents, so this takes two rounds, and more after pids wrap. */
-static void inherit(const Census *census)
-{
-	pid_t self = getpid();
-
-	for (bool changed = true; changed;) {
-		changed = false;
-		ARRAY_FOREACH(entry, census->entries, census->count) {
-			const CensusEntry *parent =
-				entry->owner ? NULL : census_find(census, entry->parent);
-
-			/* An embedded daemon may well descend from the job that it moves. */
-			if (!parent || !parent->owner || entry->id.pid == self ||
-			    parent->id.start_time > entry->id.start_time)
-				continue;
-			entry->owner = parent->owner;
-			changed = true;
-		}
-	}
-}
-
-static bool claim_orphans(const Census *census, const Leases *leases)
-{
-	bool found = false;
-
-	ARRAY_FOREACH(entry, census->entries, census->count) {
-		if (entry->fresh && !entry->owner) {
-			entry->owner = census_trace_orphan(census, entry, leases);
-			found |= entry->owner != NULL;
-		}
-		entry->fresh = false;
-	}
-	return found;
-}
-
-static int collect(const Census *census, Lease *lease)
-{
-	_cleanup_(freep) ProcessId *found = NULL;
-	size_t count = 0;
-	bool seen = false;
-
-	lease->care.root_is_elsewhere = true;
-	ARRAY_FOREACH(entry, census->entries, census->count) {
-		if (entry->owner != lease)
-			continue;
-		seen = true;
-		if (process_id_equal(entry->id, lease->process)) {
-			lease->care.root_is_elsewhere = false;
-			continue;
-		}
-		if (!ARRAY_GROW(found, count))
-			return -ENOMEM;
-		lease->care.unsaved |= count >= lease->descendant_count ||
-				       !process_id_equal(entry->id, lease->descendants[count]);
-		found[count++] = entry->id;
-	}
-	lease->care.unsaved |= count != lease->descendant_count;
-	/* Something holds it, so the next assignment has another look at the orphans. */
-	if (!seen && !lease->care.unseen)
-		ARRAY_FOREACH(entry, census->entries, census->count)
-			entry->fresh = true;
-	lease->care.unseen = !seen;
-	free(lease->descendants);
-	lease->descendants = TAKE_PTR(found);
-	lease->descendant_count = count;
-	return 0;
-}
-
-int census_assign(Census *census, const Leases *leases, Lease *draft)
-{
-	int r = 0;
-
-	ARRAY_FOREACH(entry, census->entries, census->count)
-		entry->owner = NULL;
-	if (draft)
-		claim_descendants(census, draft);
-	LEASES_FOREACH(lease, leases)
-		if (is_followed(lease))
-			claim_descendants(census, lease);
-	LEASES_FOREACH(lease, leases)
-		if (is_followed(lease))
-			claim(census, lease->process, lease);
-	if (draft)
-		claim(census, draft->process, draft);
-	inherit(census);
-	if (claim_orphans(census, leases))
-		inherit(census);
-
-	LEASES_FOREACH(lease, leases)
-		if (r >= 0 && is_followed(lease))
-			r = collect(census, lease);
-	return r >= 0 && draft ? collect(census, draft) : r;
+	return r < 0 ? r : process_table_scan(table, leases, UINT64_MAX);
 }

@@ -1,35 +1,29 @@
-/* The host's processes, and which lease each belongs to. */
+/* The host's processes. Each is read once, so that keeping the table up to date is cheap. */
 #pragma once
 
-#include "daemon/model/lease.h"
+#include "daemon/process/orphan.h"
 
-typedef struct CensusEntry {
-	ProcessId id;
-	pid_t parent, group, session; /* as first seen */
-	ino_t inode;                  /* of its folder in /proc: another one means a reused pid */
-	bool fresh;                   /* no assignment has seen it yet */
-	Lease *owner;                 /* valid only inside census_assign() */
-} CensusEntry;
+typedef struct ProcessEntries {
+	ProcessEntry *items; /* by pid */
+	size_t count;
+} ProcessEntries;
 
 /* Zeroed, it is empty. */
-typedef struct Census {
-	CensusEntry *entries; /* by pid */
-	size_t count;
-} Census;
+typedef struct ProcessTable {
+	ProcessEntries entries;
+	uint64_t scanned_at; /* when the last scan ended; 0 before the first */
+	DIR *scan;           /* under way */
+	ProcessEntries next; /* what that has found */
+} ProcessTable;
 
-void census_clear(Census *census);
-
-/* Lists /proc, and reads only the processes that are new. */
-int census_refresh(Census *census);
-
-CensusEntry *census_find(const Census *census, pid_t pid);
+void process_table_clear(ProcessTable *table);
 
 /*
- * Brings the descendants of every running lease up to date, and sets `unsaved` where they changed.
- * A process belongs to one lease: the youngest that was taken for it, else the one that it was seen
- * in before, else its parent's. `draft`, which may be NULL, is a lease that is not in the ledger.
+ * Starts a scan of /proc, or goes on with one. Returns -EAGAIN once `deadline` has passed. Clues
+ * are gathered only for processes that started after one of the running `leases`.
  */
-int census_assign(Census *census, const Leases *leases, Lease *draft);
+int process_table_scan(ProcessTable *table, const Leases *leases, uint64_t deadline);
+/* A whole scan that starts now. */
+int process_table_refresh(ProcessTable *table, const Leases *leases);
 
-/* The lease of a process whose parent exited before it was seen, or NULL. */
-Lease *census_trace_orphan(const Census *census, const CensusEntry *entry, const Leases *leases);
+ProcessEntry *process_table_find(const ProcessTable *table, pid_t pid);

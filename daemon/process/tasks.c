@@ -2,7 +2,7 @@
 
 #include <sys/stat.h>
 
-#include "daemon/api/peer.h"
+#include "daemon/process/rights.h"
 
 void tasks_clear(Tasks *tasks)
 {
@@ -59,12 +59,11 @@ static int list_process(ProcessId process, Tasks *tasks)
 
 int tasks_list(const Lease *lease, Tasks *tasks)
 {
-	int r;
+	int r = 0;
 
 	tasks_clear(tasks);
-	r = lease->care.root_is_elsewhere ? 0 : list_process(lease->process, tasks);
-	for (size_t i = 0; r >= 0 && i < lease->descendant_count; i++)
-		r = list_process(lease->descendants[i], tasks);
+	for (size_t i = 0; r >= 0 && i < lease->members.count; i++)
+		r = list_process(lease->members.items[i], tasks);
 	return r;
 }
 
@@ -80,10 +79,10 @@ static size_t count_threads(pid_t pid)
 
 size_t tasks_count(const Lease *lease)
 {
-	size_t count = lease->care.root_is_elsewhere ? 0 : count_threads(lease->process.pid);
+	size_t count = 0;
 
-	ARRAY_FOREACH(descendant, lease->descendants, lease->descendant_count)
-		count += count_threads(descendant->pid);
+	ARRAY_FOREACH(member, lease->members.items, lease->members.count)
+		count += count_threads(member->pid);
 	return count;
 }
 

@@ -13,8 +13,6 @@ typedef struct Schema {
 	int version;
 } Schema;
 
-extern const Schema current_schema;
-
 typedef struct Database {
 	const char *directory;
 	const Schema *schema;

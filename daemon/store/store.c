@@ -4,6 +4,19 @@
 /* Callers who hang up escape the limit on connections, so past this their work is dropped. */
 #define BACKLOG_MAX 64
 
+/* Every launch without the service parses this, so it is kept short. */
+static const char *const steps[] = {
+	"CREATE TABLE records (fingerprint, workload, shape, dtype, cores, threads, instances,"
+	" core_kind, nodes, checked_node, cpus, budget_cores, status, detail, implementation,"
+	" gflops, median_us, spread, create_us, parallel_us, measured_at, kernel, onednn,"
+	" PRIMARY KEY (fingerprint, workload, shape, dtype, cores, threads, instances, core_kind,"
+	" nodes, checked_node)) WITHOUT ROWID;"
+	"CREATE TABLE profiles (uid, name, fingerprint, command_key, program_key, body,"
+	" PRIMARY KEY (uid, name, fingerprint));",
+};
+
+static const Schema current_schema = { steps, ELEMENTSOF(steps) };
+
 static int load(sqlite3 *db, void *userdata)
 {
 	Store *store = userdata;

@@ -70,6 +70,12 @@ int topology_load(const char *source, Topology **ret_topology, Error *error);
 void topology_free(Topology *topology);
 DEFINE_CLEANUP(Topology *, topology_free)
 
+/* A budget's CPUs, of which none means all. */
+static inline const IdSet *topology_cpus_or_all(const Topology *topology, const IdSet *cpus)
+{
+	return id_set_is_empty(cpus) ? &topology->cpus : cpus;
+}
+
 /* The cores that have any of the CPUs. */
 IdSet topology_cores_of(const Topology *topology, const IdSet *cpus);
 

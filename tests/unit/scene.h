@@ -19,7 +19,7 @@ typedef struct Scene {
 static inline void scene_free(Scene *scene)
 {
 	LEASES_FOREACH(lease, &scene->leases)
-		free(lease);
+		lease_free(lease);
 	free(scene->leases.items);
 	plan_clear(&scene->plan);
 	records_clear(&scene->records);
@@ -42,7 +42,6 @@ static inline Scene *scene_new(const char *source)
 		.leases = &scene->leases,
 		.tolerance = 0.05,
 		.current_cpu = -1,
-		.may_shrink = true,
 	};
 	return scene;
 }
@@ -68,19 +67,16 @@ static inline int scene_plan(Scene *scene, const char *options)
 
 static inline void scene_commit(Scene *scene)
 {
-	ARRAY_FOREACH(shrink, scene->plan.shrinks, scene->plan.shrink_count) {
-		Placement *placement = &shrink->lease->placement;
-
-		placement->cores = shrink->cores;
-		placement->cpus =
-			topology_cpus_of(scene->topology, &shrink->cores, &placement->cpus, true);
-	}
-	ARRAY_FOREACH(placement, scene->plan.placements, scene->plan.placement_count) {
+	ARRAY_FOREACH(shrink, scene->plan.shrinks, scene->plan.shrink_count)
+		((Lease *)shrink->lease)->placement = shrink->placement;
+	for (size_t i = 0; i < scene->plan.placement_count; i++) {
 		Lease *lease = calloc(1, sizeof(*lease));
 
 		assert_non_null(lease);
 		assert_in_range(scene->leases.count, 0, SCENE_LEASES_MAX - 1);
-		*lease = (Lease){ .uid = scene->input.uid, .placement = *placement };
+		lease->uid = scene->input.uid;
+		plan_apply(&scene->plan, i, lease);
+		assert_int_equal(process_ids_add(&lease->members, (ProcessId){ 1 }), 0);
 		snprintf(lease->id, sizeof(lease->id), "%u", ++scene->serial);
 		scene->leases.items[scene->leases.count++] = lease;
 	}
@@ -97,6 +93,6 @@ static inline const Placement *scene_take(Scene *scene, const char *options)
 
 static inline void scene_release(Scene *scene, size_t index)
 {
-	free(scene->leases.items[index]);
+	lease_free(scene->leases.items[index]);
 	scene->leases.items[index] = scene->leases.items[--scene->leases.count];
 }

@@ -61,12 +61,12 @@ static void test_every_setting_reaches_its_member(void **state)
 	assert_int_equal(config.defaults.mem_policy, MEM_POLICY_BIND);
 	assert_int_equal(config.probe_time_limit, 1500 * USEC_PER_MSEC);
 	assert_string_equal(config.admin_group, "Wheel");
-	assert_int_equal(config.max_cores, 28);
-	assert_int_equal(config.max_connections, 3);
-	assert_int_equal(config.max_waiting, 0);
-	assert_int_equal(config.max_leases, 5);
-	assert_int_equal(config.max_reservation_time, 5400 * USEC_PER_SEC);
-	assert_int_equal(config.probe_interval, 0);
+	assert_int_equal(config.limits.max_cores, 28);
+	assert_int_equal(config.limits.max_connections, 3);
+	assert_int_equal(config.limits.max_waiting, 0);
+	assert_int_equal(config.limits.max_leases, 5);
+	assert_int_equal(config.limits.max_reservation_time, 5400 * USEC_PER_SEC);
+	assert_int_equal(config.limits.probe_interval, 0);
 	assert_int_equal(config.pool_count, 2);
 	assert_string_equal(config.pools[0].users, "Alice @serving 7");
 	assert_true(config.pools[0].request.smt);
@@ -149,14 +149,14 @@ static void test_a_mistake_gets_its_line_and_cause(void **state)
 	};
 
 	ARRAY_FOREACH(row, cases, ELEMENTSOF(cases)) {
-		Config config = { .max_cores = 77 };
+		Config config = { .limits.max_cores = 77 };
 		Error error = {};
 
 		assert_int_equal(load_bytes((*row)[0], strlen((*row)[0]), &config, &error),
 				 -EINVAL);
 		assert_contains(error.message, "/proc/self/fd/");
 		assert_contains(error.message, (*row)[1]);
-		assert_int_equal(config.max_cores, 77);
+		assert_int_equal(config.limits.max_cores, 77);
 	}
 }
 

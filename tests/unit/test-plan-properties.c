@@ -127,10 +127,10 @@ static void check_granted(Run *run)
 	}
 	CHECK(run, held <= limit);
 	ARRAY_FOREACH(shrink, scene->plan.shrinks, scene->plan.shrink_count)
-		CHECK(run,
-		      shrink->lease->placement.kind == LEASE_ELASTIC &&
-			      !id_set_is_empty(&shrink->cores) &&
-			      id_set_contains(&shrink->lease->placement.cores, &shrink->cores));
+		CHECK(run, shrink->lease->placement.kind == LEASE_ELASTIC &&
+				   !id_set_is_empty(&shrink->placement.cores) &&
+				   id_set_contains(&shrink->lease->placement.cores,
+						   &shrink->placement.cores));
 }
 
 /* Free cores of the budget, and all but one of each elastic lease's. */

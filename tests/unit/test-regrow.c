@@ -5,7 +5,8 @@
 
 typedef struct Host {
 	Topology *topology;
-	Lease leases[LEASES_MAX], *items[LEASES_MAX];
+	Lease leases[LEASES_MAX];
+	const Lease *items[LEASES_MAX];
 	Grower growers[LEASES_MAX];
 	size_t count;
 	RegrowInput input;
@@ -29,8 +30,9 @@ static int host_free(void **state)
 
 static Lease *add(Host *host, LeaseKind kind, const char *cpus, unsigned max_cores)
 {
-	Lease *lease = host->items[host->count] = &host->leases[host->count];
+	Lease *lease = &host->leases[host->count];
 
+	host->items[host->count] = lease;
 	*lease = (Lease){ .uid = 1000, .max_cores = max_cores, .placement = { kind } };
 	snprintf(lease->id, sizeof(lease->id), "%c", (int)('a' + host->count++));
 	lease->placement.cores = lease->placement.cpus = set_of(cpus);
@@ -88,6 +90,8 @@ static void test_limits_hold(void **state)
 	add(host, LEASE_FIRM, "8", 1);
 	host->input.user_limit = 3;
 	assert_string_equal(regrow(host), "0,3");
+	lease->exempt = true;
+	assert_string_equal(regrow(host), "0,3-5");
 }
 
 static void test_a_nested_lease_grows_inside_its_parent(void **state)

@@ -1,0 +1,109 @@
+#include "daemon/allocate/allocator.h"
+
+#include "lib/text.h"
+
+void placement_request_clear(PlacementRequest *wanted)
+{
+	records_clear(&wanted->records);
+	profile_match_clear(&wanted->profile);
+}
+
+bool placement_request_has_key_of(const PlacementRequest *wanted, const Lease *lease)
+{
+	return wanted->key[0] && lease->uid == wanted->uid && streq(lease->key, wanted->key);
+}
+
+Lease placement_request_draft(const PlacementRequest *wanted, LeaseState state)
+{
+	Lease draft = { .state = state,
+			.uid = wanted->uid,
+			.exempt = wanted->exempt,
+			.budget = wanted->budget };
+
+	strcpy(draft.name, wanted->name);
+	strcpy(draft.key, wanted->key);
+	return draft;
+}
+
+PlanInput allocator_input(const Allocator *allocator, const PlacementRequest *wanted)
+{
+	return (PlanInput){
+		.topology = allocator->topology,
+		.records =
+			wanted->records.count ? &wanted->records : store_records(allocator->store),
+		.leases = lease_table_leases(allocator->table),
+		.reserved_cpus = allocator->config->reserved_cpus,
+		.tolerance = allocator->config->tie_tolerance,
+		.request = wanted->request,
+		.budget = wanted->budget,
+		.profile = wanted->profile.shape.cores ? &wanted->profile.shape : NULL,
+		.uid = wanted->uid,
+		.user_limit = config_limits(allocator->config, wanted->exempt)->max_cores,
+		.parent = lease_table_find(allocator->table, wanted->parent),
+		.preferred_nodes = wanted->preferred_nodes,
+		.current_cpu = wanted->current_cpu,
+		.ranks = wanted->ranks,
+		.inherited_threads = wanted->inherited_threads,
+		.count_jobs = wanted->count_jobs,
+		.share_if_full = wanted->if_full == IF_FULL_SHARE,
+		.always_firm = wanted->always_firm,
+	};
+}
+
+int allocator_plan(Allocator *allocator, const PlacementRequest *wanted, Plan *ret_plan,
+		   Error *error)
+{
+	_cleanup_(freep) uint64_t *node_free =
+		wanted->request.memory ? load_node_free(allocator->topology) : NULL;
+	PlanInput input = allocator_input(allocator, wanted);
+	unsigned instances = wanted->request.instances;
+
+	/* Planning thousands of instances would keep every other caller waiting. */
+	if (instances > config_limits(allocator->config, wanted->exempt)->max_leases)
+		return allocator_check_leases_left(allocator, &(Lease){ .uid = wanted->uid },
+						   instances, error);
+	input.busy_cpus = load_busy_cpus(allocator->load);
+	input.node_free = node_free;
+	return plan_place(&input, ret_plan, error);
+}
+
+unsigned allocator_leases_left(const Allocator *allocator, const Lease *draft)
+{
+	const Limits *limits = config_limits(allocator->config, draft->exempt);
+	bool ticket = draft->state == LEASE_WAITING;
+	unsigned most = ticket ? limits->max_waiting : limits->max_leases;
+
+	return most -
+	       MIN(leases_count_of_user(lease_table_leases(allocator->table), draft->uid, ticket),
+		   most);
+}
+
+int allocator_check_leases_left(const Allocator *allocator, const Lease *draft, size_t count,
+				Error *error)
+{
+	const Limits *limits = config_limits(allocator->config, draft->exempt);
+
+	if (count <= allocator_leases_left(allocator, draft))
+		return 0;
+	if (draft->state == LEASE_WAITING) {
+		error_format(error, "a user may have %u request%s waiting at most",
+			     limits->max_waiting, plural(limits->max_waiting));
+		error_hint(error, "try again later, or have max-waiting raised in numapind.conf");
+	} else {
+		error_format(error, "a user may hold %u leases at most", limits->max_leases);
+		error_hint(error, "end a job, or have max-leases raised in numapind.conf");
+	}
+	return -EDQUOT;
+}
+
+Budget allocator_job_cpuset(const Allocator *allocator, const Lease *lease)
+{
+	pid_t pid = lease->state == LEASE_RUNNING ? job_living_process(lease) : 0;
+	Budget budget = lease->budget;
+
+	if (pid)
+		(void)budget_of_process(pid, &budget);
+	budget.cpus = *topology_cpus_or_all(allocator->topology, &budget.cpus);
+	id_set_intersect(&budget.cpus, &allocator->topology->cpus);
+	return budget;
+}

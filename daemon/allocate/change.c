@@ -1,0 +1,323 @@
+#include "daemon/allocate/change.h"
+
+#include "daemon/base/log.h"
+#include "daemon/lease/write.h"
+#include "daemon/process/members.h"
+#include "lib/clock.h"
+
+/* For a clone() that had copied the old mask to finish. */
+#define CLONE_TIME (2 * USEC_PER_MSEC)
+
+/* One lease that is stored already, and of which no subscriber has heard yet. */
+typedef struct Step {
+	const Lease *lease;
+	Lease before; /* without an id where the lease is new */
+	const char *why;
+	bool requested;
+	bool dragged; /* its threads were moved after it was stored */
+} Step;
+
+typedef struct Change {
+	Allocator *allocator;
+	Move *move; /* once it has begun */
+	Step *steps;
+	size_t step_count;
+	bool has_members; /* they have been found anew */
+} Change;
+
+int allocator_assign_members(Allocator *allocator, Lease *draft)
+{
+	const Leases *leases = lease_table_leases(allocator->table);
+
+	members_assign(&allocator->processes, leases, draft);
+	LEASES_FOREACH(lease, leases) {
+		_cleanup_(process_ids_clear) ProcessIds members = {};
+
+		if (!lease_has_local_job(lease))
+			continue;
+		if (members_list(&allocator->processes, lease, &members) < 0)
+			return -ENOMEM;
+		lease_table_set_members(allocator->table, lease, &members);
+	}
+	if (!draft)
+		return 0;
+	process_ids_clear(&draft->members);
+	return members_list(&allocator->processes, draft, &draft->members);
+}
+
+int allocator_find_members(Allocator *allocator, Lease *draft)
+{
+	int r = process_table_refresh(&allocator->processes, lease_table_leases(allocator->table));
+
+	return r < 0 ? r : allocator_assign_members(allocator, draft);
+}
+
+static int refresh_job(Move *move, void *allocator)
+{
+	return allocator_find_members(allocator, move->job == &move->draft ? &move->draft : NULL);
+}
+
+int allocator_move_threads(Allocator *allocator, Move *move, Error *error)
+{
+	return move_run(move, allocator->topology, refresh_job, allocator, error);
+}
+
+int allocator_survey(const Allocator *allocator, Move *move, const IdSet *cpus)
+{
+	Budget cpuset = allocator_job_cpuset(allocator, move->job);
+
+	/* A thread with all that the cpuset leaves of them has not pinned itself. */
+	move->remap = (Remap){ .from = *cpus };
+	id_set_narrow(&move->remap.from, &cpuset.cpus);
+	return move_survey(move);
+}
+
+/* Makes the threads follow a lease that has changed. What fails is the monitor's to repair. */
+static void drag_threads(Allocator *allocator, const Lease *lease, const IdSet *from)
+{
+	_cleanup_(move_clear) Move move = { .job = lease };
+	int r;
+
+	r = allocator_survey(allocator, &move, from);
+	move.remap.to = lease->placement.cpus;
+	if (r >= 0)
+		r = allocator_move_threads(allocator, &move, NULL);
+	if (r >= 0 && !allocator->monitored) {
+		usleep(CLONE_TIME);
+		r = refresh_job(&move, allocator);
+		if (r >= 0)
+			r = allocator_move_threads(allocator, &move, NULL);
+	}
+	if (r < 0)
+		log_message(LOG_ERR, "cannot move the threads of lease %s: %s", lease->id,
+			    strerror(-r));
+}
+
+static void step_undo(Allocator *allocator, const Step *step)
+{
+	_cleanup_(lease_clear) Lease undone = {};
+	Lease before = step->before;
+
+	if (!before.id[0]) {
+		lease_table_remove(allocator->table, step->lease, NULL);
+		return;
+	}
+	if (step->dragged)
+		before.members = step->lease->members;
+	if (lease_table_replace(allocator->table, step->lease, &before, &undone, NULL) >= 0 &&
+	    step->dragged)
+		drag_threads(allocator, step->lease, &undone.placement.cpus);
+}
+
+static void change_clear(Change *change)
+{
+	lease_table_end_batch(change->allocator->table);
+	ARRAY_FOREACH(step, change->steps, change->step_count)
+		lease_clear(&step->before);
+	free(change->steps);
+}
+
+/* Tells the subscribers, or after a failure undoes every step. Returns `r`. */
+static int change_finish(Change *change, int r, Error *error)
+{
+	Move *move = change->move;
+
+	if (move)
+		move->strict = false;
+	ARRAY_FOREACH(step, change->steps, r >= 0 ? change->step_count : 0) {
+		const Lease *before = step->before.id[0] ? &step->before : NULL;
+
+		lease_table_announce(change->allocator->table,
+				     &(LeaseChange){ before ? LEASE_CHANGED : LEASE_ADDED,
+						     step->lease, before, step->why,
+						     step->requested });
+	}
+	for (size_t i = change->step_count; r < 0 && i-- > 0;)
+		step_undo(change->allocator, &change->steps[i]);
+	if (r < 0 && move) {
+		move->restoring = true;
+		(void)allocator_move_threads(change->allocator, move, NULL);
+		if (!error->hint[0])
+			error_hint(error, "the job is as it was");
+	}
+	change_clear(change);
+	return r;
+}
+
+/* With `lease` NULL it adds one. The members are those of `job`, which may be `lease`. */
+static int change_store(Change *change, const Lease *lease, const Lease *next, const Lease *job,
+			const char *why, Error *error)
+{
+	LeaseTable *table = change->allocator->table;
+	Lease value = *next;
+	Step *step;
+	int r;
+
+	if (!ARRAY_GROW(change->steps, change->step_count))
+		return -ENOMEM;
+	step = &change->steps[change->step_count];
+	*step = (Step){ lease, .why = why };
+	value.members =
+		job ? job->members : (ProcessIds){ &value.process, value.state == LEASE_RUNNING };
+	r = lease ? lease_table_replace(table, lease, &value, &step->before, error)
+		  : lease_table_add(table, &value, &step->lease, error);
+	change->step_count += r >= 0;
+	return r;
+}
+
+static int change_drag(Change *change, const Lease *lease, const Lease *next, const char *why,
+		       Error *error)
+{
+	Step *step;
+	int r = 0;
+
+	/* Beforehand, since an orphan may be known only by the mask that it has. */
+	if (lease_has_local_job(lease) && !change->has_members) {
+		r = allocator_find_members(change->allocator, NULL);
+		change->has_members = true;
+	}
+	if (r < 0)
+		return error_set(error, -EIO, "cannot read /proc: %s", strerror(-r));
+	r = change_store(change, lease, next, lease, why, error);
+	if (r < 0)
+		return r;
+	step = &change->steps[change->step_count - 1];
+	step->dragged = lease_has_local_job(lease);
+	if (step->dragged)
+		drag_threads(change->allocator, lease, &step->before.placement.cpus);
+	return 0;
+}
+
+/* A re-pin comes first, since it is the likeliest step to fail, and then disturbs no neighbour. */
+static int change_begin(Change *change, const Plan *plan, Move *move, const IdSet *cpus,
+			Error *error)
+{
+	int r = 0;
+
+	if (move) {
+		change->move = move;
+		move->remap.to = *cpus;
+		move->strict = true;
+		r = allocator_move_threads(change->allocator, move, error);
+	}
+	for (size_t i = 0; r >= 0 && plan && i < plan->shrink_count; i++) {
+		Lease next = *plan->shrinks[i].lease;
+
+		next.placement = plan->shrinks[i].placement;
+		r = change_drag(change, plan->shrinks[i].lease, &next, "shrunk", error);
+	}
+	return r;
+}
+
+/* Inside the transaction, so that the job cannot undo a shrink that comes right after it. */
+static bool pin_new_job(const Lease *lease)
+{
+	return lease->state == LEASE_RUNNING &&
+	       affinity_set(lease->process.pid, &lease->placement.cpus) >= 0;
+}
+
+int allocator_grant(Allocator *allocator, const Plan *plan, const Lease *draft, Move *move,
+		    Leases *granted, Error *error)
+{
+	Change change = { allocator };
+	Lease next = *draft;
+	int r;
+
+	r = allocator_check_leases_left(allocator, draft, plan->placement_count, error);
+	if (r >= 0)
+		r = change_begin(&change, plan, move, &plan->placements[0].cpus, error);
+	if (r >= 0 && plan->placement_count > 1)
+		lease_table_begin_batch(allocator->table);
+	next.instances = plan->placement_count;
+	for (next.instance = 0; r >= 0 && next.instance < next.instances; next.instance++) {
+		plan_apply(plan, next.instance, &next);
+		r = change_store(&change, NULL, &next, move ? move->job : NULL, "granted", error);
+		if (r >= 0)
+			r = leases_add(granted, change.steps[change.step_count - 1].lease);
+	}
+	r = change_finish(&change, r, error);
+	return r < 0 ? r : !move && pin_new_job(granted->items[0]);
+}
+
+/* `heir` is a lease's id, or empty. */
+static void pass_children_on(Allocator *allocator, const Lease *lease, const char *heir,
+			     bool shared, const char *why)
+{
+	LEASES_FOREACH(child, lease_table_leases(allocator->table))
+		if (lease_is_child_of(child, lease) && !streq(child->id, heir)) {
+			Lease next = *child;
+
+			strcpy(next.parent, heir);
+			next.placement.kind = shared ? LEASE_SHARED : next.placement.kind;
+			allocator_amend(allocator, child, &next, why);
+		}
+}
+
+static int change_for_caller(Change *change, const Lease *lease, const Lease *next, const char *why,
+			     Error *error)
+{
+	int r = change_store(change, lease, next, change->move ? change->move->job : NULL, why,
+			     error);
+
+	if (r >= 0)
+		change->steps[change->step_count - 1].requested = true;
+	return r;
+}
+
+int allocator_activate(Allocator *allocator, const Lease *reservation, const Lease *next,
+		       Move *move, Error *error)
+{
+	const Lease *former = move && move->job != &move->draft ? move->job : NULL;
+	Change change = { allocator };
+	Lease running = *next;
+	int r;
+
+	running.state = LEASE_RUNNING;
+	running.expires = 0;
+	running.foreign = false;
+	r = change_begin(&change, NULL, move, &next->placement.cpus, error);
+	if (r >= 0)
+		r = change_for_caller(&change, reservation, &running, "taken up", error);
+	r = change_finish(&change, r, error);
+	if (r >= 0 && former) {
+		pass_children_on(allocator, former, reservation->id, false, "has a new parent");
+		allocator_release(allocator, former, "replaced");
+	}
+	return r < 0 ? r : !move && pin_new_job(reservation);
+}
+
+int allocator_move(Allocator *allocator, const Lease *lease, const Lease *next, const Plan *plan,
+		   Move *move, const char *why, Error *error)
+{
+	Change change = { allocator };
+	int r;
+
+	r = change_begin(&change, plan, move, &next->placement.cpus, error);
+	if (r >= 0)
+		r = move ? change_for_caller(&change, lease, next, why, error)
+			 : change_drag(&change, lease, next, why, error);
+	return change_finish(&change, r, error);
+}
+
+void allocator_release(Allocator *allocator, const Lease *lease, const char *why)
+{
+	/* A child of a shared lease becomes shared. */
+	pass_children_on(allocator, lease, lease->parent, lease->placement.kind == LEASE_SHARED,
+			 "left its parent");
+	lease_table_remove(allocator->table, lease, why);
+}
+
+void allocator_amend(Allocator *allocator, const Lease *lease, const Lease *next, const char *why)
+{
+	_cleanup_(lease_clear) Lease before = {};
+
+	if (lease_table_replace(allocator->table, lease, next, &before, NULL) >= 0 && why)
+		lease_table_announce(allocator->table,
+				     &(LeaseChange){ LEASE_CHANGED, lease, &before, why });
+}
+
+void allocator_renumber_cores(Allocator *allocator)
+{
+	lease_table_renumber(allocator->table);
+	lease_table_wake(allocator->table);
+}

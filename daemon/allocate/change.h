@@ -1,0 +1,42 @@
+/*
+ * The only writer of leases. Each of grant, activate and move stores, moves threads and tells the
+ * subscribers, or leaves all as it was. All of these need a transaction of the table.
+ *
+ * A `move` is a re-pin's, surveyed already, and every thread has to follow it. Without one, a job
+ * that starts is pinned as far as that is allowed, for which 1 is returned.
+ */
+#pragma once
+
+#include "daemon/allocate/allocator.h"
+#include "daemon/process/move.h"
+
+/* Shrinks what the plan shrinks, and adds a copy of `draft` for each of its placements. */
+int allocator_grant(Allocator *allocator, const Plan *plan, const Lease *draft, Move *move,
+		    Leases *granted, Error *error);
+
+/* Puts a job on a reservation, which becomes `next`. A lease that a moved job had is released. */
+int allocator_activate(Allocator *allocator, const Lease *reservation, const Lease *next,
+		       Move *move, Error *error);
+
+/* Shrinks what the plan shrinks, and makes the lease `next`. `plan` may be NULL. */
+int allocator_move(Allocator *allocator, const Lease *lease, const Lease *next, const Plan *plan,
+		   Move *move, const char *why, Error *error);
+
+/* Its job runs on. Leases that are nested in it keep their cores. */
+void allocator_release(Allocator *allocator, const Lease *lease, const char *why);
+
+/* For what moves no core: counters and flags. Subscribers hear of it only with a `why`. */
+void allocator_amend(Allocator *allocator, const Lease *lease, const Lease *next, const char *why);
+
+/* Scans /proc, and brings the members of every lease up to date. `draft` may be NULL. */
+int allocator_find_members(Allocator *allocator, Lease *draft);
+/* The same from the last scan. */
+int allocator_assign_members(Allocator *allocator, Lease *draft);
+
+/* Sets the masks of the threads, and changes no lease: for repairs and for stragglers. */
+int allocator_move_threads(Allocator *allocator, Move *move, Error *error);
+/* Starts a move of all the job's threads from the `cpus` that it has. */
+int allocator_survey(const Allocator *allocator, Move *move, const IdSet *cpus);
+
+/* After the topology has changed. */
+void allocator_renumber_cores(Allocator *allocator);

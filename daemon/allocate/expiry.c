@@ -1,0 +1,219 @@
+#include "daemon/allocate/expiry.h"
+
+#include <search.h>
+#include <sys/epoll.h>
+
+#include "lib/clock.h"
+
+/* How often the service looks at leases whose end no descriptor announces. */
+#define SWEEP_INTERVAL (250 * USEC_PER_MSEC)
+
+typedef struct ExitWatch {
+	ProcessId process; /* first, as the key */
+	int pidfd;
+} ExitWatch;
+
+struct Expiry {
+	Allocator *allocator;
+	void *watches; /* a tree of tsearch() */
+	int exits;     /* an epoll of their pidfds */
+	sd_event_source *exit_source, *timer;
+};
+
+static int by_process(const void *a, const void *b)
+{
+	const ProcessId *first = a, *second = b;
+
+	if (first->pid != second->pid)
+		return first->pid - second->pid;
+	return (first->start_time > second->start_time) - (first->start_time < second->start_time);
+}
+
+static ExitWatch *find_watch(const Expiry *expiry, const Lease *lease)
+{
+	ExitWatch **node = tfind(&lease->process, &expiry->watches, by_process);
+
+	return node && !lease->foreign ? *node : NULL;
+}
+
+static void watch_free(void *watch)
+{
+	closep(&((ExitWatch *)watch)->pidfd);
+	free(watch);
+}
+
+static void unwatch(Expiry *expiry, ExitWatch *watch)
+{
+	if (!watch)
+		return;
+	/* A child between fork and exec has a copy, which would keep it in the epoll. */
+	(void)epoll_ctl(expiry->exits, EPOLL_CTL_DEL, watch->pidfd, NULL);
+	(void)tdelete(watch, &expiry->watches, by_process);
+	watch_free(watch);
+}
+
+bool expiry_watch(Expiry *expiry, const Lease *lease)
+{
+	ExitWatch *watch = find_watch(expiry, lease);
+	struct epoll_event event = { .events = EPOLLIN };
+
+	if (watch || !lease->process.pid || lease->foreign || !(watch = malloc(sizeof(*watch))))
+		return watch != NULL;
+	*watch = (ExitWatch){ lease->process, pidfd_of(lease->process.pid) };
+	event.data.ptr = watch;
+	if (watch->pidfd >= 0 && process_is_alive(lease->process) &&
+	    epoll_ctl(expiry->exits, EPOLL_CTL_ADD, watch->pidfd, &event) == 0 &&
+	    tsearch(watch, &expiry->watches, by_process))
+		return true;
+	unwatch(expiry, watch);
+	return false;
+}
+
+static void collect_exits(Expiry *expiry)
+{
+	struct epoll_event event;
+
+	while (expiry->watches && epoll_wait(expiry->exits, &event, 1, 0) == 1) {
+		unwatch(expiry, event.data.ptr);
+		lease_table_wake(expiry->allocator->table);
+	}
+}
+
+/* The tickets of a table that is not shared are this daemon's own. */
+static bool ends_with_process(const Expiry *expiry, const Lease *lease)
+{
+	return lease->process.pid &&
+	       (lease->state != LEASE_WAITING || lease_table_is_shared(expiry->allocator->table));
+}
+
+/* Across pid namespaces, as between containers, only the descriptor tells of a job. */
+static bool is_alive(const Expiry *expiry, const Lease *lease)
+{
+	const LeaseTable *table = expiry->allocator->table;
+
+	if (!ends_with_process(expiry, lease) || find_watch(expiry, lease) ||
+	    job_living_process(lease))
+		return true;
+	LEASES_FOREACH(other, lease_table_leases(table))
+		if (lease_is_child_of(other, lease) && other->state == LEASE_RUNNING)
+			return true;
+	return lease_table_is_held(table, lease->id);
+}
+
+/* A job may have left a child that no scan has seen. One scan serves all leases. */
+static bool has_left_orphan(const Expiry *expiry, const Lease *lease, bool *scanned)
+{
+	Allocator *allocator = expiry->allocator;
+
+	if (*scanned || !lease_has_local_job(lease) ||
+	    (!allocator->processes.scanned_at && !orphan_may_exist(lease)))
+		return false;
+	*scanned = true;
+	return allocator_find_members(allocator, NULL) >= 0 && job_living_process(lease);
+}
+
+static void sweep(void *userdata)
+{
+	Expiry *expiry = userdata;
+	const Leases *leases = lease_table_leases(expiry->allocator->table);
+	uint64_t now = clock_usec(CLOCK_BOOTTIME);
+	bool scanned = false;
+
+	collect_exits(expiry);
+	/* Backwards, so that a nested lease goes before the one that it keeps alive. */
+	for (size_t i = leases->count; i-- > 0;) {
+		const Lease *lease = leases->items[i];
+
+		if (lease->expires && lease->expires <= now)
+			allocator_release(expiry->allocator, lease, "expired");
+		else if (!is_alive(expiry, lease) && !has_left_orphan(expiry, lease, &scanned))
+			allocator_release(expiry->allocator, lease, "ended");
+	}
+}
+
+/* The next round of watching takes up again a process that another lease still has. */
+static void on_lease_changed(const LeaseChange *change, void *expiry)
+{
+	if (change->event == LEASE_REMOVED || change->requested)
+		unwatch(expiry, find_watch(expiry, change->before ?: change->lease));
+}
+
+static void sweep_and_watch(void *userdata)
+{
+	_cleanup_(lease_table_endp) LeaseTable *transaction = NULL;
+	Expiry *expiry = userdata;
+	uint64_t due = UINT64_MAX, poll = clock_usec(CLOCK_BOOTTIME) + SWEEP_INTERVAL;
+
+	if (lease_table_begin(expiry->allocator->table, &transaction, NULL) < 0)
+		return;
+	LEASES_FOREACH(lease, lease_table_leases(transaction)) {
+		due = MIN(due, lease->expires ?: UINT64_MAX);
+		if (ends_with_process(expiry, lease) && !expiry_watch(expiry, lease))
+			due = MIN(due, poll);
+	}
+	(void)sd_event_source_set_time(expiry->timer, due);
+	(void)sd_event_source_set_enabled(expiry->timer, SD_EVENT_ONESHOT);
+}
+
+static int on_due(sd_event_source *source, uint64_t usec, void *expiry)
+{
+	sweep_and_watch(expiry);
+	return 0;
+}
+
+static int on_exit_seen(sd_event_source *source, int fd, uint32_t events, void *expiry)
+{
+	collect_exits(expiry);
+	return 0;
+}
+
+int expiry_watch_all(Expiry *expiry)
+{
+	Allocator *allocator = expiry->allocator;
+	const Leases *leases = lease_table_leases(allocator->table);
+	int r;
+
+	/* A waiter's connection ended with the last service. */
+	for (size_t i = leases->count; i-- > 0;)
+		if (leases->items[i]->state == LEASE_WAITING)
+			allocator_release(allocator, leases->items[i], "expired");
+	r = sd_event_add_time(allocator->event, &expiry->timer, CLOCK_BOOTTIME, 1,
+			      10 * USEC_PER_MSEC, on_due, expiry);
+	if (r < 0)
+		return r;
+	return lease_table_subscribe(allocator->table, (Subscriber){ .changed = on_lease_changed,
+								     .settled = sweep_and_watch,
+								     .userdata = expiry });
+}
+
+int expiry_new(Allocator *allocator, Expiry **ret_expiry)
+{
+	Expiry *expiry = malloc(sizeof(*expiry));
+	int r;
+
+	if (!expiry)
+		return -ENOMEM;
+	*expiry = (Expiry){ allocator, .exits = epoll_create1(EPOLL_CLOEXEC) };
+	r = expiry->exits < 0 ? -errno
+			      : sd_event_add_io(allocator->event, &expiry->exit_source,
+						expiry->exits, EPOLLIN, on_exit_seen, expiry);
+	if (r >= 0)
+		r = lease_table_subscribe(allocator->table,
+					  (Subscriber){ .begun = sweep, .userdata = expiry });
+	if (r < 0)
+		expiry_free(expiry);
+	else
+		*ret_expiry = expiry;
+	return r;
+}
+
+void expiry_free(Expiry *expiry)
+{
+	if (!expiry)
+		return;
+	tdestroy(expiry->watches, watch_free);
+	sd_event_source_disable_unref(expiry->exit_source);
+	sd_event_source_disable_unref(expiry->timer);
+	closep(&expiry->exits);
+	free(expiry);
+}

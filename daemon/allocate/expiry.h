@@ -1,0 +1,15 @@
+/* Releases the leases that have expired, or whose job has ended, as each transaction begins. */
+#pragma once
+
+#include "daemon/allocate/change.h"
+
+typedef struct Expiry Expiry;
+
+int expiry_new(Allocator *allocator, Expiry **ret_expiry);
+void expiry_free(Expiry *expiry);
+
+/* Wakes the table when the lease's process exits. Returns false where that cannot be heard. */
+bool expiry_watch(Expiry *expiry, const Lease *lease);
+
+/* For the service: from now on a lease ends when it is due, and not at the next call. */
+int expiry_watch_all(Expiry *expiry);

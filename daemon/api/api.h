@@ -1,0 +1,33 @@
+/* What the methods work with. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "daemon/allocate/monitor.h"
+#include "daemon/allocate/pools.h"
+#include "daemon/allocate/queue.h"
+#include "daemon/api/usage.h"
+#include "daemon/probe/prober.h"
+
+typedef struct Api {
+	const Config *config;
+	const Topology *topology;
+	Store *store;
+	LeaseTable *table;
+	Allocator *allocator;
+	Queue *queue;
+	ProbeContext *probes;
+	Prober *prober;
+
+	/* The service's alone. */
+	Pools *pools;
+	Monitor *monitor;
+	struct Watchers *watchers;
+
+	/* Set for a daemon that serves one client, and knows only that user's leases. */
+	bool embedded;
+	bool forgets_records; /* there is no folder for them */
+
+	CallTimes call_times;
+	uint64_t migrated_bytes;
+} Api;

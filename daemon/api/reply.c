@@ -1,0 +1,106 @@
+#include "daemon/api/reply.h"
+
+#include "daemon/api/variables.h"
+#include "lib/clock.h"
+
+json_t *describe_lease(const Lease *lease)
+{
+	json_t *object = lease_to_json(lease), *pids = json_array();
+	uint64_t now = clock_usec(CLOCK_BOOTTIME);
+
+	ARRAY_FOREACH(member, lease->members.items, lease->foreign ? 0 : lease->members.count)
+		json_array_append_new(pids, json_integer(member->pid));
+	json_put(object, "pids", pids);
+	json_put(object, "contested", json_boolean(lease->contested));
+	if (lease->request.shape.m)
+		json_put(object, "shape", json_string(SHAPE_TEXT(lease->request.shape)));
+	else if (lease->request.workload)
+		json_put(object, "workload", json_string(workload_names[lease->request.workload]));
+	json_put_integer(object, "age", now - MIN(now, lease->created));
+	if (lease->expires)
+		json_put_integer(object, "expires_in", lease->expires - MIN(now, lease->expires));
+	return object;
+}
+
+json_t *describe_leases(const Leases *leases)
+{
+	json_t *array = json_array();
+
+	LEASES_FOREACH(lease, leases)
+		if (lease->state != LEASE_WAITING)
+			json_array_append_new(array, describe_lease(lease));
+	return array;
+}
+
+static json_t *describe_placements(const Topology *topology, const Plan *plan, const Leases *leases)
+{
+	json_t *array = json_array();
+
+	if (leases)
+		LEASES_FOREACH(lease, leases)
+			json_array_append_new(array, describe_placement(topology, &lease->placement,
+									lease->id, lease->instance,
+									lease->instances));
+	for (size_t i = 0; !leases && i < plan->placement_count; i++)
+		json_array_append_new(array, describe_placement(topology, &plan->placements[i],
+								NULL, i, plan->placement_count));
+	return array;
+}
+
+json_t *describe_plan(const Api *api, const Plan *plan, const Leases *leases)
+{
+	json_t *reply =
+		json_pack("{s:o,s:s,s:o,s:[]}", "placements",
+			  describe_placements(api->topology, plan, leases), "basis",
+			  basis_names[plan->basis], "reason", json_text(plan->reason), "notes");
+	json_t *notes = json_object_get(reply, "notes");
+	uint64_t now = clock_usec(CLOCK_REALTIME);
+
+	for (size_t i = 0; i < plan->note_count; i++)
+		json_array_append_new(notes, json_text(plan->notes[i]));
+	if (lease_table_problem(api->table))
+		json_array_append_new(notes, json_text(lease_table_problem(api->table)));
+	if (store_problem(api->store))
+		json_array_append_new(notes, json_text(store_problem(api->store)));
+	if (plan->gflops > 0)
+		json_put(reply, "expected_gflops", json_real(plan->gflops));
+	if (plan->measured_at)
+		json_put_integer(reply, "records_age", now - MIN(now, plan->measured_at));
+	return reply;
+}
+
+static void keep_only_own_variables(json_t *env)
+{
+	const char *name;
+	json_t *value;
+	void *next;
+
+	json_object_foreach_safe(env, next, name, value) if (!startswith(name, "NUMAPIN_"))
+		json_object_del(env, name);
+}
+
+json_t *describe_plan_with_profile(const Api *api, const Plan *plan, const Leases *leases,
+				   const ProfileMatch *match)
+{
+	json_t *reply = describe_plan(api, plan, leases);
+	json_t *profile = json_deep_copy(match->profile), *placement;
+	json_t *env = json_get(profile, "env");
+	size_t index;
+
+	if (match->note[0])
+		json_array_append_new(json_get(reply, "notes"), json_text(match->note));
+	if (!profile)
+		return reply;
+	/* Bound or spinning threads ruin a job whose cores may be taken or shared. */
+	if (plan->placements[0].kind != LEASE_FIRM) {
+		json_object_del(env, "OMP_PROC_BIND");
+		json_object_del(env, "OMP_WAIT_POLICY");
+	}
+	json_array_foreach(json_get(reply, "placements"), index, placement) {
+		if (plan->basis == BASIS_PROFILE && json_get_boolean(profile, "plain"))
+			keep_only_own_variables(json_get(placement, "env"));
+		json_object_update(json_get(placement, "env"), env);
+	}
+	json_object_set_new(reply, "profile", profile);
+	return reply;
+}

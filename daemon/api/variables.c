@@ -1,0 +1,86 @@
+#include "daemon/api/variables.h"
+
+#include "lib/runtime.h"
+
+/* At most `most` of the CPUs, with no two of one core while another core is unused. */
+static IdSet spread_cpus(const Topology *topology, const IdSet *cpus, unsigned most)
+{
+	IdSet cores, chosen = {};
+
+	if (id_set_count(cpus) <= most)
+		return *cpus;
+	cores = topology_cores_of(topology, cpus);
+	for (int smt = 0; smt <= 1; smt++) {
+		IdSet offered = topology_cpus_of(topology, &cores, cpus, smt);
+
+		ID_SET_FOREACH(cpu, &offered)
+			if (id_set_count(&chosen) < most)
+				id_set_add(&chosen, cpu);
+	}
+	return chosen;
+}
+
+static json_t *worker_lists(const Topology *topology, const Placement *placement, unsigned most)
+{
+	_cleanup_(freep) char *text = NULL;
+	char list[ID_SET_TEXT_MAX];
+	size_t size;
+	FILE *stream = open_memstream(&text, &size);
+
+	if (!stream)
+		return NULL;
+	for (unsigned worker = 0; worker < placement->workers; worker++) {
+		IdSet part = placement_worker_cpus(topology, placement, worker);
+		IdSet cpus = spread_cpus(topology, &part, most);
+
+		fprintf(stream, "%s%s", worker ? "|" : "", id_set_format(&cpus, list));
+	}
+	return fclose(stream) == 0 ? json_string(text) : NULL;
+}
+
+static json_t *number_text(unsigned number)
+{
+	char text[16];
+
+	snprintf(text, sizeof(text), "%u", number);
+	return json_string_nocheck(text);
+}
+
+static void add_runtime_variables(json_t *env, const Topology *topology, const Placement *placement)
+{
+	json_t *threads = json_object_get(env, "NUMAPIN_THREADS");
+	const RuntimeVariable *variable;
+
+	for (size_t i = 0; (variable = runtime_variable(i)); i++)
+		if (variable->role == VARIABLE_THREADS)
+			json_put(env, variable->name,
+				 variable->most && variable->most < placement->threads
+					 ? number_text(variable->most)
+					 : json_incref(threads));
+		else if (variable->role == VARIABLE_WORKER_CPUS)
+			json_put(env, variable->name,
+				 worker_lists(topology, placement, placement->threads));
+		else if (variable->role == VARIABLE_SPIN_BOUND && placement->kind != LEASE_FIRM)
+			json_put(env, variable->name, json_string(variable->value));
+}
+
+json_t *describe_placement(const Topology *topology, const Placement *placement, const char *lease,
+			   unsigned instance, unsigned instances)
+{
+	json_t *object = placement_to_json(placement), *env = json_object();
+
+	if (lease) {
+		json_put(object, "lease", json_string(lease));
+		json_put(env, "NUMAPIN_LEASE", json_string(lease));
+	}
+	json_put(env, "NUMAPIN_CPUS", json_incref(json_object_get(object, "cpus")));
+	json_put(env, "NUMAPIN_MEMS", json_incref(json_object_get(object, "mems")));
+	json_put(env, "NUMAPIN_THREADS", number_text(placement->threads));
+	json_put(env, "NUMAPIN_DTYPE", json_incref(json_object_get(object, "dtype")));
+	json_put(env, "NUMAPIN_INSTANCE", number_text(instance));
+	json_put(env, "NUMAPIN_INSTANCES", number_text(instances));
+	json_put(env, "NUMAPIN_WORKER_CPUS", worker_lists(topology, placement, ID_SET_SIZE));
+	add_runtime_variables(env, topology, placement);
+	json_put(object, "env", env);
+	return object;
+}

@@ -1,0 +1,8 @@
+/* The variables that a job is started with. */
+#pragma once
+
+#include "daemon/model/placement.h"
+
+/* Type Placement of the interface, with those. `lease` is NULL for advice. */
+json_t *describe_placement(const Topology *topology, const Placement *placement, const char *lease,
+			   unsigned instance, unsigned instances);

@@ -1,0 +1,29 @@
+/*
+ * Changes to the table, for allocate/change.c alone. They need a transaction, and tell nobody.
+ *
+ * A folder that cannot be written fails no job: it becomes the table's problem, and the service
+ * keeps trying. Only a lease that would be worthless in memory is refused, and only where the
+ * caller gives an `error`.
+ */
+#pragma once
+
+#include "daemon/lease/table.h"
+
+/* Stores a copy under a new id. */
+int lease_table_add(LeaseTable *table, const Lease *draft, const Lease **ret_lease, Error *error);
+/* A crash between these two leaves none of the leases that were added between them. */
+void lease_table_begin_batch(LeaseTable *table);
+void lease_table_end_batch(LeaseTable *table);
+
+/* Makes `lease` a copy of `next`. Clear `ret_before`, which gets what it was. */
+int lease_table_replace(LeaseTable *table, const Lease *lease, const Lease *next, Lease *ret_before,
+			Error *error);
+/* Takes over `members`, and stores them if they differ from the lease's. */
+void lease_table_set_members(LeaseTable *table, const Lease *lease, ProcessIds *members);
+/* After the topology has changed, in which cores are numbered anew. */
+void lease_table_renumber(LeaseTable *table);
+
+/* With a `why`, subscribers hear of it, since they cannot once the lease is freed. */
+void lease_table_remove(LeaseTable *table, const Lease *lease, const char *why);
+
+void lease_table_announce(LeaseTable *table, const LeaseChange *change);

@@ -1,0 +1,136 @@
+#include "daemon/model/lease.h"
+
+const char *const lease_state_names[] = { "running", "reserved", "pool", "waiting" };
+const char *const basis_names[] = { "topology", "probe", "profile" };
+
+int process_ids_add(ProcessIds *list, ProcessId process)
+{
+	if (!ARRAY_GROW(list->items, list->count))
+		return -ENOMEM;
+	list->items[list->count++] = process;
+	return 0;
+}
+
+void process_ids_clear(ProcessIds *list)
+{
+	free(list->items);
+	*list = (ProcessIds){};
+}
+
+int lease_copy(const Lease *lease, Lease *ret_copy)
+{
+	Lease copy = *lease;
+	int r;
+
+	copy.members = (ProcessIds){};
+	copy.first_masks = (ThreadMasks){};
+	r = thread_masks_copy(&lease->first_masks, &copy.first_masks);
+	for (size_t i = 0; r >= 0 && i < lease->members.count; i++)
+		r = process_ids_add(&copy.members, lease->members.items[i]);
+	if (r < 0)
+		lease_clear(&copy);
+	else
+		*ret_copy = copy;
+	return r;
+}
+
+void lease_clear(Lease *lease)
+{
+	process_ids_clear(&lease->members);
+	thread_masks_clear(&lease->first_masks);
+}
+
+void lease_free(const Lease *lease)
+{
+	lease_clear((Lease *)lease);
+	free((Lease *)lease);
+}
+
+bool lease_has_member(const Lease *lease, ProcessId process)
+{
+	ARRAY_FOREACH(member, lease->members.items, lease->members.count)
+		if (process_id_equal(*member, process))
+			return true;
+	return false;
+}
+
+json_t *lease_to_json(const Lease *lease)
+{
+	json_t *object = placement_to_json(&lease->placement);
+
+	json_put(object, "lease", json_string(lease->id));
+	json_put(object, "state", json_string(lease_state_names[lease->state]));
+	json_put(object, "parent", json_text(lease->parent[0] ? lease->parent : NULL));
+	json_put_integer(object, "uid", lease->uid);
+	json_put(object, "pid",
+		 lease->process.pid ? json_integer(lease->process.pid) : json_null());
+	json_put(object, "name", json_text(lease->name));
+	json_put_integer(object, "repairs", lease->repairs);
+	json_put(object, "basis", json_string(basis_names[lease->basis]));
+	return object;
+}
+
+int leases_add(Leases *leases, const Lease *lease)
+{
+	if (!ARRAY_GROW(leases->items, leases->count))
+		return -ENOMEM;
+	leases->items[leases->count++] = lease;
+	return 0;
+}
+
+void leases_clear(Leases *leases)
+{
+	free(leases->items);
+	*leases = (Leases){};
+}
+
+const Lease *leases_find(const Leases *leases, const char *id)
+{
+	if (id[0])
+		LEASES_FOREACH(lease, leases)
+			if (streq(lease->id, id))
+				return lease;
+	return NULL;
+}
+
+const Lease *leases_find_member(const Leases *leases, ProcessId process)
+{
+	LEASES_FOREACH(lease, leases)
+		if (lease_has_local_job(lease) && lease_has_member(lease, process))
+			return lease;
+	return NULL;
+}
+
+const Lease *leases_find_child(const Leases *leases, const Lease *parent)
+{
+	LEASES_FOREACH(lease, leases)
+		if (lease->parent[0] && lease_is_child_of(lease, parent))
+			return lease;
+	return NULL;
+}
+
+unsigned leases_count_of_user(const Leases *leases, uid_t uid, bool tickets)
+{
+	unsigned count = 0;
+
+	LEASES_FOREACH(lease, leases)
+		count += lease->uid == uid && (lease->state == LEASE_WAITING) == tickets;
+	return count;
+}
+
+FreeCores leases_free_cores(const Leases *leases, const Topology *topology, const Lease *parent,
+			    const IdSet *withheld, const Lease *ignored)
+{
+	IdSet owned = topology_cores_of(topology, withheld), shared = {};
+	FreeCores cores = { parent ? parent->placement.cores
+				   : topology_cores_of(topology, &topology->cpus) };
+
+	LEASES_FOREACH(lease, leases)
+		if (lease != ignored && lease_is_child_of(lease, parent))
+			id_set_unite(lease->placement.kind == LEASE_SHARED ? &shared : &owned,
+				     &lease->placement.cores);
+	id_set_subtract(&cores.unowned, &owned);
+	cores.unused = cores.unowned;
+	id_set_subtract(&cores.unused, &shared);
+	return cores;
+}

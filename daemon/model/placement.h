@@ -1,0 +1,38 @@
+/* Where and how one instance runs. */
+#pragma once
+
+#include "daemon/model/json.h"
+#include "daemon/topology/topology.h"
+#include "lib/request.h"
+
+typedef enum LeaseKind {
+	LEASE_FIRM,
+	LEASE_ELASTIC,
+	LEASE_SHARED,
+	LEASE_KIND_COUNT,
+} LeaseKind;
+
+extern const char *const lease_kind_names[LEASE_KIND_COUNT];
+
+typedef struct Placement {
+	LeaseKind kind;
+	IdSet cores; /* a core set: the same as `cpus`, in the topology's terms */
+	IdSet cpus, mems;
+	IdSet spare_cpus; /* those of `cpus` that belong to no worker */
+	unsigned threads; /* of each worker */
+	unsigned workers;
+	uint64_t memory; /* booked evenly on `mems` */
+	bool smt;
+	Dtype dtype;
+	MemPolicy mem_policy; /* never auto */
+} Placement;
+
+/* The placement on other cores. Of a new core it gets the CPUs that `allowed` has; NULL for all. */
+Placement placement_on_cores(const Topology *topology, const Placement *placement,
+			     const IdSet *cores, const IdSet *allowed);
+
+/* The CPUs of one of the placement's workers. */
+IdSet placement_worker_cpus(const Topology *topology, const Placement *placement, unsigned worker);
+
+/* The fields that the interface and the lease files have in common. */
+json_t *placement_to_json(const Placement *placement);

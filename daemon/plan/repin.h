@@ -1,0 +1,24 @@
+/* Where a re-pin goes, and when it is refused. */
+#pragma once
+
+#include "daemon/plan/plan.h"
+
+/* What is known of a job that is running already. */
+typedef struct RunningJob {
+	const Lease *lease;       /* may be NULL */
+	const Lease *reservation; /* that it takes up; may be NULL */
+	unsigned cpu_count, thread_count;
+	int last_cpu;
+	const uint64_t *resident; /* bytes that are to follow, by node number; may be NULL */
+	bool force;
+
+	bool counted; /* its busy threads */
+	unsigned busy_threads;
+	IdSet busy_cpus;
+} RunningJob;
+
+/*
+ * Fails as plan_place() does, with -ETXTBSY for too many busy threads, and with -EAGAIN when the
+ * answer depends on those and they have not been counted.
+ */
+int plan_repin(const PlanInput *given, const RunningJob *job, Plan *plan, Error *error);

@@ -1,0 +1,93 @@
+#include "daemon/plan/replan.h"
+
+#include "daemon/plan/regrow.h"
+
+Budget lease_budget_in(const Lease *lease, const Leases *leases, const Budget *cpuset)
+{
+	const Lease *parent = leases_find(leases, lease->parent);
+	Budget budget = *cpuset;
+
+	/* A nested job's launcher had the parent's mask, which may have changed since. */
+	if (parent)
+		id_set_narrow(&budget.cpus, &parent->placement.cpus);
+	if (!parent || parent->state == LEASE_POOL)
+		id_set_narrow(&budget.cpus, &lease->budget.cpus);
+	return budget;
+}
+
+static PlanInput input_for(const PlanInput *given, const Lease *lease)
+{
+	const Placement *placement = &lease->placement;
+	PlanInput input = *given;
+
+	input.request = (Request){
+		.cores = MAX(lease->max_cores, 1U),
+		.smt = placement->smt,
+		.elastic = lease_own_kind(lease) == LEASE_ELASTIC,
+		.instances = 1,
+		.mem_policy = placement->mem_policy,
+		.workload = WORKLOAD_ENCODER,
+		.dtype = placement->dtype,
+		.goal = GOAL_LATENCY,
+	};
+	input.uid = lease->uid;
+	/* A firm lease asks for what it has been granted, whatever the limit is by now. */
+	if (placement->kind == LEASE_FIRM)
+		input.user_limit = 0;
+	input.parent = leases_find(input.leases, lease->parent);
+	input.replaced = lease;
+	input.preferred_nodes = placement->mems;
+	input.always_firm = lease->state != LEASE_RUNNING;
+	return input;
+}
+
+static int find_cores(const PlanInput *given, const Lease *lease, Plan *plan, Error *error)
+{
+	PlanInput input = input_for(given, lease);
+	Request *request = &input.request;
+
+	/* It had the whole pool, beside others. */
+	if (input.parent && lease->placement.kind == LEASE_SHARED &&
+	    lease->max_cores >= input.parent->max_cores) {
+		Placement whole = input.parent->placement;
+
+		whole.kind = LEASE_SHARED;
+		return plan_add(plan, &whole);
+	}
+	request->on_nodes = lease->placement.mems;
+	id_set_narrow(&request->on_nodes, &lease->request.on_nodes);
+	if (plan_place(&input, plan, error) >= 0) {
+		if (plan->placements[0].kind != LEASE_SHARED)
+			return 0;
+		plan_clear(plan);
+	}
+	request->on_nodes = lease->request.on_nodes;
+	if (plan_place(&input, plan, error) >= 0)
+		return 0;
+	request->elastic = true;
+	if (plan_place(&input, plan, error) >= 0)
+		return 0;
+	request->on_nodes = (IdSet){};
+	return plan_place(&input, plan, error);
+}
+
+int plan_again(const PlanInput *given, const Lease *lease, Plan *plan, Error *error)
+{
+	Placement placement = lease->placement, *found;
+	int r;
+
+	r = find_cores(given, lease, plan, error);
+	if (r < 0)
+		return r;
+	/* The job keeps its thread count and its policy, which nothing can change from outside. */
+	found = &plan->placements[0];
+	placement.kind = found->kind == LEASE_SHARED ? LEASE_SHARED : lease_own_kind(lease);
+	placement.cores = found->cores;
+	placement.cpus = found->cpus;
+	placement.smt = found->smt;
+	id_set_intersect(&placement.spare_cpus, &placement.cpus);
+	if (!id_set_contains(&placement.mems, &found->mems))
+		placement.mems = found->mems;
+	*found = placement;
+	return 0;
+}
