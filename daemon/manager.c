@@ -18,59 +18,58 @@ void state_paths_clear(StatePaths *paths)
 	free(paths->leases);
 }
 
-static int open_state(Manager *manager, const DaemonOptions *options, const StatePaths *paths,
-		      Error *error)
+int manager_init(Manager *manager, const DaemonOptions *options, const StatePaths *paths,
+		 Error *error)
 {
+	Config *config = &manager->config;
+	Topology *topology;
 	int r;
 
-	r = config_load(options->config_path, &manager->config, error);
+	r = config_load(options->config_path, config, error);
 	if (r >= 0)
 		r = topology_load(options->topology, &manager->topology, error);
 	if (r >= 0)
 		r = sd_event_new(&manager->event);
+	topology = manager->topology;
 	if (r >= 0)
-		r = store_open(manager->event, paths->store, manager->topology->fingerprint,
+		r = store_open(manager->event, paths->store, topology->fingerprint,
 			       &manager->store);
 	if (r >= 0)
-		r = lease_table_new(manager->event, manager->topology, &manager->table);
-	if (r >= 0)
-		r = load_new(&manager->config, manager->topology, manager->table, &manager->load);
-	return r;
-}
-
-int manager_init(Manager *manager, const DaemonOptions *options, const StatePaths *paths,
-		 Error *error)
-{
-	int r;
-
-	r = open_state(manager, options, paths, error);
+		r = lease_table_new(manager->event, topology, &manager->table);
 	if (r < 0)
 		return r;
-	manager->allocator = (Allocator){ manager->event, &manager->config, manager->topology,
-					  manager->store, manager->table,   manager->load };
+	manager->load = (HostLoad){ config, topology, manager->table };
+	manager->allocator = (Allocator){ manager->event, config,         topology,
+					  manager->store, manager->table, &manager->load };
+	manager->expiry = (Expiry){ &manager->allocator };
+	manager->queue = (Queue){ &manager->allocator, &manager->expiry };
 	manager->probes =
-		(ProbeContext){ manager->event, &manager->config, manager->topology, manager->store,
-				manager->table, manager->load,    paths->leases };
-	r = expiry_new(&manager->allocator, &manager->expiry);
-	if (r >= 0)
-		r = queue_new(&manager->allocator, manager->expiry, &manager->queue);
-	if (r >= 0)
-		r = prober_new(&manager->probes, &manager->prober);
-	manager->api =
-		(Api){ &manager->config,    manager->topology, manager->store,   manager->table,
-		       &manager->allocator, manager->queue,    &manager->probes, manager->prober };
+		(ProbeContext){ manager->event, config,         topology,     manager->store,
+				manager->table, &manager->load, paths->leases };
+	manager->prober = (Prober){ &manager->probes };
+	manager->api = (Api){ config,
+			      topology,
+			      manager->store,
+			      manager->table,
+			      &manager->allocator,
+			      &manager->queue,
+			      &manager->prober };
 	manager->server = (Server){ manager->event, &manager->api, method_call };
-	return r;
+	r = expiry_start(&manager->expiry);
+	if (r >= 0)
+		r = queue_start(&manager->queue);
+	return r < 0 ? r : prober_start(&manager->prober);
 }
 
 void manager_clear(Manager *manager)
 {
 	server_close_connections(&manager->server);
-	prober_free(manager->prober);
-	queue_free(manager->queue);
-	expiry_free(manager->expiry);
+	prober_clear(&manager->prober);
+	free(manager->probes.rate_limits);
+	queue_clear(&manager->queue);
+	expiry_clear(&manager->expiry);
 	process_table_clear(&manager->allocator.processes);
-	load_free(manager->load);
+	load_clear(&manager->load);
 	lease_table_free(manager->table);
 	store_free(manager->store);
 	sd_event_unref(manager->event);

@@ -33,12 +33,12 @@ typedef struct Manager {
 	Topology *topology; /* and so does a CPU that comes or goes */
 	Store *store;
 	LeaseTable *table;
-	HostLoad *load;
+	HostLoad load;
 	Allocator allocator;
-	Expiry *expiry;
-	Queue *queue;
+	Expiry expiry;
+	Queue queue;
 	ProbeContext probes;
-	Prober *prober;
+	Prober prober;
 	Api api;
 	Server server;
 } Manager;

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
+#include "daemon/allocate/monitor.h"
 #include "daemon/api/listener.h"
 #include "daemon/api/methods.h"
 #include "daemon/base/log.h"
@@ -18,7 +19,8 @@ typedef struct Service {
 	Pools pools;
 	Watchers watchers;
 	Reloader reloader;
-	Background *background;
+	Monitor monitor;
+	Background background;
 	Listener listener;
 } Service;
 
@@ -28,8 +30,8 @@ static void service_clear(Service *service)
 	server_close_connections(&service->manager.server);
 	listener_stop(&service->listener);
 	reloader_clear(&service->reloader);
-	background_free(service->background);
-	monitor_free(service->manager.api.monitor);
+	background_clear(&service->background);
+	monitor_clear(&service->monitor);
 	pools_clear(&service->pools);
 	manager_clear(&service->manager);
 	state_paths_clear(&service->paths);
@@ -111,11 +113,13 @@ static int watch_host(Service *service, const DaemonOptions *options)
 	Manager *manager = &service->manager;
 	int r;
 
-	r = monitor_new(&manager->allocator, manager->topology, &manager->api.monitor);
+	service->monitor = (Monitor){ &manager->allocator, manager->topology };
+	service->background = (Background){ &manager->prober };
+	r = monitor_start(&service->monitor);
 	if (r >= 0)
-		r = load_start_sampling(manager->load, manager->event);
+		r = load_start_sampling(&manager->load, manager->event);
 	if (r >= 0 && !options->no_background_probe)
-		r = background_new(&manager->probes, manager->prober, &service->background);
+		r = background_start(&service->background);
 	return r;
 }
 
@@ -138,7 +142,7 @@ static int wire(Service *service, const DaemonOptions *options)
 	if (r >= 0 && !manager->topology->simulated)
 		r = watch_host(service, options);
 	if (r >= 0)
-		r = expiry_watch_all(manager->expiry);
+		r = expiry_watch_all(&manager->expiry);
 	/* After the queue, so that pools get freed cores before waiters do. */
 	if (r >= 0)
 		r = pools_start(&service->pools);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/dtype.h"
-#include "lib/json.h"
+#include "lib/field.h"
 
 /* In each of these, 0 means "not given". */
 typedef enum Workload {
@@ -47,23 +47,6 @@ extern const char *const goal_names[GOAL_COUNT];
 extern const char *const mem_policy_names[MEM_POLICY_COUNT];
 extern const char *const layout_names[LAYOUT_COUNT];
 
-/* An M x K matrix times a K x N one. All 0 when not given. */
-typedef struct Shape {
-	unsigned m, n, k;
-} Shape;
-
-#define SHAPE_TEXT_MAX 36
-#define SHAPE_TEXT(shape) shape_format((shape), (char[SHAPE_TEXT_MAX]){ 0 })
-
-/* Returns -ERANGE for a shape whose three matrices take more than 4 GiB. */
-int shape_parse(const char *text, Shape *ret_shape);
-char *shape_format(Shape shape, char buffer[static SHAPE_TEXT_MAX]);
-
-static inline bool shape_equal(Shape a, Shape b)
-{
-	return a.m == b.m && a.n == b.n && a.k == b.k;
-}
-
 #define PROFILE_NAME_MAX 128
 
 typedef char ProfileName[PROFILE_NAME_MAX];
@@ -72,41 +55,46 @@ typedef char ProfileName[PROFILE_NAME_MAX];
 
 /*
  * Each row makes a member of Request, a field of that name on the socket, and an option with its
- * help, its completion and its key in a pool. The kinds and attributes are Field's, in request.c.
+ * help, its completion and its key in a pool. After the option come attributes of a RequestField.
  * A row without an option holds the words that the option above it takes in place of a number.
  */
 /* clang-format off */
 #define REQUEST_FIELDS(X) \
-	X(unsigned, cores, COUNT, { "cores", "N|all", "physical cores for each instance" }, \
+	X(unsigned, cores, FIELD_COUNT, { "cores", "N|all", "physical cores for each instance" }, \
 	  .or_words = " or all") \
-	X(bool, all_cores, FLAG, { NULL, "all" }) \
-	X(unsigned, threads, COUNT, { "threads", "N", "threads for each worker" }) \
-	X(bool, smt, FLAG, { "smt", NULL, "use every hardware thread of each core" }) \
-	X(bool, elastic, FLAG, { "elastic", NULL, "take the size as an upper bound" }) \
-	X(unsigned, instances, COUNT, \
+	X(bool, all_cores, FIELD_FLAG, { NULL, "all" }) \
+	X(unsigned, threads, FIELD_COUNT, { "threads", "N", "threads for each worker" }) \
+	X(bool, smt, FIELD_FLAG, { "smt", NULL, "use every hardware thread of each core" }) \
+	X(bool, elastic, FIELD_FLAG, { "elastic", NULL, "take the size as an upper bound" }) \
+	X(unsigned, instances, FIELD_COUNT, \
 	  { "instances", "N|per-node|per-socket|fill", "copies of the command" }, \
 	  .or_words = ", per-node, per-socket or fill") \
-	X(Layout, layout, WORD, { NULL, "per-node|per-socket|fill" }, layout_names, LAYOUT_COUNT) \
-	X(unsigned, workers, COUNT, { "workers", "N", "workers that the command forks by itself" }) \
-	X(unsigned, spare, COUNT, \
-	  { "spare", "N", "more cores in the mask than in the thread count" }, .takes_zero = true) \
-	X(IdSet, on_nodes, LIST, { "on-nodes", "LIST", "only cores of these nodes" }) \
-	X(IdSet, on_cpus, LIST, { "on-cpus", "LIST", "only these CPUs; alone, all their cores" }) \
-	X(uint64_t, memory, SIZE, { "memory", "SIZE", "memory that each instance will use" }) \
-	X(const char *, model, PATH, \
+	X(Layout, layout, FIELD_WORD, { NULL, "per-node|per-socket|fill" }, \
+	  WORDS(layout_names, LAYOUT_COUNT)) \
+	X(unsigned, workers, FIELD_COUNT, \
+	  { "workers", "N", "workers that the command forks by itself" }) \
+	X(unsigned, spare, FIELD_COUNT, \
+	  { "spare", "N", "more cores in the mask than in the thread count" }, \
+	  .field.takes_zero = true) \
+	X(IdSet, on_nodes, FIELD_LIST, { "on-nodes", "LIST", "only cores of these nodes" }) \
+	X(IdSet, on_cpus, FIELD_LIST, \
+	  { "on-cpus", "LIST", "only these CPUs; alone, all their cores" }) \
+	X(uint64_t, memory, FIELD_INTEGER, \
+	  { "memory", "SIZE", "memory that each instance will use" }) \
+	X(const char *, model, FIELD_PATH, \
 	  { "model", "PATH", "its weights, to book and to bring to its nodes" }) \
-	X(MemPolicy, mem_policy, WORD, \
+	X(MemPolicy, mem_policy, FIELD_WORD, \
 	  { "mem-policy", "auto|local|preferred|bind|interleave", "where its pages go" }, \
-	  mem_policy_names, MEM_POLICY_COUNT) \
-	X(Workload, workload, WORD, { "workload", WORKLOAD_CHOICES, "the kind of model" }, \
-	  workload_names, WORKLOAD_CUSTOM) \
-	X(Shape, shape, SHAPE, \
+	  WORDS(mem_policy_names, MEM_POLICY_COUNT)) \
+	X(Workload, workload, FIELD_WORD, { "workload", WORKLOAD_CHOICES, "the kind of model" }, \
+	  WORDS(workload_names, WORKLOAD_CUSTOM)) \
+	X(Shape, shape, FIELD_SHAPE, \
 	  { "shape", "MxNxK", "the matmul that the model spends its time in" }) \
-	X(Dtype, dtype, WORD, { "dtype", DTYPE_CHOICES_OR_AUTO, "what the job computes in" }, \
-	  dtype_names, DTYPE_COUNT) \
-	X(Goal, goal, WORD, { "goal", "latency|throughput", "what to make best" }, \
-	  goal_names, GOAL_COUNT) \
-	X(ProfileName, profile, NAME, { "profile", "NAME", "a result of numapin tune" })
+	X(Dtype, dtype, FIELD_WORD, { "dtype", DTYPE_CHOICES_OR_AUTO, "what the job computes in" }, \
+	  WORDS(dtype_names, DTYPE_COUNT)) \
+	X(Goal, goal, FIELD_WORD, { "goal", "latency|throughput", "what to make best" }, \
+	  WORDS(goal_names, GOAL_COUNT)) \
+	X(ProfileName, profile, FIELD_TEXT, { "profile", "NAME", "a result of numapin tune" })
 /* clang-format on */
 
 /* Zeroed, it asks for nothing in particular. */

@@ -15,7 +15,8 @@ typedef struct Allocator {
 	HostLoad *load;
 
 	ProcessTable processes;
-	bool monitored; /* a thread that a move has missed is put back later */
+	bool monitored;                   /* a thread that a move has missed is put back later */
+	uint64_t repairs, migrated_bytes; /* since the daemon started */
 } Allocator;
 
 typedef enum IfFull {

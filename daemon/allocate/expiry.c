@@ -13,13 +13,6 @@ typedef struct ExitWatch {
 	int pidfd;
 } ExitWatch;
 
-struct Expiry {
-	Allocator *allocator;
-	void *watches; /* a tree of tsearch() */
-	int exits;     /* an epoll of their pidfds */
-	sd_event_source *exit_source, *timer;
-};
-
 static int by_process(const void *a, const void *b)
 {
 	const ProcessId *first = a, *second = b;
@@ -186,34 +179,24 @@ int expiry_watch_all(Expiry *expiry)
 								     .userdata = expiry });
 }
 
-int expiry_new(Allocator *allocator, Expiry **ret_expiry)
+int expiry_start(Expiry *expiry)
 {
-	Expiry *expiry = malloc(sizeof(*expiry));
-	int r;
+	_cleanup_(closep) int fd = expiry->exits = epoll_create1(EPOLL_CLOEXEC);
+	int r = fd < 0 ? -errno
+		       : sd_event_add_io(expiry->allocator->event, &expiry->exit_source, fd,
+					 EPOLLIN, on_exit_seen, expiry);
 
-	if (!expiry)
-		return -ENOMEM;
-	*expiry = (Expiry){ allocator, .exits = epoll_create1(EPOLL_CLOEXEC) };
-	r = expiry->exits < 0 ? -errno
-			      : sd_event_add_io(allocator->event, &expiry->exit_source,
-						expiry->exits, EPOLLIN, on_exit_seen, expiry);
-	if (r >= 0)
-		r = lease_table_subscribe(allocator->table,
-					  (Subscriber){ .begun = sweep, .userdata = expiry });
 	if (r < 0)
-		expiry_free(expiry);
-	else
-		*ret_expiry = expiry;
-	return r;
+		return r;
+	(void)TAKE_FD(fd);
+	(void)sd_event_source_set_io_fd_own(expiry->exit_source, true);
+	return lease_table_subscribe(expiry->allocator->table,
+				     (Subscriber){ .begun = sweep, .userdata = expiry });
 }
 
-void expiry_free(Expiry *expiry)
+void expiry_clear(Expiry *expiry)
 {
-	if (!expiry)
-		return;
 	tdestroy(expiry->watches, watch_free);
 	sd_event_source_disable_unref(expiry->exit_source);
 	sd_event_source_disable_unref(expiry->timer);
-	closep(&expiry->exits);
-	free(expiry);
 }

@@ -3,10 +3,16 @@
 
 #include "daemon/allocate/change.h"
 
-typedef struct Expiry Expiry;
+typedef struct Expiry {
+	Allocator *allocator;
 
-int expiry_new(Allocator *allocator, Expiry **ret_expiry);
-void expiry_free(Expiry *expiry);
+	void *watches; /* a tree of tsearch() */
+	int exits;     /* an epoll of their pidfds, which `exit_source` owns */
+	sd_event_source *exit_source, *timer;
+} Expiry;
+
+int expiry_start(Expiry *expiry);
+void expiry_clear(Expiry *expiry);
 
 /* Wakes the table when the lease's process exits. Returns false where that cannot be heard. */
 bool expiry_watch(Expiry *expiry, const Lease *lease);

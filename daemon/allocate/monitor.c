@@ -25,22 +25,6 @@ typedef struct MonitorState {
 	uint64_t grown_at, grow_after, grow_pause;
 } MonitorState;
 
-struct Monitor {
-	Allocator *allocator;
-	Topology *topology;
-	sd_event_source *timer;
-	void *states; /* a tree of tsearch() */
-	IdSet online;
-	IdSet held_off; /* CPUs that have changed hands since the last look: nothing grows onto them
-			 */
-	uint64_t repairs;
-
-	/* A look is taken in slices, between which callers are served. */
-	uint64_t look_began; /* 0 between looks */
-	size_t leases_done;
-	bool has_members;
-};
-
 static int by_id(const void *a, const void *b)
 {
 	return strcmp(a, b);
@@ -213,7 +197,7 @@ static int look(Monitor *monitor, uint64_t deadline)
 
 		if (now_usec() > deadline)
 			return -EAGAIN;
-		monitor->repairs += state && drift_repair(allocator, lease, &state->drift);
+		allocator->repairs += state && drift_repair(allocator, lease, &state->drift);
 		monitor->leases_done++;
 	}
 	grow(monitor);
@@ -236,39 +220,22 @@ static int on_look_due(sd_event_source *source, uint64_t usec, void *userdata)
 	return 0;
 }
 
-uint64_t monitor_repairs(const Monitor *monitor)
+int monitor_start(Monitor *monitor)
 {
-	return monitor->repairs;
-}
+	Allocator *allocator = monitor->allocator;
+	int r = sd_event_add_time(allocator->event, &monitor->timer, CLOCK_MONOTONIC, 1, 1,
+				  on_look_due, monitor);
 
-int monitor_new(Allocator *allocator, Topology *topology, Monitor **ret_monitor)
-{
-	Monitor *monitor = malloc(sizeof(*monitor));
-	int r;
-
-	if (!monitor)
-		return -ENOMEM;
-	*monitor = (Monitor){ allocator, topology, .online = topology->cpus };
-	r = timer_new(allocator->event, 1, on_look_due, monitor, &monitor->timer);
-	if (r >= 0)
-		r = lease_table_subscribe(
-			allocator->table,
-			(Subscriber){ .changed = on_lease_changed, .userdata = monitor });
-	if (r < 0) {
-		monitor_free(monitor);
+	if (r < 0)
 		return r;
-	}
-	timer_wake_in(monitor->timer, 0);
+	monitor->online = monitor->topology->cpus;
 	allocator->monitored = true;
-	*ret_monitor = monitor;
-	return 0;
+	return lease_table_subscribe(
+		allocator->table, (Subscriber){ .changed = on_lease_changed, .userdata = monitor });
 }
 
-void monitor_free(Monitor *monitor)
+void monitor_clear(Monitor *monitor)
 {
-	if (!monitor)
-		return;
 	sd_event_source_disable_unref(monitor->timer);
 	tdestroy(monitor->states, state_free);
-	free(monitor);
 }

@@ -6,11 +6,22 @@
 
 #include "daemon/allocate/change.h"
 
-typedef struct Monitor Monitor;
+typedef struct Monitor {
+	Allocator *allocator;
+	Topology *
+		topology; /* the allocator's, whose contents it replaces when a CPU comes or goes */
 
-/* It replaces the contents of `topology`, the allocator's, when a CPU comes or goes. */
-int monitor_new(Allocator *allocator, Topology *topology, Monitor **ret_monitor);
-void monitor_free(Monitor *monitor);
+	sd_event_source *timer;
+	void *states; /* a tree of tsearch() */
+	IdSet online;
+	IdSet held_off; /* CPUs that have changed hands since the last look: nothing grows onto them
+			 */
 
-/* Since it started. */
-uint64_t monitor_repairs(const Monitor *monitor);
+	/* A look is taken in slices, between which callers are served. */
+	uint64_t look_began; /* 0 between looks */
+	size_t leases_done;
+	bool has_members;
+} Monitor;
+
+int monitor_start(Monitor *monitor);
+void monitor_clear(Monitor *monitor);

@@ -3,9 +3,9 @@
 
 #include "daemon/allocate/change.h"
 
-/* Zeroed but for the allocator, it holds nothing. */
 typedef struct Pools {
 	Allocator *allocator;
+
 	Error *failures; /* by pool: why it has no lease */
 	bool settled;
 } Pools;

@@ -1,7 +1,5 @@
 #include "daemon/allocate/queue.h"
 
-#include <sys/queue.h>
-
 #include "daemon/base/timer.h"
 #include "lib/text.h"
 
@@ -20,13 +18,6 @@ typedef struct Waiter {
 	char ahead[LEASE_ID_MAX]; /* the last ticket that goes first */
 	bool hears_ahead;         /* of the exit of the daemon that has it */
 } Waiter;
-
-struct Queue {
-	Allocator *allocator;
-	Expiry *expiry;
-	TAILQ_HEAD(, Waiter) waiters;
-	sd_event_source *timer;
-};
 
 static bool competes(const PlacementRequest *wanted, const Lease *earlier)
 {
@@ -263,29 +254,18 @@ int queue_submit(Queue *queue, PlacementRequest *wanted, QueueDone done, void *u
 	return MIN(r, 0);
 }
 
-int queue_new(Allocator *allocator, Expiry *expiry, Queue **ret_queue)
+int queue_start(Queue *queue)
 {
-	Queue *queue = malloc(sizeof(*queue));
-	int r;
+	int r = timer_new(queue->allocator->event, USEC_PER_MSEC, on_poll_due, queue,
+			  &queue->timer);
 
-	if (!queue)
-		return -ENOMEM;
-	*queue = (Queue){ allocator, expiry, TAILQ_HEAD_INITIALIZER(queue->waiters) };
-	r = timer_new(allocator->event, USEC_PER_MSEC, on_poll_due, queue, &queue->timer);
-	if (r >= 0)
-		r = lease_table_subscribe(allocator->table,
-					  (Subscriber){ .settled = advance, .userdata = queue });
-	if (r < 0)
-		queue_free(queue);
-	else
-		*ret_queue = queue;
-	return r;
+	TAILQ_INIT(&queue->waiters);
+	return r < 0 ? r
+		     : lease_table_subscribe(queue->allocator->table,
+					     (Subscriber){ .settled = advance, .userdata = queue });
 }
 
-void queue_free(Queue *queue)
+void queue_clear(Queue *queue)
 {
-	if (!queue)
-		return;
 	sd_event_source_disable_unref(queue->timer);
-	free(queue);
 }

@@ -1,13 +1,21 @@
 /* Requests that wait for room: first come, first served among one user's. */
 #pragma once
 
+#include <sys/queue.h>
+
 #include "daemon/allocate/expiry.h"
 
-typedef struct Queue Queue;
+typedef struct Queue {
+	Allocator *allocator;
+	Expiry *expiry;
 
-int queue_new(Allocator *allocator, Expiry *expiry, Queue **ret_queue);
+	TAILQ_HEAD(, Waiter) waiters;
+	sd_event_source *timer;
+} Queue;
+
+int queue_start(Queue *queue);
 /* After every wait has been cancelled. */
-void queue_free(Queue *queue);
+void queue_clear(Queue *queue);
 
 /* Called once, in a transaction: with a plan to grant, or with why there is none. */
 typedef void (*QueueDone)(int result, const PlacementRequest *wanted, const Plan *plan,

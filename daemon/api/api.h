@@ -1,9 +1,6 @@
 /* What the methods work with. */
 #pragma once
 
-#include <sys/queue.h>
-
-#include "daemon/allocate/monitor.h"
 #include "daemon/allocate/pools.h"
 #include "daemon/allocate/queue.h"
 #include "daemon/api/usage.h"
@@ -16,12 +13,10 @@ typedef struct Api {
 	LeaseTable *table;
 	Allocator *allocator;
 	Queue *queue;
-	ProbeContext *probes;
 	Prober *prober;
 
 	/* The service's alone. */
 	Pools *pools;
-	Monitor *monitor;
 	struct Watchers *watchers;
 
 	/* Set for a daemon that serves one client, and knows only that user's leases. */
@@ -29,5 +24,4 @@ typedef struct Api {
 	bool forgets_records; /* there is no folder for them */
 
 	CallTimes call_times;
-	uint64_t migrated_bytes;
 } Api;

@@ -137,7 +137,7 @@ static bool needs_probe(Api *api, const PlacementRequest *wanted)
 	     request->goal == GOAL_LATENCY))
 		return false;
 	/* Nor is a request that is refused anyway worth a probe. */
-	return probe_is_needed(api->probes, request, &wanted->budget, wanted->uid,
+	return probe_is_needed(api->prober->context, request, &wanted->budget, wanted->uid,
 			       wanted->exempt) &&
 	       allocator_plan(api->allocator, wanted, &plan, NULL) >= 0 &&
 	       plan.basis != BASIS_PROFILE;
@@ -145,15 +145,11 @@ static bool needs_probe(Api *api, const PlacementRequest *wanted)
 
 int method_launch(Call *call, Error *error)
 {
-	_cleanup_(lease_table_endp) LeaseTable *transaction = NULL;
 	_cleanup_(placement_request_clear) PlacementRequest wanted = {};
 	const char *pool = NULL;
 	bool may_probe = false;
 	int r;
 
-	if (call->api->topology->simulated)
-		return error_set(error, -EOPNOTSUPP,
-				 "the service simulates another machine, so it launches nothing");
 	r = call_read_request(call, &wanted, error);
 	if (r < 0)
 		return r;
@@ -162,9 +158,6 @@ int method_launch(Call *call, Error *error)
 		return -EINVAL;
 	if (pool && json_get(call->parameters, "lease"))
 		return error_set(error, -EINVAL, "give a lease or a pool, not both");
-	r = lease_table_begin(call->api->table, &transaction, error);
-	if (r < 0)
-		return r;
 	if (json_get(call->parameters, "lease"))
 		return take_up(call, &wanted, error);
 	withdraw_unanswered(call, &wanted);

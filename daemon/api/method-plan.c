@@ -3,12 +3,10 @@
 #include "daemon/api/reply.h"
 #include "daemon/api/request.h"
 
-static int begin(Call *call, PlacementRequest *wanted, LeaseTable **ret_transaction, Error *error)
+static int read_question(Call *call, PlacementRequest *wanted, Error *error)
 {
 	int r = call_read_request(call, wanted, error);
 
-	if (r >= 0)
-		r = lease_table_begin(call->api->table, ret_transaction, error);
 	if (r >= 0)
 		call_find_parent(call, wanted);
 	return r;
@@ -16,12 +14,11 @@ static int begin(Call *call, PlacementRequest *wanted, LeaseTable **ret_transact
 
 int method_plan(Call *call, Error *error)
 {
-	_cleanup_(lease_table_endp) LeaseTable *transaction = NULL;
 	_cleanup_(placement_request_clear) PlacementRequest wanted = {};
 	_cleanup_(plan_clear) Plan plan = {};
 	int r;
 
-	r = begin(call, &wanted, &transaction, error);
+	r = read_question(call, &wanted, error);
 	if (r >= 0)
 		r = allocator_plan(call->api->allocator, &wanted, &plan, error);
 	if (r < 0)
@@ -76,14 +73,13 @@ static void add_free_cores(const Api *api, const PlacementRequest *wanted, json_
 
 int method_get_capacity(Call *call, Error *error)
 {
-	_cleanup_(lease_table_endp) LeaseTable *transaction = NULL;
 	_cleanup_(placement_request_clear)
 		PlacementRequest wanted = { .always_firm = true, .count_jobs = true };
 	_cleanup_(plan_clear) Plan plan = {};
 	json_t *reply;
 	int r;
 
-	r = begin(call, &wanted, &transaction, error);
+	r = read_question(call, &wanted, error);
 	if (r < 0)
 		return r;
 	r = allocator_plan(call->api->allocator, &wanted, &plan, error);

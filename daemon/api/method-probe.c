@@ -134,14 +134,11 @@ int method_probe(Call *call, Error *error)
 
 	if (!run)
 		return -ENOMEM;
-	if (api->topology->simulated)
-		return error_set(error, -EOPNOTSUPP,
-				 "the service simulates another machine, so it cannot probe");
 	r = read_call(call, run, &request, &budget, error);
 	if (r < 0)
 		return r;
 	if (run->priority == PROBE_PRIORITY_LAUNCH &&
-	    !probe_is_needed(api->probes, &request, &budget, run->uid, run->exempt)) {
+	    !probe_is_needed(api->prober->context, &request, &budget, run->uid, run->exempt)) {
 		run->result = PROBE_COMPLETE;
 		return reply(call, run);
 	}

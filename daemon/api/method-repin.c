@@ -193,7 +193,8 @@ static int repin(RepinCall *pending, Error *error)
 		json_put_integer(pending->reply, "busy_threads", demand->threads);
 	describe_move(move, pending->reply);
 	/* Where no thread was seen to start, a straggler is rare, and the monitor's to find. */
-	return move->grew || !api->monitor ? wait_for(pending, SETTLE_TIME, settle) : 0;
+	return move->grew || !api->allocator->monitored ? wait_for(pending, SETTLE_TIME, settle)
+							: 0;
 }
 
 static int unpin(RepinCall *pending, Error *error)
@@ -223,9 +224,6 @@ static int read_target(const Call *call, Repin *repin, Error *error)
 {
 	unsigned pid = 0;
 
-	if (call->api->topology->simulated)
-		return error_set(error, -EOPNOTSUPP,
-				 "the service simulates another machine, so it moves no process");
 	/* To the kernel, pid 0 would be the service itself. */
 	if (json_read_unsigned(call->parameters, "pid", 1, INT32_MAX, &pid, error) < 0 ||
 	    json_read_uint64(call->parameters, "start_time", &repin->target.start_time, error) < 0)
@@ -316,8 +314,8 @@ int method_unpin(Call *call, Error *error)
 
 int method_count_migration(Call *call, Error *error)
 {
-	_cleanup_(lease_table_endp) LeaseTable *transaction = NULL;
 	const Topology *topology = call->api->topology;
+	Allocator *allocator = call->api->allocator;
 	uint64_t bytes = 0, all = 0;
 	const Lease *lease = NULL;
 	Lease next;
@@ -329,15 +327,13 @@ int method_count_migration(Call *call, Error *error)
 		all += node->bytes;
 	if (all && bytes > all)
 		return error_set(error, -EINVAL, "\"bytes\" is more than the host's memory");
-	r = lease_table_begin(call->api->table, &transaction, error);
-	if (r >= 0)
-		r = call_find_lease(call, &lease, error);
+	r = call_find_lease(call, &lease, error);
 	if (r < 0)
 		return r;
 	/* The sums have to fit JSON's integers, whatever a caller says. */
 	next = *lease;
 	next.migrated_bytes = MIN(next.migrated_bytes + bytes, (uint64_t)INT64_MAX);
-	call->api->migrated_bytes = MIN(call->api->migrated_bytes + bytes, (uint64_t)INT64_MAX);
-	allocator_amend(call->api->allocator, lease, &next, NULL);
+	allocator->migrated_bytes = MIN(allocator->migrated_bytes + bytes, (uint64_t)INT64_MAX);
+	allocator_amend(allocator, lease, &next, NULL);
 	return call_reply(call, NULL);
 }

@@ -81,7 +81,6 @@ static int grant(Call *call, const PlacementRequest *wanted, const Plan *plan, E
 
 int method_reserve(Call *call, Error *error)
 {
-	_cleanup_(lease_table_endp) LeaseTable *transaction = NULL;
 	_cleanup_(placement_request_clear) PlacementRequest wanted = { .always_firm = true };
 	uint64_t ttl;
 	int r;
@@ -89,8 +88,6 @@ int method_reserve(Call *call, Error *error)
 	r = call_read_request(call, &wanted, error);
 	if (r >= 0)
 		r = read_ttl(call, &ttl, error);
-	if (r >= 0)
-		r = lease_table_begin(call->api->table, &transaction, error);
 	if (r >= 0)
 		r = repeat(call, &wanted, error);
 	if (r != 0)
@@ -101,13 +98,10 @@ int method_reserve(Call *call, Error *error)
 
 int method_release(Call *call, Error *error)
 {
-	_cleanup_(lease_table_endp) LeaseTable *transaction = NULL;
 	const Lease *lease;
 	int r;
 
-	r = lease_table_begin(call->api->table, &transaction, error);
-	if (r >= 0)
-		r = call_find_lease(call, &lease, error);
+	r = call_find_lease(call, &lease, error);
 	if (r < 0)
 		return r;
 	allocator_release(call->api->allocator, lease, "released");

@@ -14,17 +14,13 @@ int method_get_topology(Call *call, Error *error)
 
 int method_get_status(Call *call, Error *error)
 {
-	_cleanup_(lease_table_endp) LeaseTable *transaction = NULL;
 	Api *api = call->api;
 	const Leases *leases = lease_table_leases(api->table);
 	uint64_t migrated_bytes = 0;
 	bool has_jobs = false;
-	int r, waiting = 0;
+	int waiting = 0;
 	IdSet cores, cpus;
 
-	r = lease_table_begin(api->table, &transaction, error);
-	if (r < 0)
-		return r;
 	LEASES_FOREACH(lease, leases) {
 		waiting += lease->state == LEASE_WAITING;
 		has_jobs |= lease_has_local_job(lease);
@@ -40,9 +36,9 @@ int method_get_status(Call *call, Error *error)
 		json_pack("{s:o,s:o,s:o,s:i,s:I,s:I,s:b,s:b}", "leases", describe_leases(leases),
 			  "free_cpus", json_id_set(&cpus), "reserved_cpus",
 			  json_id_set(&api->config->reserved_cpus), "waiting", waiting, "repairs",
-			  (json_int_t)(api->monitor ? monitor_repairs(api->monitor) : 0),
-			  "migrated_bytes",
-			  (json_int_t)(api->embedded ? migrated_bytes : api->migrated_bytes),
+			  (json_int_t)api->allocator->repairs, "migrated_bytes",
+			  (json_int_t)(api->embedded ? migrated_bytes
+						     : api->allocator->migrated_bytes),
 			  "embedded", api->embedded, "simulated", api->topology->simulated));
 }
 
@@ -112,17 +108,11 @@ static void add_call_times(const CallTimes *times, json_t *reply)
 
 int method_get_metrics(Call *call, Error *error)
 {
-	_cleanup_(lease_table_endp) LeaseTable *transaction = NULL;
 	Api *api = call->api;
-	json_t *reply;
-	int r;
+	json_t *reply = json_pack("{s:o,s:o}", "nodes", node_use(api), "measurements",
+				  records_to_json(store_records(api->store)));
 
-	r = lease_table_begin(api->table, &transaction, error);
-	if (r < 0)
-		return r;
-	reply = json_pack("{s:o,s:o}", "nodes", node_use(api), "measurements",
-			  records_to_json(store_records(api->store)));
-	add_lease_counts(lease_table_leases(transaction), reply);
+	add_lease_counts(lease_table_leases(call->api->table), reply);
 	add_call_times(&api->call_times, reply);
 	return call_reply(call, reply);
 }

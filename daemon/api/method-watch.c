@@ -57,21 +57,16 @@ int watchers_subscribe(Watchers *watchers, LeaseTable *table)
 
 int method_watch(Call *call, Error *error)
 {
-	_cleanup_(lease_table_endp) LeaseTable *transaction = NULL;
 	_cleanup_(json_decrefp) json_t *snapshot = NULL;
 	Watcher *watcher;
-	int r;
 
 	if (!call->api->watchers) {
 		error_format(error, "watch needs the service, which alone sees leases change");
 		error_hint(error, "start numapind, or poll numapin status");
 		return -EOPNOTSUPP;
 	}
-	r = lease_table_begin(call->api->table, &transaction, error);
-	if (r < 0)
-		return r;
 	snapshot = json_pack("{s:s,s:o}", "event", "snapshot", "leases",
-			     describe_leases(lease_table_leases(transaction)));
+			     describe_leases(lease_table_leases(call->api->table)));
 	if (!call->more)
 		return call_reply(call, TAKE_PTR(snapshot));
 

@@ -24,27 +24,29 @@ static int method_get_interface_description(Call *call, Error *error)
 static const struct {
 	const char *name;
 	Method run;
+	bool in_transaction;
+	const char *needs_host; /* what a service that simulates a machine does not do */
 } methods[] = {
 	{ "GetInfo", method_get_info },
 	{ "GetInterfaceDescription", method_get_interface_description },
 
-	{ "Plan", method_plan },
-	{ "Launch", method_launch },
-	{ "Reserve", method_reserve },
-	{ "Release", method_release },
-	{ "GetStatus", method_get_status },
+	{ "Plan", method_plan, true },
+	{ "Launch", method_launch, true, "launches nothing" },
+	{ "Reserve", method_reserve, true },
+	{ "Release", method_release, true },
+	{ "GetStatus", method_get_status, true },
 
-	{ "Repin", method_repin },
-	{ "Unpin", method_unpin },
-	{ "CountMigration", method_count_migration },
+	{ "Repin", method_repin, false, "moves no process" },
+	{ "Unpin", method_unpin, false, "moves no process" },
+	{ "CountMigration", method_count_migration, true },
 
-	{ "GetCapacity", method_get_capacity },
-	{ "Watch", method_watch },
-	{ "GetMetrics", method_get_metrics },
+	{ "GetCapacity", method_get_capacity, true },
+	{ "Watch", method_watch, true },
+	{ "GetMetrics", method_get_metrics, true },
 
 	{ "GetTopology", method_get_topology },
 
-	{ "Probe", method_probe },
+	{ "Probe", method_probe, false, "cannot probe" },
 
 	{ "ListRecords", method_list_records },
 	{ "ImportRecords", method_import_records },
@@ -72,8 +74,20 @@ int method_call(const char *name, Call *call, Error *error)
 	parameter = interface_find_unknown(signature, call->parameters);
 	if (parameter)
 		return call_fail_standard(call, "InvalidParameter", "parameter", parameter);
-	ARRAY_FOREACH(method, methods, ELEMENTSOF(methods))
-		if (streq(method->name, dot + 1))
-			return method->run(call, error);
+	ARRAY_FOREACH(method, methods, ELEMENTSOF(methods)) {
+		_cleanup_(lease_table_endp) LeaseTable *transaction = NULL;
+		int r;
+
+		if (!streq(method->name, dot + 1))
+			continue;
+		if (method->needs_host && call->api->topology->simulated)
+			return error_set(error, -EOPNOTSUPP,
+					 "the service simulates another machine, so it %s",
+					 method->needs_host);
+		r = method->in_transaction
+			    ? lease_table_begin(call->api->table, &transaction, error)
+			    : 0;
+		return r < 0 ? r : method->run(call, error);
+	}
 	return call_fail_standard(call, "MethodNotFound", "method", name);
 }

@@ -52,27 +52,20 @@ static int send_to_journal(int priority, const char *const *fields, const char *
 	return sd_journal_sendv(vector, count);
 }
 
-static void log_formatted(int priority, const char *const *fields, const char *format,
-			  va_list arguments)
+void log_fields(int priority, const char *const *fields, const char *format, ...)
 {
 	_cleanup_(freep) char *escaped = NULL;
+	va_list arguments;
 	char text[1024];
 
 	if (priority > least_priority)
 		return;
+	va_start(arguments, format);
 	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
 	escaped = text_escape(text);
 	if (escaped && (!to_journal || send_to_journal(priority, fields, escaped) < 0))
 		fprintf(stderr, "numapind: %s\n", escaped);
-}
-
-void log_message(int priority, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	log_formatted(priority, NULL, format, arguments);
-	va_end(arguments);
 }
 
 void log_last_words(const Error *error, int code)
@@ -87,13 +80,4 @@ void log_last_words(const Error *error, int code)
 		fprintf(stderr, "<%d>%s\n", LOG_ERR, escaped);
 	else if (escaped)
 		fprintf(stderr, "numapind: %s\n", escaped);
-}
-
-void log_fields(int priority, const char *const *fields, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	log_formatted(priority, fields, format, arguments);
-	va_end(arguments);
 }

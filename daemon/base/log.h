@@ -8,7 +8,7 @@
 /* With `quiet`, only LOG_ERR is shown. What is logged is escaped, so users' text may be passed. */
 void log_setup(bool quiet);
 
-void log_message(int priority, const char *format, ...) _printf_(2);
+#define log_message(priority, ...) log_fields((priority), NULL, __VA_ARGS__)
 
 /* `fields` are "NAME=value" strings for the journal, and end in NULL. */
 void log_fields(int priority, const char *const *fields, const char *format, ...) _printf_(3);

@@ -1,6 +1,5 @@
 #include "daemon/model/profile.h"
 
-#include "lib/parse.h"
 #include "lib/text.h"
 
 #define BODY_MAX 16384
@@ -51,44 +50,54 @@ void profiles_clear(Profiles *profiles)
 	*profiles = (Profiles){};
 }
 
-/* Returns the word's index, and 0 where the field is missing. */
-static int read_word(const json_t *object, const char *name, const char *const *words, size_t count,
-		     Error *error)
-{
-	const char *text = "";
-	int r = json_read_string(object, name, &text, error);
+/* What a profile says beside its shape, which is only checked. */
+typedef struct ProfileEffects {
+	unsigned allocator, openmp;
+	bool plain, expand;
+	double speedup;
+	Goal goal;
+} ProfileEffects;
 
-	if (r <= 0)
-		return r;
-	r = parse_word(text, words, count);
-	return r < 0 ? error_set(error, -EINVAL, "\"%s\" cannot be \"%.64s\"", name, text) : r;
-}
+static const Field shape_fields[] = {
+	{ FIELD(ProfileShape, name, FIELD_TEXT) },
+	{ FIELD(ProfileShape, cores, FIELD_COUNT) },
+	{ FIELD(ProfileShape, threads, FIELD_COUNT) },
+	{ FIELD(ProfileShape, instances, FIELD_COUNT) },
+	{ FIELD(ProfileShape, workers, FIELD_COUNT) },
+	{ FIELD(ProfileShape, spare, FIELD_COUNT), .takes_zero = true },
+	{ FIELD(ProfileShape, nodes, FIELD_COUNT), .takes_zero = true },
+	{ FIELD(ProfileShape, smt, FIELD_FLAG) },
+	{ FIELD(ProfileShape, measured_at, FIELD_INTEGER) },
+	{ FIELD(ProfileShape, mem_policy, FIELD_WORD), mem_policy_names, MEM_POLICY_COUNT },
+	{ FIELD(ProfileShape, dtype, FIELD_WORD), dtype_names, DTYPE_AUTO },
+};
+
+static const Field effect_fields[] = {
+	{ FIELD(ProfileEffects, allocator, FIELD_WORD), allocator_names, ALLOCATOR_COUNT },
+	{ FIELD(ProfileEffects, openmp, FIELD_WORD), openmp_names, OPENMP_COUNT },
+	{ FIELD(ProfileEffects, plain, FIELD_FLAG) },
+	{ FIELD(ProfileEffects, expand, FIELD_FLAG) },
+	{ FIELD(ProfileEffects, speedup, FIELD_NUMBER) },
+	{ FIELD(ProfileEffects, goal, FIELD_WORD), goal_names, GOAL_COUNT },
+};
+
+static const Field key_fields[] = {
+	{ FIELD(Profile, name, FIELD_TEXT) },
+	{ FIELD(Profile, fingerprint, FIELD_TEXT) },
+	{ FIELD(Profile, command_key, FIELD_TEXT) },
+	{ FIELD(Profile, program_key, FIELD_TEXT) },
+};
 
 static int read_shape(const json_t *object, ProfileShape *ret_shape, Error *error)
 {
 	ProfileShape shape = { .instances = 1 };
-	int policy, dtype;
 
-	if (json_read_unsigned(object, "cores", 1, ID_SET_SIZE, &shape.cores, error) < 0 ||
-	    json_read_unsigned(object, "threads", 1, ID_SET_SIZE, &shape.threads, error) < 0 ||
-	    json_read_unsigned(object, "instances", 1, ID_SET_SIZE, &shape.instances, error) < 0 ||
-	    json_read_unsigned(object, "workers", 1, ID_SET_SIZE, &shape.workers, error) < 0 ||
-	    json_read_unsigned(object, "spare", 0, ID_SET_SIZE, &shape.spare, error) < 0 ||
-	    json_read_unsigned(object, "nodes", 0, ID_SET_SIZE, &shape.nodes, error) < 0 ||
-	    json_read_boolean(object, "smt", &shape.smt, error) < 0 ||
-	    json_read_uint64(object, "measured_at", &shape.measured_at, error) < 0)
+	if (fields_from_json(shape_fields, ELEMENTSOF(shape_fields), object, &shape, error) < 0)
 		return -EINVAL;
 	if (!shape.cores)
 		return error_set(error, -EINVAL, "\"cores\" is missing");
 	if (shape.workers && shape.cores % shape.workers)
 		return error_set(error, -EINVAL, "\"cores\" must be a multiple of \"workers\"");
-	policy = read_word(object, "mem_policy", mem_policy_names, MEM_POLICY_COUNT, error);
-	dtype = read_word(object, "dtype", dtype_names, DTYPE_AUTO, error);
-	if (policy < 0 || dtype < 0)
-		return -EINVAL;
-	shape.mem_policy = policy;
-	shape.dtype = dtype;
-	snprintf(shape.name, sizeof(shape.name), "%s", json_get_string(object, "name"));
 	*ret_shape = shape;
 	return 0;
 }
@@ -96,10 +105,13 @@ static int read_shape(const json_t *object, ProfileShape *ret_shape, Error *erro
 static int check_effects(const json_t *object, bool imported, Error *error)
 {
 	json_t *env = json_get(object, "env"), *value;
+	ProfileEffects effects;
 	const char *name;
 
-	if (read_word(object, "allocator", allocator_names, ALLOCATOR_COUNT, error) < 0 ||
-	    read_word(object, "openmp", openmp_names, OPENMP_COUNT, error) < 0)
+	if (fields_from_json(effect_fields, ELEMENTSOF(effect_fields), object, &effects, error) <
+		    0 ||
+	    json_read_string(object, "command", &name, error) < 0 ||
+	    json_read_string(object, "directory", &name, error) < 0)
 		return -EINVAL;
 	if (env && !json_is_object(env))
 		return error_set(error, -EINVAL, "\"env\" must be an object");
@@ -110,22 +122,6 @@ static int check_effects(const json_t *object, bool imported, Error *error)
 		if (profile_variable_check(name, json_string_value(value), imported, error) < 0)
 			return -EINVAL;
 	}
-	return 0;
-}
-
-static int check_description(const json_t *object, Error *error)
-{
-	const char *text;
-	double number;
-	bool flag;
-
-	if (json_read_string(object, "command", &text, error) < 0 ||
-	    json_read_string(object, "directory", &text, error) < 0 ||
-	    json_read_boolean(object, "plain", &flag, error) < 0 ||
-	    json_read_boolean(object, "expand", &flag, error) < 0 ||
-	    json_read_number(object, "speedup", &number, error) < 0 ||
-	    read_word(object, "goal", goal_names, GOAL_COUNT, error) < 0)
-		return -EINVAL;
 	return 0;
 }
 
@@ -173,16 +169,9 @@ int profiles_put_json(Profiles *profiles, const json_t *object, uid_t uid, bool 
 
 	if (!json_is_object(object))
 		return error_set(error, -EINVAL, "a profile must be an object");
-	if (json_read_text(object, "name", profile.name, sizeof(profile.name), error) < 0 ||
-	    profile_name_check(profile.name, error) < 0 ||
-	    json_read_text(object, "fingerprint", profile.fingerprint, FINGERPRINT_TEXT_MAX,
-			   error) < 0 ||
-	    json_read_text(object, "command_key", profile.command_key, COMMAND_KEY_MAX, error) <
-		    0 ||
-	    json_read_text(object, "program_key", profile.program_key, COMMAND_KEY_MAX, error) <
-		    0 ||
-	    read_shape(object, &shape, error) < 0 || check_effects(object, imported, error) < 0 ||
-	    check_description(object, error) < 0)
+	if (fields_from_json(key_fields, ELEMENTSOF(key_fields), object, &profile, error) < 0 ||
+	    profile_name_check(profile.name, error) < 0 || read_shape(object, &shape, error) < 0 ||
+	    check_effects(object, imported, error) < 0)
 		return -EINVAL;
 	text_to_lower(profile.fingerprint);
 	profile.body = body = format_body(object, imported);

@@ -1,27 +1,39 @@
 /* Records as type Measurement of the interface. */
 #include "daemon/model/record.h"
-#include "lib/parse.h"
 #include "lib/text.h"
 
 /* More than any probe makes, and few enough that reading them holds nobody up. */
 #define MEASUREMENTS_MAX 4096
 
+const Field record_fields[] = {
+	{ FIELD(Record, fingerprint, FIELD_TEXT) },
+	{ FIELD(Record, workload, FIELD_WORD), workload_names, WORKLOAD_COUNT },
+	{ FIELD(Record, shape, FIELD_SHAPE) },
+	{ FIELD(Record, dtype, FIELD_WORD), dtype_names, DTYPE_AUTO },
+	{ FIELD(Record, cores, FIELD_COUNT) },
+	{ FIELD(Record, threads, FIELD_COUNT) },
+	{ FIELD(Record, instances, FIELD_COUNT) },
+	{ FIELD(Record, core_kind, FIELD_COUNT), .takes_zero = true },
+	{ FIELD(Record, nodes, FIELD_COUNT), .takes_zero = true },
+	{ FIELD(Record, checked_node, FIELD_ID), .takes_zero = true },
+	{ FIELD(Record, cpus, FIELD_LIST) },
+	{ FIELD(Record, budget_cores, FIELD_COUNT), .takes_zero = true },
+	{ FIELD(Record, status, FIELD_WORD), record_status_names, RECORD_STATUS_COUNT },
+	{ FIELD(Record, detail, FIELD_TEXT), .optional = true },
+	{ FIELD(Record, implementation, FIELD_TEXT) },
+	{ FIELD(Record, gflops, FIELD_NUMBER) },
+	{ FIELD(Record, median_us, FIELD_NUMBER) },
+	{ FIELD(Record, spread, FIELD_NUMBER) },
+	{ FIELD(Record, create_us, FIELD_NUMBER) },
+	{ FIELD(Record, parallel_us, FIELD_NUMBER) },
+	{ FIELD(Record, measured_at, FIELD_INTEGER) },
+	{ FIELD(Record, kernel, FIELD_TEXT) },
+	{ FIELD(Record, onednn, FIELD_TEXT) },
+};
+
 json_t *record_to_json(const Record *record)
 {
-	return json_pack(
-		"{so ss ss ss so si si si si si so* si ss so* so sf sf sf sf sf sI so so}",
-		"fingerprint", json_text(record->fingerprint), "workload",
-		workload_names[record->workload], "shape", SHAPE_TEXT(record->shape), "dtype",
-		dtype_names[record->dtype], "cpus", json_id_set(&record->cpus), "cores",
-		record->cores, "threads", record->threads, "instances", record->instances,
-		"core_kind", record->core_kind, "nodes", record->nodes, "checked_node",
-		record->checked_node >= 0 ? json_integer(record->checked_node) : NULL,
-		"budget_cores", record->budget_cores, "status", record_status_names[record->status],
-		"detail", record->detail[0] ? json_text(record->detail) : NULL, "implementation",
-		json_text(record->implementation), "gflops", record->gflops, "median_us",
-		record->median_us, "spread", record->spread, "create_us", record->create_us,
-		"parallel_us", record->parallel_us, "measured_at", (json_int_t)record->measured_at,
-		"kernel", json_text(record->kernel), "onednn", json_text(record->onednn));
+	return fields_to_json(record_fields, RECORD_FIELD_COUNT, record);
 }
 
 json_t *records_to_json(const Records *records)
@@ -31,113 +43,6 @@ json_t *records_to_json(const Records *records)
 	ARRAY_FOREACH(record, records->items, records->count)
 		json_array_append_new(array, record_to_json(record));
 	return array;
-}
-
-/* Returns the word's index, or `fallback` where the field is missing. */
-static int read_word(const json_t *object, const char *name, const char *const *words, size_t count,
-		     int fallback, Error *error)
-{
-	const char *text = "";
-	char choices[128] = "";
-	int r = json_read_string(object, name, &text, error);
-
-	if (r <= 0)
-		return r < 0 ? r : fallback;
-	r = parse_word(text, words, count);
-	if (r >= 0)
-		return r;
-	for (size_t i = 0; i < count; i++)
-		if (words[i])
-			text_append(choices, sizeof(choices), "%s%s", choices[0] ? ", " : "",
-				    words[i]);
-	return error_set(error, -EINVAL, "\"%s\" must be one of %s, not \"%.64s\"", name, choices,
-			 text);
-}
-
-static int read_subject(const json_t *object, Record *record, Error *error)
-{
-	const char *shape = "";
-	int r;
-
-	r = read_word(object, "workload", workload_names, WORKLOAD_COUNT, WORKLOAD_CUSTOM, error);
-	if (r < 0)
-		return r;
-	record->workload = r;
-	r = read_word(object, "dtype", dtype_names, DTYPE_AUTO, DTYPE_FP32, error);
-	if (r < 0)
-		return r;
-	record->dtype = r;
-	r = read_word(object, "status", record_status_names, RECORD_STATUS_COUNT, RECORD_OK, error);
-	if (r < 0)
-		return r;
-	record->status = r;
-	r = json_read_string(object, "shape", &shape, error);
-	if (r < 0)
-		return r;
-	if (shape_parse(shape, &record->shape) < 0)
-		return error_set(error, -EINVAL,
-				 "\"shape\" must be MxNxK, such as 128x3072x768, not \"%.64s\"",
-				 shape);
-	return 0;
-}
-
-static int read_layout(const json_t *object, Record *record, Error *error)
-{
-	unsigned node = 0;
-
-	if (json_read_id_set(object, "cpus", &record->cpus, error) < 0 ||
-	    json_read_unsigned(object, "cores", 1, ID_SET_SIZE, &record->cores, error) < 0 ||
-	    json_read_unsigned(object, "threads", 1, ID_SET_SIZE, &record->threads, error) < 0 ||
-	    json_read_unsigned(object, "instances", 1, ID_SET_SIZE, &record->instances, error) <
-		    0 ||
-	    json_read_unsigned(object, "core_kind", 0, ID_SET_SIZE, &record->core_kind, error) <
-		    0 ||
-	    json_read_unsigned(object, "nodes", 0, ID_SET_SIZE, &record->nodes, error) < 0 ||
-	    json_read_unsigned(object, "checked_node", 0, ID_SET_SIZE, &node, error) < 0 ||
-	    json_read_unsigned(object, "budget_cores", 0, ID_SET_SIZE, &record->budget_cores,
-			       error) < 0)
-		return -EINVAL;
-	if (json_get(object, "checked_node"))
-		record->checked_node = (int)node;
-	if (!record->cores && !record->threads && id_set_is_empty(&record->cpus))
-		return error_set(error, -EINVAL, "\"cpus\" and \"threads\" are both missing");
-	return 0;
-}
-
-static int read_result(const json_t *object, Record *record, Error *error)
-{
-	const Shape *shape = &record->shape;
-	double kiloflops = 2e-3 * shape->m * shape->n * shape->k * record->instances;
-
-	if (json_read_number(object, "gflops", &record->gflops, error) < 0 ||
-	    json_read_number(object, "median_us", &record->median_us, error) < 0 ||
-	    json_read_number(object, "spread", &record->spread, error) < 0 ||
-	    json_read_number(object, "create_us", &record->create_us, error) < 0 ||
-	    json_read_number(object, "parallel_us", &record->parallel_us, error) < 0 ||
-	    json_read_uint64(object, "measured_at", &record->measured_at, error) < 0)
-		return -EINVAL;
-	if (!json_get(object, "gflops") && record->median_us > 1e-6)
-		record->gflops = kiloflops / record->median_us;
-	if (!json_get(object, "median_us") && record->gflops > 1e-6)
-		record->median_us = kiloflops / record->gflops;
-	if (record->status == RECORD_OK && record->gflops <= 0)
-		return error_set(error, -EINVAL,
-				 "\"gflops\" must be above 0 where the status is ok");
-	return 0;
-}
-
-static int read_origin(const json_t *object, Record *record, Error *error)
-{
-	if (json_read_text(object, "fingerprint", record->fingerprint, sizeof(record->fingerprint),
-			   error) < 0 ||
-	    json_read_text(object, "detail", record->detail, sizeof(record->detail), error) < 0 ||
-	    json_read_text(object, "implementation", record->implementation,
-			   sizeof(record->implementation), error) < 0 ||
-	    json_read_text(object, "kernel", record->kernel, sizeof(record->kernel), error) < 0 ||
-	    json_read_text(object, "onednn", record->onednn, sizeof(record->onednn), error) < 0)
-		return -EINVAL;
-	text_to_lower(record->fingerprint);
-	return 0;
 }
 
 /* Fills in what the probe always says and a person seldom does. `topology` may be NULL. */
@@ -172,15 +77,31 @@ static void complete(const Topology *topology, const json_t *object, Record *rec
 static int read_record(const Topology *topology, const json_t *object, Record *ret_record,
 		       Error *error)
 {
-	Record record = {
-		.instances = 1, .nodes = 1, .checked_node = -1, .budget_cores = ID_SET_SIZE
-	};
+	Record record = { .workload = WORKLOAD_CUSTOM,
+			  .dtype = DTYPE_FP32,
+			  .instances = 1,
+			  .nodes = 1,
+			  .checked_node = -1,
+			  .budget_cores = ID_SET_SIZE };
+	double kiloflops;
 
 	if (!json_is_object(object))
 		return error_set(error, -EINVAL, "it must be an object");
-	if (read_subject(object, &record, error) < 0 || read_layout(object, &record, error) < 0 ||
-	    read_result(object, &record, error) < 0 || read_origin(object, &record, error) < 0)
+	if (fields_from_json(record_fields, RECORD_FIELD_COUNT, object, &record, error) < 0)
 		return -EINVAL;
+	if (!record.shape.m)
+		return error_set(error, -EINVAL, "\"shape\" must be MxNxK, such as 128x3072x768");
+	if (!record.cores && !record.threads && id_set_is_empty(&record.cpus))
+		return error_set(error, -EINVAL, "\"cpus\" and \"threads\" are both missing");
+	kiloflops = 2e-3 * record.shape.m * record.shape.n * record.shape.k * record.instances;
+	if (!json_get(object, "gflops") && record.median_us > 1e-6)
+		record.gflops = kiloflops / record.median_us;
+	if (!json_get(object, "median_us") && record.gflops > 1e-6)
+		record.median_us = kiloflops / record.gflops;
+	if (record.status == RECORD_OK && record.gflops <= 0)
+		return error_set(error, -EINVAL,
+				 "\"gflops\" must be above 0 where the status is ok");
+	text_to_lower(record.fingerprint);
 	complete(topology, object, &record);
 	*ret_record = record;
 	return 0;

@@ -69,6 +69,10 @@ bool record_matches(const Record *record, const RecordFilter *filter);
 /* Returns how many it removed. */
 size_t records_remove(Records *records, const RecordFilter *filter);
 
+/* Those of type Measurement, in the order of the database's columns. */
+#define RECORD_FIELD_COUNT 23
+extern const Field record_fields[RECORD_FIELD_COUNT];
+
 json_t *record_to_json(const Record *record);
 
 /*

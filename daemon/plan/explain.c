@@ -76,7 +76,7 @@ static void say_place(const HostState *host, Plan *plan, unsigned cores)
 	if (id_set_count(&placement->mems) == 1)
 		SAY(plan, "node %s, packed so that whole nodes and L3 groups stay free",
 		    ID_SET_TEXT(&placement->mems));
-	else if (memory && cores <= host_state_most_in_node(host, &host->allowed))
+	else if (memory && cores <= most_cores_in(host, &host->allowed, REACH_NODE))
 		SAY(plan, "nodes %.100s, since no one node has both the cores and %s free",
 		    ID_SET_TEXT(&placement->mems), SIZE_TEXT(memory));
 	else
@@ -151,6 +151,7 @@ static void describe_size(char *text, size_t size, unsigned instances, unsigned 
 int explain_never(const HostState *idle, int code, unsigned instances, unsigned cores, Error *error)
 {
 	const PlanInput *input = idle->input;
+	bool sockets = input->request.layout == LAYOUT_PER_SOCKET;
 	unsigned allowed = id_set_count(&idle->allowed);
 	IdSet cpus = topology_cpus_of(idle->topology, &idle->allowed, &idle->allowed_cpus, true);
 	char size[64];
@@ -176,10 +177,8 @@ int explain_never(const HostState *idle, int code, unsigned instances, unsigned 
 				 size, input->budget.quota, idle->quota_cores);
 	return error_set(error, -ERANGE,
 			 "%s can never fit with each part inside one %s, which has %u at most",
-			 size, input->request.layout == LAYOUT_PER_SOCKET ? "socket" : "node",
-			 input->request.layout == LAYOUT_PER_SOCKET
-				 ? host_state_most_in_package(idle, &idle->allowed)
-				 : host_state_most_in_node(idle, &idle->allowed));
+			 size, sockets ? "socket" : "node",
+			 most_cores_in(idle, &idle->allowed, sockets ? REACH_PACKAGE : REACH_NODE));
 }
 
 static void describe_largest_holder(const HostState *host, char *text, size_t size)

@@ -217,7 +217,7 @@ static void rate_cores(HostState *host)
 	}
 }
 
-static int build(const PlanInput *input, bool idle, HostState *host, Error *error)
+int host_state_build(const PlanInput *input, bool idle, HostState *host, Error *error)
 {
 	const Topology *topology = input->topology;
 
@@ -249,16 +249,6 @@ static int build(const PlanInput *input, bool idle, HostState *host, Error *erro
 	return 0;
 }
 
-int host_state_build(const PlanInput *input, HostState *host, Error *error)
-{
-	return build(input, false, host, error);
-}
-
-int host_state_build_idle(const PlanInput *input, HostState *host, Error *error)
-{
-	return build(input, true, host, error);
-}
-
 void host_state_clear(HostState *host)
 {
 	free(host->cores);
@@ -281,27 +271,23 @@ void host_state_take(HostState *host, const Placement *placement)
 	book_memory(host, placement);
 }
 
-IdSet host_state_in_node(const HostState *host, const IdSet *cores, unsigned node)
+static unsigned part_of(const Core *core, Reach reach)
+{
+	return reach == REACH_NODE ? core->node : reach == REACH_PACKAGE ? core->package : 0;
+}
+
+IdSet cores_in(const HostState *host, const IdSet *cores, Reach reach, unsigned index)
 {
 	IdSet part = {};
 
 	for (int core = 0; core < (int)host->topology->core_count; core++)
-		if (host->topology->cores[core].node == node && id_set_has(cores, core))
+		if (part_of(&host->topology->cores[core], reach) == index &&
+		    id_set_has(cores, core))
 			id_set_add(&part, core);
 	return part;
 }
 
-IdSet host_state_in_package(const HostState *host, const IdSet *cores, unsigned package)
-{
-	IdSet part = {};
-
-	for (int core = 0; core < (int)host->topology->core_count; core++)
-		if (host->topology->cores[core].package == package && id_set_has(cores, core))
-			id_set_add(&part, core);
-	return part;
-}
-
-static unsigned longest_run(const HostState *host, const IdSet *cores, bool by_node)
+unsigned most_cores_in(const HostState *host, const IdSet *cores, Reach reach)
 {
 	unsigned most = 0, run = 0;
 	const Core *last = NULL;
@@ -309,22 +295,12 @@ static unsigned longest_run(const HostState *host, const IdSet *cores, bool by_n
 	ID_SET_FOREACH(index, cores) {
 		const Core *core = &host->topology->cores[index];
 
-		if (last &&
-		    (core->package != last->package || (by_node && core->node != last->node)))
+		if (last && (core->package != last->package ||
+			     part_of(core, reach) != part_of(last, reach)))
 			run = 0;
 		run++;
 		most = MAX(most, run);
 		last = core;
 	}
 	return most;
-}
-
-unsigned host_state_most_in_node(const HostState *host, const IdSet *cores)
-{
-	return longest_run(host, cores, true);
-}
-
-unsigned host_state_most_in_package(const HostState *host, const IdSet *cores)
-{
-	return longest_run(host, cores, false);
 }

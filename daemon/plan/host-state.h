@@ -47,22 +47,23 @@ typedef struct HostState {
 	bool on_reserved;     /* the budget has nothing but reserved CPUs */
 } HostState;
 
-/* Returns -ERANGE when the budget and the request leave no core. */
-int host_state_build(const PlanInput *input, HostState *host, Error *error);
+/* With `idle`, no lease and no load count. Returns -ERANGE when the input leaves no core. */
+int host_state_build(const PlanInput *input, bool idle, HostState *host, Error *error);
 void host_state_clear(HostState *host);
-
-/* The same host with no lease and no load on it. */
-int host_state_build_idle(const PlanInput *input, HostState *host, Error *error);
 
 void host_state_take(HostState *host, const Placement *placement);
 
-/* The part of a core set that lies in a node or a package, by index. */
-IdSet host_state_in_node(const HostState *host, const IdSet *cores, unsigned node);
-IdSet host_state_in_package(const HostState *host, const IdSet *cores, unsigned package);
+/* Parts of the host, the smallest first. */
+typedef enum Reach {
+	REACH_NODE,
+	REACH_PACKAGE,
+	REACH_HOST,
+} Reach;
 
-/* The most cores of the set that any one node, or package, holds. */
-unsigned host_state_most_in_node(const HostState *host, const IdSet *cores);
-unsigned host_state_most_in_package(const HostState *host, const IdSet *cores);
+/* The part of a core set that lies in one of them, by index. */
+IdSet cores_in(const HostState *host, const IdSet *cores, Reach reach, unsigned index);
+/* The most cores of the set that any one of them holds. */
+unsigned most_cores_in(const HostState *host, const IdSet *cores, Reach reach);
 
 /* The bytes that can still be booked on these nodes, by index. */
 uint64_t host_state_room(const HostState *host, const IdSet *nodes);

@@ -115,27 +115,21 @@ static int place_one(Attempt *attempt, const IdSet *within, unsigned sharers)
 	return r < 0 ? r : accept_placement(attempt, &placement);
 }
 
-static IdSet domain_of(const HostState *host, unsigned index)
-{
-	return host->input->request.layout == LAYOUT_PER_NODE
-		       ? host_state_in_node(host, &host->allowed, index)
-		       : host_state_in_package(host, &host->allowed, index);
-}
-
 static int place_per_domain(Attempt *attempt)
 {
 	const HostState *host = &attempt->host;
+	Reach reach = host->input->request.layout == LAYOUT_PER_NODE ? REACH_NODE : REACH_PACKAGE;
 	unsigned count = MAX(host->topology->node_count, host->topology->package_count);
 	int r = 0;
 
 	attempt->instances = 0;
 	for (unsigned i = 0; i < count; i++) {
-		IdSet domain = domain_of(host, i);
+		IdSet domain = cores_in(host, &host->allowed, reach, i);
 
 		attempt->instances += !id_set_is_empty(&domain);
 	}
 	for (unsigned i = 0; r >= 0 && i < count; i++) {
-		IdSet domain = domain_of(host, i);
+		IdSet domain = cores_in(host, &host->allowed, reach, i);
 
 		if (!id_set_is_empty(&domain))
 			r = place_one(attempt, &domain, 1);
@@ -163,8 +157,8 @@ static int place_many(Attempt *attempt)
 		Placement placement = { .memory = request->memory };
 
 		/* What is left over on each node makes no instance worth having. */
-		if (cores + request->spare <= host_state_most_in_node(host, &host->allowed) &&
-		    cores + request->spare > host_state_most_in_node(host, &host->free))
+		if (cores + request->spare <= most_cores_in(host, &host->allowed, REACH_NODE) &&
+		    cores + request->spare > most_cores_in(host, &host->free, REACH_NODE))
 			break;
 		if (instance_place_free(host, &host->allowed, cores, &placement) < 0)
 			break;
@@ -288,7 +282,7 @@ static int explain_failure(const PlanInput *input, const Attempt *failed, int co
 	unsigned instances, cores;
 	int r;
 
-	r = host_state_build_idle(input, &attempt.host, error);
+	r = host_state_build(input, true, &attempt.host, error);
 	if (r < 0)
 		return r;
 	r = attempt_run(&attempt);
@@ -297,7 +291,7 @@ static int explain_failure(const PlanInput *input, const Attempt *failed, int co
 	attempt_clear(&attempt);
 	if (r == -EBUSY || r == -ENOSPC) {
 		code = r;
-		r = host_state_build_idle(input, &attempt.host, error);
+		r = host_state_build(input, true, &attempt.host, error);
 		return r < 0 ? r : explain_never(&attempt.host, code, instances, cores, error);
 	}
 	if (code == -EDQUOT || r == -EDQUOT) {
@@ -307,7 +301,7 @@ static int explain_failure(const PlanInput *input, const Attempt *failed, int co
 			   r == -EDQUOT ? "ask for less" : "end a job, try --if-full=wait");
 		return r == -EDQUOT ? -EDQUOT : -EUSERS;
 	}
-	r = host_state_build(input, &attempt.host, error);
+	r = host_state_build(input, false, &attempt.host, error);
 	return r < 0 ? r
 		     : explain_no_room(&attempt.host, code, failed->instances, failed->cores,
 				       error);
@@ -318,7 +312,7 @@ static int place(const PlanInput *input, bool from_profile, Plan *ret_plan, Erro
 	_cleanup_(attempt_clear) Attempt attempt = {};
 	int r;
 
-	r = host_state_build(input, &attempt.host, error);
+	r = host_state_build(input, false, &attempt.host, error);
 	if (r < 0)
 		return r;
 	r = attempt_run(&attempt);
@@ -327,7 +321,7 @@ static int place(const PlanInput *input, bool from_profile, Plan *ret_plan, Erro
 	if (r == -EBUSY && input->share_if_full && request_is_exact(&input->request)) {
 		attempt_clear(&attempt);
 		attempt.sharing = true;
-		r = host_state_build(input, &attempt.host, error);
+		r = host_state_build(input, false, &attempt.host, error);
 		if (r >= 0)
 			r = attempt_run(&attempt);
 		r = r == -ENOSPC ? -EBUSY : r;

@@ -1,12 +1,6 @@
 /* When too few cores are free: shrinking elastic leases, and sharing. */
 #include "daemon/plan/host-state.h"
 
-typedef enum Reach {
-	REACH_NODE,
-	REACH_PACKAGE,
-	REACH_HOST,
-} Reach;
-
 typedef struct Yield {
 	IdSet freed;
 	unsigned count;    /* of the free cores, with those freed */
@@ -73,9 +67,7 @@ static Yield best_in_reach(const HostState *host, const IdSet *within, Reach rea
 	Yield best = {};
 
 	for (unsigned i = 0; i < count; i++) {
-		IdSet domain = reach == REACH_NODE      ? host_state_in_node(host, within, i)
-			       : reach == REACH_PACKAGE ? host_state_in_package(host, within, i)
-							: *within;
+		IdSet domain = cores_in(host, within, reach, i);
 		Yield yield = level(host, &domain, wanted, fair, givers);
 
 		if (yield.count > best.count ||
@@ -89,10 +81,10 @@ unsigned host_state_shrink_donors(HostState *host, const IdSet *within, unsigned
 				  unsigned wanted, bool fair)
 {
 	_cleanup_(freep) Giver *givers = calloc(host->donor_count + 1, sizeof(Giver));
-	Reach reach = wanted <= host_state_most_in_node(host, within)      ? REACH_NODE
-		      : wanted <= host_state_most_in_package(host, within) ? REACH_PACKAGE
-									   : REACH_HOST;
+	Reach reach = REACH_NODE;
 
+	while (reach < REACH_HOST && wanted > most_cores_in(host, within, reach))
+		reach++;
 	for (; givers && reach <= REACH_HOST; reach++) {
 		Yield yield = best_in_reach(host, within, reach, wanted, fair, givers);
 

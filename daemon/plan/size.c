@@ -56,10 +56,10 @@ static unsigned rule_of_thumb(const HostState *host)
 			id_set_add(&fastest, core);
 	if (shape.m ? (uint64_t)shape.m * shape.n * shape.k < SMALL_MULTIPLICATIONS
 		    : request->workload == WORKLOAD_SMALL)
-		return MIN(FEW_CORES, host_state_most_in_node(host, &fastest));
+		return MIN(FEW_CORES, most_cores_in(host, &fastest, REACH_NODE));
 	if (request->workload == WORKLOAD_BATCH)
-		return host_state_most_in_package(host, &fastest);
-	return host_state_most_in_node(host, &fastest);
+		return most_cores_in(host, &fastest, REACH_PACKAGE);
+	return most_cores_in(host, &fastest, REACH_NODE);
 }
 
 unsigned size_for_latency(const HostState *host, unsigned most)

@@ -2,7 +2,6 @@
 
 #include "daemon/base/log.h"
 #include "daemon/base/timer.h"
-#include "daemon/probe/child.h"
 #include "daemon/probe/cpus.h"
 #include "lib/clock.h"
 #include "lib/text.h"
@@ -13,17 +12,6 @@
 #define REST_MIN (600 * USEC_PER_SEC)
 #define REST_MAX (REST_MIN * 144)
 #define VERSION_PATIENCE (30 * USEC_PER_SEC)
-
-struct Background {
-	ProbeContext *context;
-	Prober *prober;
-	sd_event_source *timer;
-	Child *child; /* that tells the version of oneDNN */
-	bool knows_version;
-	ProbeRun run;
-	bool submitted;
-	uint64_t rest;
-};
 
 static void on_done(ProbeRun *run)
 {
@@ -62,7 +50,7 @@ static bool has_work(ProbeContext *context, const Budget *budget)
 
 static void look(Background *background)
 {
-	ProbeContext *context = background->context;
+	ProbeContext *context = background->prober->context;
 	ProbeRun *run = &background->run;
 
 	*run = (ProbeRun){
@@ -89,7 +77,8 @@ static void on_version(const Record *result, bool overdue, void *userdata)
 {
 	Background *background = userdata;
 
-	memcpy(background->context->software.onednn, result->onednn, sizeof(result->onednn));
+	memcpy(background->prober->context->software.onednn, result->onednn,
+	       sizeof(result->onednn));
 	child_free(TAKE_PTR(background->child));
 	look(background);
 }
@@ -97,7 +86,7 @@ static void on_version(const Record *result, bool overdue, void *userdata)
 static int on_timer(sd_event_source *source, uint64_t usec, void *userdata)
 {
 	Background *background = userdata;
-	ProbeContext *context = background->context;
+	ProbeContext *context = background->prober->context;
 
 	if (!context->config->background_probe) {
 		timer_wake_in(background->timer, LOOK_INTERVAL);
@@ -112,31 +101,18 @@ static int on_timer(sd_event_source *source, uint64_t usec, void *userdata)
 	return 0;
 }
 
-int background_new(ProbeContext *context, Prober *prober, Background **ret_background)
+int background_start(Background *background)
 {
-	_cleanup_(freep) Background *background = calloc(1, sizeof(*background));
-	int r;
-
-	if (!background)
-		return -ENOMEM;
-	*background = (Background){ context, prober };
-	r = timer_new(context->event, USEC_PER_MSEC, on_timer, background, &background->timer);
-	if (r < 0)
-		return r;
-	timer_wake_in(background->timer, 0);
-	context->has_background = true;
-	*ret_background = TAKE_PTR(background);
-	return 0;
+	background->prober->context->has_background = true;
+	return sd_event_add_time(background->prober->context->event, &background->timer,
+				 CLOCK_MONOTONIC, 1, USEC_PER_MSEC, on_timer, background);
 }
 
-void background_free(Background *background)
+void background_clear(Background *background)
 {
-	if (!background)
-		return;
 	if (background->submitted)
 		prober_withdraw(background->prober, &background->run);
 	probe_run_clear(&background->run);
 	child_free(background->child);
 	sd_event_source_disable_unref(background->timer);
-	free(background);
 }

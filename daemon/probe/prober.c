@@ -5,30 +5,11 @@
 #include <sys/utsname.h>
 
 #include "daemon/base/timer.h"
-#include "daemon/probe/child.h"
 #include "daemon/probe/cpus.h"
 #include "daemon/probe/need.h"
 
 /* Nothing tells an embedded daemon of another's leases, or that another's probe has ended. */
 #define POLL_INTERVAL (25 * USEC_PER_MSEC)
-
-/* Between the daemons that share a table. Zeroed, it is not taken. */
-typedef struct ProbeLock {
-	DIR *folder;
-	bool held, was_refused, catching_up;
-} ProbeLock;
-
-struct Prober {
-	ProbeContext *context;
-	ProbeRun **runs; /* oldest first */
-	size_t run_count;
-	sd_event_source *timer;
-	ProbeLock lock;
-
-	Child *child;
-	ProbeRun *running; /* NULL once the child's result is not wanted */
-	bool cut_by_limit; /* the child's deadline is the probe's time limit */
-};
 
 static void on_listed(const Records *records, void *userdata)
 {
@@ -276,40 +257,28 @@ void prober_withdraw(Prober *prober, ProbeRun *run)
 	(void)let_go(prober, run, NULL);
 }
 
-int prober_new(ProbeContext *context, Prober **ret_prober)
+int prober_start(Prober *prober)
 {
-	Prober *prober = malloc(sizeof(*prober));
+	ProbeContext *context = prober->context;
 	struct utsname system;
 	int r;
 
-	if (!prober)
-		return -ENOMEM;
-	*prober = (Prober){ .context = context };
 	if (uname(&system) == 0)
-		snprintf(prober->context->software.kernel, sizeof(prober->context->software.kernel),
-			 "%s", system.release);
+		snprintf(context->software.kernel, sizeof(context->software.kernel), "%s",
+			 system.release);
 	/* The service keeps CAP_SYS_NICE, and what it starts never has it. */
 	(void)prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);
 	r = timer_new(context->event, 1, on_timer, prober, &prober->timer);
-	if (r >= 0)
-		r = lease_table_subscribe(context->table, (Subscriber){ .changed = on_lease_changed,
-									.userdata = prober });
-	if (r < 0) {
-		prober_free(prober);
-		return r;
-	}
-	*ret_prober = prober;
-	return 0;
+	return r < 0 ? r
+		     : lease_table_subscribe(
+			       context->table,
+			       (Subscriber){ .changed = on_lease_changed, .userdata = prober });
 }
 
-void prober_free(Prober *prober)
+void prober_clear(Prober *prober)
 {
-	if (!prober)
-		return;
 	child_free(prober->child);
 	sd_event_source_disable_unref(prober->timer);
 	lock_release(prober);
-	free(prober->context->rate_limits);
 	free(prober->runs);
-	free(prober);
 }

@@ -2,7 +2,6 @@
 
 #include "daemon/base/timer.h"
 #include "lib/clock.h"
-#include "lib/cpu-times.h"
 #include "lib/file.h"
 #include "lib/node-memory.h"
 #include "lib/proc.h"
@@ -12,16 +11,6 @@
 #define SCAN_TIME_LIMIT (3 * USEC_PER_MSEC)
 /* Of the scheduler's 1024: a thread that shares its CPU with two others still counts. */
 #define BUSY_UTILISATION 256
-
-struct HostLoad {
-	const Config *config;
-	const Topology *topology;
-	LeaseTable *table;
-	sd_event_source *timer;
-	CpuTimes *times; /* by CPU */
-	IdSet busy, probe_cpus;
-	IdSet own; /* the CPUs of leases and probes, at any time since the last sample */
-};
 
 static void add_leased_cpus(const HostLoad *load, IdSet *cpus)
 {
@@ -68,17 +57,6 @@ static void on_lease_changed(const LeaseChange *change, void *userdata)
 	id_set_subtract(&load->busy, &change->lease->placement.cpus);
 }
 
-int load_new(const Config *config, const Topology *topology, LeaseTable *table, HostLoad **ret_load)
-{
-	HostLoad *load = malloc(sizeof(*load));
-
-	if (!load)
-		return -ENOMEM;
-	*load = (HostLoad){ config, topology, table };
-	*ret_load = load;
-	return 0;
-}
-
 int load_start_sampling(HostLoad *load, sd_event *event)
 {
 	Subscriber subscriber = { .changed = on_lease_changed, .userdata = load };
@@ -89,13 +67,10 @@ int load_start_sampling(HostLoad *load, sd_event *event)
 	return sd_event_add_time(event, &load->timer, CLOCK_MONOTONIC, 1, 0, on_sample_due, load);
 }
 
-void load_free(HostLoad *load)
+void load_clear(HostLoad *load)
 {
-	if (!load)
-		return;
 	sd_event_source_disable_unref(load->timer);
 	free(load->times);
-	free(load);
 }
 
 void load_set_probe_cpus(HostLoad *load, const IdSet *cpus)

@@ -1,14 +1,21 @@
 /* What programs without a lease use. No answer waits for a sample. */
 #pragma once
 
-#include "daemon/config/config.h"
 #include "daemon/lease/table.h"
+#include "lib/cpu-times.h"
 
-typedef struct HostLoad HostLoad;
+typedef struct HostLoad {
+	const Config *config;
+	const Topology *topology;
+	LeaseTable *table;
 
-int load_new(const Config *config, const Topology *topology, LeaseTable *table,
-	     HostLoad **ret_load);
-void load_free(HostLoad *load);
+	sd_event_source *timer;
+	CpuTimes *times; /* by CPU */
+	IdSet busy, probe_cpus;
+	IdSet own; /* the CPUs of leases and probes, at any time since the last sample */
+} HostLoad;
+
+void load_clear(HostLoad *load);
 
 /* Samples each second from now on. Until then, each question looks for running threads. */
 int load_start_sampling(HostLoad *load, sd_event *event);

@@ -2,79 +2,32 @@
 
 #include <math.h>
 
-#include "lib/parse.h"
-
-/* A statement, and the column or parameter that comes next: both go in the table's order. */
-typedef struct Cursor {
-	sqlite3_stmt *statement;
-	int next;
-	bool bad; /* a value was none that we write */
-} Cursor;
-
-static const char *take_text(Cursor *cursor)
+/* Returns false for a value that is none that we write. */
+static bool read_column(sqlite3_stmt *statement, int column, Record *record)
 {
-	return column_text(cursor->statement, cursor->next++);
-}
+	const Field *field = &record_fields[column];
+	void *member = field_in(field, record);
+	int64_t value;
 
-static void take_copy(Cursor *cursor, char *buffer, size_t size)
-{
-	const char *text = take_text(cursor);
-
-	memcpy(buffer, text, strnlen(text, size - 1));
-}
-
-static int take_word(Cursor *cursor, const char *const *words, size_t count)
-{
-	int index = parse_word(take_text(cursor), words, count);
-
-	cursor->bad |= index < 0;
-	return MAX(index, 0);
-}
-
-static int take_count(Cursor *cursor, int minimum)
-{
-	int64_t value = sqlite3_column_int64(cursor->statement, cursor->next++);
-
-	cursor->bad |= value < minimum || value > ID_SET_SIZE;
-	return (int)value;
-}
-
-static double take_number(Cursor *cursor)
-{
-	double value = sqlite3_column_double(cursor->statement, cursor->next++);
-
-	cursor->bad |= !isfinite(value) || value < 0;
-	return value;
-}
-
-static bool read_row(sqlite3_stmt *statement, Record *record)
-{
-	Cursor cursor = { .statement = statement };
-
-	take_copy(&cursor, record->fingerprint, sizeof(record->fingerprint));
-	record->workload = take_word(&cursor, workload_names, WORKLOAD_COUNT);
-	cursor.bad |= shape_parse(take_text(&cursor), &record->shape) < 0;
-	record->dtype = take_word(&cursor, dtype_names, DTYPE_AUTO);
-	record->cores = take_count(&cursor, 1);
-	record->threads = take_count(&cursor, 1);
-	record->instances = take_count(&cursor, 1);
-	record->core_kind = take_count(&cursor, 0);
-	record->nodes = take_count(&cursor, 0);
-	record->checked_node = take_count(&cursor, -1);
-	cursor.bad |= id_set_parse(take_text(&cursor), &record->cpus) < 0;
-	record->budget_cores = take_count(&cursor, 0);
-	record->status = take_word(&cursor, record_status_names, RECORD_STATUS_COUNT);
-	take_copy(&cursor, record->detail, sizeof(record->detail));
-	take_copy(&cursor, record->implementation, sizeof(record->implementation));
-	record->gflops = take_number(&cursor);
-	record->median_us = take_number(&cursor);
-	record->spread = take_number(&cursor);
-	record->create_us = take_number(&cursor);
-	record->parallel_us = take_number(&cursor);
-	record->measured_at = sqlite3_column_int64(statement, cursor.next++);
-	take_copy(&cursor, record->kernel, sizeof(record->kernel));
-	take_copy(&cursor, record->onednn, sizeof(record->onednn));
-	return !cursor.bad;
+	switch (field->type) {
+	case FIELD_TEXT:
+		snprintf(member, field->size, "%s", column_text(statement, column));
+		return true;
+	case FIELD_COUNT:
+	case FIELD_ID:
+		value = sqlite3_column_int64(statement, column);
+		*(int *)member = (int)value;
+		return value >= (field->type == FIELD_ID ? -1 : !field->takes_zero) &&
+		       value <= ID_SET_SIZE;
+	case FIELD_INTEGER:
+		*(int64_t *)member = sqlite3_column_int64(statement, column);
+		return true;
+	case FIELD_NUMBER:
+		*(double *)member = sqlite3_column_double(statement, column);
+		return isfinite(*(double *)member) && *(double *)member >= 0;
+	default:
+		return field_parse(field, column_text(statement, column), record) >= 0;
+	}
 }
 
 int record_table_load(sqlite3 *db, const char *fingerprint, Records *records)
@@ -92,57 +45,28 @@ int record_table_load(sqlite3 *db, const char *fingerprint, Records *records)
 	records_clear(records);
 	while ((r = sqlite3_step(statement)) == SQLITE_ROW) {
 		Record record = {};
+		int column = 0;
 
-		if (read_row(statement, &record) && records_append(records, &record) < 0)
+		while (column < RECORD_FIELD_COUNT && read_column(statement, column, &record))
+			column++;
+		if (column == RECORD_FIELD_COUNT && records_append(records, &record) < 0)
 			return SQLITE_NOMEM;
 	}
 	return r == SQLITE_DONE ? SQLITE_OK : r;
 }
 
-static void give_text(Cursor *cursor, const char *text)
+static int write_column(sqlite3_stmt *statement, int column, const Record *record)
 {
-	cursor->bad |= sqlite3_bind_text(cursor->statement, ++cursor->next, text, -1,
-					 SQLITE_TRANSIENT) != SQLITE_OK;
-}
+	const Field *field = &record_fields[column];
+	_cleanup_(json_decrefp) json_t *value = field_to_json(field, record);
 
-static void give_integer(Cursor *cursor, int64_t value)
-{
-	sqlite3_bind_int64(cursor->statement, ++cursor->next, value);
-}
-
-static void give_number(Cursor *cursor, double value)
-{
-	sqlite3_bind_double(cursor->statement, ++cursor->next, value);
-}
-
-static int write_row(sqlite3_stmt *statement, const Record *record)
-{
-	Cursor cursor = { .statement = statement };
-
-	give_text(&cursor, record->fingerprint);
-	give_text(&cursor, workload_names[record->workload]);
-	give_text(&cursor, SHAPE_TEXT(record->shape));
-	give_text(&cursor, dtype_names[record->dtype]);
-	give_integer(&cursor, record->cores);
-	give_integer(&cursor, record->threads);
-	give_integer(&cursor, record->instances);
-	give_integer(&cursor, record->core_kind);
-	give_integer(&cursor, record->nodes);
-	give_integer(&cursor, record->checked_node);
-	give_text(&cursor, ID_SET_TEXT(&record->cpus));
-	give_integer(&cursor, record->budget_cores);
-	give_text(&cursor, record_status_names[record->status]);
-	give_text(&cursor, record->detail);
-	give_text(&cursor, record->implementation);
-	give_number(&cursor, record->gflops);
-	give_number(&cursor, record->median_us);
-	give_number(&cursor, record->spread);
-	give_number(&cursor, record->create_us);
-	give_number(&cursor, record->parallel_us);
-	give_integer(&cursor, (int64_t)record->measured_at);
-	give_text(&cursor, record->kernel);
-	give_text(&cursor, record->onednn);
-	return cursor.bad ? SQLITE_NOMEM : statement_run(statement);
+	if (field->type == FIELD_NUMBER)
+		return sqlite3_bind_double(statement, column + 1, json_real_value(value));
+	if (field->type == FIELD_ID || json_is_integer(value))
+		return sqlite3_bind_int64(statement, column + 1,
+					  value ? json_integer_value(value) : -1);
+	return sqlite3_bind_text(statement, column + 1, json_string_value(value) ?: "", -1,
+				 SQLITE_TRANSIENT);
 }
 
 int record_table_save(sqlite3 *db, const Records *records, size_t *ret_count)
@@ -159,7 +83,10 @@ int record_table_save(sqlite3 *db, const Records *records, size_t *ret_count)
 	size_t count = 0;
 
 	for (size_t i = 0; i < records->count && r == SQLITE_OK; i++) {
-		r = write_row(statement, &records->items[i]);
+		for (int column = 0; column < RECORD_FIELD_COUNT && r == SQLITE_OK; column++)
+			r = write_column(statement, column, &records->items[i]);
+		if (r == SQLITE_OK)
+			r = statement_run(statement);
 		count += sqlite3_changes(db);
 	}
 	if (r == SQLITE_OK)
@@ -175,16 +102,15 @@ int record_table_delete(sqlite3 *db, const RecordFilter *filter, size_t *ret_cou
 		" AND ?3 IN ('', workload) AND ?4 IN ('', shape) AND ?5 IN ('', dtype)";
 	_cleanup_(sqlite3_finalizep) sqlite3_stmt *statement = NULL;
 	int r = sqlite3_prepare_v2(db, sql, -1, &statement, NULL);
-	Cursor cursor = { .statement = statement };
+	const char *values[] = { filter->fingerprint, filter->other_than,
+				 workload_names[filter->workload],
+				 filter->shape.m ? SHAPE_TEXT(filter->shape) : NULL,
+				 dtype_names[filter->dtype] };
 
-	if (r != SQLITE_OK)
-		return r;
-	give_text(&cursor, filter->fingerprint);
-	give_text(&cursor, filter->other_than);
-	give_text(&cursor, workload_names[filter->workload] ?: "");
-	give_text(&cursor, filter->shape.m ? SHAPE_TEXT(filter->shape) : "");
-	give_text(&cursor, dtype_names[filter->dtype] ?: "");
-	r = cursor.bad ? SQLITE_NOMEM : statement_run(statement);
+	for (int i = 0; i < (int)ELEMENTSOF(values) && r == SQLITE_OK; i++)
+		r = sqlite3_bind_text(statement, i + 1, values[i] ?: "", -1, SQLITE_STATIC);
+	if (r == SQLITE_OK)
+		r = statement_run(statement);
 	if (r == SQLITE_OK)
 		*ret_count = sqlite3_changes(db);
 	return r;

@@ -19,8 +19,7 @@ int nodes_load(hwloc_topology_t tree, Topology *topology, Error *error)
 	bool sizes_known = hwloc_get_root_obj(tree)->total_memory > 0;
 	IdSet seen = {};
 
-	NODE_FOREACH(node, tree)
-	{
+	NODE_FOREACH(node, tree) {
 		int id = (int)node->os_index;
 		uint64_t bytes = node->attr->numanode.local_memory;
 
@@ -103,8 +102,7 @@ static unsigned nearest_node(hwloc_topology_t tree, const Topology *topology,
 {
 	unsigned best = 0, best_rank = UINT_MAX;
 
-	NODE_FOREACH(node, tree)
-	{
+	NODE_FOREACH(node, tree) {
 		int index = topology_node_index(topology, (int)node->os_index);
 		unsigned rank = 2 * distance(tree, distances, from, node) +
 				!hwloc_bitmap_intersects(from->cpuset, node->cpuset);

@@ -68,7 +68,7 @@ static Manager *start(void)
 
 	log_setup(true);
 	REQUIRE(manager_init(&manager, &options, &(StatePaths){}, NULL) >= 0);
-	REQUIRE(expiry_watch_all(manager.expiry) >= 0);
+	REQUIRE(expiry_watch_all(&manager.expiry) >= 0);
 	REQUIRE(watchers_subscribe(&watchers, manager.table) >= 0);
 	manager.api.watchers = &watchers;
 	manager.api.pools = &pools;

@@ -4,6 +4,7 @@
 #include "lib/cpu-times.h"
 #include "lib/file.h"
 #include "lib/proc.h"
+#include "lib/text.h"
 
 /* Shares of the time. A median shrugs off a daemon that wakes now and then. */
 #define QUEUED_MAX 0.15
@@ -32,15 +33,13 @@ static uint64_t queued_time(void)
 static uint64_t throttled_time(void)
 {
 	CgroupDirectory directory;
-	const char *name, *line;
 	char text[1024];
 
 	if (cgroup_cpu_quota("", 0, &directory) <= 0 ||
 	    file_read_small(text, sizeof(text), "%s/cpu.stat", directory.path) < 0)
 		return 0;
-	name = directory.v1 ? "\nthrottled_time " : "\nthrottled_usec ";
-	line = strstr(text, name);
-	return line ? strtoull(line + strlen(name), NULL, 10) / (directory.v1 ? 1000 : 1) : 0;
+	return directory.v1 ? text_number_after(text, "\nthrottled_time ") / 1000
+			    : text_number_after(text, "\nthrottled_usec ");
 }
 
 Waiting waiting_read(void)
@@ -48,20 +47,14 @@ Waiting waiting_read(void)
 	return (Waiting){ now_usec(), queued_time(), throttled_time() };
 }
 
-/* A counter falls when a thread has exited. */
-static double share(uint64_t before, uint64_t after, uint64_t elapsed)
-{
-	return after > before ? (double)(after - before) / MAX(elapsed, 1U) : 0;
-}
-
 int waiting_check(const Waiting *before, unsigned threads, Error *error)
 {
 	Waiting after = waiting_read();
 	uint64_t elapsed = after.time - before->time;
 
-	if (share(before->throttled, after.throttled, elapsed) > THROTTLED_MAX)
+	if (counter_share(before->throttled, after.throttled, elapsed) > THROTTLED_MAX)
 		return error_set(error, -EBUSY, "throttled by a CPU quota");
-	if (share(before->queued, after.queued, elapsed) >
+	if (counter_share(before->queued, after.queued, elapsed) >
 	    QUEUED_MAX * MIN(threads, TEAM_ALLOWANCE_MAX))
 		return error_set(error, -EBUSY, "other programs ran on its CPUs");
 	return 0;
@@ -69,7 +62,7 @@ int waiting_check(const Waiting *before, unsigned threads, Error *error)
 
 static void read_ticks(Neighbours *neighbours)
 {
-	uint64_t tick = USEC_PER_SEC / sysconf(_SC_CLK_TCK);
+	uint64_t tick = usec_per_tick();
 	_cleanup_(freep) char *text = NULL;
 	CpuTimes times;
 
@@ -111,10 +104,10 @@ int neighbours_check(const Neighbours *before, Error *error)
 
 	read_ticks(&after);
 	elapsed = after.time - before->time;
-	if (share(before->sibling_busy, after.sibling_busy, elapsed) >
+	if (counter_share(before->sibling_busy, after.sibling_busy, elapsed) >
 	    NEIGHBOUR_MAX * MIN(count, TEAM_ALLOWANCE_MAX))
 		return error_set(error, -EBUSY, "other programs ran on its cores' SMT siblings");
-	if (share(before->stolen, after.stolen, elapsed) > NEIGHBOUR_MAX * count)
+	if (counter_share(before->stolen, after.stolen, elapsed) > NEIGHBOUR_MAX * count)
 		return error_set(error, -EBUSY, "the hypervisor took its CPUs away");
 	return 0;
 }
