@@ -72,6 +72,7 @@ is_named() { [ "$(cat "/proc/$1/comm" 2>/dev/null)" = "$2" ]; }
 is_gone() { ! grep -qs '^State:.[^Z]' "/proc/$1/status"; }
 mask_of() { sed -n 's/^Cpus_allowed_list:\t//p' "/proc/$1/status"; }
 has_mask() { [ "$(mask_of "$1")" = "$2" ]; }
+waiting_is() { [ "$(numapin status --json | jq .waiting)" = "$1" ]; }
 lease_count_is() { [ "$(numapin status --json | jq '.leases | length')" = "$1" ]; }
 
 # expand_list 0-2,5: one number a line.
@@ -102,4 +103,19 @@ json_is() {
 		echo "not true: $*" >&2
 		return 1
 	}
+}
+
+AS_NOBODY=(setpriv --reuid=65534 --regid=65534 --clear-groups)
+
+# Lets that user reach the test's socket, and run $T/numapin.
+allow_nobody() {
+	((EUID == 0)) || skip "needs root"
+	chmod o+x "$BATS_RUN_TMPDIR" "$(dirname "$T")" "$T"
+	cp "$BUILD/numapin" "$T"
+}
+
+# call_service [COMMAND...] METHOD PARAMETERS: prints the service's reply to one call.
+call_service() {
+	printf '{"method": "io.numapin.Manager.%s", "parameters": %s}\0' "${@: -2}" |
+		"${@:1:$#-2}" socat -t 30 - "UNIX-CONNECT:$NUMAPIN_SOCKET" | tr -d '\0'
 }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The ledger's guarantees, which hold both with the service and embedded.
+# The guarantees of leases, which hold both with the service and embedded.
 # shellcheck disable=SC2016  # jobs expand their own variables
 
 load helpers
@@ -10,7 +10,6 @@ setup() {
 	[[ $BATS_TEST_DESCRIPTION == embedded:* ]] || start_service
 }
 
-waiting_is() { [ "$(numapin status --json | jq .waiting)" = "$1" ]; }
 
 restart_service() {
 	kill -KILL "$SERVICE_PID"
@@ -187,4 +186,20 @@ plan_avoids() {
 	numapin release "$outer"
 	run -0 numapin status --json
 	json_is '[.leases[] | [.kind, .parent]] == [["firm", null], ["shared", null]]'
+}
+
+@test "embedded: waiters move up past one that is killed, and past one whose client is stopped" {
+	local holder waiters=()
+	start_job --cores 2
+	holder=$PID
+	for count in 1 2 3; do
+		background numapin run --no-probe --cores 1 --if-full=wait -- sleep 600
+		waiters+=("$PID")
+		eventually waiting_is $count
+	done
+	kill -KILL -- "-${waiters[0]}"
+	kill -STOP "${waiters[1]}"
+	kill "$holder"
+	eventually is_named "${waiters[2]}" sleep
+	lease_count_is 2
 }

@@ -5,7 +5,6 @@
 load helpers
 
 reserve() { numapin reserve --json "$@" | jq -r '.placements[].lease'; }
-waiting_is() { [ "$(numapin status --json | jq .waiting)" = "$1" ]; }
 has_lines() { (($(wc -l <"$1") >= $2)); }
 
 start_watch() {
@@ -27,6 +26,30 @@ start_watch() {
 		kill "$PID"
 		eventually lease_count_is 0
 		[ -n "${NUMAPIN_SOCKET-}" ] || start_service
+	done
+}
+
+@test "a reservation that is taken up without a name keeps its own, and is called running" {
+	start_service
+	for name in worker ''; do
+		lease=$(call_service Reserve "{\"request\": {\"on_cpus\": \"${CPUS[0]}\"}, \"name\": \"$name\"}" |
+			jq -r '.parameters.placements[0].lease')
+		background sleep 600
+		call_service Launch "{\"lease\": \"$lease\", \"pid\": $PID}"
+		run -0 numapin status --json
+		json_is --arg name "$name" '[.leases[] | [.name, .state]] == [[$name, "running"]]'
+		run -75 numapin run --on-cpus "${CPUS[0]}" -- true
+		[[ $output == *"(lease $lease, ${name:-running}, holds 1)"* ]]
+		numapin release "$lease"
+	done
+}
+
+@test "each method that takes a request says NotFound for an unknown profile" {
+	start_service
+	background sleep 600
+	for call in 'Plan {' 'Launch {' 'Reserve {' 'GetCapacity {' "Repin {\"pid\": $PID,"; do
+		run -0 call_service "${call%% *}" "${call#* } \"request\": {\"profile\": \"none\"}}"
+		json_is '.error == "io.numapin.Manager.NotFound"'
 	done
 }
 

@@ -21,7 +21,6 @@ teardown_file() {
 	groupdel operators
 }
 
-waiting_is() { [ "$(numapin status --json | jq .waiting)" = "$1" ]; }
 
 @test "a lease is its owner's and the administrators' alone" {
 	local lease

@@ -1,0 +1,83 @@
+#!/usr/bin/env bats
+# Which processes a lease lasts for. A test without "embedded:" uses the service.
+# shellcheck disable=SC2016  # jq and the jobs expand their own variables
+
+load helpers
+
+setup() {
+	common_setup
+	use_two_cores
+	[[ $BATS_TEST_DESCRIPTION == embedded:* ]] || start_service
+}
+
+# leave_child POPEN_ARGUMENTS COMMAND...: runs a Python job that leaves a child, and sets CHILD.
+leave_child() {
+	"${@:2}" python3 -IS -c "from subprocess import *
+print(Popen(['$(command -v sleep)', '600'], stdout=DEVNULL, stderr=DEVNULL, $1).pid)" >"$T/child" 3>&-
+	CHILD=$(<"$T/child")
+	echo "$CHILD" >>"$T/started"
+}
+
+lease_lasts_for_child() {
+	run -0 numapin status --json
+	json_is --argjson child "$CHILD" '[.leases[].pids] == [[$child]]'
+	run -75 numapin run --no-probe --on-cpus "$(mask_of "$CHILD")" -- true
+	kill "$CHILD"
+	eventually lease_count_is 0
+}
+
+orphans_keep_the_lease() {
+	local job=(numapin run --no-probe --cores 1 --)
+	leave_child '' setsid -w "${job[@]}"
+	lease_lasts_for_child
+	leave_child 'env={}' setsid -w "${job[@]}"
+	lease_lasts_for_child
+	leave_child 'env={}' "${job[@]}"
+	lease_lasts_for_child
+	leave_child 'start_new_session=True' "${job[@]}"
+	lease_lasts_for_child
+	# On all the CPUs that there are, its mask tells nothing.
+	leave_child '' numapin run --no-probe --cores 2 --
+	lease_lasts_for_child
+}
+
+@test "a child without the descriptor keeps the lease of a job that exits at once" {
+	orphans_keep_the_lease
+}
+
+@test "embedded: a child without the descriptor keeps the lease of a job that exits at once" {
+	orphans_keep_the_lease
+}
+
+@test "another user's orphan keeps that user's lease" {
+	allow_nobody
+	leave_child '' "${AS_NOBODY[@]}" env PATH=/usr/bin "$T/numapin" run --no-probe --cores 1 --
+	lease_lasts_for_child
+}
+
+@test "a neighbour that is pinned to the same core does not keep the lease" {
+	start_job --on-cpus "$A"
+	local job=$PID
+	background taskset -c "$A" sleep 600
+	eventually is_named "$PID" sleep
+	kill "$job"
+	eventually lease_count_is 0
+}
+
+@test "a process of another user draws on the lease that it runs in" {
+	allow_nobody
+	local inner=("${AS_NOBODY[@]}" "$T/numapin" run --no-probe --cores 1 -- "$T/numapin" status --json)
+	for way in env 'env -u NUMAPIN_LEASE' 'timeout 60'; do
+		# shellcheck disable=SC2086  # a command with its arguments
+		run -0 numapin run --no-probe --cores 1 -- $way "${inner[@]}"
+		json_is '.leases | map(.uid) == [0, 65534] and .[1].parent == .[0].lease'
+		eventually lease_count_is 0
+	done
+}
+
+@test "naming another user's lease from outside gives no share in it" {
+	allow_nobody
+	start_job --on-cpus "$A"
+	NUMAPIN_LEASE=$(numapin status --json | jq -r '.leases[0].lease') \
+		run -75 taskset -c "$A" "${AS_NOBODY[@]}" "$T/numapin" run --no-probe --cores 1 -- true
+}
