@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""What shrinking costs an elastic job, how long a re-pin takes, and what the keeper uses."""
+"""What shrinking costs an elastic job, how long a re-pin takes, and what the monitor uses."""
 
 import argparse
 import contextlib

@@ -56,7 +56,7 @@ start_elastic() {
 	second=$PID
 	kill "$ELASTIC"
 	eventually lease_count_is 1
-	# Each repair is one more look of the keeper.
+	# Each repair is one more look of the monitor.
 	for count in 1 2 3; do
 		kill -USR1 "$second"
 		eventually lease_is "$second" .repairs "$count"

@@ -30,7 +30,7 @@ setup() {
 	local inside
 	start_ready numapin run --no-probe --cores 2 -- "$RESTLESS" --pin "$B" --pin "$A"
 	inside=$PID
-	# Its repair shows that the keeper has looked at both.
+	# Its repair shows that the monitor has looked at both.
 	start_ready numapin run --no-probe --on-cpus "$A" --if-full share -- \
 		sh -c "taskset -c $AB '$RESTLESS' --idle 2; true"
 	eventually lease_is "$PID" '.repairs > 0' true
@@ -78,7 +78,7 @@ setup() {
 	lease_is "$PID" .repairs 0
 }
 
-@test "the keeper backs off from a job that keeps undoing the pin, and says so" {
+@test "the monitor backs off from a job that keeps undoing the pin, and says so" {
 	local job
 	start_ready numapin run --no-probe --on-cpus "$A" -- "$RESTLESS" --fight "$B"
 	job=$PID

@@ -62,7 +62,7 @@ moves_a_growing_tree() {
 	session_has_mask "$PID" "$AB"
 }
 
-@test "a tree that keeps creating threads and children converges, with no keeper to help" {
+@test "a tree that keeps creating threads and children converges, with no monitor to help" {
 	moves_a_growing_tree
 }
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Re-pinning across nodes, the keeper and model files, through the installed service.
+# Re-pinning across nodes, the monitor and model files, through the installed service.
 # shellcheck disable=SC2016  # other shells expand the quoted text
 
 load helpers
