@@ -49,7 +49,7 @@ static int finish(int r, bool ends_as_job, Error *error)
 	if (r >= 0)
 		return r;
 	print_failure(error, r);
-	if (r == -EBUSY)
+	if (r == -EBUSY || r == -EUSERS)
 		return EXIT_NO_ROOM;
 	if (ends_as_job)
 		return EXIT_OWN_FAILURE;

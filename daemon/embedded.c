@@ -24,7 +24,7 @@ static int find_own_leases(char **ret_path)
 
 static int find_paths(const DaemonOptions *options, StatePaths *paths)
 {
-	const char *named = options->state_directory ?: nonempty_variable("NUMAPIN_STATE_DIR");
+	const char *named = options->state_directory ?: getenv_nonempty("NUMAPIN_STATE_DIR");
 	int r;
 
 	r = named ? path_join(named, "", &paths->store) : user_state_directory(&paths->store);

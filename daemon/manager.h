@@ -16,13 +16,6 @@ typedef struct StatePaths {
 	char *store, *leases;
 } StatePaths;
 
-static inline const char *nonempty_variable(const char *name)
-{
-	const char *value = getenv(name);
-
-	return value && value[0] ? value : NULL;
-}
-
 int path_join(const char *folder, const char *rest, char **ret_path);
 void state_paths_clear(StatePaths *paths);
 

@@ -40,13 +40,13 @@ static void service_clear(Service *service)
 static int find_paths(const DaemonOptions *options, StatePaths *paths)
 {
 	const char *named = options->state_directory;
-	int r = path_join(named ?: nonempty_variable("STATE_DIRECTORY") ?: LOCALSTATEDIR "/lib/numapin",
+	int r = path_join(named ?: getenv_nonempty("STATE_DIRECTORY") ?: LOCALSTATEDIR "/lib/numapin",
 			  "", &paths->store);
 
 	/* A simulated machine's leases must never meet the host's. */
 	if (r < 0 || (options->topology && !named))
 		return r;
-	return path_join(named ?: nonempty_variable("RUNTIME_DIRECTORY") ?: "/run/numapin",
+	return path_join(named ?: getenv_nonempty("RUNTIME_DIRECTORY") ?: "/run/numapin",
 			 "/leases", &paths->leases);
 }
 

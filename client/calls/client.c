@@ -227,7 +227,7 @@ static int reply_error(const json_t *message, Error *error)
 	}
 	error_format(error, "%s", json_get_string(parameters, "message"));
 	error_hint(error, "%s", json_get_string(parameters, "hint"));
-	return varlink_error_code(name);
+	return json_get_boolean(parameters, "temporary") ? -EUSERS : varlink_error_code(name);
 }
 
 /* A child has only this connection, so a signal asks it for a sign of life. */

@@ -51,7 +51,7 @@ struct Command {
 
 	/*
 	 * Returns an exit status, or a negative errno that main() reports with `error`:
-	 * -EINVAL is EXIT_USAGE, -EBUSY is EXIT_NO_ROOM, and any other is a failure.
+	 * -EINVAL is EXIT_USAGE, -EBUSY and -EUSERS are EXIT_NO_ROOM, and any other is a failure.
 	 */
 	int (*run)(const Arguments *arguments, Error *error);
 

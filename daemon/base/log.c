@@ -1,6 +1,5 @@
 #include "daemon/base/log.h"
 
-#include <stdarg.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <systemd/sd-journal.h>
@@ -55,14 +54,11 @@ static int send_to_journal(int priority, const char *const *fields, const char *
 void log_fields(int priority, const char *const *fields, const char *format, ...)
 {
 	_cleanup_(freep) char *escaped = NULL;
-	va_list arguments;
 	char text[1024];
 
 	if (priority > least_priority)
 		return;
-	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), format, arguments);
-	va_end(arguments);
+	FORMAT_INTO(text, format);
 	escaped = text_escape(text);
 	if (escaped && (!to_journal || send_to_journal(priority, fields, escaped) < 0))
 		fprintf(stderr, "numapind: %s\n", escaped);

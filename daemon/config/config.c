@@ -157,8 +157,8 @@ int config_load(const char *path, Config *ret_config, Error *error)
 {
 	_cleanup_(config_clear) Config config = { .admin_gid = GID_NONE };
 	_cleanup_(freep) char *text = NULL;
-	const char *named = path ?: getenv("NUMAPIN_CONFIG");
-	bool optional = !path && !(named && named[0]);
+	const char *named = path ?: getenv_nonempty("NUMAPIN_CONFIG");
+	bool optional = !named;
 	size_t size;
 	int r;
 

@@ -1,7 +1,5 @@
 #include "daemon/plan/explain.h"
 
-#include <stdarg.h>
-
 #include "daemon/plan/size.h"
 #include "lib/text.h"
 
@@ -10,11 +8,8 @@
 void plan_note(Plan *plan, const char *format, ...)
 {
 	char text[sizeof(plan->notes[0])];
-	va_list arguments;
 
-	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), format, arguments);
-	va_end(arguments);
+	FORMAT_INTO(text, format);
 	for (size_t i = 0; i < plan->note_count; i++)
 		if (streq(plan->notes[i], text))
 			return;

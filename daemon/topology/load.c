@@ -2,7 +2,6 @@
 #include "daemon/topology/load.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 
 #include "daemon/topology/identity.h"
 #include "lib/file.h"
@@ -16,11 +15,8 @@
 static _printf_(2) void hash_add(uint64_t *hash, const char *format, ...)
 {
 	char text[ID_SET_TEXT_MAX];
-	va_list arguments;
 
-	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), format, arguments);
-	va_end(arguments);
+	FORMAT_INTO(text, format);
 	for (size_t i = 0, length = strlen(text); i <= length; i++)
 		*hash = (*hash ^ (unsigned char)text[i]) * HASH_PRIME;
 }

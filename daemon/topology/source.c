@@ -4,6 +4,7 @@
 
 #include "daemon/topology/load.h"
 #include "lib/file.h"
+#include "lib/text.h"
 
 #define XML_BYTES_MAX (64U << 20)
 #define SYNTHETIC_EXAMPLE "\"pack:2 numa:1 core:8 pu:2\""
@@ -102,7 +103,7 @@ static const char *xml_fault(const char *text, size_t size)
 /* hwloc's own parser takes no byte order mark and no carriage return. */
 static void xml_normalize(char *text)
 {
-	const char *from = startswith(text, "\xef\xbb\xbf") ?: text;
+	const char *from = text_skip_byte_order_mark(text);
 
 	for (; *from; from++)
 		if (!startswith(from, "\r\n"))

@@ -167,7 +167,7 @@ int tune_lease_take(const Request *request, bool may_probe, TuneLease *lease, Er
 	parameters = parameters_of(lease, &whole, getenv("NUMAPIN_LEASE"));
 	json_object_set_new(parameters, "name", json_string("numapin tune"));
 	r = job_launch(&client, parameters, &reply, error);
-	if (r == -EDQUOT)
+	if (r == -EDQUOT || r == -EUSERS)
 		error_hint(error, "tune takes every free core: leave it fewer with --on-cpus");
 	if (r < 0)
 		return r;
