@@ -87,6 +87,10 @@ static inline const char *getenv_nonempty(const char *name)
 /* Makes room for element number `count` in a heap array that only this macro has allocated. */
 #define ARRAY_GROW(array, count) array_grow((void **)&(array), (count), sizeof(*(array)))
 
+/* Evaluates to 0, or to -ENOMEM. */
+#define ARRAY_APPEND(array, count, ...)                                                            \
+	(ARRAY_GROW(array, count) ? ((array)[count] = (__VA_ARGS__), (count)++, 0) : -ENOMEM)
+
 static inline bool array_grow(void **array, size_t count, size_t element_size)
 {
 	void *grown;

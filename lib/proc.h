@@ -76,5 +76,8 @@ const char *words_variable(const Words *environment, const char *name);
 int affinity_get(pid_t tid, IdSet *ret_cpus);
 int affinity_set(pid_t tid, const IdSet *cpus);
 
+/* Whether the number is a process's now, and no mere thread's. It opens no file. */
+bool pid_is_process(pid_t pid);
+
 /* A close-on-exec pidfd, or a negative errno. */
 int pidfd_of(pid_t pid);

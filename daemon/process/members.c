@@ -79,10 +79,12 @@ int members_list(const ProcessTable *table, const Lease *lease, ProcessIds *memb
 	if (first && !process_id_equal(first->id, lease->process))
 		first = NULL;
 	/* A scan in slices can be older than the lease. */
-	if (first ? first->owner == lease : process_is_alive(lease->process))
+	if (first ? first->owner == lease && pid_is_process(first->id.pid)
+		  : process_is_alive(lease->process))
 		r = process_ids_add(members, lease->process);
 	ENTRIES_FOREACH(entry, table)
-		if (r >= 0 && entry->owner == lease && entry != first)
+		if (r >= 0 && entry->owner == lease && entry != first &&
+		    pid_is_process(entry->id.pid))
 			r = process_ids_add(members, entry->id);
 	return r;
 }

@@ -37,6 +37,12 @@ static bool is_younger(ProcessId process, const Lease *lease)
 	return lease_has_local_job(lease) && process.start_time >= lease->created / usec_per_tick();
 }
 
+/* Whoever takes orphans in is init, or of another session. */
+static bool may_be_orphan(pid_t pid, pid_t parent, pid_t session)
+{
+	return parent && pid != getpid() && (parent == 1 || getsid(parent) != session);
+}
+
 /* Of nested leases, the youngest. Unlike stat(), readlink() never waits for a file system. */
 static const Lease *find_held(DIR *descriptors, const Leases *leases)
 {
@@ -69,8 +75,7 @@ void orphan_gather_clues(ProcessEntry *entry, const Leases *leases)
 
 	LEASES_FOREACH(lease, leases)
 		possible = possible || is_younger(entry->id, lease);
-	if (!possible || !entry->parent || pid == getpid() ||
-	    (entry->parent != 1 && getsid(entry->parent) == entry->session))
+	if (!possible || !may_be_orphan(pid, entry->parent, entry->session))
 		return;
 	/* The system service may look at no other user's descriptors. */
 	snprintf(path, sizeof(path), "/proc/%d/fd", pid);
@@ -147,10 +152,11 @@ bool orphan_may_exist(const Lease *lease)
 
 	(void)proc_list_all(&all);
 	ARRAY_FOREACH(pid, all.pids, all.count)
-		if (*pid != getpid() && affinity_get(*pid, &mask) >= 0 &&
+		if (affinity_get(*pid, &mask) >= 0 &&
 		    id_set_contains(&lease->placement.cpus, &mask) &&
 		    proc_stat_read(*pid, 0, &stat) >= 0 && !proc_stat_is_dead(&stat) &&
-		    is_younger((ProcessId){ *pid, stat.start_time }, lease))
+		    is_younger((ProcessId){ *pid, stat.start_time }, lease) &&
+		    may_be_orphan(*pid, stat.parent, stat.session))
 			return true;
 	return false;
 }

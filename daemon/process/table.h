@@ -12,8 +12,11 @@ typedef struct ProcessEntries {
 typedef struct ProcessTable {
 	ProcessEntries entries;
 	uint64_t scanned_at; /* when the last scan ended; 0 before the first */
+	pid_t last_pid;      /* that had been handed out when it began; 0 if unknown */
+
 	DIR *scan;           /* under way */
 	ProcessEntries next; /* what that has found */
+	pid_t next_last_pid;
 } ProcessTable;
 
 void process_table_clear(ProcessTable *table);
@@ -23,7 +26,7 @@ void process_table_clear(ProcessTable *table);
  * are gathered only for processes that started after one of the running `leases`.
  */
 int process_table_scan(ProcessTable *table, const Leases *leases, uint64_t deadline);
-/* A whole scan that starts now. */
+/* Adds every process that has started by now. Ones that have exited may stay for a while. */
 int process_table_refresh(ProcessTable *table, const Leases *leases);
 
 ProcessEntry *process_table_find(const ProcessTable *table, pid_t pid);

@@ -88,8 +88,10 @@ def answering() -> None:
             reload = ["kill", f"-{signal.SIGHUP:d}", str(daemon)]
             measure("sees a reload", reload, 1)
     for what, values in slowest.items():
+        # A move is one step, for which others wait: its time grows with the job's threads.
+        target = None if "shrunk" in what else 20
         name = f"the slowest GetInfo beside {IDLE_PROCESSES:,} processes, as a job of {THREADS:,}"
-        report(f"{name} threads {what}", values, " ms", at_most=20)
+        report(f"{name} threads {what}", values, " ms", at_most=target)
 
 
 def main() -> None:

@@ -1,4 +1,5 @@
 /* Made-up tables for the rules, and real processes for the scan. */
+#include <pthread.h>
 #include <signal.h>
 #include <sys/wait.h>
 
@@ -22,15 +23,16 @@
 		(const Lease *[]){ __VA_ARGS__ }, ELEMENTSOF(((const Lease *[]){ __VA_ARGS__ }))   \
 	}
 
+/* In the order of the pids. */
 static const char *members_of(const ProcessTable *table, const Lease *lease)
 {
-	_cleanup_(process_ids_clear) ProcessIds members = {};
 	static char text[128];
 
 	text[0] = '\0';
-	assert_int_equal(members_list(table, lease, &members), 0);
-	ARRAY_FOREACH(member, members.items, members.count)
-		text_append(text, sizeof(text), text[0] ? " %d" : "%d", member->pid - BASE);
+	ARRAY_FOREACH(entry, table->entries.items, table->entries.count)
+		if (entry->owner == lease)
+			text_append(text, sizeof(text), text[0] ? " %d" : "%d",
+				    entry->id.pid - BASE);
 	return text;
 }
 
@@ -42,7 +44,7 @@ static void test_descendants_belong_to_the_nearest_lease(void **state)
 	Lease outer = { .process = entries[2].id }, inner = { .process = entries[3].id };
 
 	members_assign(&table, LEASES_OF(&outer, &inner), NULL);
-	assert_string_equal(members_of(&table, &outer), "5 1 7");
+	assert_string_equal(members_of(&table, &outer), "1 5 7");
 	assert_string_equal(members_of(&table, &inner), "6 8");
 }
 
@@ -104,9 +106,47 @@ static void test_a_scan_in_slices_finds_a_real_child(void **state)
 	assert_int_equal(found.parent, getpid());
 	assert_true(slices > table.entries.count);
 
-	assert_int_equal(process_table_refresh(&table, &(Leases){}), 0);
+	assert_int_equal(process_table_scan(&table, &(Leases){}, UINT64_MAX), 0);
 	assert_null(process_table_find(&table, child));
 	assert_false(process_is_alive(found.id));
+}
+
+static void *rest(void *tid)
+{
+	*(_Atomic pid_t *)tid = gettid();
+	pause();
+	return NULL;
+}
+
+static void test_a_refresh_finds_a_new_process_and_takes_no_thread_for_one(void **state)
+{
+	_cleanup_(process_table_clear) ProcessTable table = {};
+	_cleanup_(lease_clear) Lease self = {};
+	static _Atomic pid_t tid;
+	pthread_t thread;
+	pid_t child;
+
+	assert_int_equal(process_table_refresh(&table, &(Leases){}), 0);
+	child = fork();
+	if (child == 0)
+		_exit(0);
+	assert_int_equal(pthread_create(&thread, NULL, rest, &tid), 0);
+	while (!tid)
+		sched_yield();
+	assert_int_equal(process_table_refresh(&table, &(Leases){}), 0);
+	assert_non_null(process_table_find(&table, child));
+	assert_non_null(process_table_find(&table, getpid()));
+	assert_null(process_table_find(&table, tid));
+
+	self.process = process_table_find(&table, getpid())->id;
+	members_assign(&table, LEASES_OF(&self), NULL);
+	assert_int_equal(members_list(&table, &self, &self.members), 0);
+	assert_int_equal(self.members.count, 2);
+	assert_int_equal(self.members.items[0].pid, getpid());
+	waitpid(child, NULL, 0);
+	lease_clear(&self);
+	assert_int_equal(members_list(&table, &self, &self.members), 0);
+	assert_int_equal(self.members.count, 1);
 }
 
 int main(void)
@@ -118,6 +158,7 @@ int main(void)
 		cmocka_unit_test(test_a_reused_pid_and_another_namespace_claim_nothing),
 		cmocka_unit_test(test_an_orphan_with_the_descriptor_brings_its_children),
 		cmocka_unit_test(test_a_scan_in_slices_finds_a_real_child),
+		cmocka_unit_test(test_a_refresh_finds_a_new_process_and_takes_no_thread_for_one),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
