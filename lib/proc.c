@@ -117,10 +117,7 @@ FILE *proc_open(pid_t pid, const char *file)
 
 int pid_list_add(PidList *list, pid_t pid)
 {
-	if (!ARRAY_GROW(list->pids, list->count))
-		return -ENOMEM;
-	list->pids[list->count++] = pid;
-	return 0;
+	return ARRAY_APPEND(list->pids, list->count, pid);
 }
 
 bool pid_list_has(const PidList *list, pid_t pid)

@@ -269,10 +269,7 @@ void lease_table_wake(LeaseTable *table)
 
 int lease_table_subscribe(LeaseTable *table, Subscriber subscriber)
 {
-	if (!ARRAY_GROW(table->subscribers, table->subscriber_count))
-		return -ENOMEM;
-	table->subscribers[table->subscriber_count++] = subscriber;
-	return 0;
+	return ARRAY_APPEND(table->subscribers, table->subscriber_count, subscriber);
 }
 
 int lease_table_new(sd_event *event, const Topology *topology, LeaseTable **ret_table)

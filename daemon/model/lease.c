@@ -5,10 +5,7 @@ const char *const basis_names[] = { "topology", "probe", "profile" };
 
 int process_ids_add(ProcessIds *list, ProcessId process)
 {
-	if (!ARRAY_GROW(list->items, list->count))
-		return -ENOMEM;
-	list->items[list->count++] = process;
-	return 0;
+	return ARRAY_APPEND(list->items, list->count, process);
 }
 
 void process_ids_clear(ProcessIds *list)
@@ -72,10 +69,7 @@ json_t *lease_to_json(const Lease *lease)
 
 int leases_add(Leases *leases, const Lease *lease)
 {
-	if (!ARRAY_GROW(leases->items, leases->count))
-		return -ENOMEM;
-	leases->items[leases->count++] = lease;
-	return 0;
+	return ARRAY_APPEND(leases->items, leases->count, lease);
 }
 
 void leases_clear(Leases *leases)

@@ -23,10 +23,7 @@ void plan_clear(Plan *plan)
 
 int plan_add(Plan *plan, const Placement *placement)
 {
-	if (!ARRAY_GROW(plan->placements, plan->placement_count))
-		return -ENOMEM;
-	plan->placements[plan->placement_count++] = *placement;
-	return 0;
+	return ARRAY_APPEND(plan->placements, plan->placement_count, *placement);
 }
 
 void plan_apply(const Plan *plan, size_t index, Lease *lease)

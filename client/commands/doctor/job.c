@@ -195,10 +195,7 @@ static int add_member(SampledJobs *jobs, size_t first, const SampledJob *blank,
 		jobs->items[jobs->count++] = *blank;
 	}
 	job = &jobs->items[i];
-	if (!ARRAY_GROW(job->members, job->member_count))
-		return -ENOMEM;
-	job->members[job->member_count++] = (JobMember){ process };
-	return 0;
+	return ARRAY_APPEND(job->members, job->member_count, (JobMember){ process });
 }
 
 int jobs_add_tree(SampledJobs *jobs, const Host *host, pid_t pid, bool named)
