@@ -18,43 +18,46 @@ void state_paths_clear(StatePaths *paths)
 	free(paths->leases);
 }
 
+/* Hands each part what it uses. */
+static void connect_parts(Manager *manager, const char *folder)
+{
+	sd_event *event = manager->event;
+	const Config *config = &manager->config;
+	const Topology *topology = manager->topology;
+	Allocator *allocator = &manager->allocator;
+	LeaseTable *table = manager->table;
+	HostLoad *load = &manager->load;
+	Store *store = manager->store;
+
+	*load = (HostLoad){ config, topology, table };
+	*allocator = (Allocator){ event, config, topology, store, table, load };
+	manager->expiry = (Expiry){ allocator };
+	manager->queue = (Queue){ allocator, &manager->expiry };
+	manager->probes = (ProbeContext){ event, config, topology, store, table, load, folder };
+	manager->prober = (Prober){ &manager->probes };
+	manager->api = (Api){ config,    topology,        store,           table,
+			      allocator, &manager->queue, &manager->prober };
+	manager->server = (Server){ event, &manager->api, method_call };
+}
+
 int manager_init(Manager *manager, const DaemonOptions *options, const StatePaths *paths,
 		 Error *error)
 {
-	Config *config = &manager->config;
-	Topology *topology;
 	int r;
 
-	r = config_load(options->config_path, config, error);
+	r = config_load(options->config_path, &manager->config, error);
 	if (r >= 0)
 		r = topology_load(options->topology, &manager->topology, error);
 	if (r >= 0)
 		r = sd_event_new(&manager->event);
-	topology = manager->topology;
 	if (r >= 0)
-		r = store_open(manager->event, paths->store, topology->fingerprint,
+		r = store_open(manager->event, paths->store, manager->topology->fingerprint,
 			       &manager->store);
 	if (r >= 0)
-		r = lease_table_new(manager->event, topology, &manager->table);
+		r = lease_table_new(manager->event, manager->topology, &manager->table);
 	if (r < 0)
 		return r;
-	manager->load = (HostLoad){ config, topology, manager->table };
-	manager->allocator = (Allocator){ manager->event, config,         topology,
-					  manager->store, manager->table, &manager->load };
-	manager->expiry = (Expiry){ &manager->allocator };
-	manager->queue = (Queue){ &manager->allocator, &manager->expiry };
-	manager->probes =
-		(ProbeContext){ manager->event, config,         topology,     manager->store,
-				manager->table, &manager->load, paths->leases };
-	manager->prober = (Prober){ &manager->probes };
-	manager->api = (Api){ config,
-			      topology,
-			      manager->store,
-			      manager->table,
-			      &manager->allocator,
-			      &manager->queue,
-			      &manager->prober };
-	manager->server = (Server){ manager->event, &manager->api, method_call };
+	connect_parts(manager, paths->leases);
 	r = expiry_start(&manager->expiry);
 	if (r >= 0)
 		r = queue_start(&manager->queue);

@@ -13,8 +13,7 @@ typedef struct Step {
 	const Lease *lease;
 	Lease before; /* without an id where the lease is new */
 	const char *why;
-	bool requested;
-	bool dragged; /* its threads were moved after it was stored */
+	bool dragged; /* its threads follow it, and no caller has asked for that */
 } Step;
 
 typedef struct Change {
@@ -78,6 +77,8 @@ static void drag_threads(Allocator *allocator, const Lease *lease, const IdSet *
 	_cleanup_(move_clear) Move move = { .job = lease };
 	int r;
 
+	if (!lease_has_local_job(lease))
+		return;
 	r = allocator_survey(allocator, &move, from);
 	move.remap.to = lease->placement.cpus;
 	if (r >= 0)
@@ -109,14 +110,6 @@ static void step_undo(Allocator *allocator, const Step *step)
 		drag_threads(allocator, step->lease, &undone.placement.cpus);
 }
 
-static void change_clear(Change *change)
-{
-	lease_table_end_batch(change->allocator->table);
-	ARRAY_FOREACH(step, change->steps, change->step_count)
-		lease_clear(&step->before);
-	free(change->steps);
-}
-
 /* Tells the subscribers, or after a failure undoes every step. Returns `r`. */
 static int change_finish(Change *change, int r, Error *error)
 {
@@ -130,7 +123,7 @@ static int change_finish(Change *change, int r, Error *error)
 		lease_table_announce(change->allocator->table,
 				     &(LeaseChange){ before ? LEASE_CHANGED : LEASE_ADDED,
 						     step->lease, before, step->why,
-						     step->requested });
+						     before && !step->dragged });
 	}
 	for (size_t i = change->step_count; r < 0 && i-- > 0;)
 		step_undo(change->allocator, &change->steps[i]);
@@ -140,7 +133,10 @@ static int change_finish(Change *change, int r, Error *error)
 		if (!error->hint[0])
 			error_hint(error, "the job is as it was");
 	}
-	change_clear(change);
+	lease_table_end_batch(change->allocator->table);
+	ARRAY_FOREACH(step, change->steps, change->step_count)
+		lease_clear(&step->before);
+	free(change->steps);
 	return r;
 }
 
@@ -182,9 +178,8 @@ static int change_drag(Change *change, const Lease *lease, const Lease *next, co
 	if (r < 0)
 		return r;
 	step = &change->steps[change->step_count - 1];
-	step->dragged = lease_has_local_job(lease);
-	if (step->dragged)
-		drag_threads(change->allocator, lease, &step->before.placement.cpus);
+	step->dragged = true;
+	drag_threads(change->allocator, lease, &step->before.placement.cpus);
 	return 0;
 }
 
@@ -253,17 +248,6 @@ static void pass_children_on(Allocator *allocator, const Lease *lease, const cha
 		}
 }
 
-static int change_for_caller(Change *change, const Lease *lease, const Lease *next, const char *why,
-			     Error *error)
-{
-	int r = change_store(change, lease, next, change->move ? change->move->job : NULL, why,
-			     error);
-
-	if (r >= 0)
-		change->steps[change->step_count - 1].requested = true;
-	return r;
-}
-
 int allocator_activate(Allocator *allocator, const Lease *reservation, const Lease *next,
 		       Move *move, Error *error)
 {
@@ -277,7 +261,8 @@ int allocator_activate(Allocator *allocator, const Lease *reservation, const Lea
 	running.foreign = false;
 	r = change_begin(&change, NULL, move, &next->placement.cpus, error);
 	if (r >= 0)
-		r = change_for_caller(&change, reservation, &running, "taken up", error);
+		r = change_store(&change, reservation, &running, move ? move->job : NULL,
+				 "taken up", error);
 	r = change_finish(&change, r, error);
 	if (r >= 0 && former) {
 		pass_children_on(allocator, former, reservation->id, false, "has a new parent");
@@ -294,7 +279,7 @@ int allocator_move(Allocator *allocator, const Lease *lease, const Lease *next, 
 
 	r = change_begin(&change, plan, move, &next->placement.cpus, error);
 	if (r >= 0)
-		r = move ? change_for_caller(&change, lease, next, why, error)
+		r = move ? change_store(&change, lease, next, lease, why, error)
 			 : change_drag(&change, lease, next, why, error);
 	return change_finish(&change, r, error);
 }

@@ -16,7 +16,6 @@ typedef struct Waiter {
 	char ticket[LEASE_ID_MAX]; /* its place in the table, which other daemons see too */
 	int hold;
 	char ahead[LEASE_ID_MAX]; /* the last ticket that goes first */
-	bool hears_ahead;         /* of the exit of the daemon that has it */
 } Waiter;
 
 static bool competes(const PlacementRequest *wanted, const Lease *earlier)
@@ -61,29 +60,26 @@ static bool may_pass(int code)
 /* Only the first in line wakes for a job's exit, or a hundred daemons would read the table. */
 static void watch_blockers(Queue *queue, Waiter *waiter)
 {
-	const Lease *ahead = find_ahead(queue, &waiter->wanted, waiter->ticket);
+	const Lease *ahead;
 
 	if (!lease_table_is_shared(queue->allocator->table))
 		return;
+	ahead = find_ahead(queue, &waiter->wanted, waiter->ticket);
 	strcpy(waiter->ahead, ahead ? ahead->id : "");
-	waiter->hears_ahead = ahead && expiry_watch(queue->expiry, ahead);
-	if (!ahead)
-		LEASES_FOREACH(lease, lease_table_leases(queue->allocator->table))
-			if (lease->state != LEASE_WAITING)
-				(void)expiry_watch(queue->expiry, lease);
+	LEASES_FOREACH(lease, lease_table_leases(queue->allocator->table))
+		if (ahead ? lease == ahead : lease->state != LEASE_WAITING)
+			(void)expiry_watch(queue->expiry, lease);
 }
 
 static void arm(Queue *queue)
 {
 	bool shared = lease_table_is_shared(queue->allocator->table);
-	uint64_t now = now_usec(), due = UINT64_MAX;
+	uint64_t poll = now_usec() + (shared ? SHARED_POLL_INTERVAL : POLL_INTERVAL),
+		 due = UINT64_MAX;
 	const Waiter *waiter;
 
-	TAILQ_FOREACH(waiter, &queue->waiters, entry) {
-		due = MIN(due, waiter->deadline);
-		due = MIN(due, now + (shared && !waiter->hears_ahead ? SHARED_POLL_INTERVAL
-								     : POLL_INTERVAL));
-	}
+	TAILQ_FOREACH(waiter, &queue->waiters, entry)
+		due = MIN(due, MIN(poll, waiter->deadline));
 	(void)sd_event_source_set_time(queue->timer, due);
 	(void)sd_event_source_set_enabled(queue->timer, SD_EVENT_ONESHOT);
 }

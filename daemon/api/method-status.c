@@ -20,6 +20,7 @@ int method_get_status(Call *call, Error *error)
 	bool has_jobs = false;
 	int waiting = 0;
 	IdSet cores, cpus;
+	json_t *reply;
 
 	LEASES_FOREACH(lease, leases) {
 		waiting += lease->state == LEASE_WAITING;
@@ -31,15 +32,15 @@ int method_get_status(Call *call, Error *error)
 	cores = lease_table_free_cores(api->table, api->config);
 	cpus = topology_cpus_of(api->topology, &cores, NULL, true);
 	/* An embedded daemon has no past, so its total is that of the present leases. */
-	return call_reply(
-		call,
-		json_pack("{s:o,s:o,s:o,s:i,s:I,s:I,s:b,s:b}", "leases", describe_leases(leases),
+	if (!api->embedded)
+		migrated_bytes = api->allocator->migrated_bytes;
+	reply = json_pack("{s:o,s:o,s:o,s:i,s:I,s:I,s:b,s:b}", "leases", describe_leases(leases),
 			  "free_cpus", json_id_set(&cpus), "reserved_cpus",
 			  json_id_set(&api->config->reserved_cpus), "waiting", waiting, "repairs",
 			  (json_int_t)api->allocator->repairs, "migrated_bytes",
-			  (json_int_t)(api->embedded ? migrated_bytes
-						     : api->allocator->migrated_bytes),
-			  "embedded", api->embedded, "simulated", api->topology->simulated));
+			  (json_int_t)migrated_bytes, "embedded", api->embedded, "simulated",
+			  api->topology->simulated);
+	return call_reply(call, reply);
 }
 
 static unsigned count_in_node(const Topology *topology, const IdSet *cores, unsigned node)
