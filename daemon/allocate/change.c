@@ -140,7 +140,8 @@ static int change_finish(Change *change, int r, Error *error)
 	return r;
 }
 
-/* With `lease` NULL it adds one. The members are those of `job`, which may be `lease`. */
+/* A draft is added, and any other replaces `lease`. The members are those of `job`, which may be
+ * `lease`. */
 static int change_store(Change *change, const Lease *lease, const Lease *next, const Lease *job,
 			const char *why, Error *error)
 {
@@ -155,8 +156,8 @@ static int change_store(Change *change, const Lease *lease, const Lease *next, c
 	*step = (Step){ lease, .why = why };
 	value.members =
 		job ? job->members : (ProcessIds){ &value.process, value.state == LEASE_RUNNING };
-	r = lease ? lease_table_replace(table, lease, &value, &step->before, error)
-		  : lease_table_add(table, &value, &step->lease, error);
+	r = value.id[0] ? lease_table_replace(table, lease, &value, &step->before, error)
+			: lease_table_add(table, &value, &step->lease, error);
 	change->step_count += r >= 0;
 	return r;
 }

@@ -46,9 +46,8 @@ def processes(command: list[str], count: int, env: Env) -> Iterator[None]:
     started = []
     try:
         for _ in range(count):
-            started.append(
-                subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL, start_new_session=True)
-            )
+            quiet = subprocess.DEVNULL
+            started.append(subprocess.Popen(command, env=env, stdout=quiet, start_new_session=True))
         yield
     finally:
         for process in started:

@@ -33,8 +33,8 @@ lint_including() {
 
 @test "no two types share a name" {
 	cd "$SOURCE"
-	grep -rhoP --include='*.[ch]' '^(\} \K\w+(?=;)|typedef (?!struct|enum).*(\(\*\K\w+(?=\))| \K\w+(?=;)))' \
-		client daemon lib | sort >"$T/types"
+	grep -roP --include='*.[ch]' '^(\} \K\w+(?=;)|typedef (?!struct|enum).*(\(\*\K\w+(?=\))| \K\w+(?=;)))' \
+		client daemon lib | sort -u | cut -d: -f2 | sort >"$T/types"
 	grep -qx Lease "$T/types"
 	run -0 uniq -d "$T/types"
 	[ -z "$output" ]

@@ -57,10 +57,10 @@ orphans_keep_the_lease() {
 
 @test "a neighbour that is pinned to the same core does not keep the lease" {
 	start_job --on-cpus "$A"
-	local job=$PID
+	local first=$PID
 	background taskset -c "$A" sleep 600
 	eventually is_named "$PID" sleep
-	kill "$job"
+	kill "$first"
 	eventually lease_count_is 0
 }
 

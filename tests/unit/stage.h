@@ -94,8 +94,8 @@ static inline ProcessId stage_spawn(Stage *stage)
 {
 	pid_t pid = fork();
 
-	while (pid == 0)
-		pause();
+	if (pid == 0)
+		_exit(pause());
 	assert_true(pid > 0);
 	return process_of(stage->children[stage->child_count++] = pid);
 }

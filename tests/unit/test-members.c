@@ -95,8 +95,8 @@ static void test_a_scan_in_slices_finds_a_real_child(void **state)
 	const ProcessEntry *entry;
 	ProcessEntry found = {};
 
-	while (child == 0)
-		pause();
+	if (child == 0)
+		_exit(pause());
 	while (process_table_scan(&table, &(Leases){}, 0) == -EAGAIN)
 		slices++;
 	if ((entry = process_table_find(&table, child)))
