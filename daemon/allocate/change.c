@@ -1,6 +1,5 @@
 #include "daemon/allocate/change.h"
 
-#include "daemon/base/log.h"
 #include "daemon/lease/write.h"
 #include "daemon/process/members.h"
 #include "lib/clock.h"
@@ -71,14 +70,14 @@ int allocator_survey(const Allocator *allocator, Move *move, const IdSet *cpus)
 	return move_survey(move);
 }
 
-/* Makes the threads follow a lease that has changed. What fails is the monitor's to repair. */
-static void drag_threads(Allocator *allocator, const Lease *lease, const IdSet *from)
+/* Makes the threads follow a lease that has changed, as far as its owner may move them. */
+static int drag_threads(Allocator *allocator, const Lease *lease, const IdSet *from, Error *error)
 {
 	_cleanup_(move_clear) Move move = { .job = lease };
 	int r;
 
 	if (!lease_has_local_job(lease))
-		return;
+		return 0;
 	r = allocator_survey(allocator, &move, from);
 	move.remap.to = lease->placement.cpus;
 	if (r >= 0)
@@ -90,8 +89,9 @@ static void drag_threads(Allocator *allocator, const Lease *lease, const IdSet *
 			r = allocator_move_threads(allocator, &move, NULL);
 	}
 	if (r < 0)
-		log_message(LOG_ERR, "cannot move the threads of lease %s: %s", lease->id,
-			    strerror(-r));
+		return error_set(error, -EIO, "cannot move the threads of lease %s: %s", lease->id,
+				 strerror(-r));
+	return 0;
 }
 
 static void step_undo(Allocator *allocator, const Step *step)
@@ -107,7 +107,7 @@ static void step_undo(Allocator *allocator, const Step *step)
 		before.members = step->lease->members;
 	if (lease_table_replace(allocator->table, step->lease, &before, &undone, NULL) >= 0 &&
 	    step->dragged)
-		drag_threads(allocator, step->lease, &undone.placement.cpus);
+		(void)drag_threads(allocator, step->lease, &undone.placement.cpus, NULL);
 }
 
 /* Tells the subscribers, or after a failure undoes every step. Returns `r`. */
@@ -180,8 +180,7 @@ static int change_drag(Change *change, const Lease *lease, const Lease *next, co
 		return r;
 	step = &change->steps[change->step_count - 1];
 	step->dragged = true;
-	drag_threads(change->allocator, lease, &step->before.placement.cpus);
-	return 0;
+	return drag_threads(change->allocator, lease, &step->before.placement.cpus, error);
 }
 
 /* A re-pin comes first, since it is the likeliest step to fail, and then disturbs no neighbour. */

@@ -7,6 +7,8 @@
 
 /* How often the service looks at leases whose end no descriptor announces. */
 #define SWEEP_INTERVAL (250 * USEC_PER_MSEC)
+/* Before a lease ends. A program that makes itself a daemon can fork past a single scan. */
+#define LAST_SCANS 3
 
 typedef struct ExitWatch {
 	ProcessId process; /* first, as the key */
@@ -87,41 +89,47 @@ static bool is_alive(const Expiry *expiry, const Lease *lease)
 	if (!ends_with_process(expiry, lease) || find_watch(expiry, lease) ||
 	    job_living_process(lease))
 		return true;
+	/* Another user's reservation must not inherit cores that no limit of theirs has counted. */
 	LEASES_FOREACH(other, lease_table_leases(table))
-		if (lease_is_child_of(other, lease) && other->state == LEASE_RUNNING)
+		if (lease_is_child_of(other, lease) &&
+		    (other->state == LEASE_RUNNING ||
+		     (other->state == LEASE_RESERVED && other->uid != lease->uid)))
 			return true;
 	return lease_table_is_held(table, lease->id);
 }
 
-/* A job may have left a child that no scan has seen. One scan serves all leases. */
-static bool has_left_orphan(const Expiry *expiry, const Lease *lease, bool *scanned)
+/* Returns whether it has spared a job that may have left a child which no scan has seen. */
+static bool release_ended(Expiry *expiry, bool may_spare)
 {
 	Allocator *allocator = expiry->allocator;
-
-	if (*scanned || !lease_has_local_job(lease) ||
-	    (!allocator->processes.scanned_at && !orphan_may_exist(lease)))
-		return false;
-	*scanned = true;
-	return allocator_find_members(allocator, NULL) >= 0 && job_living_process(lease);
-}
-
-static void sweep(void *userdata)
-{
-	Expiry *expiry = userdata;
-	const Leases *leases = lease_table_leases(expiry->allocator->table);
+	const Leases *leases = lease_table_leases(allocator->table);
 	uint64_t now = clock_usec(CLOCK_BOOTTIME);
-	bool scanned = false;
+	bool spared = false;
 
-	collect_exits(expiry);
 	/* Backwards, so that a nested lease goes before the one that it keeps alive. */
 	for (size_t i = leases->count; i-- > 0;) {
 		const Lease *lease = leases->items[i];
 
 		if (lease->expires && lease->expires <= now)
-			allocator_release(expiry->allocator, lease, "expired");
-		else if (!is_alive(expiry, lease) && !has_left_orphan(expiry, lease, &scanned))
-			allocator_release(expiry->allocator, lease, "ended");
+			allocator_release(allocator, lease, "expired");
+		else if (is_alive(expiry, lease))
+			continue;
+		else if (may_spare && lease_has_local_job(lease) &&
+			 (allocator->processes.scanned_at || orphan_may_exist(lease)))
+			spared = true;
+		else
+			allocator_release(allocator, lease, "ended");
 	}
+	return spared;
+}
+
+static void sweep(void *userdata)
+{
+	Expiry *expiry = userdata;
+
+	collect_exits(expiry);
+	for (unsigned scans = 0; release_ended(expiry, scans < LAST_SCANS); scans++)
+		(void)allocator_find_members(expiry->allocator, NULL);
 }
 
 /* The next round of watching takes up again a process that another lease still has. */

@@ -173,17 +173,19 @@ static void grow(Monitor *monitor)
 }
 
 /* It scans without leases too, so that no caller has to wait for a whole first scan. */
-static int look(Monitor *monitor, uint64_t deadline)
+static int look(Monitor *monitor)
 {
 	_cleanup_(lease_table_endp) LeaseTable *transaction = NULL;
 	Allocator *allocator = monitor->allocator;
 	const Leases *leases = lease_table_leases(allocator->table);
+	uint64_t deadline;
 	int r;
 
 	r = lease_table_begin(allocator->table, &transaction, NULL);
 	if (r < 0)
 		return r;
 	follow_hotplug(monitor);
+	deadline = now_usec() + SLICE_TIME;
 	if (allocator->processes.scanned_at < monitor->look_began)
 		r = process_table_scan(&allocator->processes, leases, deadline);
 	if (r >= 0 && !monitor->has_members)
@@ -192,13 +194,12 @@ static int look(Monitor *monitor, uint64_t deadline)
 		return r;
 	monitor->has_members = true;
 	while (monitor->leases_done < leases->count) {
-		const Lease *lease = leases->items[monitor->leases_done];
+		const Lease *lease = leases->items[monitor->leases_done++];
 		MonitorState *state = state_of(monitor, lease);
 
+		allocator->repairs += state && drift_repair(allocator, lease, &state->drift);
 		if (now_usec() > deadline)
 			return -EAGAIN;
-		allocator->repairs += state && drift_repair(allocator, lease, &state->drift);
-		monitor->leases_done++;
 	}
 	grow(monitor);
 	return 0;
@@ -213,7 +214,7 @@ static int on_look_due(sd_event_source *source, uint64_t usec, void *userdata)
 	if (!monitor->look_began)
 		monitor->leases_done = monitor->has_members = 0;
 	monitor->look_began = began;
-	more = look(monitor, now + SLICE_TIME) == -EAGAIN;
+	more = look(monitor) == -EAGAIN;
 	monitor->look_began = more ? began : 0;
 	(void)sd_event_source_set_time_accuracy(source, more ? 1 : INTERVAL_SLACK);
 	timer_wake_in(source, more ? 0 : INTERVAL - MIN(now - began, INTERVAL / 2));

@@ -84,26 +84,26 @@ void orphan_gather_clues(ProcessEntry *entry, const Leases *leases)
 		held = find_held(descriptors, leases);
 	*clues = (Clues){ .is_orphan = true, .uid = process_owner(pid) };
 	/* Reading a process's memory can wait for its file system, so no other user's is read. */
-	clues->is_closed = clues->uid != geteuid() || words_read(pid, "environ", &environment) < 0;
+	clues->lacks_variables = clues->uid != geteuid() ||
+				 words_read(pid, "environ", &environment) < 0 ||
+				 environment.size == 0;
 	snprintf(clues->held, sizeof(clues->held), "%s", held ? held->id : "");
 	snprintf(clues->named, sizeof(clues->named), "%s",
 		 words_variable(&environment, "NUMAPIN_LEASE") ?: "");
 }
 
-/* Its mask is the lease's, and not from the process that took it in. Others may have that too. */
+/* The last resort, since others may be pinned there too. The mask must not be its parent's. */
 static bool is_known_by_mask(const ProcessEntry *entry, const IdSet *mask, const Lease *lease)
 {
-	bool leads_session = entry->session == entry->id.pid, closed = entry->clues.is_closed;
 	IdSet parents;
 
-	if (affinity_get(entry->parent, &parents) < 0 || id_set_equal(mask, &parents))
+	if (!entry->clues.lacks_variables || affinity_get(entry->parent, &parents) < 0 ||
+	    id_set_equal(mask, &parents))
 		return false;
 	/* Part of the CPUs will do only where something unknown keeps the lease alive. */
 	if (!id_set_equal(mask, &lease->placement.cpus))
-		return closed && lease->members.count == 0 && !job_living_process(lease);
-	if (closed && entry->fresh && !leads_session)
-		return true;
-	return (closed || !leads_session || entry->parent == 1) && !job_living_process(lease);
+		return lease->members.count == 0 && !job_living_process(lease);
+	return (entry->fresh && entry->session != entry->id.pid) || !job_living_process(lease);
 }
 
 static bool belongs_to(const ProcessEntry *entry, const IdSet *mask, const Lease *lease)
@@ -130,7 +130,9 @@ const Lease *orphan_find_lease(const ProcessEntry *entry, const Leases *leases)
 	bool has_mask = false;
 	IdSet mask;
 
-	if (held && is_younger(entry->id, held))
+	/* Anyone can open a file of that name, so it gives no way into another user's lease. */
+	if (held && is_younger(entry->id, held) &&
+	    (entry->clues.uid == held->uid || entry->clues.uid == 0))
 		return held;
 	for (size_t i = leases->count; entry->clues.is_orphan && i-- > 0;) {
 		const Lease *lease = leases->items[i];

@@ -6,8 +6,8 @@
 
 /* What ties a process to a lease when its parent does not. */
 typedef struct Clues {
-	bool is_orphan; /* or may be one; the rest is filled in only where this is set */
-	bool is_closed; /* its variables cannot be read */
+	bool is_orphan;       /* or may be one; the rest is filled in only where this is set */
+	bool lacks_variables; /* it has none, or they cannot be read */
 	uid_t uid;
 	char held[LEASE_ID_MAX];  /* the youngest lease whose descriptor it has */
 	char named[LEASE_ID_MAX]; /* NUMAPIN_LEASE */

@@ -60,6 +60,9 @@ orphans_keep_the_lease() {
 	local first=$PID
 	background taskset -c "$A" sleep 600
 	eventually is_named "$PID" sleep
+	background sh -c "taskset -c $A sleep 600 & echo \$! >'$T/orphan'"
+	eventually test -s "$T/orphan"
+	eventually is_named "$(<"$T/orphan")" sleep
 	kill "$first"
 	eventually lease_count_is 0
 }
@@ -80,4 +83,32 @@ orphans_keep_the_lease() {
 	start_job --on-cpus "$A"
 	NUMAPIN_LEASE=$(numapin status --json | jq -r '.leases[0].lease') \
 		run -75 taskset -c "$A" "${AS_NOBODY[@]}" "$T/numapin" run --no-probe --cores 1 -- true
+}
+
+@test "nor does a file that is named like its descriptor" {
+	allow_nobody
+	start_job --on-cpus "$A"
+	local file
+	file=$T/$(numapin status --json | jq -r '.leases[0].lease').hold
+	: >"$file"
+	run -75 setsid -w taskset -c "$A" "${AS_NOBODY[@]}" "$T/numapin" run --no-probe --cores 1 -- true 5<"$file"
+}
+
+@test "another user's reservation stays inside the lease that it was made in" {
+	allow_nobody
+	numapin run --no-probe --cores 2 -- "${AS_NOBODY[@]}" "$T/numapin" reserve --cores 2
+	run -0 numapin status --json
+	json_is '.leases | map(.uid) == [0, 65534] and .[1].parent == .[0].lease'
+	numapin release "$(jq -r '.leases[1].lease' <<<"$output")"
+	eventually lease_count_is 0
+}
+
+@test "the monitor gets round hundreds of leases whose first process has gone" {
+	for _ in $(seq 300); do
+		background numapin run --no-probe --on-cpus "$A" --if-full=share -- sh -c 'sleep 600 &'
+		wait "$PID"
+	done
+	CHILD=$(pgrep -g "$PID")
+	taskset -pc "$B" "$CHILD"
+	eventually has_mask "$CHILD" "$A"
 }
