@@ -7,70 +7,16 @@
 /* getopt_long() returns this plus the option's number for a long name. */
 #define LONG_NAME 256
 
-const Option numactl_options[NUMACTL_OPTION_COUNT + 1] = {
-	[NUMACTL_CPUNODEBIND] = { "cpunodebind", "NODES", "run on the CPUs of these nodes" },
-	[NUMACTL_CPUBIND] = { "cpubind", "NODES", "an old name of --cpunodebind" },
-	[NUMACTL_PHYSCPUBIND] = { "physcpubind", "CPUS", "run on these CPUs" },
-	[NUMACTL_MEMBIND] = { "membind", "NODES", "take memory from these nodes alone" },
-	[NUMACTL_INTERLEAVE] = { "interleave", "NODES", "spread pages evenly over these nodes" },
-	[NUMACTL_WEIGHTED_INTERLEAVE] = { "weighted-interleave", "NODES",
-					  "spread pages by the kernel's weights" },
-	[NUMACTL_PREFERRED] = { "preferred", "NODE", "try this node first" },
-	[NUMACTL_PREFERRED_MANY] = { "preferred-many", "NODES", "try these nodes first" },
-	[NUMACTL_LOCALALLOC] = { "localalloc", NULL, "try the running CPU's node first" },
-	[NUMACTL_BALANCING] = { "balancing", NULL, "let pages move within a later --membind" },
-	[NUMACTL_ALL] = { "all", NULL, "let later lists name the whole host" },
-	[NUMACTL_SHOW] = { "show", NULL, "print this process's placement" },
-	[NUMACTL_HARDWARE] = { "hardware", NULL, "print the host's nodes" },
-	[NUMACTL_CPU_COMPRESS] = { "cpu-compress", NULL, "have --hardware print CPUs as ranges" },
-	[NUMACTL_VERSION] = { "version", NULL, "print the numactl release that is matched" },
-	[NUMACTL_LENGTH] = { "length", "SIZE", "how much of the shared memory to work on" },
-	[NUMACTL_OFFSET] = { "offset", "SIZE", "where in the shared memory to start" },
-	[NUMACTL_SHMMODE] = { "shmmode", "MODE", "octal permissions of what is created" },
-	[NUMACTL_SHMID] = { "shmid", "NUMBER", "the project number in the segment's key" },
-	[NUMACTL_HUGE] = { "huge", NULL, "create the segment in huge pages" },
-	[NUMACTL_SHM] = { "shm", "FILE", "work on the System V segment of this key file" },
-	[NUMACTL_FILE] = { "file", "FILE", "work on this file in tmpfs or hugetlbfs" },
-	[NUMACTL_STRICT] = { "strict", NULL, "fail if touched pages defy a later policy" },
-	[NUMACTL_TOUCH] = { "touch", NULL, "allocate the shared pages now" },
-	[NUMACTL_DUMP] = { "dump", NULL, "print the policies of the shared pages" },
-	[NUMACTL_DUMP_NODES] = { "dump-nodes", NULL, "print the nodes of the shared pages" },
-	[NUMACTL_VERIFY] = { "verify", NULL, "check the shared pages against the policy" },
-};
+#define OPTION(constant, name, argument, help, ...) { name, argument, help },
+#define RULE(constant, name, argument, help, ...) { __VA_ARGS__ },
+
+const Option numactl_options[NUMACTL_OPTION_COUNT + 1] = { NUMACTL_OPTIONS(OPTION) };
 
 static const struct {
 	char letter;
 	NumactlOptions not_after;
 	bool needs_segment;
-} rules[NUMACTL_OPTION_COUNT] = {
-	[NUMACTL_CPUNODEBIND] = { 'N', NUMACTL_ANY_SEGMENT_SETTING },
-	[NUMACTL_CPUBIND] = { 'c', NUMACTL_ANY_SEGMENT_SETTING },
-	[NUMACTL_PHYSCPUBIND] = { 'C', NUMACTL_ANY_SEGMENT_SETTING },
-	/* The other policies find a conflict only after their list, which shows in the output. */
-	[NUMACTL_MEMBIND] = { 'm', NUMACTL_ANY_POLICY },
-	[NUMACTL_INTERLEAVE] = { 'i' },
-	[NUMACTL_WEIGHTED_INTERLEAVE] = { 'w' },
-	[NUMACTL_PREFERRED] = { 'p' },
-	[NUMACTL_PREFERRED_MANY] = { 'P' },
-	[NUMACTL_LOCALALLOC] = { 'l' },
-	[NUMACTL_BALANCING] = { 'b', NUMACTL_ANY_POLICY },
-	[NUMACTL_ALL] = { 'a', NUMACTL_ANY_CPUS | NUMACTL_ANY_NODE_POLICY },
-	[NUMACTL_SHOW] = { 's' },
-	[NUMACTL_HARDWARE] = { 'H', NUMACTL_ANY_POLICY },
-	[NUMACTL_VERSION] = { 0, NUMACTL_ANY_POLICY },
-	[NUMACTL_LENGTH] = { 'L', NUMACTL_ANY_SEGMENT },
-	[NUMACTL_OFFSET] = { 'o', NUMACTL_ANY_SEGMENT },
-	[NUMACTL_SHMMODE] = { 'M', NUMACTL_ANY_SEGMENT },
-	[NUMACTL_SHMID] = { 'I' },
-	[NUMACTL_HUGE] = { 'u', NUMACTL_ANY_SEGMENT },
-	[NUMACTL_SHM] = { 'S', NUMACTL_ANY_CPUS | NUMACTL_ANY_POLICY },
-	[NUMACTL_FILE] = { 'f', NUMACTL_ANY_CPUS | NUMACTL_ANY_POLICY },
-	[NUMACTL_STRICT] = { 't' },
-	[NUMACTL_TOUCH] = { 'T', .needs_segment = true },
-	[NUMACTL_DUMP] = { 'd', .needs_segment = true },
-	[NUMACTL_DUMP_NODES] = { 'D', .needs_segment = true },
-	[NUMACTL_VERIFY] = { 'V', .needs_segment = true },
-};
+} rules[] = { NUMACTL_OPTIONS(RULE) };
 
 int numactl_option_next(int argc, char **argv, Error *error)
 {
