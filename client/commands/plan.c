@@ -2,7 +2,6 @@
 #include "client/calls/client.h"
 #include "client/calls/exchange.h"
 #include "client/calls/query.h"
-#include "client/output/format.h"
 #include "client/output/output.h"
 #include "client/output/placements.h"
 #include "lib/text.h"

@@ -1,8 +1,8 @@
 /* numapin reserve and release: cores for a job that is still to come. */
 #include "client/calls/client.h"
 #include "client/calls/query.h"
-#include "client/output/format.h"
 #include "client/output/output.h"
+#include "client/output/placements.h"
 #include "lib/text.h"
 
 static int describe_reservation(const Arguments *arguments, json_t *parameters, Error *error)

@@ -1,9 +1,13 @@
 #include "client/output/placements.h"
 
+#include <ctype.h>
+
 #include "client/output/output.h"
 #include "client/output/table.h"
+#include "lib/runtime.h"
 #include "lib/text.h"
 
+#define MEBIBYTE (INT64_C(1) << 20)
 /* The list of CPUs goes last, as it can be long. */
 #define COLUMNS "KIND\t>CORES\t>THREADS\tDTYPE\tPOLICY\tMEMS\tCPUS"
 
@@ -71,4 +75,224 @@ void placements_note(const json_t *reply)
 		     json_get_string(placement, "mems"), json_get_string(reply, "basis"));
 	}
 	note("%s", json_get_string(reply, "reason"));
+}
+
+static bool has_policy(const json_t *placement, MemPolicy policy)
+{
+	return streq(json_get_string(placement, "mem_policy"), mem_policy_names[policy]);
+}
+
+static bool has_one_node(const json_t *placement)
+{
+	IdSet nodes = json_get_id_set(placement, "mems");
+
+	return id_set_count(&nodes) == 1;
+}
+
+static void note_lost_policy(const json_t *placement, const char *program)
+{
+	note("%s cannot set the memory policy %s: start the job with numactl as well", program,
+	     json_get_string(placement, "mem_policy"));
+}
+
+/* Options are meant for an unquoted $(...), where quotes would reach the program. */
+static bool stays_one_word(const char *text)
+{
+	for (; *text; text++)
+		if (!isgraph((unsigned char)*text) || strchr("*?[\\", *text))
+			return false;
+	return true;
+}
+
+static void print_variables(const json_t *placement, const char *option)
+{
+	const char *name;
+	json_t *value;
+
+	json_object_foreach(json_get(placement, "env"), name, value) {
+		const char *text = json_string_value(value) ?: "";
+
+		/* A profile may set any text. */
+		if (stays_one_word(name) && stays_one_word(text))
+			printf(" %s=%s=%s", option, name, text);
+		else
+			note("%s is left out, since a shell would split or expand it: see --format "
+			     "env",
+			     name);
+	}
+}
+
+static void print_cpulist(const json_t *placement)
+{
+	fputs(json_get_string(placement, "cpus"), stdout);
+}
+
+static void print_env(const json_t *placement)
+{
+	const char *name, *separator = "";
+	json_t *value;
+
+	/* An empty line parts the instances. */
+	if (!streq(json_get_string(json_get(placement, "env"), "NUMAPIN_INSTANCE"), "0"))
+		separator = "\n";
+	json_object_foreach(json_get(placement, "env"), name, value) {
+		printf("%sexport ", separator);
+		text_print_shell(stdout, name);
+		putchar('=');
+		text_print_shell(stdout, json_string_value(value) ?: "");
+		separator = "\n";
+	}
+}
+
+static void print_numactl(const json_t *placement)
+{
+	const char *nodes = json_get_string(placement, "mems");
+
+	printf("--physcpubind=%s ", json_get_string(placement, "cpus"));
+	if (has_policy(placement, MEM_POLICY_BIND))
+		printf("--membind=%s", nodes);
+	else if (has_policy(placement, MEM_POLICY_INTERLEAVE))
+		printf("--interleave=%s", nodes);
+	else if (has_policy(placement, MEM_POLICY_PREFERRED))
+		printf("--preferred%s=%s", has_one_node(placement) ? "" : "-many", nodes);
+	else
+		printf("--localalloc");
+}
+
+static void print_docker(const json_t *placement)
+{
+	printf("--cpuset-cpus=%s", json_get_string(placement, "cpus"));
+	/* A cpuset binds: under any other policy it would kill a job that may spill. */
+	if (has_policy(placement, MEM_POLICY_BIND))
+		printf(" --cpuset-mems=%s", json_get_string(placement, "mems"));
+	else if (!has_policy(placement, MEM_POLICY_LOCAL))
+		note_lost_policy(placement, "Docker");
+	print_variables(placement, "--env");
+}
+
+/* Not AllowedCPUs=, which a user's own systemd ignores unless it has been given cpusets. */
+static void print_systemd(const json_t *placement)
+{
+	IdSet nodes = json_get_id_set(placement, "mems");
+
+	printf("--property=CPUAffinity=%s --property=NUMAPolicy=%s",
+	       json_get_string(placement, "cpus"), json_get_string(placement, "mem_policy"));
+	/* systemd prefers one node at most. */
+	if (has_policy(placement, MEM_POLICY_PREFERRED))
+		printf(" --property=NUMAMask=%d", id_set_first(&nodes));
+	else if (!has_policy(placement, MEM_POLICY_LOCAL))
+		printf(" --property=NUMAMask=%s", ID_SET_TEXT(&nodes));
+	print_variables(placement, "--setenv");
+}
+
+static void print_hex_mask(const IdSet *set)
+{
+	size_t word = ELEMENTSOF(set->words) - 1;
+
+	while (word > 0 && !set->words[word])
+		word--;
+	printf("0x%lx", set->words[word]);
+	while (word-- > 0)
+		printf("%0*lx", ID_SET_WORD_BITS / 4, set->words[word]);
+}
+
+static void print_slurm_masks(const json_t *placements, const char *option, const char *field)
+{
+	const json_t *placement;
+	size_t i;
+
+	json_array_foreach(placements, i, placement) {
+		IdSet set = json_get_id_set(placement, field);
+
+		fputs(i ? "," : option, stdout);
+		print_hex_mask(&set);
+	}
+}
+
+/* The tasks of a step get the same variables, so only those that name no CPU. */
+static void print_slurm_variables(const json_t *placement)
+{
+	const json_t *env = json_get(placement, "env");
+	const RuntimeVariable *variable;
+
+	printf(" --export=ALL,NUMAPIN_THREADS=%s,NUMAPIN_DTYPE=%s",
+	       json_get_string(env, "NUMAPIN_THREADS"), json_get_string(env, "NUMAPIN_DTYPE"));
+	for (size_t i = 0; (variable = runtime_variable(i)); i++)
+		if (variable->role == VARIABLE_THREADS && json_get(env, variable->name))
+			printf(",%s=%s", variable->name, json_get_string(env, variable->name));
+}
+
+static unsigned cpu_count(const json_t *placement)
+{
+	IdSet cpus = json_get_id_set(placement, "cpus");
+
+	return id_set_count(&cpus);
+}
+
+/* Advice asks Slurm for cores of its choice. A reservation names the ones that are held. */
+static void print_slurm(const json_t *placements)
+{
+	const json_t *smallest = json_array_get(placements, 0), *placement;
+	bool leased = json_get(smallest, "lease");
+	int64_t memory = 0;
+	size_t i;
+
+	json_array_foreach(placements, i, placement) {
+		memory += json_get_integer(placement, "memory");
+		if (cpu_count(placement) < cpu_count(smallest))
+			smallest = placement;
+	}
+	printf("--nodes=1 --ntasks=%zu", json_array_size(placements));
+	if (leased)
+		print_slurm_masks(placements, " --whole --cpu-bind=mask_cpu:", "cpus");
+	else
+		printf(" --cpus-per-task=%u", cpu_count(smallest));
+	if (!leased && cpu_count(smallest) == json_get_integer(smallest, "cores"))
+		printf(" --threads-per-core=1");
+	if (memory)
+		printf(" --mem=%jdM", (intmax_t)howmany(memory, MEBIBYTE));
+	if (has_policy(smallest, MEM_POLICY_BIND) && leased)
+		print_slurm_masks(placements, " --mem-bind=mask_mem:", "mems");
+	else if (has_policy(smallest, MEM_POLICY_BIND))
+		printf(" --mem-bind=local");
+	else if (!has_policy(smallest, MEM_POLICY_LOCAL))
+		note_lost_policy(smallest, "Slurm");
+	print_slurm_variables(smallest);
+}
+
+/* In the order of OPTION_FORMAT. */
+static const struct {
+	void (*print)(const json_t *placement);
+	bool all_at_once; /* it takes the array of placements, not each of them */
+} formats[] = {
+	{ print_cpulist }, { print_env },     { print_numactl },
+	{ print_docker },  { print_systemd }, { print_slurm, true },
+};
+
+int format_check(const Arguments *arguments, Error *error)
+{
+	if (arguments_get(arguments, "format") && arguments_get(arguments, "json"))
+		return error_set(error, -EINVAL, "give --format or --json, not both");
+	return arguments_choice(arguments, "format", error) < 0 ? -EINVAL : 0;
+}
+
+void format_print(const Arguments *arguments, const json_t *reply)
+{
+	const json_t *placements = json_get(reply, "placements"), *placement;
+	int format = arguments_choice(arguments, "format", NULL);
+	size_t i;
+
+	if (arguments_get(arguments, "json")) {
+		print_json(reply);
+	} else if (!arguments_get(arguments, "format")) {
+		placements_print(reply);
+	} else if (formats[format].all_at_once) {
+		formats[format].print(placements);
+		putchar('\n');
+	} else {
+		json_array_foreach(placements, i, placement) {
+			formats[format].print(placement);
+			putchar('\n');
+		}
+	}
 }
