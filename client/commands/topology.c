@@ -149,8 +149,7 @@ static void print_budget(const json_t *topology, const Budget *budget)
 	char rest[128] = "";
 
 	if (!id_set_is_empty(&budget->mems))
-		text_append(rest, sizeof(rest), ", memory of node%s %s",
-			    plural(id_set_count(&budget->mems)), SHORT_LIST(&budget->mems));
+		text_append(rest, sizeof(rest), ", memory of %s", NODES_TEXT(&budget->mems));
 	if (budget->quota > 0)
 		text_append(rest, sizeof(rest), ", a quota of %g CPUs", budget->quota);
 	print_fact("Budget", "%u core%s: CPUs %s%s", cores, plural(cores),

@@ -32,6 +32,13 @@ char *short_list_format(const IdSet *set, char buffer[static SHORT_LIST_MAX])
 	return buffer;
 }
 
+char *named_list_format(const char *noun, const IdSet *set, char buffer[static NAMED_LIST_MAX])
+{
+	snprintf(buffer, NAMED_LIST_MAX, "%s%s %s", noun, plural(id_set_count(set)),
+		 SHORT_LIST(set));
+	return buffer;
+}
+
 static int core_field(const Drawing *drawing, size_t index, const char *name)
 {
 	return (int)json_get_integer(json_array_get(drawing->cores, index), name);

@@ -74,9 +74,8 @@ static void say_idle(FILE *stream, const IdSet *idle)
 {
 	unsigned count = id_set_count(idle);
 
-	fprintf(stream, ", while %u core%s idle (", count, count == 1 ? " is" : "s are");
-	say_cpus(stream, idle);
-	fputc(')', stream);
+	fprintf(stream, ", while %u core%s idle (%s)", count, count == 1 ? " is" : "s are",
+		CPUS_TEXT(idle));
 }
 
 /* A thread that was seen on a sibling once may only have been passing. */
@@ -160,9 +159,8 @@ bool check_overlap(const SampledJob *job, Finding *finding)
 		return false;
 	if (rivals > RIVALS_NAMED)
 		fprintf(finding->evidence, " and %u more", rivals - RIVALS_NAMED);
-	fprintf(finding->evidence, " %s busy on the core%s of its ", rivals == 1 ? "is" : "are",
-		plural(id_set_count(&contested)));
-	say_cpus(finding->evidence, &contested);
+	fprintf(finding->evidence, " %s busy on the core%s of its %s", rivals == 1 ? "is" : "are",
+		plural(id_set_count(&contested)), CPUS_TEXT(&contested));
 	say_idle(finding->evidence, &idle);
 	cpus = cpus_away_from(job, &contested, &idle);
 	fix_by_repin(finding, job, &cpus);
@@ -184,8 +182,8 @@ bool check_smt_shared(const SampledJob *job, Finding *finding)
 		return false;
 
 	finding->harm = SIBLING_HARM;
-	fputs("busy threads share cores as SMT siblings, on ", finding->evidence);
-	say_cpus(finding->evidence, &shared);
+	fprintf(finding->evidence, "busy threads share cores as SMT siblings, on %s",
+		CPUS_TEXT(&shared));
 	say_idle(finding->evidence, &idle);
 
 	cpus = one_cpu_a_core(job->host, &cpus);

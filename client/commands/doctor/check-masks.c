@@ -84,10 +84,8 @@ bool check_stacked(const SampledJob *job, Finding *finding)
 	}
 
 	finding->harm = stack.excess / stack.demand;
-	fprintf(finding->evidence, "%u busy threads are confined to ", stack.count);
-	say_cpus(finding->evidence, &stack.thread->mask);
-	fputs(", though the job has ", finding->evidence);
-	say_cpus(finding->evidence, &cpus);
+	fprintf(finding->evidence, "%u busy threads are confined to %s, though the job has %s",
+		stack.count, CPUS_TEXT(&stack.thread->mask), CPUS_TEXT(&cpus));
 	fix_by_taskset(finding, &pids, &cpus);
 
 	member = job_member(job, stack.thread->pid);
@@ -177,11 +175,10 @@ bool check_escaped(const SampledJob *job, Finding *finding)
 	runtime = runtime_that_leaves(job, escaped.pids.pids[0]);
 
 	finding->harm = 0.3;
-	fprintf(finding->evidence, "%u thread%s may run on ", escaped.count, plural(escaped.count));
-	say_cpus(finding->evidence, &escaped.outside);
-	fputs(job->lease ? ", outside its lease of " : ", outside the mask that it was given, ",
-	      finding->evidence);
-	say_cpus(finding->evidence, &escaped.home);
+	fprintf(finding->evidence, "%u thread%s may run on %s, outside %s %s", escaped.count,
+		plural(escaped.count), CPUS_TEXT(&escaped.outside),
+		job->lease ? "its lease of" : "the mask that it was given,",
+		CPUS_TEXT(&escaped.home));
 	fix_by_taskset(finding, &escaped.pids, &escaped.home);
 	if (runtime) {
 		fprintf(finding->evidence, "; %s can pin its workers to any of the host's cores",

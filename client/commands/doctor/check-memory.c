@@ -17,10 +17,10 @@ static bool is_remote(const Spread *spread)
 
 static void say_spread(FILE *stream, const Spread *spread, const char *what)
 {
-	fprintf(stream, "; %d%% of %s (%s of %s) is on ",
+	fprintf(stream, "; %d%% of %s (%s of %s) is on %s",
 		(int)(100 * spread->remote_bytes / spread->bytes), what,
-		SIZE_TEXT(spread->remote_bytes), SIZE_TEXT(spread->bytes));
-	say_nodes(stream, &spread->remote_nodes);
+		SIZE_TEXT(spread->remote_bytes), SIZE_TEXT(spread->bytes),
+		NODES_TEXT(&spread->remote_nodes));
 }
 
 static unsigned say_files(FILE *stream, const Pages *pages)
@@ -61,8 +61,7 @@ bool check_remote_memory(const SampledJob *job, Finding *finding)
 	Spread total = pages_total(pages);
 	unsigned files;
 
-	fputs("its threads run on ", finding->evidence);
-	say_nodes(finding->evidence, &job->nodes);
+	fprintf(finding->evidence, "its threads run on %s", NODES_TEXT(&job->nodes));
 	if (is_remote(&pages->own))
 		say_spread(finding->evidence, &pages->own, "its own memory");
 	files = say_files(finding->evidence, pages);
@@ -99,12 +98,11 @@ bool check_bind_near_full(const SampledJob *job, Finding *finding)
 		return false;
 
 	finding->harm = 0.9;
-	fprintf(finding->evidence, "its %s binds its memory to ", by_cpuset ? "cpuset" : "policy");
-	say_nodes(finding->evidence, &nodes);
 	fprintf(finding->evidence,
-		", where %s of %s is left: it will swap or be killed, whatever other nodes have "
-		"free",
-		SIZE_TEXT(memory.available), SIZE_TEXT(memory.bytes));
+		"its %s binds its memory to %s, where %s of %s is left: it will swap or be killed, "
+		"whatever other nodes have free",
+		by_cpuset ? "cpuset" : "policy", NODES_TEXT(&nodes), SIZE_TEXT(memory.available),
+		SIZE_TEXT(memory.bytes));
 	if (by_cpuset) {
 		fputs("Add a node to its cpuset: AllowedMemoryNodes= for systemd, --cpuset-mems "
 		      "for Docker.",

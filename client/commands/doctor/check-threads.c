@@ -64,9 +64,8 @@ bool check_oversubscribed(const SampledJob *job, Finding *finding)
 	if (job->demand < cpus + MAX(EXCESS_THREADS, EXCESS_SHARE * cpus))
 		return false;
 	finding->harm = 1 - cpus / job->demand;
-	fprintf(finding->evidence, "%.1f threads are runnable on average, and it has only ",
-		job->demand);
-	say_cpus(finding->evidence, &job->cpus);
+	fprintf(finding->evidence, "%.1f threads are runnable on average, and it has only %s",
+		job->demand, CPUS_TEXT(&job->cpus));
 	if (streq(json_get_string(job->lease, "kind"), "elastic") &&
 	    json_get_integer(job->lease, "threads") > cpus)
 		fputs(", since its elastic lease has shrunk for other jobs", finding->evidence);

@@ -131,9 +131,8 @@ static void print_job(const json_t *job)
 	printf(" (%d)%s: ", (int)json_get_integer(job, "pid"), style(STYLE_RESET));
 	if (processes > 1)
 		printf("%d processes, ", processes);
-	printf("%d thread%s, %d busy, on CPU%s %s\n", threads, plural(threads),
-	       (int)json_get_integer(job, "busy_threads"), plural(id_set_count(&cpus)),
-	       SHORT_LIST(&cpus));
+	printf("%d thread%s, %d busy, on %s\n", threads, plural(threads),
+	       (int)json_get_integer(job, "busy_threads"), CPUS_TEXT(&cpus));
 	if (json_get(job, "lease"))
 		print_part("lease", json_get_string(job, "lease"));
 	json_array_foreach(json_get(job, "runtimes"), i, runtime)

@@ -2,20 +2,9 @@
 
 #include <sys/stat.h>
 
-#include "client/output/drawing.h"
 #include "lib/text.h"
 
 #define COMMAND_LINE_MAX 400
-
-void say_cpus(FILE *stream, const IdSet *cpus)
-{
-	fprintf(stream, "CPU%s %s", plural(id_set_count(cpus)), SHORT_LIST(cpus));
-}
-
-void say_nodes(FILE *stream, const IdSet *nodes)
-{
-	fprintf(stream, "node%s %s", plural(id_set_count(nodes)), SHORT_LIST(nodes));
-}
 
 void say_how_to_size(FILE *stream, const SampledJob *job, unsigned threads)
 {

@@ -2,10 +2,7 @@
 #pragma once
 
 #include "client/commands/doctor/finding.h"
-
-/* "CPU 3" or "CPUs 0-3", and the same for nodes. */
-void say_cpus(FILE *stream, const IdSet *cpus);
-void say_nodes(FILE *stream, const IdSet *nodes);
+#include "client/output/drawing.h"
 
 /* How the job's runtime takes a count of `threads`, as a sentence. */
 void say_how_to_size(FILE *stream, const SampledJob *job, unsigned threads);
