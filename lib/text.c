@@ -75,6 +75,13 @@ char *text_escape(const char *text)
 	return text_clean(text, true);
 }
 
+bool text_is_printable(const char *text)
+{
+	_cleanup_(freep) char *escaped = text_escape(text);
+
+	return escaped && streq(escaped, text);
+}
+
 char *text_unescape_octal(char *text)
 {
 	char *out = text;

@@ -8,6 +8,8 @@ char *text_to_utf8(const char *text);
 
 /* A copy for a terminal or a log: control characters and bad bytes become \xNN. */
 char *text_escape(const char *text);
+/* Whether that would change nothing. */
+bool text_is_printable(const char *text);
 
 /* Windows' editors and shells put a byte order mark first, and some write UTF-16. */
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"

@@ -43,9 +43,8 @@ int regions_parse(FILE *numa_maps, FILE *maps, const IdSet *nodes, Regions *regi
 		}
 		if (region.away == 0)
 			continue;
-		if (!ARRAY_GROW(regions->items, regions->count))
+		if (ARRAY_APPEND(regions->items, regions->count, region) < 0)
 			return -ENOMEM;
-		regions->items[regions->count++] = region;
 		regions->away += region.away;
 	}
 	if (ferror(numa_maps))

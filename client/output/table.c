@@ -10,8 +10,7 @@ void table_add(Table *table, const char *format, ...)
 	char text[1024];
 
 	FORMAT_INTO(text, format);
-	if (ARRAY_GROW(table->cells, table->cell_count))
-		table->cells[table->cell_count++] = text_escape(text);
+	(void)ARRAY_APPEND(table->cells, table->cell_count, text_escape(text));
 }
 
 static int width_of(const char *text)

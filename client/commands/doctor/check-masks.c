@@ -14,17 +14,13 @@ typedef struct ThreadStack {
 	unsigned count;
 } ThreadStack;
 
-static bool is_in_stack(const Thread *thread, const IdSet *mask)
-{
-	return thread->demand >= ACTIVE_DEMAND && id_set_contains(mask, &thread->mask);
-}
-
 static ThreadStack stack_of(const SampledJob *job, const Thread *thread)
 {
 	ThreadStack stack = { thread };
 
 	ARRAY_FOREACH(other, job->threads, job->thread_count)
-		if (is_in_stack(*other, &thread->mask)) {
+		if ((*other)->demand >= ACTIVE_DEMAND &&
+		    id_set_contains(&thread->mask, &(*other)->mask)) {
 			stack.demand += (*other)->demand;
 			stack.count++;
 		}

@@ -211,7 +211,7 @@ static void print_report(const json_t *report)
 static int run(const Arguments *arguments, Error *error)
 {
 	_cleanup_(json_decrefp) json_t *report = NULL;
-	_cleanup_(host_freep) Host *host = NULL;
+	_cleanup_(host_clear) Host host = {};
 	ProcStat stat = {};
 	pid_t pid = 0;
 	bool exited;
@@ -222,10 +222,10 @@ static int run(const Arguments *arguments, Error *error)
 		r = host_observe(pid, &host, error);
 	if (r < 0)
 		return r;
-	exited = pid && has_exited(host, pid, &stat);
-	report = json_pack("{s[] s[] sO sb}", "findings", "jobs", "unread", host->unread, "exited",
+	exited = pid && has_exited(&host, pid, &stat);
+	report = json_pack("{s[] s[] sO sb}", "findings", "jobs", "unread", host.unread, "exited",
 			   exited);
-	r = !report ? -ENOMEM : exited ? 0 : examine(host, pid, report);
+	r = !report ? -ENOMEM : exited ? 0 : examine(&host, pid, report);
 	if (r < 0)
 		return r;
 

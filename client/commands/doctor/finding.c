@@ -32,81 +32,69 @@ static const Check all_checks[] = {
 	{ "service", .of_host = check_service },
 };
 
-static const char *const fix_kind_names[] = { "advice", "command", "restart" };
-
-/* A finding, and the buffers of its streams. */
-typedef struct FindingText {
-	Finding finding;
-	char *evidence, *fix, *advice;
-	size_t sizes[3];
-} FindingText;
-
-static void finding_text_clear(FindingText *text)
+static void finding_close(Finding *finding)
 {
-	fclosep(&text->finding.evidence);
-	fclosep(&text->finding.fix);
-	fclosep(&text->finding.advice);
-	free(text->evidence);
-	free(text->fix);
-	free(text->advice);
+	fclosep(&finding->evidence);
+	fclosep(&finding->fix);
+	fclosep(&finding->advice);
 }
 
-/* Returns 1 for a fault. */
-static int run_check(FindingText *text, const Check *check, const Host *host, const SampledJob *job)
+static const char *fix_kind_name(FixKind kind, const char *fix)
 {
-	Finding *finding = &text->finding;
-	bool found;
+	static const char *const names[] = { "advice", "command", "restart" };
 
-	finding->evidence = open_memstream(&text->evidence, &text->sizes[0]);
-	finding->fix = open_memstream(&text->fix, &text->sizes[1]);
-	finding->advice = open_memstream(&text->advice, &text->sizes[2]);
-	if (!finding->evidence || !finding->fix || !finding->advice)
-		return -ENOMEM;
-	found = job ? check->of_job(job, finding) : check->of_host(host, finding);
-	if (fflush(finding->evidence) || fflush(finding->fix) || fflush(finding->advice))
-		return -ENOMEM;
-	return found;
-}
-
-static int add_finding(json_t *findings, const Check *check, const FindingText *text,
-		       const SampledJob *job)
-{
-	_cleanup_(freep) char *shown = text_escape(text->fix);
 	/* A command that needs escaping would not run as printed, so it counts as advice. */
-	FixKind kind = shown && streq(shown, text->fix) ? text->finding.kind : FIX_ADVICE;
-	double harm = (int)(100 * MIN(MAX(text->finding.harm, 0), 1) + 0.5) / 100.0;
+	return names[text_is_printable(fix) ? kind : FIX_ADVICE];
+}
+
+static int insert_by_weight(json_t *findings, json_t *finding)
+{
 	size_t place = 0;
 
 	while (place < json_array_size(findings) &&
-	       json_get_number(json_array_get(findings, place), "weight") >= harm)
+	       json_get_number(json_array_get(findings, place), "weight") >=
+		       json_get_number(finding, "weight"))
 		place++;
-	return json_array_insert_new(
-		       findings, place,
-		       json_pack("{ss so? sf so so ss so?}", "id", check->id, "pid",
-				 job ? json_integer(job->root->process->pid) : NULL, "weight", harm,
-				 "evidence", json_text(text->evidence), "fix", json_text(text->fix),
-				 "fix_kind", fix_kind_names[kind], "advice",
-				 text->advice[0] ? json_text(text->advice) : NULL)) < 0
-		       ? -ENOMEM
-		       : 0;
+	return json_array_insert_new(findings, place, finding) < 0 ? -ENOMEM : 0;
+}
+
+static int run_check(const Check *check, const Host *host, const SampledJob *job, json_t *report)
+{
+	_cleanup_(freep) char *evidence = NULL, *fix = NULL, *advice = NULL;
+	size_t sizes[3];
+	_cleanup_(finding_close) Finding finding = { open_memstream(&evidence, &sizes[0]),
+						     open_memstream(&fix, &sizes[1]),
+						     open_memstream(&advice, &sizes[2]) };
+	double weight;
+	bool found;
+
+	if (!finding.evidence || !finding.fix || !finding.advice)
+		return -ENOMEM;
+	found = job ? check->of_job(job, &finding) : check->of_host(host, &finding);
+	if (fflush(finding.evidence) || fflush(finding.fix) || fflush(finding.advice))
+		return -ENOMEM;
+	if (!job && json_array_append_new(json_get(report, "checks"),
+					  json_pack("{ss sb so}", "id", check->id, "ok", !found,
+						    "evidence", json_text(evidence))) < 0)
+		return -ENOMEM;
+	if (!found)
+		return 0;
+	weight = (int)(100 * MIN(MAX(finding.harm, 0), 1) + 0.5) / 100.0;
+	return insert_by_weight(json_get(report, "findings"),
+				json_pack("{ss so? sf so so ss so?}", "id", check->id, "pid",
+					  job ? json_integer(job->root->process->pid) : NULL,
+					  "weight", weight, "evidence", json_text(evidence), "fix",
+					  json_text(fix), "fix_kind",
+					  fix_kind_name(finding.kind, fix), "advice",
+					  advice[0] ? json_text(advice) : NULL));
 }
 
 int checks_run(const Host *host, const SampledJob *job, json_t *report)
 {
 	ARRAY_FOREACH(check, all_checks, ELEMENTSOF(all_checks)) {
-		_cleanup_(finding_text_clear) FindingText text = {};
-		int r;
-
 		if (job ? !check->of_job : !check->of_host)
 			continue;
-		r = run_check(&text, check, host, job);
-		if (r < 0 ||
-		    (r > 0 && add_finding(json_get(report, "findings"), check, &text, job) < 0))
-			return -ENOMEM;
-		if (!job &&
-		    json_array_append_new(json_get(report, "checks"),
-					  json_pack("{ss sb so}", "id", check->id, "ok", !r,
-						    "evidence", json_text(text.evidence))) < 0)
+		if (run_check(check, host, job, report) < 0)
 			return -ENOMEM;
 	}
 	return 0;

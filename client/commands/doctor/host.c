@@ -188,13 +188,13 @@ static int take_sample(Host *host, pid_t pid)
 	return r;
 }
 
-int host_observe(pid_t pid, Host **ret_host, Error *error)
+int host_observe(pid_t pid, Host *host, Error *error)
 {
-	_cleanup_(host_freep) Host *host = calloc(1, sizeof(*host));
 	_cleanup_(client_close) Client client = { .no_new_state = true };
 	int r;
 
-	if (!host || !(host->unread = json_array()))
+	host->unread = json_array();
+	if (!host->unread)
 		return -ENOMEM;
 	read_layout(host);
 	ask_daemon(&client, host);
@@ -207,14 +207,11 @@ int host_observe(pid_t pid, Host **ret_host, Error *error)
 		status_refresh(&client, &host->status);
 	if (!sample_find(&host->sample, 1) && getpid() != 1)
 		host_note_unread(host, "other users' processes: /proc hides them");
-	*ret_host = TAKE_PTR(host);
 	return 0;
 }
 
-void host_free(Host *host)
+void host_clear(Host *host)
 {
-	if (!host)
-		return;
 	json_decref(host->status);
 	json_decref(host->topology);
 	json_decref(host->records);
@@ -223,5 +220,4 @@ void host_free(Host *host)
 	ARRAY_FOREACH(quota, host->quotas, host->quota_count)
 		pid_list_clear(&quota->pids);
 	free(host->quotas);
-	free(host);
 }

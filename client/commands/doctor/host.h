@@ -30,10 +30,9 @@ typedef struct Host {
 	json_t *unread; /* sentences about what could not be read */
 } Host;
 
-/* Takes about a second. `pid`, unless it is 0, is watched even while it is idle. */
-int host_observe(pid_t pid, Host **ret_host, Error *error);
-void host_free(Host *host);
-DEFINE_CLEANUP(Host *, host_free)
+/* Fills in a zeroed host, in about a second. `pid`, unless 0, is watched even while it is idle. */
+int host_observe(pid_t pid, Host *host, Error *error);
+void host_clear(Host *host);
 
 /*
  * Appends all the processes of the lease that `pid` runs in. It appends `pid` alone where that has

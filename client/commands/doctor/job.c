@@ -63,9 +63,8 @@ static int list_threads(SampledJob *job)
 
 		job->demand += process->demand;
 		ARRAY_FOREACH(thread, process->threads, process->thread_count) {
-			if (!ARRAY_GROW(job->threads, job->thread_count))
+			if (ARRAY_APPEND(job->threads, job->thread_count, thread) < 0)
 				return -ENOMEM;
-			job->threads[job->thread_count++] = thread;
 			job->busy_count += thread_is_busy(thread);
 			id_set_unite(&job->cpus, &thread->mask);
 		}
@@ -189,11 +188,8 @@ static int add_member(SampledJobs *jobs, size_t first, const SampledJob *blank,
 
 	while (i < jobs->count && jobs->items[i].lease != blank->lease)
 		i++;
-	if (i == jobs->count) {
-		if (!ARRAY_GROW(jobs->items, jobs->count))
-			return -ENOMEM;
-		jobs->items[jobs->count++] = *blank;
-	}
+	if (i == jobs->count && ARRAY_APPEND(jobs->items, jobs->count, *blank) < 0)
+		return -ENOMEM;
 	job = &jobs->items[i];
 	return ARRAY_APPEND(job->members, job->member_count, (JobMember){ process });
 }

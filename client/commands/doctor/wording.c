@@ -72,13 +72,10 @@ void fix_by_repin(Finding *finding, const SampledJob *job, const IdSet *cpus)
 
 static bool can_be_shown(const Words *words)
 {
-	WORDS_FOREACH(word, words) {
-		_cleanup_(freep) char *escaped = text_escape(word);
-
-		/* A program that has written over its arguments leaves empty ones. */
-		if (!word[0] || !escaped || !streq(escaped, word))
+	/* A program that has written over its arguments leaves empty ones. */
+	WORDS_FOREACH(word, words)
+		if (!word[0] || !text_is_printable(word))
 			return false;
-	}
 	return words->size > 0 && words->size <= COMMAND_LINE_MAX;
 }
 

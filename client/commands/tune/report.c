@@ -160,9 +160,7 @@ static void print_precision_hint(const Tune *tune)
 /* A word with control characters, such as a script's newlines, is quoted as $'...'. */
 static void print_word(const char *word)
 {
-	_cleanup_(freep) char *escaped = text_escape(word);
-
-	if (escaped && streq(escaped, word)) {
+	if (text_is_printable(word)) {
 		text_print_shell(stdout, word);
 		return;
 	}
