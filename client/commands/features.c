@@ -7,7 +7,7 @@ static bool ran_in_bf16(const json_t *measurement)
 {
 	const char *status = json_get_string(measurement, "status");
 
-	return streq(json_get_string(measurement, "dtype"), "bf16") &&
+	return json_has_text(measurement, "dtype", "bf16") &&
 	       (streq(status, "ok") || streq(status, "disturbed"));
 }
 
@@ -15,7 +15,7 @@ static bool ran_in_bf16(const json_t *measurement)
 static json_t *features_of(const json_t *topology, const json_t *measurements)
 {
 	const char *target = json_get_string(topology, "cpu_target");
-	bool cpu_has_bf16 = streq(json_get_string(topology, "bf16"), "native");
+	bool cpu_has_bf16 = json_has_text(topology, "bf16", "native");
 	bool native = false, amx = false;
 	json_t *features = json_array();
 	const json_t *measurement;

@@ -127,7 +127,7 @@ static void digest_measurements(json_t *reply)
 		int count = 0;
 
 		json_array_foreach(list, i, item)
-			count += streq(json_get_string(item, "status"), *status);
+			count += json_has_text(item, "status", *status);
 		json_array_append_new(counts,
 				      json_pack("{s:s,s:i}", "status", *status, "count", count));
 	}

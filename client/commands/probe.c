@@ -10,7 +10,7 @@ static int check_outcome(const json_t *reply, Error *error)
 	size_t i;
 
 	json_array_foreach(measurements, i, measurement)
-		if (!streq(json_get_string(measurement, "status"), "failed"))
+		if (!json_has_text(measurement, "status", "failed"))
 			return 0;
 	if (i > 0)
 		return error_set(error, -EIO, "every measurement failed: %s",

@@ -15,7 +15,7 @@ static const Collection profiles = {
 
 static const char *applies(const json_t *profile, const json_t *reply)
 {
-	if (!streq(json_get_string(profile, "fingerprint"), json_get_string(reply, "fingerprint")))
+	if (!json_has_text(profile, "fingerprint", json_get_string(reply, "fingerprint")))
 		return "if named (other host)";
 	return json_get_boolean(profile, "imported") ? "if named (imported)" : "by itself";
 }

@@ -63,16 +63,6 @@ static void print_shape(const json_t *topology)
 	print_fact("Shape", "%s; no SMT", text);
 }
 
-/* Upper case for a core with SMT. Slower kinds go on from "e", as in Intel's E-cores. */
-static char core_letter(const json_t *core)
-{
-	IdSet cpus = json_get_id_set(core, "cpus");
-	unsigned kind = count_of(core, "kind");
-	int letter = kind == 0 ? 'o' : 'e' + (int)MIN(kind - 1, 9);
-
-	return (char)(id_set_count(&cpus) > 1 ? toupper(letter) : letter);
-}
-
 static bool in_budget(const json_t *core, const Budget *budget)
 {
 	IdSet cpus = json_get_id_set(core, "cpus");
@@ -80,11 +70,16 @@ static bool in_budget(const json_t *core, const Budget *budget)
 	return id_set_is_empty(&budget->cpus) || id_set_overlaps(&cpus, &budget->cpus);
 }
 
+/* Upper case for a core with SMT. Slower kinds go on from "e", as in Intel's E-cores. */
 static Mark mark_core(const json_t *core, const void *budget)
 {
+	unsigned kind = count_of(core, "kind");
+	int letter = kind == 0 ? 'o' : 'e' + (int)MIN(kind - 1, 9);
+
 	if (!in_budget(core, budget))
 		return (Mark){ '.', STYLE_DIM };
-	return (Mark){ core_letter(core), count_of(core, "kind") ? STYLE_YELLOW : STYLE_GREEN };
+	return (Mark){ (char)(json_count_ids(core, "cpus") > 1 ? toupper(letter) : letter),
+		       kind ? STYLE_YELLOW : STYLE_GREEN };
 }
 
 static void describe_caches(const json_t *topology, char *text, size_t size)

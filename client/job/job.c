@@ -119,8 +119,8 @@ static int enter_memory(const json_t *placement, Error *error)
 static int enter_environment(const json_t *reply, const json_t *placement, bool threads_given)
 {
 	const json_t *profile = json_get(reply, "profile");
-	bool tuned = streq(json_get_string(reply, "basis"), "profile") &&
-		     !json_get_boolean(profile, "plain");
+	bool tuned =
+		json_has_text(reply, "basis", "profile") && !json_get_boolean(profile, "plain");
 	int r = environment_apply(placement, threads_given || tuned);
 	const char *name;
 	json_t *value;
@@ -145,7 +145,7 @@ int job_enter(const json_t *reply, const Arguments *arguments, const char *progr
 	if (r < 0)
 		return r;
 	/* The cache has one copy of the model, so only the first instance moves it. */
-	if (streq(json_get_string(json_get(placement, "env"), "NUMAPIN_INSTANCE"), "0"))
+	if (json_has_text(json_get(placement, "env"), "NUMAPIN_INSTANCE", "0"))
 		model_bring(arguments->request.model, placement);
 	r = enter_environment(reply, placement, threads_given);
 	return r < 0 ? r : preload_apply(arguments, json_get(reply, "profile"), program);

@@ -120,7 +120,7 @@ void profile_note(const json_t *reply, bool expanding)
 	if (!profile)
 		return;
 	note("using profile %s (%s)%s", name, PROFILE_TEXT(profile),
-	     streq(json_get_string(reply, "basis"), "profile") ? "" : ", but not its size");
+	     json_has_text(reply, "basis", "profile") ? "" : ", but not its size");
 	if (dtype[0] && strcasecmp(dtype, json_get_string(first, "dtype")) != 0)
 		note("the job computes in %s; --dtype auto would apply the profile's %s",
 		     json_get_string(first, "dtype"), dtype);

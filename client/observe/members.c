@@ -7,7 +7,7 @@ static pid_t member_at(const json_t *lease, size_t index)
 
 	if (pids)
 		return (pid_t)json_integer_value(json_array_get(pids, index));
-	return index == 0 && streq(json_get_string(lease, "state"), "running")
+	return index == 0 && json_has_text(lease, "state", "running")
 		       ? (pid_t)json_get_integer(lease, "pid")
 		       : 0;
 }

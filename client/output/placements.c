@@ -79,14 +79,7 @@ void placements_note(const json_t *reply)
 
 static bool has_policy(const json_t *placement, MemPolicy policy)
 {
-	return streq(json_get_string(placement, "mem_policy"), mem_policy_names[policy]);
-}
-
-static bool has_one_node(const json_t *placement)
-{
-	IdSet nodes = json_get_id_set(placement, "mems");
-
-	return id_set_count(&nodes) == 1;
+	return json_has_text(placement, "mem_policy", mem_policy_names[policy]);
 }
 
 static void note_lost_policy(const json_t *placement, const char *program)
@@ -133,7 +126,7 @@ static void print_env(const json_t *placement)
 	json_t *value;
 
 	/* An empty line parts the instances. */
-	if (!streq(json_get_string(json_get(placement, "env"), "NUMAPIN_INSTANCE"), "0"))
+	if (!json_has_text(json_get(placement, "env"), "NUMAPIN_INSTANCE", "0"))
 		separator = "\n";
 	json_object_foreach(json_get(placement, "env"), name, value) {
 		printf("%sexport ", separator);
@@ -154,7 +147,8 @@ static void print_numactl(const json_t *placement)
 	else if (has_policy(placement, MEM_POLICY_INTERLEAVE))
 		printf("--interleave=%s", nodes);
 	else if (has_policy(placement, MEM_POLICY_PREFERRED))
-		printf("--preferred%s=%s", has_one_node(placement) ? "" : "-many", nodes);
+		printf("--preferred%s=%s", json_count_ids(placement, "mems") == 1 ? "" : "-many",
+		       nodes);
 	else
 		printf("--localalloc");
 }
@@ -222,13 +216,6 @@ static void print_slurm_variables(const json_t *placement)
 			printf(",%s=%s", variable->name, json_get_string(env, variable->name));
 }
 
-static unsigned cpu_count(const json_t *placement)
-{
-	IdSet cpus = json_get_id_set(placement, "cpus");
-
-	return id_set_count(&cpus);
-}
-
 /* Advice asks Slurm for cores of its choice. A reservation names the ones that are held. */
 static void print_slurm(const json_t *placements)
 {
@@ -239,15 +226,15 @@ static void print_slurm(const json_t *placements)
 
 	json_array_foreach(placements, i, placement) {
 		memory += json_get_integer(placement, "memory");
-		if (cpu_count(placement) < cpu_count(smallest))
+		if (json_count_ids(placement, "cpus") < json_count_ids(smallest, "cpus"))
 			smallest = placement;
 	}
 	printf("--nodes=1 --ntasks=%zu", json_array_size(placements));
 	if (leased)
 		print_slurm_masks(placements, " --whole --cpu-bind=mask_cpu:", "cpus");
 	else
-		printf(" --cpus-per-task=%u", cpu_count(smallest));
-	if (!leased && cpu_count(smallest) == json_get_integer(smallest, "cores"))
+		printf(" --cpus-per-task=%u", json_count_ids(smallest, "cpus"));
+	if (!leased && json_count_ids(smallest, "cpus") == json_get_integer(smallest, "cores"))
 		printf(" --threads-per-core=1");
 	if (memory)
 		printf(" --mem=%jdM", (intmax_t)howmany(memory, MEBIBYTE));

@@ -152,7 +152,7 @@ static const char *last_onednn(const json_t *records)
 /* An empty text is unknown. */
 static bool differs(const json_t *record, const char *field, const char *present)
 {
-	return json_get_string(record, field)[0] && !streq(json_get_string(record, field), present);
+	return json_get_string(record, field)[0] && !json_has_text(record, field, present);
 }
 
 /* A plain probe takes every class, and no shape of a user's. */

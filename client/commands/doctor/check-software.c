@@ -41,7 +41,7 @@ bool check_duplicate_openmp(const SampledJob *job, Finding *finding)
 
 static bool same_text(const json_t *a, const json_t *b, const char *field)
 {
-	return streq(json_get_string(a, field), json_get_string(b, field));
+	return json_has_text(a, field, json_get_string(b, field));
 }
 
 static bool is_about(const json_t *record, const json_t *lease)
@@ -50,13 +50,9 @@ static bool is_about(const json_t *record, const json_t *lease)
 		return false;
 	if (json_get(lease, "shape"))
 		return same_text(record, lease, "shape");
-	return streq(json_get_string(record, "workload"),
-		     json_get(lease, "workload") ? json_get_string(lease, "workload") : "encoder");
-}
-
-static bool has_status(const json_t *record, const char *status)
-{
-	return streq(json_get_string(record, "status"), status);
+	return json_has_text(record, "workload",
+			     json_get(lease, "workload") ? json_get_string(lease, "workload")
+							 : "encoder");
 }
 
 /* The clean fp32 measurement that a bf16 one can be compared with. */
@@ -66,9 +62,8 @@ static const json_t *matching_fp32(const json_t *records, const json_t *bf16, co
 	size_t i;
 
 	json_array_foreach(records, i, record)
-		if (is_about(record, lease) && has_status(record, "ok") &&
-		    streq(json_get_string(record, "dtype"), "fp32") &&
-		    same_text(record, bf16, "shape") &&
+		if (is_about(record, lease) && json_has_text(record, "status", "ok") &&
+		    json_has_text(record, "dtype", "fp32") && same_text(record, bf16, "shape") &&
 		    json_get_integer(record, "cores") == json_get_integer(bf16, "cores") &&
 		    json_get_integer(record, "threads") == json_get_integer(bf16, "threads"))
 			return record;
@@ -87,9 +82,10 @@ static const json_t *nearest_bf16(const SampledJob *job, const json_t *records)
 		long gap = labs((long)json_get_integer(record, "cores") - cores);
 
 		if (gap < least && is_about(record, job->lease) &&
-		    streq(json_get_string(record, "dtype"), "bf16") &&
-		    (has_status(record, "unsupported") ||
-		     (has_status(record, "ok") && matching_fp32(records, record, job->lease)))) {
+		    json_has_text(record, "dtype", "bf16") &&
+		    (json_has_text(record, "status", "unsupported") ||
+		     (json_has_text(record, "status", "ok") &&
+		      matching_fp32(records, record, job->lease)))) {
 			least = gap;
 			nearest = record;
 		}
@@ -101,8 +97,8 @@ static bool is_planned_as_bf16(const SampledJob *job)
 {
 	/* A profile's dtype was tried on the real command, which beats the probe's records. */
 	if (job->lease)
-		return streq(json_get_string(job->lease, "dtype"), "bf16") &&
-		       !streq(json_get_string(job->lease, "basis"), "profile");
+		return json_has_text(job->lease, "dtype", "bf16") &&
+		       !json_has_text(job->lease, "basis", "profile");
 	return streq(words_variable(&job->root->environment, "NUMAPIN_DTYPE") ?: "", "bf16");
 }
 
@@ -111,7 +107,7 @@ static void fix_dtype(const SampledJob *job, Finding *finding)
 	const json_t *lease = job->lease;
 
 	fputs("numapin run --dtype fp32", finding->fix);
-	if (streq(json_get_string(lease, "kind"), "firm"))
+	if (json_has_text(lease, "kind", "firm"))
 		fprintf(finding->fix, " --cores %d", (int)json_get_integer(lease, "cores"));
 	if (json_get(lease, "shape"))
 		fprintf(finding->fix, " --shape %s", json_get_string(lease, "shape"));
@@ -138,7 +134,7 @@ bool check_bf16_emulated(const SampledJob *job, Finding *finding)
 				 job->root->process->pid);
 		return false;
 	}
-	if (has_status(bf16, "unsupported")) {
+	if (json_has_text(bf16, "status", "unsupported")) {
 		finding->harm = 0.8;
 		fputs("it is planned as bf16, for which oneDNN has no matmul on this CPU",
 		      finding->evidence);

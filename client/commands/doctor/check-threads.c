@@ -66,7 +66,7 @@ bool check_oversubscribed(const SampledJob *job, Finding *finding)
 	finding->harm = 1 - cpus / job->demand;
 	fprintf(finding->evidence, "%.1f threads are runnable on average, and it has only %s",
 		job->demand, CPUS_TEXT(&job->cpus));
-	if (streq(json_get_string(job->lease, "kind"), "elastic") &&
+	if (json_has_text(job->lease, "kind", "elastic") &&
 	    json_get_integer(job->lease, "threads") > cpus)
 		fputs(", since its elastic lease has shrunk for other jobs", finding->evidence);
 	fix_thread_count(job, finding);

@@ -116,7 +116,7 @@ static void add_row(Table *table, const StatusView *view, size_t index, const Ac
 		    bool wide)
 {
 	const json_t *lease = json_array_get(view->leases, index);
-	bool running = streq(json_get_string(lease, "state"), "running");
+	bool running = json_has_text(lease, "state", "running");
 
 	table_add(table, "%c %s", view_letter(index), json_get_string(lease, "lease"));
 	table_add(table, "%s", json_get_string(lease, running ? "kind" : "state"));

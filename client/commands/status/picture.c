@@ -63,8 +63,8 @@ static void find_holders(CoreMap *map)
 			Holder *holder = &map->holders[cpu];
 			const json_t *other = json_array_get(leases, holder->lease);
 
-			if (!holder->count || !streq(json_get_string(lease, "parent"),
-						     json_get_string(other, "lease")))
+			if (!holder->count ||
+			    !json_has_text(lease, "parent", json_get_string(other, "lease")))
 				holder->count++;
 			holder->lease = i;
 		}

@@ -47,7 +47,7 @@ static int ask_planner(const Tune *tune, Dtype dtype, RunConfig *ret_config, boo
 		.instances = json_array_size(placements),
 		.dtype = dtype_of_name(json_get_string(first, "dtype")),
 	};
-	*ret_measured = streq(json_get_string(reply, "basis"), "probe");
+	*ret_measured = json_has_text(reply, "basis", "probe");
 	return 0;
 }
 

@@ -44,7 +44,7 @@ static int prepare(Client *client, const Request *request, bool may_probe, TuneL
 
 	r = client_call(client, "Plan", parameters_of(lease, request, getenv("NUMAPIN_LEASE")),
 			&reply, error);
-	if (r < 0 || !may_probe || settled || streq(json_get_string(reply, "basis"), "probe"))
+	if (r < 0 || !may_probe || settled || json_has_text(reply, "basis", "probe"))
 		return r;
 	r = probe_for_request(client, request, &lease->records, &cause);
 	if (r < 0)
