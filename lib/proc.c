@@ -12,7 +12,6 @@
 #define PF_KTHREAD 0x00200000
 /* Parents are read one by one while pids are reused, so they could form a ring. */
 #define ANCESTORS_MAX 1024
-#define STATUS_SIZE_MAX (1 << 20)
 #define WORDS_SIZE_MAX (16 << 20)
 
 /* Numbered as in proc(5). */
@@ -87,15 +86,12 @@ bool proc_stat_is_dead(const ProcStat *stat)
 
 int proc_status_field(pid_t pid, const char *name, char *buffer, size_t size)
 {
-	_cleanup_(freep) char *text = NULL;
-	char path[64], *cursor;
-	int r;
+	_cleanup_(words_clear) Words status = {};
+	int r = words_read(pid, "status", &status);
+	char *cursor = status.text;
 
-	snprintf(path, sizeof(path), "/proc/%d/status", pid);
-	r = file_read(AT_FDCWD, path, STATUS_SIZE_MAX, &text, NULL);
 	if (r < 0)
 		return gone_or(r);
-	cursor = text;
 	for (const char *line; (line = strsep(&cursor, "\n"));) {
 		const char *rest = startswith(line, name);
 

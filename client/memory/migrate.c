@@ -123,10 +123,9 @@ static int sort_pages(MovedJob *job, const MovedProcess *process, const Region *
 	for (size_t i = 0; i < got / sizeof(entries[0]); i++)
 		if (entries[i] & PAGE_PRESENT)
 			job->own.addresses[job->own.count++] = (void *)(start + i * page);
-	r = batch_locate(process->pid, &job->own);
+	r = batch_keep_away(process->pid, &job->own, &process->nodes);
 	if (r < 0)
 		return r;
-	batch_keep_away(&job->own, &process->nodes);
 	for (size_t i = 0; i < job->own.count; i++) {
 		void *address = job->own.addresses[i];
 		uint64_t entry = entries[((uintptr_t)address - start) / page];
@@ -179,16 +178,13 @@ static int move_region(MovedJob *job, const MovedProcess *process, const Region 
 
 static int move_process(MovedJob *job, const MovedProcess *process)
 {
-	_cleanup_(closep) int pagemap = -1;
-	char path[64];
+	_cleanup_(fclosep) FILE *pagemap = proc_open(process->pid, "pagemap");
 	int r = 0;
 
-	snprintf(path, sizeof(path), "/proc/%d/pagemap", process->pid);
-	pagemap = open(path, O_RDONLY | O_CLOEXEC);
-	if (pagemap < 0)
+	if (!pagemap)
 		return errno == ENOENT ? -ESRCH : -errno;
 	for (size_t i = 0; r >= 0 && i < process->regions.count; i++)
-		r = move_region(job, process, &process->regions.items[i], pagemap);
+		r = move_region(job, process, &process->regions.items[i], fileno(pagemap));
 	return r;
 }
 

@@ -39,8 +39,7 @@ typedef struct FileMap {
 	int fd;
 	char *base;
 	size_t pages;
-	bool mincore_fails; /* mincore() calls every page cached, for a file that one cannot write
-			       to */
+	bool mincore_fails; /* it calls every page cached, in a file that one cannot write to */
 } FileMap;
 
 DEFINE_CLEANUP(FTS *, fts_close)
@@ -239,19 +238,19 @@ static void add_cached_pages(const FileMap *map, size_t first, size_t count, Pag
 }
 
 /* Returns where in the next file the samples go on. */
-static uint64_t sample_file(const ModelFile *file, uint64_t offset, uint64_t stride,
-			    PageBatch *batch, unsigned *hits)
+static uint64_t sample_file(const ModelFile *file, uint64_t offset, uint64_t stride, unsigned *hits)
 {
 	_cleanup_(file_map_close) FileMap map = { -1 };
 	bool open = offset < file->size && file_map_open(file, &map) >= 0;
+	PageBatch batch;
 
-	batch->count = 0;
+	batch.count = 0;
 	for (; offset < file->size; offset += stride)
-		if (open && batch->count < BATCH_PAGES)
-			add_cached_pages(&map, offset / getpagesize(), 1, batch);
-	if (batch_locate(0, batch) >= 0)
-		ARRAY_FOREACH(node, batch->nodes, batch->count)
-			if (*node >= 0 && *node < NODE_LIMIT)
+		if (open && batch.count < BATCH_PAGES)
+			add_cached_pages(&map, offset / getpagesize(), 1, &batch);
+	if (batch_keep_away(0, &batch, &(IdSet){}) >= 0)
+		ARRAY_FOREACH(node, batch.nodes, batch.count)
+			if (*node < NODE_LIMIT)
 				hits[*node]++;
 	return offset - file->size;
 }
@@ -259,19 +258,17 @@ static uint64_t sample_file(const ModelFile *file, uint64_t offset, uint64_t str
 void model_add_preference(const char *path, json_t *parameters)
 {
 	_cleanup_(model_files_clear) ModelFiles files = {};
-	_cleanup_(freep) PageBatch *batch = NULL;
 	unsigned hits[NODE_LIMIT] = {}, most = 0;
 	uint64_t stride, offset;
 	IdSet nodes = {};
 
-	if (!path || !host_has_several_nodes() || model_files_find(path, &files, NULL) < 0 ||
-	    !(batch = malloc(sizeof(*batch))))
+	if (!path || !host_has_several_nodes() || model_files_find(path, &files, NULL) < 0)
 		return;
 	stride = MAX(files.size / SAMPLES, (uint64_t)getpagesize());
 	/* Sampling may cache the pages that it reads, so each run starts at another offset. */
 	offset = now_usec() * getpagesize() % stride;
 	ARRAY_FOREACH(file, files.items, files.count)
-		offset = sample_file(file, offset, stride, batch, hits);
+		offset = sample_file(file, offset, stride, hits);
 	ARRAY_FOREACH(count, hits, NODE_LIMIT)
 		most = MAX(most, *count);
 	for (int node = 0; node < NODE_LIMIT; node++)
@@ -300,10 +297,9 @@ static int bring_file(ModelMove *move, const ModelFile *file)
 		count = MIN(map.pages - first, BATCH_PAGES);
 		batch->count = 0;
 		add_cached_pages(&map, first, count, batch);
-		r = batch_locate(0, batch);
+		r = batch_keep_away(0, batch, &move->nodes);
 		if (r < 0)
 			break;
-		batch_keep_away(batch, &move->nodes);
 		if (batch->count)
 			progress_show((double)(move->seen + first * page) / (double)move->size,
 				      "bringing the model to node %.40s",

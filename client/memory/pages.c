@@ -4,24 +4,20 @@
 
 #define HUGE_PAGE_SHIFT 21
 
-int batch_locate(pid_t pid, PageBatch *batch)
-{
-	if (batch->count == 0)
-		return 0;
-	return move_pages(pid, batch->count, batch->addresses, NULL, batch->nodes, 0) < 0 ? -errno
-											  : 0;
-}
-
-void batch_keep_away(PageBatch *batch, const IdSet *nodes)
+int batch_keep_away(pid_t pid, PageBatch *batch, const IdSet *nodes)
 {
 	size_t kept = 0;
 
+	if (batch->count &&
+	    move_pages(pid, batch->count, batch->addresses, NULL, batch->nodes, 0) < 0)
+		return -errno;
 	for (size_t i = 0; i < batch->count; i++)
 		if (batch->nodes[i] >= 0 && !id_set_has(nodes, batch->nodes[i])) {
 			batch->addresses[kept] = batch->addresses[i];
 			batch->nodes[kept++] = batch->nodes[i];
 		}
 	batch->count = kept;
+	return 0;
 }
 
 int batch_move(pid_t pid, PageBatch *batch, const IdSet *nodes, bool shared_too)
@@ -39,9 +35,8 @@ int batch_move(pid_t pid, PageBatch *batch, const IdSet *nodes, bool shared_too)
 	if (move_pages(pid, batch->count, batch->addresses, targets, batch->nodes,
 		       shared_too ? MPOL_MF_MOVE_ALL : MPOL_MF_MOVE) < 0)
 		r = -errno;
-	if (batch_locate(pid, batch) < 0)
+	if (batch_keep_away(pid, batch, nodes) < 0)
 		return r ?: -ESRCH;
-	batch_keep_away(batch, nodes);
 	return r;
 }
 

@@ -10,15 +10,12 @@
 
 typedef struct PageBatch {
 	void *addresses[BATCH_PAGES];
-	int nodes[BATCH_PAGES]; /* where each is, or a negative errno */
+	int nodes[BATCH_PAGES]; /* where each is */
 	size_t count;
 } PageBatch;
 
-/* Fills in the nodes. `pid` 0 is the caller. */
-int batch_locate(pid_t pid, PageBatch *batch);
-
-/* Drops the pages that are on `nodes`, or nowhere. */
-void batch_keep_away(PageBatch *batch, const IdSet *nodes);
+/* Locates the pages, and drops those that are on `nodes`, or nowhere. `pid` 0 is the caller. */
+int batch_keep_away(pid_t pid, PageBatch *batch, const IdSet *nodes);
 
 /*
  * Spreads the pages over `nodes`, reads back where they are, and keeps those that did not move.

@@ -8,11 +8,6 @@ static int by_pid(const void *a, const void *b)
 	return *(const pid_t *)a - *(const pid_t *)b;
 }
 
-static int by_tid(const void *a, const void *b)
-{
-	return ((const Thread *)a)->tid - ((const Thread *)b)->tid;
-}
-
 static void sort_pids(PidList *list)
 {
 	if (list->count)
@@ -53,7 +48,7 @@ static int read_cpus(Sample *sample)
 
 static int read_thread(pid_t pid, pid_t tid, Thread *thread)
 {
-	*thread = (Thread){ pid, tid };
+	*thread = (Thread){ .tid = tid, .pid = pid };
 	if (thread_clocks_read(pid, tid, &thread->clocks) < 0)
 		return -ESRCH;
 	thread->cpu = thread->clocks.cpu;
@@ -121,7 +116,7 @@ static void compare_process(Process *process, const Process *before, uint64_t be
 
 	ARRAY_FOREACH(thread, process->threads, process->thread_count) {
 		const Thread *same = before ? bsearch(thread, before->threads, before->thread_count,
-						      sizeof(Thread), by_tid)
+						      sizeof(Thread), by_pid)
 					    : NULL;
 		ThreadClocks then = same ? same->clocks : THREAD_CLOCKS_UNBORN(begun);
 

@@ -7,11 +7,11 @@
 #define IDLE_LOAD 0.25
 
 typedef struct Thread {
-	pid_t pid, tid;
-	double usage;  /* the share of the time in which it ran */
-	double demand; /* the same, with the time in which it waited for a CPU */
-	int cpu;       /* where it ran last */
-	bool moved;    /* it began on another CPU */
+	pid_t tid, pid; /* `tid` first, as the key of a search */
+	double usage;   /* the share of the time in which it ran */
+	double demand;  /* the same, with the time in which it waited for a CPU */
+	int cpu;        /* where it ran last */
+	bool moved;     /* it began on another CPU */
 	IdSet mask;
 	ThreadClocks clocks;
 } Thread;
