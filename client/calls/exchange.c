@@ -61,8 +61,19 @@ static int load(const char *path, json_t **ret_root, Error *error)
 	return 0;
 }
 
+/* Tools that hold every number as a float write 4 as 4.0. */
+static json_t *restore_integer(json_t *value)
+{
+	double number = json_real_value(value);
+
+	if (json_is_real(value) && number >= 0 && number < 0x1p53 &&
+	    number == (double)(json_int_t)number)
+		return json_integer((json_int_t)number);
+	return json_incref(value);
+}
+
 /* Unknown fields are skipped, for later versions' sake, and "Dtype" must not pass for one. */
-static int lower_names(json_t *object, Error *error)
+static int normalize(json_t *object, Error *error)
 {
 	_cleanup_(json_decrefp) json_t *lowered = json_object();
 	const char *name;
@@ -73,26 +84,11 @@ static int lower_names(json_t *object, Error *error)
 
 		if (lower && json_object_get(lowered, lower))
 			return error_set(error, -EINVAL, "\"%.64s\" is given twice", lower);
-		if (json_object_set(lowered, lower, value) < 0)
+		if (json_object_set_new(lowered, lower, restore_integer(value)) < 0)
 			return -ENOMEM;
 	}
 	return json_object_clear(object) == 0 && json_object_update(object, lowered) < 0 ? -ENOMEM
 											 : 0;
-}
-
-/* Tools that hold every number as a float write 4 as 4.0. */
-static void restore_integers(json_t *object)
-{
-	const char *name;
-	json_t *value;
-
-	json_object_foreach(object, name, value) {
-		double number = json_real_value(value);
-
-		if (json_is_real(value) && number >= 0 && number < 0x1p53 &&
-		    number == (double)(json_int_t)number)
-			json_object_set_new(object, name, json_integer((json_int_t)number));
-	}
 }
 
 /* Puts the file's name before a message about what it holds. That is a failure, not bad usage. */
@@ -111,8 +107,7 @@ int exchange_read(const char *path, const char *list, json_t **ret_items, Error 
 
 	if (r < 0)
 		return r;
-	restore_integers(root);
-	r = lower_names(root, error);
+	r = normalize(root, error);
 	if (r < 0)
 		return blame_file(path, r, error);
 	r = json_read_unsigned(root, "format_version", 1, INT_MAX, &version, error);
@@ -127,8 +122,7 @@ int exchange_read(const char *path, const char *list, json_t **ret_items, Error 
 		return error_set(error, -EBADMSG, "%s has no array called \"%s\"", path, list);
 	fingerprint = json_get(root, "fingerprint");
 	json_array_foreach(items, index, item) {
-		restore_integers(item);
-		r = lower_names(item, error);
+		r = normalize(item, error);
 		if (r < 0)
 			return blame_file(path, r, error);
 		if (fingerprint && !json_get(item, "fingerprint"))

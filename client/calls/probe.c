@@ -87,16 +87,16 @@ int probe_measure(Client *client, ProbeCall *probe, json_t **ret_reply, Error *e
 	return probe_beside_service(probe, ret_reply, error);
 }
 
-int probe_for_request(Client *client, const Request *request, json_t **ret_records, Error *error)
+json_t *probe_for_request(Client *client, const Request *request, const char *fallback)
 {
 	ProbeCall probe = { .request = *request, .for_launch = true };
 	_cleanup_(json_decrefp) json_t *reply = NULL;
-	int r = probe_measure(client, &probe, &reply, error);
+	Error error = {};
+	int r = probe_measure(client, &probe, &reply, &error);
 
 	if (r < 0)
-		return r;
-	if (!json_get_boolean(reply, "complete"))
+		note("cannot probe, so %s: %s", fallback, error_message(&error, r));
+	else if (!json_get_boolean(reply, "complete"))
 		print_notes(reply);
-	*ret_records = probe.service ? json_incref(json_get(reply, "measurements")) : NULL;
-	return 0;
+	return probe.service ? json_incref(json_get(reply, "measurements")) : NULL;
 }

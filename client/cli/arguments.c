@@ -3,25 +3,20 @@
 #include "client/cli/command.h"
 #include "lib/parse.h"
 
-static bool is_named(const Option *option, const char *name, size_t length)
-{
-	return strlen(option->name) == length && strncmp(option->name, name, length) == 0;
-}
-
-static const Option *find_own(const Command *command, const char *name, size_t length)
+static const Option *find_own(const Command *command, const char *name)
 {
 	for (const Option *option = command->options; option && option->name; option++)
-		if (is_named(option, name, length))
+		if (streq(option->name, name))
 			return option;
 	return NULL;
 }
 
-static const Option *find_in_request(const char *name, size_t length)
+static const Option *find_in_request(const char *name)
 {
 	const Option *option;
 
 	for (size_t i = 0; (option = request_option(i)); i++)
-		if (is_named(option, name, length))
+		if (streq(option->name, name))
 			return option;
 	return NULL;
 }
@@ -33,20 +28,19 @@ static const Option *find_in_request(const char *name, size_t length)
 static int parse_option(Arguments *arguments, char **argv, Error *error)
 {
 	const Command *command = arguments->command;
-	const char *name = startswith(argv[0], "--") ?: "", *value;
-	size_t length = strcspn(name, "=");
-	const Option *own = find_own(command, name, length), *option = own;
-	bool attached = name[length] == '=';
+	const char *word = startswith(argv[0], "--") ?: "", *attached = strchr(word, '='), *value;
+	const char *name = strndupa(word, strcspn(word, "="));
+	const Option *own = find_own(command, name), *option = own;
 	int r = 0;
 
 	if (!option && command->takes_request)
-		option = find_in_request(name, length);
+		option = find_in_request(name);
 	if (!option)
 		return error_set(error, -EINVAL, "%s has no option %.64s; see numapin %s --help",
 				 command->name, argv[0], command->name);
 	if (attached && !option->argument)
 		return error_set(error, -EINVAL, "--%s takes no value", option->name);
-	value = attached ? name + length + 1 : option->argument ? argv[1] : NULL;
+	value = attached ? attached + 1 : option->argument ? argv[1] : NULL;
 	if (option->argument && (!value || (!attached && streq(value, "--"))))
 		return error_set(error, -EINVAL, "--%s needs a value: %s", option->name,
 				 option->argument);
@@ -136,7 +130,7 @@ int arguments_choice(const Arguments *arguments, const char *name, Error *error)
 
 	if (!text)
 		return 0;
-	choices = find_own(arguments->command, name, strlen(name))->argument;
+	choices = find_own(arguments->command, name)->argument;
 	index = parse_choice(text, choices, '|');
 	if (index >= 0)
 		return index;

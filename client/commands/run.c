@@ -27,7 +27,6 @@ static int take_lease(const Arguments *arguments, const CommandIdentity *command
 {
 	_cleanup_(client_close) Client client = {};
 	_cleanup_(json_decrefp) json_t *parameters = NULL;
-	json_t *records = NULL;
 	int r = query_of_caller(arguments, 0, &parameters, error);
 
 	if (r < 0)
@@ -35,13 +34,11 @@ static int take_lease(const Arguments *arguments, const CommandIdentity *command
 	describe_job(arguments, command, parameters);
 	r = job_launch(&client, parameters, ret_reply, error);
 	if (r == -ENODATA) {
-		r = probe_for_request(&client, &arguments->request, &records, error);
-		if (r < 0)
-			note("cannot probe, so the job is placed from the topology: %s",
-			     error_message(error, r));
+		json_t *records = probe_for_request(&client, &arguments->request,
+						    "the job is placed from the topology");
+
 		*error = (Error){};
-		if (records)
-			json_object_set_new(parameters, "records", records);
+		json_object_set_new(parameters, "records", records);
 		json_object_del(parameters, "may_probe");
 		r = job_launch(&client, parameters, ret_reply, error);
 	}

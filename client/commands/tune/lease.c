@@ -39,17 +39,13 @@ static int prepare(Client *client, const Request *request, bool may_probe, TuneL
 {
 	_cleanup_(json_decrefp) json_t *reply = NULL;
 	bool settled = request->cores && !request->elastic && request->dtype != DTYPE_AUTO;
-	Error cause = {};
 	int r;
 
 	r = client_call(client, "Plan", parameters_of(lease, request, getenv("NUMAPIN_LEASE")),
 			&reply, error);
 	if (r < 0 || !may_probe || settled || json_has_text(reply, "basis", "probe"))
 		return r;
-	r = probe_for_request(client, request, &lease->records, &cause);
-	if (r < 0)
-		note("cannot probe, so the search starts from the topology: %s",
-		     error_message(&cause, r));
+	lease->records = probe_for_request(client, request, "the search starts from the topology");
 	return 0;
 }
 
