@@ -4,14 +4,8 @@
 #include "client/cli/command.h"
 #include "lib/budget.h"
 
-#define OPTION_IF_FULL                                                                             \
-	{                                                                                          \
-		"if-full", "fail|wait|share", "what a sized job does without room"                 \
-	}
-#define OPTION_WAIT_TIMEOUT                                                                        \
-	{                                                                                          \
-		"wait-timeout", "TIME", "how long to wait for room (10m)"                          \
-	}
+#define OPTION_IF_FULL "if-full", "fail|wait|share", "what a sized job does without room"
+#define OPTION_WAIT_TIMEOUT "wait-timeout", "TIME", "how long to wait for room (10m)"
 
 /*
  * What the caller may use: its mask, memory nodes and quota, within Slurm's allocation. `task` is 0

@@ -16,10 +16,7 @@
 /* An argument of "a|b|c" completes to those words; FILE, PATH and DIR to file names. */
 typedef RequestOption Option;
 
-#define OPTION_JSON                                                                                \
-	{                                                                                          \
-		"json", NULL, "print one JSON object"                                              \
-	}
+#define OPTION_JSON "json", NULL, "print one JSON object"
 
 typedef struct Command Command;
 

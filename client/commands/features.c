@@ -77,6 +77,6 @@ static int run(const Arguments *arguments, Error *error)
 const Command command_features = {
 	.name = "features",
 	.summary = "list this host's features for Slurm",
-	.options = (const Option[]){ OPTION_JSON, {} },
+	.options = (const Option[]){ { OPTION_JSON }, {} },
 	.run = run,
 };

@@ -178,7 +178,7 @@ const Command command_metrics = {
 	.options =
 		(const Option[]){
 			{ "output", "FILE", "replace this file with them, atomically" },
-			OPTION_JSON,
+			{ OPTION_JSON },
 			{},
 		},
 	.run = run,

@@ -55,7 +55,7 @@ const Command command_probe = {
 			{ "shape", "MxNxK", "this matmul in place of the classes" },
 			{ "dtype", DTYPE_CHOICES_OR_AUTO, "only this precision" },
 			{ "time-limit", "TIME", "stop after so long (default 30s)" },
-			OPTION_JSON,
+			{ OPTION_JSON },
 			{},
 		},
 	.run = run,

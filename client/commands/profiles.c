@@ -123,7 +123,7 @@ const Command command_profiles = {
 	.options =
 		(const Option[]){
 			{ "all", NULL, "with forget: all of yours" },
-			OPTION_JSON,
+			{ OPTION_JSON },
 			{},
 		},
 	.verbs = "list|show|export|import|forget",

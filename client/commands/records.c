@@ -77,7 +77,7 @@ const Command command_records = {
 			{ "workload", WORKLOAD_CHOICES, "only those of this class" },
 			{ "shape", "MxNxK", "only those of this matmul" },
 			{ "dtype", DTYPE_CHOICES, "only those of this precision" },
-			OPTION_JSON,
+			{ OPTION_JSON },
 			{},
 		},
 	.verbs = "list|export|import|forget",

@@ -85,13 +85,13 @@ const Command command_run = {
 	.summary = "start a job on cores of its own",
 	.options =
 		(const Option[]){
-			OPTION_IF_FULL,
-			OPTION_WAIT_TIMEOUT,
-			{ "expand", NULL,
-			  "replace {threads}, {cpus}, {mems}, {dtype} and {instance}" },
+			{ OPTION_IF_FULL },
+			{ OPTION_WAIT_TIMEOUT },
+			{ OPTION_EXPAND },
 			{ "no-probe", NULL, "never measure first" },
 			{ "no-profile", NULL, "do not look for the command's profile" },
-			OPTIONS_PRELOAD,
+			{ OPTION_ALLOCATOR },
+			{ OPTION_OPENMP },
 			{ "log-dir", "DIR", "give each instance a log of its own there" },
 			{ "lease", "ID", "take up a reservation" },
 			{ "pool", "NAME", "join a pool of numapind.conf" },

@@ -201,7 +201,7 @@ static int run_topology(const Arguments *arguments, Error *error)
 
 static const Option options[] = {
 	{ "topology", "T", "an hwloc XML file or synthetic string, in place of this host" },
-	OPTION_JSON,
+	{ OPTION_JSON },
 	{},
 };
 

@@ -4,6 +4,8 @@
 #include "client/calls/client.h"
 #include "client/cli/command.h"
 
+#define OPTION_EXPAND "expand", NULL, "replace {threads}, {cpus}, {mems}, {dtype} and {instance}"
+
 /* Calls Launch, which may wait for room, across restarts of the service. Keeps `parameters`. */
 int job_launch(Client *client, json_t *parameters, json_t **ret_reply, Error *error);
 

@@ -3,11 +3,8 @@
 
 #include "client/cli/command.h"
 
-#define OPTIONS_PRELOAD                                                                            \
-	{ "allocator", "jemalloc|tcmalloc|none", "preload this malloc" },                          \
-	{                                                                                          \
-		"openmp", "intel|llvm|none", "preload this OpenMP runtime"                         \
-	}
+#define OPTION_ALLOCATOR "allocator", "jemalloc|tcmalloc|none", "preload this malloc"
+#define OPTION_OPENMP "openmp", "intel|llvm|none", "preload this OpenMP runtime"
 
 /* The options, which are also the fields of a profile. */
 #define PRELOAD_KIND_COUNT 2

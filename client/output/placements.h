@@ -12,10 +12,7 @@ void placements_print_reason(const json_t *reply);
 /* The same in notes, where standard output is the job's. */
 void placements_note(const json_t *reply);
 
-#define OPTION_FORMAT                                                                              \
-	{                                                                                          \
-		"format", "cpulist|env|numactl|docker|systemd|slurm", "print it ready to use"      \
-	}
+#define OPTION_FORMAT "format", "cpulist|env|numactl|docker|systemd|slurm", "print it ready to use"
 
 /* Returns -EINVAL for an unknown format, or one given with --json; else 0. */
 int format_check(const Arguments *arguments, Error *error);

@@ -242,7 +242,7 @@ const Command command_doctor = {
 	.name = "doctor",
 	.operands = "[PID]",
 	.summary = "say why a job is slow, or check the host",
-	.options = (const Option[]){ OPTION_JSON, {} },
+	.options = (const Option[]){ { OPTION_JSON }, {} },
 	.words_max = 1,
 	.run = run,
 };

@@ -110,7 +110,7 @@ const Command command_status = {
 	.options =
 		(const Option[]){
 			{ "color", "auto|always|never", "always is for watch -c" },
-			OPTION_JSON,
+			{ OPTION_JSON },
 			{},
 		},
 	.run = run,

@@ -19,13 +19,11 @@ typedef enum Shade {
 } Shade;
 
 /* Only the eight colours and the attributes that watch -c passes on. */
-#define SHADES(colour)                                                                             \
-	{                                                                                          \
-		"\033[" colour "m", "\033[1m\033[" colour "m", "\033[7m\033[" colour "m"           \
-	}
+#define SHADES(colour) "\033[" colour "m", "\033[1m\033[" colour "m", "\033[7m\033[" colour "m"
 
 static const char *const palette[][SHADE_COUNT] = {
-	SHADES("32"), SHADES("36"), SHADES("35"), SHADES("33"), SHADES("34"), SHADES("31"),
+	{ SHADES("32") }, { SHADES("36") }, { SHADES("35") },
+	{ SHADES("33") }, { SHADES("34") }, { SHADES("31") },
 };
 
 /* Who holds a CPU. */

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "client/commands/tune/tune.h"
+#include "client/job/job.h"
 #include "client/job/preload.h"
 #include "client/output/output.h"
 #include "lib/clock.h"
@@ -294,9 +295,9 @@ const Command command_tune = {
 			{ "try", "VAR=a,b", "search the values of a variable too" },
 			{ "runtime-options", NULL,
 			  "search OpenMP's settings and the allocators too" },
-			OPTIONS_PRELOAD,
-			{ "expand", NULL,
-			  "replace {threads}, {cpus}, {mems}, {dtype} and {instance}" },
+			{ OPTION_ALLOCATOR },
+			{ OPTION_OPENMP },
+			{ OPTION_EXPAND },
 			{ "time-limit", "TIME", "for the whole tune (1h)" },
 			{ "max-trials", "N", "run the command this often at most" },
 			{ "trial-timeout", "TIME", "fail a trial that takes longer" },
@@ -304,7 +305,7 @@ const Command command_tune = {
 			{ "no-probe", NULL, "never measure matmuls first" },
 			{ "csv", "FILE", "write the trials" },
 			{ "plot", "FILE", "draw speed against cores, as SVG" },
-			OPTION_JSON,
+			{ OPTION_JSON },
 			{},
 		},
 	.words_min = 1,

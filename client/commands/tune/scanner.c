@@ -23,11 +23,9 @@ static void look_for_metric(Scanner *scanner)
 	     flags = REG_NOTBOL) {
 		const regmatch_t *group = &match[pattern->re_nsub > 0];
 
-		if (group->rm_eo > group->rm_so) {
-			scanner->matched = true;
+		if (group->rm_eo > group->rm_so)
 			snprintf(scanner->metric, sizeof(scanner->metric), "%.*s",
 				 (int)(group->rm_eo - group->rm_so), rest + group->rm_so);
-		}
 		rest += MAX(match[0].rm_eo, 1);
 	}
 }
@@ -110,7 +108,7 @@ int scanner_metric(Scanner *scanner, double *ret_value, Error *error)
 	size_t length;
 
 	scanner_end(scanner);
-	if (!scanner->matched)
+	if (!scanner->metric[0])
 		return error_set(error, -ENODATA, "printed nothing that --metric matches");
 	strcpy(number, scanner->metric + strspn(scanner->metric, " \t"));
 	/* ([0-9.]+) also takes the full stop of a sentence. */

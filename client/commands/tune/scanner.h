@@ -12,8 +12,7 @@
 typedef struct Scanner {
 	const regex_t *ready_pattern, *metric_pattern;
 	bool ready;
-	bool matched;
-	char metric[64]; /* of the last match */
+	char metric[64]; /* of the last match; empty before the first */
 
 	char line[SCANNER_LINE_MAX];
 	size_t line_length;
