@@ -82,7 +82,6 @@ int arguments_pid(const char *word, pid_t *ret_pid, Error *error);
 
 /* By index, the request's options that help and completions offer. NULL past the last. */
 const Option *help_request_option(const Command *command, size_t index);
-void help_print_command(const Command *command);
 
 extern const Command command_run, command_plan, command_status, command_topology, command_probe,
 	command_records, command_repin, command_unpin, command_tune, command_profiles,

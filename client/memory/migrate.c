@@ -4,7 +4,7 @@
 #include <numa.h>
 
 #include "client/memory/pages.h"
-#include "client/memory/regions.h"
+#include "client/observe/memory.h"
 #include "client/output/output.h"
 #include "lib/text.h"
 

@@ -7,7 +7,7 @@
 #include <sys/uio.h>
 
 #include "client/memory/pages.h"
-#include "client/memory/regions.h"
+#include "client/observe/memory.h"
 #include "client/output/output.h"
 #include "lib/clock.h"
 #include "lib/text.h"

@@ -13,20 +13,6 @@ typedef struct Spread {
 	IdSet remote_nodes;
 } Spread;
 
-/* One line of numa_maps. */
-typedef struct Mapping {
-	uintptr_t start;
-	size_t page_size;
-	const char *file;      /* points into the line; may be NULL */
-	uint64_t copied_bytes; /* private copies of a file's pages */
-	Spread spread;
-	const char *policy; /* such as "bind"; empty for one that names no nodes */
-	IdSet policy_nodes;
-} Mapping;
-
-/* Unless it is NULL, `private_bytes` gains by node what no other process maps. */
-Mapping mapping_parse(char *line, const IdSet *local_nodes, uint64_t *private_bytes);
-
 /* A large mapped file that is not code. */
 typedef struct MappedFile {
 	char *path;
@@ -54,3 +40,31 @@ void pages_clear(Pages *pages);
 
 /* Own pages and files together. */
 Spread pages_total(const Pages *pages);
+
+/* A mapping with pages that are away from the nodes asked for. */
+typedef struct Region {
+	uintptr_t start, end;
+	size_t page_size;
+	uint64_t away; /* bytes */
+} Region;
+
+/* Zeroed, it is empty. */
+typedef struct Regions {
+	Region *items;
+	size_t count;
+	uint64_t away;
+	uint64_t private_bytes[NODE_LIMIT]; /* by node: at least these are this process's alone */
+
+	/* The first policy that names other nodes, or NULL, and those that it names. */
+	const char *policy;
+	IdSet policy_nodes;
+} Regions;
+
+void regions_clear(Regions *regions);
+
+/* From texts in the form of /proc/PID/numa_maps and /proc/PID/maps. */
+int regions_parse(FILE *numa_maps, FILE *maps, const IdSet *nodes, Regions *regions);
+int regions_read(pid_t pid, const IdSet *nodes, Regions *regions);
+
+/* Whether more than one node has memory. If not, no page can be in the wrong place. */
+bool host_has_several_nodes(void);

@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <ftw.h>
 
-#include "client/memory/regions.h"
 #include "client/observe/memory.h"
 #include "lib/budget.h"
 #include "lib/cgroup.h"

@@ -1,4 +1,4 @@
-#include "client/memory/regions.h"
+#include "client/observe/memory.h"
 #include "tests/unit/unit.h"
 
 #define KIB UINT64_C(1024)
