@@ -71,13 +71,6 @@ bool json_has_text(const json_t *object, const char *name, const char *text)
 	return streq(json_get_string(object, name), text);
 }
 
-unsigned json_count_ids(const json_t *object, const char *name)
-{
-	IdSet set = json_get_id_set(object, name);
-
-	return id_set_count(&set);
-}
-
 int json_read_string(const json_t *object, const char *name, const char **ret_value, Error *error)
 {
 	const json_t *value = json_get(object, name);

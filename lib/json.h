@@ -24,8 +24,6 @@ bool json_get_boolean(const json_t *object, const char *name);
 IdSet json_get_id_set(const json_t *object, const char *name);
 
 bool json_has_text(const json_t *object, const char *name, const char *text);
-/* How many members a list such as "0-3" has. */
-unsigned json_count_ids(const json_t *object, const char *name);
 
 /* A field that is present and not null. */
 json_t *json_get(const json_t *object, const char *name);

@@ -63,22 +63,17 @@ static void print_shape(const json_t *topology)
 	print_fact("Shape", "%s; no SMT", text);
 }
 
-static bool in_budget(const json_t *core, const Budget *budget)
-{
-	IdSet cpus = json_get_id_set(core, "cpus");
-
-	return id_set_is_empty(&budget->cpus) || id_set_overlaps(&cpus, &budget->cpus);
-}
-
 /* Upper case for a core with SMT. Slower kinds go on from "e", as in Intel's E-cores. */
-static Mark mark_core(const json_t *core, const void *budget)
+static Mark mark_core(const json_t *core, const void *userdata)
 {
+	const Budget *budget = userdata;
+	IdSet cpus = json_get_id_set(core, "cpus");
 	unsigned kind = count_of(core, "kind");
 	int letter = kind == 0 ? 'o' : 'e' + (int)MIN(kind - 1, 9);
 
-	if (!in_budget(core, budget))
+	if (!id_set_is_empty(&budget->cpus) && !id_set_overlaps(&cpus, &budget->cpus))
 		return (Mark){ '.', STYLE_DIM };
-	return (Mark){ (char)(json_count_ids(core, "cpus") > 1 ? toupper(letter) : letter),
+	return (Mark){ (char)(id_set_count(&cpus) > 1 ? toupper(letter) : letter),
 		       kind ? STYLE_YELLOW : STYLE_GREEN };
 }
 
@@ -127,20 +122,9 @@ static void print_legend(const json_t *topology, const Budget *budget)
 	printf("%s%s%s\n", style(STYLE_DIM), text, style(STYLE_RESET));
 }
 
-static unsigned count_budget_cores(const json_t *topology, const Budget *budget)
-{
-	const json_t *core;
-	unsigned count = 0;
-	size_t i;
-
-	json_array_foreach(json_get(topology, "cores"), i, core)
-		count += in_budget(core, budget);
-	return MIN(count, budget_cpu_limit(budget));
-}
-
 static void print_budget(const json_t *topology, const Budget *budget)
 {
-	unsigned cores = count_budget_cores(topology, budget);
+	unsigned cores = count_of(json_get(topology, "budget"), "cores");
 	char rest[128] = "";
 
 	if (!id_set_is_empty(&budget->mems))
@@ -189,7 +173,8 @@ static int run_topology(const Arguments *arguments, Error *error)
 			return r;
 		object = budget_to_json(&budget);
 		json_object_set_new(object, "cores",
-				    json_integer(count_budget_cores(topology, &budget)));
+				    json_integer(MIN(cores_with_cpus(topology, &budget.cpus),
+						     budget_cpu_limit(&budget))));
 		json_object_set_new(topology, "budget", object);
 	}
 	if (arguments_get(arguments, "json"))

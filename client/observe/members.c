@@ -1,7 +1,7 @@
 #include "client/observe/members.h"
 
-/* 0 past the last. A service older than "pids" names only the lease's own process. */
-static pid_t member_at(const json_t *lease, size_t index)
+/* A service older than "pids" names only the lease's own process. */
+pid_t status_member(const json_t *lease, size_t index)
 {
 	const json_t *pids = json_get(lease, "pids");
 
@@ -20,8 +20,8 @@ const json_t *status_find_lease(const json_t *status, pid_t pid)
 	for (size_t i = json_array_size(leases); i-- > 0;) {
 		const json_t *lease = json_array_get(leases, i);
 
-		for (size_t j = 0; member_at(lease, j); j++)
-			if (member_at(lease, j) == pid)
+		for (size_t j = 0; status_member(lease, j); j++)
+			if (status_member(lease, j) == pid)
 				return lease;
 	}
 	return NULL;
@@ -29,8 +29,8 @@ const json_t *status_find_lease(const json_t *status, pid_t pid)
 
 int status_list_members(const json_t *lease, PidList *list)
 {
-	for (size_t i = 0; member_at(lease, i); i++)
-		if (pid_list_add(list, member_at(lease, i)) < 0)
+	for (size_t i = 0; status_member(lease, i); i++)
+		if (pid_list_add(list, status_member(lease, i)) < 0)
 			return -ENOMEM;
 	return 0;
 }

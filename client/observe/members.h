@@ -4,6 +4,9 @@
 #include "client/calls/client.h"
 #include "lib/proc.h"
 
+/* By index, the processes of a lease. 0 past the last. */
+pid_t status_member(const json_t *lease, size_t index);
+
 /* The lease that a process runs in, or NULL. */
 const json_t *status_find_lease(const json_t *status, pid_t pid);
 

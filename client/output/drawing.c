@@ -207,3 +207,17 @@ void draw_machine(const json_t *topology, MarkCore mark_core, const void *userda
 			draw_memory_nodes(&drawing, row.package);
 	}
 }
+
+unsigned cores_with_cpus(const json_t *topology, const IdSet *cpus)
+{
+	const json_t *core;
+	unsigned count = 0;
+	size_t i;
+
+	json_array_foreach(json_get(topology, "cores"), i, core) {
+		IdSet own = json_get_id_set(core, "cpus");
+
+		count += id_set_overlaps(&own, cpus);
+	}
+	return count;
+}

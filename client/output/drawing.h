@@ -16,6 +16,9 @@ typedef Mark (*MarkCore)(const json_t *core, const void *userdata);
 /* `topology` is the reply of GetTopology. Brackets hold the cores of one L3 cache. */
 void draw_machine(const json_t *topology, MarkCore mark_core, const void *userdata);
 
+/* How many of its cores have any of `cpus`. */
+unsigned cores_with_cpus(const json_t *topology, const IdSet *cpus);
+
 /* A kernel list for the eye: a long one is cut to "0,2,4,...,110". */
 #define SHORT_LIST_MAX 28
 #define SHORT_LIST(set) short_list_format((set), (char[SHORT_LIST_MAX]){ 0 })

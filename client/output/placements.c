@@ -82,6 +82,13 @@ static bool has_policy(const json_t *placement, MemPolicy policy)
 	return json_has_text(placement, "mem_policy", mem_policy_names[policy]);
 }
 
+static unsigned count_ids(const json_t *placement, const char *field)
+{
+	IdSet set = json_get_id_set(placement, field);
+
+	return id_set_count(&set);
+}
+
 static void note_lost_policy(const json_t *placement, const char *program)
 {
 	note("%s cannot set the memory policy %s: start the job with numactl as well", program,
@@ -147,8 +154,7 @@ static void print_numactl(const json_t *placement)
 	else if (has_policy(placement, MEM_POLICY_INTERLEAVE))
 		printf("--interleave=%s", nodes);
 	else if (has_policy(placement, MEM_POLICY_PREFERRED))
-		printf("--preferred%s=%s", json_count_ids(placement, "mems") == 1 ? "" : "-many",
-		       nodes);
+		printf("--preferred%s=%s", count_ids(placement, "mems") == 1 ? "" : "-many", nodes);
 	else
 		printf("--localalloc");
 }
@@ -226,15 +232,15 @@ static void print_slurm(const json_t *placements)
 
 	json_array_foreach(placements, i, placement) {
 		memory += json_get_integer(placement, "memory");
-		if (json_count_ids(placement, "cpus") < json_count_ids(smallest, "cpus"))
+		if (count_ids(placement, "cpus") < count_ids(smallest, "cpus"))
 			smallest = placement;
 	}
 	printf("--nodes=1 --ntasks=%zu", json_array_size(placements));
 	if (leased)
 		print_slurm_masks(placements, " --whole --cpu-bind=mask_cpu:", "cpus");
 	else
-		printf(" --cpus-per-task=%u", json_count_ids(smallest, "cpus"));
-	if (!leased && json_count_ids(smallest, "cpus") == json_get_integer(smallest, "cores"))
+		printf(" --cpus-per-task=%u", count_ids(smallest, "cpus"));
+	if (!leased && count_ids(smallest, "cpus") == json_get_integer(smallest, "cores"))
 		printf(" --threads-per-core=1");
 	if (memory)
 		printf(" --mem=%jdM", (intmax_t)howmany(memory, MEBIBYTE));

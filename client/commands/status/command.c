@@ -3,6 +3,7 @@
 #include "client/calls/client.h"
 #include "client/commands/status/view.h"
 #include "client/observe/members.h"
+#include "client/output/drawing.h"
 #include "client/output/output.h"
 #include "lib/clock.h"
 #include "lib/text.h"
@@ -42,17 +43,12 @@ static int take_sample(const json_t *status, Sample *sample)
 static void print_summary(const StatusView *view)
 {
 	IdSet free_cpus = json_get_id_set(view->status, "free_cpus");
-	const json_t *cores = json_get(view->topology, "cores"), *core;
-	size_t free_count = 0, count = json_array_size(view->leases), i;
+	size_t cores = json_array_size(json_get(view->topology, "cores"));
+	size_t count = json_array_size(view->leases);
 
-	json_array_foreach(cores, i, core) {
-		IdSet cpus = json_get_id_set(core, "cpus");
-
-		free_count += id_set_overlaps(&cpus, &free_cpus);
-	}
-	printf("%s%zu of %zu core%s free%s, %zu lease%s", style(STYLE_BOLD), free_count,
-	       json_array_size(cores), plural(json_array_size(cores)), style(STYLE_RESET), count,
-	       plural(count));
+	printf("%s%u of %zu core%s free%s, %zu lease%s", style(STYLE_BOLD),
+	       cores_with_cpus(view->topology, &free_cpus), cores, plural(cores),
+	       style(STYLE_RESET), count, plural(count));
 	if (json_get_integer(view->status, "waiting"))
 		printf(", %d waiting", (int)json_get_integer(view->status, "waiting"));
 	if (json_get_boolean(view->status, "simulated"))
@@ -62,7 +58,7 @@ static void print_summary(const StatusView *view)
 	puts("\n");
 }
 
-static int print_view(Client *client, const json_t *topology, json_t **status)
+static void print_view(Client *client, const json_t *topology, json_t **status)
 {
 	_cleanup_(sample_clear)
 		Sample sample = { .ignored = client->child, .duration = SAMPLE_TIME };
@@ -82,7 +78,7 @@ static int print_view(Client *client, const json_t *topology, json_t **status)
 	print_summary(&view);
 	print_cores(&view);
 	print_memory(&view);
-	return print_jobs(&view);
+	print_jobs(&view);
 }
 
 static int run(const Arguments *arguments, Error *error)
@@ -101,7 +97,9 @@ static int run(const Arguments *arguments, Error *error)
 		return EXIT_SUCCESS;
 	}
 	r = client_call(&client, "GetTopology", NULL, &topology, error);
-	return r < 0 ? r : print_view(&client, topology, &status);
+	if (r >= 0)
+		print_view(&client, topology, &status);
+	return r;
 }
 
 const Command command_status = {

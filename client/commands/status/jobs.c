@@ -41,29 +41,27 @@ static bool has_one_node(const StatusView *view)
 	return json_array_size(json_get(view->topology, "nodes")) == 1;
 }
 
-static int find_activity(const StatusView *view, const json_t *lease, uint64_t deadline,
-			 Activity *activity)
+static Activity find_activity(const StatusView *view, const json_t *lease, uint64_t deadline)
 {
-	_cleanup_(pid_list_clear) PidList members = {};
 	IdSet mems = json_get_id_set(lease, "mems");
+	Activity activity = {};
+	pid_t pid;
 
-	if (view->sample && status_list_members(lease, &members) < 0)
-		return -ENOMEM;
-	ARRAY_FOREACH(pid, members.pids, members.count) {
-		const Process *process = sample_find(view->sample, *pid);
+	for (size_t i = 0; view->sample && (pid = status_member(lease, i)); i++) {
+		const Process *process = sample_find(view->sample, pid);
 		int r;
 
 		if (!process)
 			continue;
-		activity->processes++;
+		activity.processes++;
 		ARRAY_FOREACH(thread, process->threads, process->thread_count)
-			activity->busy_threads += thread_is_busy(thread);
-		if (has_one_node(view) || activity->pages_unknown)
+			activity.busy_threads += thread_is_busy(thread);
+		if (has_one_node(view) || activity.pages_unknown)
 			continue;
-		r = now_usec() < deadline ? pages_add(&activity->pages, *pid, &mems) : -ETIME;
-		activity->pages_unknown = r < 0 && r != -ENOENT && r != -ESRCH;
+		r = now_usec() < deadline ? pages_add(&activity.pages, pid, &mems) : -ETIME;
+		activity.pages_unknown = r < 0 && r != -ENOENT && r != -ESRCH;
 	}
-	return 0;
+	return activity;
 }
 
 static void add_list(Table *table, const json_t *lease, const char *field, bool wide)
@@ -131,7 +129,7 @@ static void add_row(Table *table, const StatusView *view, size_t index, const Ac
 	table_add(table, "%s", json_get_string(lease, "name"));
 }
 
-int print_jobs(const StatusView *view)
+void print_jobs(const StatusView *view)
 {
 	size_t count = json_array_size(view->leases);
 	uint64_t deadline = now_usec() + PAGES_TIME_LIMIT;
@@ -139,19 +137,16 @@ int print_jobs(const StatusView *view)
 	bool wide = table.width >= WIDE_SCREEN;
 
 	if (count == 0)
-		return 0;
+		return;
 	table.header =
 		wide ? "  LEASE\tKIND\t>PID\tCPUS\tMEMS\tUSER\t>AGE\t>BUSY\t>LOCAL\t>REPAIRS\tNAME"
 		     : "  LEASE\tKIND\t>PID\tCPUS\t>BUSY\t>LOCAL\t>REPAIRS\tNAME";
 	for (size_t i = 0; i < count; i++) {
-		Activity activity = {};
+		Activity activity = find_activity(view, json_array_get(view->leases, i), deadline);
 
-		if (find_activity(view, json_array_get(view->leases, i), deadline, &activity) < 0)
-			return -ENOMEM;
 		add_row(&table, view, i, &activity, wide);
 		pages_clear(&activity.pages);
 	}
 	putchar('\n');
 	table_print(&table);
-	return 0;
 }

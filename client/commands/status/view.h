@@ -16,4 +16,4 @@ const char *view_colour(size_t index);
 
 void print_cores(const StatusView *view);
 void print_memory(const StatusView *view);
-int print_jobs(const StatusView *view);
+void print_jobs(const StatusView *view);
