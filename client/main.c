@@ -56,22 +56,19 @@ static int finish(int r, bool ends_as_job, Error *error)
 	return r == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
 }
 
-static int execute(const Command *command, int argc, char **argv)
-{
-	Error error = {};
-
-	if (command->run_raw)
-		return command->run_raw(argc, argv);
-	return finish(parse_and_run(command, argc, argv, &error), command->ends_as_job, &error);
-}
-
-static int execute_named(const char *name, int argc, char **argv)
+static int execute(const char *name, int argc, char **argv)
 {
 	const Command *command;
+	Error error = {};
 
-	for (size_t i = 0; (command = command_at(i)); i++)
-		if (streq(command->name, name))
-			return execute(command, argc, argv);
+	for (size_t i = 0; (command = command_at(i)); i++) {
+		if (!streq(command->name, name))
+			continue;
+		if (command->run_raw)
+			return command->run_raw(argc, argv);
+		return finish(parse_and_run(command, argc, argv, &error), command->ends_as_job,
+			      &error);
+	}
 	note("no command \"%s\": numapin --help lists them, and numapin run -- COMMAND starts a "
 	     "job",
 	     name);
@@ -84,20 +81,20 @@ int main(int argc, char **argv)
 	Error error = {};
 
 	if (streq(program_invocation_short_name, "numactl"))
-		return execute(&command_numactl, argc, argv);
+		return command_numactl.run_raw(argc, argv);
 	if (!first) {
 		print_usage(stderr);
 		return EXIT_USAGE;
 	}
 	if (streq(first, "help") && argc > 2)
-		return execute_named(argv[2], 2, (char *[]){ argv[2], "--help", NULL });
+		return execute(argv[2], 2, (char *[]){ argv[2], "--help", NULL });
 	if (streq(first, "--help") || streq(first, "-h") || streq(first, "help"))
 		print_usage(stdout);
 	else if (streq(first, "--version"))
 		puts(PACKAGE_STRING);
 	else if (first[0] == '-')
-		return execute(&command_numactl, argc, argv);
+		return command_numactl.run_raw(argc, argv);
 	else
-		return execute_named(first, argc - 1, argv + 1);
+		return execute(first, argc - 1, argv + 1);
 	return finish(EXIT_SUCCESS, false, &error);
 }

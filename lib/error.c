@@ -13,10 +13,8 @@ void error_format(Error *error, const char *format, ...)
 
 void error_hint(Error *error, const char *format, ...)
 {
-
-	if (!error)
-		return;
-	FORMAT_INTO(error->hint, format);
+	if (error)
+		FORMAT_INTO(error->hint, format);
 }
 
 const char *error_message(const Error *error, int code)

@@ -108,7 +108,12 @@ int field_from_json(const Field *field, const json_t *object, void *owner, Error
 	case FIELD_NUMBER:
 		return json_read_number(object, name, member, error);
 	case FIELD_TEXT:
-		return json_read_text(object, name, member, field->size, error);
+		r = json_read_string(object, name, &text, error);
+		if (strlen(text) >= field->size)
+			return error_set(error, -EINVAL, "\"%s\" is longer than %zu bytes", name,
+					 field->size - 1);
+		strcpy(member, text);
+		return r;
 	case FIELD_LIST:
 		return json_read_id_set(object, name, member, error);
 	default:

@@ -40,7 +40,7 @@ static inline void *field_in(const Field *field, const void *owner)
 json_t *field_to_json(const Field *field, const void *owner);
 json_t *fields_to_json(const Field *fields, size_t count, const void *owner);
 
-/* From untrusted input. A field that the object lacks stays as it is. */
+/* From untrusted input. A field that the object lacks stays as it is, but a text is emptied. */
 int field_from_json(const Field *field, const json_t *object, void *owner, Error *error);
 int fields_from_json(const Field *fields, size_t count, const json_t *object, void *owner,
 		     Error *error);

@@ -83,17 +83,6 @@ int json_read_string(const json_t *object, const char *name, const char **ret_va
 	return 1;
 }
 
-int json_read_text(const json_t *object, const char *name, char *buffer, size_t size, Error *error)
-{
-	const char *text = "";
-	int r = json_read_string(object, name, &text, error);
-
-	if (strlen(text) >= size)
-		return error_set(error, -EINVAL, "\"%s\" is longer than %zu bytes", name, size - 1);
-	strcpy(buffer, text);
-	return r;
-}
-
 int json_read_boolean(const json_t *object, const char *name, bool *ret_value, Error *error)
 {
 	const json_t *value = json_get(object, name);

@@ -33,8 +33,6 @@ json_t *json_get(const json_t *object, const char *name);
  * or null, and -EINVAL with a message that names the field.
  */
 int json_read_string(const json_t *object, const char *name, const char **ret_value, Error *error);
-/* A missing field makes the buffer empty. */
-int json_read_text(const json_t *object, const char *name, char *buffer, size_t size, Error *error);
 int json_read_boolean(const json_t *object, const char *name, bool *ret_value, Error *error);
 int json_read_unsigned(const json_t *object, const char *name, unsigned minimum, unsigned maximum,
 		       unsigned *ret_value, Error *error);

@@ -152,17 +152,6 @@ int arguments_duration(const Arguments *arguments, const char *name, uint64_t *v
 	return 0;
 }
 
-int arguments_unsigned(const Arguments *arguments, const char *name, unsigned minimum,
-		       unsigned maximum, unsigned *value, Error *error)
-{
-	const char *text = arguments_get(arguments, name);
-
-	if (text && parse_unsigned(text, minimum, maximum, value) < 0)
-		return error_set(error, -EINVAL, "--%s takes a number from %u to %u, not \"%.64s\"",
-				 name, minimum, maximum, text);
-	return 0;
-}
-
 int arguments_choice(const Arguments *arguments, const char *name, Error *error)
 {
 	const char *text = arguments_get(arguments, name), *choices;

@@ -67,10 +67,8 @@ void arguments_clear(Arguments *arguments);
 /* The last value given for one of the command's own options, or NULL. */
 const char *arguments_get(const Arguments *arguments, const char *name);
 
-/* These leave `*value` alone when the option was not given. */
+/* Leaves `*value` alone when the option was not given. */
 int arguments_duration(const Arguments *arguments, const char *name, uint64_t *value, Error *error);
-int arguments_unsigned(const Arguments *arguments, const char *name, unsigned minimum,
-		       unsigned maximum, unsigned *value, Error *error);
 
 /* The index of the value among the "a|b|c" of the option's argument; 0 when it was not given. */
 int arguments_choice(const Arguments *arguments, const char *name, Error *error);

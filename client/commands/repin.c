@@ -65,13 +65,12 @@ static void add_request(Client *client, json_t *parameters, const Arguments *arg
 			MigrateMode mode)
 {
 	pid_t pid = (pid_t)json_get_integer(parameters, "pid");
-	json_t *resident = mode == MIGRATE_NONE ? NULL : measure_job(client, pid);
 
 	json_object_set_new(parameters, "request", request_to_json(&arguments->request));
 	json_object_set_new(parameters, "force", json_boolean(arguments_get(arguments, "force")));
 	json_set_text(parameters, "lease", arguments_get(arguments, "lease"));
-	if (resident)
-		json_object_set_new(parameters, "resident", resident);
+	if (mode != MIGRATE_NONE)
+		json_object_set_new(parameters, "resident", measure_job(client, pid));
 	model_add_preference(arguments->request.model, parameters);
 }
 

@@ -209,16 +209,20 @@ static int check_writable(const char *path, Error *error)
 int tune_options_read(const Arguments *arguments, TuneOptions *options, Space *space, Error *error)
 {
 	const char *name = arguments->request.profile;
+	const char *trials = arguments_get(arguments, "max-trials");
 	int r;
 
 	options->arguments = arguments;
 	options->time_limit = DEFAULT_TIME_LIMIT;
 	options->max_trials = TRIALS_MAX;
 	if (arguments_duration(arguments, "time-limit", &options->time_limit, error) < 0 ||
-	    arguments_duration(arguments, "trial-timeout", &options->trial_timeout, error) < 0 ||
-	    arguments_unsigned(arguments, "max-trials", 1, TRIALS_MAX, &options->max_trials,
-			       error) < 0 ||
-	    (name[0] && profile_name_check(name, error) < 0))
+	    arguments_duration(arguments, "trial-timeout", &options->trial_timeout, error) < 0)
+		return -EINVAL;
+	if (trials && parse_unsigned(trials, 1, TRIALS_MAX, &options->max_trials) < 0)
+		return error_set(error, -EINVAL,
+				 "--max-trials takes a number from 1 to %d, not \"%.64s\"",
+				 TRIALS_MAX, trials);
+	if (name[0] && profile_name_check(name, error) < 0)
 		return -EINVAL;
 	r = read_measure(arguments, options, error);
 	if (r < 0)
