@@ -1,8 +1,11 @@
-/* The few macros that every file uses. */
+/* The basic headers of libc, and the few macros that every file uses. */
 #pragma once
 
+#include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -10,6 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define _cleanup_(function) __attribute__((cleanup(function)))

@@ -1,8 +1,6 @@
 /* What a process may use: a plan never leaves it. */
 #pragma once
 
-#include <sys/types.h>
-
 #include "lib/json.h"
 
 /* Zeroed, it is the whole host. */

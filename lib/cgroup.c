@@ -1,7 +1,5 @@
 #include "lib/cgroup.h"
 
-#include <fcntl.h>
-
 #include "lib/file.h"
 #include "lib/parse.h"
 #include "lib/text.h"

@@ -1,9 +1,6 @@
 /* What control groups, v1 and v2, allow a process. Nothing here writes to one. */
 #pragma once
 
-#include <limits.h>
-#include <sys/types.h>
-
 #include "lib/id-set.h"
 
 typedef struct CgroupDirectory {

@@ -1,7 +1,5 @@
 #include "lib/cpu-times.h"
 
-#include <fcntl.h>
-
 #include "lib/file.h"
 
 #define STAT_SIZE_MAX (16 << 20)

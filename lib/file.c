@@ -1,9 +1,5 @@
 #include "lib/file.h"
 
-#include <fcntl.h>
-#include <limits.h>
-#include <sys/stat.h>
-
 int file_read(int directory, const char *path, size_t limit, char **ret_text, size_t *ret_size)
 {
 	_cleanup_(closep) int fd = openat(directory, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);

@@ -1,8 +1,6 @@
 /* Whole files, kernel files and folders. */
 #pragma once
 
-#include <sys/types.h>
-
 #include "lib/id-set.h"
 
 /*

@@ -1,7 +1,5 @@
 #include "lib/id-set.h"
 
-#include <ctype.h>
-
 #define WORDS ELEMENTSOF(((IdSet *)NULL)->words)
 
 /* The first word from `word` on that has a member, or WORDS. Every walk ends with this search. */

@@ -1,8 +1,6 @@
 #include "lib/parse.h"
 
-#include <ctype.h>
 #include <math.h>
-#include <strings.h>
 
 #include "lib/clock.h"
 

@@ -1,7 +1,5 @@
 #include "lib/proc.h"
 
-#include <fcntl.h>
-#include <limits.h>
 #include <sched.h>
 #include <sys/syscall.h>
 

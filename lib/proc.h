@@ -1,8 +1,6 @@
 /* Processes and threads, as /proc and the affinity calls show them. */
 #pragma once
 
-#include <sys/types.h>
-
 #include "lib/id-set.h"
 
 typedef struct ProcStat {

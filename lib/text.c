@@ -1,6 +1,5 @@
 #include "lib/text.h"
 
-#include <ctype.h>
 #include <jansson.h>
 
 #include "lib/clock.h"

@@ -1,7 +1,5 @@
 #include "client/calls/client.h"
 
-#include <fcntl.h>
-#include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>

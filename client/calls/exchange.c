@@ -1,9 +1,6 @@
 #include "client/calls/exchange.h"
 
-#include <fcntl.h>
 #include <iconv.h>
-#include <limits.h>
-#include <sys/stat.h>
 
 #include "client/calls/client.h"
 #include "client/output/output.h"

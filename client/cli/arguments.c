@@ -1,4 +1,3 @@
-#include <limits.h>
 
 #include "client/cli/command.h"
 #include "lib/parse.h"

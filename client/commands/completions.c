@@ -1,5 +1,4 @@
 /* numapin completions: a script for bash or zsh, made from the table of commands. */
-#include <ctype.h>
 
 #include "client/cli/command.h"
 

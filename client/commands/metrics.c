@@ -1,7 +1,6 @@
 /* numapin metrics: Prometheus text, for node_exporter's textfile collector. */
 #include "client/calls/client.h"
 #include "client/calls/exchange.h"
-#include "client/cli/command.h"
 #include "client/output/output.h"
 #include "lib/clock.h"
 

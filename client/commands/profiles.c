@@ -1,7 +1,6 @@
 /* numapin profiles: the winners that tune has stored. */
 #include "client/calls/client.h"
 #include "client/calls/exchange.h"
-#include "client/cli/command.h"
 #include "client/job/profile.h"
 #include "client/output/output.h"
 #include "client/output/table.h"

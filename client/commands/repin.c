@@ -1,6 +1,4 @@
 /* numapin repin and unpin: the service moves the threads, and then this process the pages. */
-#include "client/calls/client.h"
-#include "client/cli/command.h"
 #include "client/memory/migrate.h"
 #include "client/memory/model.h"
 #include "client/memory/pages.h"
@@ -8,7 +6,6 @@
 #include "client/observe/memory.h"
 #include "client/output/output.h"
 #include "client/output/placements.h"
-#include "lib/proc.h"
 #include "lib/text.h"
 
 /* The start time makes sure that the service moves the process that is there now. */

@@ -1,9 +1,7 @@
 /* numapin topology: the machine, its CPU, and what the caller may use of it. */
-#include <ctype.h>
 
 #include "client/calls/client.h"
 #include "client/calls/query.h"
-#include "client/cli/command.h"
 #include "client/output/drawing.h"
 #include "client/output/output.h"
 #include "lib/text.h"

@@ -1,7 +1,5 @@
 #include "client/job/environment.h"
 
-#include <ctype.h>
-
 #include "client/output/output.h"
 #include "lib/runtime.h"
 

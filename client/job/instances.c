@@ -1,7 +1,5 @@
 #include "client/job/instances.h"
 
-#include <fcntl.h>
-#include <limits.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>

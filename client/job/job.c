@@ -1,6 +1,5 @@
 #include "client/job/job.h"
 
-#include <fcntl.h>
 #include <numaif.h>
 
 #include "client/job/environment.h"

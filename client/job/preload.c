@@ -1,8 +1,6 @@
 #include "client/job/preload.h"
 
 #include <elf.h>
-#include <fcntl.h>
-#include <limits.h>
 
 #include "client/output/output.h"
 

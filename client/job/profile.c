@@ -1,7 +1,6 @@
 #include "client/job/profile.h"
 
 #include <inttypes.h>
-#include <sys/stat.h>
 
 #include "client/output/output.h"
 #include "lib/text.h"

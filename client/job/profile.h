@@ -1,8 +1,6 @@
 /* Profiles in the client: how a command finds its own, and how one reads. */
 #pragma once
 
-#include <limits.h>
-
 #include "lib/json.h"
 #include "lib/profile.h"
 

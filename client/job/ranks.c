@@ -1,7 +1,5 @@
 #include "client/job/ranks.h"
 
-#include <ctype.h>
-
 #include "lib/cgroup.h"
 #include "lib/parse.h"
 #include "lib/proc.h"

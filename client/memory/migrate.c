@@ -1,6 +1,5 @@
 #include "client/memory/migrate.h"
 
-#include <fcntl.h>
 #include <numa.h>
 
 #include "client/memory/pages.h"

@@ -1,9 +1,7 @@
 #include "client/memory/model.h"
 
-#include <fcntl.h>
 #include <fts.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/uio.h>
 
 #include "client/memory/pages.h"

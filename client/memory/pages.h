@@ -1,8 +1,6 @@
 /* Moves chosen pages of one process, with the caller's own rights. */
 #pragma once
 
-#include <sys/types.h>
-
 #include "lib/id-set.h"
 
 /* A whole number of huge pages: the kernel moves each of those as one. */

@@ -1,7 +1,5 @@
 #include "client/observe/memory.h"
 
-#include <limits.h>
-
 #include "lib/file.h"
 #include "lib/proc.h"
 #include "lib/text.h"

@@ -1,8 +1,6 @@
 /* Where a job's pages are. */
 #pragma once
 
-#include <sys/types.h>
-
 #include "lib/id-set.h"
 
 /* The kernel's own ceiling. */

@@ -1,7 +1,5 @@
 #include "client/output/placements.h"
 
-#include <ctype.h>
-
 #include "client/output/output.h"
 #include "client/output/table.h"
 #include "lib/runtime.h"

@@ -3,7 +3,6 @@
 #include <numaif.h>
 #include <sys/utsname.h>
 
-#include "client/calls/client.h"
 #include "client/commands/doctor/wording.h"
 #include "lib/file.h"
 #include "lib/parse.h"

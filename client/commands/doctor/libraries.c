@@ -2,10 +2,6 @@
 
 #include "lib/proc.h"
 
-#include <fcntl.h>
-#include <limits.h>
-#include <sys/stat.h>
-
 #define SEARCH_CHUNK (1 << 20)
 #define SEARCH_LIMIT (1 << 30)
 

@@ -1,8 +1,6 @@
 /* The inference runtimes that a process has loaded, known by their files. */
 #pragma once
 
-#include <sys/types.h>
-
 #include "lib/runtime.h"
 
 typedef struct Library {

@@ -1,7 +1,5 @@
 #include "client/commands/doctor/wording.h"
 
-#include <sys/stat.h>
-
 #include "lib/text.h"
 
 #define COMMAND_LINE_MAX 400

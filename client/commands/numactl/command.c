@@ -1,6 +1,5 @@
 /* numapin numactl: carries out each option as it is read, then becomes the command. */
 
-#include <ctype.h>
 #include <getopt.h>
 #include <sched.h>
 

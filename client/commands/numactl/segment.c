@@ -1,10 +1,8 @@
 #include "client/commands/numactl/segment.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
-#include <sys/stat.h>
 
 #include "client/commands/numactl/lists.h"
 #include "client/output/output.h"

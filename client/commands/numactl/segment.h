@@ -1,8 +1,6 @@
 /* A range of shared memory, in a System V segment or a file, whose policy outlives the process. */
 #pragma once
 
-#include <sys/types.h>
-
 #include "client/commands/numactl/policy.h"
 
 typedef struct SegmentSettings {

@@ -1,6 +1,5 @@
 /* numapin status: who holds which cores, and what they do with them. */
 #include "client/cli/command.h"
-#include "client/calls/client.h"
 #include "client/commands/status/view.h"
 #include "client/observe/members.h"
 #include "client/output/drawing.h"

@@ -1,5 +1,4 @@
 /* The cores and the memory of the nodes. The letters alone say everything, without colour. */
-#include <ctype.h>
 
 #include "client/commands/status/view.h"
 #include "client/output/drawing.h"

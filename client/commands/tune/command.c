@@ -1,6 +1,4 @@
 /* numapin tune: tries settings on the user's own command, and stores the winner. */
-#include <ctype.h>
-#include <sys/stat.h>
 
 #include "client/commands/tune/tune.h"
 #include "client/job/job.h"

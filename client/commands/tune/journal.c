@@ -1,6 +1,5 @@
 #include "client/commands/tune/journal.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/file.h>
 

@@ -1,7 +1,6 @@
 #include "client/commands/tune/options.h"
 
 #include <libgen.h>
-#include <sys/stat.h>
 
 #include "client/job/preload.h"
 #include "lib/clock.h"

@@ -1,9 +1,7 @@
 #include "client/commands/tune/runner.h"
 
-#include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 #include <termios.h>
 
 #include "client/job/job.h"
