@@ -31,11 +31,9 @@ int budget_of_self(Budget *ret_budget)
 
 int budget_of_process(pid_t pid, Budget *ret_budget)
 {
-	Budget budget = { .quota = cgroup_cpu_quota("", pid, NULL) };
-
-	(void)cgroup_cpuset("", pid, &budget.cpus);
-	read_mems(pid, &budget.mems);
-	*ret_budget = budget;
+	*ret_budget = (Budget){ .quota = cgroup_cpu_quota("", pid, NULL) };
+	(void)cgroup_cpuset("", pid, &ret_budget->cpus);
+	read_mems(pid, &ret_budget->mems);
 	return 0;
 }
 

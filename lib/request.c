@@ -15,12 +15,7 @@ typedef struct RequestField {
 
 #define WORDS(names, count) .field.words = (names), .field.word_count = (count)
 #define ROW(ctype, member, kind, ...)                                                              \
-	{ .field.name = #member,                                                                   \
-	  .field.offset = offsetof(Request, member),                                               \
-	  .field.size = sizeof(ctype),                                                             \
-	  .field.type = (kind),                                                                    \
-	  .field.optional = true,                                                                  \
-	  .option = __VA_ARGS__ },
+	{ .field = { FIELD(Request, member, kind), .optional = true }, .option = __VA_ARGS__ },
 static const RequestField rows[] = { REQUEST_FIELDS(ROW) };
 
 const RequestOption *request_option(size_t index)

@@ -28,10 +28,8 @@ static void print_table(const json_t *reply)
 	json_array_foreach(json_get(reply, "profiles"), index, profile) {
 		table_add(&table, "%s", json_get_string(profile, "name"));
 		table_add(&table, "%s", PROFILE_TEXT(profile));
-		if (json_get(profile, "speedup"))
-			table_add(&table, "%.2fx", json_get_number(profile, "speedup"));
-		else
-			table_add(&table, "-");
+		table_add(&table, json_get(profile, "speedup") ? "%.2fx" : "-",
+			  json_get_number(profile, "speedup"));
 		table_add(&table, "%s", applies(profile, reply));
 		table_add(&table, "%s", json_get_string(profile, "command"));
 	}

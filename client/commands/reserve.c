@@ -1,6 +1,6 @@
 /* numapin reserve and release: cores for a job that is still to come. */
-#include "client/calls/client.h"
 #include "client/calls/query.h"
+#include "client/job/job.h"
 #include "client/output/output.h"
 #include "client/output/placements.h"
 #include "lib/text.h"
@@ -20,12 +20,6 @@ static int describe_reservation(const Arguments *arguments, json_t *parameters, 
 	/* Replacing bad bytes, as json_text() does, could make two keys equal. */
 	if (key && json_object_set_new(parameters, "key", json_string(key)) < 0)
 		return error_set(error, -EINVAL, "--key takes UTF-8 text");
-	return 0;
-}
-
-static int on_waiting(json_t *reply, void *userdata)
-{
-	note("%s; waiting", json_get_string(reply, "reason"));
 	return 0;
 }
 
@@ -53,8 +47,8 @@ static int run_reserve(const Arguments *arguments, Error *error)
 	r = describe_reservation(arguments, parameters, error);
 	if (r < 0)
 		return r;
-	r = client_stream(&client, "Reserve", TAKE_PTR(parameters), on_waiting, NULL, &reply,
-			  error);
+	r = client_stream(&client, "Reserve", TAKE_PTR(parameters), note_waiting, &(bool){ false },
+			  &reply, error);
 	if (r < 0)
 		return r;
 

@@ -19,7 +19,7 @@
 #define MPOL_PREFERRED_MANY 5
 #endif
 
-static int on_waiting(json_t *reply, void *userdata)
+int note_waiting(json_t *reply, void *userdata)
 {
 	bool *waiting = userdata;
 
@@ -50,7 +50,7 @@ int job_launch(Client *client, json_t *parameters, json_t **ret_reply, Error *er
 	json_object_set_new(parameters, "key",
 			    json_sprintf("launch %d at %ju", getpid(), (uintmax_t)started));
 	for (bool first = true;; first = false) {
-		int r = client_stream(client, "Launch", json_incref(parameters), on_waiting,
+		int r = client_stream(client, "Launch", json_incref(parameters), note_waiting,
 				      &waiting, ret_reply, error);
 
 		/* A restart drops the call: it is sent again once, or always while it waits. */

@@ -6,6 +6,9 @@
 
 #define OPTION_EXPAND "expand", NULL, "replace {threads}, {cpus}, {mems}, {dtype} and {instance}"
 
+/* A ReplyHandler that says why a call waits. `userdata` is a bool: whether it has said so. */
+int note_waiting(json_t *reply, void *userdata);
+
 /* Calls Launch, which may wait for room, across restarts of the service. Keeps `parameters`. */
 int job_launch(Client *client, json_t *parameters, json_t **ret_reply, Error *error);
 

@@ -7,24 +7,21 @@
 typedef struct PreloadLibrary {
 	const char *name;
 	const char *files[4];
-	/* Of the file behind links: LLVM's packages link Intel's name to their own runtime. */
-	const char *real_prefix;
 	const char *package;
+	/* Of the file behind links: LLVM's packages link Intel's name to their own runtime. */
+	const char *real_prefix; /* may be NULL */
 } PreloadLibrary;
 
 static const PreloadLibrary libraries[] = {
 	{ "jemalloc",
 	  { "libjemalloc.so.2", "libjemalloc.so" },
-	  "",
 	  "libjemalloc2 (Debian) or jemalloc (Fedora, conda)" },
 	{ "tcmalloc",
 	  { "libtcmalloc_minimal.so.4", "libtcmalloc.so.4", "libtcmalloc.so" },
-	  "",
 	  "libtcmalloc-minimal4 (Debian), gperftools-libs (Fedora) or gperftools (conda)" },
-	{ "intel", { "libiomp5.so" }, "libiomp5", "intel-openmp (pip, conda)" },
+	{ "intel", { "libiomp5.so" }, "intel-openmp (pip, conda)", "libiomp5" },
 	{ "llvm",
 	  { "libomp.so.5", "libomp.so" },
-	  "",
 	  "libomp5 (Debian), libomp (Fedora) or llvm-openmp (conda)" },
 };
 
@@ -57,8 +54,8 @@ static bool find_in(const PreloadLibrary *library, const char *folder, size_t le
 
 		if (snprintf(path, sizeof(path), "%.*s%s/%s", (int)length, folder, below, *file) <
 			    PATH_MAX &&
-		    realpath(path, found) && startswith(basename(found), library->real_prefix) &&
-		    is_loadable(found))
+		    realpath(path, found) &&
+		    startswith(basename(found), library->real_prefix ?: "") && is_loadable(found))
 			return true;
 	}
 	return false;

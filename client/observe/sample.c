@@ -21,15 +21,6 @@ const Process *sample_find(const Sample *sample, pid_t pid)
 	return bsearch(&pid, sample->processes, sample->process_count, sizeof(Process), by_pid);
 }
 
-double sample_peak_load(const Sample *sample, const IdSet *cpus)
-{
-	double peak = 0;
-
-	ID_SET_FOREACH(cpu, cpus)
-		peak = MAX(peak, sample->cpus[cpu].load);
-	return peak;
-}
-
 static int read_cpus(Sample *sample)
 {
 	_cleanup_(freep) char *text = NULL;

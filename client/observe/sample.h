@@ -56,6 +56,3 @@ static inline bool thread_is_busy(const Thread *thread)
 {
 	return thread->demand >= BUSY_DEMAND;
 }
-
-/* The load of the busiest of some CPUs, from 0 to 1. */
-double sample_peak_load(const Sample *sample, const IdSet *cpus);

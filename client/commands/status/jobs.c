@@ -118,10 +118,7 @@ static void add_row(Table *table, const StatusView *view, size_t index, const Ac
 
 	table_add(table, "%c %s", view_letter(index), json_get_string(lease, "lease"));
 	table_add(table, "%s", json_get_string(lease, running ? "kind" : "state"));
-	if (json_get(lease, "pid"))
-		table_add(table, "%d", (int)json_get_integer(lease, "pid"));
-	else
-		table_add(table, "-");
+	table_add(table, json_get(lease, "pid") ? "%d" : "-", (int)json_get_integer(lease, "pid"));
 	add_list(table, lease, "cpus", wide);
 	if (wide)
 		add_details(table, lease);

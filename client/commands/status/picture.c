@@ -81,10 +81,13 @@ static Holder core_holder(const CoreMap *map, const IdSet *cpus)
 	return found;
 }
 
-static Shade core_shade(const CoreMap *map, const IdSet *cpus)
+/* By the load of its busiest CPU. */
+static Shade core_shade(const Sample *sample, const IdSet *cpus)
 {
-	double load = map->view->sample ? sample_peak_load(map->view->sample, cpus) : 0;
+	double load = 0;
 
+	ID_SET_FOREACH(cpu, cpus)
+		load = MAX(load, sample->cpus[cpu].load);
 	return load >= BUSY_LOAD ? SHADE_BUSY : load > IDLE_LOAD ? SHADE_SOME : SHADE_IDLE;
 }
 
@@ -95,7 +98,7 @@ static Mark mark_core(const json_t *core, const void *userdata)
 	const CoreMap *map = userdata;
 	IdSet cpus = json_get_id_set(core, "cpus");
 	Holder holder = core_holder(map, &cpus);
-	Shade shade = core_shade(map, &cpus);
+	Shade shade = map->view->sample ? core_shade(map->view->sample, &cpus) : SHADE_IDLE;
 	char letter = view_letter(holder.lease);
 
 	if (holder.count > 1)

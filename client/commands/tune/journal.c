@@ -82,8 +82,7 @@ void journal_open(Journal *journal, uint64_t key, bool fresh)
 
 void journal_close(Journal *journal)
 {
-	if (journal->stream)
-		fclose(journal->stream);
+	fclosep(&journal->stream);
 	json_decref(journal->earlier);
 	/* The folder is removed only when it is empty. */
 	if (journal->folder[0])

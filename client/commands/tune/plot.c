@@ -46,8 +46,12 @@ static void write_text(FILE *stream, const char *text, size_t most)
 	}
 }
 
-static void write_label(const Plot *plot, double x, double y, const char *anchor, const char *text)
+static _printf_(5) void write_label(const Plot *plot, double x, double y, const char *anchor,
+				    const char *format, ...)
 {
+	char text[PROFILE_TEXT_MAX + 64];
+
+	FORMAT_INTO(text, format);
 	fprintf(plot->stream, "<text x='%.1f' y='%.1f' text-anchor='%s'>", x, y, anchor);
 	write_text(plot->stream, text, TITLE_LENGTH + 16);
 	fputs("</text>\n", plot->stream);
@@ -99,21 +103,18 @@ static void find_scales(Plot *plot)
 static void draw_axes(const Plot *plot)
 {
 	unsigned step = (unsigned)round_step(plot->cores, 1, 16);
-	char text[32];
 
 	for (unsigned i = 0; i * plot->step <= plot->top; i++) {
 		double y = BOTTOM - (BOTTOM - TOP) * i * plot->step / plot->top;
 
 		fprintf(plot->stream, "<path d='M%g %.1fH%g' stroke='%s'/>\n", LEFT, y, RIGHT,
 			i ? "#e4e4e4" : FAINT);
-		snprintf(text, sizeof(text), "%gx", i * plot->step);
-		write_label(plot, LEFT - 8, y + 4, "end", text);
+		write_label(plot, LEFT - 8, y + 4, "end", "%gx", i * plot->step);
 	}
 	for (unsigned cores = 1; cores <= plot->cores; cores += step - cores % step) {
 		fprintf(plot->stream, "<path d='M%.1f %gv5' stroke='" FAINT "'/>\n",
 			x_of(plot, cores), BOTTOM);
-		snprintf(text, sizeof(text), "%u", cores);
-		write_label(plot, x_of(plot, cores), BOTTOM + 20, "middle", text);
+		write_label(plot, x_of(plot, cores), BOTTOM + 20, "middle", "%u", cores);
 	}
 	write_label(plot, (LEFT + RIGHT) / 2, HEIGHT - 14, "middle",
 		    plot->tune->space.instances == 1 ? "cores" : "cores of each instance");
@@ -198,7 +199,7 @@ static double draw_key(const Plot *plot, double x, const char *colour, const cha
 		"<g transform='translate(%g %g)' stroke='%s' stroke-width='1.5' "
 		"fill='none'>%s</g>\n",
 		x + 9, TOP - 22, colour, mark);
-	write_label(plot, x + 23, TOP - 18, "start", text);
+	write_label(plot, x + 23, TOP - 18, "start", "%s", text);
 	return x + 40 + 6.8 * (double)strlen(text);
 }
 
@@ -206,7 +207,6 @@ static void draw_heading(const Plot *plot)
 {
 	const Tune *tune = plot->tune;
 	const Axis *precisions = &tune->space.axes[AXIS_DTYPE];
-	char verdict[PROFILE_TEXT_MAX + 64] = "No winner";
 	double x = LEFT;
 
 	fputs("<text x='20' y='26' font-family='monospace' font-size='14' fill='" INK "'>",
@@ -214,9 +214,10 @@ static void draw_heading(const Plot *plot)
 	write_text(plot->stream, tune->options.command_line, TITLE_LENGTH);
 	fputs("</text>\n", plot->stream);
 	if (tune->search.winner)
-		snprintf(verdict, sizeof(verdict), "Best: %s",
-			 SETTING_TEXT(tune, &tune->search.winner->setting));
-	write_label(plot, 20, 46, "start", verdict);
+		write_label(plot, 20, 46, "start", "Best: %s",
+			    SETTING_TEXT(tune, &tune->search.winner->setting));
+	else
+		write_label(plot, 20, 46, "start", "No winner");
 	ARRAY_FOREACH(name, precisions->values, precisions->count)
 		x = draw_key(plot, x, colours[dtype_of_name(*name)],
 			     "<path d='M-9 0h18' stroke-width='3'/>", *name);

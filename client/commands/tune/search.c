@@ -12,8 +12,6 @@
 #define FAILING_TRIALS_MAX 6
 #define TIE 0.048 /* just inside SEARCH_TOLERANCE */
 
-static const TuneSetting plain;
-
 Candidate *search_find(const TuneSearch *search, const TuneSetting *setting)
 {
 	ARRAY_FOREACH(candidate, search->candidates, search->count)
@@ -358,7 +356,7 @@ int search_run(TuneSearch *search)
 		return -ENOMEM;
 
 	/* The plain command goes first: that run fills the caches, and decides nothing. */
-	baseline = visit(search, plain);
+	baseline = visit(search, (TuneSetting){});
 	explore(search);
 	do {
 		winner = leader(search);
