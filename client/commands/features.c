@@ -5,10 +5,9 @@
 
 static bool ran_in_bf16(const json_t *measurement)
 {
-	const char *status = json_get_string(measurement, "status");
-
 	return json_has_text(measurement, "dtype", "bf16") &&
-	       (streq(status, "ok") || streq(status, "disturbed"));
+	       (json_has_text(measurement, "status", "ok") ||
+		json_has_text(measurement, "status", "disturbed"));
 }
 
 /* CPUID alone is no proof: a kernel may refuse AMX, and a virtual machine may fault on it. */

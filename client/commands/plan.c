@@ -51,8 +51,7 @@ static int run(const Arguments *arguments, Error *error)
 		r = exchange_read(path, "measurements", &records, error);
 	if (r < 0)
 		return r;
-	if (records)
-		json_object_set_new(parameters, "records", records);
+	json_object_set_new(parameters, "records", records);
 	if (capacity)
 		drop_inheritance(parameters);
 	r = client_call(&client, capacity ? "GetCapacity" : "Plan", TAKE_PTR(parameters), &reply,

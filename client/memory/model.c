@@ -280,30 +280,29 @@ void model_add_preference(const char *path, json_t *parameters)
 typedef struct ModelMove {
 	IdSet nodes;
 	uint64_t size, seen, stayed;
-	PageBatch batch;
 } ModelMove;
 
 /* The kernel moves only the pages that this process alone maps. */
 static int bring_file(ModelMove *move, const ModelFile *file)
 {
 	_cleanup_(file_map_close) FileMap map = { -1 };
-	PageBatch *batch = &move->batch;
+	PageBatch batch;
 	size_t page = getpagesize();
 	int r = file_map_open(file, &map);
 
 	for (size_t first = 0, count; r >= 0 && first < map.pages; first += count) {
 		count = MIN(map.pages - first, BATCH_PAGES);
-		batch->count = 0;
-		add_cached_pages(&map, first, count, batch);
-		r = batch_keep_away(0, batch, &move->nodes);
+		batch.count = 0;
+		add_cached_pages(&map, first, count, &batch);
+		r = batch_keep_away(0, &batch, &move->nodes);
 		if (r < 0)
 			break;
-		if (batch->count)
+		if (batch.count)
 			progress_show((double)(move->seen + first * page) / (double)move->size,
 				      "bringing the model to node %.40s",
 				      ID_SET_TEXT(&move->nodes));
-		r = batch_move(0, batch, &move->nodes, false);
-		move->stayed += batch->count * page;
+		r = batch_move(0, &batch, &move->nodes, false);
+		move->stayed += batch.count * page;
 		/* Pages that stayed mapped here could not be moved by a job that starts now. */
 		(void)madvise(map.base + first * page, count * page, MADV_DONTNEED);
 	}
@@ -314,21 +313,19 @@ static int bring_file(ModelMove *move, const ModelFile *file)
 void model_bring(const char *path, const json_t *placement)
 {
 	_cleanup_(model_files_clear) ModelFiles files = {};
-	_cleanup_(freep) ModelMove *move = NULL;
+	ModelMove move;
 	int r = 0;
 
-	if (!path || !host_has_several_nodes() || model_files_find(path, &files, NULL) < 0 ||
-	    !(move = calloc(1, sizeof(*move))))
+	if (!path || !host_has_several_nodes() || model_files_find(path, &files, NULL) < 0)
 		return;
-	move->nodes = json_get_id_set(placement, "mems");
-	move->size = files.size;
+	move = (ModelMove){ json_get_id_set(placement, "mems"), files.size };
 	for (size_t i = 0; r >= 0 && i < files.count; i++)
-		r = bring_file(move, &files.items[i]);
+		r = bring_file(&move, &files.items[i]);
 	progress_end();
 	if (r < 0)
 		warning("cannot bring all of the model to node %.200s: %s",
-			ID_SET_TEXT(&move->nodes), strerror(-r));
-	else if ((double)move->stayed > CACHED_SHARE_MIN * (double)files.size)
+			ID_SET_TEXT(&move.nodes), strerror(-r));
+	else if ((double)move.stayed > CACHED_SHARE_MIN * (double)files.size)
 		note("%s of the model stays on other nodes, where a running job maps it",
-		     SIZE_TEXT(move->stayed));
+		     SIZE_TEXT(move.stayed));
 }

@@ -93,13 +93,6 @@ static int list_processes(Sample *sample)
 	return 0;
 }
 
-static const Process *find_same(const Sample *sample, const Process *process)
-{
-	const Process *found = sample_find(sample, process->pid);
-
-	return found && found->stat.start_time == process->stat.start_time ? found : NULL;
-}
-
 static void compare_process(Process *process, const Process *before, uint64_t begun)
 {
 	double used = counter_share(before ? before->stat.cpu_ticks * usec_per_tick() : 0,
@@ -129,8 +122,10 @@ static int look_again(Sample *sample, bool last)
 	r = list_processes(sample);
 	for (size_t i = 0; r >= 0 && i < sample->process_count; i++) {
 		Process *process = &sample->processes[i];
-		const Process *before = find_same(&earlier, process);
+		const Process *before = sample_find(&earlier, process->pid);
 
+		if (before && before->stat.start_time != process->stat.start_time)
+			before = NULL;
 		if (last && before)
 			process->watched = before->watched;
 		else

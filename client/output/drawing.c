@@ -71,21 +71,21 @@ static const json_t *find_node(const Drawing *drawing, int id)
 	return NULL;
 }
 
-static int format_node(const Drawing *drawing, const json_t *node, int package, char *buffer,
-		       size_t size)
+static void format_node(const Drawing *drawing, const json_t *node, int package,
+			char buffer[static SCREEN_WIDTH])
 {
 	uint64_t bytes = json_get_integer(node, "bytes");
 
-	return snprintf(buffer, size, "  node %-*d %9s", drawing->node_width,
-			(int)json_get_integer(node, "node"),
-			json_get_integer(node, "package") != package ? "shared"
-			: bytes                                      ? SIZE_TEXT(bytes)
-								     : "unknown");
+	snprintf(buffer, SCREEN_WIDTH, "  node %-*d %9s", drawing->node_width,
+		 (int)json_get_integer(node, "node"),
+		 json_get_integer(node, "package") != package ? "shared"
+		 : bytes                                      ? SIZE_TEXT(bytes)
+							      : "unknown");
 }
 
 static int format_label(const Drawing *drawing, const Row *row, char buffer[static SCREEN_WIDTH])
 {
-	format_node(drawing, find_node(drawing, row->node), row->package, buffer, SCREEN_WIDTH);
+	format_node(drawing, find_node(drawing, row->node), row->package, buffer);
 	text_append(buffer, SCREEN_WIDTH, "  CPUs %s", SHORT_LIST(&row->cpus));
 	return (int)strlen(buffer);
 }
@@ -182,12 +182,10 @@ static void draw_memory_nodes(const Drawing *drawing, int package)
 		if (json_get_integer(node, "core_count") > 0 ||
 		    json_get_integer(node, "package") != package)
 			continue;
-		format_node(drawing, node, package, label, sizeof(label));
+		format_node(drawing, node, package, label);
 		nearest = nearest_node(drawing, node);
-		if (nearest >= 0)
-			text_append(label, sizeof(label), "  memory only, nearest to node %d",
-				    nearest);
-		printf("%s%s\n", label, nearest < 0 ? "  memory only" : "");
+		printf(nearest < 0 ? "%s  memory only\n" : "%s  memory only, nearest to node %d\n",
+		       label, nearest);
 	}
 }
 

@@ -39,17 +39,12 @@ bool check_duplicate_openmp(const SampledJob *job, Finding *finding)
 	return false;
 }
 
-static bool same_text(const json_t *a, const json_t *b, const char *field)
-{
-	return json_has_text(a, field, json_get_string(b, field));
-}
-
 static bool is_about(const json_t *record, const json_t *lease)
 {
 	if (json_get_integer(record, "instances") != 1 || json_get(record, "checked_node"))
 		return false;
 	if (json_get(lease, "shape"))
-		return same_text(record, lease, "shape");
+		return json_has_text(record, "shape", json_get_string(lease, "shape"));
 	return json_has_text(record, "workload",
 			     json_get(lease, "workload") ? json_get_string(lease, "workload")
 							 : "encoder");
@@ -63,7 +58,8 @@ static const json_t *matching_fp32(const json_t *records, const json_t *bf16, co
 
 	json_array_foreach(records, i, record)
 		if (is_about(record, lease) && json_has_text(record, "status", "ok") &&
-		    json_has_text(record, "dtype", "fp32") && same_text(record, bf16, "shape") &&
+		    json_has_text(record, "dtype", "fp32") &&
+		    json_has_text(record, "shape", json_get_string(bf16, "shape")) &&
 		    json_get_integer(record, "cores") == json_get_integer(bf16, "cores") &&
 		    json_get_integer(record, "threads") == json_get_integer(bf16, "threads"))
 			return record;

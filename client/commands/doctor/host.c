@@ -106,8 +106,7 @@ static void ask_daemon(Client *client, Host *host)
 	if (r >= 0)
 		r = client_call(client, "GetStatus", NULL, &host->status, error);
 	if (r < 0) {
-		if (!error->message[0])
-			error_format(error, "%s", strerror(-r));
+		error_format(error, "%s", error_message(error, r));
 		host_note_unread(host, "leases and records: %s", error->message);
 		return;
 	}
