@@ -20,7 +20,7 @@ typedef struct ProbeCall {
 int probe_measure(Client *client, ProbeCall *probe, json_t **ret_reply, Error *error);
 
 /*
- * Measures only what `request` needs, with a note; after a failure, that says the `fallback`.
+ * Measures only what `request` needs, with a note. If it cannot, it notes the `fallback`.
  * Returns the measurements to send with the request if they were taken embedded, else NULL.
  */
 json_t *probe_for_request(Client *client, const Request *request, const char *fallback);

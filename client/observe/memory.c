@@ -177,8 +177,7 @@ Spread pages_total(const Pages *pages)
 
 void regions_clear(Regions *regions)
 {
-	free(regions->items);
-	regions->items = NULL;
+	free(TAKE_PTR(regions->items));
 	regions->count = 0;
 }
 

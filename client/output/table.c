@@ -98,7 +98,6 @@ void table_clear(Table *table)
 {
 	for (size_t i = 0; i < table->cell_count; i++)
 		free(table->cells[i]);
-	free(table->cells);
-	table->cells = NULL;
+	free(TAKE_PTR(table->cells));
 	table->cell_count = 0;
 }

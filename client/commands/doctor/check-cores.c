@@ -1,5 +1,5 @@
 /* Cores that are shared, with other programs or between siblings, while others stand idle. */
-#include "client/commands/doctor/wording.h"
+#include "client/commands/doctor/finding.h"
 #include "lib/text.h"
 
 #define WAITING_SHARE 0.2

@@ -3,7 +3,7 @@
 #include <numaif.h>
 #include <sys/utsname.h>
 
-#include "client/commands/doctor/wording.h"
+#include "client/commands/doctor/finding.h"
 #include "lib/file.h"
 #include "lib/parse.h"
 #include "lib/text.h"

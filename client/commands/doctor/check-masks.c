@@ -1,5 +1,5 @@
 /* Masks that are narrower than the job's, and masks that leave it. */
-#include "client/commands/doctor/wording.h"
+#include "client/commands/doctor/finding.h"
 #include "lib/text.h"
 
 #define EXCESS_THREADS 0.6

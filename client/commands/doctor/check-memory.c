@@ -1,5 +1,5 @@
 /* Pages on the wrong node, and a binding that is about to run out. */
-#include "client/commands/doctor/wording.h"
+#include "client/commands/doctor/finding.h"
 #include "lib/budget.h"
 #include "lib/node-memory.h"
 #include "lib/text.h"

@@ -1,5 +1,5 @@
 /* A CPU quota that stalls the job. */
-#include "client/commands/doctor/wording.h"
+#include "client/commands/doctor/finding.h"
 #include "lib/file.h"
 #include "lib/text.h"
 

@@ -1,5 +1,5 @@
 /* What the job has loaded, and what it computes in. */
-#include "client/commands/doctor/wording.h"
+#include "client/commands/doctor/finding.h"
 #include "lib/text.h"
 
 /* How much faster fp32 must be, for it to be more than noise. */

@@ -1,5 +1,5 @@
 /* Too many threads for the CPUs, and too few. */
-#include "client/commands/doctor/wording.h"
+#include "client/commands/doctor/finding.h"
 
 /* How many runnable threads beyond the CPUs are no fault yet: the larger of these. */
 #define EXCESS_THREADS 0.6

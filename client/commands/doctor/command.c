@@ -1,7 +1,6 @@
 /* numapin doctor: why a job is slow. */
 #include "client/cli/command.h"
 #include "client/commands/doctor/finding.h"
-#include "client/output/drawing.h"
 #include "client/output/output.h"
 #include "lib/parse.h"
 #include "lib/text.h"

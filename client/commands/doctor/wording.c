@@ -1,5 +1,5 @@
-#include "client/commands/doctor/wording.h"
-
+/* Phrases and commands that several checks need. */
+#include "client/commands/doctor/finding.h"
 #include "lib/text.h"
 
 #define COMMAND_LINE_MAX 400

@@ -1,13 +1,11 @@
 /* numapin numactl: carries out each option as it is read, then becomes the command. */
 
-#include <getopt.h>
-#include <sched.h>
-
 #include "client/commands/numactl/lists.h"
 #include "client/commands/numactl/options.h"
 #include "client/commands/numactl/report.h"
 #include "client/commands/numactl/segment.h"
 #include "client/output/output.h"
+#include "lib/proc.h"
 
 #define MATCHED_RELEASE "2.0.19"
 
@@ -37,10 +35,9 @@ static int bind_cpus(Invocation *call, NumactlOption option, const char *list, E
 
 	if (r < 0)
 		return r;
-	if (sched_setaffinity(0, sizeof(cpus.words), (cpu_set_t *)cpus.words) == 0)
-		return 0;
-	if (errno != EINVAL)
-		return error_set(error, -errno, "cannot set the CPU mask: %m");
+	r = affinity_set(0, &cpus);
+	if (r != -EINVAL)
+		return r < 0 ? error_set(error, r, "cannot set the CPU mask: %m") : 0;
 	error_format(error, "--%s=%s leaves no CPU that is online and in this cpuset",
 		     numactl_options[option].name, list);
 	error_hint(error, "--hardware lists the CPUs of each node");

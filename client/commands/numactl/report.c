@@ -1,11 +1,10 @@
 #include "client/commands/numactl/report.h"
 
-#include <sched.h>
-
 #include "client/commands/numactl/lists.h"
 #include "client/commands/numactl/policy.h"
 #include "client/output/output.h"
 #include "lib/file.h"
+#include "lib/proc.h"
 
 static void print_weights(const IdSet *nodes)
 {
@@ -66,7 +65,7 @@ int report_process(Error *error)
 	NodePolicy policy = {};
 	int r;
 
-	if (sched_getaffinity(0, sizeof(cpus.words), (cpu_set_t *)cpus.words) < 0)
+	if (affinity_get(0, &cpus) < 0)
 		return error_set(error, -errno, "cannot read the CPU mask: %m");
 	if (numa_available() < 0) {
 		list_print("physcpubind", &cpus);
