@@ -93,23 +93,17 @@ static int parse_quantity(const char *text, const Unit *units, size_t count, uin
 	return -EINVAL;
 }
 
+#define SIZE_UNITS(letter, shift)                                                                  \
+	{ letter, UINT64_C(1) << (shift) }, { letter "B", UINT64_C(1) << (shift) },                \
+	{                                                                                          \
+		letter "iB", UINT64_C(1) << (shift)                                                \
+	}
+
 int parse_size(const char *text, uint64_t *ret_bytes)
 {
 	static const Unit units[] = {
-		{ "", 1 },
-		{ "B", 1 },
-		{ "K", 1ULL << 10 },
-		{ "KB", 1ULL << 10 },
-		{ "KiB", 1ULL << 10 },
-		{ "M", 1ULL << 20 },
-		{ "MB", 1ULL << 20 },
-		{ "MiB", 1ULL << 20 },
-		{ "G", 1ULL << 30 },
-		{ "GB", 1ULL << 30 },
-		{ "GiB", 1ULL << 30 },
-		{ "T", 1ULL << 40 },
-		{ "TB", 1ULL << 40 },
-		{ "TiB", 1ULL << 40 },
+		{ "", 1 },           { "B", 1 },          SIZE_UNITS("K", 10),
+		SIZE_UNITS("M", 20), SIZE_UNITS("G", 30), SIZE_UNITS("T", 40),
 	};
 
 	return parse_quantity(text, units, ELEMENTSOF(units), ret_bytes);

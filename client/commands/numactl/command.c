@@ -36,8 +36,10 @@ static int bind_cpus(Invocation *call, NumactlOption option, const char *list, E
 	if (r < 0)
 		return r;
 	r = affinity_set(0, &cpus);
+	if (r == 0)
+		return 0;
 	if (r != -EINVAL)
-		return r < 0 ? error_set(error, r, "cannot set the CPU mask: %m") : 0;
+		return error_set(error, r, "cannot set the CPU mask: %s", strerror(-r));
 	error_format(error, "--%s=%s leaves no CPU that is online and in this cpuset",
 		     numactl_options[option].name, list);
 	error_hint(error, "--hardware lists the CPUs of each node");
