@@ -260,7 +260,8 @@ void model_add_preference(const char *path, json_t *parameters)
 	uint64_t stride, offset;
 	IdSet nodes = {};
 
-	if (!path || !host_has_several_nodes() || model_files_find(path, &files, NULL) < 0)
+	if (!path || !host_has_several_nodes() || model_files_find(path, &files, NULL) < 0 ||
+	    files.size == 0)
 		return;
 	stride = MAX(files.size / SAMPLES, (uint64_t)getpagesize());
 	/* Sampling may cache the pages that it reads, so each run starts at another offset. */
