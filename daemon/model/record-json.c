@@ -51,16 +51,13 @@ static void complete(const Topology *topology, const json_t *object, Record *rec
 	unsigned cpu_count = id_set_count(&record->cpus), core_count = cpu_count;
 
 	if (topology && cpu_count > 0 && id_set_contains(&topology->cpus, &record->cpus)) {
-		IdSet cores = {}, nodes = {};
+		IdSet cores = topology_cores_of(topology, &record->cpus);
+		IdSet nodes = topology_nodes_of(topology, &cores);
 
-		ID_SET_FOREACH(cpu, &record->cpus)
-			id_set_add(&cores, topology->core_of_cpu[cpu]);
-		ID_SET_FOREACH(core, &cores)
-			id_set_add(&nodes, (int)topology->cores[core].node);
 		core_count = id_set_count(&cores);
 		if (!json_get(object, "nodes"))
 			record->nodes = MAX(id_set_count(&nodes) / record->instances, 1);
-		if (!json_get(object, "core_kind") && core_count > 0)
+		if (!json_get(object, "core_kind"))
 			record->core_kind = topology->cores[id_set_first(&cores)].kind;
 	}
 	if (!record->threads)

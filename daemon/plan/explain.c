@@ -71,7 +71,8 @@ static void say_place(const HostState *host, Plan *plan, unsigned cores)
 	if (id_set_count(&placement->mems) == 1)
 		SAY(plan, "node %s, packed so that whole nodes and L3 groups stay free",
 		    ID_SET_TEXT(&placement->mems));
-	else if (memory && cores <= most_cores_in(host, &host->allowed, REACH_NODE))
+	else if (memory &&
+		 cores <= topology_most_cores_in(host->topology, &host->allowed, DOMAIN_NODE))
 		SAY(plan, "nodes %.100s, since no one node has both the cores and %s free",
 		    ID_SET_TEXT(&placement->mems), SIZE_TEXT(memory));
 	else
@@ -173,7 +174,8 @@ int explain_never(const HostState *idle, int code, unsigned instances, unsigned 
 	return error_set(error, -ERANGE,
 			 "%s can never fit with each part inside one %s, which has %u at most",
 			 size, sockets ? "socket" : "node",
-			 most_cores_in(idle, &idle->allowed, sockets ? REACH_PACKAGE : REACH_NODE));
+			 topology_most_cores_in(idle->topology, &idle->allowed,
+						sockets ? DOMAIN_PACKAGE : DOMAIN_NODE));
 }
 
 static void describe_largest_holder(const HostState *host, char *text, size_t size)

@@ -61,10 +61,7 @@ static int find_allowed_cores(HostState *host, Error *error)
 
 	host->allowed = topology_cores_of(topology, &host->allowed_cpus);
 	if (!id_set_is_empty(&request->on_nodes))
-		ID_SET_FOREACH(core, &host->allowed)
-			if (!id_set_has(&request->on_nodes,
-					topology->nodes[topology->cores[core].node].id))
-				id_set_remove(&host->allowed, core);
+		host->allowed = topology_cores_on(topology, &host->allowed, &request->on_nodes);
 	if (id_set_is_empty(&host->allowed))
 		return error_set(error, -ERANGE,
 				 "node %.200s has none of the CPUs that the job may use (%.200s)",
@@ -269,38 +266,4 @@ void host_state_take(HostState *host, const Placement *placement)
 			host->user_cores--;
 	}
 	book_memory(host, placement);
-}
-
-static unsigned part_of(const Core *core, Reach reach)
-{
-	return reach == REACH_NODE ? core->node : reach == REACH_PACKAGE ? core->package : 0;
-}
-
-IdSet cores_in(const HostState *host, const IdSet *cores, Reach reach, unsigned index)
-{
-	IdSet part = {};
-
-	for (int core = 0; core < (int)host->topology->core_count; core++)
-		if (part_of(&host->topology->cores[core], reach) == index &&
-		    id_set_has(cores, core))
-			id_set_add(&part, core);
-	return part;
-}
-
-unsigned most_cores_in(const HostState *host, const IdSet *cores, Reach reach)
-{
-	unsigned most = 0, run = 0;
-	const Core *last = NULL;
-
-	ID_SET_FOREACH(index, cores) {
-		const Core *core = &host->topology->cores[index];
-
-		if (last && (core->package != last->package ||
-			     part_of(core, reach) != part_of(last, reach)))
-			run = 0;
-		run++;
-		most = MAX(most, run);
-		last = core;
-	}
-	return most;
 }

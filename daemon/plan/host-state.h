@@ -53,18 +53,6 @@ void host_state_clear(HostState *host);
 
 void host_state_take(HostState *host, const Placement *placement);
 
-/* Parts of the host, the smallest first. */
-typedef enum Reach {
-	REACH_NODE,
-	REACH_PACKAGE,
-	REACH_HOST,
-} Reach;
-
-/* The part of a core set that lies in one of them, by index. */
-IdSet cores_in(const HostState *host, const IdSet *cores, Reach reach, unsigned index);
-/* The most cores of the set that any one of them holds. */
-unsigned most_cores_in(const HostState *host, const IdSet *cores, Reach reach);
-
 /* The bytes that can still be booked on these nodes, by index. */
 uint64_t host_state_room(const HostState *host, const IdSet *nodes);
 

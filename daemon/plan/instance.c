@@ -11,7 +11,7 @@ static int pick(const HostState *host, const IdSet *offered, unsigned cores, uns
 	Need need = { .cores = cores, .spare = spare, .part = 1, .memory = memory };
 
 	if (workers > 1 && cores % workers == 0 &&
-	    part <= most_cores_in(host, &host->allowed, REACH_NODE))
+	    part <= topology_most_cores_in(host->topology, &host->allowed, DOMAIN_NODE))
 		need.part = part;
 	if (input->profile && input->profile->cores == cores)
 		need.spread = input->profile->nodes;
@@ -154,7 +154,7 @@ static IdSet find_spare_cores(const HostState *host, const IdSet *cores)
 
 	part = MAX((count - spare) / workers, 1U);
 	for (unsigned node = 0; spare && workers > 1 && node < host->topology->node_count; node++) {
-		IdSet here = cores_in(host, cores, REACH_NODE, node);
+		IdSet here = topology_cores_in(host->topology, cores, DOMAIN_NODE, node);
 		unsigned keep = id_set_count(&here) / part * part;
 
 		ID_SET_FOREACH(core, &here)

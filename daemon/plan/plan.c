@@ -115,21 +115,22 @@ static int place_one(Attempt *attempt, const IdSet *within, unsigned sharers)
 static int place_per_domain(Attempt *attempt)
 {
 	const HostState *host = &attempt->host;
-	Reach reach = host->input->request.layout == LAYOUT_PER_NODE ? REACH_NODE : REACH_PACKAGE;
+	Domain domain =
+		host->input->request.layout == LAYOUT_PER_NODE ? DOMAIN_NODE : DOMAIN_PACKAGE;
 	unsigned count = MAX(host->topology->node_count, host->topology->package_count);
 	int r = 0;
 
 	attempt->instances = 0;
 	for (unsigned i = 0; i < count; i++) {
-		IdSet domain = cores_in(host, &host->allowed, reach, i);
+		IdSet part = topology_cores_in(host->topology, &host->allowed, domain, i);
 
-		attempt->instances += !id_set_is_empty(&domain);
+		attempt->instances += !id_set_is_empty(&part);
 	}
 	for (unsigned i = 0; r >= 0 && i < count; i++) {
-		IdSet domain = cores_in(host, &host->allowed, reach, i);
+		IdSet part = topology_cores_in(host->topology, &host->allowed, domain, i);
 
-		if (!id_set_is_empty(&domain))
-			r = place_one(attempt, &domain, 1);
+		if (!id_set_is_empty(&part))
+			r = place_one(attempt, &part, 1);
 	}
 	return r;
 }
@@ -154,8 +155,10 @@ static int place_many(Attempt *attempt)
 		Placement placement = { .memory = request->memory };
 
 		/* What is left over on each node makes no instance worth having. */
-		if (cores + request->spare <= most_cores_in(host, &host->allowed, REACH_NODE) &&
-		    cores + request->spare > most_cores_in(host, &host->free, REACH_NODE))
+		if (cores + request->spare <=
+			    topology_most_cores_in(host->topology, &host->allowed, DOMAIN_NODE) &&
+		    cores + request->spare >
+			    topology_most_cores_in(host->topology, &host->free, DOMAIN_NODE))
 			break;
 		if (instance_place_free(host, &host->allowed, cores, &placement) < 0)
 			break;

@@ -62,10 +62,7 @@ static IdSet cores_within_reach(const Topology *topology, const Grower *grower)
 	if (!id_set_overlaps(&isolated, &placement->cores) &&
 	    id_set_is_empty(&grower->lease->request.on_cpus))
 		id_set_subtract(&cores, &isolated);
-	ID_SET_FOREACH(core, &cores)
-		if (!id_set_has(&nodes, topology->nodes[topology->cores[core].node].id))
-			id_set_remove(&cores, core);
-	return cores;
+	return topology_cores_on(topology, &cores, &nodes);
 }
 
 static bool has_all_it_may(const Topology *topology, const Grower *grower)

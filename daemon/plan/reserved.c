@@ -33,15 +33,6 @@ static bool leaves(const IdSet *asked, const IdSet *held)
 	return !id_set_is_empty(asked) && !id_set_contains(asked, held);
 }
 
-static uint64_t bytes_of(const Topology *topology, const IdSet *nodes)
-{
-	uint64_t bytes = 0;
-
-	ARRAY_FOREACH(node, topology->nodes, topology->node_count)
-		bytes += id_set_has(nodes, node->id) ? node->bytes : 0;
-	return bytes;
-}
-
 static int fit_to_job(const Topology *topology, const Request *given, const Lease *lease,
 		      Placement *placement, Error *error)
 {
@@ -56,7 +47,7 @@ static int fit_to_job(const Topology *topology, const Request *given, const Leas
 		error_hint(error, "leave out --cores, --on-cpus and --on-nodes");
 		return -ERANGE;
 	}
-	if (given->memory > bytes_of(topology, &placement->mems) || given->instances > 1 ||
+	if (given->memory > topology_bytes_of(topology, &placement->mems) || given->instances > 1 ||
 	    given->layout || (given->workers && given->workers != placement->workers) ||
 	    (given->smt && !placement->smt) ||
 	    (given->spare && given->spare != lease->request.spare) ||

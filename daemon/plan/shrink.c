@@ -23,14 +23,14 @@ static Giver *largest_giver(Giver *givers, size_t count)
 }
 
 /* Takes from the largest lease again and again, so that all end up even. */
-static Yield level(const HostState *host, const IdSet *domain, unsigned wanted, bool fair,
+static Yield level(const HostState *host, const IdSet *part, unsigned wanted, bool fair,
 		   Giver *givers)
 {
 	Yield yield = { .smallest = NO_LIMIT };
 
 	for (size_t i = 0; i < host->donor_count; i++)
 		givers[i] = (Giver){ .size = host->donors[i].size };
-	ID_SET_FOREACH(core, domain)
+	ID_SET_FOREACH(core, part)
 		if (id_set_has(&host->free, core))
 			yield.count++;
 		else if (host->cores[core].donor >= 0)
@@ -45,7 +45,7 @@ static Yield level(const HostState *host, const IdSet *domain, unsigned wanted, 
 		yield.smallest = MIN(yield.smallest, giver->size);
 	}
 	/* Each keeps its first cores. */
-	ID_SET_FOREACH(core, domain) {
+	ID_SET_FOREACH(core, part) {
 		int donor = host->cores[core].donor;
 
 		if (donor >= 0 && givers[donor].here)
@@ -57,18 +57,18 @@ static Yield level(const HostState *host, const IdSet *domain, unsigned wanted, 
 	return yield;
 }
 
-static Yield best_in_reach(const HostState *host, const IdSet *within, Reach reach, unsigned wanted,
-			   bool fair, Giver *givers)
+static Yield best_domain(const HostState *host, const IdSet *within, Domain domain, unsigned wanted,
+			 bool fair, Giver *givers)
 {
 	const Topology *topology = host->topology;
-	unsigned count = reach == REACH_NODE      ? topology->node_count
-			 : reach == REACH_PACKAGE ? topology->package_count
-						  : 1;
+	unsigned count = domain == DOMAIN_NODE      ? topology->node_count
+			 : domain == DOMAIN_PACKAGE ? topology->package_count
+						    : 1;
 	Yield best = {};
 
 	for (unsigned i = 0; i < count; i++) {
-		IdSet domain = cores_in(host, within, reach, i);
-		Yield yield = level(host, &domain, wanted, fair, givers);
+		IdSet part = topology_cores_in(host->topology, within, domain, i);
+		Yield yield = level(host, &part, wanted, fair, givers);
 
 		if (yield.count > best.count ||
 		    (yield.count == best.count && yield.smallest > best.smallest))
@@ -81,12 +81,13 @@ unsigned host_state_shrink_donors(HostState *host, const IdSet *within, unsigned
 				  unsigned wanted, bool fair)
 {
 	_cleanup_(freep) Giver *givers = calloc(host->donor_count + 1, sizeof(Giver));
-	Reach reach = REACH_NODE;
+	Domain domain = DOMAIN_NODE;
 
-	while (reach < REACH_HOST && wanted > most_cores_in(host, within, reach))
-		reach++;
-	for (; givers && reach <= REACH_HOST; reach++) {
-		Yield yield = best_in_reach(host, within, reach, wanted, fair, givers);
+	while (domain < DOMAIN_HOST &&
+	       wanted > topology_most_cores_in(host->topology, within, domain))
+		domain++;
+	for (; givers && domain <= DOMAIN_HOST; domain++) {
+		Yield yield = best_domain(host, within, domain, wanted, fair, givers);
 
 		if (yield.count < least)
 			continue;

@@ -43,23 +43,18 @@ static Question question_of(const HostState *host, Goal goal, unsigned cores, un
 static unsigned rule_of_thumb(const HostState *host)
 {
 	const Request *request = &host->input->request;
-	const Core *cores = host->topology->cores;
+	const Topology *topology = host->topology;
 	Shape shape = request->shape;
-	unsigned kind = UINT32_MAX;
-	IdSet fastest = {};
-
 	/* A team of threads runs at the pace of its slowest core. */
-	ID_SET_FOREACH(core, &host->allowed)
-		kind = MIN(kind, cores[core].kind);
-	ID_SET_FOREACH(core, &host->allowed)
-		if (cores[core].kind == kind)
-			id_set_add(&fastest, core);
+	unsigned kind = topology_fastest_kind(topology, &host->allowed);
+	IdSet fastest = topology_cores_of_kind(topology, &host->allowed, kind);
+
 	if (shape.m ? (uint64_t)shape.m * shape.n * shape.k < SMALL_MULTIPLICATIONS
 		    : request->workload == WORKLOAD_SMALL)
-		return MIN(FEW_CORES, most_cores_in(host, &fastest, REACH_NODE));
+		return MIN(FEW_CORES, topology_most_cores_in(topology, &fastest, DOMAIN_NODE));
 	if (request->workload == WORKLOAD_BATCH)
-		return most_cores_in(host, &fastest, REACH_PACKAGE);
-	return most_cores_in(host, &fastest, REACH_NODE);
+		return topology_most_cores_in(topology, &fastest, DOMAIN_PACKAGE);
+	return topology_most_cores_in(topology, &fastest, DOMAIN_NODE);
 }
 
 unsigned size_for_latency(const HostState *host, unsigned most)

@@ -1,7 +1,5 @@
 #include "daemon/probe/case.h"
 
-#include "daemon/probe/packing.h"
-
 /* Enough to outrun the caches of a machine that does not show their sizes. */
 #define ROTATION_MIN (UINT64_C(64) << 20)
 /* Past this, the time to fill the weights matters more than a wide margin. */
@@ -76,6 +74,57 @@ static uint64_t rotation_for(const Topology *topology, const IdSet *cores)
 	return MAX(MIN(2 * caches, ROTATION_AMPLE), MAX(caches + caches / 2, ROTATION_MIN));
 }
 
+/* The first domain with `count` cores, or else the largest. */
+static IdSet find_domain(const Topology *topology, IdSet cores, Domain domain, unsigned count)
+{
+	IdSet largest = {};
+
+	while (!id_set_is_empty(&cores) && id_set_count(&largest) < count) {
+		IdSet next = topology_take_domain(topology, &cores, domain);
+
+		if (id_set_count(&next) > id_set_count(&largest))
+			largest = next;
+	}
+	return largest;
+}
+
+/* Adds up to `count` of `cores`, which lie in one `domain`, to `packed`. Returns how many. */
+static unsigned fill(const Topology *topology, IdSet cores, Domain domain, unsigned count,
+		     IdSet *packed)
+{
+	unsigned added = 0;
+
+	for (Domain smaller = DOMAIN_L3; smaller < domain; smaller++) {
+		IdSet inside = find_domain(topology, cores, smaller, count);
+
+		if (id_set_count(&inside) >= count)
+			return fill(topology, inside, smaller, count, packed);
+	}
+	while (added < count && !id_set_is_empty(&cores)) {
+		if (domain == DOMAIN_L3) {
+			id_set_add(packed, id_set_first(&cores));
+			added++;
+		} else {
+			IdSet part = find_domain(topology, cores, domain - 1, count - added);
+
+			added += fill(topology, part, domain - 1, count - added, packed);
+		}
+		id_set_subtract(&cores, packed);
+	}
+	return added;
+}
+
+/* The fastest and most compact `count` cores, which is what a job gets on an idle host. */
+static IdSet pack_cores(const Topology *topology, const IdSet *cores, unsigned count)
+{
+	IdSet packed = {};
+
+	for (unsigned kind = 0; kind < topology->kind_count && count > 0; kind++)
+		count -= fill(topology, topology_cores_of_kind(topology, cores, kind), DOMAIN_HOST,
+			      count, &packed);
+	return packed;
+}
+
 static IdSet eligible_cores(const ProbeCase *probe_case, const Topology *topology,
 			    const IdSet *usable)
 {
@@ -97,7 +146,6 @@ int probe_case_set_up(const ProbeCase *probe_case, const Topology *topology, con
 {
 	_cleanup_(freep) IdSet *cpus = calloc(probe_case->instances, sizeof(*cpus));
 	IdSet left = eligible_cores(probe_case, topology, usable), used = {};
-	IdSet own_kind = cores_of_kind(topology, &left, probe_case->core_kind);
 	Record record = {
 		.workload = probe_case->workload,
 		.shape = probe_case_shape(probe_case),
@@ -111,7 +159,7 @@ int probe_case_set_up(const ProbeCase *probe_case, const Topology *topology, con
 	if (!cpus)
 		return -ENOMEM;
 	if (id_set_count(&left) < probe_case->cores * probe_case->instances ||
-	    id_set_is_empty(&own_kind))
+	    topology_fastest_kind(topology, &left) != probe_case->core_kind)
 		return -EBUSY;
 	for (unsigned i = 0; i < probe_case->instances; i++) {
 		IdSet cores = pack_cores(topology, &left, probe_case->cores);

@@ -26,15 +26,13 @@ ProbeCpus probe_cpus_find(const ProbeContext *context, const Budget *budget)
 bool probe_budget_of(const Topology *topology, const Request *request, const Budget *budget,
 		     Budget *ret_budget)
 {
-	IdSet cpus = topology->cpus;
+	IdSet cpus, cores = topology_cores_of(topology, &topology->cpus);
 
-	id_set_intersect(&cpus, topology_cpus_or_all(topology, &budget->cpus));
-	id_set_intersect(&cpus, topology_cpus_or_all(topology, &request->on_cpus));
 	if (!id_set_is_empty(&request->on_nodes))
-		ARRAY_FOREACH(core, topology->cores, topology->core_count)
-			if (!id_set_has(&request->on_nodes, topology->nodes[core->node].id))
-				ARRAY_FOREACH(cpu, core->cpus, core->cpu_count)
-					id_set_remove(&cpus, *cpu);
+		cores = topology_cores_on(topology, &cores, &request->on_nodes);
+	cpus = topology_cpus_of(topology, &cores, topology_cpus_or_all(topology, &budget->cpus),
+				true);
+	id_set_intersect(&cpus, topology_cpus_or_all(topology, &request->on_cpus));
 	if (id_set_is_empty(&cpus))
 		return false;
 	*ret_budget = (Budget){ cpus, budget->mems, budget->quota };

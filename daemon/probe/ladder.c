@@ -10,18 +10,14 @@ static void add_rung(SizeLadder *ladder, IdSet *rungs, unsigned size)
 void size_ladder_build(SizeLadder *ladder, const Topology *topology, const IdSet *cpus,
 		       unsigned max_cores)
 {
-	IdSet nodes = {}, first_cpus;
+	IdSet nodes, first_cpus;
 
 	ladder->cores = topology_cores_of(topology, cpus);
 	ladder->budget = MIN(id_set_count(&ladder->cores), max_cores);
-	ladder->fast_kind = topology->kind_count;
-	ID_SET_FOREACH(core, &ladder->cores) {
-		ladder->fast_kind = MIN(ladder->fast_kind, topology->cores[core].kind);
-		id_set_add(&nodes, (int)topology->cores[core].node);
-	}
-	ID_SET_FOREACH(node, &nodes)
-		ladder->memory += topology->nodes[node].bytes;
-	ladder->fast_cores = cores_of_kind(topology, &ladder->cores, ladder->fast_kind);
+	ladder->fast_kind = topology_fastest_kind(topology, &ladder->cores);
+	ladder->fast_cores = topology_cores_of_kind(topology, &ladder->cores, ladder->fast_kind);
+	nodes = topology_nodes_of(topology, &ladder->cores);
+	ladder->memory = topology_bytes_of(topology, &nodes);
 
 	/* Under a quota, a second thread on each core would only be throttled. */
 	first_cpus = topology_cpus_of(topology, &ladder->cores, cpus, false);
@@ -30,12 +26,9 @@ void size_ladder_build(SizeLadder *ladder, const Topology *topology, const IdSet
 	add_rung(ladder, &ladder->ends, 1);
 	add_rung(ladder, &ladder->ends, ladder->budget);
 	add_rung(ladder, &ladder->edges, id_set_count(&ladder->fast_cores));
-	for (Domain domain = 0; domain < DOMAIN_COUNT; domain++) {
-		for (IdSet left = ladder->fast_cores; !id_set_is_empty(&left);) {
-			IdSet part = take_domain(topology, &left, domain);
-
-			ladder->sizes[domain] = MAX(ladder->sizes[domain], id_set_count(&part));
-		}
+	for (Domain domain = DOMAIN_L3; domain < DOMAIN_HOST; domain++) {
+		ladder->sizes[domain] =
+			topology_most_cores_in(topology, &ladder->fast_cores, domain);
 		add_rung(ladder, &ladder->edges, ladder->sizes[domain]);
 	}
 	for (unsigned size = 2; size < ladder->budget; size *= 2) {

@@ -1,17 +1,17 @@
 /* The free part of the host, as the sizes that are worth measuring on it. Pure. */
 #pragma once
 
-#include "daemon/probe/packing.h"
+#include "daemon/topology/topology.h"
 
 typedef struct SizeLadder {
 	IdSet cores, fast_cores;
 	unsigned budget; /* how many cores may be used at a time */
 	unsigned fast_kind;
-	unsigned sizes[DOMAIN_COUNT]; /* of the largest of each */
-	IdSet ends;                   /* the ladder's rungs: one core, and the budget */
-	IdSet edges;                  /* then the sizes that fill a domain or the fastest kind */
-	IdSet powers;                 /* then powers of two */
-	uint64_t memory;              /* 0 where it is unknown */
+	unsigned sizes[DOMAIN_HOST]; /* of the largest of each */
+	IdSet ends;                  /* the ladder's rungs: one core, and the budget */
+	IdSet edges;                 /* then the sizes that fill a domain or the fastest kind */
+	IdSet powers;                /* then powers of two */
+	uint64_t memory;             /* 0 where it is unknown */
 	bool smt;
 } SizeLadder;
 

@@ -185,7 +185,7 @@ static void want_layout(Search *search, ProbeCase probe_case, unsigned cores)
 	probe_case.cores = cores;
 	probe_case.instances = 0;
 	for (IdSet left = ladder->cores; !id_set_is_empty(&left);) {
-		IdSet part = take_domain(search->schedule->topology, &left, domain);
+		IdSet part = topology_take_domain(search->schedule->topology, &left, domain);
 
 		probe_case.instances += id_set_count(&part) / cores;
 	}
@@ -207,7 +207,7 @@ static void stage_layouts(Search *search, ProbeCase base)
 	/* Each is widened to an equal part of an L3 group, so that few cores are left over. */
 	for (unsigned size = 2; size <= l3; size *= size < 4 ? 2 : 4)
 		id_set_add(&sizes, l3 / (l3 / size));
-	for (Domain domain = 0; domain < DOMAIN_COUNT; domain++)
+	for (Domain domain = DOMAIN_L3; domain < DOMAIN_HOST; domain++)
 		id_set_add(&sizes, ladder->sizes[domain]);
 	ID_SET_FOREACH(size, &sizes)
 		want_layout(search, base, size);
@@ -232,7 +232,8 @@ static void stage_slow_kinds(Search *search, ProbeCase base)
 	const Topology *topology = search->schedule->topology;
 
 	while (search->schedule->scope->survey && ++base.core_kind < topology->kind_count) {
-		IdSet cores = cores_of_kind(topology, &search->ladder.cores, base.core_kind);
+		IdSet cores =
+			topology_cores_of_kind(topology, &search->ladder.cores, base.core_kind);
 		unsigned count = MIN(id_set_count(&cores), search->ladder.budget);
 
 		if (count > 0)
@@ -258,7 +259,7 @@ static void stage_twins(Search *search, ProbeCase base)
 		return;
 	base.cores = ladder->budget;
 	for (IdSet left = ladder->fast_cores; !id_set_is_empty(&left);) {
-		IdSet part = take_domain(topology, &left, DOMAIN_NODE);
+		IdSet part = topology_take_domain(topology, &left, DOMAIN_NODE);
 
 		if (2 * id_set_count(&part) < ladder->sizes[DOMAIN_NODE])
 			continue;

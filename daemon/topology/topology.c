@@ -47,6 +47,94 @@ IdSet topology_nodes_of(const Topology *topology, const IdSet *cores)
 	return nodes;
 }
 
+IdSet topology_cores_on(const Topology *topology, const IdSet *cores, const IdSet *nodes)
+{
+	IdSet found = {};
+
+	ID_SET_FOREACH(core, cores)
+		if (id_set_has(nodes, topology->nodes[topology->cores[core].node].id))
+			id_set_add(&found, core);
+	return found;
+}
+
+IdSet topology_cores_of_kind(const Topology *topology, const IdSet *cores, unsigned kind)
+{
+	IdSet found = {};
+
+	ID_SET_FOREACH(core, cores)
+		if (topology->cores[core].kind == kind)
+			id_set_add(&found, core);
+	return found;
+}
+
+unsigned topology_fastest_kind(const Topology *topology, const IdSet *cores)
+{
+	unsigned kind = topology->kind_count;
+
+	ID_SET_FOREACH(core, cores)
+		kind = MIN(kind, topology->cores[core].kind);
+	return kind;
+}
+
+IdSet topology_cores_in(const Topology *topology, const IdSet *cores, Domain domain, unsigned index)
+{
+	IdSet part = {};
+
+	for (int i = 0; i < (int)topology->core_count; i++) {
+		const Core *core = &topology->cores[i];
+		unsigned indexes[] = { core->l3, core->node, core->package, 0 };
+
+		if (indexes[domain] == index && id_set_has(cores, i))
+			id_set_add(&part, i);
+	}
+	return part;
+}
+
+static bool share_domain(const Core *a, const Core *b, Domain domain)
+{
+	return (domain > DOMAIN_L3 || a->l3 == b->l3) &&
+	       (domain > DOMAIN_NODE || a->node == b->node) &&
+	       (domain > DOMAIN_PACKAGE || a->package == b->package);
+}
+
+IdSet topology_take_domain(const Topology *topology, IdSet *cores, Domain domain)
+{
+	int first = id_set_first(cores);
+	IdSet taken = {};
+
+	ID_SET_FOREACH(core, cores) {
+		if (!share_domain(&topology->cores[first], &topology->cores[core], domain))
+			break;
+		id_set_add(&taken, core);
+	}
+	id_set_subtract(cores, &taken);
+	return taken;
+}
+
+unsigned topology_most_cores_in(const Topology *topology, const IdSet *cores, Domain domain)
+{
+	unsigned most = 0, run = 0;
+	const Core *last = NULL;
+
+	ID_SET_FOREACH(index, cores) {
+		const Core *core = &topology->cores[index];
+
+		run = last && share_domain(core, last, domain) ? run + 1 : 1;
+		most = MAX(most, run);
+		last = core;
+	}
+	return most;
+}
+
+uint64_t topology_bytes_of(const Topology *topology, const IdSet *nodes)
+{
+	uint64_t bytes = 0;
+
+	ARRAY_FOREACH(node, topology->nodes, topology->node_count)
+		bytes += id_set_has(nodes, node->id) ? node->bytes : 0;
+	return bytes;
+}
+
 int topology_node_index(const Topology *topology, int id)
 {
 	for (unsigned i = 0; i < topology->node_count; i++)
@@ -75,20 +163,18 @@ static json_t *cores_to_json(const Topology *topology)
 
 static json_t *nodes_to_json(const Topology *topology)
 {
+	IdSet all = topology_cores_of(topology, &topology->cpus);
 	json_t *array = json_array();
 
 	for (unsigned i = 0; i < topology->node_count; i++) {
 		const Node *node = &topology->nodes[i];
 		json_t *distances = json_array();
-		IdSet cores = {}, cpus;
+		IdSet cores = topology_cores_in(topology, &all, DOMAIN_NODE, i);
+		IdSet cpus = topology_cpus_of(topology, &cores, NULL, true);
 
 		for (unsigned j = 0; j < topology->node_count; j++)
 			json_array_append_new(distances,
 					      json_integer(topology_distance(topology, i, j)));
-		for (unsigned j = 0; j < topology->core_count; j++)
-			if (topology->cores[j].node == i)
-				id_set_add(&cores, (int)j);
-		cpus = topology_cpus_of(topology, &cores, NULL, true);
 		json_array_append_new(array,
 				      json_pack("{si si sI si so so}", "node", node->id, "package",
 						node->package, "bytes", (json_int_t)node->bytes,

@@ -86,6 +86,35 @@ IdSet topology_cpus_of(const Topology *topology, const IdSet *cores, const IdSet
 /* The kernel's numbers of the cores' own nodes. */
 IdSet topology_nodes_of(const Topology *topology, const IdSet *cores);
 
+/* The part of a core set that lies on nodes with these numbers. */
+IdSet topology_cores_on(const Topology *topology, const IdSet *cores, const IdSet *nodes);
+
+/* The part of a core set that is of one kind, and the fastest kind that it has. */
+IdSet topology_cores_of_kind(const Topology *topology, const IdSet *cores, unsigned kind);
+unsigned topology_fastest_kind(const Topology *topology, const IdSet *cores);
+
+/* Parts of the host, the smallest first. */
+typedef enum Domain {
+	DOMAIN_L3,
+	DOMAIN_NODE,
+	DOMAIN_PACKAGE,
+	DOMAIN_HOST,
+} Domain;
+
+/* The part of a core set that lies in one domain, by its index. */
+IdSet topology_cores_in(const Topology *topology, const IdSet *cores, Domain domain,
+			unsigned index);
+
+/*
+ * Takes the first domain's cores out of a core set, and counts those of the fullest. For these two,
+ * a domain that spans several larger ones counts as several.
+ */
+IdSet topology_take_domain(const Topology *topology, IdSet *cores, Domain domain);
+unsigned topology_most_cores_in(const Topology *topology, const IdSet *cores, Domain domain);
+
+/* The memory of the nodes with these numbers. */
+uint64_t topology_bytes_of(const Topology *topology, const IdSet *nodes);
+
 /* The index of the node with the kernel's number `id`, or -1. */
 int topology_node_index(const Topology *topology, int id);
 
