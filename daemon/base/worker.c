@@ -81,10 +81,10 @@ static int start_thread(Worker *worker)
 	return -r;
 }
 
-int worker_new(sd_event *event, Worker **ret_worker)
+static int worker_new(sd_event *event, Worker **ret_worker)
 {
 	_cleanup_(freep) Worker *worker = malloc(sizeof(*worker));
-	int r = 0;
+	int r;
 
 	if (!worker)
 		return -ENOMEM;
@@ -95,9 +95,7 @@ int worker_new(sd_event *event, Worker **ret_worker)
 	};
 	if (worker->wake_fd < 0)
 		return -errno;
-	if (event)
-		r = sd_event_add_io(event, &worker->source, worker->wake_fd, EPOLLIN, on_wake,
-				    worker);
+	r = sd_event_add_io(event, &worker->source, worker->wake_fd, EPOLLIN, on_wake, worker);
 	if (r >= 0)
 		r = start_thread(worker);
 	if (r < 0) {
@@ -124,12 +122,17 @@ void worker_free(Worker *worker)
 	free(worker);
 }
 
-void worker_submit(Worker *worker, WorkerTask *task)
+int worker_submit(Worker **worker, sd_event *event, WorkerTask *task)
 {
-	pthread_mutex_lock(&worker->mutex);
-	queue_push(&worker->waiting, task);
-	pthread_cond_signal(&worker->changed);
-	pthread_mutex_unlock(&worker->mutex);
+	int r = *worker ? 0 : worker_new(event, worker);
+
+	if (r < 0)
+		return r;
+	pthread_mutex_lock(&(*worker)->mutex);
+	queue_push(&(*worker)->waiting, task);
+	pthread_cond_signal(&(*worker)->changed);
+	pthread_mutex_unlock(&(*worker)->mutex);
+	return 0;
 }
 
 bool worker_withdraw(Worker *worker, WorkerTask *task)

@@ -15,13 +15,11 @@ struct WorkerTask {
 	WorkerTask *next;
 };
 
-/* Without an event loop, tasks are finished only by worker_free(). */
-int worker_new(sd_event *event, Worker **ret_worker);
+/* Starts the thread where `*worker` is NULL. On failure the task stays the caller's. */
+int worker_submit(Worker **worker, sd_event *event, WorkerTask *task);
+
+/* Returns true when it took the task back before it began. */
+bool worker_withdraw(Worker *worker, WorkerTask *task);
 
 /* Runs the tasks that are left. */
 void worker_free(Worker *worker);
-
-void worker_submit(Worker *worker, WorkerTask *task);
-
-/* Returns true when it took the task back before its turn. */
-bool worker_withdraw(Worker *worker, WorkerTask *task);

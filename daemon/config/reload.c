@@ -48,16 +48,18 @@ static void apply(WorkerTask *task, bool closing)
 
 void reloader_start(Reloader *reloader)
 {
-	int r = reloader->worker ? 0 : worker_new(reloader->event, &reloader->worker);
-	Reload *reload = r < 0 ? NULL : malloc(sizeof(*reload));
+	Reload *reload = malloc(sizeof(*reload));
+	int r = -ENOMEM;
 
 	(void)sd_notify(false, "RELOADING=1");
-	if (!reload) {
-		report(r < 0 ? r : -ENOMEM, NULL);
-		return;
+	if (reload) {
+		*reload = (Reload){ { load, apply }, reloader };
+		r = worker_submit(&reloader->worker, reloader->event, &reload->task);
 	}
-	*reload = (Reload){ { load, apply }, reloader };
-	worker_submit(reloader->worker, &reload->task);
+	if (r < 0) {
+		free(reload);
+		report(r, NULL);
+	}
 }
 
 void reloader_clear(Reloader *reloader)

@@ -29,6 +29,14 @@ int profiles_put(Profiles *profiles, const Profile *profile)
 	return 0;
 }
 
+int profiles_put_all(Profiles *profiles, const Profiles *more)
+{
+	ARRAY_FOREACH(profile, more->items, more->count)
+		if (profiles_put(profiles, profile) < 0)
+			return -ENOMEM;
+	return 0;
+}
+
 size_t profiles_remove(Profiles *profiles, uid_t uid, const char *name)
 {
 	size_t before = profiles->count;

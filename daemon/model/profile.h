@@ -40,6 +40,7 @@ Profile *profiles_find(const Profiles *profiles, const Profile *like);
 
 /* Adds a copy, in place of one of the same user, name and fingerprint. */
 int profiles_put(Profiles *profiles, const Profile *profile);
+int profiles_put_all(Profiles *profiles, const Profiles *more);
 
 /* Removes the user's of that name, or all theirs when it is empty. Returns how many. */
 size_t profiles_remove(Profiles *profiles, uid_t uid, const char *name);

@@ -42,6 +42,22 @@ int records_put(Records *records, const Record *record)
 	return records_append(records, record);
 }
 
+int records_put_all(Records *records, const Records *more, const char *fingerprint)
+{
+	int count = 0;
+
+	ARRAY_FOREACH(record, more->items, more->count) {
+		int r = 0;
+
+		if (!fingerprint || streq(record->fingerprint, fingerprint))
+			r = records_put(records, record);
+		if (r < 0)
+			return r;
+		count += r;
+	}
+	return count;
+}
+
 void records_clear(Records *records)
 {
 	free(records->items);

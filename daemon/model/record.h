@@ -50,6 +50,8 @@ typedef struct Records {
  * would put a disturbed or failed one in place of a clean one; else 1.
  */
 int records_put(Records *records, const Record *record);
+/* Puts those of `fingerprint`, or all where that is NULL. Returns how many were taken. */
+int records_put_all(Records *records, const Records *more, const char *fingerprint);
 void records_clear(Records *records);
 
 /* Adds a copy of a record that is known to be of a new thing. */

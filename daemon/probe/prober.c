@@ -16,10 +16,7 @@ static void on_listed(const Records *records, void *userdata)
 	_cleanup_(records_clear) Records own = {};
 	Prober *prober = userdata;
 
-	for (size_t i = 0; records && i < records->count; i++)
-		if (streq(records->items[i].fingerprint, prober->context->topology->fingerprint))
-			(void)records_append(&own, &records->items[i]);
-	if (own.count > 0)
+	if (records && records_put_all(&own, records, prober->context->topology->fingerprint) > 0)
 		(void)store_add_records(prober->context->store, &own, NULL, NULL);
 	prober->lock.catching_up = false;
 }

@@ -19,8 +19,7 @@ typedef struct Database {
 	Error notice; /* set when a damaged file was put aside */
 } Database;
 
-/* Runs inside a transaction, and returns an SQLite result code. It may be run again from scratch.
- */
+/* Runs in a transaction, and returns an SQLite result code. It may be run again from scratch. */
 typedef int (*DatabaseWork)(sqlite3 *db, void *userdata);
 
 /*

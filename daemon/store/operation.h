@@ -1,6 +1,8 @@
 /* The inside of the store: what it holds, and one trip to the disk. */
 #pragma once
 
+#include <sys/queue.h>
+
 #include "daemon/base/worker.h"
 #include "daemon/store/database.h"
 #include "daemon/store/store.h"
@@ -18,7 +20,7 @@ struct Store {
 	Error problem;
 	Error notice;
 	Worker *worker;
-	Operation *operations; /* under way */
+	LIST_HEAD(, Operation) operations; /* under way */
 };
 
 typedef struct OperationKind {
@@ -35,7 +37,7 @@ struct Operation {
 	WorkerTask task;
 	const OperationKind *kind;
 	Store *store;
-	Operation *next;
+	LIST_ENTRY(Operation) link;
 
 	Records records;
 	RecordFilter filter;
@@ -52,12 +54,9 @@ struct Operation {
 	void *userdata;
 };
 
-Operation *operation_new(Store *store, const OperationKind *kind, StoreDone done, void *userdata);
-void operation_free(Operation *operation);
-DEFINE_CLEANUP(Operation *, operation_free)
+/* Starts a copy of `draft`, with records and profiles of its own. */
+int operation_start(Store *store, const Operation *draft, StoreDone done, void *userdata);
 
-/* Takes the operation over, also when it fails. */
-int operation_start(Operation *operation);
-
-/* Replaces `profiles`, and returns an SQLite result code. */
+/* These replace the list, and return SQLite's result codes. A NULL `fingerprint` is every one. */
+int record_table_load(sqlite3 *db, const char *fingerprint, Records *records);
 int profile_table_load(sqlite3 *db, Profiles *profiles);

@@ -36,14 +36,6 @@ int profile_table_load(sqlite3 *db, Profiles *profiles)
 	return r == SQLITE_DONE ? SQLITE_OK : r;
 }
 
-static int put_all(Profiles *profiles, const Profiles *more)
-{
-	ARRAY_FOREACH(profile, more->items, more->count)
-		if (profiles_put(profiles, profile) < 0)
-			return -ENOMEM;
-	return 0;
-}
-
 static int save(sqlite3 *db, void *userdata)
 {
 	_cleanup_(sqlite3_finalizep) sqlite3_stmt *statement = NULL;
@@ -68,28 +60,27 @@ static int save(sqlite3 *db, void *userdata)
 static void saved(Operation *operation)
 {
 	if (operation->result >= 0)
-		operation->result = put_all(&operation->store->profiles, &operation->profiles);
+		operation->result =
+			profiles_put_all(&operation->store->profiles, &operation->profiles);
 	operation->count = operation->profiles.count;
 }
 
 int store_save_profiles(Store *store, const Profiles *profiles, StoreDone done, void *userdata)
 {
 	static const OperationKind kind = { COMMAND_PATIENCE_MS, save, saved };
-	_cleanup_(operation_freep) Operation *operation =
-		operation_new(store, &kind, done, userdata);
+	Operation draft = { .kind = &kind, .profiles = *profiles };
 
-	if (!operation || put_all(&operation->profiles, profiles) < 0)
-		return -ENOMEM;
-	return operation_start(TAKE_PTR(operation));
+	return operation_start(store, &draft, done, userdata);
 }
 
 size_t store_count_profiles(const Store *store, uid_t uid)
 {
+	const Operation *operation;
 	size_t count = 0;
 
 	ARRAY_FOREACH(profile, store->profiles.items, store->profiles.count)
 		count += profile->uid == uid;
-	for (const Operation *operation = store->operations; operation; operation = operation->next)
+	LIST_FOREACH(operation, &store->operations, link)
 		ARRAY_FOREACH(profile, operation->profiles.items, operation->profiles.count)
 			count += profile->uid == uid;
 	return count;
@@ -119,11 +110,8 @@ static void forgotten(Operation *operation)
 int store_forget_profiles(Store *store, uid_t uid, const char *name, StoreDone done, void *userdata)
 {
 	static const OperationKind kind = { COMMAND_PATIENCE_MS, forget, forgotten };
-	Operation *operation = operation_new(store, &kind, done, userdata);
+	Operation draft = { .kind = &kind, .uid = uid };
 
-	if (!operation)
-		return -ENOMEM;
-	operation->uid = uid;
-	snprintf(operation->name, sizeof(operation->name), "%s", name);
-	return operation_start(operation);
+	snprintf(draft.name, sizeof(draft.name), "%s", name);
+	return operation_start(store, &draft, done, userdata);
 }

@@ -1,5 +1,4 @@
 #include "daemon/store/operation.h"
-#include "daemon/store/record-table.h"
 
 /* Callers who hang up escape the limit on connections, so past this their work is dropped. */
 #define BACKLOG_MAX 64
@@ -74,6 +73,14 @@ bool store_is_unreadable(const Store *store)
 	return store->unread && store->problem.message[0];
 }
 
+static void operation_free(Operation *operation)
+{
+	records_clear(&operation->records);
+	profiles_clear(&operation->profiles);
+	free(operation);
+}
+DEFINE_CLEANUP(Operation *, operation_free)
+
 static void run_operation(WorkerTask *task)
 {
 	Operation *operation = (Operation *)task;
@@ -95,11 +102,8 @@ static void finish_operation(WorkerTask *task, bool closing)
 {
 	_cleanup_(operation_freep) Operation *operation = (Operation *)task;
 	Store *store = operation->store;
-	Operation **link = &store->operations;
 
-	while (*link != operation)
-		link = &(*link)->next;
-	*link = operation->next;
+	LIST_REMOVE(operation, link);
 	if (closing)
 		return;
 
@@ -114,53 +118,41 @@ static void finish_operation(WorkerTask *task, bool closing)
 				&operation->error, operation->userdata);
 }
 
-Operation *operation_new(Store *store, const OperationKind *kind, StoreDone done, void *userdata)
+int operation_start(Store *store, const Operation *draft, StoreDone done, void *userdata)
 {
 	Operation *operation = malloc(sizeof(*operation));
+	int r;
 
-	if (operation)
-		*operation = (Operation){
-			.task = { .run = run_operation, .finish = finish_operation },
-			.kind = kind,
-			.store = store,
-			.done = done,
-			.userdata = userdata,
-		};
-	return operation;
-}
-
-void operation_free(Operation *operation)
-{
 	if (!operation)
-		return;
-	records_clear(&operation->records);
-	profiles_clear(&operation->profiles);
-	free(operation);
-}
-
-int operation_start(Operation *operation)
-{
-	Store *store = operation->store;
-	int r = store->worker ? 0 : worker_new(store->event, &store->worker);
-
-	if (r < 0) {
+		return -ENOMEM;
+	*operation = *draft;
+	operation->task = (WorkerTask){ run_operation, finish_operation };
+	operation->store = store;
+	operation->done = done;
+	operation->userdata = userdata;
+	operation->records = (Records){};
+	operation->profiles = (Profiles){};
+	r = records_put_all(&operation->records, &draft->records, NULL);
+	if (r >= 0)
+		r = profiles_put_all(&operation->profiles, &draft->profiles);
+	if (r >= 0)
+		r = worker_submit(&store->worker, store->event, &operation->task);
+	if (r < 0)
 		operation_free(operation);
-		return r;
-	}
-	operation->next = store->operations;
-	store->operations = operation;
-	worker_submit(store->worker, &operation->task);
-	return 0;
+	else
+		LIST_INSERT_HEAD(&store->operations, operation, link);
+	return r;
 }
 
 void store_cancel(Store *store, const void *userdata)
 {
+	Operation *operation, *next;
 	size_t count = 0;
 
-	for (const Operation *operation = store->operations; operation; operation = operation->next)
+	LIST_FOREACH(operation, &store->operations, link)
 		count++;
-	for (Operation *operation = store->operations, *next; operation; operation = next) {
-		next = operation->next;
+	for (operation = LIST_FIRST(&store->operations); operation; operation = next) {
+		next = LIST_NEXT(operation, link);
 		if (operation->userdata != userdata)
 			continue;
 		operation->done = NULL;
