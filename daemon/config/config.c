@@ -5,14 +5,15 @@
 #include <ctype.h>
 #include <fcntl.h>
 
-#include "daemon/config/lines.h"
 #include "daemon/config/settings.h"
 #include "lib/file.h"
 #include "lib/text.h"
 
 #define INSTALLED_PATH SYSCONFDIR "/numapin/numapind.conf"
 #define FILE_BYTES_MAX (1U << 20)
+#define LINE_BYTES_MAX 32768
 #define KEY_MAX 66
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define POOL_NAME_BYTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_."
 
 typedef struct Parser {
@@ -23,6 +24,33 @@ typedef struct Parser {
 	json_t *seen; /* the line that set each "section/key" */
 	unsigned line_number;
 } Parser;
+
+/* Cuts the spaces off both ends, in place. */
+static char *trim(char *text)
+{
+	size_t length = strlen(text);
+
+	while (length > 0 && isspace((unsigned char)text[length - 1]))
+		text[--length] = '\0';
+	while (isspace((unsigned char)*text))
+		text++;
+	return text;
+}
+
+static void blank_out(char *line, const char *bytes)
+{
+	while ((line = strstr(line, bytes)))
+		memset(line, ' ', strlen(bytes));
+}
+
+static void cut_comment(char *line)
+{
+	for (char *c = line; (c = strpbrk(c, "#;")); c++)
+		if (c == line || isspace((unsigned char)c[-1])) {
+			*c = '\0';
+			return;
+		}
+}
 
 static int begin_pool(Parser *parser, const char *name)
 {
@@ -113,14 +141,12 @@ static int set_key(Parser *parser, const char *name, const char *value)
 	return r < 0 ? r : request_check(&parser->pool->request, parser->error);
 }
 
-static int parse_line(Parser *parser, char *line)
+static int parse_assignment(Parser *parser, char *line)
 {
 	char *separator = strpbrk(line, "=:");
 	const char *key, *value;
 	int r;
 
-	if (line[0] == '[')
-		return begin_section(parser, line);
 	if (!separator || separator == line)
 		return error_set(parser->error, -EINVAL,
 				 "\"%.64s\" is neither \"key = value\" nor a [section]", line);
@@ -133,23 +159,45 @@ static int parse_line(Parser *parser, char *line)
 	return r < 0 ? r : check_stray_marks(key, value, parser->error);
 }
 
-static int parse_text(const char *path, Lines *lines, Config *config, Error *error)
+/* Takes the next line off the text, whichever editor saved it, and writes to it. */
+static int parse_line(Parser *parser, char **next, const char *end)
+{
+	char *line = *next, *stop = line + strcspn(line, "\r\n");
+
+	if (text_is_utf16(line))
+		return error_set(parser->error, -EINVAL, "the file is UTF-16; save it as UTF-8");
+	if (stop < end && !*stop)
+		return error_set(parser->error, -EINVAL,
+				 "a NUL byte, as in UTF-16; save the file as UTF-8 text");
+	*next = stop + (startswith(stop, "\r\n") ? 2 : 1);
+	*stop = '\0';
+
+	/* Joined files have a mark in the middle; text from a web page has such spaces. */
+	blank_out(line, BYTE_ORDER_MARK);
+	blank_out(line, NO_BREAK_SPACE);
+	cut_comment(line);
+	line = trim(line);
+	if (strlen(line) > LINE_BYTES_MAX)
+		return error_set(parser->error, -EINVAL, "the line is longer than %d bytes",
+				 LINE_BYTES_MAX);
+	if (!line[0])
+		return 0;
+	return line[0] == '[' ? begin_section(parser, line) : parse_assignment(parser, line);
+}
+
+static int parse_text(const char *path, char *text, size_t size, Config *config, Error *error)
 {
 	_cleanup_(json_decrefp) json_t *seen = json_object();
 	Error cause = {};
-	Parser parser = { .config = config, .error = &cause, .seen = seen };
-	char *line;
-	int r;
+	Parser parser = { .config = config, .error = &cause, .seen = seen, .line_number = 1 };
 
-	while ((r = lines_next(lines, &line, &cause)) > 0) {
-		parser.line_number = lines->number;
-		r = parse_line(&parser, line);
+	for (char *next = text; next < text + size; parser.line_number++) {
+		int r = parse_line(&parser, &next, text + size);
+
 		if (r < 0)
-			break;
+			return error_set(error, r, "%s:%u: %s", path, parser.line_number,
+					 r == -EINVAL ? cause.message : strerror(-r));
 	}
-	if (r < 0)
-		return error_set(error, r, "%s:%u: %s", path, lines->number,
-				 r == -EINVAL ? cause.message : strerror(-r));
 	return 0;
 }
 
@@ -158,22 +206,21 @@ int config_load(const char *path, Config *ret_config, Error *error)
 	_cleanup_(config_clear) Config config = { .admin_gid = GID_NONE };
 	_cleanup_(freep) char *text = NULL;
 	const char *named = path ?: getenv_nonempty("NUMAPIN_CONFIG");
-	bool optional = !named;
 	size_t size;
 	int r;
 
 	r = settings_set_defaults(&config);
 	if (r < 0)
 		return r;
-	path = optional ? INSTALLED_PATH : named;
+	path = named ?: INSTALLED_PATH;
 	r = file_read(AT_FDCWD, path, FILE_BYTES_MAX, &text, &size);
 	if (r == -EFBIG)
 		return error_set(error, r, "%s is larger than the limit of %s", path,
 				 SIZE_TEXT(FILE_BYTES_MAX));
-	if (r < 0 && !(optional && r == -ENOENT))
+	if (r < 0 && (named || r != -ENOENT))
 		return error_set(error, r, "cannot read %s: %s", path, strerror(-r));
 	if (r >= 0) {
-		r = parse_text(path, &(Lines){ .next = text, .end = text + size }, &config, error);
+		r = parse_text(path, text, size, &config, error);
 		if (r < 0)
 			return r;
 	}

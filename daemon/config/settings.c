@@ -1,14 +1,15 @@
 #include "daemon/config/settings.h"
 
 #include <inttypes.h>
-#include <stddef.h>
 
 #include "lib/clock.h"
 #include "lib/parse.h"
 #include "lib/text.h"
 
 #define COUNT_MAX 1000000
-#define DURATION_MAX (365 * (86400 * USEC_PER_SEC))
+#define USEC_PER_MINUTE (60 * USEC_PER_SEC)
+#define USEC_PER_HOUR (60 * USEC_PER_MINUTE)
+#define DURATION_MAX (USEC_PER_HOUR * 24 * 365)
 
 typedef enum SettingType {
 	BOOLEAN,
@@ -121,10 +122,9 @@ static const char *parse_value(const Setting *setting, const char *text, void *m
 		return id_set_parse(text, member) < 0
 			       ? "a list such as 0-13,56, of numbers below 8192"
 			       : NULL;
-	case OPTION:
-		break;
+	default:
+		return NULL;
 	}
-	return NULL;
 }
 
 static int set_option(Request *request, const char *key, const char *value, Error *error)
@@ -204,69 +204,52 @@ int settings_set_in_pool(PoolConfig *pool, const char *key, const char *value, E
 	return set_option(&pool->request, key, value, error);
 }
 
-static void print_line(FILE *stream, const char *key, const char *value)
-{
-	fprintf(stream, "%s =%s", key, value[0] ? " " : "");
-	text_print(stream, value);
-	fputc('\n', stream);
-}
-
 /* In the largest unit that loses nothing. */
-static void print_duration(FILE *stream, const char *key, uint64_t usec)
+static json_t *format_duration(uint64_t usec)
 {
-	static const struct {
-		const char *name;
-		uint64_t usec;
-	} units[] = { { "h", 3600 * USEC_PER_SEC },
-		      { "m", 60 * USEC_PER_SEC },
-		      { "s", USEC_PER_SEC } };
-
-	ARRAY_FOREACH(unit, units, ELEMENTSOF(units)) {
-		if (usec >= unit->usec && usec % unit->usec == 0) {
-			fprintf(stream, "%s = %" PRIu64 "%s\n", key, usec / unit->usec, unit->name);
-			return;
-		}
-	}
-	fprintf(stream, "%s = %.15gms\n", key, (double)usec / USEC_PER_MSEC);
+	if (usec == 0 || usec % USEC_PER_SEC)
+		return json_sprintf("%.15gms", (double)usec / USEC_PER_MSEC);
+	if (usec % USEC_PER_MINUTE)
+		return json_sprintf("%" PRIu64 "s", usec / USEC_PER_SEC);
+	if (usec % USEC_PER_HOUR)
+		return json_sprintf("%" PRIu64 "m", usec / USEC_PER_MINUTE);
+	return json_sprintf("%" PRIu64 "h", usec / USEC_PER_HOUR);
 }
 
-static void print_option(FILE *stream, const Request *request, const char *key)
+/* What setting_set() would take, as request_get() gives it. */
+static json_t *setting_get(const Setting *setting, const Config *config)
 {
-	_cleanup_(json_decrefp) json_t *value = request_get(request, key);
-
-	if (json_is_integer(value))
-		fprintf(stream, "%s = %lld\n", key, (long long)json_integer_value(value));
-	else if (value)
-		print_line(stream, key, json_string_value(value));
-}
-
-static void print_setting(FILE *stream, const Setting *setting, const void *member)
-{
-	const char *key = setting->key;
+	const void *member = (const char *)config + setting->offset;
 
 	switch (setting->type) {
 	case BOOLEAN:
-		print_line(stream, key, *(const bool *)member ? "yes" : "no");
-		break;
+		return json_string(*(const bool *)member ? "yes" : "no");
 	case COUNT:
-		fprintf(stream, "%s = %u\n", key, *(const unsigned *)member);
-		break;
+		return json_integer(*(const unsigned *)member);
 	case DURATION:
-		print_duration(stream, key, *(const uint64_t *)member);
-		break;
+		return format_duration(*(const uint64_t *)member);
 	case FRACTION:
-		fprintf(stream, "%s = %.12g%%\n", key, 100 * *(const double *)member);
-		break;
+		return json_sprintf("%.12g%%", 100 * *(const double *)member);
 	case GROUP:
-		print_line(stream, key, *(char *const *)member ?: "");
-		break;
+		return json_text(*(char *const *)member ?: "");
 	case LIST:
-		print_line(stream, key, ID_SET_TEXT(member));
-		break;
-	case OPTION:
-		print_option(stream, member, key);
-		break;
+		return json_id_set(member);
+	default:
+		return request_get(member, setting->key);
 	}
+}
+
+/* Takes over `value`, and prints nothing for NULL. */
+static void print_line(FILE *stream, const char *key, json_t *value)
+{
+	if (json_is_integer(value)) {
+		fprintf(stream, "%s = %lld\n", key, (long long)json_integer_value(value));
+	} else if (value) {
+		fprintf(stream, "%s =%s", key, json_string_length(value) ? " " : "");
+		text_print(stream, json_string_value(value));
+		fputc('\n', stream);
+	}
+	json_decref(value);
 }
 
 void config_print(const Config *config, FILE *stream)
@@ -275,12 +258,14 @@ void config_print(const Config *config, FILE *stream)
 		if (setting == settings || !streq(setting->section, setting[-1].section))
 			fprintf(stream, "%s[%s]\n", setting == settings ? "" : "\n",
 				setting->section);
-		print_setting(stream, setting, (const char *)config + setting->offset);
+		print_line(stream, setting->key, setting_get(setting, config));
 	}
 	ARRAY_FOREACH(pool, config->pools, config->pool_count) {
+		const RequestOption *option;
+
 		fprintf(stream, "\n[pool %s]\n", pool->name);
-		for (size_t i = 0; request_option(i); i++)
-			print_option(stream, &pool->request, request_option(i)->name);
-		print_line(stream, "users", pool->users ?: "");
+		for (size_t i = 0; (option = request_option(i)); i++)
+			print_line(stream, option->name, request_get(&pool->request, option->name));
+		print_line(stream, "users", json_text(pool->users ?: ""));
 	}
 }

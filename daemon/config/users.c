@@ -39,9 +39,7 @@ static int resolve_pool(PoolConfig *pool)
 		if (!look_up(word + user.group, user.group, &user.id))
 			log_message(LOG_WARNING, "pool %s names %s, who does not exist", pool->name,
 				    word);
-		else if (ARRAY_GROW(pool->resolved, pool->resolved_count))
-			pool->resolved[pool->resolved_count++] = user;
-		else
+		else if (ARRAY_APPEND(pool->resolved, pool->resolved_count, user) < 0)
 			return -ENOMEM;
 	}
 	return copy ? 0 : -ENOMEM;
