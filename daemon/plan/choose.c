@@ -1,5 +1,7 @@
 #include "daemon/plan/choose.h"
 
+#include "daemon/plan/rank.h"
+
 /* A wider spread says that the host was busy, not that a slower size is as good. */
 #define NOISE_MAX 0.25
 
@@ -7,10 +9,7 @@
 typedef struct Evidence {
 	const Records *records;
 	const Question *question;
-	Dtype dtype;
-	RecordStatus status;
-	unsigned core_kind;
-	bool smt;
+	const Record *sample; /* they all have its precision, status, core kind and use of SMT */
 } Evidence;
 
 /* A size and its speed, measured or interpolated. */
@@ -32,6 +31,11 @@ typedef struct Answer {
 	unsigned rated_cores; /* the size that a settled answer's speed is for */
 } Answer;
 
+static bool has_smt(const Record *record)
+{
+	return record->threads > record->cores;
+}
+
 static bool is_relevant(const Record *record, const Question *question, Dtype dtype)
 {
 	return record->workload == question->workload && record->dtype == dtype &&
@@ -40,34 +44,30 @@ static bool is_relevant(const Record *record, const Question *question, Dtype dt
 	       (record->status == RECORD_OK || record->status == RECORD_DISTURBED) &&
 	       record->checked_node < 0 && record->gflops > 0 && record->cores > 0 &&
 	       (record->instances == 1 || question->goal == GOAL_THROUGHPUT) &&
-	       (record->threads <= record->cores || question->smt);
+	       (!has_smt(record) || question->smt);
 }
 
 static bool is_evidence(const Evidence *evidence, const Record *record)
 {
-	return is_relevant(record, evidence->question, evidence->dtype) &&
-	       record->status == evidence->status && record->core_kind == evidence->core_kind &&
-	       (record->threads > record->cores) == evidence->smt;
+	const Record *sample = evidence->sample;
+
+	return is_relevant(record, evidence->question, sample->dtype) &&
+	       record->status == sample->status && record->core_kind == sample->core_kind &&
+	       has_smt(record) == has_smt(sample);
 }
 
 /* Clean records come first, then those of the fastest core kind, then those with SMT as asked. */
-static bool gather(const Records *records, const Question *question, Dtype dtype,
-		   Evidence *ret_evidence)
+static const Record *best_sample(const Records *records, const Question *question, Dtype dtype)
 {
-	uint64_t best = UINT64_MAX;
+	uint64_t best[3] = { UINT64_MAX };
+	const Record *sample = NULL;
 
-	ARRAY_FOREACH(record, records->items, records->count) {
-		bool smt = record->threads > record->cores;
-		uint64_t rank = (uint64_t)(record->status != RECORD_OK) << 40 |
-				(uint64_t)record->core_kind << 1 | (smt != question->smt);
-
-		if (rank < best && is_relevant(record, question, dtype)) {
-			best = rank;
-			*ret_evidence = (Evidence){ records,        question,          dtype,
-						    record->status, record->core_kind, smt };
-		}
-	}
-	return best != UINT64_MAX;
+	ARRAY_FOREACH(record, records->items, records->count)
+		if (is_relevant(record, question, dtype) &&
+		    IMPROVES(best, record->status != RECORD_OK, record->core_kind,
+			     has_smt(record) != question->smt))
+			sample = record;
+	return sample;
 }
 
 static double noise(double spread, double tolerance)
@@ -203,36 +203,32 @@ static Answer answer_from(const Evidence *evidence)
 	if (question->cores && question->goal != GOAL_THROUGHPUT)
 		return answer_settled(evidence);
 	answer = answer_open(evidence);
-	if (question->cores && answer.point.instances <= 1) {
-		/* Nothing shows that instances of this size hinder each other, so all that fit run.
-		 */
-		unsigned instances = MAX(question->max_cores / question->cores, 1U);
-
-		if (answer.point.instances == 0 || answer.open_ended) {
-			answer = answer_settled(evidence);
-			answer.point.instances = instances;
-			answer.beyond |= instances > 1;
-		}
+	/* Where nothing shows that instances of this size hinder each other, all that fit run. */
+	if (question->cores && answer.point.instances <= 1 &&
+	    (answer.point.instances == 0 || answer.open_ended)) {
+		answer = answer_settled(evidence);
+		answer.point.instances = MAX(question->max_cores / question->cores, 1U);
+		answer.beyond |= answer.point.instances > 1;
 	}
 	return answer;
 }
 
 static Answer answer_in(const Records *records, const Question *question, Dtype dtype)
 {
-	Evidence evidence;
+	Evidence evidence = { records, question, best_sample(records, question, dtype) };
 	Answer answer;
 
-	if (!gather(records, question, dtype, &evidence))
+	if (!evidence.sample)
 		return (Answer){};
 	answer = answer_from(&evidence);
-	answer.disturbed = evidence.status == RECORD_DISTURBED;
+	answer.disturbed = evidence.sample->status == RECORD_DISTURBED;
 	/* Other load hurts a large team most, so what was measured beside it sets no limit. */
 	if (answer.disturbed && !question->cores && size_of(&answer.point) < question->max_cores)
 		answer.open_ended = true;
 	return answer;
 }
 
-/* It costs accuracy, so it has to win clearly, and like against like. */
+/* bf16 costs accuracy, so it has to be clearly faster than fp32 at the same size. */
 static bool bf16_wins(const Records *records, const Question *question, Answer fp32, Answer bf16)
 {
 	if (fp32.point.gflops <= 0)

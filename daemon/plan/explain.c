@@ -17,15 +17,21 @@ void plan_note(Plan *plan, const char *format, ...)
 		memcpy(plan->notes[plan->note_count++], text, sizeof(text));
 }
 
+static void describe_size(char *text, size_t size, unsigned instances, unsigned cores)
+{
+	text[0] = '\0';
+	if (instances > 1)
+		text_append(text, size, "%u instances of ", instances);
+	text_append(text, size, "%u core%s", cores, plural(cores));
+}
+
 static void say_size(const HostState *host, Plan *plan, unsigned cores)
 {
 	const PlanInput *input = host->input;
 	const Request *request = &input->request;
 	const char *work = request->shape.m ? "this shape" : workload_names[request->workload];
 
-	if (plan->placement_count > 1)
-		SAY(plan, "%zu instances of ", plan->placement_count);
-	SAY(plan, "%u core%s", cores, plural(cores));
+	describe_size(plan->reason, sizeof(plan->reason), plan->placement_count, cores);
 	if (plan->basis == BASIS_PROFILE)
 		SAY(plan, ", as numapin tune found for profile %s", input->profile->name);
 	else if (plan->placements[0].kind == LEASE_SHARED)
@@ -136,14 +142,6 @@ void explain_plan(const HostState *host, Plan *plan)
 		add_notes(host, placement, plan);
 }
 
-static void describe_size(char *text, size_t size, unsigned instances, unsigned cores)
-{
-	text[0] = '\0';
-	if (instances > 1)
-		text_append(text, size, "%u instances of ", instances);
-	text_append(text, size, "%u core%s", cores, plural(cores));
-}
-
 int explain_never(const HostState *idle, int code, unsigned instances, unsigned cores, Error *error)
 {
 	const PlanInput *input = idle->input;
@@ -158,7 +156,7 @@ int explain_never(const HostState *idle, int code, unsigned instances, unsigned 
 			error, -ERANGE,
 			"%s of memory can never fit: the nodes that the job may use have %s",
 			SIZE_TEXT(input->request.memory * instances),
-			SIZE_TEXT(host_state_room(idle, &idle->allowed_nodes)));
+			SIZE_TEXT(idle->room_at_start));
 	if (idle->on_reserved)
 		return error_set(error, -ERANGE,
 				 "the job may use only CPUs %.200s, which numapind.conf reserves",
@@ -200,13 +198,13 @@ static void describe_largest_holder(const HostState *host, char *text, size_t si
 int explain_no_room(const HostState *host, int code, unsigned instances, unsigned cores,
 		    Error *error)
 {
-	unsigned free_count = id_set_count(&host->free);
+	unsigned free_count = host->free_at_start;
 	char size[64], holder[160];
 
 	if (code == -ENOSPC) {
 		error_format(error, "no room for %s of memory: %s is free and not booked",
 			     SIZE_TEXT(host->input->request.memory * instances),
-			     SIZE_TEXT(host_state_room(host, &host->allowed_nodes)));
+			     SIZE_TEXT(host->room_at_start));
 		error_hint(error, "try a smaller --memory, or --if-full=wait");
 		return -EBUSY;
 	}

@@ -107,7 +107,7 @@ static void find_memory(HostState *host)
 	for (unsigned i = 0; i < host->topology->node_count; i++) {
 		const Node *node = &host->topology->nodes[i];
 
-		host->node_room[i] = host->node_size[i] = node->bytes ?: AMPLE_BYTES;
+		host->node_room[i] = node->bytes ?: AMPLE_BYTES;
 		if (!id_set_is_empty(&input->budget.mems) &&
 		    !id_set_has(&input->budget.mems, node->id))
 			continue;
@@ -139,15 +139,16 @@ static void add_lease(HostState *host, const Lease *lease)
 	const Placement *placement = &lease->placement;
 	const PlanInput *input = host->input;
 	bool own = lease->uid == input->uid;
-	unsigned size = 0;
-	int donor = -1;
+	unsigned size = id_set_count(&placement->cores);
+	Donor *donor = NULL;
 
-	/* Moving a lease from under those nested in it would break their promises. */
+	/* A lease with nested ones is not shrunk, since they would lose their cores. */
 	if (placement->kind == LEASE_ELASTIC && !input->keep_others && lease_is_movable(lease) &&
-	    !input->count_jobs && !leases_find_child(input->leases, lease))
-		donor = (int)host->donor_count++;
+	    !input->count_jobs && !leases_find_child(input->leases, lease)) {
+		donor = &host->donors[host->donor_count++];
+		*donor = (Donor){ lease, size };
+	}
 	ID_SET_FOREACH(core, &placement->cores) {
-		size++;
 		host->cores[core].lease_count++;
 		if (placement->kind == LEASE_SHARED) {
 			id_set_add(&host->busy, core);
@@ -159,14 +160,12 @@ static void add_lease(HostState *host, const Lease *lease)
 		else if (placement->kind == LEASE_FIRM)
 			id_set_add(&host->others_firm, core);
 	}
-	if (donor >= 0)
-		host->donors[donor] = (Donor){ lease, size };
 	if (own && placement->kind != LEASE_SHARED && host->user_cores != NO_LIMIT)
 		host->user_cores -= MIN(size, host->user_cores);
 	book_memory(host, placement);
 }
 
-/* What the replaced lease has booked is not free, but it is there for its job. */
+/* What the replaced lease has booked counts as free, since its job is the one to place. */
 static uint64_t free_bytes(const PlanInput *input, unsigned node)
 {
 	const Placement *own = input->replaced ? &input->replaced->placement : NULL;
@@ -224,15 +223,12 @@ int host_state_build(const PlanInput *input, bool idle, HostState *host, Error *
 		.cores = calloc(topology->core_count, sizeof(CoreState)),
 		.donors = calloc(input->leases->count + 1, sizeof(Donor)),
 		.node_room = calloc(topology->node_count, sizeof(uint64_t)),
-		.node_size = calloc(topology->node_count, sizeof(uint64_t)),
 	};
-	if (!host->cores || !host->donors || !host->node_room || !host->node_size)
+	if (!host->cores || !host->donors || !host->node_room)
 		return -ENOMEM;
 	if (check_named_nodes(input, error) < 0 || find_allowed_cpus(host, error) < 0 ||
 	    find_allowed_cores(host, error) < 0)
 		return -ERANGE;
-	for (unsigned i = 0; i < topology->core_count; i++)
-		host->cores[i].donor = -1;
 	host->free = host->allowed;
 	count_limits(host);
 	find_memory(host);
@@ -243,6 +239,8 @@ int host_state_build(const PlanInput *input, bool idle, HostState *host, Error *
 	if (!idle)
 		add_leases_and_load(host);
 	rate_cores(host);
+	host->free_at_start = id_set_count(&host->free);
+	host->room_at_start = host_state_room(host, &host->allowed_nodes);
 	return 0;
 }
 
@@ -251,7 +249,6 @@ void host_state_clear(HostState *host)
 	free(host->cores);
 	free(host->donors);
 	free(host->node_room);
-	free(host->node_size);
 }
 
 void host_state_take(HostState *host, const Placement *placement)

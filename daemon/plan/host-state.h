@@ -12,16 +12,18 @@ enum {
 	PENALTY_END = 32,
 };
 
-typedef struct CoreState {
-	uint16_t penalty;
-	uint16_t lease_count;
-	int donor; /* index into HostState.donors, or -1 */
-} CoreState;
-
+/* An elastic lease that may be shrunk. */
 typedef struct Donor {
 	const Lease *lease;
 	unsigned size;
+	unsigned left, here; /* while a shrink is tried: its size, and its cores in that domain */
 } Donor;
+
+typedef struct CoreState {
+	uint16_t penalty;
+	uint16_t lease_count;
+	Donor *donor; /* may be NULL */
+} CoreState;
 
 typedef struct HostState {
 	const PlanInput *input;
@@ -39,7 +41,11 @@ typedef struct HostState {
 	CoreState *cores;
 	Donor *donors;
 	size_t donor_count;
-	uint64_t *node_room, *node_size; /* bytes, by index */
+	uint64_t *node_room; /* bytes, by index */
+
+	/* Before any instance was placed, for refusals. */
+	unsigned free_at_start;
+	uint64_t room_at_start;
 
 	unsigned siblings;    /* CPUs that one core adds to a mask, at most */
 	unsigned quota_cores; /* what the CPU quota allows */

@@ -7,7 +7,7 @@ static int pick(const HostState *host, const IdSet *offered, unsigned cores, uns
 		uint64_t memory, Placement *placement)
 {
 	const PlanInput *input = host->input;
-	unsigned workers = request_workers(&host->input->request), part = cores / workers;
+	unsigned workers = request_workers(&input->request), part = cores / workers;
 	Need need = { .cores = cores, .spare = spare, .part = 1, .memory = memory };
 
 	if (workers > 1 && cores % workers == 0 &&
@@ -106,12 +106,11 @@ int instance_place_elastic(HostState *host, const IdSet *within, unsigned most, 
 			   Placement *placement)
 {
 	IdSet usable = without_isolated(host, within), offered = free_part(host, &usable);
-	unsigned spare = host->input->request.spare,
-		 workers = request_workers(&host->input->request), wanted, count;
+	unsigned spare = host->input->request.spare, count;
+	unsigned wanted = MIN(useful_cores(host, most, greedy) + spare, most);
 	IdSet quiet = usable;
 	int r = -EBUSY;
 
-	wanted = MIN(useful_cores(host, most, greedy) + spare, most);
 	if (wanted == 0)
 		return -EBUSY;
 	/* Ranks work in step, so one that is smaller than its share would hold up the others. */
@@ -124,7 +123,7 @@ int instance_place_elastic(HostState *host, const IdSet *within, unsigned most, 
 	else if ((count = host_state_shrink_donors(host, &usable, 1, wanted, true)))
 		offered = free_part(host, &usable);
 	/* Workers and ranks need not share a node with each other. */
-	if (workers > 1 || host->input->ranks)
+	if (host->input->request.workers > 1 || host->input->ranks)
 		count = MIN(id_set_count(&offered), wanted);
 	placement->kind = host->input->always_firm ? LEASE_FIRM : LEASE_ELASTIC;
 	for (; r == -EBUSY && count > 0; count--) {
@@ -147,12 +146,11 @@ int instance_place_shared(const HostState *host, const IdSet *within, unsigned c
 /* What each node holds beyond whole parts, and then the last cores. */
 static IdSet find_spare_cores(const HostState *host, const IdSet *cores)
 {
-	unsigned count = id_set_count(cores), workers = request_workers(&host->input->request),
-		 part;
+	unsigned count = id_set_count(cores), workers = request_workers(&host->input->request);
 	unsigned spare = MIN(host->input->request.spare, count - MIN(count, workers));
+	unsigned part = MAX((count - spare) / workers, 1U);
 	IdSet found = {};
 
-	part = MAX((count - spare) / workers, 1U);
 	for (unsigned node = 0; spare && workers > 1 && node < host->topology->node_count; node++) {
 		IdSet here = topology_cores_in(host->topology, cores, DOMAIN_NODE, node);
 		unsigned keep = id_set_count(&here) / part * part;

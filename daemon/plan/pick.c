@@ -1,5 +1,6 @@
 /* Which cores: packed, so that whole L3 groups and nodes stay free. */
 #include "daemon/plan/host-state.h"
+#include "daemon/plan/rank.h"
 
 #define ANY_PACKAGE (-1)
 
@@ -27,25 +28,6 @@ typedef struct Pick {
 	IdSet nodes; /* by index */
 	unsigned group_count;
 } Pick;
-
-/* Compares two lists of criteria, each of them the lower the better. */
-static bool ranks_before(const uint64_t *a, const uint64_t *b, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		if (a[i] != b[i])
-			return a[i] < b[i];
-	return false;
-}
-
-/* Keeps the best of the candidates that it is given: evaluates to true for a new best. */
-#define IMPROVES(best, ...)                                                                        \
-	({                                                                                         \
-		const uint64_t rank_[ELEMENTSOF(best)] = { __VA_ARGS__ };                          \
-		bool better_ = ranks_before(rank_, (best), ELEMENTSOF(best));                      \
-		if (better_)                                                                       \
-			memcpy((best), rank_, sizeof(best));                                       \
-		better_;                                                                           \
-	})
 
 /* Ordinary memory before HBM, PMEM and CXL. Returns -1 when there is no node. */
 static int nearest_node(const HostState *host, const IdSet *nodes, unsigned from)

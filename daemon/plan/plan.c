@@ -186,6 +186,13 @@ static int attempt_run(Attempt *attempt)
 	return r;
 }
 
+static int attempt_start(Attempt *attempt, const PlanInput *input, bool idle, Error *error)
+{
+	int r = host_state_build(input, idle, &attempt->host, error);
+
+	return r < 0 ? r : attempt_run(attempt);
+}
+
 static int list_shrinks(Attempt *attempt)
 {
 	Plan *plan = &attempt->plan;
@@ -235,23 +242,6 @@ static void rate(Attempt *attempt)
 	}
 }
 
-static int attempt_finish(Attempt *attempt, bool from_profile, Plan *ret_plan)
-{
-	int r = list_shrinks(attempt);
-
-	if (r < 0)
-		return r;
-	rate(attempt);
-	if (from_profile) {
-		attempt->plan.basis = BASIS_PROFILE;
-		attempt->plan.measured_at = attempt->host.input->profile->measured_at;
-	}
-	explain_plan(&attempt->host, &attempt->plan);
-	*ret_plan = attempt->plan;
-	attempt->plan = (Plan){};
-	return 0;
-}
-
 /* Places the request again and again, for as long as each job gets as much as the first. */
 static void count_jobs(Attempt *attempt, Plan *first)
 {
@@ -278,22 +268,13 @@ static void count_jobs(Attempt *attempt, Plan *first)
 /* Returns -EBUSY only where an idle host would take the request. */
 static int explain_failure(const PlanInput *input, const Attempt *failed, int code, Error *error)
 {
-	_cleanup_(attempt_clear) Attempt attempt = {};
-	unsigned instances, cores;
-	int r;
+	_cleanup_(attempt_clear) Attempt idle = {};
+	int r = attempt_start(&idle, input, true, error);
 
-	r = host_state_build(input, true, &attempt.host, error);
-	if (r < 0)
+	if (r == -ENOMEM)
 		return r;
-	r = attempt_run(&attempt);
-	instances = attempt.instances;
-	cores = attempt.cores;
-	attempt_clear(&attempt);
-	if (r == -EBUSY || r == -ENOSPC) {
-		code = r;
-		r = host_state_build(input, true, &attempt.host, error);
-		return r < 0 ? r : explain_never(&attempt.host, code, instances, cores, error);
-	}
+	if (r == -EBUSY || r == -ENOSPC)
+		return explain_never(&idle.host, r, idle.instances, idle.cores, error);
 	if (code == -EDQUOT || r == -EDQUOT) {
 		error_format(error, "a user may hold %u core%s at most", input->user_limit,
 			     plural(input->user_limit));
@@ -301,39 +282,41 @@ static int explain_failure(const PlanInput *input, const Attempt *failed, int co
 			   r == -EDQUOT ? "ask for less" : "end a job, try --if-full=wait");
 		return r == -EDQUOT ? -EDQUOT : -EUSERS;
 	}
-	r = host_state_build(input, false, &attempt.host, error);
-	return r < 0 ? r
-		     : explain_no_room(&attempt.host, code, failed->instances, failed->cores,
-				       error);
+	return explain_no_room(&failed->host, code, failed->instances, failed->cores, error);
 }
 
 static int place(const PlanInput *input, bool from_profile, Plan *ret_plan, Error *error)
 {
 	_cleanup_(attempt_clear) Attempt attempt = {};
-	int r;
+	int r = attempt_start(&attempt, input, false, error);
 
-	r = host_state_build(input, false, &attempt.host, error);
-	if (r < 0)
-		return r;
-	r = attempt_run(&attempt);
 	if (r == -EBUSY || r == -ENOSPC || r == -EDQUOT)
 		r = explain_failure(input, &attempt, r, error);
 	if (r == -EBUSY && input->share_if_full && request_is_exact(&input->request)) {
 		attempt_clear(&attempt);
 		attempt.sharing = true;
-		r = host_state_build(input, false, &attempt.host, error);
-		if (r >= 0)
-			r = attempt_run(&attempt);
+		r = attempt_start(&attempt, input, false, error);
 		r = r == -ENOSPC ? -EBUSY : r;
 	}
 	if (r >= 0)
-		r = attempt_finish(&attempt, from_profile, ret_plan);
-	if (r >= 0 && input->count_jobs)
+		r = list_shrinks(&attempt);
+	if (r < 0)
+		return r;
+
+	rate(&attempt);
+	if (from_profile) {
+		attempt.plan.basis = BASIS_PROFILE;
+		attempt.plan.measured_at = input->profile->measured_at;
+	}
+	explain_plan(&attempt.host, &attempt.plan);
+	*ret_plan = attempt.plan;
+	attempt.plan = (Plan){};
+	if (input->count_jobs)
 		count_jobs(&attempt, ret_plan);
-	return r;
+	return 0;
 }
 
-/* What the user has given stays. */
+/* A profile, where there is one, fills in only what the request leaves open. */
 static int place_with_profile(const PlanInput *given, Plan *ret_plan, Error *error)
 {
 	const ProfileShape *profile = given->profile;
@@ -341,6 +324,8 @@ static int place_with_profile(const PlanInput *given, Plan *ret_plan, Error *err
 	Request *request = &tuned.request;
 	int r;
 
+	if (!profile)
+		return place(given, false, ret_plan, error);
 	if (profile->dtype && given->request.dtype == DTYPE_AUTO)
 		input.request.dtype = profile->dtype;
 	if (profile->mem_policy && given->request.mem_policy <= MEM_POLICY_AUTO)
@@ -370,39 +355,25 @@ static int place_with_profile(const PlanInput *given, Plan *ret_plan, Error *err
 	return r;
 }
 
-static int place_as_asked(const PlanInput *input, Plan *ret_plan, Error *error)
+/* Naming its cores gives no way onto another user's firm lease. Replaces the plan that tried. */
+static int place_away_from(const Lease *lease, const PlanInput *input, Plan *plan, Error *error)
 {
-	return input->profile ? place_with_profile(input, ret_plan, error)
-			      : place(input, false, ret_plan, error);
-}
-
-static int place_without_intruding(const PlanInput *input, Plan *ret_plan, Error *error)
-{
-	const Lease *lease;
-	PlanInput wider;
-	unsigned count;
+	PlanInput wider = *input;
 	int r;
 
-	r = place_as_asked(input, ret_plan, error);
-	if (r < 0 || !(lease = plan_intrudes_on(input, ret_plan)))
-		return r;
-
-	/* Naming its cores gives no way onto another user's firm lease. */
-	count = ret_plan->placement_count;
-	plan_clear(ret_plan);
+	wider.request.on_cpus = wider.request.on_nodes = (IdSet){};
+	wider.request.layout = LAYOUT_UNSET;
+	wider.request.instances = plan->placement_count;
+	plan_clear(plan);
 	if (request_is_exact(&input->request)) {
 		error_format(error, "no room to share: the cores are another user's (lease %s)",
 			     lease->id);
 		error_hint(error, "ask for other cores, or try --if-full=wait");
 		return -EBUSY;
 	}
-	wider = *input;
-	wider.request.on_cpus = wider.request.on_nodes = (IdSet){};
-	wider.request.layout = LAYOUT_UNSET;
-	wider.request.instances = count;
-	r = place_as_asked(&wider, ret_plan, error);
+	r = place_with_profile(&wider, plan, error);
 	if (r >= 0)
-		plan_note(ret_plan,
+		plan_note(plan,
 			  "the cores asked for are another user's (lease %s), so the job runs on "
 			  "others",
 			  lease->id);
@@ -411,8 +382,11 @@ static int place_without_intruding(const PlanInput *input, Plan *ret_plan, Error
 
 int plan_place(const PlanInput *input, Plan *ret_plan, Error *error)
 {
-	int r = place_without_intruding(input, ret_plan, error);
+	int r = place_with_profile(input, ret_plan, error);
+	const Lease *lease;
 
+	if (r >= 0 && (lease = plan_intrudes_on(input, ret_plan)))
+		r = place_away_from(lease, input, ret_plan, error);
 	if (r < 0)
 		return r;
 	ret_plan->request = input->request;

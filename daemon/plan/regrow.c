@@ -1,5 +1,7 @@
 #include "daemon/plan/regrow.h"
 
+#include "daemon/plan/rank.h"
+
 typedef struct Round {
 	const RegrowInput *input;
 	Grower *growers;
@@ -80,23 +82,18 @@ static int best_core(const Round *round, const Grower *grower, const IdSet *offe
 {
 	const Core *cores = round->input->topology->cores;
 	const IdSet *own = &grower->lease->placement.cores;
-	unsigned least = UINT32_MAX;
+	uint64_t best[5] = { UINT64_MAX };
 	IdSet l3s = {};
-	int best = -1;
+	int winner = -1;
 
 	ID_SET_FOREACH(core, own)
 		id_set_add(&l3s, (int)cores[core].l3);
-	ID_SET_FOREACH(core, offered) {
-		unsigned cost = 16 * id_set_has(shared, core) + 8 * id_set_has(&round->busy, core) +
-				4 * (cores[core].kind > 0) + 2 * !id_set_has(own, core) +
-				!id_set_has(&l3s, (int)cores[core].l3);
-
-		if (cost < least) {
-			least = cost;
-			best = core;
-		}
-	}
-	return best;
+	ID_SET_FOREACH(core, offered)
+		if (IMPROVES(best, id_set_has(shared, core), id_set_has(&round->busy, core),
+			     cores[core].kind > 0, !id_set_has(own, core),
+			     !id_set_has(&l3s, (int)cores[core].l3)))
+			winner = core;
+	return winner;
 }
 
 /* Returns -1 when there is none. */

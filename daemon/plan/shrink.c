@@ -1,5 +1,6 @@
 /* When too few cores are free: shrinking elastic leases, and sharing. */
 #include "daemon/plan/host-state.h"
+#include "daemon/plan/rank.h"
 
 typedef struct Yield {
 	IdSet freed;
@@ -7,68 +8,61 @@ typedef struct Yield {
 	unsigned smallest; /* of the leases that gave */
 } Yield;
 
-typedef struct Giver {
-	unsigned size;
-	unsigned here; /* how many of its cores could be given */
-} Giver;
-
-static Giver *largest_giver(Giver *givers, size_t count)
+static Donor *largest_donor(HostState *host)
 {
-	Giver *largest = NULL;
+	Donor *largest = NULL;
 
-	ARRAY_FOREACH(giver, givers, count)
-		if (giver->here && giver->size > 1 && (!largest || giver->size > largest->size))
-			largest = giver;
+	ARRAY_FOREACH(donor, host->donors, host->donor_count)
+		if (donor->here && donor->left > 1 && (!largest || donor->left > largest->left))
+			largest = donor;
 	return largest;
 }
 
-/* Takes from the largest lease again and again, so that all end up even. */
-static Yield level(const HostState *host, const IdSet *part, unsigned wanted, bool fair,
-		   Giver *givers)
+/* What taking from the largest lease again and again would yield, so that all end up even. */
+static Yield level(HostState *host, const IdSet *part, unsigned wanted, bool fair)
 {
 	Yield yield = { .smallest = NO_LIMIT };
 
-	for (size_t i = 0; i < host->donor_count; i++)
-		givers[i] = (Giver){ .size = host->donors[i].size };
+	ARRAY_FOREACH(donor, host->donors, host->donor_count)
+		*donor = (Donor){ donor->lease, donor->size, .left = donor->size };
 	ID_SET_FOREACH(core, part)
 		if (id_set_has(&host->free, core))
 			yield.count++;
-		else if (host->cores[core].donor >= 0)
-			givers[host->cores[core].donor].here++;
+		else if (host->cores[core].donor)
+			host->cores[core].donor->here++;
 	for (; yield.count < wanted; yield.count++) {
-		Giver *giver = largest_giver(givers, host->donor_count);
+		Donor *donor = largest_donor(host);
 
-		if (!giver || (fair && giver->size - 1 <= yield.count))
+		if (!donor || (fair && donor->left - 1 <= yield.count))
 			break;
-		giver->size--;
-		giver->here--;
-		yield.smallest = MIN(yield.smallest, giver->size);
+		donor->left--;
+		donor->here--;
+		yield.smallest = MIN(yield.smallest, donor->left);
 	}
 	/* Each keeps its first cores. */
 	ID_SET_FOREACH(core, part) {
-		int donor = host->cores[core].donor;
+		Donor *donor = host->cores[core].donor;
 
-		if (donor >= 0 && givers[donor].here)
-			givers[donor].here--;
-		else if (donor >= 0)
+		if (donor && donor->here)
+			donor->here--;
+		else if (donor)
 			id_set_add(&yield.freed, core);
 	}
 	yield.count = MIN(yield.count, wanted);
 	return yield;
 }
 
-static Yield best_domain(const HostState *host, const IdSet *within, Domain domain, unsigned wanted,
-			 bool fair, Giver *givers)
+static Yield best_domain(HostState *host, const IdSet *within, Domain domain, unsigned wanted,
+			 bool fair)
 {
 	const Topology *topology = host->topology;
-	unsigned count = domain == DOMAIN_NODE      ? topology->node_count
-			 : domain == DOMAIN_PACKAGE ? topology->package_count
-						    : 1;
+	unsigned counts[] = { topology->l3_count, topology->node_count, topology->package_count,
+			      1 };
 	Yield best = {};
 
-	for (unsigned i = 0; i < count; i++) {
-		IdSet part = topology_cores_in(host->topology, within, domain, i);
-		Yield yield = level(host, &part, wanted, fair, givers);
+	for (unsigned i = 0; i < counts[domain]; i++) {
+		IdSet part = topology_cores_in(topology, within, domain, i);
+		Yield yield = level(host, &part, wanted, fair);
 
 		if (yield.count > best.count ||
 		    (yield.count == best.count && yield.smallest > best.smallest))
@@ -80,20 +74,19 @@ static Yield best_domain(const HostState *host, const IdSet *within, Domain doma
 unsigned host_state_shrink_donors(HostState *host, const IdSet *within, unsigned least,
 				  unsigned wanted, bool fair)
 {
-	_cleanup_(freep) Giver *givers = calloc(host->donor_count + 1, sizeof(Giver));
 	Domain domain = DOMAIN_NODE;
 
 	while (domain < DOMAIN_HOST &&
 	       wanted > topology_most_cores_in(host->topology, within, domain))
 		domain++;
-	for (; givers && domain <= DOMAIN_HOST; domain++) {
-		Yield yield = best_domain(host, within, domain, wanted, fair, givers);
+	for (; domain <= DOMAIN_HOST; domain++) {
+		Yield yield = best_domain(host, within, domain, wanted, fair);
 
 		if (yield.count < least)
 			continue;
 		ID_SET_FOREACH(core, &yield.freed) {
-			host->donors[host->cores[core].donor].size--;
-			host->cores[core].donor = -1;
+			host->cores[core].donor->size--;
+			host->cores[core].donor = NULL;
 			host->cores[core].lease_count--;
 			id_set_add(&host->free, core);
 		}
@@ -104,6 +97,7 @@ unsigned host_state_shrink_donors(HostState *host, const IdSet *within, unsigned
 
 IdSet host_state_pick_shared(const HostState *host, const IdSet *within, unsigned count)
 {
+	const Core *cores = host->topology->cores;
 	IdSet left = *within, picked = {};
 	int last = -1;
 
@@ -111,35 +105,26 @@ IdSet host_state_pick_shared(const HostState *host, const IdSet *within, unsigne
 	if (id_set_is_empty(&left))
 		left = *within;
 	for (; count && !id_set_is_empty(&left); count--) {
-		uint64_t least = UINT64_MAX;
-		int best = -1;
+		uint64_t best[5] = { UINT64_MAX };
+		int winner = -1;
 
-		ID_SET_FOREACH(core, &left) {
-			const Core *cores = host->topology->cores;
-			bool far = last >= 0 && cores[core].node != cores[last].node;
-			/* An elastic job expects company, and a firm one does not. */
-			bool firm = host->cores[core].donor < 0;
-			uint64_t cost =
-				id_set_has(&host->isolated, core) * (UINT64_C(1) << 32) +
-				(host->cores[core].lease_count * UINT64_C(4) + firm * UINT64_C(2) +
-				 far) * PENALTY_END +
-				host->cores[core].penalty;
-
-			if (cost < least) {
-				least = cost;
-				best = core;
-			}
-		}
-		id_set_remove(&left, best);
-		id_set_add(&picked, best);
-		last = best;
+		/* Sharing harms an elastic job, which is a donor, less than a firm one. */
+		ID_SET_FOREACH(core, &left)
+			if (IMPROVES(best, id_set_has(&host->isolated, core),
+				     host->cores[core].lease_count, !host->cores[core].donor,
+				     last >= 0 && cores[core].node != cores[last].node,
+				     host->cores[core].penalty))
+				winner = core;
+		id_set_remove(&left, winner);
+		id_set_add(&picked, winner);
+		last = winner;
 	}
 	return picked;
 }
 
 const Lease *plan_intrudes_on(const PlanInput *input, const Plan *plan)
 {
-	const IdSet *cpus = &input->budget.cpus;
+	const IdSet *cpus = topology_cpus_or_all(input->topology, &input->budget.cpus);
 	const Lease *found = NULL;
 	IdSet shared = {}, others, reserved;
 
@@ -149,7 +134,7 @@ const Lease *plan_intrudes_on(const PlanInput *input, const Plan *plan)
 	if (input->parent || id_set_is_empty(&shared))
 		return NULL;
 
-	others = topology_cores_of(input->topology, topology_cpus_or_all(input->topology, cpus));
+	others = topology_cores_of(input->topology, cpus);
 	reserved = topology_cores_of(input->topology, &input->reserved_cpus);
 	id_set_subtract(&others, &reserved);
 	LEASES_FOREACH(lease, input->leases) {
