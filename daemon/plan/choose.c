@@ -12,24 +12,10 @@ typedef struct Evidence {
 	const Record *sample; /* they all have its precision, status, core kind and use of SMT */
 } Evidence;
 
-/* A size and its speed, measured or interpolated. */
-typedef struct Point {
-	unsigned cores, instances;
-	double gflops, spread;
-	uint64_t measured_at;
-} Point;
-
 /* The measured sizes that frame one size. */
 typedef struct Frame {
 	const Record *below, *above; /* either may have the size itself */
 } Frame;
-
-typedef struct Answer {
-	Point point;
-	bool open_ended, disturbed;
-	bool beyond; /* larger than all that was measured: the speed is that of the largest */
-	unsigned rated_cores; /* the size that a settled answer's speed is for */
-} Answer;
 
 static bool has_smt(const Record *record)
 {
@@ -75,10 +61,10 @@ static double noise(double spread, double tolerance)
 	return MAX(tolerance, MIN(spread, NOISE_MAX));
 }
 
-static Point point_of(const Record *record)
+static Choice choice_of(const Record *record)
 {
-	return (Point){ record->cores, record->instances, record->gflops, record->spread,
-			record->measured_at };
+	return (Choice){ record->cores, record->instances, record->gflops, record->spread,
+			 record->measured_at };
 }
 
 static bool is_nearer(const Record *record, const Record *other, bool from_below)
@@ -106,14 +92,14 @@ static Frame frame_of(const Evidence *evidence, unsigned cores)
 }
 
 /* Needs frame->above. Below the smallest size, the line runs to no speed at no cores. */
-static Point interpolate(const Frame *frame, unsigned cores)
+static Choice interpolate(const Frame *frame, unsigned cores)
 {
-	Point high = point_of(frame->above), low;
+	Choice high = choice_of(frame->above), low;
 
 	if (high.cores == cores)
 		return high;
-	low = frame->below ? point_of(frame->below) : (Point){ .measured_at = high.measured_at };
-	return (Point){
+	low = frame->below ? choice_of(frame->below) : (Choice){ .measured_at = high.measured_at };
+	return (Choice){
 		.cores = cores,
 		.instances = 1,
 		.gflops = low.gflops + (high.gflops - low.gflops) * (cores - low.cores) /
@@ -124,115 +110,106 @@ static Point interpolate(const Frame *frame, unsigned cores)
 }
 
 /* A record with as many of its instances as fit: none where it does not answer the question. */
-static Point fit(const Evidence *evidence, const Record *record)
+static Choice fit(const Evidence *evidence, const Record *record)
 {
 	const Question *question = evidence->question;
-	Point point = point_of(record);
+	Choice choice = choice_of(record);
 
 	if (!is_evidence(evidence, record) || (question->cores && record->cores != question->cores))
-		return (Point){};
-	point.instances = MIN(record->instances, question->max_cores / record->cores);
-	point.gflops = record->gflops * point.instances / MAX(record->instances, 1U);
-	return point;
+		return (Choice){};
+	choice.instances = MIN(record->instances, question->max_cores / record->cores);
+	choice.gflops = record->gflops * choice.instances / MAX(record->instances, 1U);
+	return choice;
 }
 
-static unsigned size_of(const Point *point)
+static unsigned size_of(const Choice *choice)
 {
-	return point->cores * point->instances;
+	return choice->cores * choice->instances;
 }
 
-static Answer answer_settled(const Evidence *evidence)
+static Choice choose_settled(const Evidence *evidence, unsigned instances)
 {
 	const Question *question = evidence->question;
 	Frame frame = frame_of(evidence, question->cores);
-	Answer answer = { .beyond = !frame.above };
+	Choice choice = {};
 
 	if (frame.above)
-		answer.point = interpolate(&frame, question->cores);
+		choice = interpolate(&frame, question->cores);
 	else if (frame.below)
-		answer.point = point_of(frame.below);
-	answer.rated_cores = answer.point.cores;
-	answer.point.cores = question->cores;
-	answer.point.instances = 1;
-	return answer;
+		choice = choice_of(frame.below);
+	choice.rated_cores = choice.cores;
+	choice.cores = question->cores;
+	choice.instances = instances;
+	return choice;
 }
 
-static Answer answer_open(const Evidence *evidence)
+static Choice choose_open(const Evidence *evidence)
 {
 	const Question *question = evidence->question;
 	Frame frame = frame_of(evidence, question->max_cores);
-	Point fastest = {}, best;
+	Choice fastest = {}, best;
 	unsigned largest = 0;
 	double enough;
 
 	if (frame.above && !question->cores)
 		fastest = interpolate(&frame, question->max_cores);
 	ARRAY_FOREACH(record, evidence->records->items, evidence->records->count) {
-		Point point = fit(evidence, record);
+		Choice choice = fit(evidence, record);
 
-		if (point.gflops > fastest.gflops)
-			fastest = point;
-		if (point.cores > 0)
+		if (choice.gflops > fastest.gflops)
+			fastest = choice;
+		if (choice.cores > 0)
 			largest = MAX(largest, record->cores * record->instances);
 	}
 
 	/* Still rising where the records end: they give no ground for a limit. */
-	if (largest > 0 && size_of(&fastest) == largest && largest < question->max_cores &&
-	    (question->goal != GOAL_THROUGHPUT || largest + fastest.cores <= question->max_cores))
-		return (Answer){ .point = fastest, .open_ended = true };
+	fastest.open_ended = largest > 0 && size_of(&fastest) == largest &&
+			     largest < question->max_cores &&
+			     (question->goal != GOAL_THROUGHPUT ||
+			      largest + fastest.cores <= question->max_cores);
+	if (fastest.open_ended)
+		return fastest;
 
 	best = fastest;
 	enough = fastest.gflops * (1 - noise(fastest.spread, question->tolerance));
 	ARRAY_FOREACH(record, evidence->records->items, evidence->records->count) {
-		Point point = fit(evidence, record);
+		Choice choice = fit(evidence, record);
 
-		if (point.gflops > 0 && point.gflops >= enough &&
-		    (size_of(&point) < size_of(&best) ||
-		     (size_of(&point) == size_of(&best) && point.gflops > best.gflops)))
-			best = point;
+		if (choice.gflops > 0 && choice.gflops >= enough &&
+		    (size_of(&choice) < size_of(&best) ||
+		     (size_of(&choice) == size_of(&best) && choice.gflops > best.gflops)))
+			best = choice;
 	}
 	best.measured_at = MIN(best.measured_at, fastest.measured_at);
-	return (Answer){ .point = best };
+	return best;
 }
 
-static Answer answer_from(const Evidence *evidence)
-{
-	const Question *question = evidence->question;
-	Answer answer;
-
-	if (question->cores && question->goal != GOAL_THROUGHPUT)
-		return answer_settled(evidence);
-	answer = answer_open(evidence);
-	/* Where nothing shows that instances of this size hinder each other, all that fit run. */
-	if (question->cores && answer.point.instances <= 1 &&
-	    (answer.point.instances == 0 || answer.open_ended)) {
-		answer = answer_settled(evidence);
-		answer.point.instances = MAX(question->max_cores / question->cores, 1U);
-		answer.beyond |= answer.point.instances > 1;
-	}
-	return answer;
-}
-
-static Answer answer_in(const Records *records, const Question *question, Dtype dtype)
+static Choice choose_in(const Records *records, const Question *question, Dtype dtype)
 {
 	Evidence evidence = { records, question, best_sample(records, question, dtype) };
-	Answer answer;
+	bool settled = question->cores && question->goal != GOAL_THROUGHPUT;
+	Choice choice;
 
 	if (!evidence.sample)
-		return (Answer){};
-	answer = answer_from(&evidence);
-	answer.disturbed = evidence.sample->status == RECORD_DISTURBED;
+		return (Choice){};
+	choice = settled ? choose_settled(&evidence, 1) : choose_open(&evidence);
+	/* Where nothing shows that instances of this size hinder each other, all that fit run. */
+	if (question->cores &&
+	    (choice.instances == 0 || (choice.instances == 1 && choice.open_ended)))
+		choice = choose_settled(&evidence, MAX(question->max_cores / question->cores, 1U));
+	choice.dtype = dtype;
+	choice.disturbed = evidence.sample->status == RECORD_DISTURBED;
 	/* Other load hurts a large team most, so what was measured beside it sets no limit. */
-	if (answer.disturbed && !question->cores && size_of(&answer.point) < question->max_cores)
-		answer.open_ended = true;
-	return answer;
+	if (choice.disturbed && !question->cores && size_of(&choice) < question->max_cores)
+		choice.open_ended = true;
+	return choice;
 }
 
 /* bf16 costs accuracy, so it has to be clearly faster than fp32 at the same size. */
-static bool bf16_wins(const Records *records, const Question *question, Answer fp32, Answer bf16)
+static bool bf16_wins(const Records *records, const Question *question, Choice fp32, Choice bf16)
 {
-	if (fp32.point.gflops <= 0)
-		return bf16.point.gflops > 0 && !question->doubts_bf16;
+	if (fp32.gflops <= 0)
+		return bf16.gflops > 0 && !question->doubts_bf16;
 	if (fp32.rated_cores && bf16.rated_cores) {
 		Question alike = *question;
 
@@ -241,41 +218,31 @@ static bool bf16_wins(const Records *records, const Question *question, Answer f
 				      ? 1
 				      : MIN(fp32.rated_cores, bf16.rated_cores);
 		alike.goal = GOAL_LATENCY;
-		fp32 = answer_in(records, &alike, DTYPE_FP32);
-		bf16 = answer_in(records, &alike, DTYPE_BF16);
+		fp32 = choose_in(records, &alike, DTYPE_FP32);
+		bf16 = choose_in(records, &alike, DTYPE_BF16);
 	}
-	return bf16.point.gflops *
-		       (1 - noise(MAX(fp32.point.spread, bf16.point.spread), question->tolerance)) >
-	       fp32.point.gflops;
+	return bf16.gflops * (1 - noise(MAX(fp32.spread, bf16.spread), question->tolerance)) >
+	       fp32.gflops;
 }
 
 int choose(const Records *records, const Question *question, Choice *ret_choice)
 {
-	Dtype dtype = dtype_or_fp32(question->dtype);
-	Answer answer = answer_in(records, question, dtype);
-	bool unopposed = false;
+	Choice choice = choose_in(records, question, dtype_or_fp32(question->dtype));
 
 	if (question->dtype == DTYPE_AUTO) {
-		Answer other = answer_in(records, question, DTYPE_BF16);
+		Choice bf16 = choose_in(records, question, DTYPE_BF16);
+		bool unopposed = choice.gflops <= 0 || bf16.gflops <= 0;
 
-		unopposed = answer.point.gflops <= 0 || other.point.gflops <= 0;
-		if (bf16_wins(records, question, answer, other)) {
-			answer = other;
-			dtype = DTYPE_BF16;
-		}
+		if (bf16_wins(records, question, choice, bf16))
+			choice = bf16;
+		choice.unopposed = unopposed;
 	}
-	if (answer.point.gflops <= 0)
+	if (choice.gflops <= 0)
 		return -ENODATA;
-	*ret_choice = (Choice){
-		.cores = answer.point.cores,
-		.instances = answer.point.instances,
-		.dtype = dtype,
-		.gflops = answer.beyond ? 0 : answer.point.gflops,
-		.measured_at = answer.point.measured_at,
-		.open_ended = answer.open_ended,
-		.disturbed = answer.disturbed,
-		.unopposed = unopposed,
-	};
+	/* The speed of fewer cores served to compare precisions, but is no forecast. */
+	if (choice.rated_cores && choice.rated_cores != size_of(&choice))
+		choice.gflops = 0;
+	*ret_choice = choice;
 	return 0;
 }
 

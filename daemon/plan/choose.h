@@ -18,9 +18,11 @@ typedef struct Question {
 typedef struct Choice {
 	unsigned cores;     /* of each instance */
 	unsigned instances; /* 1 for GOAL_LATENCY */
-	Dtype dtype;
-	double gflops;        /* expected, of all instances; 0 where the records cannot say */
+	double gflops;      /* expected, of all instances; 0 where the records cannot say */
+	double spread;
 	uint64_t measured_at; /* of the oldest record used */
+	unsigned rated_cores; /* for a settled size: that size, or the largest that was measured */
+	Dtype dtype;
 	/* More cores may help: the records end at this size, or are disturbed. */
 	bool open_ended;
 	bool disturbed; /* there is no clean record */
