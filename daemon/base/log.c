@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 #include <sys/uio.h>
+#include <systemd/sd-daemon.h>
 #include <systemd/sd-journal.h>
 
 #include "lib/text.h"
@@ -72,8 +73,6 @@ void log_last_words(const Error *error, int code)
 	snprintf(text, sizeof(text), "%s%s%s", error_message(error, code),
 		 error->hint[0] ? "; " : "", error->hint);
 	escaped = text_escape(text);
-	if (escaped && to_journal)
-		fprintf(stderr, "<%d>%s\n", LOG_ERR, escaped);
-	else if (escaped)
-		fprintf(stderr, "numapind: %s\n", escaped);
+	if (escaped)
+		fprintf(stderr, "%s%s\n", to_journal ? SD_ERR : "numapind: ", escaped);
 }

@@ -7,7 +7,7 @@ const char *const record_status_names[RECORD_STATUS_COUNT] = {
 	[RECORD_FAILED] = "failed",
 };
 
-static bool is_clean(const Record *record)
+bool record_is_clean(const Record *record)
 {
 	return record->status == RECORD_OK || record->status == RECORD_UNSUPPORTED;
 }
@@ -23,10 +23,7 @@ static bool same_thing(const Record *a, const Record *b)
 
 int records_append(Records *records, const Record *record)
 {
-	if (!ARRAY_GROW(records->items, records->count))
-		return -ENOMEM;
-	records->items[records->count++] = *record;
-	return 1;
+	return ARRAY_APPEND(records->items, records->count, *record) < 0 ? -ENOMEM : 1;
 }
 
 int records_put(Records *records, const Record *record)
@@ -34,7 +31,7 @@ int records_put(Records *records, const Record *record)
 	ARRAY_FOREACH(old, records->items, records->count) {
 		if (!same_thing(old, record))
 			continue;
-		if (is_clean(old) && !is_clean(record))
+		if (record_is_clean(old) && !record_is_clean(record))
 			return 0;
 		*old = *record;
 		return 1;

@@ -39,6 +39,9 @@ typedef struct Record {
 	char kernel[65], onednn[32];
 } Record;
 
+/* Neither disturbed nor failed. */
+bool record_is_clean(const Record *record);
+
 /* Zeroed, it is empty. */
 typedef struct Records {
 	Record *items;

@@ -7,17 +7,15 @@ void thread_masks_clear(ThreadMasks *masks)
 	*masks = (ThreadMasks){};
 }
 
+/* Adds a mask that is new. */
 static int index_of(ThreadMasks *masks, const IdSet *cpus)
 {
-	unsigned index = 0;
+	size_t index = 0;
 
 	while (index < masks->mask_count && !id_set_equal(&masks->masks[index], cpus))
 		index++;
-	if (index == masks->mask_count) {
-		if (!ARRAY_GROW(masks->masks, masks->mask_count))
-			return -ENOMEM;
-		masks->masks[masks->mask_count++] = *cpus;
-	}
+	if (index == masks->mask_count && ARRAY_APPEND(masks->masks, masks->mask_count, *cpus) < 0)
+		return -ENOMEM;
 	return (int)index;
 }
 
@@ -25,22 +23,19 @@ int thread_masks_add(ThreadMasks *masks, pid_t tid, const IdSet *cpus)
 {
 	int index = index_of(masks, cpus);
 
-	if (index < 0 || !ARRAY_GROW(masks->threads, masks->thread_count))
-		return -ENOMEM;
-	masks->threads[masks->thread_count++] = (ThreadMask){ tid, index };
-	return 0;
+	if (index < 0)
+		return index;
+	return ARRAY_APPEND(masks->threads, masks->thread_count, (ThreadMask){ tid, index });
 }
 
 int thread_masks_copy(const ThreadMasks *masks, ThreadMasks *copy)
 {
 	ARRAY_FOREACH(cpus, masks->masks, masks->mask_count)
-		if (index_of(copy, cpus) < 0)
+		if (ARRAY_APPEND(copy->masks, copy->mask_count, *cpus) < 0)
 			return -ENOMEM;
-	ARRAY_FOREACH(thread, masks->threads, masks->thread_count) {
-		if (!ARRAY_GROW(copy->threads, copy->thread_count))
+	ARRAY_FOREACH(thread, masks->threads, masks->thread_count)
+		if (ARRAY_APPEND(copy->threads, copy->thread_count, *thread) < 0)
 			return -ENOMEM;
-		copy->threads[copy->thread_count++] = *thread;
-	}
 	return 0;
 }
 

@@ -111,7 +111,7 @@ static int on_timer(sd_event_source *source, uint64_t usec, void *userdata)
 	int status = 0;
 
 	if (!child->ending) {
-		/* It may be the daemon that was held up. */
+		/* The result may be there already, if the daemon itself was held up. */
 		(void)read_output(child);
 		child->overdue = true;
 		child_kill(child);
@@ -152,8 +152,10 @@ static int spawn(char *const *argv, int output, pid_t *ret_pid)
 						      POSIX_SPAWN_SETPGROUP);
 	posix_spawn_file_actions_init(&actions);
 	r = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-	r = r ?: posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
-	r = r ?: posix_spawn(ret_pid, argv[0], &actions, &attributes, argv, environment);
+	if (r == 0)
+		r = posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
+	if (r == 0)
+		r = posix_spawn(ret_pid, argv[0], &actions, &attributes, argv, environment);
 	posix_spawn_file_actions_destroy(&actions);
 	posix_spawnattr_destroy(&attributes);
 	return -r;
@@ -200,11 +202,10 @@ int child_start(sd_event *event, const Setup *setup, uint64_t time_limit, ChildD
 	_cleanup_(closep) int output = -1;
 	int ends[2], r;
 
-	if (child)
-		*child = (Child){
-			.fd = -1, .time_limit = time_limit, .done = done, .userdata = userdata
-		};
-	if (!child || !program)
+	if (!child)
+		return -ENOMEM;
+	*child = (Child){ .fd = -1, .time_limit = time_limit, .done = done, .userdata = userdata };
+	if (!program)
 		return -ENOMEM;
 	if (setup)
 		child->subject = setup->record;

@@ -24,9 +24,8 @@ void rate_limit_spend(ProbeContext *context, uid_t uid, bool exempt)
 		if (limit->until > now)
 			context->rate_limits[kept++] = *limit;
 	context->rate_limit_count = kept;
-	if (ARRAY_GROW(context->rate_limits, kept))
-		context->rate_limits[context->rate_limit_count++] =
-			(RateLimit){ uid, now + interval };
+	(void)ARRAY_APPEND(context->rate_limits, context->rate_limit_count,
+			   (RateLimit){ uid, now + interval });
 }
 
 /* An embedded daemon remembers nothing, so the last retry of each class is a file's time. */

@@ -68,8 +68,8 @@ static void on_stored(int result, const Error *error, void *userdata)
 	hand_back(run->prober, run);
 }
 
-/* Returns whether the store will call back. */
-static bool let_go(Prober *prober, ProbeRun *run, StoreDone stored)
+/* Takes the run off the list, and stores its records. Returns whether `stored` will be called. */
+static bool remove_run(Prober *prober, ProbeRun *run, StoreDone stored)
 {
 	_cleanup_(records_clear) Records records = {};
 	size_t kept = 0;
@@ -96,7 +96,7 @@ static void finish(Prober *prober, ProbeRun *run, ProbeResult result)
 		     lease_table_is_shared(prober->context->table);
 
 	run->result = result;
-	if (!let_go(prober, run, waits ? on_stored : NULL))
+	if (!remove_run(prober, run, waits ? on_stored : NULL))
 		hand_back(prober, run);
 }
 
@@ -168,7 +168,7 @@ static int measure_next(Prober *prober, ProbeRun *run)
 	return 0;
 }
 
-/* One that is over, or else the most urgent. */
+/* A run that is out of time, or else the most urgent. */
 static ProbeRun *pick(const Prober *prober)
 {
 	ProbeRun *best = NULL;
@@ -237,9 +237,8 @@ static int on_timer(sd_event_source *source, uint64_t usec, void *userdata)
 
 int prober_submit(Prober *prober, ProbeRun *run)
 {
-	if (!ARRAY_GROW(prober->runs, prober->run_count))
+	if (ARRAY_APPEND(prober->runs, prober->run_count, run) < 0)
 		return -ENOMEM;
-	prober->runs[prober->run_count++] = run;
 	run->prober = prober;
 	run->submitted = now_usec();
 	if (prober->running && prober->running->priority == PROBE_PRIORITY_BACKGROUND)
@@ -251,12 +250,13 @@ int prober_submit(Prober *prober, ProbeRun *run)
 void prober_withdraw(Prober *prober, ProbeRun *run)
 {
 	store_cancel(prober->context->store, run);
-	(void)let_go(prober, run, NULL);
+	(void)remove_run(prober, run, NULL);
 }
 
 int prober_start(Prober *prober)
 {
 	ProbeContext *context = prober->context;
+	Subscriber subscriber = { .changed = on_lease_changed, .userdata = prober };
 	struct utsname system;
 	int r;
 
@@ -266,10 +266,7 @@ int prober_start(Prober *prober)
 	/* The service keeps CAP_SYS_NICE, and what it starts never has it. */
 	(void)prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);
 	r = timer_new(context->event, 1, on_timer, prober, &prober->timer);
-	return r < 0 ? r
-		     : lease_table_subscribe(
-			       context->table,
-			       (Subscriber){ .changed = on_lease_changed, .userdata = prober });
+	return r < 0 ? r : lease_table_subscribe(context->table, subscriber);
 }
 
 void prober_clear(Prober *prober)

@@ -13,6 +13,7 @@
 typedef struct Search {
 	const Schedule *schedule;
 	SizeLadder ladder;
+	const IdSet *rungs; /* the ladder's sizes that stage_rungs() is at */
 	ProbeCase next;
 	size_t count;
 } Search;
@@ -91,21 +92,9 @@ static int size_below(const IdSet *sizes, unsigned size)
 	return below;
 }
 
-static void stage_ends(Search *search, ProbeCase base)
+static void stage_rungs(Search *search, ProbeCase base)
 {
-	ID_SET_FOREACH(size, &search->ladder.ends)
-		want_size(search, base, size);
-}
-
-static void stage_edges(Search *search, ProbeCase base)
-{
-	ID_SET_FOREACH(size, &search->ladder.edges)
-		want_size(search, base, size);
-}
-
-static void stage_powers(Search *search, ProbeCase base)
-{
-	ID_SET_FOREACH(size, &search->ladder.powers)
+	ID_SET_FOREACH(size, search->rungs)
 		want_size(search, base, size);
 }
 
@@ -277,7 +266,7 @@ static void stage_twins(Search *search, ProbeCase base)
 		if (trial && (!best || trial->record.gflops > best->record.gflops))
 			best = trial;
 	}
-	/* One bad moment must not brand a node. */
+	/* A node that seems slow is measured again, since one result may be chance. */
 	ID_SET_FOREACH(node, &nodes) {
 		const Trial *trial;
 
@@ -361,17 +350,22 @@ static void run_stage(Search *search, Stage stage)
 
 size_t schedule_next(const Schedule *schedule, ProbeCase *ret_case)
 {
-	/* The most useful first. */
+	/* After the ladder, the most useful first. */
 	static const Stage stages[] = {
-		stage_ends,      stage_edges,  stage_powers,          stage_twins,
-		stage_layouts,   stage_refine, stage_second_attempts, stage_last_attempts,
-		stage_disturbed, stage_smt,    stage_slow_kinds,      stage_doubtful,
+		stage_twins,         stage_layouts,   stage_refine, stage_second_attempts,
+		stage_last_attempts, stage_disturbed, stage_smt,    stage_slow_kinds,
+		stage_doubtful,
 	};
 	Search search = { .schedule = schedule };
+	const IdSet *rungs[] = { &search.ladder.ends, &search.ladder.edges, &search.ladder.powers };
 
 	size_ladder_build(&search.ladder, schedule->topology, &schedule->cpus, schedule->max_cores);
 	if (search.ladder.budget == 0)
 		return 0;
+	for (size_t i = 0; i < ELEMENTSOF(rungs); i++) {
+		search.rungs = rungs[i];
+		run_stage(&search, stage_rungs);
+	}
 	ARRAY_FOREACH(stage, stages, ELEMENTSOF(stages))
 		run_stage(&search, *stage);
 	if (search.count > 0)

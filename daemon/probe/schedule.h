@@ -8,10 +8,9 @@ typedef struct Schedule {
 	const Topology *topology;
 	const Scope *scope;
 	const Trials *trials;
-	const Records
-		*doubtful;  /* to be measured again, though the search would not ask for them */
-	IdSet cpus;         /* that are free to use now */
-	unsigned max_cores; /* at a time */
+	const Records *doubtful; /* to be measured again, whatever the search asks for */
+	IdSet cpus;              /* that are free to use now */
+	unsigned max_cores;      /* at a time */
 	double tolerance;
 } Schedule;
 

@@ -1,17 +1,5 @@
 #include "daemon/probe/scope.h"
 
-Scope scope_in_full(const Request *request)
-{
-	return (Scope){
-		.workload = request->shape.m ? WORKLOAD_CUSTOM : request->workload,
-		.shape = request->shape,
-		.dtype = request->dtype ?: DTYPE_AUTO,
-		.throughput = true,
-		.smt = true,
-		.survey = true,
-	};
-}
-
 Scope scope_for_launch(const Request *request)
 {
 	return (Scope){
@@ -21,6 +9,15 @@ Scope scope_for_launch(const Request *request)
 		.throughput = request->goal == GOAL_THROUGHPUT,
 		.smt = request->smt,
 	};
+}
+
+Scope scope_in_full(const Request *request)
+{
+	Scope scope = scope_for_launch(request);
+
+	scope.dtype = scope.dtype ?: DTYPE_AUTO;
+	scope.throughput = scope.smt = scope.survey = true;
+	return scope;
 }
 
 bool scope_has(const Scope *scope, Workload workload, Dtype dtype)
@@ -42,11 +39,9 @@ static bool differ(const char *a, const char *b)
 
 bool record_is_doubtful(const Record *record, const Software *software, uint64_t now)
 {
-	bool clean = record->status == RECORD_OK || record->status == RECORD_UNSUPPORTED;
-
 	return differ(record->kernel, software->kernel) ||
 	       differ(record->onednn, software->onednn) ||
-	       (!clean && record->measured_at + RETRY_AFTER < now);
+	       (!record_is_clean(record) && record->measured_at + RETRY_AFTER < now);
 }
 
 bool scope_covers(const Scope *scope, const Record *record, unsigned cores)

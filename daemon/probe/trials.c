@@ -54,15 +54,11 @@ int trials_add(Trials *trials, const ProbeCase *probe_case, const Record *record
 int trials_inherit(Trials *trials, const Record *record)
 {
 	ProbeCase probe_case = probe_case_of_record(record);
-	Trial *trial = find_or_add(trials, &probe_case);
 
-	if (!trial)
-		return -ENOMEM;
-	if (trial->attempts == 0)
-		*trial = (Trial){ .probe_case = probe_case,
-				  .record = *record,
-				  .attempts = ATTEMPTS_MAX };
-	return 0;
+	if (trials_find(trials, &probe_case))
+		return 0;
+	return ARRAY_APPEND(trials->items, trials->count,
+			    (Trial){ probe_case, *record, ATTEMPTS_MAX });
 }
 
 int trials_skip(Trials *trials, const ProbeCase *probe_case)

@@ -7,7 +7,7 @@
 
 typedef struct Verdict {
 	const CpuIdentity *identity;
-	Records records; /* of one class */
+	const Records *records; /* of one class */
 	Question question;
 	char text[VERDICT_MAX];
 } Verdict;
@@ -27,13 +27,13 @@ static Choice ask(const Verdict *verdict, Dtype dtype, Goal goal)
 
 	question.dtype = dtype;
 	question.goal = goal;
-	(void)choose(&verdict->records, &question, &choice);
+	(void)choose(verdict->records, &question, &choice);
 	return choice;
 }
 
 static bool has_status(const Verdict *verdict, Dtype dtype, RecordStatus status)
 {
-	ARRAY_FOREACH(record, verdict->records.items, verdict->records.count)
+	ARRAY_FOREACH(record, verdict->records->items, verdict->records->count)
 		if (record->dtype == dtype && record->status == status)
 			return true;
 	return false;
@@ -44,7 +44,7 @@ static const char *bf16_manner(const Verdict *verdict)
 {
 	const CpuIdentity *identity = verdict->identity;
 
-	ARRAY_FOREACH(record, verdict->records.items, verdict->records.count)
+	ARRAY_FOREACH(record, verdict->records->items, verdict->records->count)
 		if (record->dtype == DTYPE_BF16 && strcasestr(record->implementation, "amx"))
 			return "runs on AMX and is";
 	if (identity->has_amx && !identity->amx_allowed)
@@ -83,7 +83,7 @@ static void say_throughput(Verdict *verdict, const Choice *latency)
 
 static void say_slow_nodes(Verdict *verdict)
 {
-	IdSet slow = choose_slow_nodes(&verdict->records, verdict->question.tolerance);
+	IdSet slow = choose_slow_nodes(verdict->records, verdict->question.tolerance);
 
 	if (id_set_count(&slow) == 1)
 		say(verdict, "; node %d is slower than its twins", id_set_first(&slow));
@@ -96,40 +96,34 @@ static json_t *judge(Verdict *verdict)
 	const Question *question = &verdict->question;
 	Choice choice = ask(verdict, DTYPE_AUTO, GOAL_LATENCY);
 	const char *name = workload_names[question->workload];
-	bool custom = question->workload == WORKLOAD_CUSTOM;
-	char shape[SHAPE_TEXT_MAX];
+	const char *shape =
+		question->workload == WORKLOAD_CUSTOM ? SHAPE_TEXT(question->shape) : NULL;
 
 	if (choice.gflops <= 0)
 		return NULL;
-	shape_format(question->shape, shape);
-	say(verdict, "%s: %u core%s%s, %s", custom ? shape : name, choice.cores,
-	    plural(choice.cores), choice.open_ended ? " or more" : "", dtype_names[choice.dtype]);
+	say(verdict, "%s: %u core%s%s, %s", shape ?: name, choice.cores, plural(choice.cores),
+	    choice.open_ended ? " or more" : "", dtype_names[choice.dtype]);
 	if (choice.disturbed)
 		say(verdict, " (from disturbed measurements)");
 	say_precision(verdict, choice.dtype);
 	say_throughput(verdict, &choice);
 	say_slow_nodes(verdict);
-	return json_pack("{ss ss* si ss sf ss}", "workload", name, "shape", custom ? shape : NULL,
-			 "cores", choice.cores, "dtype", dtype_names[choice.dtype], "gflops",
-			 choice.gflops, "text", verdict->text);
+	return json_pack("{ss ss* si ss sf ss}", "workload", name, "shape", shape, "cores",
+			 choice.cores, "dtype", dtype_names[choice.dtype], "gflops", choice.gflops,
+			 "text", verdict->text);
 }
 
 static json_t *judge_class(const Topology *topology, const Records *records, const Record *first,
 			   double tolerance)
 {
-	Verdict verdict = {
-		.identity = &topology->identity,
-		.question = { first->workload, first->shape, .tolerance = tolerance },
-	};
-	json_t *object;
+	_cleanup_(records_clear) Records class = {};
+	Question question = { first->workload, first->shape, .tolerance = tolerance };
 
 	ARRAY_FOREACH(record, records->items, records->count)
-		if (same_class(record, first) && records_append(&verdict.records, record) > 0)
-			verdict.question.max_cores =
-				MAX(verdict.question.max_cores, record->cores * record->instances);
-	object = judge(&verdict);
-	records_clear(&verdict.records);
-	return object;
+		if (same_class(record, first) && records_append(&class, record) > 0)
+			question.max_cores =
+				MAX(question.max_cores, record->cores * record->instances);
+	return judge(&(Verdict){ &topology->identity, &class, question });
 }
 
 static bool is_first_of_class(const Records *records, const Record *record)

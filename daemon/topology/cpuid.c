@@ -26,17 +26,12 @@ static Leaf leaf_read(unsigned number, unsigned subleaf, unsigned last)
 	return leaf;
 }
 
-static bool has(unsigned word, unsigned bits)
-{
-	return (word & bits) == bits;
-}
-
 /* The registers that the kernel saves: an instruction that uses any other faults. */
 static unsigned saved_state(const Leaf *basic)
 {
 	unsigned low = 0, high;
 
-	if (has(basic->c, bit_OSXSAVE))
+	if (has_bits(basic->c, bit_OSXSAVE))
 		__asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
 	return low;
 }
@@ -44,23 +39,23 @@ static unsigned saved_state(const Leaf *basic)
 static unsigned features_of(const Leaf *basic, const Leaf *seven, const Leaf *seven_one)
 {
 	unsigned state = saved_state(basic);
-	bool avx = has(state, XSTATE_AVX), avx512 = has(state, XSTATE_AVX512);
+	bool avx = has_bits(state, XSTATE_AVX), avx512 = has_bits(state, XSTATE_AVX512);
 	const struct {
 		CpuFeature feature;
 		bool present;
 	} rows[] = {
-		{ FEATURE_SSE41, has(basic->c, bit_SSE4_1) },
-		{ FEATURE_AVX, avx && has(basic->c, bit_AVX) },
-		{ FEATURE_AVX2, avx && has(seven->b, bit_AVX2) },
-		{ FEATURE_AVX_VNNI, avx && has(seven_one->a, BIT(4)) },
-		{ FEATURE_AVX_VNNI_2, avx && has(seven_one->d, BIT(4) | BIT(5)) },
-		{ FEATURE_AVX512,
-		  avx512 && has(seven->b, bit_AVX512F | bit_AVX512DQ | bit_AVX512BW | BIT(31)) },
-		{ FEATURE_AVX512_VNNI, avx512 && has(seven->c, BIT(11)) },
-		{ FEATURE_AVX512_BF16, avx512 && has(seven_one->a, BIT(5)) },
-		{ FEATURE_AVX512_FP16, avx512 && has(seven->d, BIT(23)) },
-		{ FEATURE_AMX, has(seven->d, BIT(22) | BIT(24) | BIT(25)) },
-		{ FEATURE_AMX_FP16, has(seven_one->a, BIT(21)) },
+		{ FEATURE_SSE41, has_bits(basic->c, bit_SSE4_1) },
+		{ FEATURE_AVX, avx && has_bits(basic->c, bit_AVX) },
+		{ FEATURE_AVX2, avx && has_bits(seven->b, bit_AVX2) },
+		{ FEATURE_AVX_VNNI, avx && has_bits(seven_one->a, BIT(4)) },
+		{ FEATURE_AVX_VNNI_2, avx && has_bits(seven_one->d, BIT(4) | BIT(5)) },
+		{ FEATURE_AVX512, avx512 && has_bits(seven->b, bit_AVX512F | bit_AVX512DQ |
+								       bit_AVX512BW | BIT(31)) },
+		{ FEATURE_AVX512_VNNI, avx512 && has_bits(seven->c, BIT(11)) },
+		{ FEATURE_AVX512_BF16, avx512 && has_bits(seven_one->a, BIT(5)) },
+		{ FEATURE_AVX512_FP16, avx512 && has_bits(seven->d, BIT(23)) },
+		{ FEATURE_AMX, has_bits(seven->d, BIT(22) | BIT(24) | BIT(25)) },
+		{ FEATURE_AMX_FP16, has_bits(seven_one->a, BIT(21)) },
 	};
 	unsigned features = 0;
 
@@ -90,8 +85,8 @@ bool x86_read(X86Cpu *ret_cpu)
 		.features = features_of(&basic, &seven, &seven_one),
 		.thread_bits = leaf_read(0xb, 0, first.a).a & 0x1f,
 		.package_bits = leaf_read(0xb, 1, first.a).a & 0x1f,
-		.hybrid = has(seven.d, BIT(15)) ||
-			  has(leaf_read(EXTENDED + 0x26, 0, last_extended).a, BIT(30)),
+		.hybrid = has_bits(seven.d, BIT(15)) ||
+			  has_bits(leaf_read(EXTENDED + 0x26, 0, last_extended).a, BIT(30)),
 	};
 
 	memcpy(cpu.vendor, (unsigned[]){ first.b, first.d, first.c }, sizeof(cpu.vendor) - 1);

@@ -80,39 +80,31 @@ static const Target amd_targets[] = {
 	{ "znver3", ISA_AVX2, 0x19, { 0x00, 0xff } }, { "znver5", ISA_BF16, 0x1a, { 0x00, 0xff } },
 };
 
-static bool has(unsigned features, unsigned needs)
-{
-	return (features & needs) == needs;
-}
-
 /* A hypervisor may hide what the model has, and code built for that model would then fault. */
-static const char *find_target(const X86Cpu *cpu, unsigned features)
+const char *x86_target(const X86Cpu *cpu)
 {
 	bool intel = streq(cpu->vendor, "GenuineIntel"), amd = streq(cpu->vendor, "AuthenticAMD");
 
 	ARRAY_FOREACH(target, intel_targets, ELEMENTSOF(intel_targets))
-		if (intel && cpu->family == target->family && has(features, target->needs) &&
-		    cpu->model && memchr(target->models, (int)cpu->model, sizeof(target->models)) &&
+		if (intel && cpu->family == target->family &&
+		    has_bits(cpu->features, target->needs) && cpu->model &&
+		    memchr(target->models, (int)cpu->model, sizeof(target->models)) &&
 		    cpu->stepping >= target->first_stepping)
 			return target->name;
 	ARRAY_FOREACH(target, amd_targets, ELEMENTSOF(amd_targets))
-		if (amd && cpu->family == target->family && has(features, target->needs) &&
-		    cpu->model >= target->models[0] && cpu->model <= target->models[1])
+		if (amd && cpu->family == target->family &&
+		    has_bits(cpu->features, target->needs) && cpu->model >= target->models[0] &&
+		    cpu->model <= target->models[1])
 			return target->name;
 	return NULL;
 }
 
-const char *x86_model_target(const X86Cpu *cpu)
-{
-	return find_target(cpu, UINT_MAX);
-}
-
 static const char *generic_target(unsigned features)
 {
-	return has(features, ISA_AVX512) ? "x86-64-v4"
-	       : has(features, ISA_AVX2) ? "x86-64-v3"
-	       : has(features, ISA_AVX)  ? "x86-64-v2"
-					 : "x86-64";
+	return has_bits(features, ISA_AVX512) ? "x86-64-v4"
+	       : has_bits(features, ISA_AVX2) ? "x86-64-v3"
+	       : has_bits(features, ISA_AVX)  ? "x86-64-v2"
+					      : "x86-64";
 }
 
 /* oneDNN ignores a value that it does not know. */
@@ -128,21 +120,21 @@ static unsigned features_under(const char *cap)
 static const char *isa_name(unsigned features)
 {
 	ARRAY_FOREACH(isa, isas, ELEMENTSOF(isas))
-		if (has(features, isa->needs))
+		if (has_bits(features, isa->needs))
 			return isa->name;
 	return "sse2";
 }
 
 static Bf16Support bf16_support(unsigned features, bool amx_allowed, const char **ret_reason)
 {
-	if (has(features, ISA_BF16)) {
-		*ret_reason = !has(features, ISA_AMX) ? "AVX512_BF16"
-			      : amx_allowed           ? "AMX"
+	if (has_bits(features, ISA_BF16)) {
+		*ret_reason = !has_bits(features, ISA_AMX) ? "AVX512_BF16"
+			      : amx_allowed                ? "AMX"
 					    : "AVX512_BF16; the kernel does not allow AMX, which "
 					      "needs Linux 5.16";
 		return BF16_NATIVE;
 	}
-	if (has(features, ISA_AVX512) || has(features, ISA_AVX2_VNNI_2)) {
+	if (has_bits(features, ISA_AVX512) || has_bits(features, ISA_AVX2_VNNI_2)) {
 		*ret_reason = "without AVX512_BF16 or AMX, oneDNN converts to fp32";
 		return BF16_EMULATED;
 	}
@@ -164,8 +156,7 @@ CpuIdentity x86_identity(const X86Cpu *cpu, const char *cap)
 		SET_TEXT(identity.model, "%.*s", length, brand);
 	else
 		SET_TEXT(identity.model, "%s %u/%u", cpu->vendor, cpu->family, cpu->model);
-	SET_TEXT(identity.target, "%s",
-		 find_target(cpu, cpu->features) ?: generic_target(cpu->features));
+	SET_TEXT(identity.target, "%s", x86_target(cpu) ?: generic_target(cpu->features));
 	SET_TEXT(identity.isa, "%s", isa_name(features));
 	identity.bf16 = bf16_support(features, cpu->amx_allowed, &reason);
 	SET_TEXT(identity.bf16_reason, "%s", reason);
@@ -175,13 +166,12 @@ CpuIdentity x86_identity(const X86Cpu *cpu, const char *cap)
 	return identity;
 }
 
-CpuIdentity other_identity(const char *model)
+CpuIdentity other_identity(void)
 {
 	CpuIdentity identity = { .bf16 = BF16_UNKNOWN, .target = "native" };
 	struct utsname system = {};
 
 	uname(&system);
-	SET_TEXT(identity.model, "%s", model);
 	SET_TEXT(identity.isa, "%.31s", system.machine);
 	SET_TEXT(identity.bf16_reason, "only the probe can tell on this architecture");
 #if defined(__aarch64__) && defined(HWCAP2_BF16)

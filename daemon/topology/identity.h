@@ -18,6 +18,11 @@ typedef enum CpuFeature {
 	FEATURE_AMX_FP16 = 1 << 10,
 } CpuFeature;
 
+static inline bool has_bits(unsigned word, unsigned bits)
+{
+	return (word & bits) == bits;
+}
+
 /* What CPUID says, alike on every core of a host. */
 typedef struct X86Cpu {
 	char vendor[13];
@@ -35,8 +40,8 @@ bool x86_read(X86Cpu *ret_cpu);
 /* `cap` is the value of ONEDNN_MAX_CPU_ISA, or NULL. */
 CpuIdentity x86_identity(const X86Cpu *cpu, const char *cap);
 
-/* For a CPU known by its numbers alone. NULL where they name none. */
-const char *x86_model_target(const X86Cpu *cpu);
+/* What -march takes for this model. NULL where it is unknown, or lacks some of its features. */
+const char *x86_target(const X86Cpu *cpu);
 
-/* This host's, on any architecture but x86. */
-CpuIdentity other_identity(const char *model);
+/* This host's, without the model, on any architecture but x86. */
+CpuIdentity other_identity(void);

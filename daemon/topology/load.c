@@ -54,6 +54,7 @@ static uint64_t identify_simulated(hwloc_topology_t tree, Topology *topology)
 		.family = strtoul(cpu_info(tree, "CPUFamilyNumber"), NULL, 10),
 		.model = strtoul(cpu_info(tree, "CPUModelNumber"), NULL, 10),
 		.stepping = strtoul(cpu_info(tree, "CPUStepping"), NULL, 10),
+		.features = UINT_MAX,
 	};
 	uint64_t hash = HASH_START;
 
@@ -61,8 +62,7 @@ static uint64_t identify_simulated(hwloc_topology_t tree, Topology *topology)
 				   .bf16 = BF16_UNKNOWN,
 				   .bf16_reason = "the machine is simulated" };
 	snprintf(cpu.vendor, sizeof(cpu.vendor), "%s", cpu_info(tree, "CPUVendor"));
-	snprintf(identity->target, sizeof(identity->target), "%s",
-		 x86_model_target(&cpu) ?: "unknown");
+	snprintf(identity->target, sizeof(identity->target), "%s", x86_target(&cpu) ?: "unknown");
 	describe_model(tree, identity->model, sizeof(identity->model));
 
 	hash_add(&hash, "simulated %s", identity->model);
@@ -90,10 +90,8 @@ static uint64_t identify_host(hwloc_topology_t tree, const X86Cpu *cpu, Topology
 		hash_add(&hash, "%u %u %u %u", cpu->family, cpu->model, cpu->thread_bits,
 			 cpu->package_bits);
 	} else {
-		char model[sizeof(identity->model)];
-
-		describe_model(tree, model, sizeof(model));
-		*identity = other_identity(model);
+		*identity = other_identity();
+		describe_model(tree, identity->model, sizeof(identity->model));
 	}
 	file_read_id_set(SYSFS "/cpu/present", &present);
 	hash_add(&hash, "%s %s", identity->model, identity->isa);

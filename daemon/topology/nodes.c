@@ -30,9 +30,8 @@ int nodes_load(hwloc_topology_t tree, Topology *topology, Error *error)
 		id_set_add(&seen, id);
 		if (sizes_known && bytes == 0)
 			continue;
-		if (!ARRAY_GROW(topology->nodes, topology->node_count))
+		if (ARRAY_APPEND(topology->nodes, topology->node_count, (Node){ id, bytes }) < 0)
 			return -ENOMEM;
-		topology->nodes[topology->node_count++] = (Node){ .id = id, .bytes = bytes };
 	}
 	if (topology->node_count == 0)
 		return error_set(error, -EINVAL, "the topology has no node with memory");

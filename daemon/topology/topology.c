@@ -198,34 +198,27 @@ json_t *topology_to_json(const Topology *topology)
 {
 	static const char *const bf16_names[] = { "absent", "emulated", "native", "unknown" };
 	const CpuIdentity *identity = &topology->identity;
-	const struct {
-		const char *name;
-		json_t *value;
-	} fields[] = {
-		{ "cpu_model", json_text(identity->model) },
-		{ "cpu_target", json_text(identity->target) },
-		{ "isa", json_text(identity->isa) },
-		{ "bf16", json_string(bf16_names[identity->bf16]) },
-		{ "bf16_reason", json_text(identity->bf16_reason) },
-		{ "has_amx", json_boolean(identity->has_amx) },
-		{ "amx_allowed", json_boolean(identity->amx_allowed) },
-		{ "fingerprint", json_string(topology->fingerprint) },
-		{ "simulated", json_boolean(topology->simulated) },
-		{ "package_count", json_integer(topology->package_count) },
-		{ "node_count", json_integer(topology->node_count) },
-		{ "l3_count", json_integer(topology->l3_count) },
-		{ "core_count", json_integer(topology->core_count) },
-		{ "cpu_count", json_integer(id_set_count(&topology->cpus)) },
-		{ "kind_count", json_integer(topology->kind_count) },
-		{ "cpus", json_id_set(&topology->cpus) },
-		{ "isolated_cpus", json_id_set(&topology->isolated_cpus) },
-		{ "nodes", nodes_to_json(topology) },
-		{ "l3s", l3s_to_json(topology) },
-		{ "cores", cores_to_json(topology) },
-	};
 	json_t *object = json_object();
 
-	ARRAY_FOREACH(field, fields, ELEMENTSOF(fields))
-		json_object_set_new(object, field->name, field->value);
+	json_object_set_new(object, "cpu_model", json_text(identity->model));
+	json_object_set_new(object, "cpu_target", json_text(identity->target));
+	json_object_set_new(object, "isa", json_text(identity->isa));
+	json_object_set_new(object, "bf16", json_string(bf16_names[identity->bf16]));
+	json_object_set_new(object, "bf16_reason", json_text(identity->bf16_reason));
+	json_object_set_new(object, "has_amx", json_boolean(identity->has_amx));
+	json_object_set_new(object, "amx_allowed", json_boolean(identity->amx_allowed));
+	json_object_set_new(object, "fingerprint", json_string(topology->fingerprint));
+	json_object_set_new(object, "simulated", json_boolean(topology->simulated));
+	json_object_set_new(object, "package_count", json_integer(topology->package_count));
+	json_object_set_new(object, "node_count", json_integer(topology->node_count));
+	json_object_set_new(object, "l3_count", json_integer(topology->l3_count));
+	json_object_set_new(object, "core_count", json_integer(topology->core_count));
+	json_object_set_new(object, "cpu_count", json_integer(id_set_count(&topology->cpus)));
+	json_object_set_new(object, "kind_count", json_integer(topology->kind_count));
+	json_object_set_new(object, "cpus", json_id_set(&topology->cpus));
+	json_object_set_new(object, "isolated_cpus", json_id_set(&topology->isolated_cpus));
+	json_object_set_new(object, "nodes", nodes_to_json(topology));
+	json_object_set_new(object, "l3s", l3s_to_json(topology));
+	json_object_set_new(object, "cores", cores_to_json(topology));
 	return object;
 }
