@@ -6,7 +6,7 @@
 #include "lib/proc.h"
 #include "lib/text.h"
 
-/* Shares of the time. A median shrugs off a daemon that wakes now and then. */
+/* Shares of the time. A daemon that wakes now and then does not move a median. */
 #define QUEUED_MAX 0.15
 #define THROTTLED_MAX 0.05
 #define NEIGHBOUR_MAX 0.3

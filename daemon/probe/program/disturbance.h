@@ -1,11 +1,10 @@
-/* Whether a measurement had its cores to itself. Each check returns -EBUSY, and says why, if not.
- */
+/* Whether a measurement had its cores to itself. If not, a check returns -EBUSY and says why. */
 #pragma once
 
 #include "lib/cgroup.h"
 #include "lib/error.h"
 
-/* What the calling process's threads have had to put up with so far. */
+/* How long the calling process's threads have waited so far. */
 typedef struct Waiting {
 	uint64_t time;
 	uint64_t queued;    /* runnable without a CPU, all threads together */
@@ -15,7 +14,7 @@ typedef struct Waiting {
 Waiting waiting_read(void);
 int waiting_check(const Waiting *before, unsigned threads, Error *error);
 
-/* What the threads cannot feel: work on the cores' other hardware threads, and the hypervisor. */
+/* What shows in no wait: work on the cores' other hardware threads, and the hypervisor. */
 typedef struct Neighbours {
 	IdSet cpus, siblings;
 	uint64_t time, sibling_busy, stolen;

@@ -7,16 +7,11 @@
 #include "daemon/probe/program/measure.h"
 #include "lib/proc.h"
 
-static bool has_numbers(int code)
-{
-	return code == 0 || code == -EBUSY;
-}
-
-static int start_instance(const Experiment *experiment, unsigned index, Meeting *meeting,
+static int start_instance(const Experiment *experiment, unsigned index, SharedState *shared,
 			  PidList *children)
 {
 	pid_t parent = getpid(), pid = fork();
-	Outcome *outcome = &meeting->outcomes[index];
+	Outcome *outcome = &shared->outcomes[index];
 
 	if (pid < 0)
 		return -errno;
@@ -24,12 +19,12 @@ static int start_instance(const Experiment *experiment, unsigned index, Meeting 
 		return pid_list_add(children, pid);
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
 		_exit(EXIT_FAILURE);
-	outcome->code = measure_instance(experiment, index, meeting);
+	outcome->code = measure_instance(experiment, index, shared);
 	_exit(EXIT_SUCCESS);
 }
 
 /* Stops at the first that fails, for which the others would wait for ever. */
-static int wait_for_instances(PidList *children, const Meeting *meeting, Error *error)
+static int wait_for_instances(PidList *children, const SharedState *shared, Error *error)
 {
 	for (size_t left = children->count; left > 0;) {
 		int status;
@@ -38,7 +33,7 @@ static int wait_for_instances(PidList *children, const Meeting *meeting, Error *
 		if (pid < 0)
 			return -errno;
 		for (size_t i = 0; i < children->count; i++) {
-			const Outcome *outcome = &meeting->outcomes[i];
+			const Outcome *outcome = &shared->outcomes[i];
 
 			if (children->pids[i] != pid)
 				continue;
@@ -52,7 +47,7 @@ static int wait_for_instances(PidList *children, const Meeting *meeting, Error *
 				return error_set(error, -EIO,
 						 "the measurement ended with status %d",
 						 WEXITSTATUS(status));
-			if (!has_numbers(outcome->code)) {
+			if (outcome->code < 0 && outcome->code != -EBUSY) {
 				*error = outcome->error;
 				return outcome->code;
 			}
@@ -61,23 +56,23 @@ static int wait_for_instances(PidList *children, const Meeting *meeting, Error *
 	return 0;
 }
 
-static int run_instances(const Experiment *experiment, Meeting *meeting, Error *error)
+static int run_instances(const Experiment *experiment, SharedState *shared, Error *error)
 {
 	_cleanup_(pid_list_clear) PidList children = {};
-	pthread_barrierattr_t shared;
+	pthread_barrierattr_t attributes;
 	int r;
 
-	pthread_barrierattr_init(&shared);
-	pthread_barrierattr_setpshared(&shared, PTHREAD_PROCESS_SHARED);
-	r = -pthread_barrier_init(&meeting->start, &shared, experiment->instances);
-	pthread_barrierattr_destroy(&shared);
-	meeting->timing = experiment->instances;
+	pthread_barrierattr_init(&attributes);
+	pthread_barrierattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+	r = -pthread_barrier_init(&shared->start, &attributes, experiment->instances);
+	pthread_barrierattr_destroy(&attributes);
+	shared->timing = experiment->instances;
 	signal(SIGCHLD, SIG_DFL);
 
 	for (unsigned i = 0; i < experiment->instances && r >= 0; i++)
-		r = start_instance(experiment, i, meeting, &children);
+		r = start_instance(experiment, i, shared, &children);
 	if (r >= 0)
-		r = wait_for_instances(&children, meeting, error);
+		r = wait_for_instances(&children, shared, error);
 	ARRAY_FOREACH(pid, children.pids, children.count)
 		if (*pid > 0 && kill(*pid, SIGKILL) == 0)
 			waitpid(*pid, NULL, 0);
@@ -97,7 +92,7 @@ static void sum_up(const Outcome *outcomes, unsigned count, Outcome *total)
 		total->spread += outcome->spread / count;
 		total->create_us += outcome->create_us / count;
 		total->parallel_us += outcome->parallel_us / count;
-		/* One of many hardly moves the total. */
+		/* One disturbed instance among many hardly moves the total. */
 		if (outcome->code < 0 && ++disturbed > count / 16) {
 			total->code = outcome->code;
 			total->error = outcome->error;
@@ -107,23 +102,20 @@ static void sum_up(const Outcome *outcomes, unsigned count, Outcome *total)
 
 Outcome measure_together(const Experiment *experiment)
 {
-	size_t size = sizeof(Meeting) + experiment->instances * sizeof(Outcome);
-	Meeting *meeting =
+	size_t size = sizeof(SharedState) + experiment->instances * sizeof(Outcome);
+	SharedState *shared =
 		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	Outcome total = {};
 	Neighbours before;
-	IdSet all = {};
 
-	if (meeting == MAP_FAILED)
+	if (shared == MAP_FAILED)
 		return (Outcome){ .code = -errno };
-	ARRAY_FOREACH(cpus, experiment->cpus, experiment->instances)
-		id_set_unite(&all, cpus);
-	before = neighbours_read(&all);
-	total.code = run_instances(experiment, meeting, &total.error);
+	before = neighbours_read(&experiment->all_cpus);
+	total.code = run_instances(experiment, shared, &total.error);
 	if (total.code == 0)
-		sum_up(meeting->outcomes, experiment->instances, &total);
+		sum_up(shared->outcomes, experiment->instances, &total);
 	if (total.code == 0)
 		total.code = neighbours_check(&before, &total.error);
-	munmap(meeting, size);
+	munmap(shared, size);
 	return total;
 }

@@ -19,7 +19,6 @@ static const char usage[] =
 
 typedef struct Options {
 	Experiment experiment;
-	IdSet all_cpus;
 	bool version, help;
 } Options;
 
@@ -28,21 +27,19 @@ static void options_clear(Options *options)
 	free(options->experiment.cpus);
 }
 
-static int add_instances(Options *options, const char *text)
+static int add_instances(Experiment *experiment, const char *text)
 {
 	_cleanup_(freep) char *copy = strdup(text);
-	Experiment *experiment = &options->experiment;
 
 	for (char *cursor = copy; cursor;) {
 		IdSet cpus;
 
 		if (id_set_parse(strsep(&cursor, "|"), &cpus) < 0 || id_set_is_empty(&cpus) ||
-		    id_set_overlaps(&cpus, &options->all_cpus))
+		    id_set_overlaps(&cpus, &experiment->all_cpus))
 			return -EINVAL;
-		if (!ARRAY_GROW(experiment->cpus, experiment->instances))
+		if (ARRAY_APPEND(experiment->cpus, experiment->instances, cpus) < 0)
 			return -ENOMEM;
-		experiment->cpus[experiment->instances++] = cpus;
-		id_set_unite(&options->all_cpus, &cpus);
+		id_set_unite(&experiment->all_cpus, &cpus);
 	}
 	return copy ? 0 : -ENOMEM;
 }
@@ -54,7 +51,7 @@ static int set_option(Options *options, int letter, const char *value)
 
 	switch (letter) {
 	case 'c':
-		return add_instances(options, value);
+		return add_instances(experiment, value);
 	case 's':
 		return shape_parse(value, &experiment->shape);
 	case 't':
@@ -163,7 +160,7 @@ int main(int argc, char **argv)
 		return print_line(json_pack("{ss}", "version", PACKAGE_VERSION));
 	}
 
-	outcome.code = confine_runtime(argv, &options.all_cpus, &outcome.error);
+	outcome.code = confine_runtime(argv, &options.experiment.all_cpus, &outcome.error);
 	if (outcome.code == 0)
 		outcome.code = confine_process(&outcome.error);
 	if (outcome.code == 0)

@@ -8,12 +8,8 @@ struct Engine {
 	dnnl_stream_t stream;
 };
 
-enum {
-	SOURCE,
-	WEIGHTS,
-	PRODUCT,
-	OPERAND_COUNT
-};
+static const int operand_roles[] = { DNNL_ARG_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_DST };
+#define OPERAND_COUNT ELEMENTSOF(operand_roles)
 
 struct Matmul {
 	Engine *engine;
@@ -24,22 +20,19 @@ struct Matmul {
 };
 
 /* A Layout2d is ours to clear, and a LayoutView is borrowed. */
+typedef dnnl_memory_desc_t Layout2d;
+
 #if DNNL_VERSION_MAJOR >= 3
 
-typedef dnnl_memory_desc_t Layout2d;
 typedef const_dnnl_memory_desc_t LayoutView;
 #define VIEW(layout) (layout)
 #define layout_create dnnl_memory_desc_create_with_tag
+#define append_relu(steps) dnnl_post_ops_append_eltwise((steps), dnnl_eltwise_relu, 0, 0)
 
 static void layout_clear(Layout2d *layout)
 {
 	if (*layout)
 		dnnl_memory_desc_destroy(*layout);
-}
-
-static dnnl_status_t append_relu(dnnl_post_ops_t steps)
-{
-	return dnnl_post_ops_append_eltwise(steps, dnnl_eltwise_relu, 0, 0);
 }
 
 static dnnl_status_t describe(Matmul *matmul, LayoutView source, LayoutView weights,
@@ -51,28 +44,25 @@ static dnnl_status_t describe(Matmul *matmul, LayoutView source, LayoutView weig
 
 #else
 
-typedef dnnl_memory_desc_t Layout2d;
 typedef const dnnl_memory_desc_t *LayoutView;
 #define VIEW(layout) (&(layout))
 #define layout_create dnnl_memory_desc_init_by_tag
+#define append_relu(steps) dnnl_post_ops_append_eltwise((steps), 1, dnnl_eltwise_relu, 0, 0)
 
 static void layout_clear(Layout2d *layout)
 {
-}
-
-static dnnl_status_t append_relu(dnnl_post_ops_t steps)
-{
-	return dnnl_post_ops_append_eltwise(steps, 1, dnnl_eltwise_relu, 0, 0);
 }
 
 static dnnl_status_t describe(Matmul *matmul, LayoutView source, LayoutView weights,
 			      LayoutView product, dnnl_primitive_attr_t attributes)
 {
 	dnnl_matmul_desc_t operation;
+	dnnl_status_t s = dnnl_matmul_desc_init(&operation, source, weights, NULL, product);
 
-	return dnnl_matmul_desc_init(&operation, source, weights, NULL, product)
-		       ?: dnnl_primitive_desc_create(&matmul->description, &operation, attributes,
-						     matmul->engine->engine, NULL);
+	if (s != dnnl_success)
+		return s;
+	return dnnl_primitive_desc_create(&matmul->description, &operation, attributes,
+					  matmul->engine->engine, NULL);
 }
 
 #endif
@@ -98,9 +88,10 @@ int engine_new(Engine **ret_engine, Error *error)
 	if (!engine)
 		return -ENOMEM;
 	(void)dnnl_set_primitive_cache_capacity(0);
-	status = dnnl_engine_create(&engine->engine, dnnl_cpu, 0)
-			 ?: dnnl_stream_create(&engine->stream, engine->engine,
-					       dnnl_stream_default_flags);
+	status = dnnl_engine_create(&engine->engine, dnnl_cpu, 0);
+	if (status == dnnl_success)
+		status = dnnl_stream_create(&engine->stream, engine->engine,
+					    dnnl_stream_default_flags);
 	if (status != dnnl_success)
 		return check(status, "start", error);
 	*ret_engine = TAKE_PTR(engine);
@@ -132,48 +123,50 @@ static dnnl_status_t layout_init(Layout2d *layout, unsigned rows, unsigned colum
 	return layout_create(layout, 2, (dnnl_dims_t){ rows, columns }, data_types[dtype], tag);
 }
 
-static LayoutView weights_layout(const Matmul *matmul)
+static LayoutView layout_of(const Matmul *matmul, int role)
 {
-	return dnnl_primitive_desc_query_md(matmul->description, dnnl_query_weights_md, 0);
+	return dnnl_primitive_desc_query_md(matmul->description, dnnl_query_exec_arg_md, role);
 }
 
 static dnnl_status_t add_relu(dnnl_primitive_attr_t attributes)
 {
 	_cleanup_(dnnl_post_ops_destroyp) dnnl_post_ops_t steps = NULL;
-	dnnl_status_t status = dnnl_post_ops_create(&steps) ?: append_relu(steps);
+	dnnl_status_t s = dnnl_post_ops_create(&steps);
 
-	return status ?: dnnl_primitive_attr_set_post_ops(attributes, steps);
-}
-
-static dnnl_status_t add_operand(Matmul *matmul, int index, int role, LayoutView layout)
-{
-	matmul->operands[index].arg = role;
-	return dnnl_memory_create(&matmul->operands[index].memory, layout, matmul->engine->engine,
-				  DNNL_MEMORY_NONE);
+	if (s == dnnl_success)
+		s = append_relu(steps);
+	return s == dnnl_success ? dnnl_primitive_attr_set_post_ops(attributes, steps) : s;
 }
 
 static dnnl_status_t build(Matmul *matmul, const MatmulSpec *spec)
 {
 	_cleanup_(layout_clear) Layout2d source = { 0 }, weights = { 0 }, product = { 0 };
 	_cleanup_(dnnl_primitive_attr_destroyp) dnnl_primitive_attr_t attributes = NULL;
+	const Matmul *like = spec->weights_like;
 	Shape shape = spec->shape;
-	dnnl_status_t s;
+	dnnl_status_t s = layout_init(&source, shape.m, shape.k, spec->dtype, dnnl_ab);
 
-	s = layout_init(&source, shape.m, shape.k, spec->dtype, dnnl_ab);
-	s = s ?: layout_init(&weights, shape.k, shape.n, spec->dtype, dnnl_format_tag_any);
-	s = s ?: layout_init(&product, shape.m, shape.n, spec->dtype, dnnl_ab);
-	s = s ?: dnnl_primitive_attr_create(&attributes);
+	if (s == dnnl_success)
+		s = layout_init(&weights, shape.k, shape.n, spec->dtype, dnnl_format_tag_any);
+	if (s == dnnl_success)
+		s = layout_init(&product, shape.m, shape.n, spec->dtype, dnnl_ab);
+	if (s == dnnl_success)
+		s = dnnl_primitive_attr_create(&attributes);
 	if (s == dnnl_success && spec->relu)
 		s = add_relu(attributes);
 	if (s == dnnl_success)
 		s = describe(matmul, VIEW(source),
-			     spec->weights_like ? weights_layout(spec->weights_like)
-						: VIEW(weights),
+			     like ? layout_of(like, DNNL_ARG_WEIGHTS) : VIEW(weights),
 			     VIEW(product), attributes);
-	s = s ?: dnnl_primitive_create(&matmul->primitive, matmul->description);
-	s = s ?: add_operand(matmul, SOURCE, DNNL_ARG_SRC, VIEW(source));
-	s = s ?: add_operand(matmul, WEIGHTS, DNNL_ARG_WEIGHTS, weights_layout(matmul));
-	return s ?: add_operand(matmul, PRODUCT, DNNL_ARG_DST, VIEW(product));
+	if (s == dnnl_success)
+		s = dnnl_primitive_create(&matmul->primitive, matmul->description);
+	for (size_t i = 0; s == dnnl_success && i < OPERAND_COUNT; i++) {
+		matmul->operands[i].arg = operand_roles[i];
+		s = dnnl_memory_create(&matmul->operands[i].memory,
+				       layout_of(matmul, operand_roles[i]), matmul->engine->engine,
+				       DNNL_MEMORY_NONE);
+	}
+	return s;
 }
 
 int matmul_new(Engine *engine, const MatmulSpec *spec, Matmul **ret_matmul, Error *error)
@@ -217,14 +210,15 @@ const char *matmul_implementation(const Matmul *matmul)
 
 size_t matmul_packed_size(const Matmul *matmul)
 {
-	return dnnl_memory_desc_get_size(weights_layout(matmul));
+	return dnnl_memory_desc_get_size(layout_of(matmul, DNNL_ARG_WEIGHTS));
 }
 
 static dnnl_status_t execute(Engine *engine, dnnl_primitive_t primitive,
 			     const dnnl_exec_arg_t *operands, int count)
 {
-	return dnnl_primitive_execute(primitive, engine->stream, count, operands)
-		       ?: dnnl_stream_wait(engine->stream);
+	dnnl_status_t s = dnnl_primitive_execute(primitive, engine->stream, count, operands);
+
+	return s == dnnl_success ? dnnl_stream_wait(engine->stream) : s;
 }
 
 int matmul_pack(Matmul *matmul, void *rows, void *packed, Error *error)
@@ -234,16 +228,19 @@ int matmul_pack(Matmul *matmul, void *rows, void *packed, Error *error)
 	_cleanup_(dnnl_memory_destroyp) dnnl_memory_t from = NULL, to = NULL;
 	_cleanup_(layout_clear) Layout2d plain = { 0 };
 	dnnl_engine_t engine = matmul->engine->engine;
+	LayoutView layout = layout_of(matmul, DNNL_ARG_WEIGHTS);
 	const MatmulSpec *spec = &matmul->spec;
-	dnnl_status_t s;
+	dnnl_status_t s = layout_init(&plain, spec->shape.k, spec->shape.n, spec->dtype, dnnl_ab);
 
-	s = layout_init(&plain, spec->shape.k, spec->shape.n, spec->dtype, dnnl_ab);
-	s = s ?: dnnl_memory_create(&from, VIEW(plain), engine, rows);
-	s = s ?: dnnl_memory_create(&to, weights_layout(matmul), engine, packed);
 	if (s == dnnl_success)
-		s = dnnl_reorder_primitive_desc_create(&description, VIEW(plain), engine,
-						       weights_layout(matmul), engine, NULL);
-	s = s ?: dnnl_primitive_create(&reorder, description);
+		s = dnnl_memory_create(&from, VIEW(plain), engine, rows);
+	if (s == dnnl_success)
+		s = dnnl_memory_create(&to, layout, engine, packed);
+	if (s == dnnl_success)
+		s = dnnl_reorder_primitive_desc_create(&description, VIEW(plain), engine, layout,
+						       engine, NULL);
+	if (s == dnnl_success)
+		s = dnnl_primitive_create(&reorder, description);
 	if (s == dnnl_success)
 		s = execute(matmul->engine, reorder,
 			    (dnnl_exec_arg_t[]){ { DNNL_ARG_FROM, from }, { DNNL_ARG_TO, to } }, 2);
@@ -255,8 +252,9 @@ int matmul_run(Matmul *matmul, void *source, void *packed, void *product, Error 
 	void *data[OPERAND_COUNT] = { source, packed, product };
 	dnnl_status_t s = dnnl_success;
 
-	for (size_t i = 0; i < OPERAND_COUNT; i++)
-		s = s ?: dnnl_memory_set_data_handle(matmul->operands[i].memory, data[i]);
-	s = s ?: execute(matmul->engine, matmul->primitive, matmul->operands, OPERAND_COUNT);
+	for (size_t i = 0; s == dnnl_success && i < OPERAND_COUNT; i++)
+		s = dnnl_memory_set_data_handle(matmul->operands[i].memory, data[i]);
+	if (s == dnnl_success)
+		s = execute(matmul->engine, matmul->primitive, matmul->operands, OPERAND_COUNT);
 	return check(s, "run the matmul", error);
 }

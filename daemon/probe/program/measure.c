@@ -16,26 +16,26 @@
 /* M in quarters of the stated one, which is their mean. */
 static const unsigned quarters[] = { 2, 5, 4, 3, 6 };
 
-typedef struct Rig {
+typedef struct Bench {
 	const Experiment *experiment;
 	Engine *engine;
 	Matmul *matmul;
 	void *source, *product;
 	void **weights;
-	size_t weight_count, turn;
+	size_t weight_count, call_count;
 	Shape last; /* of the product */
 	Error *error;
-} Rig;
+} Bench;
 
-static void rig_clear(Rig *rig)
+static void bench_clear(Bench *bench)
 {
-	ARRAY_FOREACH(weights, rig->weights, rig->weight_count)
+	ARRAY_FOREACH(weights, bench->weights, bench->weight_count)
 		free(*weights);
-	free(rig->weights);
-	free(rig->source);
-	free(rig->product);
-	matmul_free(rig->matmul);
-	engine_free(rig->engine);
+	free(bench->weights);
+	free(bench->source);
+	free(bench->product);
+	matmul_free(bench->matmul);
+	engine_free(bench->engine);
 }
 
 static double now(void)
@@ -62,106 +62,109 @@ static double quantile(double *values, size_t count, double fraction)
 }
 
 /* The median of three, since the first also starts oneDNN's JIT. */
-static int create_matmul(Rig *rig, Outcome *outcome)
+static int create_matmul(Bench *bench, Outcome *outcome)
 {
-	MatmulSpec spec = { rig->experiment->shape, rig->experiment->dtype };
+	MatmulSpec spec = { bench->experiment->shape, bench->experiment->dtype };
 	double times[3];
 
 	ARRAY_FOREACH(time, times, ELEMENTSOF(times)) {
 		int r;
 
-		matmul_free(TAKE_PTR(rig->matmul));
+		matmul_free(TAKE_PTR(bench->matmul));
 		*time = now();
-		r = matmul_new(rig->engine, &spec, &rig->matmul, rig->error);
+		r = matmul_new(bench->engine, &spec, &bench->matmul, bench->error);
 		if (r < 0)
 			return r;
 		*time = now() - *time;
 	}
 	outcome->create_us = quantile(times, ELEMENTSOF(times), 0.5);
 	snprintf(outcome->implementation, sizeof(outcome->implementation), "%s",
-		 matmul_implementation(rig->matmul));
+		 matmul_implementation(bench->matmul));
 	return 0;
 }
 
-static int create_weights(Rig *rig)
+static int create_weights(Bench *bench)
 {
-	const Experiment *experiment = rig->experiment;
+	const Experiment *experiment = bench->experiment;
 	size_t count = (size_t)experiment->shape.k * experiment->shape.n;
-	size_t size = MAX(matmul_packed_size(rig->matmul), count * dtype_bytes[experiment->dtype]);
+	size_t size =
+		MAX(matmul_packed_size(bench->matmul), count * dtype_bytes[experiment->dtype]);
 	size_t copies = MAX(howmany(experiment->rotate_bytes, size), 1U);
 	int r;
 
 	/* The second buffer holds the unpacked weights first: new pages are most of the set-up. */
-	rig->weights = calloc(MAX(copies, 2U), sizeof(*rig->weights));
-	if (!rig->weights)
+	bench->weights = calloc(MAX(copies, 2U), sizeof(*bench->weights));
+	if (!bench->weights)
 		return -ENOMEM;
-	rig->weight_count = MAX(copies, 2U);
-	ARRAY_FOREACH(weights, rig->weights, rig->weight_count)
+	bench->weight_count = MAX(copies, 2U);
+	ARRAY_FOREACH(weights, bench->weights, bench->weight_count)
 		if (!(*weights = matrix_allocate(size)))
 			return -ENOMEM;
-	matrix_fill(rig->weights[1], count, experiment->dtype, 1);
-	r = matmul_pack(rig->matmul, rig->weights[1], rig->weights[0], rig->error);
+	matrix_fill(bench->weights[1], count, experiment->dtype, 1);
+	r = matmul_pack(bench->matmul, bench->weights[1], bench->weights[0], bench->error);
 	if (r < 0)
 		return r;
 	if (copies == 1)
-		free(rig->weights[--rig->weight_count]);
+		free(bench->weights[--bench->weight_count]);
 	for (size_t i = 1; i < copies; i++)
-		matrix_copy(rig->weights[i], rig->weights[0], size);
+		matrix_copy(bench->weights[i], bench->weights[0], size);
 	return 0;
 }
 
-static int rig_init(Rig *rig, Outcome *outcome)
+static int bench_init(Bench *bench, Outcome *outcome)
 {
-	Shape shape = rig->experiment->shape;
-	Dtype dtype = rig->experiment->dtype;
-	size_t rows = rig->experiment->changing ? 2 * shape.m : shape.m;
+	Shape shape = bench->experiment->shape;
+	Dtype dtype = bench->experiment->dtype;
+	size_t rows = bench->experiment->changing ? 2 * shape.m : shape.m;
 	int r;
 
-	r = engine_new(&rig->engine, rig->error);
+	r = engine_new(&bench->engine, bench->error);
 	if (r >= 0)
-		r = create_matmul(rig, outcome);
+		r = create_matmul(bench, outcome);
 	if (r < 0)
 		return r;
-	rig->source = matrix_allocate(rows * shape.k * dtype_bytes[dtype]);
-	rig->product = matrix_allocate(rows * shape.n * dtype_bytes[dtype]);
-	if (!rig->source || !rig->product)
+	bench->source = matrix_allocate(rows * shape.k * dtype_bytes[dtype]);
+	bench->product = matrix_allocate(rows * shape.n * dtype_bytes[dtype]);
+	if (!bench->source || !bench->product)
 		return -ENOMEM;
-	matrix_fill(rig->source, rows * shape.k, dtype, 1);
-	matrix_poison(rig->product, rows * shape.n, dtype);
-	return create_weights(rig);
+	matrix_fill(bench->source, rows * shape.k, dtype, 1);
+	matrix_poison(bench->product, rows * shape.n, dtype);
+	return create_weights(bench);
 }
 
-static unsigned rows_at(const Experiment *experiment, size_t turn)
+static unsigned rows_at(const Experiment *experiment, size_t index)
 {
 	if (!experiment->changing)
 		return experiment->shape.m;
-	return MAX(experiment->shape.m * quarters[turn % ELEMENTSOF(quarters)] / 4, 1U);
+	return MAX(experiment->shape.m * quarters[index % ELEMENTSOF(quarters)] / 4, 1U);
 }
 
-static int call(Rig *rig)
+static int call(Bench *bench)
 {
 	_cleanup_(matmul_freep) Matmul *fresh = NULL;
-	MatmulSpec spec = { rig->experiment->shape, rig->experiment->dtype, false, rig->matmul };
+	MatmulSpec spec = { bench->experiment->shape, bench->experiment->dtype, false,
+			    bench->matmul };
 
-	spec.shape.m = rows_at(rig->experiment, rig->turn);
-	if (rig->experiment->changing) {
-		int r = matmul_new(rig->engine, &spec, &fresh, rig->error);
+	spec.shape.m = rows_at(bench->experiment, bench->call_count);
+	if (bench->experiment->changing) {
+		int r = matmul_new(bench->engine, &spec, &fresh, bench->error);
 
 		if (r < 0)
 			return r;
 	}
-	rig->last = spec.shape;
-	return matmul_run(fresh ?: rig->matmul, rig->source,
-			  rig->weights[rig->turn++ % rig->weight_count], rig->product, rig->error);
+	bench->last = spec.shape;
+	return matmul_run(fresh ?: bench->matmul, bench->source,
+			  bench->weights[bench->call_count++ % bench->weight_count], bench->product,
+			  bench->error);
 }
 
 /* Gives the mean time of one call. */
-static int time_calls(Rig *rig, size_t count, double *ret_usec)
+static int time_calls(Bench *bench, size_t count, double *ret_usec)
 {
 	double start = now();
 
 	for (size_t i = 0; i < count; i++) {
-		int r = call(rig);
+		int r = call(bench);
 
 		if (r < 0)
 			return r;
@@ -170,20 +173,20 @@ static int time_calls(Rig *rig, size_t count, double *ret_usec)
 	return 0;
 }
 
-static int time_matmul(Rig *rig, Outcome *outcome)
+static int time_matmul(Bench *bench, Outcome *outcome)
 {
-	const Experiment *experiment = rig->experiment;
+	const Experiment *experiment = bench->experiment;
 	size_t batch = experiment->changing ? ELEMENTSOF(quarters) : 1, count = 0;
 	_cleanup_(freep) double *samples = NULL;
 	double start = now(), usec = 0, rows = 0;
 	int r;
 
-	for (size_t turn = 0; turn < batch; turn++)
-		rows += (double)rows_at(experiment, turn) / batch;
+	for (size_t index = 0; index < batch; index++)
+		rows += (double)rows_at(experiment, index) / batch;
 
 	/* Until the caches are warm, and the cores have woken up. */
 	do {
-		r = time_calls(rig, batch, &usec);
+		r = time_calls(bench, batch, &usec);
 		if (r < 0)
 			return r;
 		if (usec * batch < BATCH_USEC)
@@ -194,7 +197,7 @@ static int time_matmul(Rig *rig, Outcome *outcome)
 	do {
 		if (!ARRAY_GROW(samples, count))
 			return -ENOMEM;
-		r = time_calls(rig, batch, &samples[count++]);
+		r = time_calls(bench, batch, &samples[count++]);
 		if (r < 0)
 			return r;
 	} while (now() - start < experiment->duration ||
@@ -225,35 +228,35 @@ static double time_parallel_call(uint64_t time_limit)
 	return quantile(samples, count, 0.5);
 }
 
-int measure_instance(const Experiment *experiment, unsigned index, Meeting *meeting)
+int measure_instance(const Experiment *experiment, unsigned index, SharedState *shared)
 {
-	Outcome *outcome = &meeting->outcomes[index];
-	_cleanup_(rig_clear) Rig rig = { .experiment = experiment, .error = &outcome->error };
+	Outcome *outcome = &shared->outcomes[index];
+	_cleanup_(bench_clear) Bench bench = { .experiment = experiment, .error = &outcome->error };
 	const IdSet *cpus = &experiment->cpus[index];
 	int disturbed, r;
 	Waiting before;
 
-	r = confine_instance(cpus, rig.error);
+	r = confine_instance(cpus, bench.error);
 	if (r >= 0)
-		r = rig_init(&rig, outcome);
+		r = bench_init(&bench, outcome);
 	if (r < 0)
 		return r;
 
-	pthread_barrier_wait(&meeting->start);
+	pthread_barrier_wait(&shared->start);
 	before = waiting_read();
-	r = time_matmul(&rig, outcome);
+	r = time_matmul(&bench, outcome);
 	if (r < 0)
 		return r;
-	disturbed = waiting_check(&before, id_set_count(cpus), rig.error);
+	disturbed = waiting_check(&before, id_set_count(cpus), bench.error);
 
 	/* The slowest instance must not have the memory bus to itself at the end. */
-	meeting->timing--;
-	while (meeting->timing > 0 && r >= 0)
-		r = call(&rig);
+	shared->timing--;
+	while (shared->timing > 0 && r >= 0)
+		r = call(&bench);
 	if (r < 0)
 		return r;
 
 	outcome->parallel_us = time_parallel_call(experiment->duration / 5);
-	r = matrix_check_product(rig.product, rig.last, experiment->dtype, rig.error);
+	r = matrix_check_product(bench.product, bench.last, experiment->dtype, bench.error);
 	return r < 0 ? r : disturbed;
 }

@@ -10,9 +10,10 @@ typedef struct Experiment {
 	Shape shape;
 	Dtype dtype;
 	uint64_t duration;
-	uint64_t rotate_bytes; /* take turns among at least this much of weights */
+	uint64_t rotate_bytes; /* cycle through at least this many bytes of weights */
 	bool changing;         /* M varies, and each call creates its primitive */
 	IdSet *cpus;           /* of each instance */
+	IdSet all_cpus;
 	unsigned instances;
 } Experiment;
 
@@ -26,14 +27,14 @@ typedef struct Outcome {
 } Outcome;
 
 /* In memory that the instances share. */
-typedef struct Meeting {
+typedef struct SharedState {
 	pthread_barrier_t start;
 	atomic_uint timing; /* how many have not finished */
 	Outcome outcomes[];
-} Meeting;
+} SharedState;
 
 /* Runs in a process of its own, and fills in the instance's outcome but for its code. */
-int measure_instance(const Experiment *experiment, unsigned index, Meeting *meeting);
+int measure_instance(const Experiment *experiment, unsigned index, SharedState *shared);
 
 /* Runs all instances together, and sums up. The caller must not have used OpenMP. */
 Outcome measure_together(const Experiment *experiment);
