@@ -91,7 +91,7 @@ static int pick_leniently(const HostState *host, const IdSet *offered, unsigned 
 	return r;
 }
 
-/* Without the spare cores, of which it leaves as many as it can. */
+/* How many of `most` cores go to workers, leaving as many spare ones as can be. */
 static unsigned useful_cores(const HostState *host, unsigned most, bool greedy)
 {
 	unsigned workers = request_workers(&host->input->request);

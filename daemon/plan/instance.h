@@ -23,5 +23,5 @@ int instance_place_elastic(HostState *host, const IdSet *within, unsigned most, 
 int instance_place_shared(const HostState *host, const IdSet *within, unsigned count,
 			  Placement *placement);
 
-/* Fills in the rest, but for the precision, and takes it off the host. */
+/* Fills in the rest, but for the precision, and marks its cores and memory as taken. */
 void instance_finish(HostState *host, Placement *placement, Plan *plan);

@@ -188,7 +188,7 @@ uint64_t host_state_room(const HostState *host, const IdSet *nodes)
 	return room;
 }
 
-/* Beside the first if there is one, and with as many cores as can be had. */
+/* The group to add next: in the package of `first`, if any, and with the most cores. */
 static CoreGroup *next_group(const Picker *picker, int package, const CoreGroup *first)
 {
 	const HostState *host = picker->host;
@@ -209,7 +209,7 @@ static CoreGroup *next_group(const Picker *picker, int package, const CoreGroup 
 	return winner;
 }
 
-/* In turns, so that the nodes get even shares. */
+/* Round robin, so that the nodes get even shares. */
 static void deal(Picker *picker, unsigned count, unsigned step)
 {
 	while (count)

@@ -124,7 +124,7 @@ static int next_core(const Round *round, const Grower *grower)
 	if (input->user_limit && !lease->exempt && !lease->parent[0] &&
 	    of_user >= input->user_limit)
 		return -1;
-	/* Only a job that is crowded already moves in with another. */
+	/* Only a shared lease takes cores that another shared lease uses. */
 	if (lease->placement.kind != LEASE_SHARED)
 		id_set_subtract(&offered, &shared);
 	return best_core(round, grower, &offered, &shared);

@@ -9,7 +9,7 @@ typedef struct Grower {
 
 	IdSet cores; /* the result; empty for a shared lease that stays as it is */
 	bool grows;
-	Placement placement; /* where it does */
+	Placement placement; /* the new one, if it grows */
 } Grower;
 
 typedef struct RegrowInput {
@@ -17,8 +17,7 @@ typedef struct RegrowInput {
 	const Leases *leases;
 	IdSet withheld_cpus; /* their cores go to nobody */
 	IdSet busy_cpus;     /* their cores go last */
-	unsigned user_limit; /* on the cores of each user, for leases that are not exempt; 0 for
-				none */
+	unsigned user_limit; /* on each user's cores, unless a lease is exempt; 0 for none */
 } RegrowInput;
 
 /* Whether it is short of cores, or shares them. */

@@ -8,7 +8,7 @@ static bool is_elastic(const PlanInput *given, const RunningJob *job)
 	return given->request.elastic || (job->lease && job->lease->placement.kind != LEASE_FIRM);
 }
 
-/* Where its memory is, so that the least has to move. */
+/* The nodes that the job's memory is on, so that the least has to move. */
 static IdSet home_nodes(const Topology *topology, const RunningJob *job)
 {
 	IdSet nodes = {}, cpu = {}, core;
@@ -82,7 +82,7 @@ static int plan_for_busy_threads(PlanInput *input, const RunningJob *job, Plan *
 	r = plan_in_or_out_of_parent(input, plan, error);
 	if (r != -ERANGE || request->elastic)
 		return r;
-	/* It has more busy threads than it could ever have cores. */
+	/* The job has more busy threads than it could ever have cores. */
 	request->elastic = input->always_firm = true;
 	r = plan_place(input, plan, error);
 	plan->request.elastic = false;
@@ -158,7 +158,7 @@ int plan_repin(const PlanInput *given, const RunningJob *job, Plan *plan, Error 
 	placement = &plan->placements[0];
 	if (job->reservation)
 		placement->mem_policy = input.request.mem_policy;
-	/* Its pools were sized when it was launched. */
+	/* The job's thread pools were sized when it was launched. */
 	if (lease && !lease->adopted && !given->request.threads &&
 	    placement->workers == lease->placement.workers)
 		placement->threads = lease->placement.threads;

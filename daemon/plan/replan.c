@@ -46,7 +46,7 @@ static int find_cores(const PlanInput *given, const Lease *lease, Plan *plan, Er
 	PlanInput input = input_for(given, lease);
 	Request *request = &input.request;
 
-	/* It had the whole pool, beside others. */
+	/* A job that shared its whole pool does so again. */
 	if (input.parent && lease->placement.kind == LEASE_SHARED &&
 	    lease->max_cores >= input.parent->max_cores) {
 		Placement whole = input.parent->placement;

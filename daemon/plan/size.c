@@ -80,7 +80,7 @@ Choice size_for_throughput(const HostState *host, unsigned cores, unsigned most)
 		};
 	choice.cores = cores ?: choice.cores;
 	if (choice.open_ended) {
-		/* Its speed was that of fewer instances. */
+		/* The measured speed holds only for the measured number of instances. */
 		if (most / choice.cores != choice.instances)
 			choice.gflops = 0;
 		choice.instances = most / choice.cores;

@@ -13,7 +13,7 @@ int probe_run_begin(ProbeRun *run, const Records *known, const Software *softwar
 	ARRAY_FOREACH(record, known->items, known->count) {
 		if (r < 0 || !scope_has_record(&run->scope, record))
 			continue;
-		/* Only a launch is in such a hurry that it puts up with a disturbed record. */
+		/* Only a launch accepts a recent disturbed record, to save time. */
 		if (record_is_doubtful(record, software,
 				       run->priority == PROBE_PRIORITY_LAUNCH ? now : UINT64_MAX))
 			r = records_append(&run->doubtful, record);
@@ -88,7 +88,7 @@ int probe_run_add(ProbeRun *run, const Record *result, const char *kernel, uint6
 int probe_run_records(const ProbeRun *run, Records *records)
 {
 	/*
-	 * Only a whole search speaks for its budget: the next launch goes on with any other. But
+	 * Only a complete search records its budget, so the next launch resumes any other. But
 	 * where a launch has waited for as long as it may, the next one must not wait again.
 	 */
 	bool settled = run->result == PROBE_COMPLETE ||

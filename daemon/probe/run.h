@@ -31,7 +31,7 @@ struct ProbeRun {
 	uid_t uid;
 	bool exempt;                     /* from the probe-interval of `uid` */
 	void (*progress)(ProbeRun *run); /* may be NULL; must not withdraw it */
-	void (*done)(ProbeRun *run);     /* once the prober has let go of it */
+	void (*done)(ProbeRun *run);     /* once the prober no longer uses it */
 	void *userdata;
 
 	struct Prober *prober;

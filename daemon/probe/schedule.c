@@ -154,7 +154,7 @@ static void repeat_close_calls(Search *search, ProbeCase base, unsigned attempts
 	}
 }
 
-/* These are apart, so that other cases stand between the attempts at one. */
+/* Two stages, so that other cases are measured between the attempts at one case. */
 static void stage_second_attempts(Search *search, ProbeCase base)
 {
 	repeat_close_calls(search, base, 2);

@@ -61,7 +61,7 @@ bool scope_has_doubts(const Scope *scope, const Records *records, unsigned cores
 	return false;
 }
 
-/* The largest budget that the records of one precision speak for. */
+/* The largest budget that one precision was fully probed with. */
 static unsigned reach(const Scope *scope, Dtype dtype, const Records *records)
 {
 	unsigned cores = 0;

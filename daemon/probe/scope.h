@@ -21,7 +21,7 @@ Scope scope_for_launch(const Request *request);
 bool scope_has(const Scope *scope, Workload workload, Dtype dtype);
 bool scope_has_record(const Scope *scope, const Record *record);
 
-/* A record that was taken otherwise is stale. An empty text is unknown, and equals any. */
+/* A record that was taken with other software is stale. An empty text matches any. */
 typedef struct Software {
 	char kernel[sizeof(((Record *)NULL)->kernel)];
 	char onednn[sizeof(((Record *)NULL)->onednn)];

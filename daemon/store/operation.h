@@ -1,4 +1,4 @@
-/* The inside of the store: what it holds, and one trip to the disk. */
+/* The inside of the store: what it holds, and one read or write of the database. */
 #pragma once
 
 #include <sys/queue.h>
@@ -30,7 +30,7 @@ typedef struct OperationKind {
 	bool for_the_host;                   /* it is wanted even when its caller has gone */
 } OperationKind;
 
-/* A user who asked for a change would sooner wait than be told to ask again. */
+/* A user's command waits long for the lock, since the alternative is to fail. */
 #define COMMAND_PATIENCE_MS 10000
 
 struct Operation {
