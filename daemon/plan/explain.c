@@ -1,6 +1,5 @@
 #include "daemon/plan/explain.h"
 
-#include "daemon/plan/size.h"
 #include "lib/text.h"
 
 #define SAY(plan, ...) text_append((plan)->reason, sizeof((plan)->reason), __VA_ARGS__)

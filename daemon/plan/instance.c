@@ -105,10 +105,9 @@ static unsigned useful_cores(const HostState *host, unsigned most, bool greedy)
 int instance_place_elastic(HostState *host, const IdSet *within, unsigned most, bool greedy,
 			   Placement *placement)
 {
-	IdSet usable = without_isolated(host, within), offered = free_part(host, &usable);
+	IdSet usable = without_isolated(host, within), quiet = usable, offered;
 	unsigned spare = host->input->request.spare, count;
 	unsigned wanted = MIN(useful_cores(host, most, greedy) + spare, most);
-	IdSet quiet = usable;
 	int r = -EBUSY;
 
 	if (wanted == 0)
@@ -116,12 +115,13 @@ int instance_place_elastic(HostState *host, const IdSet *within, unsigned most, 
 	/* Ranks work in step, so one that is smaller than its share would hold up the others. */
 	if (!host->input->ranks)
 		id_set_subtract(&quiet, &host->busy);
-	/* Where others keep every core busy, no choice avoids them. */
 	count = host_state_shrink_donors(host, &quiet, 1, wanted, true);
+	/* Where others keep every core busy, no choice avoids them. */
 	if (count)
-		offered = free_part(host, &quiet);
-	else if ((count = host_state_shrink_donors(host, &usable, 1, wanted, true)))
-		offered = free_part(host, &usable);
+		usable = quiet;
+	else
+		count = host_state_shrink_donors(host, &usable, 1, wanted, true);
+	offered = free_part(host, &usable);
 	/* Workers and ranks need not share a node with each other. */
 	if (host->input->request.workers > 1 || host->input->ranks)
 		count = MIN(id_set_count(&offered), wanted);

@@ -110,26 +110,12 @@ static unsigned take_from_best_l3(const Picker *picker, const CoreGroup *group, 
 	return done;
 }
 
-static void count_penalties(const Picker *picker, const CoreGroup *group,
-			    unsigned counts[PENALTY_END])
-{
-	for (unsigned core = group->first; core < group->end; core++)
-		counts[picker->host->cores[core].penalty] += id_set_has(picker->offered, (int)core);
-}
-
 static void take_from_group(const Picker *picker, const CoreGroup *group, unsigned count,
 			    IdSet *taken)
 {
-	unsigned counts[PENALTY_END] = {};
-
-	count_penalties(picker, group, counts);
-	for (unsigned penalty = 0; penalty < PENALTY_END; penalty++)
-		while (count && counts[penalty]) {
-			unsigned done = take_from_best_l3(picker, group, penalty, count, taken);
-
+	for (unsigned penalty = 0, done; penalty < PENALTY_END; penalty++)
+		while (count && (done = take_from_best_l3(picker, group, penalty, count, taken)))
 			count -= done;
-			counts[penalty] -= done;
-		}
 }
 
 static uint64_t least_penalty(const Picker *picker, const CoreGroup *group, unsigned count)
@@ -137,7 +123,8 @@ static uint64_t least_penalty(const Picker *picker, const CoreGroup *group, unsi
 	unsigned counts[PENALTY_END] = {};
 	uint64_t sum = 0;
 
-	count_penalties(picker, group, counts);
+	for (unsigned core = group->first; core < group->end; core++)
+		counts[picker->host->cores[core].penalty] += id_set_has(picker->offered, (int)core);
 	for (unsigned penalty = 0; penalty < PENALTY_END; penalty++) {
 		sum += (uint64_t)penalty * MIN(count, counts[penalty]);
 		count -= MIN(count, counts[penalty]);

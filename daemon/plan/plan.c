@@ -204,15 +204,15 @@ static int list_shrinks(Attempt *attempt)
 	ARRAY_FOREACH(donor, attempt->host.donors, attempt->host.donor_count) {
 		const Placement *placement = &donor->lease->placement;
 		IdSet kept = placement->cores;
+		Shrink shrink = { donor->lease };
 
 		if (!id_set_overlaps(&kept, &taken))
 			continue;
-		if (!ARRAY_GROW(plan->shrinks, plan->shrink_count))
-			return -ENOMEM;
 		id_set_subtract(&kept, &taken);
-		plan->shrinks[plan->shrink_count++] =
-			(Shrink){ donor->lease, placement_on_cores(attempt->host.topology,
-								   placement, &kept, NULL) };
+		shrink.placement =
+			placement_on_cores(attempt->host.topology, placement, &kept, NULL);
+		if (ARRAY_APPEND(plan->shrinks, plan->shrink_count, shrink) < 0)
+			return -ENOMEM;
 	}
 	return 0;
 }

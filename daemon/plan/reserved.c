@@ -1,7 +1,8 @@
 #include "daemon/plan/reserved.h"
 
-static int check_budget(const Lease *lease, const Budget *budget, Error *error)
+int plan_as_reserved(const PlanInput *input, const Lease *lease, Plan *plan, Error *error)
 {
+	const Budget *budget = &input->budget;
 	const IdSet *cpus = &lease->placement.cpus;
 
 	if (!id_set_is_empty(&budget->cpus) && !id_set_contains(&budget->cpus, cpus))
@@ -12,15 +13,6 @@ static int check_budget(const Lease *lease, const Budget *budget, Error *error)
 		return error_set(
 			error, -ERANGE, "lease %s holds %u CPUs, but the CPU quota of %g allows %u",
 			lease->id, id_set_count(cpus), budget->quota, budget_cpu_limit(budget));
-	return 0;
-}
-
-int plan_as_reserved(const PlanInput *input, const Lease *lease, Plan *plan, Error *error)
-{
-	int r = check_budget(lease, &input->budget, error);
-
-	if (r < 0)
-		return r;
 	plan->request = lease->request;
 	plan->parent = leases_find(input->leases, lease->parent);
 	plan->basis = lease->basis;

@@ -3,7 +3,6 @@
 #include "daemon/base/log.h"
 #include "daemon/base/timer.h"
 #include "daemon/probe/cpus.h"
-#include "lib/clock.h"
 #include "lib/text.h"
 
 /* Looking is cheap: it finds cores that came free, forgotten records and a changed setting. */

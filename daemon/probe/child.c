@@ -7,7 +7,6 @@
 
 #include "daemon/base/timer.h"
 #include "daemon/probe/environment.h"
-#include "lib/clock.h"
 #include "lib/file.h"
 #include "lib/parse.h"
 #include "lib/text.h"

@@ -1,7 +1,5 @@
 #include "daemon/probe/run.h"
 
-#include "lib/clock.h"
-
 #define PATIENCE_MIN (2 * USEC_PER_SEC)
 #define TIME_LIMIT_SHARE 3
 

@@ -31,14 +31,6 @@ static Choice ask(const Verdict *verdict, Dtype dtype, Goal goal)
 	return choice;
 }
 
-static bool has_status(const Verdict *verdict, Dtype dtype, RecordStatus status)
-{
-	ARRAY_FOREACH(record, verdict->records->items, verdict->records->count)
-		if (record->dtype == dtype && record->status == status)
-			return true;
-	return false;
-}
-
 /* That the CPU has AMX does not mean that the kernel allows it, nor that oneDNN used it. */
 static const char *bf16_manner(const Verdict *verdict)
 {
@@ -58,8 +50,11 @@ static void say_precision(Verdict *verdict, Dtype chosen)
 {
 	double fp32 = ask(verdict, DTYPE_FP32, GOAL_LATENCY).gflops;
 	double bf16 = ask(verdict, DTYPE_BF16, GOAL_LATENCY).gflops;
+	bool unsupported = false;
 
-	if (has_status(verdict, DTYPE_BF16, RECORD_UNSUPPORTED))
+	ARRAY_FOREACH(record, verdict->records->items, verdict->records->count)
+		unsupported |= record->dtype == DTYPE_BF16 && record->status == RECORD_UNSUPPORTED;
+	if (unsupported)
 		say(verdict, "; bf16 is unsupported here");
 	else if (fp32 <= 0 || bf16 <= 0)
 		return;

@@ -69,8 +69,6 @@ static uint64_t identify_simulated(hwloc_topology_t tree, Topology *topology)
 	ARRAY_FOREACH(core, topology->cores, topology->core_count)
 		hash_add(&hash, "%u %u %u %u %u %u", core->cpus[0], core->cpu_count, core->package,
 			 core->node, core->l3, core->kind);
-	ARRAY_FOREACH(node, topology->nodes, topology->node_count)
-		hash_add(&hash, "%d", node->id);
 	return hash;
 }
 
@@ -96,8 +94,6 @@ static uint64_t identify_host(hwloc_topology_t tree, const X86Cpu *cpu, Topology
 	file_read_id_set(SYSFS "/cpu/present", &present);
 	hash_add(&hash, "%s %s", identity->model, identity->isa);
 	hash_add(&hash, "%s", ID_SET_TEXT(&present));
-	ARRAY_FOREACH(node, topology->nodes, topology->node_count)
-		hash_add(&hash, "%d", node->id);
 	return hash;
 }
 
@@ -133,6 +129,8 @@ int topology_load(const char *source, Topology **ret_topology, Error *error)
 		file_read_id_set(SYSFS "/cpu/isolated", &topology->isolated_cpus);
 		id_set_intersect(&topology->isolated_cpus, &topology->cpus);
 	}
+	ARRAY_FOREACH(node, topology->nodes, topology->node_count)
+		hash_add(&hash, "%d", node->id);
 	snprintf(topology->fingerprint, sizeof(topology->fingerprint), "%016" PRIx64, hash);
 	*ret_topology = TAKE_PTR(topology);
 	return 0;

@@ -137,6 +137,8 @@ static int load_xml(hwloc_topology_t tree, const char *path, Error *error)
 
 static int load_host(hwloc_topology_t tree, bool find_kinds, Error *error)
 {
+	static const hwloc_obj_type_t unused[] = { HWLOC_OBJ_L1CACHE, HWLOC_OBJ_L4CACHE,
+						   HWLOC_OBJ_L5CACHE, HWLOC_OBJ_DIE };
 	unsigned long flags = hwloc_topology_get_flags(tree);
 
 #if HWLOC_API_VERSION >= 0x20800
@@ -144,7 +146,10 @@ static int load_host(hwloc_topology_t tree, bool find_kinds, Error *error)
 	flags |= find_kinds ? 0 : HWLOC_TOPOLOGY_FLAG_NO_CPUKINDS;
 #endif
 	hwloc_topology_set_flags(tree, flags);
-	/* It would move this process onto every CPU in turn. */
+	/* Devices and instruction caches are left out already. */
+	ARRAY_FOREACH(type, unused, ELEMENTSOF(unused))
+		hwloc_topology_set_type_filter(tree, *type, HWLOC_TYPE_FILTER_KEEP_NONE);
+	/* hwloc's x86 backend would move this process onto every CPU in turn. */
 	hwloc_topology_set_components(tree, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
 	if (hwloc_topology_load(tree) < 0)
 		return error_set(error, -EIO, "cannot read this host's topology from /sys: %s",
@@ -159,8 +164,6 @@ static bool names_file(const char *source)
 
 int source_load(const char *source, bool find_kinds, hwloc_topology_t *ret_tree, Error *error)
 {
-	static const hwloc_obj_type_t unused[] = { HWLOC_OBJ_L1CACHE, HWLOC_OBJ_L4CACHE,
-						   HWLOC_OBJ_L5CACHE, HWLOC_OBJ_DIE };
 	_cleanup_(hwloc_topology_destroyp) hwloc_topology_t tree = NULL;
 	int r;
 
@@ -168,16 +171,12 @@ int source_load(const char *source, bool find_kinds, hwloc_topology_t *ret_tree,
 	if (hwloc_topology_init(&tree) < 0)
 		return -ENOMEM;
 	hwloc_topology_set_flags(tree, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
-	if (!source) {
-		/* Devices and instruction caches are left out already. */
-		ARRAY_FOREACH(type, unused, ELEMENTSOF(unused))
-			hwloc_topology_set_type_filter(tree, *type, HWLOC_TYPE_FILTER_KEEP_NONE);
+	if (!source)
 		r = load_host(tree, find_kinds, error);
-	} else if (names_file(source)) {
+	else if (names_file(source))
 		r = load_xml(tree, source, error);
-	} else {
+	else
 		r = load_synthetic(tree, source, error);
-	}
 	if (r < 0)
 		return r;
 	*ret_tree = TAKE_PTR(tree);
