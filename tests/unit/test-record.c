@@ -36,7 +36,9 @@ static void test_hand_written_fields_are_completed(void **state)
 				   " \"cpus\": \"1-2,5-6\", \"threads\": 4, \"gflops\": 20}]";
 	_cleanup_(records_clear) Records plain = {}, placed = {};
 	Core cores[] = { { .node = 0 }, { .node = 0 }, { .node = 1 }, { .node = 1 } };
+	Node nodes[] = { { .id = 0 }, { .id = 1 } };
 	Topology topology = { .cores = cores,
+			      .nodes = nodes,
 			      .core_count = 4,
 			      .cpus = set_of("0-7"),
 			      .core_of_cpu = { 0, 1, 2, 3, 0, 1, 2, 3 },
