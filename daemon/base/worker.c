@@ -126,7 +126,7 @@ int worker_submit(Worker **worker, sd_event *event, WorkerTask *task)
 {
 	int r = *worker ? 0 : worker_new(event, worker);
 
-	if (r < 0)
+	if (!*worker)
 		return r;
 	pthread_mutex_lock(&(*worker)->mutex);
 	queue_push(&(*worker)->waiting, task);
