@@ -62,13 +62,18 @@ include daemon/process/process.am
 include daemon/store/store.am
 include daemon/topology/topology.am
 include conf/conf.am
+include debian/debian.am
+include examples/examples.am
+include man/man.am
+include tests/unit/unit.am
+include tests/cli/cli.am
+include tests/bench/bench.am
 include tests/faults/faults.am
 include tests/fuzz/fuzz.am
 include tests/bench/runtimes/runtimes.am
 include tests/bench/models/models.am
 include tests/guest/guest.am
 include tests/lint.am
-include tests/unit/lib.am
 include tests/tests.am
 
 PHONY_TARGETS += check-programs bench-programs

@@ -151,7 +151,7 @@ int plan_repin(const PlanInput *given, const RunningJob *job, Plan *plan, Error 
 	else
 		r = plan_for_busy_threads(&input, job, plan, error);
 	/* A re-pin neither waits nor shares. */
-	if (r == -EBUSY)
+	if (r == -EBUSY || r == -EUSERS)
 		error_hint(error, "ask for less, or let --elastic take what there is");
 	if (r < 0)
 		return r;
