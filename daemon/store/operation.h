@@ -9,6 +9,8 @@
 
 typedef struct Operation Operation;
 
+extern const Schema store_schema;
+
 struct Store {
 	sd_event *event;
 	char *directory;
