@@ -1,6 +1,7 @@
 #include "lib/proc.h"
 
 #include <sched.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include "lib/file.h"
@@ -11,6 +12,8 @@
 /* Parents are read one by one while pids are reused, so they could form a ring. */
 #define ANCESTORS_MAX 1024
 #define WORDS_SIZE_MAX (16 << 20)
+/* Far above any limit that a person would set. */
+#define MARK_BASE 2000000000L
 
 /* Numbered as in proc(5). */
 enum {
@@ -212,6 +215,29 @@ const char *words_variable(const Words *environment, const char *name)
 			return rest[1] ? rest + 1 : NULL;
 	}
 	return NULL;
+}
+
+void proc_mark_self(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_LOCKS, &limit) == 0)
+		(void)setrlimit(RLIMIT_LOCKS,
+				&(struct rlimit){ MARK_BASE + getpid(), limit.rlim_max });
+}
+
+pid_t proc_mark_of(pid_t pid)
+{
+	static const char label[] = "Max file locks";
+	char text[2048];
+	const char *line;
+	long limit;
+
+	if (file_read_small(text, sizeof(text), "/proc/%d/limits", pid) < 0 ||
+	    !(line = strstr(text, label)))
+		return 0;
+	limit = strtol(line + strlen(label), NULL, 10);
+	return limit > MARK_BASE && limit <= INT_MAX ? (pid_t)(limit - MARK_BASE) : 0;
 }
 
 int affinity_get(pid_t tid, IdSet *ret_cpus)

@@ -70,6 +70,14 @@ void words_clear(Words *words);
 /* The value of a variable; NULL where it is unset or empty. */
 const char *words_variable(const Words *environment, const char *name);
 
+/*
+ * A job's mark is its first pid, kept in the soft RLIMIT_LOCKS, which Linux does not enforce. It
+ * passes to every descendant, whatever that closes or clears, and any user can read it.
+ */
+void proc_mark_self(void);
+/* 0 where the process has none. */
+pid_t proc_mark_of(pid_t pid);
+
 /* `tid` 0 is the calling thread. */
 int affinity_get(pid_t tid, IdSet *ret_cpus);
 int affinity_set(pid_t tid, const IdSet *cpus);

@@ -9,6 +9,7 @@
 #include "client/job/job.h"
 #include "client/output/output.h"
 #include "lib/file.h"
+#include "lib/proc.h"
 
 static const int forwarded[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM };
 
@@ -75,6 +76,7 @@ static int take_up(const Launch *launch, size_t index, Error *error)
 	Budget budget;
 	int r;
 
+	proc_mark_self();
 	r = caller_budget(0, &budget, error);
 	if (r >= 0)
 		r = client_call(&client, "Launch",

@@ -47,6 +47,7 @@ int job_launch(Client *client, json_t *parameters, json_t **ret_reply, Error *er
 	uint64_t timeout = json_get_integer(parameters, "wait_timeout"), started = now_usec();
 	bool waiting = false;
 
+	proc_mark_self();
 	json_object_set_new(parameters, "key",
 			    json_sprintf("launch %d at %ju", getpid(), (uintmax_t)started));
 	for (bool first = true;; first = false) {

@@ -130,6 +130,7 @@ static int commit(Allocator *allocator, Repin *repin, const Lease *reservation, 
 	next.exempt = repin->wanted.exempt;
 	next.budget = repin->wanted.budget;
 	next.process = job->process;
+	next.marked = job->marked;
 	next.adopted = job->adopted;
 	next.first_masks = first_masks;
 	next.contested = false;

@@ -20,6 +20,14 @@ static int find_job(const Call *call, ProcessId *ret_process, Error *error)
 	return r;
 }
 
+static int find_job_of(const Call *call, Lease *lease, Error *error)
+{
+	int r = find_job(call, &lease->process, error);
+
+	lease->marked = r >= 0 && proc_mark_of(lease->process.pid) == lease->process.pid;
+	return r;
+}
+
 static int hand_over(Call *call, const Lease *lease, bool pinned, json_t *reply)
 {
 	if (pinned)
@@ -35,7 +43,7 @@ static int grant(Call *call, const PlacementRequest *wanted, const Plan *plan, E
 	json_t *reply;
 	int r;
 
-	r = find_job(call, &draft.process, error);
+	r = find_job_of(call, &draft, error);
 	if (r >= 0)
 		r = allocator_grant(call->api->allocator, plan, &draft, NULL, &granted, error);
 	if (r < 0)
@@ -69,7 +77,7 @@ static int take_up(Call *call, const PlacementRequest *wanted, Error *error)
 	if (r < 0)
 		return r;
 	next = *lease;
-	r = find_job(call, &next.process, error);
+	r = find_job_of(call, &next, error);
 	if (r < 0)
 		return r;
 	/* The same process asks again when a restart has cost it the reply. */

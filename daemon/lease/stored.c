@@ -25,6 +25,7 @@ json_t *lease_to_stored(const Lease *lease)
 				descendants,
 				json_pack("[i,I]", member->pid, (json_int_t)member->start_time));
 	json_put(object, "descendants", descendants);
+	json_put(object, "marked", json_boolean(lease->marked));
 	json_put(object, "adopted", json_boolean(lease->adopted));
 	json_put(object, "first_masks", thread_masks_to_json(&lease->first_masks));
 	json_put_integer(object, "migrated_bytes", lease->migrated_bytes);
@@ -93,6 +94,7 @@ int lease_from_stored(const json_t *object, const Topology *topology, Lease *lea
 		.process = { (pid_t)json_get_integer(object, "pid"),
 			     json_get_integer(object, "start_time") },
 		.pid_namespace = json_get_integer(object, "pid_namespace"),
+		.marked = json_get_boolean(object, "marked"),
 		.adopted = json_get_boolean(object, "adopted"),
 		.repairs = json_get_integer(object, "repairs"),
 		.migrated_bytes = json_get_integer(object, "migrated_bytes"),

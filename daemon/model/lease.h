@@ -67,7 +67,8 @@ typedef struct Lease {
 	uint64_t pid_namespace; /* that the pids are in */
 	/* As last seen: `process` first, unless it has gone or has a younger lease. */
 	ProcessIds members;
-	bool adopted;            /* by repin, so it was not started with bounded spinning */
+	bool marked;  /* its descendants carry the mark of `process`: see proc_mark_self() */
+	bool adopted; /* by repin, so it was not started with bounded spinning */
 	ThreadMasks first_masks; /* from before its first re-pin, for unpin */
 	uint64_t repairs, migrated_bytes;
 

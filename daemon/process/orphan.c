@@ -82,7 +82,7 @@ void orphan_gather_clues(ProcessEntry *entry, const Leases *leases)
 	descriptors = opendir(path);
 	if (descriptors)
 		held = find_held(descriptors, leases);
-	*clues = (Clues){ .is_orphan = true, .uid = process_owner(pid) };
+	*clues = (Clues){ .is_orphan = true, .uid = process_owner(pid), .mark = proc_mark_of(pid) };
 	/* Reading a process's memory can wait for its file system, so no other user's is read. */
 	clues->lacks_variables = clues->uid != geteuid() ||
 				 words_read(pid, "environ", &environment) < 0 ||
@@ -92,13 +92,13 @@ void orphan_gather_clues(ProcessEntry *entry, const Leases *leases)
 		 words_variable(&environment, "NUMAPIN_LEASE") ?: "");
 }
 
-/* The last resort, since others may be pinned there too. The mask must not be its parent's. */
+/* For a job without a mark, since others may be pinned there too. It must not be its parent's. */
 static bool is_known_by_mask(const ProcessEntry *entry, const IdSet *mask, const Lease *lease)
 {
 	IdSet parents;
 
-	if (!entry->clues.lacks_variables || affinity_get(entry->parent, &parents) < 0 ||
-	    id_set_equal(mask, &parents))
+	if (lease->marked || entry->clues.mark || !entry->clues.lacks_variables ||
+	    affinity_get(entry->parent, &parents) < 0 || id_set_equal(mask, &parents))
 		return false;
 	/* Part of the CPUs will do only where something unknown keeps the lease alive. */
 	if (!id_set_equal(mask, &lease->placement.cpus))
@@ -116,8 +116,8 @@ static bool belongs_to(const ProcessEntry *entry, const IdSet *mask, const Lease
 		return false;
 	if (streq(entry->clues.named, lease->id))
 		return true;
-	/* A later group or session may have the same number. */
-	if ((entry->group == first || entry->session == first) &&
+	/* A later process may have the same number. */
+	if ((entry->group == first || entry->session == first || entry->clues.mark == first) &&
 	    (proc_stat_read(first, 0, &leader) < 0 ||
 	     leader.start_time == lease->process.start_time))
 		return true;

@@ -9,6 +9,7 @@ typedef struct Clues {
 	bool is_orphan;       /* or may be one; the rest is filled in only where this is set */
 	bool lacks_variables; /* it has none, or they cannot be read */
 	uid_t uid;
+	pid_t mark;
 	char held[LEASE_ID_MAX];  /* the youngest lease whose descriptor it has */
 	char named[LEASE_ID_MAX]; /* NUMAPIN_LEASE */
 } Clues;

@@ -37,7 +37,7 @@ orphans_keep_the_lease() {
 	leave_child 'start_new_session=True' "${job[@]}"
 	lease_lasts_for_child
 	# On all the CPUs that there are, its mask tells nothing.
-	leave_child '' numapin run --no-probe --cores 2 --
+	leave_child 'env={}, start_new_session=True' numapin run --no-probe --cores 2 --
 	lease_lasts_for_child
 }
 
@@ -63,8 +63,24 @@ orphans_keep_the_lease() {
 	background sh -c "taskset -c $A sleep 600 & echo \$! >'$T/orphan'"
 	eventually test -s "$T/orphan"
 	eventually is_named "$(<"$T/orphan")" sleep
+	# This one has nothing but its mask to show.
+	leave_child 'env={}' taskset -c "$A"
+	run -0 numapin status --json
+	json_is "[.leases[].pids] == [[$first]]"
 	kill "$first"
 	eventually lease_count_is 0
+}
+
+@test "the orphan of a job that has no mark is known by its mask" {
+	mkfifo "$T/go"
+	background bash -c 'read -r <"$0"; setsid sh -c "$1"; sleep 600' "$T/go" \
+		"env -i $(command -v sleep) 600 & echo \$! | tee -a '$T/started' >'$T/orphan'"
+	numapin repin "$PID" --on-cpus "$A"
+	echo >"$T/go"
+	eventually test -s "$T/orphan"
+	eventually is_named "$(<"$T/orphan")" sleep
+	run -0 numapin status --json
+	json_is ".leases[0].pids | index($(<"$T/orphan"))"
 }
 
 @test "a process of another user draws on the lease that it runs in" {
