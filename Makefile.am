@@ -2,6 +2,7 @@
 
 AM_CPPFLAGS = -include config.h -I$(srcdir) -I$(builddir) \
 	-DBINDIR='"$(bindir)"' -DSBINDIR='"$(sbindir)"' -DPKGLIBEXECDIR='"$(pkglibexecdir)"' \
+	-DPKGLIBDIR='"$(pkglibdir)"' \
 	-DSYSCONFDIR='"$(sysconfdir)"' -DLOCALSTATEDIR='"$(localstatedir)"' \
 	$(JANSSON_CFLAGS) $(HWLOC_CFLAGS) $(SYSTEMD_CFLAGS) $(SQLITE_CFLAGS)
 AM_CFLAGS = -std=gnu11 $(WARN_CFLAGS)
@@ -61,6 +62,7 @@ include daemon/probe/program/program.am
 include daemon/process/process.am
 include daemon/store/store.am
 include daemon/topology/topology.am
+include follow/follow.am
 include conf/conf.am
 include debian/debian.am
 include examples/examples.am

@@ -28,6 +28,9 @@
 		va_end(arguments_);                                                                \
 	})
 
+#define STRINGIFY(macro) STRINGIFY_AS_IS(macro)
+#define STRINGIFY_AS_IS(text) #text
+
 #define ELEMENTSOF(array) (sizeof(array) / sizeof((array)[0]))
 #define ARRAY_FOREACH(item, array, count)                                                          \
 	for (typeof((array)[0]) *item = (array); item && item < (array) + (count); item++)

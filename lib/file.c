@@ -118,7 +118,7 @@ char *program_path(const char *variable, const char *name, const char *installed
 		*slash = '\0';
 		if (asprintf(&path, "%s/%s", self, name) < 0)
 			return NULL;
-		if (access(path, X_OK) == 0)
+		if (access(path, F_OK) == 0)
 			return path;
 		free(path);
 	}

@@ -25,7 +25,7 @@ int directory_create(const char *path, mode_t mode);
 int user_state_directory(char **ret_path);
 
 /*
- * Finds another of numapin's programs: the one that `variable` names, else the one beside this
+ * Finds another of numapin's files: the one that `variable` names, else the one beside this
  * program (in a build tree), else the one in `installed_in`. NULL when out of memory.
  */
 char *program_path(const char *variable, const char *name, const char *installed_in);

@@ -7,8 +7,10 @@
 /* clang-format off */
 static const Runtime runtimes[] = {
 	{ "OpenMP", VARIABLES({ "OMP_NUM_THREADS" },
-	    { "GOMP_SPINCOUNT", VARIABLE_SPIN_BOUND, .value = "1000", .rival = "OMP_WAIT_POLICY" },
-	    { "KMP_BLOCKTIME", VARIABLE_SPIN_BOUND, .value = "1", .rival = "OMP_WAIT_POLICY" },
+	    { "GOMP_SPINCOUNT", VARIABLE_SPIN_BOUND, .value = STRINGIFY(BOUND_SPIN_COUNT),
+	      .rival = "OMP_WAIT_POLICY" },
+	    { "KMP_BLOCKTIME", VARIABLE_SPIN_BOUND, .value = STRINGIFY(BOUND_BLOCKTIME),
+	      .rival = "OMP_WAIT_POLICY" },
 	    { "OMP_PROC_BIND", VARIABLE_BINDS }, { "OMP_PLACES", VARIABLE_BINDS },
 	    { "GOMP_CPU_AFFINITY", VARIABLE_BINDS }, { "KMP_AFFINITY", VARIABLE_BINDS }) },
 	{ "MKL", VARIABLES({ "MKL_NUM_THREADS", VARIABLE_OUTRANKS }) },
@@ -47,6 +49,12 @@ static const Runtime runtimes[] = {
 	{ "Numba", VARIABLES({ "NUMBA_NUM_THREADS" }) },
 	{ "Rayon", VARIABLES({ "RAYON_NUM_THREADS" }) },
 	{ "vLLM", VARIABLES({ "VLLM_CPU_OMP_THREADS_BIND", VARIABLE_WORKER_CPUS }) },
+	{ "SGLang", VARIABLES({ "SGLANG_CPU_OMP_THREADS_BIND", VARIABLE_WORKER_CPUS }) },
+	/* It refuses more, with an error at import. */
+	{ "numexpr", VARIABLES({ "NUMEXPR_NUM_THREADS", .most = 64 }) },
+	{ "Python", VARIABLES({ "PYTHON_CPU_COUNT", VARIABLE_CPUS }) },
+	{ "joblib", VARIABLES({ "LOKY_MAX_CPU_COUNT", VARIABLE_CPUS }) },
+	{ "JAX", VARIABLES({ "NPROC", VARIABLE_CPUS }) },
 	{ "PyTorch", .files = { "libtorch_cpu." },
 	  .variable = "OMP_NUM_THREADS", .api = "torch.set_num_threads()",
 	  .serial = "runs Python code, small operations "
@@ -57,6 +65,13 @@ static const Runtime runtimes[] = {
 	{ "GNU OpenMP", .files = { "libgomp.", "libgomp-" }, OPENMP },
 };
 /* clang-format on */
+
+const char *const rank_count_variables[] = {
+	"LOCAL_WORLD_SIZE",
+	"OMPI_COMM_WORLD_LOCAL_SIZE",
+	"MPI_LOCALNRANKS",
+	"MV2_COMM_WORLD_LOCAL_SIZE",
+};
 
 const Runtime *runtime_at(size_t index)
 {
@@ -86,4 +101,15 @@ const RuntimeVariable *runtime_variable(size_t index)
 				if (own->role == role && index-- == 0)
 					return own;
 	return NULL;
+}
+
+/* Without strtol(), whose newer versions would keep libnumapin-follow.so from older systems. */
+unsigned count_in_variable(const char *name)
+{
+	const char *digit = getenv(name) ?: "";
+	uint64_t count = 0;
+
+	for (digit += strspn(digit, " \t+"); *digit >= '0' && *digit <= '9'; digit++)
+		count = MIN(count * 10 + (*digit - '0'), INT32_MAX);
+	return (unsigned)count;
 }

@@ -3,11 +3,26 @@
 
 #include "lib/base.h"
 
+/* How long the idle threads of a job that may be shrunk spin: in rounds, and in milliseconds. */
+#define BOUND_SPIN_COUNT 1000
+#define BOUND_BLOCKTIME 1
+
+/* What joblib sets in its workers: their limit, where numapin sets none, and a sign of itself. */
+#define JOBLIB_LIMIT "VECLIB_MAXIMUM_THREADS"
+#define JOBLIB_MARKER "ENABLE_IPC"
+#define RAY_MARKER "RAY_RAYLET_PID"
+
+/* How many ranks run on this host. The innermost launcher first: torchrun may run under mpirun. */
+#define RANK_COUNT_VARIABLES 4
+extern const char *const rank_count_variables[RANK_COUNT_VARIABLES];
+
 typedef enum VariableRole {
-	VARIABLE_THREADS,     /* set to the thread count; the default */
-	VARIABLE_OUTRANKS,    /* beats OMP_NUM_THREADS, a wrapper's too: lowered, and never set */
+	VARIABLE_THREADS,  /* set to the thread count; the default */
+	VARIABLE_OUTRANKS, /* beats OMP_NUM_THREADS, a wrapper's too: lowered, and never set */
+	VARIABLE_CPUS, /* set to the number of a worker's CPUs, for those who ask for the host's */
 	VARIABLE_SPIN_BOUND,  /* set for a job that may be shrunk or may share cores */
-	VARIABLE_WORKER_CPUS, /* set to a list for each worker, of one CPU for each thread */
+	VARIABLE_WORKER_CPUS, /* set to a list for each worker: a CPU for each thread, in one node
+			       */
 	VARIABLE_BINDS,       /* binds the main thread, and so all that it starts: never set */
 } VariableRole;
 
@@ -42,3 +57,6 @@ const Runtime *runtime_of_file(const char *path);
 
 /* By index, those of all runtimes in the order of their roles. NULL past the last. */
 const RuntimeVariable *runtime_variable(size_t index);
+
+/* 0 for none. Of a list for nested levels, such as "4,2", the first counts. */
+unsigned count_in_variable(const char *name);

@@ -1,6 +1,7 @@
 /* numapin run: takes a lease, and becomes the job. */
 #include "client/calls/probe.h"
 #include "client/calls/query.h"
+#include "client/job/follow.h"
 #include "client/job/instances.h"
 #include "client/job/job.h"
 #include "client/job/preload.h"
@@ -62,7 +63,9 @@ static int run(const Arguments *arguments, Error *error)
 
 	/* A command that is not there fails as it would under env(1), when it is started. */
 	(void)command_identify(arguments->words, &command);
-	r = preload_check_options(arguments, command.program, error);
+	r = arguments_choice(arguments, "follow", error);
+	if (r >= 0)
+		r = preload_check_options(arguments, command.program, error);
 	if (r < 0)
 		return r;
 	r = instances_prepare(arguments, error);
@@ -90,6 +93,7 @@ const Command command_run = {
 			{ OPTION_EXPAND },
 			{ "no-probe", NULL, "never measure first" },
 			{ "no-profile", NULL, "do not look for the command's profile" },
+			{ OPTION_FOLLOW },
 			{ OPTION_ALLOCATOR },
 			{ OPTION_OPENMP },
 			{ "log-dir", "DIR", "give each instance a log of its own there" },

@@ -28,6 +28,20 @@ static void print_export(const char *name)
 		printf("export %s=%s\n", name, value);
 }
 
+/*
+ * Nobody has asked for these. A batch script starts launchers such as torchrun, which limit their
+ * ranks only where no count is set, and one list of CPUs would fail a server with several ranks.
+ */
+static bool is_withheld(const RuntimeVariable *variable, const json_t *placement)
+{
+	/* Some versions of Slurm give the batch step a number, near the highest. */
+	bool is_batch = !getenv("SLURM_STEP_ID") || count_in_variable("SLURM_STEP_ID") == INT32_MAX;
+
+	if (variable->role == VARIABLE_WORKER_CPUS && json_get_integer(placement, "workers") == 1)
+		return true;
+	return is_batch && variable->role != VARIABLE_SPIN_BOUND;
+}
+
 static int print_variables(const json_t *placement, bool threads_given)
 {
 	json_t *planned = json_get(placement, "env"), *value;
@@ -38,6 +52,8 @@ static int print_variables(const json_t *placement, bool threads_given)
 	for (int i = 0; (variable = runtime_variable(i)); i++)
 		if (getenv(variable->name))
 			id_set_add(&inherited, i);
+		else if (is_withheld(variable, placement))
+			json_object_del(planned, variable->name);
 	if (environment_apply(placement, threads_given) < 0)
 		return -ENOMEM;
 

@@ -1,7 +1,7 @@
 #include "client/job/environment.h"
 
 #include "client/output/output.h"
-#include "lib/runtime.h"
+#include "lib/page.h"
 
 typedef struct Merge {
 	const json_t *planned;
@@ -16,17 +16,16 @@ static bool same_value(const char *name, const char *other)
 	return getenv(name) && getenv(other) && streq(getenv(name), getenv(other));
 }
 
-/* Of a list for nested levels, such as "4,2", the first counts. */
-static unsigned count_in(const char *name)
-{
-	long count = strtol(getenv(name) ?: "", NULL, 10);
-
-	return (unsigned)MIN(MAX(count, 0), INT32_MAX);
-}
-
 unsigned environment_own_count(const char *name)
 {
-	return same_value(name, "NUMAPIN_THREADS") ? 0 : count_in(name);
+	return same_value(name, "NUMAPIN_THREADS") ? 0 : count_in_variable(name);
+}
+
+bool environment_has_own_bound(const RuntimeVariable *bound)
+{
+	return getenv(bound->rival) ||
+	       (getenv(bound->name) &&
+		!(follow_lists(bound->name) && streq(getenv(bound->name), bound->value)));
 }
 
 static long take_number(const char **text)
@@ -109,19 +108,28 @@ static int merge_count(const Merge *merge, const RuntimeVariable *variable)
 {
 	const char *name = variable->name;
 	bool outranks = variable->role == VARIABLE_OUTRANKS;
-	unsigned count = outranks ? count_in(name) : environment_own_count(name);
+	unsigned count = outranks ? count_in_variable(name) : environment_own_count(name);
 	char text[16];
 
 	if (!count || (!outranks && merge->threads_given))
 		return set_planned(merge, name);
-	if (count <= merge->most)
+	if (merge->threads_given ? count == merge->threads : count <= merge->most)
 		return 0;
 
 	snprintf(text, sizeof(text), "%u", merge->threads);
 	/* The planner's own note covers OMP_NUM_THREADS, and any count that equals it. */
-	if (count != count_in("OMP_NUM_THREADS") || merge->threads_given)
-		note("%s is lowered from %u to %s, to fit the job", name, count, text);
+	if (count != count_in_variable("OMP_NUM_THREADS") || merge->threads_given)
+		note("%s is %s from %u to %s, to fit the job", name,
+		     count > merge->threads ? "lowered" : "raised", count, text);
 	return setenv(name, text, true);
+}
+
+static int merge_cpu_count(const Merge *merge, const char *name)
+{
+	unsigned count = count_in_variable(name);
+	const char *planned = json_get_string(merge->planned, name);
+
+	return count && count <= strtoul(planned, NULL, 10) ? 0 : set_planned(merge, name);
 }
 
 static bool leaves_lease(const Merge *merge, const char *name)
@@ -172,7 +180,7 @@ static bool is_outer_lists(const char *name)
 
 	return same_value(name, "NUMAPIN_WORKER_CPUS") ||
 	       (!id_set_is_empty(&named) && id_set_contains(&parts, &named) &&
-		cpus_of_one_worker(getenv(name)) == count_in("NUMAPIN_THREADS"));
+		cpus_of_one_worker(getenv(name)) == count_in_variable("NUMAPIN_THREADS"));
 }
 
 static int merge_variable(const Merge *merge, const RuntimeVariable *variable)
@@ -183,8 +191,10 @@ static int merge_variable(const Merge *merge, const RuntimeVariable *variable)
 	case VARIABLE_THREADS:
 	case VARIABLE_OUTRANKS:
 		return merge_count(merge, variable);
+	case VARIABLE_CPUS:
+		return merge_cpu_count(merge, name);
 	case VARIABLE_SPIN_BOUND:
-		return getenv(name) || getenv(variable->rival) ? 0 : set_planned(merge, name);
+		return environment_has_own_bound(variable) ? 0 : set_planned(merge, name);
 	case VARIABLE_WORKER_CPUS:
 		if (getenv(name) && !is_outer_lists(name) && !leaves_lease(merge, name))
 			return 0;

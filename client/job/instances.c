@@ -89,6 +89,7 @@ static int take_up(const Launch *launch, size_t index, Error *error)
 	job_hold_lease(&client);
 	json_object_set_new(own, "placements", json_pack("[O]", placement));
 	json_object_set_new(own, "pinned", json_boolean(json_get_boolean(taken, "pinned")));
+	json_set_text(own, "page", json_get_string(taken, "page"));
 	return enter(launch, own, error);
 }
 

@@ -3,6 +3,7 @@
 #include <numaif.h>
 
 #include "client/job/environment.h"
+#include "client/job/follow.h"
 #include "client/job/preload.h"
 #include "client/memory/model.h"
 #include "client/output/output.h"
@@ -147,7 +148,9 @@ int job_enter(const json_t *reply, const Arguments *arguments, const char *progr
 	/* The cache has one copy of the model, so only the first instance moves it. */
 	if (json_has_text(json_get(placement, "env"), "NUMAPIN_INSTANCE", "0"))
 		model_bring(arguments->request.model, placement);
-	r = enter_environment(reply, placement, threads_given);
+	r = follow_apply(arguments, reply);
+	if (r >= 0)
+		r = enter_environment(reply, placement, threads_given);
 	return r < 0 ? r : preload_apply(arguments, json_get(reply, "profile"), program);
 }
 

@@ -35,8 +35,7 @@ static const PreloadLibrary *library_named(const char *name)
 	return NULL;
 }
 
-/* The loader skips a file that fails this test, with only a complaint. */
-static bool is_loadable(const char *path)
+bool preload_is_loadable(const char *path)
 {
 	_cleanup_(closep) int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	unsigned char ident[EI_NIDENT];
@@ -55,7 +54,8 @@ static bool find_in(const PreloadLibrary *library, const char *folder, size_t le
 		if (snprintf(path, sizeof(path), "%.*s%s/%s", (int)length, folder, below, *file) <
 			    PATH_MAX &&
 		    realpath(path, found) &&
-		    startswith(basename(found), library->real_prefix ?: "") && is_loadable(found))
+		    startswith(basename(found), library->real_prefix ?: "") &&
+		    preload_is_loadable(found))
 			return true;
 	}
 	return false;
@@ -113,14 +113,43 @@ int preload_check_options(const Arguments *arguments, const char *program, Error
 	return 0;
 }
 
+int preload_add(const char *path, bool first)
+{
+	const char *old = getenv("LD_PRELOAD") ?: "";
+	char *list;
+	int r;
+
+	if (asprintf(&list, "%s%s%s", first ? path : old, old[0] ? ":" : "", first ? old : path) <
+	    0)
+		return -ENOMEM;
+	r = setenv("LD_PRELOAD", list, true);
+	free(list);
+	return r < 0 ? -ENOMEM : 0;
+}
+
+int preload_remove(const char *file)
+{
+	const char *old = getenv("LD_PRELOAD") ?: "";
+	_cleanup_(freep) char *list = NULL;
+	char *cursor;
+
+	if (!strstr(old, file))
+		return 0;
+	cursor = list = strdup(old);
+	if (!list || unsetenv("LD_PRELOAD") < 0)
+		return -ENOMEM;
+	for (const char *path; (path = strsep(&cursor, " :"));)
+		if (path[0] && !streq(basename(path), file) && preload_add(path, false) < 0)
+			return -ENOMEM;
+	return 0;
+}
+
 int preload_apply(const Arguments *arguments, const json_t *profile, const char *program)
 {
 	ARRAY_FOREACH(kind, preload_kinds, PRELOAD_KIND_COUNT) {
 		const PreloadLibrary *library = library_named(
 			arguments_get(arguments, *kind) ?: json_get_string(profile, *kind));
-		const char *old = getenv("LD_PRELOAD") ?: "";
-		char path[PATH_MAX], *list;
-		int r;
+		char path[PATH_MAX];
 
 		if (!library)
 			continue;
@@ -129,11 +158,7 @@ int preload_apply(const Arguments *arguments, const json_t *profile, const char 
 				library->files[0], library->package);
 			continue;
 		}
-		if (asprintf(&list, "%s%s%s", path, old[0] ? ":" : "", old) < 0)
-			return -ENOMEM;
-		r = setenv("LD_PRELOAD", list, true);
-		free(list);
-		if (r < 0)
+		if (preload_add(path, true) < 0)
 			return -ENOMEM;
 	}
 	return 0;

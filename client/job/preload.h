@@ -21,3 +21,10 @@ int preload_check_options(const Arguments *arguments, const char *program, Error
  * may be NULL. A library that has gone missing draws a warning.
  */
 int preload_apply(const Arguments *arguments, const json_t *profile, const char *program);
+
+/* The loader skips a file that fails this test, with only a complaint. */
+bool preload_is_loadable(const char *path);
+
+/* These change LD_PRELOAD. `file` is a name without its folder. */
+int preload_add(const char *path, bool first);
+int preload_remove(const char *file);

@@ -3,14 +3,7 @@
 #include "lib/cgroup.h"
 #include "lib/parse.h"
 #include "lib/proc.h"
-
-/* The innermost launcher first: torchrun may run under mpirun, and that under Slurm. */
-static const char *const size_variables[] = {
-	"LOCAL_WORLD_SIZE",
-	"OMPI_COMM_WORLD_LOCAL_SIZE",
-	"MPI_LOCALNRANKS",
-	"MV2_COMM_WORLD_LOCAL_SIZE",
-};
+#include "lib/runtime.h"
 
 static unsigned number_in(const char *variable)
 {
@@ -141,7 +134,7 @@ unsigned ranks_in_mask(const IdSet *mask)
 		   *masks = getenv_nonempty("SLURM_CPU_BIND_LIST");
 	unsigned ranks;
 
-	ARRAY_FOREACH(variable, size_variables, ELEMENTSOF(size_variables))
+	ARRAY_FOREACH(variable, rank_count_variables, RANK_COUNT_VARIABLES)
 		if ((ranks = number_in(*variable)) > 1)
 			return share_of_launcher(mask, ranks, *variable);
 

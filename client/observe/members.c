@@ -1,5 +1,7 @@
 #include "client/observe/members.h"
 
+#include "lib/text.h"
+
 /* A service older than "pids" names only the lease's own process. */
 pid_t status_member(const json_t *lease, size_t index)
 {
@@ -43,4 +45,19 @@ void status_refresh(Client *client, json_t **status)
 		return;
 	json_decref(*status);
 	*status = fresh;
+}
+
+const char *status_follows(const json_t *lease, char text[static FOLLOWS_TEXT_MAX])
+{
+	int fixed = (int)json_get_integer(lease, "fixed_threads");
+	const json_t *name;
+	size_t i;
+
+	json_array_foreach(json_get(lease, "follows"), i, name)
+		text_append(text, FOLLOWS_TEXT_MAX, "%s%s", i ? ", " : "",
+			    json_string_value(name) ?: "");
+	if (fixed)
+		text_append(text, FOLLOWS_TEXT_MAX, ", but not %d busy thread%s of another pool",
+			    fixed, plural(fixed));
+	return text;
 }

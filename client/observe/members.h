@@ -15,3 +15,8 @@ int status_list_members(const json_t *lease, PidList *list);
 
 /* Asks again after a sample, for the processes that began in it. A failure keeps the old reply. */
 void status_refresh(Client *client, json_t **status);
+
+/* For people: the runtimes that follow the lease, and whether that is all. Empty for none. */
+#define FOLLOWS_TEXT_MAX 160
+#define FOLLOWS_TEXT(lease) status_follows((lease), (char[FOLLOWS_TEXT_MAX]){ 0 })
+const char *status_follows(const json_t *lease, char text[static FOLLOWS_TEXT_MAX]);

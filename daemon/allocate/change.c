@@ -259,12 +259,19 @@ int allocator_activate(Allocator *allocator, const Lease *reservation, const Lea
 	running.state = LEASE_RUNNING;
 	running.expires = 0;
 	running.foreign = false;
+	/* The job has mapped the page of the lease that it leaves. */
+	if (former)
+		strcpy(running.page, former->page);
 	r = change_begin(&change, NULL, move, &next->placement.cpus, error);
 	if (r >= 0)
 		r = change_store(&change, reservation, &running, move ? move->job : NULL,
 				 "taken up", error);
 	r = change_finish(&change, r, error);
 	if (r >= 0 && former) {
+		Lease pageless = *former;
+
+		pageless.page[0] = '\0';
+		allocator_amend(allocator, former, &pageless, NULL);
 		pass_children_on(allocator, former, reservation->id, false, "has a new parent");
 		allocator_release(allocator, former, "replaced");
 	}
@@ -299,6 +306,16 @@ void allocator_amend(Allocator *allocator, const Lease *lease, const Lease *next
 	if (lease_table_replace(allocator->table, lease, next, &before, NULL) >= 0 && why)
 		lease_table_announce(allocator->table,
 				     &(LeaseChange){ LEASE_CHANGED, lease, &before, why });
+}
+
+void allocator_read_reports(Allocator *allocator, const Lease *lease, const Demand *demand)
+{
+	Following following = lease->following;
+	Reports reports;
+
+	lease_table_read_reports(allocator->table, lease, &reports);
+	following_update(&following, &reports, demand);
+	lease_table_set_following(allocator->table, lease, following);
 }
 
 void allocator_renumber_cores(Allocator *allocator)

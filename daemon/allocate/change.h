@@ -8,6 +8,7 @@
 #pragma once
 
 #include "daemon/allocate/allocator.h"
+#include "daemon/process/following.h"
 #include "daemon/process/move.h"
 
 /* Shrinks what the plan shrinks, and adds a copy of `draft` for each of its placements. */
@@ -37,6 +38,9 @@ int allocator_assign_members(Allocator *allocator, Lease *draft);
 int allocator_move_threads(Allocator *allocator, Move *move, Error *error);
 /* Starts a move of all the job's threads from the `cpus` that it has. */
 int allocator_survey(const Allocator *allocator, Move *move, const IdSet *cpus);
+
+/* Brings `following` up to date. `demand` is the job's and has just finished, or is NULL. */
+void allocator_read_reports(Allocator *allocator, const Lease *lease, const Demand *demand);
 
 /* After the topology has changed. */
 void allocator_renumber_cores(Allocator *allocator);

@@ -19,10 +19,16 @@
 #define GROW_PAUSE_MIN (2 * USEC_PER_SEC)
 #define GROW_PAUSE_MAX (32 * USEC_PER_SEC)
 
+/* Between the counts of a job's busy threads, each of which takes two looks. */
+#define COUNT_PAUSE (4 * USEC_PER_SEC)
+
 typedef struct MonitorState {
 	char id[LEASE_ID_MAX]; /* first, as the key */
 	Drift drift;
 	uint64_t grown_at, grow_after, grow_pause;
+	Demand demand;
+	bool reading; /* a look of `demand` is under way */
+	uint64_t count_after;
 } MonitorState;
 
 static int by_id(const void *a, const void *b)
@@ -33,6 +39,7 @@ static int by_id(const void *a, const void *b)
 static void state_free(void *state)
 {
 	pid_list_clear(&((MonitorState *)state)->drift.threads);
+	demand_clear(&((MonitorState *)state)->demand);
 	free(state);
 }
 
@@ -67,6 +74,11 @@ static void note_resize(MonitorState *state, unsigned before, unsigned after)
 {
 	uint64_t now = now_usec();
 
+	/* Threads that were busy before the change would look like a pool that has not followed. */
+	if (after != before) {
+		demand_clear(&state->demand);
+		state->reading = false;
+	}
 	if (after > before) {
 		state->grown_at = now;
 	} else if (after < before && state->grown_at) {
@@ -131,6 +143,7 @@ static void apply_growth(Allocator *allocator, const Grower *grower)
 	Lease next = *lease;
 
 	next.placement = grower->placement;
+	next.max_cores = MAX(next.max_cores, id_set_count(&next.placement.cores));
 	if (allocator_move(allocator, lease, &next, NULL, NULL, why, &(Error){}) >= 0)
 		allocator_replan_nested(allocator, lease);
 }
@@ -172,6 +185,32 @@ static void grow(Monitor *monitor)
 			apply_growth(allocator, grower);
 }
 
+/* Returns -EAGAIN once `deadline` has passed. */
+static int check_following(Allocator *allocator, const Lease *lease, MonitorState *state,
+			   uint64_t deadline)
+{
+	_cleanup_(tasks_clear) Tasks tasks = {};
+	Demand *demand = &state->demand;
+
+	if (!state->reading) {
+		if (now_usec() < state->count_after)
+			return 0;
+		allocator_read_reports(allocator, lease, NULL);
+		if (!lease->following.hooks || tasks_list(lease, &tasks) < 0 ||
+		    demand_look(demand, &tasks) < 0) {
+			demand_clear(demand);
+			return 0;
+		}
+	}
+	state->reading = demand_read(demand, deadline) == -EAGAIN;
+	if (demand->finished) {
+		allocator_read_reports(allocator, lease, demand);
+		demand_clear(demand);
+		state->count_after = now_usec() + COUNT_PAUSE;
+	}
+	return state->reading ? -EAGAIN : 0;
+}
+
 /* It scans without leases too, so that no caller has to wait for a whole first scan. */
 static int look(Monitor *monitor)
 {
@@ -194,9 +233,13 @@ static int look(Monitor *monitor)
 		return r;
 	monitor->has_members = true;
 	while (monitor->leases_done < leases->count) {
-		const Lease *lease = leases->items[monitor->leases_done++];
+		const Lease *lease = leases->items[monitor->leases_done];
 		MonitorState *state = state_of(monitor, lease);
 
+		if (state && lease->page[0] &&
+		    check_following(allocator, lease, state, deadline) < 0)
+			return -EAGAIN;
+		monitor->leases_done++;
 		allocator->repairs += state && drift_repair(allocator, lease, &state->drift);
 		if (now_usec() > deadline)
 			return -EAGAIN;

@@ -1,4 +1,6 @@
 /* Launch: a lease for the calling process, which then becomes the job. */
+#include <sys/random.h>
+
 #include "daemon/api/methods.h"
 #include "daemon/api/reply.h"
 #include "daemon/api/request.h"
@@ -20,16 +22,26 @@ static int find_job(const Call *call, ProcessId *ret_process, Error *error)
 	return r;
 }
 
-static int find_job_of(const Call *call, Lease *lease, Error *error)
+static int take_job(const Call *call, Lease *lease, Error *error)
 {
 	int r = find_job(call, &lease->process, error);
+	uint64_t random;
 
-	lease->marked = r >= 0 && proc_mark_of(lease->process.pid) == lease->process.pid;
-	return r;
+	if (r < 0)
+		return r;
+	lease->marked = proc_mark_of(lease->process.pid) == lease->process.pid;
+	if (lease->state == LEASE_RUNNING && !lease->page[0] &&
+	    getrandom(&random, sizeof(random), 0) == sizeof(random))
+		snprintf(lease->page, sizeof(lease->page), "%016jx", (uintmax_t)random);
+	return 0;
 }
 
 static int hand_over(Call *call, const Lease *lease, bool pinned, json_t *reply)
 {
+	char page[PATH_MAX];
+
+	if (lease_table_page_path(call->api->table, lease, page) >= 0)
+		json_put(reply, "page", json_text(page));
 	if (pinned)
 		json_put(reply, "pinned", json_true());
 	return call_reply_with_fd(call, reply, lease_table_hold(call->api->table, lease));
@@ -43,7 +55,7 @@ static int grant(Call *call, const PlacementRequest *wanted, const Plan *plan, E
 	json_t *reply;
 	int r;
 
-	r = find_job_of(call, &draft, error);
+	r = take_job(call, &draft, error);
 	if (r >= 0)
 		r = allocator_grant(call->api->allocator, plan, &draft, NULL, &granted, error);
 	if (r < 0)
@@ -77,7 +89,8 @@ static int take_up(Call *call, const PlacementRequest *wanted, Error *error)
 	if (r < 0)
 		return r;
 	next = *lease;
-	r = find_job_of(call, &next, error);
+	next.state = LEASE_RUNNING;
+	r = take_job(call, &next, error);
 	if (r < 0)
 		return r;
 	/* The same process asks again when a restart has cost it the reply. */

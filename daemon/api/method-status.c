@@ -1,6 +1,9 @@
 /* GetTopology, GetStatus and GetMetrics: the host as it is. None needs the database. */
 #include "daemon/api/methods.h"
 #include "daemon/api/reply.h"
+#include "lib/clock.h"
+
+#define REPORTS_TIME (10 * USEC_PER_MSEC)
 
 int method_get_topology(Call *call, Error *error)
 {
@@ -16,7 +19,7 @@ int method_get_status(Call *call, Error *error)
 {
 	Api *api = call->api;
 	const Leases *leases = lease_table_leases(api->table);
-	uint64_t migrated_bytes = 0;
+	uint64_t migrated_bytes = 0, deadline = now_usec() + REPORTS_TIME;
 	bool has_jobs = false;
 	int waiting = 0;
 	IdSet cores, cpus;
@@ -26,6 +29,9 @@ int method_get_status(Call *call, Error *error)
 		waiting += lease->state == LEASE_WAITING;
 		has_jobs |= lease_has_local_job(lease);
 		migrated_bytes += lease->migrated_bytes;
+		/* What a job does to its page must not add up to a stall. */
+		if (now_usec() < deadline)
+			allocator_read_reports(api->allocator, lease, NULL);
 	}
 	if (has_jobs)
 		(void)allocator_find_members(api->allocator, NULL);
@@ -34,10 +40,10 @@ int method_get_status(Call *call, Error *error)
 	/* An embedded daemon has no past, so its total is that of the present leases. */
 	if (!api->embedded)
 		migrated_bytes = api->allocator->migrated_bytes;
-	reply = json_pack("{s:o,s:o,s:o,s:i,s:I,s:I,s:b,s:b}", "leases", describe_leases(leases),
-			  "free_cpus", json_id_set(&cpus), "reserved_cpus",
-			  json_id_set(&api->config->reserved_cpus), "waiting", waiting, "repairs",
-			  (json_int_t)api->allocator->repairs, "migrated_bytes",
+	reply = json_pack("{s:o,s:o,s:o,s:i,s:I,s:I,s:b,s:b}", "leases",
+			  describe_leases(api->topology, leases), "free_cpus", json_id_set(&cpus),
+			  "reserved_cpus", json_id_set(&api->config->reserved_cpus), "waiting",
+			  waiting, "repairs", (json_int_t)api->allocator->repairs, "migrated_bytes",
 			  (json_int_t)migrated_bytes, "embedded", api->embedded, "simulated",
 			  api->topology->simulated);
 	return call_reply(call, reply);

@@ -41,8 +41,10 @@ static void on_lease_changed(const LeaseChange *change, void *userdata)
 
 	if (LIST_EMPTY(watchers))
 		return;
-	message = json_pack("{s:s,s:[o],s:o}", "event", event_names[change->event], "leases",
-			    describe_lease(change->lease), "why", json_text(change->why));
+	message =
+		json_pack("{s:s,s:[o],s:o}", "event", event_names[change->event], "leases",
+			  describe_lease(LIST_FIRST(watchers)->call->api->topology, change->lease),
+			  "why", json_text(change->why));
 	for (Watcher *watcher = LIST_FIRST(watchers), *next; watcher; watcher = next) {
 		next = LIST_NEXT(watcher, entry);
 		deliver(watcher->call, message);
@@ -65,8 +67,9 @@ int method_watch(Call *call, Error *error)
 		error_hint(error, "start numapind, or poll numapin status");
 		return -EOPNOTSUPP;
 	}
-	snapshot = json_pack("{s:s,s:o}", "event", "snapshot", "leases",
-			     describe_leases(lease_table_leases(call->api->table)));
+	snapshot = json_pack(
+		"{s:s,s:o}", "event", "snapshot", "leases",
+		describe_leases(call->api->topology, lease_table_leases(call->api->table)));
 	if (!call->more)
 		return call_reply(call, TAKE_PTR(snapshot));
 

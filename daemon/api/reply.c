@@ -3,7 +3,23 @@
 #include "daemon/api/variables.h"
 #include "lib/clock.h"
 
-json_t *describe_lease(const Lease *lease)
+static void describe_following(const Topology *topology, const Lease *lease, json_t *object)
+{
+	const Following *following = &lease->following;
+	json_t *names = json_array();
+
+	for (Hook hook = 0; hook < HOOK_COUNT; hook++)
+		if (following->hooks & 1U << hook)
+			json_array_append_new(names, json_string(hook_names[hook]));
+	json_put(object, "follows", names);
+	if (following->counted)
+		json_put_integer(object, "fixed_threads", following->fixed_threads);
+	if (following->hooks && !following->fixed_threads)
+		json_put_integer(object, "threads",
+				 placement_page(topology, &lease->placement).threads);
+}
+
+json_t *describe_lease(const Topology *topology, const Lease *lease)
 {
 	json_t *object = lease_to_json(lease), *pids = json_array();
 	uint64_t now = clock_usec(CLOCK_BOOTTIME);
@@ -11,6 +27,7 @@ json_t *describe_lease(const Lease *lease)
 	ARRAY_FOREACH(member, lease->members.items, lease->foreign ? 0 : lease->members.count)
 		json_array_append_new(pids, json_integer(member->pid));
 	json_put(object, "pids", pids);
+	describe_following(topology, lease, object);
 	json_put(object, "contested", json_boolean(lease->contested));
 	if (lease->request.shape.m)
 		json_put(object, "shape", json_string(SHAPE_TEXT(lease->request.shape)));
@@ -22,13 +39,13 @@ json_t *describe_lease(const Lease *lease)
 	return object;
 }
 
-json_t *describe_leases(const Leases *leases)
+json_t *describe_leases(const Topology *topology, const Leases *leases)
 {
 	json_t *array = json_array();
 
 	LEASES_FOREACH(lease, leases)
 		if (lease->state != LEASE_WAITING)
-			json_array_append_new(array, describe_lease(lease));
+			json_array_append_new(array, describe_lease(topology, lease));
 	return array;
 }
 

@@ -4,9 +4,9 @@
 #include "daemon/api/api.h"
 
 /* Type Lease, which any user may see. */
-json_t *describe_lease(const Lease *lease);
+json_t *describe_lease(const Topology *topology, const Lease *lease);
 /* An array of them, without the tickets. */
-json_t *describe_leases(const Leases *leases);
+json_t *describe_leases(const Topology *topology, const Leases *leases);
 
 /* The reply to Plan; with `leases`, which may be NULL, that to Launch and Reserve. */
 json_t *describe_plan(const Api *api, const Plan *plan, const Leases *leases);

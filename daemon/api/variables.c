@@ -20,7 +20,21 @@ static IdSet spread_cpus(const Topology *topology, const IdSet *cpus, unsigned m
 	return chosen;
 }
 
-static json_t *worker_lists(const Topology *topology, const Placement *placement, unsigned most)
+/* A runtime that is given a list binds its memory to the node of the first CPU. */
+static IdSet in_one_node(const Topology *topology, const IdSet *cpus)
+{
+	IdSet cores = topology_cores_of(topology, cpus), most = {};
+
+	for (unsigned node = 0; node < topology->node_count; node++) {
+		IdSet here = topology_cores_in(topology, &cores, DOMAIN_NODE, node);
+
+		if (id_set_count(&here) > id_set_count(&most))
+			most = here;
+	}
+	return topology_cpus_of(topology, &most, cpus, true);
+}
+
+static json_t *worker_lists(const Topology *topology, const Placement *placement, bool for_runtime)
 {
 	_cleanup_(freep) char *text = NULL;
 	char list[ID_SET_TEXT_MAX];
@@ -30,9 +44,12 @@ static json_t *worker_lists(const Topology *topology, const Placement *placement
 	if (!stream)
 		return NULL;
 	for (unsigned worker = 0; worker < placement->workers; worker++) {
-		IdSet part = placement_worker_cpus(topology, placement, worker);
-		IdSet cpus = spread_cpus(topology, &part, most);
+		IdSet cpus = placement_worker_cpus(topology, placement, worker);
 
+		if (for_runtime) {
+			cpus = in_one_node(topology, &cpus);
+			cpus = spread_cpus(topology, &cpus, placement->threads);
+		}
 		fprintf(stream, "%s%s", worker ? "|" : "", id_set_format(&cpus, list));
 	}
 	return fclose(stream) == 0 ? json_string(text) : NULL;
@@ -49,6 +66,8 @@ static json_t *number_text(unsigned number)
 static void add_runtime_variables(json_t *env, const Topology *topology, const Placement *placement)
 {
 	json_t *threads = json_object_get(env, "NUMAPIN_THREADS");
+	_cleanup_(json_decrefp) json_t *lists = worker_lists(topology, placement, true);
+	IdSet part = placement_worker_cpus(topology, placement, 0);
 	const RuntimeVariable *variable;
 
 	for (size_t i = 0; (variable = runtime_variable(i)); i++)
@@ -58,8 +77,9 @@ static void add_runtime_variables(json_t *env, const Topology *topology, const P
 					 ? number_text(variable->most)
 					 : json_incref(threads));
 		else if (variable->role == VARIABLE_WORKER_CPUS)
-			json_put(env, variable->name,
-				 worker_lists(topology, placement, placement->threads));
+			json_put(env, variable->name, json_incref(lists));
+		else if (variable->role == VARIABLE_CPUS)
+			json_put(env, variable->name, number_text(id_set_count(&part)));
 		else if (variable->role == VARIABLE_SPIN_BOUND && placement->kind != LEASE_FIRM)
 			json_put(env, variable->name, json_string(variable->value));
 }
@@ -79,7 +99,7 @@ json_t *describe_placement(const Topology *topology, const Placement *placement,
 	json_put(env, "NUMAPIN_DTYPE", json_incref(json_object_get(object, "dtype")));
 	json_put(env, "NUMAPIN_INSTANCE", number_text(instance));
 	json_put(env, "NUMAPIN_INSTANCES", number_text(instances));
-	json_put(env, "NUMAPIN_WORKER_CPUS", worker_lists(topology, placement, ID_SET_SIZE));
+	json_put(env, "NUMAPIN_WORKER_CPUS", worker_lists(topology, placement, false));
 	add_runtime_variables(env, topology, placement);
 	json_put(object, "env", env);
 	return object;

@@ -13,6 +13,7 @@
 #define LOCK_PATIENCE (10 * USEC_PER_SEC)
 #define LOCK_PAUSE_MAX (5 * USEC_PER_MSEC)
 #define LEASE_FILE_MAX (16 << 20)
+#define FOLDER_MODE 0711
 #define BATCH_LINK "batch"
 #define FILE_NAME_MAX 32
 #define FILE_NAME(id, ending) file_name((id), (ending), (char[FILE_NAME_MAX]){ 0 })
@@ -35,6 +36,9 @@ static int open_private(int parent, const char *name, const char *shown, Error *
 		return error_set(error, -EPERM,
 				 "the lease folder %s is another user's, or others can write to it",
 				 shown);
+	/* A job reaches its page, whose name it is told, under any user. */
+	if ((status.st_mode & ALLPERMS) != FOLDER_MODE)
+		(void)fchmod(fd, FOLDER_MODE);
 	return TAKE_FD(fd);
 }
 
@@ -189,8 +193,65 @@ int folder_write(int folder, const Lease *lease)
 	return r;
 }
 
+int folder_open_page(int folder, const Lease *lease, int flags)
+{
+	int fd;
+
+	if (!lease->page[0])
+		return -ENOENT;
+	fd = openat(folder, FILE_NAME(lease->page, "page"),
+		    flags | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC, 0644);
+	return fd < 0 ? -errno : fd;
+}
+
+/* In place, and never through a mapping, which a job of the same user could turn into a fault. */
+static int write_page(int fd, Page *page)
+{
+	Page old;
+	bool is_new = pread(fd, &old, sizeof(old), 0) != sizeof(old);
+
+	page->moves = is_new ? 0 : old.moves + !id_set_equal(&old.cpus, &page->cpus);
+	page->checksum = page_checksum(page);
+	if (is_new && fchmod(fd, 0644) < 0)
+		return -errno;
+	if (!is_new && old.checksum == page->checksum)
+		return 0;
+	return pwrite(fd, page, sizeof(*page), 0) == sizeof(*page) ? 0 : -EIO;
+}
+
+int folder_write_page(int folder, const Lease *lease, Page *page)
+{
+	_cleanup_(closep) int fd = folder_open_page(folder, lease, O_RDWR | O_CREAT);
+
+	return fd < 0 ? fd : write_page(fd, page);
+}
+
+/* Processes that outlast the lease go back to their own counts. */
+static void remove_page(int folder, const Lease *lease)
+{
+	_cleanup_(closep) int fd = folder_open_page(folder, lease, O_RDWR);
+
+	if (fd < 0)
+		return;
+	(void)write_page(fd, &(Page){ .version = PAGE_VERSION });
+	(void)unlinkat(folder, FILE_NAME(lease->page, "page"), 0);
+}
+
+int folder_page_path(int folder, const Lease *lease, char path[static PATH_MAX])
+{
+	char link[32], name[PATH_MAX] = "";
+
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", folder);
+	if (!lease->page[0] || readlink(link, name, sizeof(name) - 1) < 0)
+		return -ENOENT;
+	return snprintf(path, PATH_MAX, "%s/%s", name, FILE_NAME(lease->page, "page")) < PATH_MAX
+		       ? 0
+		       : -ENAMETOOLONG;
+}
+
 void folder_remove(int folder, const Lease *lease)
 {
+	remove_page(folder, lease);
 	(void)unlinkat(folder, FILE_NAME(lease->id, "hold"), 0);
 	(void)unlinkat(folder, FILE_NAME(lease->id, "json"), 0);
 }

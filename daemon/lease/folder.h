@@ -1,6 +1,7 @@
 /*
  * Leases on the disk, never synced: ID.json describes one, and whoever holds a shared lock on
- * ID.hold keeps it alive. Each boot has a folder of its own, so none outlives its host's boot.
+ * ID.hold keeps it alive. NAME.page is its page. Each boot has a folder of its own, so none
+ * outlives its host's boot.
  */
 #pragma once
 
@@ -18,6 +19,12 @@ int folder_read(int folder, const Topology *topology, Leases *leases);
 
 int folder_write(int folder, const Lease *lease);
 void folder_remove(int folder, const Lease *lease);
+
+/* These return -ENOENT for a lease without a page. */
+int folder_open_page(int folder, const Lease *lease, int flags);
+int folder_page_path(int folder, const Lease *lease, char path[static PATH_MAX]);
+/* Fills in the rest of `page`. */
+int folder_write_page(int folder, const Lease *lease, Page *page);
 
 /* Until the batch is ended, folder_read() deletes the leases that were created at this time. */
 void folder_begin_batch(int folder, uint64_t created);

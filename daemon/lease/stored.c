@@ -8,6 +8,10 @@ json_t *lease_to_stored(const Lease *lease)
 
 	json_put(object, "spare_cpus", json_id_set(&lease->placement.spare_cpus));
 	json_put(object, "smt", json_boolean(lease->placement.smt));
+	json_put_integer(object, "max_threads", lease->placement.max_threads);
+	json_put(object, "threads_asked", json_boolean(lease->placement.threads_asked));
+	json_put_integer(object, "best_cores", lease->placement.best_cores);
+	json_put(object, "page", json_string(lease->page));
 	json_put(object, "exempt", json_boolean(lease->exempt));
 	json_put(object, "key", json_text(lease->key));
 	json_put_integer(object, "max_cores", lease->max_cores);
@@ -50,6 +54,9 @@ static int read_placement(const json_t *object, const Topology *topology, Placem
 		.mems = json_get_id_set(object, "mems"),
 		.spare_cpus = json_get_id_set(object, "spare_cpus"),
 		.threads = json_get_integer(object, "threads"),
+		.max_threads = json_get_integer(object, "max_threads"),
+		.threads_asked = json_get_boolean(object, "threads_asked"),
+		.best_cores = json_get_integer(object, "best_cores"),
 		.workers = MIN(MAX(json_get_integer(object, "workers"), 1), ID_SET_SIZE),
 		.memory = json_get_integer(object, "memory"),
 		.smt = json_get_boolean(object, "smt"),
@@ -107,6 +114,7 @@ int lease_from_stored(const json_t *object, const Topology *topology, Lease *lea
 	GET_TEXT(object, "lease", lease->id);
 	GET_TEXT(object, "parent", lease->parent);
 	GET_TEXT(object, "name", lease->name);
+	GET_TEXT(object, "page", lease->page);
 	GET_TEXT(object, "key", lease->key);
 	/* A request from a later version costs the lease nothing but its details. */
 	(void)request_from_json(json_get(object, "request"), &lease->request, NULL);

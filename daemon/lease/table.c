@@ -86,6 +86,17 @@ static void reopen_if_deleted(LeaseTable *table)
 	table->folder = TAKE_FD(folder);
 }
 
+/* A job whose page cannot be written runs as it would without one. */
+static void write_page(const LeaseTable *table, const Lease *lease)
+{
+	Page page;
+
+	if (table->folder < 0 || !lease->page[0])
+		return;
+	page = placement_page(table->topology, &lease->placement);
+	(void)folder_write_page(table->folder, lease, &page);
+}
+
 /* Oldest first, so that no lease is stored before the shrinking that made room for it. */
 static int catch_up(LeaseTable *table)
 {
@@ -168,6 +179,7 @@ int lease_table_add(LeaseTable *table, const Lease *draft, const Lease **ret_lea
 		lease_free(lease);
 		return r;
 	}
+	write_page(table, lease);
 	*ret_lease = table->leases.items[table->leases.count++] = lease;
 	return 0;
 }
@@ -203,6 +215,7 @@ int lease_table_replace(LeaseTable *table, const Lease *lease, const Lease *next
 		lease_clear(&copy);
 		return r;
 	}
+	write_page(table, &copy);
 	*ret_before = *lease;
 	*(Lease *)lease = copy;
 	return 0;
@@ -219,6 +232,11 @@ void lease_table_set_members(LeaseTable *table, const Lease *lease, ProcessIds *
 	*members = (ProcessIds){};
 	if (!same)
 		(void)store(table, lease, NULL);
+}
+
+void lease_table_set_following(LeaseTable *table, const Lease *lease, Following following)
+{
+	((Lease *)lease)->following = following;
 }
 
 void lease_table_renumber(LeaseTable *table)
@@ -299,7 +317,11 @@ int lease_table_own_folder(LeaseTable *table, const char *path, Error *error)
 		return r;
 	table->path = path;
 	table->folder = folder_open(path, error);
-	return table->folder < 0 ? table->folder : lock_and_read(table, error);
+	r = table->folder < 0 ? table->folder : lock_and_read(table, error);
+	/* The last service may have died between a lease and its page. */
+	LEASES_FOREACH(lease, &table->leases)
+		write_page(table, lease);
+	return r;
 }
 
 void lease_table_share_folder(LeaseTable *table, const char *path)
@@ -359,4 +381,19 @@ int lease_table_hold(const LeaseTable *table, const Lease *lease)
 bool lease_table_is_held(const LeaseTable *table, const char *id)
 {
 	return table->folder >= 0 && folder_is_held(table->folder, id);
+}
+
+int lease_table_page_path(const LeaseTable *table, const Lease *lease, char path[static PATH_MAX])
+{
+	return table->folder < 0 ? -ENOENT : folder_page_path(table->folder, lease, path);
+}
+
+void lease_table_read_reports(const LeaseTable *table, const Lease *lease, Reports *ret_reports)
+{
+	_cleanup_(closep) int fd =
+		table->folder < 0 ? -1 : folder_open_page(table->folder, lease, O_RDONLY);
+
+	ret_reports->count = 0;
+	if (fd >= 0)
+		reports_read(fd, ret_reports);
 }

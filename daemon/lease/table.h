@@ -8,6 +8,7 @@
 
 #include "daemon/config/config.h"
 #include "daemon/model/lease.h"
+#include "lib/report.h"
 
 typedef struct LeaseTable LeaseTable;
 
@@ -43,6 +44,10 @@ IdSet lease_table_free_cores(const LeaseTable *table, const Config *config);
 int lease_table_hold(const LeaseTable *table, const Lease *lease);
 /* Whether any process has such a descriptor. It needs no transaction. */
 bool lease_table_is_held(const LeaseTable *table, const char *id);
+
+/* Returns -ENOENT where the lease has no page. */
+int lease_table_page_path(const LeaseTable *table, const Lease *lease, char path[static PATH_MAX]);
+void lease_table_read_reports(const LeaseTable *table, const Lease *lease, Reports *ret_reports);
 
 typedef enum LeaseEvent {
 	LEASE_ADDED,

@@ -6,6 +6,7 @@
 #include "lib/budget.h"
 
 #define LEASE_ID_MAX 13
+#define PAGE_NAME_MAX 17
 #define LEASE_NAME_MAX 64
 #define LEASE_KEY_MAX 128
 
@@ -46,6 +47,19 @@ typedef struct ProcessIds {
 int process_ids_add(ProcessIds *list, ProcessId process);
 void process_ids_clear(ProcessIds *list);
 
+/* What a job reports of its hooks, and what was seen of its threads. Nothing in it is trusted. */
+typedef struct Following {
+	uint8_t hooks; /* a bit for each Hook that holds in one of its processes */
+	bool grows;
+	bool counted;
+	unsigned fixed_threads; /* busy ones, in pools that no hook resizes */
+} Following;
+
+static inline bool following_is_whole(const Following *following)
+{
+	return following->hooks && following->counted && following->fixed_threads == 0;
+}
+
 typedef struct Lease {
 	char id[LEASE_ID_MAX];     /* empty in a draft, which is in no table */
 	char parent[LEASE_ID_MAX]; /* empty unless it is nested */
@@ -54,10 +68,12 @@ typedef struct Lease {
 	bool exempt;               /* from its user's limits, since an administrator asked for it */
 	char name[LEASE_NAME_MAX]; /* of the program or the pool, without arguments */
 	char key[LEASE_KEY_MAX];   /* of a reservation */
+	/* The name of its page, or empty. Whoever knows it can report for the job. */
+	char page[PAGE_NAME_MAX];
 
 	Placement placement;
 	Basis basis;
-	unsigned max_cores; /* what it started with, and never grows past */
+	unsigned max_cores; /* the most that it has had; only a job that follows grows past that */
 	unsigned instance, instances;
 	Request request;
 	Budget budget;
@@ -73,6 +89,7 @@ typedef struct Lease {
 	uint64_t repairs, migrated_bytes;
 
 	/* Not stored. */
+	Following following;
 	bool foreign;   /* its pids are those of another namespace */
 	bool contested; /* something keeps undoing its repairs */
 	bool leaving;   /* it is being unpinned */

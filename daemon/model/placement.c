@@ -39,6 +39,26 @@ IdSet placement_worker_cpus(const Topology *topology, const Placement *placement
 	return topology_cpus_of(topology, &part, &working, true);
 }
 
+Page placement_page(const Topology *topology, const Placement *placement)
+{
+	IdSet part = placement_worker_cpus(topology, placement, 0);
+	unsigned room = MAX(id_set_count(&part), 1U);
+	Page page = {
+		.version = PAGE_VERSION,
+		.threads = MIN(placement->max_threads ?: room, room),
+		.shared = placement->kind == LEASE_SHARED,
+		.may_pin = placement->kind == LEASE_FIRM && placement->workers == 1,
+		.cpus = placement->cpus,
+	};
+
+	/* Only a firm job gets more threads than it has CPUs. */
+	if (placement->threads_asked && placement->kind == LEASE_FIRM)
+		page.threads = placement->threads;
+	page.most = placement->threads_asked ? page.threads : room;
+	page.total = MAX(room, page.threads) * placement->workers;
+	return page;
+}
+
 json_t *placement_to_json(const Placement *placement)
 {
 	json_t *object = json_object();

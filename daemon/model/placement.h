@@ -3,6 +3,7 @@
 
 #include "daemon/model/json.h"
 #include "daemon/topology/topology.h"
+#include "lib/page.h"
 #include "lib/request.h"
 
 typedef enum LeaseKind {
@@ -18,8 +19,11 @@ typedef struct Placement {
 	LeaseKind kind;
 	IdSet cores; /* a core set: the same as `cpus`, in the topology's terms */
 	IdSet cpus, mems;
-	IdSet spare_cpus; /* those of `cpus` that belong to no worker */
-	unsigned threads; /* of each worker */
+	IdSet spare_cpus;     /* those of `cpus` that belong to no worker */
+	unsigned threads;     /* of each worker */
+	unsigned max_threads; /* that the user has set, by option or variable; else 0 */
+	bool threads_asked;   /* by option, so that it limits a program's own choice too */
+	unsigned best_cores;  /* that it would have had with room enough; 0 for no more */
 	unsigned workers;
 	uint64_t memory; /* booked evenly on `mems` */
 	bool smt;
@@ -33,6 +37,9 @@ Placement placement_on_cores(const Topology *topology, const Placement *placemen
 
 /* The CPUs of one of the placement's workers. */
 IdSet placement_worker_cpus(const Topology *topology, const Placement *placement, unsigned worker);
+
+/* What its CPUs allow a job that follows them. It lacks `moves` and the checksum. */
+Page placement_page(const Topology *topology, const Placement *placement);
 
 /* The fields that the interface and the lease files have in common. */
 json_t *placement_to_json(const Placement *placement);

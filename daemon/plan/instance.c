@@ -112,6 +112,7 @@ int instance_place_elastic(HostState *host, const IdSet *within, unsigned most, 
 
 	if (wanted == 0)
 		return -EBUSY;
+	placement->best_cores = wanted;
 	/* Ranks work in step, so one that is smaller than its share would hold up the others. */
 	if (!host->input->ranks)
 		id_set_subtract(&quiet, &host->busy);
@@ -176,6 +177,8 @@ static void set_threads(const HostState *host, Placement *placement, unsigned ro
 	const PlanInput *input = host->input;
 	unsigned asked = input->request.threads, inherited = input->inherited_threads;
 
+	placement->max_threads = asked ?: inherited;
+	placement->threads_asked = asked > 0;
 	if (asked && placement->kind == LEASE_FIRM && !input->request.elastic) {
 		placement->threads = asked;
 		if (asked > room)

@@ -16,7 +16,19 @@ bool lease_wants_cores(const Lease *lease)
 	/* Jobs share a pool on purpose. */
 	if (lease->placement.kind == LEASE_SHARED)
 		return !lease->parent[0];
-	return id_set_count(&lease->placement.cores) < lease->max_cores;
+	return id_set_count(&lease->placement.cores) < lease_cores_to_grow_to(lease);
+}
+
+unsigned lease_cores_to_grow_to(const Lease *lease)
+{
+	const Placement *placement = &lease->placement;
+	unsigned usable = placement->max_threads * placement->workers + lease->request.spare;
+
+	if (placement->kind == LEASE_FIRM || !following_is_whole(&lease->following) ||
+	    !lease->following.grows)
+		return lease->max_cores;
+	return MAX(lease->max_cores, placement->max_threads ? MIN(placement->best_cores, usable)
+							    : placement->best_cores);
 }
 
 LeaseKind lease_own_kind(const Lease *lease)
@@ -73,7 +85,7 @@ static bool has_all_it_may(const Topology *topology, const Grower *grower)
 	unsigned size = id_set_count(&grower->cores);
 	unsigned siblings = lease->placement.smt ? topology->cores[0].cpu_count : 1;
 
-	return size >= lease->max_cores ||
+	return size >= lease_cores_to_grow_to(lease) ||
 	       (size && (size + 1) * siblings > budget_cpu_limit(&grower->budget));
 }
 

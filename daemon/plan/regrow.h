@@ -1,4 +1,4 @@
-/* Hands free cores back to the leases that have fewer than they started with. Pure. */
+/* Hands free cores back to the leases that have fewer than they can use. Pure. */
 #pragma once
 
 #include "daemon/plan/plan.h"
@@ -19,6 +19,9 @@ typedef struct RegrowInput {
 	IdSet busy_cpus;     /* their cores go last */
 	unsigned user_limit; /* on each user's cores, unless a lease is exempt; 0 for none */
 } RegrowInput;
+
+/* What it started with, or its best size where its job would use that. */
+unsigned lease_cores_to_grow_to(const Lease *lease);
 
 /* Whether it is short of cores, or shares them. */
 bool lease_wants_cores(const Lease *lease);

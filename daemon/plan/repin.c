@@ -68,13 +68,15 @@ static int plan_for_busy_threads(PlanInput *input, const RunningJob *job, Plan *
 	if (!job->counted)
 		return -EAGAIN;
 	request->elastic = is_elastic(input, job);
-	if (job->busy_threads) {
+	/* A job that follows has no more busy threads than it was left cores. */
+	if (job->busy_threads && !job->follows) {
 		request->threads =
 			MIN(howmany(job->busy_threads, request_workers(request)), ID_SET_SIZE);
 		input->size_reason = "for the threads that are busy";
 	} else if (job->lease) {
 		request->cores = MAX(job->lease->max_cores, 1U);
-		input->size_reason = "as before, since no thread is busy";
+		input->size_reason =
+			job->follows ? "as before" : "as before, since no thread is busy";
 	} else {
 		request->cores = request_workers(request);
 		input->size_reason = "since no thread is busy";
@@ -98,7 +100,7 @@ static int check_crowding(const PlanInput *given, const RunningJob *job, unsigne
 		return 0;
 	if (!job->counted)
 		return -EAGAIN;
-	if (job->busy_threads <= cpus)
+	if (job->busy_threads <= cpus || job->follows)
 		return 0;
 	error_format(error,
 		     "the job has %u busy threads and would get %u CPU%s: threads that spin while "
@@ -162,6 +164,10 @@ int plan_repin(const PlanInput *given, const RunningJob *job, Plan *plan, Error 
 	if (lease && !lease->adopted && !given->request.threads &&
 	    placement->workers == lease->placement.workers)
 		placement->threads = lease->placement.threads;
+	if (!given->request.threads) {
+		placement->max_threads = lease ? lease->placement.max_threads : 0;
+		placement->threads_asked = false;
+	}
 	plan->max_cores = cores_asked(&plan->request, placement);
 	r = check_crowding(given, job, id_set_count(&placement->cpus), error);
 	return r < 0 ? r : check_room(given, job, &placement->mems, error);

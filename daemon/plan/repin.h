@@ -10,6 +10,7 @@ typedef struct RunningJob {
 	unsigned cpu_count, thread_count;
 	int last_cpu;
 	const uint64_t *resident; /* bytes that are to follow, by node number; may be NULL */
+	bool follows;             /* with all its busy threads; known once they are counted */
 	bool force;
 
 	bool counted; /* its busy threads */

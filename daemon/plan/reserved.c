@@ -50,8 +50,10 @@ static int fit_to_job(const Topology *topology, const Request *given, const Leas
 		return -ERANGE;
 	}
 	placement->memory = MAX(placement->memory, given->memory);
-	if (given->threads)
-		placement->threads = given->threads;
+	if (given->threads) {
+		placement->threads = placement->max_threads = given->threads;
+		placement->threads_asked = true;
+	}
 	if (given->dtype != DTYPE_UNSET && given->dtype != DTYPE_AUTO)
 		placement->dtype = given->dtype;
 	if (given->mem_policy > MEM_POLICY_AUTO)
@@ -66,9 +68,11 @@ int plan_take_up(const PlanInput *input, const Request *given, const Lease *leas
 
 	if (r < 0)
 		return r;
-	if (!lease->request.threads && input->inherited_threads)
+	if (!lease->request.threads && input->inherited_threads) {
 		plan->placements[0].threads =
 			MIN(lease->placement.threads, input->inherited_threads);
+		plan->placements[0].max_threads = input->inherited_threads;
+	}
 	return fit_to_job(input->topology, given, lease, &plan->placements[0], error);
 }
 

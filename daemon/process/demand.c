@@ -4,6 +4,7 @@ void demand_clear(Demand *demand)
 {
 	free(demand->looks[0].items);
 	free(demand->looks[1].items);
+	free(demand->processes);
 	*demand = (Demand){};
 }
 
@@ -27,6 +28,16 @@ int demand_look(Demand *demand, const Tasks *tasks)
 	return 0;
 }
 
+static void count_in_process(Demand *demand, pid_t pid)
+{
+	for (size_t i = demand->process_count; i-- > 0;)
+		if (demand->processes[i].pid == pid) {
+			demand->processes[i].threads++;
+			return;
+		}
+	(void)ARRAY_APPEND(demand->processes, demand->process_count, (BusyProcess){ pid, 1 });
+}
+
 static void count_busy_threads(Demand *demand)
 {
 	double sum = 0;
@@ -42,6 +53,7 @@ static void count_busy_threads(Demand *demand)
 		sum += share;
 		if (share >= CORE_DEMAND) {
 			demand->threads++;
+			count_in_process(demand, now->pid);
 			id_set_add(&demand->cpus, now->clocks.cpu);
 		}
 	}

@@ -12,6 +12,11 @@ typedef struct Reading {
 	ThreadClocks clocks;
 } Reading;
 
+typedef struct BusyProcess {
+	pid_t pid;
+	unsigned threads;
+} BusyProcess;
+
 /* Zeroed, it has not begun. */
 typedef struct Demand {
 	struct {
@@ -23,6 +28,8 @@ typedef struct Demand {
 
 	bool finished;
 	unsigned threads;
+	BusyProcess *processes;
+	size_t process_count;
 	IdSet cpus; /* where they ran last */
 } Demand;
 

@@ -18,7 +18,7 @@ static unsigned count_busy_processes(const SampledJob *job)
 }
 
 /* The count that the main runtime's variable held at the start; 0 for none. */
-static unsigned long count_in_variable(const SampledJob *job, const Library *library)
+static unsigned long count_for_library(const SampledJob *job, const Library *library)
 {
 	const JobMember *member = job_member(job, library->pid);
 	const char *name = library->runtime->variable;
@@ -32,7 +32,7 @@ static void fix_thread_count(const SampledJob *job, Finding *finding)
 	unsigned cores = host_count_cores(job->host, &job->cpus);
 	unsigned workers = count_busy_processes(job) ?: 1;
 	unsigned threads = MAX(cores / workers, 1);
-	unsigned long inherited = library ? count_in_variable(job, library) : 0;
+	unsigned long inherited = library ? count_for_library(job, library) : 0;
 
 	if (inherited)
 		fprintf(finding->evidence, "; it started with %s=%lu", library->runtime->variable,
@@ -78,7 +78,7 @@ static void fix_serial(const SampledJob *job, const Thread *thread, Finding *fin
 	const Library *library = libraries_main(&job->libraries);
 	const Runtime *runtime = library ? library->runtime : NULL;
 
-	if (runtime && count_in_variable(job, library) == 1 && library_reads_variable(library)) {
+	if (runtime && count_for_library(job, library) == 1 && library_reads_variable(library)) {
 		fprintf(finding->evidence, ": %s started with %s=1", runtime->name,
 			runtime->variable);
 		fprintf(finding->fix, "env -u %s numapin run", runtime->variable);

@@ -64,11 +64,13 @@ static json_t *describe(const SampledJob *job)
 	for (size_t i = 0; (runtime = runtime_at(i)); i++)
 		if (libraries_find(&job->libraries, runtime))
 			json_array_append_new(runtimes, json_string(runtime->name));
-	return json_pack("{si so sO? so si si si so}", "pid", root->pid, "name",
+	return json_pack("{si so sO? so si si si so sO* sO*}", "pid", root->pid, "name",
 			 json_text(root->stat.name), "lease", json_get(job->lease, "lease"), "cpus",
 			 json_id_set(&job->cpus), "process_count", (int)job->member_count,
 			 "thread_count", (int)job->thread_count, "busy_threads",
-			 (int)job->busy_count, "runtimes", runtimes);
+			 (int)job->busy_count, "runtimes", runtimes, "follows",
+			 json_get(job->lease, "follows"), "fixed_threads",
+			 json_get(job->lease, "fixed_threads"));
 }
 
 static int examine(const Host *host, pid_t pid, json_t *report)
@@ -134,6 +136,8 @@ static void print_job(const json_t *job)
 	       (int)json_get_integer(job, "busy_threads"), CPUS_TEXT(&cpus));
 	if (json_get(job, "lease"))
 		print_part("lease", json_get_string(job, "lease"));
+	if (json_array_size(json_get(job, "follows")))
+		print_part("follows", FOLLOWS_TEXT(job));
 	json_array_foreach(json_get(job, "runtimes"), i, runtime)
 		text_append(names, sizeof(names), "%s%s", i ? ", " : "",
 			    json_string_value(runtime));

@@ -1,0 +1,43 @@
+#include "daemon/process/following.h"
+
+/* A process whose hooks have not run for longer is doing other work. */
+#define REPORT_SECONDS 2
+/* A server has a few busy threads beside its team, and they make no pool. */
+#define TEAM_PER_HELPER 8
+
+static unsigned threads_with_hooks(const Reports *reports, pid_t pid)
+{
+	ARRAY_FOREACH(report, reports->items, reports->count)
+		if (report->pid == pid &&
+		    (uint16_t)(report_second() - report->second) <= REPORT_SECONDS)
+			return report->threads;
+	return 0;
+}
+
+static unsigned count_fixed_threads(const Reports *reports, const Demand *demand)
+{
+	unsigned fixed = 0;
+
+	ARRAY_FOREACH(process, demand->processes, demand->process_count) {
+		unsigned team = threads_with_hooks(reports, process->pid);
+
+		if (process->threads > MAX(team + team / TEAM_PER_HELPER, 1U))
+			fixed += process->threads - team;
+	}
+	return fixed;
+}
+
+void following_update(Following *following, const Reports *reports, const Demand *demand)
+{
+	following->hooks = following->grows = 0;
+	ARRAY_FOREACH(report, reports->items, reports->count) {
+		following->hooks |= report->hooks;
+		following->grows |= report->grows;
+	}
+	if (!following->hooks) {
+		*following = (Following){};
+	} else if (demand) {
+		following->fixed_threads = count_fixed_threads(reports, demand);
+		following->counted = true;
+	}
+}

@@ -1,0 +1,92 @@
+/*
+ * Keeps a runtime's own affinity calls inside the lease. Runtimes choose CPUs from the host's, or
+ * from a mask that they read once, and the workers of one job all choose the same.
+ */
+#include <pthread.h>
+#include <sched.h>
+#include <sys/syscall.h>
+
+#include "follow/hooks.h"
+#include "follow/lease.h"
+
+static IdSet first_mask;
+static int (*real_pthread_setaffinity)(pthread_t thread, size_t size, const cpu_set_t *mask);
+
+/* Returns false where the call may stand as it is. */
+static bool clamp(size_t size, const void *mask, bool pins_are_users, IdSet *ret_mask)
+{
+	IdSet asked = {};
+	Page page;
+
+	if (!mask || !lease_read(&page))
+		return false;
+	memcpy(&asked, mask, MIN(size, sizeof(asked)));
+	if (id_set_is_empty(&asked))
+		return false;
+	if (id_set_contains(&page.cpus, &asked)) {
+		bool is_pin = id_set_count(&asked) == 1 && !id_set_equal(&asked, &first_mask);
+
+		if (is_pin ? pins_are_users || (page.may_pin && !lease_has_workers())
+			   : !lease_has_moved(&page))
+			return false;
+	}
+	/* The scheduler spreads threads that have room, which no choice of single CPUs would. */
+	*ret_mask = page.cpus;
+	if (!lease_has_moved(&page))
+		id_set_narrow(ret_mask, &first_mask);
+	return true;
+}
+
+static long set_mask(pid_t tid, size_t size, const void *mask, bool pins_are_users)
+{
+	IdSet clamped;
+
+	return clamp(size, mask, pins_are_users, &clamped)
+		       ? syscall(SYS_sched_setaffinity, tid, sizeof(clamped), &clamped)
+		       : syscall(SYS_sched_setaffinity, tid, size, mask);
+}
+
+static int set_affinity(pid_t tid, size_t size, const cpu_set_t *mask)
+{
+	return (int)set_mask(tid, size, mask, false);
+}
+
+static int pthread_setaffinity(pthread_t thread, size_t size, const cpu_set_t *mask)
+{
+	IdSet clamped;
+
+	return clamp(size, mask, false, &clamped)
+		       ? real_pthread_setaffinity(thread, sizeof(clamped), (cpu_set_t *)&clamped)
+		       : real_pthread_setaffinity(thread, size, mask);
+}
+
+/* It pins only when the user says so. But it gives each new thread the mask that it started on. */
+static long openmp_syscall(long number, long a, long b, long c, long d, long e, long f)
+{
+	return number == SYS_sched_setaffinity ? set_mask((pid_t)a, b, (const void *)c, true)
+					       : syscall(number, a, b, c, d, e, f);
+}
+
+static void note_first_mask(void)
+{
+	if (id_set_is_empty(&first_mask))
+		(void)syscall(SYS_sched_getaffinity, 0, sizeof(first_mask), &first_mask);
+}
+
+void affinity_hook(const Object *object)
+{
+	void *real = object_import(object, "pthread_setaffinity_np");
+
+	note_first_mask();
+	(void)object_redirect(object, "sched_setaffinity", set_affinity);
+	if (!real)
+		return;
+	real_pthread_setaffinity = real;
+	(void)object_redirect(object, "pthread_setaffinity_np", pthread_setaffinity);
+}
+
+void affinity_hook_openmp(const Object *object)
+{
+	note_first_mask();
+	(void)object_redirect(object, "syscall", openmp_syscall);
+}

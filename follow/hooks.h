@@ -1,0 +1,19 @@
+/* Each is called once an object is relocated, and before its constructors. See load.c. */
+#pragma once
+
+#include "follow/object.h"
+
+void affinity_hook(const Object *object);
+void affinity_hook_openmp(const Object *object);
+void ggml_hook(const Object *object);
+void ggml_hook_blas(const Object *object);
+void onnxruntime_hook(const Object *object);
+void pytorch_hook(const Object *object);
+/* For every object, since torch.compile's kernels have any name. */
+void pytorch_note_kernel(const Object *object);
+/* For an object that calls oneTBB, and for oneTBB itself. */
+void tbb_hook(const Object *object);
+void tbb_reset(const Object *object);
+
+/* Before any of them. */
+void pools_give_way(void);

@@ -1,0 +1,51 @@
+/*
+ * joblib, Ray and torchrun limit their workers' threads only where no count is set, and numapin has
+ * set one for the whole job. In such a worker it gives way, before any runtime has read it.
+ */
+#include "follow/hooks.h"
+#include "follow/lease.h"
+#include "lib/runtime.h"
+
+/* Unless it was there before `run`, whose plan has then allowed for it. */
+static unsigned set_by_pool(const char *variable)
+{
+	unsigned count = count_in_variable(variable);
+
+	return count && !follow_lists(variable) ? count : 0;
+}
+
+/* In place, where /proc shows it too. A lower count is never longer. */
+static void lower_counts(unsigned count)
+{
+	unsigned given = count_in_variable("NUMAPIN_THREADS");
+	const RuntimeVariable *variable;
+
+	for (size_t i = 0; (variable = runtime_variable(i)); i++) {
+		unsigned exported = MIN(given, variable->most ?: given);
+		char *value = getenv(variable->name);
+
+		if (variable->role == VARIABLE_THREADS && count < exported &&
+		    count_in_variable(variable->name) == exported)
+			snprintf(value, strlen(value) + 1, "%u", count);
+	}
+}
+
+void pools_give_way(void)
+{
+	unsigned joblib = set_by_pool(JOBLIB_LIMIT), ranks = 0;
+	Page page;
+
+	ARRAY_FOREACH(variable, rank_count_variables, RANK_COUNT_VARIABLES)
+		ranks = ranks ?: set_by_pool(*variable);
+	if (!(joblib || ranks > 1 || set_by_pool(RAY_MARKER)) || !lease_attach() ||
+	    !lease_read(&page))
+		return;
+	if (joblib && getenv(JOBLIB_MARKER))
+		lower_counts(joblib);
+	if (ranks > 1)
+		lower_counts(MAX(page.total / ranks, 1U));
+	/* Ray then sets it for each task, from the CPUs that the task has asked for. */
+	if (set_by_pool(RAY_MARKER) &&
+	    lease_gave("OMP_NUM_THREADS", count_in_variable("NUMAPIN_THREADS")))
+		(void)unsetenv("OMP_NUM_THREADS");
+}

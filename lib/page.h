@@ -1,0 +1,54 @@
+/*
+ * A lease's page: a file that numapind writes, and that libnumapin-follow.so maps in the job.
+ * Jobs outlive upgrades, so the layout of a version never changes.
+ */
+#pragma once
+
+#include <stddef.h>
+
+#include "lib/id-set.h"
+
+#define PAGE_VERSION 1
+
+/* The path of the page. */
+#define PAGE_VARIABLE "NUMAPIN_PAGE"
+/* The word of --follow, and then the variables that `run` has set or seen, for the library. */
+#define FOLLOW_VARIABLE "NUMAPIN_FOLLOW"
+
+typedef struct Page {
+	uint64_t checksum; /* of the rest, since a reader may meet a write */
+	uint32_t version;
+	uint32_t moves;   /* how often the CPUs have changed */
+	uint32_t threads; /* for a worker that has its count from numapin; 0 once the lease ends */
+	uint32_t most;    /* for a worker that has chosen its own */
+	uint32_t total;   /* for all workers together */
+	uint16_t shared;  /* other jobs run on these CPUs */
+	uint16_t may_pin; /* they stay, and are one worker's */
+	IdSet cpus;
+} Page;
+
+/* FNV-1a. */
+static inline uint64_t page_checksum(const Page *page)
+{
+	uint64_t sum = UINT64_C(0xcbf29ce484222325);
+
+	for (size_t i = offsetof(Page, version); i < sizeof(*page); i++)
+		sum = (sum ^ ((const uint8_t *)page)[i]) * UINT64_C(0x100000001b3);
+	return sum;
+}
+
+static inline bool page_is_valid(const Page *page)
+{
+	return page->version == PAGE_VERSION && page->checksum == page_checksum(page);
+}
+
+/* Whether FOLLOW_VARIABLE has that word. */
+static inline bool follow_lists(const char *word)
+{
+	const char *list = getenv(FOLLOW_VARIABLE) ?: "", *rest;
+
+	for (; *list; list += strcspn(list, " "), list += *list == ' ')
+		if ((rest = startswith(list, word)) && (!*rest || *rest == ' '))
+			return true;
+	return false;
+}

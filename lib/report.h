@@ -1,0 +1,43 @@
+/*
+ * What a job's processes say of their hooks. A report is one read lock on the lease's page, whose
+ * offset holds the fields. So it needs no right to write, ends with its process, outlasts the
+ * service, and is read by a call that never waits.
+ */
+#pragma once
+
+#include "lib/base.h"
+
+/* The numbers are part of a report. */
+typedef enum Hook {
+	HOOK_GGML,
+	HOOK_PYTORCH,
+	HOOK_ONETBB,
+	HOOK_OPENVINO,
+	HOOK_ONNX_RUNTIME,
+	HOOK_COUNT,
+} Hook;
+
+extern const char *const hook_names[HOOK_COUNT];
+
+typedef struct Report {
+	pid_t pid;
+	uint8_t hooks;    /* a bit for each Hook that holds */
+	bool grows;       /* it would use more cores */
+	uint16_t threads; /* that the hooks have lately set to work */
+	uint16_t second;  /* of report_second(), when they last ran */
+} Report;
+
+#define REPORTS_MAX 256
+
+typedef struct Reports {
+	Report items[REPORTS_MAX];
+	size_t count;
+} Reports;
+
+uint16_t report_second(void);
+
+/* Replaces this process's report. Closing any descriptor of the page withdraws it. */
+int report_publish(int page, const Report *report);
+
+/* Those of other processes, or as many as could be found in a short time. */
+void reports_read(int page, Reports *ret_reports);
