@@ -69,6 +69,7 @@ include examples/examples.am
 include man/man.am
 include tests/unit/unit.am
 include tests/cli/cli.am
+include tests/follow/follow.am
 include tests/bench/bench.am
 include tests/faults/faults.am
 include tests/fuzz/fuzz.am

@@ -4,29 +4,27 @@
  * work (run_async, ORT_PARALLEL) runs as it always does.
  */
 #include <pthread.h>
+#include <stdatomic.h>
 #include <sys/uio.h>
 
 #include "follow/hooks.h"
 #include "follow/lease.h"
 
-#define POOL_TYPE "N11onnxruntime11concurrency15ThreadPoolTemplINS_3Env"
-#define RUN_SIGNATURE                                                                              \
-	">::RunInParallel(std::function<void(unsigned int)>, unsigned int, std::ptrdiff_t)"
+#define LOOP_PARAMETERS "std::function<void(unsigned int)>, unsigned int, std::ptrdiff_t)"
+#define RUN_SIGNATURE ">::RunInParallel(" LOOP_PARAMETERS
+#define RUN_IN_SECTION_SIGNATURE                                                                   \
+	">::RunInParallelSection(onnxruntime::concurrency::ThreadPoolParallelSection&,"            \
+	" " LOOP_PARAMETERS
+
+/* In bytes: of a method's code, of the code that reports its failure, and of its signature. */
+#define CHECK_SIZE 128
+#define FAILURE_SIZE 128
+#define SIGNATURE_SIZE 320
 
 /* In the pool's table of virtual functions. */
 enum {
 	METHOD_RUN_IN_SECTION = 9,
 	METHOD_RUN = 10,
-	METHODS_MAX = 32,
-};
-
-/* The kinds of pool that have been tested, from 1.20 to 1.32. */
-static const struct {
-	char type[96];
-	unsigned methods;
-} known_pools[] = {
-	{ POOL_TYPE "EEE", 13 },
-	{ POOL_TYPE "ENS0_20WorkNoCallbackPolicyEEE", 15 },
 };
 
 /* What it passes to a new thread. */
@@ -40,7 +38,7 @@ typedef struct ThreadStart {
 static struct {
 	int (*pthread_create)(pthread_t *thread, const pthread_attr_t *attributes,
 			      void *(*start)(void *), void *argument);
-	_Atomic(void **) methods; /* of the one table that has been looked at */
+	_Atomic bool hooked;
 	void (*run)(void *pool, void *work, unsigned threads, ptrdiff_t block);
 	void (*run_in_section)(void *pool, void *section, void *work, unsigned threads,
 			       ptrdiff_t block);
@@ -64,47 +62,63 @@ static bool peek(const void *address, void *buffer, size_t size)
 				&(struct iovec){ (void *)address, size }, 1, 0) == (ssize_t)size;
 }
 
-static bool is_code(const Object *object, const void *address)
+static bool is_inside(const Object *object, const void *start, size_t size)
 {
-	const ElfW(Phdr) *segment = object_segment(object, PT_LOAD, address);
+	const ElfW(Phdr) *segment = object_segment(object, PT_LOAD, start);
 
-	return segment && (segment->p_flags & PF_X);
+	return segment && segment == object_segment(object, PT_LOAD, (const char *)start + size);
 }
 
-static bool is_known_pool(const Object *object, void **methods)
+/* What the last four bytes of an x86 instruction point at. */
+static const uint8_t *target_of(const uint8_t *displacement)
 {
-	const ElfW(Phdr) * strings;
-	const char *type;
-	unsigned count = 0;
+	int32_t distance;
 
-	/* Before a table stands its type_info, whose second word is the name. */
-	if (!object_segment(object, PT_LOAD, methods - 1) ||
-	    !object_segment(object, PT_LOAD, methods + METHODS_MAX) ||
-	    !object_segment(object, PT_LOAD, (char **)methods[-1] + 1))
-		return false;
-	type = ((char **)methods[-1])[1];
-	strings = object_segment(object, PT_LOAD, type);
-	while (count < METHODS_MAX && is_code(object, methods[count]))
-		count++;
-	ARRAY_FOREACH(known, known_pools, strings ? ELEMENTSOF(known_pools) : 0)
-		if (streq(type, known->type) && count == known->methods)
-			return memmem((void *)(object->base + strings->p_vaddr), strings->p_filesz,
-				      RUN_SIGNATURE, strlen(RUN_SIGNATURE));
+	memcpy(&distance, displacement, sizeof(distance));
+	return displacement + sizeof(distance) + distance;
+}
+
+static bool mentions(const Object *object, const uint8_t *code, const char *signature)
+{
+	for (size_t i = 0; i < FAILURE_SIZE; i++) {
+		bool is_lea = (code[i] & 0xfb) == 0x48 && code[i + 1] == 0x8d &&
+			      (code[i + 2] & 0xc7) == 0x05;
+		const char *text = (const char *)target_of(code + i + 3);
+
+		if (is_lea && is_inside(object, text, SIGNATURE_SIZE) &&
+		    memmem(text, strnlen(text, SIGNATURE_SIZE), signature, strlen(signature)))
+			return true;
+	}
+	return false;
+}
+
+/* Each method first checks its count, and jumps to an error that has its whole signature. */
+static bool has_signature(const Object *object, const uint8_t *method, const char *signature)
+{
+	for (size_t i = 0; is_inside(object, method, 2 * CHECK_SIZE) && i < CHECK_SIZE; i++) {
+		bool is_jump = method[i] == 0x0f && (method[i + 1] & 0xf0) == 0x80;
+		const uint8_t *failure = target_of(method + i + 2);
+
+		if (is_jump && is_inside(object, failure, 2 * FAILURE_SIZE) &&
+		    mentions(object, failure, signature))
+			return true;
+	}
 	return false;
 }
 
 /* The library is stripped, so a pool's first thread is what leads to the table. */
 static void hook_pool(const void *argument)
 {
-	void **methods, **none = NULL;
+	void **methods;
 	ThreadStart start;
 	Object object;
 
 	if (!peek(argument, &start, sizeof(start)) ||
 	    !peek(start.pool, &methods, sizeof(methods)) || !object_find(methods, &object) ||
-	    !is_code(&object, start.loop) || !is_known_pool(&object, methods) ||
-	    !__atomic_compare_exchange_n((void ***)&ort.methods, &none, methods, false,
-					 __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST))
+	    !is_inside(&object, methods, (METHOD_RUN + 1) * sizeof(*methods)) ||
+	    !has_signature(&object, methods[METHOD_RUN], RUN_SIGNATURE) ||
+	    !has_signature(&object, methods[METHOD_RUN_IN_SECTION], RUN_IN_SECTION_SIGNATURE) ||
+	    atomic_exchange(&ort.hooked, true))
 		return;
 	ort.run = methods[METHOD_RUN];
 	ort.run_in_section = methods[METHOD_RUN_IN_SECTION];
@@ -115,7 +129,7 @@ static void hook_pool(const void *argument)
 static int create_thread(pthread_t *thread, const pthread_attr_t *attributes,
 			 void *(*start)(void *), void *argument)
 {
-	if (!ort.methods)
+	if (!ort.hooked)
 		hook_pool(argument);
 	return ort.pthread_create(thread, attributes, start, argument);
 }

@@ -35,7 +35,8 @@ static void print_export(const char *name)
 static bool is_withheld(const RuntimeVariable *variable, const json_t *placement)
 {
 	/* Some versions of Slurm give the batch step a number, near the highest. */
-	bool is_batch = !getenv("SLURM_STEP_ID") || count_in_variable("SLURM_STEP_ID") == INT32_MAX;
+	bool is_batch = getenv("SLURM_JOB_ID") && (!getenv("SLURM_STEP_ID") ||
+						   count_in_variable("SLURM_STEP_ID") == INT32_MAX);
 
 	if (variable->role == VARIABLE_WORKER_CPUS && json_get_integer(placement, "workers") == 1)
 		return true;

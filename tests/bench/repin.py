@@ -141,15 +141,11 @@ def watching(env: Env, daemon: int) -> None:
     report("the service, watching 50 jobs of 20 threads", shares, "% of a core", at_most=0.3)
 
 
-def add_bounds_option(parser: argparse.ArgumentParser) -> None:
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--bounds", nargs="+", default=[], metavar="NAME=VALUE", help="other spin bounds to try"
     )
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    add_bounds_option(parser)
     bounds = ["", *parser.parse_args().bounds]
     with patient_service() as (env, daemon):
         cpus = use_two_cores(env)

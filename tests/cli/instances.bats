@@ -107,7 +107,7 @@ start_two() {
 	launch --allocator TCMalloc -- env -u NUMAPIN_LEASE cat /proc/self/maps
 	[[ $output == *libtcmalloc* && $output != *libjemalloc* ]]
 	LD_PRELOAD=libm.so.6 ASAN_OPTIONS=verify_asan_link_order=0 launch --allocator jemalloc -- printenv LD_PRELOAD
-	[[ $output == /*/libjemalloc.so*:libm.so.6 ]]
+	[[ $output == /*/libjemalloc.so*:libm.so.6:/*/libnumapin-follow.so ]]
 }
 
 @test "Intel's runtime is found in an environment, and LLVM's link of that name is not taken for it" {

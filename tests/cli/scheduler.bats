@@ -177,6 +177,18 @@ run_prolog() {
 	eventually lease_count_is 0
 }
 
+@test "the prolog gives a batch script no count, and no step one list of CPUs" {
+	use_two_cores
+	run_prolog SLURM_JOB_ID=7
+	has_line "export NUMAPIN_CPUS=$AB"
+	run -1 grep -v '^export NUMAPIN_\|SPINCOUNT\|BLOCKTIME' <<<"$output"
+	kill "$PID"
+	eventually lease_count_is 0
+	run_prolog SLURM_JOB_ID=7 SLURM_STEP_ID=0
+	has_line 'export OMP_NUM_THREADS=2'
+	[[ $output != *THREADS_BIND* ]]
+}
+
 @test "the prolog parts two tasks in one mask, with no service" {
 	use_two_cores
 	for task in 0 1; do

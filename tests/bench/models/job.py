@@ -8,13 +8,13 @@ import struct
 import sys
 import time
 
-from workloads import WORKLOADS
+from workloads import ALL_WORKLOADS
 
 TRIAL_SECONDS = 1
 
 
 def main() -> None:
-    workload = WORKLOADS[sys.argv[1]]
+    workload = ALL_WORKLOADS[sys.argv[1]]
     dtype = os.environ.get("BENCH_DTYPE", workload.dtype)
     serve = workload.load(dtype, int(os.environ.get("BENCH_THREADS", 0)))
     serve()

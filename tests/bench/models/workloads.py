@@ -139,6 +139,13 @@ def llama(dtype: str, threads: int) -> Serve:
     sys.exit("llama-server has ended")
 
 
+def ollama(dtype: str, threads: int) -> Serve:
+    sys.path.append(str(Path(__file__).resolve().parents[1] / "runtimes/jobs"))
+    import ollama_server
+
+    return ollama_server.start(os.environ["BENCH_OLLAMA"], folder(SMOLLM) / "q8_0.gguf", 8, threads)
+
+
 @dataclass(frozen=True)
 class Workload:
     load: Callable[[str, int], Serve]
@@ -158,3 +165,5 @@ WORKLOADS = {
     "speecht5-fp32": Workload(speecht5, SPEECHT5, "16 spectrogram frames", "decode"),
     "speecht5-bf16": Workload(speecht5, SPEECHT5, "16 spectrogram frames", "decode", "bf16"),
 }
+# Those of following.py.
+ALL_WORKLOADS = WORKLOADS | {"ollama": Workload(ollama, SMOLLM, "8 tokens decoded, Q8_0")}

@@ -36,13 +36,25 @@ class Count:
         return set().union(*self.masks)
 
 
+def tasks(pid: int) -> list[Path]:
+    """The folder of each thread, in its descendants too."""
+    found = []
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        found += Path(f"/proc/{pid}/task").iterdir()
+    for task in list(found):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            for child in (task / "children").read_text().split():
+                found += tasks(int(child))
+    return found
+
+
 def _threads(pid: int) -> dict[int, tuple[int, set[int]]]:
     """The CPU time and the mask of each thread."""
     threads = {}
-    for tid in map(int, os.listdir(f"/proc/{pid}/task")):
+    for task in tasks(pid):
         with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-            ran = Path(f"/proc/{pid}/task/{tid}/schedstat").read_text().split()[0]
-            threads[tid] = int(ran), os.sched_getaffinity(tid)
+            ran = (task / "schedstat").read_text().split()[0]
+            threads[int(task.name)] = int(ran), os.sched_getaffinity(int(task.name))
     return threads
 
 
@@ -78,8 +90,11 @@ class _Job:
         return dict(entry.partition("=")[::2] for entry in entries)
 
 
-def count(command: list[str], env: dict[str, str], ready: str) -> Count:
-    """The median slice, once the job has printed `ready`. Launchers must exec the job."""
+def count(command: list[str], env: dict[str, str], ready: str, then: list[str]) -> Count:
+    """The median slice, once the job has printed `ready` and any command `then` has had its pid.
+
+    Launchers must exec the job.
+    """
     with tempfile.NamedTemporaryFile() as log, subprocess.Popen(
         command, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
     ) as process:
@@ -87,8 +102,12 @@ def count(command: list[str], env: dict[str, str], ready: str) -> Count:
             job = _Job(process, Path(log.name))
             while ready not in job.output():
                 job.pause()
+            if then:
+                subprocess.run([*then, str(process.pid)], env=env, check=True, capture_output=True)
             slices = sorted((job.busy_masks() for _ in range(SLICES)), key=len)
             return Count(slices[SLICES // 2], job.environ())
         finally:
-            if process.poll() is None:
-                os.killpg(process.pid, signal.SIGKILL)
+            # Launchers give their workers sessions of their own.
+            for task in tasks(process.pid):
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(int(task.name), signal.SIGKILL)

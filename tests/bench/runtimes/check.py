@@ -27,6 +27,7 @@ class Launch:
     threads: int | None = None  # that must be busy; None where the table promises no count
     inherited: dict[str, str] = field(default_factory=dict)
     command: str = ""  # in place of the runtime's
+    then: list[str] = field(default_factory=list)  # takes the pid of the job, once that works
 
 
 def numapin(options: str) -> list[str]:
@@ -36,18 +37,26 @@ def numapin(options: str) -> list[str]:
 def launches(runtime: Runtime) -> Iterator[Launch]:
     """Only fewer threads than cores tells a runtime that obeys from one that follows the mask."""
     narrow = "--cores 2 --threads 1"
-    fits = bool(runtime.obeys or runtime.follows_mask)
+    fits = bool(runtime.obeys or runtime.follows_mask or runtime.follows_lease)
     taskset = ["taskset", "-c", str(benchlib.CPUS[0])]
 
     yield Launch("plain", [])
+    for options, threads in runtime.cases.items():
+        yield Launch(options or "no option", numapin(options), threads)
+    if runtime.cases:
+        return
     yield Launch("taskset -c ONE", taskset, 1 if runtime.follows_mask else None)
     yield Launch("--cores 1", numapin("--cores 1"), 1 if fits else None)
-    yield Launch(narrow, numapin(narrow), 1 if runtime.obeys else None)
+    yield Launch(narrow, numapin(narrow), 1 if runtime.obeys or runtime.follows_lease else None)
     yield Launch("--cores 2", numapin("--cores 2"), 2 if runtime.obeys else None)
+    if runtime.follows_lease:
+        repin = [benchlib.NUMAPIN, "repin", "--force", "--cores", "1"]
+        yield Launch("no option, then repin --cores 1", numapin(""), 1, then=repin)
     if runtime.obeys:
         yield Launch("no launcher, its variables at 1", [], 1, dict.fromkeys(runtime.obeys, "1"))
     for name in runtime.outranked_by:
         yield Launch(f"{name}=2 {narrow}", numapin(narrow), 1, {name: "2"})
+        yield Launch(f"{name}=1 --threads 2", numapin("--threads 2"), 2, {name: "1"})
     if runtime.remedy:
         expand = f"{narrow} --expand"
         yield Launch(expand, numapin(expand), 1, command=runtime.remedy)
@@ -76,6 +85,8 @@ def judge(runtime: Runtime, launch: Launch, count: busy.Count) -> bool:
         faults.append(f"the table says {launch.threads}")
     if outside and (launch.threads or not runtime.leaves_mask):
         faults.append("the table says that it stays inside")
+    if launch.threads and count.threads > len(count.cpus):
+        faults.append("its threads are stacked")
     masks = " ".join(sorted({mask_text(mask) for mask in count.masks}))
     line = f"  {launch.label:<54} {count.threads:>3} busy, on {masks}"
     if outside:
@@ -100,14 +111,14 @@ def check(runtime: Runtime) -> bool:
 
         # None of the caller's thread variables gets through, and caches go to the scratch folder.
         env = {k: v for k, v in embedded.items() if k == "PATH" or k.startswith("NUMAPIN_")}
-        env |= {"HOME": scratch, "PYTHONPYCACHEPREFIX": str(CACHE / "bytecode")}
+        env |= {"HOME": scratch, "TMPDIR": scratch, "PYTHONPYCACHEPREFIX": str(CACHE / "bytecode")}
         env |= {"ORT_DISABLE_TELEMETRY": "1"} | {k: fill(v) for k, v in runtime.settings.items()}
         if runtime.prepare:
             subprocess.run(words(runtime.prepare), env=env, check=True)
         verdicts = []
         for launch in launches(runtime):
             command = launch.launcher + words(launch.command or runtime.command)
-            count = busy.count(command, env | launch.inherited, runtime.ready)
+            count = busy.count(command, env | launch.inherited, runtime.ready, launch.then)
             verdicts.append(judge(runtime, launch, count))
         return all(verdicts)
 

@@ -74,6 +74,14 @@ WHEELS = Environment(
 RAYON = Environment(bare_wheels=("tokenizers==0.22.*",))
 ORT = {
     release: Environment(wheels=("onnx", f"onnxruntime=={release}.*"))
-    for release in ("1.24", "1.28", "1.29")
+    for release in ("1.20", "1.24", "1.28", "1.29")
 }
 TENSORFLOW = Environment(wheels=("tensorflow-cpu",))
+OLLAMA = Environment(conda=("python=3.12", "ollama=*=cpu*", "gguf"))
+LLAMA_PYTHON = Environment(conda=("python=3.11", "llama-cpp-python", "llama.cpp=*=cpu*", "gguf"))
+WHISPER = Environment(conda=("whisper.cpp",))
+PYTHON = Environment(conda=("python=3.13",))
+# PyTorch's own wheel is built on libgomp.
+POOLS = Environment(
+    wheels=("torch", "transformers>=5.27,<6", "scikit-learn", "gunicorn", "ray", "jax", "numexpr")
+)

@@ -15,9 +15,11 @@ class Runtime:
     command: str
     obeys: tuple[str, ...] = ()  # the variables that together give it its count
     follows_mask: bool = False  # with no variable, it has at most a thread for each of its CPUs
+    follows_lease: bool = False  # a hook changes its count
     leaves_mask: bool = False  # with no count, it binds threads to CPUs that are not its own
     outranked_by: tuple[str, ...] = ()  # variables that numapin must lower
     remedy: str = ""  # the command that takes its count from --expand
+    cases: dict[str, int] = field(default_factory=dict)  # options and busy threads, and no others
     prepare: str = ""
     settings: dict[str, str] = field(default_factory=dict)
     ready: str = "working"
@@ -28,11 +30,13 @@ PYTHON = "@prefix/bin/python @jobs/"
 SGEMM = "python3 @jobs/sgemm.py @prefix/lib/"
 ORT = PYTHON + "onnx_model.py onnxruntime"
 ORT_COUNT = ("ORT_INTRA_OP_NUM_THREADS",)
+ORT_HABITS = {"leaves_mask": True, "follows_lease": True}
 OPENVINO = PYTHON + "onnx_model.py openvino"
 OPENCL = PYTHON + "opencl_kernel.py"
 OWN_PLATFORM = {"OCL_ICD_VENDORS": "@prefix/etc/OpenCL/vendors"}
 GGUF = PYTHON + "write_gguf.py @scratch/model.gguf"
 LLAMA_BENCH = "@prefix/bin/llama-bench -m @scratch/model.gguf -p 0 -n 256 -r 100 --progress"
+POOL = PYTHON + "pool.py "
 JULIA = "@prefix/bin/julia --startup-file=no "
 JULIA_DEPOT = {"JULIA_DEPOT_PATH": "@scratch:"}
 
@@ -40,7 +44,11 @@ RUNTIMES = [
     Runtime("onednn", env.OPENMP, "onednn", SGEMM + "libdnnl.so", OMP, follows_mask=True),
     Runtime(
         "pytorch", env.TORCH, "pytorch", PYTHON + "torch_encoder.py", OMP,
-        follows_mask=True, outranked_by=("MKL_NUM_THREADS",),
+        follows_mask=True, follows_lease=True, outranked_by=("MKL_NUM_THREADS",),
+    ),
+    Runtime(
+        "pytorch-libgomp", env.POOLS, "torch", PYTHON + "torch_encoder.py", OMP,
+        follows_mask=True, follows_lease=True, outranked_by=("MKL_NUM_THREADS",),
     ),
     Runtime(
         "mkl", env.TORCH, "mkl", SGEMM + "libmkl_rt.so", OMP,
@@ -57,24 +65,36 @@ RUNTIMES = [
     ),
     Runtime("ctranslate2", env.WHEELS, "ctranslate2", PYTHON + "ct2_encoder.py @scratch", OMP),
     *(
-        Runtime(name, environment, "onnxruntime", ORT, ORT_COUNT, leaves_mask=True)
+        Runtime(name, environment, "onnxruntime", ORT, ORT_COUNT, **ORT_HABITS)
         for name, environment in {"onnxruntime": env.WHEELS, "ort-1.29": env.ORT["1.29"]}.items()
     ),
     *(
         Runtime(
             f"ort-{release}", env.ORT[release], "onnxruntime", ORT,
-            leaves_mask=True, remedy=ORT + " {threads}",
+            remedy=ORT + " {threads}", **ORT_HABITS,
         )
-        for release in ("1.28", "1.24")
+        for release in ("1.28", "1.24", "1.20")
     ),
     Runtime(
         "llama-cli", env.LLAMA, "llama.cpp",
         "@prefix/bin/llama-cli -m @scratch/model.gguf --temp 0 --simple-io -st -p go -n 4000",
-        ("LLAMA_ARG_THREADS",), prepare=GGUF,
+        ("LLAMA_ARG_THREADS",), follows_lease=True, prepare=GGUF,
     ),
     Runtime(
-        "llama-bench", env.LLAMA, "llama.cpp", LLAMA_BENCH,
+        "llama-bench", env.LLAMA, "llama.cpp", LLAMA_BENCH, follows_lease=True,
         remedy=LLAMA_BENCH + " -t {threads}", prepare=GGUF, ready="generation run 1/",
+    ),
+    Runtime(
+        "ollama", env.OLLAMA, "ollama", PYTHON + "ollama_server.py @prefix @scratch/model.gguf",
+        follows_lease=True, prepare=GGUF,
+    ),
+    Runtime(
+        "llama-cpp-python", env.LLAMA_PYTHON, "llama-cpp-python",
+        PYTHON + "llama_prompt.py @scratch/model.gguf", follows_lease=True, prepare=GGUF,
+    ),
+    Runtime(
+        "whisper.cpp", env.WHISPER, "whisper.cpp", "@prefix/bin/whisper-bench -w 2 -t 2",
+        follows_lease=True, ready="64:",
     ),
     # TensorFlow chooses between the two by the CPU's maker and model.
     *(
@@ -113,12 +133,29 @@ RUNTIMES = [
     ),
     Runtime(
         "openvino", env.WHEELS, "openvino", OPENVINO,
-        follows_mask=True, remedy=OPENVINO + " {threads}",
+        follows_mask=True, follows_lease=True, remedy=OPENVINO + " {threads}",
     ),
     Runtime(
         "onetbb", env.POCL, "tbb", "@scratch/tbb_loop",
-        follows_mask=True, remedy="@scratch/tbb_loop {threads}",
+        follows_mask=True, follows_lease=True, remedy="@scratch/tbb_loop {threads}",
         prepare="c++ -std=c++17 -o @scratch/tbb_loop @jobs/tbb_loop.cpp -I@prefix/include"
         " -L@prefix/lib -Wl,-rpath,@prefix/lib -ltbb",
+    ),
+    Runtime(
+        "numexpr", env.POOLS, "numexpr", PYTHON + "numexpr_loop.py", ("NUMEXPR_NUM_THREADS",)
+    ),
+    Runtime("jax", env.POOLS, "jax", PYTHON + "jax_product.py", cases={"--workers 2": 1}),
+    Runtime(
+        "multiprocessing", env.PYTHON, "python", POOL + "multiprocessing", cases={"--cores 1": 1}
+    ),
+    # Two workers each, of which every one would take both cores.
+    Runtime("joblib", env.POOLS, "joblib", POOL + "joblib", cases={"": 2, "--cores 1": 1}),
+    *(
+        Runtime(name, env.POOLS, package, POOL + name, cases={"": 2})
+        for name, package in {"ray": "ray", "torchrun": "torch", "gunicorn": "gunicorn"}.items()
+    ),
+    Runtime(
+        "openvino-workers", env.WHEELS, "openvino", POOL + "openvino",
+        cases={"": 2, "--workers 2": 2},
     ),
 ]

@@ -1,0 +1,156 @@
+#!/usr/bin/env bats
+# The thread counts of real runtimes. A test without "embedded:" uses the service.
+# shellcheck disable=SC2016  # the jobs expand their own variables
+
+load ../cli/helpers
+load ../cli/restless
+load follow
+
+setup() { follow_setup; }
+
+# start_torch HOW [OPTION...]: sets JOB.
+start_torch() {
+	needs_modules torch
+	start_ready "${RUN[@]}" "${@:2}" -- "$PYTHON" "$PROGRAMS/torch_counts.py" "$T" "$1"
+	JOB=$PID
+}
+
+# counts_are PID 'REAL SEEN'
+counts_are() { grep -qs "^$2 " "$T/$1"; }
+blocktime_is() { grep -qsE " ($2|-)$" "$T/$1"; }
+
+start_llama() {
+	needs_modules gguf
+	[ -x "$PREFIX/bin/llama-bench" ] || skip "needs llama.cpp beside NUMAPIN_TEST_PYTHON"
+	"$PYTHON" "$JOBS/write_gguf.py" "$T/model.gguf"
+	background "${RUN[@]}" "$@" -- "$PREFIX/bin/llama-bench" -m "$T/model.gguf" -t 2 -p 0 -n 256 -r 9999
+}
+
+@test "PyTorch shrinks and grows across a restart, loses its bound, and is its own at the end" {
+	start_torch ''
+	eventually blocktime_is "$JOB" 20
+	kill -KILL "$SERVICE_PID"
+	wait "$SERVICE_PID" || true
+	start_service
+	shrinks_and_regrows "$JOB" PyTorch
+	eventually lease_is "$JOB" .fixed_threads 0
+
+	# No --force: its threads will not crowd the one core.
+	eventually numapin repin "$JOB" --cores 1
+	eventually counts_are "$JOB" '1 2'
+	lease_is "$JOB" .threads 1
+	run -0 numapin status
+	[[ $output == *"follows its lease: PyTorch"* ]]
+	run numapin doctor "$JOB"
+	[[ $output == *follows*PyTorch* ]]
+
+	numapin repin "$JOB" --lease "$(numapin reserve --cores 1 --json | jq -r '.placements[0].lease')"
+	lease_is "$JOB" '.follows[0]' PyTorch
+	numapin unpin "$JOB"
+	eventually counts_are "$JOB" '2 2'
+	eventually blocktime_is "$JOB" 1
+}
+
+@test "embedded: PyTorch follows a shrink, and a user's own bound stays" {
+	KMP_BLOCKTIME=1 start_torch ''
+	eventually counts_are "$JOB" '2 2'
+	start_job --cores 1
+	eventually counts_are "$JOB" '1 2'
+	blocktime_is "$JOB" 1
+	lease_is "$JOB" '.follows[0]' PyTorch
+}
+
+@test "PyTorch grows past the core that it started on" {
+	start_job --cores 1
+	local neighbour=$PID
+	start_torch ''
+	[ "$(variable_of "$JOB" OMP_NUM_THREADS)" = 1 ]
+	kill "$neighbour"
+	eventually counts_are "$JOB" '2 1'
+	eventually working_threads_are "$JOB" 2
+}
+
+@test "a count that the program or the user has set lower stays" {
+	start_torch 1 --on-cpus "$A"
+	local first=$JOB
+	OMP_NUM_THREADS=1 start_torch '' --on-cpus "$B"
+	for job in "$first" "$JOB"; do
+		eventually lease_is "$job" '.follows[0]' PyTorch
+		eventually lease_count_is "$((job == first ? 2 : 1))"
+		numapin repin "$job" --cores 2 --elastic
+		[ "$job" = "$first" ] || eventually has_mask "$job" "$AB"
+		# The second file is from work that began after the change.
+		for _ in 1 2; do
+			rm -f "$T/$job"
+			eventually test -e "$T/$job"
+		done
+		counts_are "$job" '1 1'
+		kill "$job"
+	done
+}
+
+@test "a job with another busy pool does not count as following" {
+	start_torch pool
+	eventually lease_is "$JOB" '.fixed_threads > 0' true
+	run -0 numapin status
+	[[ $output == *"PyTorch, but not "*" of another pool"* ]]
+	run -1 numapin repin "$JOB" --cores 2 --threads 1 --on-cpus "$A"
+}
+
+@test "embedded: two busy workers split the cores, and one alone has both" {
+	start_torch fork
+	local second
+	second=$(pgrep -P "$JOB")
+	eventually counts_are "$JOB" '1 2'
+	eventually counts_are "$second" '1 2'
+	kill -STOP "$second"
+	eventually counts_are "$JOB" '2 2'
+}
+
+@test "with --follow none, PyTorch keeps its threads" {
+	start_torch '' --follow none
+	start_job --cores 1
+	rm -f "$T/$JOB"
+	eventually counts_are "$JOB" '2 2'
+	lease_is "$JOB" '.follows | length' 0
+}
+
+@test "ONNX Runtime shrinks and grows, and its pinned workers stay in the lease" {
+	needs_modules onnxruntime onnx
+	start_ready "${RUN[@]}" -- "$PYTHON" "$SOURCE/tests/cli/programs/infer-forever.py" onnx
+	local job=$PID
+	session_has_mask "$job" "$AB"
+	shrinks_and_regrows "$job" 'ONNX Runtime'
+	lease_is "$job" .repairs 0
+}
+
+@test "oneTBB shrinks and grows" {
+	needs_modules
+	[ -e "$PREFIX/include/tbb/parallel_for.h" ] || skip "needs tbb-devel beside NUMAPIN_TEST_PYTHON"
+	c++ -std=c++17 -o "$T/loop" "$JOBS/tbb_loop.cpp" -I"$PREFIX/include" -L"$PREFIX/lib" \
+		-Wl,-rpath,"$PREFIX/lib" -Wl,-z,lazy -ltbb
+	background "${RUN[@]}" -- "$T/loop"
+	shrinks_and_regrows "$PID" oneTBB
+}
+
+@test "llama-bench shrinks and grows" {
+	start_llama
+	shrinks_and_regrows "$PID" ggml
+}
+
+@test "embedded: ggml has one thread on one core, whatever it was told" {
+	start_llama --cores 1
+	eventually lease_is "$PID" '.follows[0]' ggml
+	eventually working_threads_are "$PID" 1
+}
+
+@test "embedded: the workers of joblib and torchrun fit the lease, and the job keeps its count" {
+	needs_modules joblib torch
+	run -0 "${RUN[@]}" -- "$PYTHON" -c 'import os, joblib
+print(os.getenv("OMP_NUM_THREADS"), *joblib.Parallel(2)(map(joblib.delayed(os.getenv), (
+    "OMP_NUM_THREADS", "NUMEXPR_NUM_THREADS"))))'
+	[ "$output" = "2 1 1" ]
+	run -0 --separate-stderr "${RUN[@]}" -- "$PYTHON" -m torch.distributed.run --nproc-per-node 2 \
+		--no-python printenv OMP_NUM_THREADS
+	[ "${lines[*]}" = "1 1" ]
+}

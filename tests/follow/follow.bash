@@ -1,0 +1,50 @@
+# shellcheck shell=bash
+# shellcheck disable=SC2034  # the tests use these variables
+
+PROGRAMS=$SOURCE/tests/follow/programs
+JOBS=$SOURCE/tests/bench/runtimes/jobs
+LIBRARY=$(realpath "$BUILD/libnumapin-follow.so")
+RUN=(numapin run --no-probe)
+
+follow_setup() {
+	common_setup
+	use_two_cores
+	ignore_load
+	unset LD_PRELOAD GOMP_SPINCOUNT KMP_BLOCKTIME OMP_WAIT_POLICY
+	export PYTHONDONTWRITEBYTECODE=1
+	[[ $BATS_TEST_DESCRIPTION == embedded:* ]] || start_two_core_service
+}
+
+# needs_modules NAME...: sets PYTHON, and PREFIX to its environment.
+needs_modules() {
+	PYTHON=${NUMAPIN_TEST_PYTHON-} PATIENCE=${PATIENCE:-300}
+	[ -n "$PYTHON" ] || skip "needs NUMAPIN_TEST_PYTHON"
+	PREFIX=$(dirname "$(dirname "$PYTHON")")
+	"$PYTHON" -c 'import importlib.util as i, sys; sys.exit(not all(map(i.find_spec, sys.argv[1:])))' \
+		"$@" || skip "needs $* in NUMAPIN_TEST_PYTHON"
+}
+
+variable_of() { tr '\0' '\n' <"/proc/$1/environ" | sed -n "s/^$2=//p"; }
+
+# working_threads_are PID COUNT: of those that gain an eighth of the busiest one's time.
+working_threads_are() {
+	local before
+	before=$(grep -H . "/proc/$1"/task/*/schedstat)
+	sleep 0.3
+	[ "$(grep -H . "/proc/$1"/task/*/schedstat | cat <(echo "$before") - | awk -F '[: ]' '
+		$1 in then { gain[$1] = $2 - then[$1]; if (gain[$1] > most) most = gain[$1] }
+		{ then[$1] = $2 }
+		END { for (thread in gain) count += gain[thread] > most / 8; print count }')" = "$2" ]
+}
+
+# shrinks_and_regrows PID RUNTIME: for an elastic job on both cores.
+shrinks_and_regrows() {
+	local job=$1
+	eventually lease_is "$job" '.follows[0]' "$2"
+	eventually working_threads_are "$job" 2
+	start_job --on-cpus "$A"
+	eventually working_threads_are "$job" 1
+	session_has_mask "$job" "$B"
+	kill "$PID"
+	eventually working_threads_are "$job" 2
+}
