@@ -85,7 +85,9 @@ static bool status_of(int fd, struct stat *ret_status)
 static void on_fork(void)
 {
 	atomic_flag_clear(&lease.looking);
-	lease.next_look = lease.hooks = lease.threads = lease.former_threads = 0;
+	lease.next_look = 0;
+	lease.hooks = 0;
+	lease.threads = lease.former_threads = 0;
 	workers_forget(&lease.workers);
 }
 
@@ -165,13 +167,14 @@ __attribute__((noinline)) static void look(uint64_t now)
 	} else {
 		if (now >= lease.next_look && page.threads && open_for_reports()) {
 			report();
-			lease.has_workers = workers_look(&lease.workers, lease.fd, page.total);
+			workers_look(&lease.workers, lease.fd, page.total);
+			lease.has_workers = lease.workers.count > 0;
 		}
 		if (now >= lease.next_look)
 			lease.next_look = now + LOOK_INTERVAL;
-		share = workers_share(&lease.workers, page.total);
+		share = split_share(&lease.workers.split, page.total);
 		lease.limits = (Limits){ MIN(page.threads, share), MIN(page.most, share),
-					 !page.shared && !workers_are_busy(&lease.workers) };
+					 !page.shared && !lease.workers.split.others_are_busy };
 	}
 	atomic_flag_clear(&lease.looking);
 	errno = saved;

@@ -17,7 +17,7 @@ follow_setup() {
 
 # needs_modules NAME...: sets PYTHON, and PREFIX to its environment.
 needs_modules() {
-	PYTHON=${NUMAPIN_TEST_PYTHON-} PATIENCE=${PATIENCE:-300}
+	PYTHON=${NUMAPIN_TEST_PYTHON-} PATIENCE=300
 	[ -n "$PYTHON" ] || skip "needs NUMAPIN_TEST_PYTHON"
 	PREFIX=$(dirname "$(dirname "$PYTHON")")
 	"$PYTHON" -c 'import importlib.util as i, sys; sys.exit(not all(map(i.find_spec, sys.argv[1:])))' \

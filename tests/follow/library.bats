@@ -131,8 +131,8 @@ page_follows_lease() {
 }
 
 @test "embedded: a program without a runtime gains no thread, descriptor or mapping of the page" {
-	local show='grep Threads /proc/$$/status; ls -l /proc/$$/fd | cat - /proc/$$/maps | grep -c "\.page"'
-	[ "$("${RUN[@]}" -- sh -c "$show" | xargs)" = 'Threads: 1 0' ]
+	local script='grep Threads /proc/$$/status; ls -l /proc/$$/fd | cat - /proc/$$/maps | grep -c "\.page"'
+	[ "$("${RUN[@]}" -- sh -c "$script" | xargs)" = 'Threads: 1 0' ]
 }
 
 @test "embedded: static, sanitized and forking programs behave as without it" {

@@ -22,6 +22,16 @@ teardown_file() {
 }
 
 
+@test "a user's job has the library, and reads from its page that it was shrunk" {
+	local page
+	start_job_as alice --on-cpus 4,6 --elastic
+	grep -q libnumapin-follow.so "/proc/$PID/maps"
+	page=$(tr '\0' '\n' <"/proc/$PID/environ" | sed -n 's/^NUMAPIN_PAGE=//p')
+	[ "$(as_user alice od -An -tu4 -j16 -N4 "$page" | xargs)" = 2 ]
+	start_job_as bob --on-cpus 4
+	[ "$(as_user alice od -An -tu4 -j16 -N4 "$page" | xargs)" = 1 ]
+}
+
 @test "a lease is its owner's and the administrators' alone" {
 	local lease
 	lease=$(call_as alice Reserve '{"request":{"cores":1},"ttl":200000000}' |

@@ -110,11 +110,13 @@ tasks_were_bound_alike() { grep -E '^task .* (0x\w+),\1$' <<<"$output"; }
 
 @test "a batch script's steps split its lease, and scancel frees them all" {
 	job=$(as_user alice sbatch --parsable -n2 -c4 -m block:block -o "$T/output" --wrap \
-		"srun -c4 --cpu-bind=sockets sh -c '$REPORT; exec sleep 600'")
+		"env >$T/output.env; srun -c4 --cpu-bind=sockets sh -c '$REPORT; exec sleep 600'")
 	eventually has_more_lines "$T/output" 1 2>/dev/null
 	run cat "$T/output"
 	tasks_are_apart 2
 	tasks_were_bound_alike
+	grep -q ^NUMAPIN_LEASE= "$T/output.env"
+	run -1 grep -E '_NUM_THREADS=|_THREADS_BIND=' "$T/output.env"
 	run -0 numapin status --json
 	json_is --arg job "slurm-$job" '.leases | .[0].lease as $batch |
 		map([.name, .cores, .uid, .parent]) ==

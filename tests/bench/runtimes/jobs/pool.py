@@ -1,4 +1,4 @@
-"""pool.py KIND: a pool of busy workers. It prints "working" once they have all had time to start."""
+"""pool.py KIND: a pool of busy workers. It prints "working" once they all do."""
 
 import multiprocessing
 import os
@@ -37,7 +37,7 @@ def announce(workers: int) -> None:
     marks = Path(os.environ["POOL_MARKS"])
     while sum(mark.stat().st_size > 0 for mark in marks.iterdir()) < workers:
         time.sleep(0.1)
-    print("working", flush=True)
+    print("working", file=sys.__stdout__, flush=True)
 
 
 def main(kind: str) -> None:
