@@ -9,8 +9,20 @@
 #include "follow/hooks.h"
 #include "follow/lease.h"
 
+/* A mask of no more CPUs than a core has is a pin. */
+#define CORE_CPUS 2
+
 static IdSet first_mask;
 static int (*real_pthread_setaffinity)(pthread_t thread, size_t size, const cpu_set_t *mask);
+
+/* Of a job's processes only one may choose its CPUs, since all would choose the same. */
+static bool is_first_process(void)
+{
+	char pid[16];
+
+	snprintf(pid, sizeof(pid), "%d", getpid());
+	return follow_lists(pid);
+}
 
 /* Returns false where the call may stand as it is. */
 static bool clamp(size_t size, const void *mask, bool pins_are_users, IdSet *ret_mask)
@@ -24,9 +36,10 @@ static bool clamp(size_t size, const void *mask, bool pins_are_users, IdSet *ret
 	if (id_set_is_empty(&asked))
 		return false;
 	if (id_set_contains(&page.cpus, &asked)) {
-		bool is_pin = id_set_count(&asked) == 1 && !id_set_equal(&asked, &first_mask);
+		bool is_pin =
+			id_set_count(&asked) <= CORE_CPUS && !id_set_equal(&asked, &first_mask);
 
-		if (is_pin ? pins_are_users || (page.may_pin && !lease_has_workers())
+		if (is_pin ? pins_are_users || (page.firm && is_first_process())
 			   : !lease_has_moved(&page))
 			return false;
 	}

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
@@ -10,6 +11,8 @@
 #include "lib/runtime.h"
 
 #define LOOK_INTERVAL (50 * USEC_PER_MSEC)
+/* A look costs more with each other worker, so with every so many it waits once more. */
+#define WORKERS_PER_INTERVAL 16
 #define READ_TRIES 4
 /* Out of the way of a program that counts on its next descriptor's number. */
 #define REPORT_FD_FLOOR 256
@@ -29,17 +32,16 @@ static struct {
 
 	_Atomic Limits limits;
 	_Atomic uint64_t checksum, next_look;
-	_Atomic bool has_workers;
 
 	/* For the report, gathered in this second. */
-	_Atomic unsigned hooks, threads;
+	_Atomic unsigned hooks, threads, teams;
 	_Atomic bool grows;
 	_Atomic uint16_t second;
 
 	/* Of the thread that has set `looking`. */
 	atomic_flag looking;
 	int fd; /* 0 for none */
-	unsigned former_threads;
+	unsigned former_threads, former_teams;
 	bool grew;
 	Workers workers;
 } lease;
@@ -65,14 +67,14 @@ bool lease_has_moved(const Page *page)
 	return page->moves != lease.first_moves;
 }
 
-bool lease_has_workers(void)
-{
-	return lease.has_workers;
-}
-
 bool lease_gave(const char *variable, unsigned count)
 {
-	return count == lease.first_count && count == count_in_variable(variable);
+	uintptr_t value = (uintptr_t)getenv(variable);
+
+	/* The kernel has put the first variables between these two, and setenv() puts none there.
+	 */
+	return count == lease.first_count && count == count_in_variable(variable) &&
+	       value > getauxval(AT_RANDOM) && value < getauxval(AT_EXECFN);
 }
 
 /* fstat() is in the C library only since glibc 2.33. */
@@ -91,91 +93,113 @@ static void on_fork(void)
 	workers_forget(&lease.workers);
 }
 
+/* Returns a descriptor of it. A page that was mapped before is replaced at the same address. */
+static int map_page(void)
+{
+	_cleanup_(closep) int fd = open(lease.path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	struct stat status;
+	void *mapped;
+	Page page;
+
+	if (fd < 0 || !status_of(fd, &status) || !S_ISREG(status.st_mode) ||
+	    pread(fd, &page, sizeof(page), 0) != sizeof(page) || page.version != PAGE_VERSION)
+		return -1;
+	mapped = mmap((void *)lease.mapped, sizeof(page), PROT_READ,
+		      MAP_SHARED | (lease.mapped ? MAP_FIXED : 0), fd, 0);
+	if (mapped == MAP_FAILED)
+		return -1;
+	lease.mapped = mapped;
+	lease.file = status;
+	return TAKE_FD(fd);
+}
+
 bool lease_attach(void)
 {
 	const char *path = secure_getenv(PAGE_VARIABLE);
 	_cleanup_(closep) int fd = -1;
-	void *mapped;
 	Page page;
 
 	if (lease.mapped)
 		return lease_read(&page);
 	if (!path || strlen(path) >= sizeof(lease.path))
 		return false;
-	fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-	if (fd < 0 || !status_of(fd, &lease.file) || !S_ISREG(lease.file.st_mode) ||
-	    pread(fd, &page, sizeof(page), 0) != sizeof(page) || page.version != PAGE_VERSION)
-		return false;
-	mapped = mmap(NULL, sizeof(page), PROT_READ, MAP_SHARED, fd, 0);
-	if (mapped == MAP_FAILED)
-		return false;
-	lease.mapped = mapped;
 	strcpy(lease.path, path);
+	fd = map_page();
+	if (fd < 0)
+		return false;
 	lease.first_count = count_in_variable("NUMAPIN_THREADS");
-	lease.first_moves = page.moves;
+	lease.first_moves = lease.mapped->moves;
 	(void)pthread_atfork(NULL, NULL, on_fork);
 	return lease_read(&page);
 }
 
-static bool is_page(int fd)
-{
-	struct stat status;
-
-	return fd > 0 && status_of(fd, &status) && status.st_ino == lease.file.st_ino &&
-	       status.st_dev == lease.file.st_dev;
-}
-
-/* The program may have closed the descriptor, and have its number for something else. */
+/*
+ * The program may have closed the descriptor, and have its number for something else. And the
+ * service writes a page anew when somebody has deleted it.
+ */
 static bool open_for_reports(void)
 {
+	struct stat status;
+	bool is_ours = lease.fd && status_of(lease.fd, &status) &&
+		       status.st_ino == lease.file.st_ino && status.st_dev == lease.file.st_dev;
 	_cleanup_(closep) int fd = -1;
 
-	if (is_page(lease.fd))
+	if (is_ours && status.st_nlink > 0)
 		return true;
-	fd = open(lease.path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	if (is_ours)
+		close(lease.fd);
+	fd = map_page();
 	lease.fd = fd < 0 ? 0 : MAX(fcntl(fd, F_DUPFD_CLOEXEC, REPORT_FD_FLOOR), 0);
-	return is_page(lease.fd);
+	return lease.fd;
 }
 
 static void report(void)
 {
-	Report own = { .hooks = lease.hooks, .grows = lease.grows, .second = report_second() };
+	Report own = { .hooks = lease.hooks,
+		       .grows = lease.grows || lease.grew,
+		       .threads = MIN(MAX(lease.threads, lease.former_threads), UINT16_MAX),
+		       .second = report_second() };
 
-	own.grows |= lease.grew;
-	own.threads = MIN(MAX(lease.threads, lease.former_threads), UINT16_MAX);
 	if (own.second != lease.second) {
 		lease.former_threads = atomic_exchange(&lease.threads, 0);
+		lease.former_teams = atomic_exchange(&lease.teams, 0);
 		lease.grew = atomic_exchange(&lease.grows, false);
 		lease.second = own.second;
 	}
 	(void)report_publish(lease.fd, &own);
 }
 
+static Limits limits_of(const Page *page)
+{
+	const Split *split = &lease.workers.split;
+	unsigned share = page->firm ? page->total : split_share(split, page->total);
+
+	return (Limits){ MIN(page->threads, share), MIN(page->most, share),
+			 !page->shared && !split->others_are_busy &&
+				 MAX(lease.teams, lease.former_teams) <= 1 };
+}
+
 /* Seldom, since the page is seldom written and the rest is due only now and then. */
 __attribute__((noinline)) static void look(uint64_t now)
 {
+	bool due = now >= lease.next_look;
 	int saved = errno;
-	unsigned share;
 	Page page;
 
 	if (atomic_flag_test_and_set(&lease.looking))
 		return;
-	lease.checksum = lease.mapped->checksum;
-	if (!read_page(&page)) {
-		/* The next look will find the write finished. */
-		lease.next_look = now + LOOK_INTERVAL;
-	} else {
-		if (now >= lease.next_look && page.threads && open_for_reports()) {
-			report();
+	if (due && lease_read(&page) && open_for_reports()) {
+		report();
+		if (!page.firm)
 			workers_look(&lease.workers, lease.fd, page.total);
-			lease.has_workers = lease.workers.count > 0;
-		}
-		if (now >= lease.next_look)
-			lease.next_look = now + LOOK_INTERVAL;
-		share = split_share(&lease.workers.split, page.total);
-		lease.limits = (Limits){ MIN(page.threads, share), MIN(page.most, share),
-					 !page.shared && !lease.workers.split.others_are_busy };
 	}
+	if (due)
+		lease.next_look =
+			now + LOOK_INTERVAL * (1 + lease.workers.count / WORKERS_PER_INTERVAL);
+	lease.checksum = lease.mapped->checksum;
+	/* After a torn read, the next look finds the write finished. */
+	if (read_page(&page))
+		lease.limits = limits_of(&page);
 	atomic_flag_clear(&lease.looking);
 	errno = saved;
 }
@@ -192,6 +216,7 @@ static void count_team(Hook hook, unsigned threads)
 		counted[hook].threads = 0;
 	if (threads <= counted[hook].threads)
 		return;
+	lease.teams += counted[hook].threads == 0;
 	lease.threads += threads - counted[hook].threads;
 	counted[hook].second = second;
 	counted[hook].threads = threads;

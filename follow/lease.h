@@ -14,8 +14,6 @@ bool lease_attach(void);
 bool lease_read(Page *ret_page);
 /* Whether the lease has had other CPUs since it was attached. */
 bool lease_has_moved(const Page *page);
-/* Whether other processes of the job have hooks. */
-bool lease_has_workers(void);
 
 /* Whether a count is the one that numapin has put in that variable. */
 bool lease_gave(const char *variable, unsigned count);

@@ -3,6 +3,8 @@
  * between operations. Inside one the count must not change: buffers are sized by it, and a oneDNN
  * primitive needs the whole team that it was made for.
  */
+#include <pthread.h>
+
 #include "follow/hooks.h"
 #include "follow/lease.h"
 #include "follow/spin.h"
@@ -24,7 +26,7 @@ static struct {
 	int (*omp_in_parallel)(void);
 	int (*mkl_set_num_threads_local)(int count); /* NULL without MKL */
 	Spin spin;
-	_Atomic bool never_raise;
+	_Atomic bool never_raise, has_raised, has_kernels;
 } torch;
 
 /* at::set_num_threads() would do for all threads, but one born while shrunk would never grow. */
@@ -51,6 +53,8 @@ static void apply(int count)
 
 	torch.omp_set_num_threads(count);
 	thread.count.applied = count;
+	if (count > thread.count.own)
+		torch.has_raised = true;
 	if (!torch.mkl_set_num_threads_local)
 		return;
 	before = torch.mkl_set_num_threads_local(
@@ -70,7 +74,9 @@ static void follow(void)
 		lease_allow(HOOK_PYTORCH, thread.count.own, thread.inherited && !torch.never_raise);
 	if ((int)allowance.threads != count)
 		apply((int)allowance.threads);
-	spin_allow(&torch.spin, allowance.may_spin);
+	/* A compiled kernel may keep the count that Python sees. */
+	spin_allow(&torch.spin, allowance.may_spin && !(torch.has_kernels &&
+							(int)allowance.threads < thread.count.own));
 }
 
 static void set_warning_handler(void *handler)
@@ -96,6 +102,14 @@ static void set_num_threads(int count)
 	thread.holds_mkl = false;
 }
 
+/* libgomp hangs in the child of a process that has had a team, so programs that fork ask for none.
+ */
+static void on_fork(void)
+{
+	if (torch.has_raised)
+		torch.never_raise = true;
+}
+
 void pytorch_hook(const Object *object)
 {
 	Object aten;
@@ -112,6 +126,7 @@ void pytorch_hook(const Object *object)
 	torch.omp_in_parallel = object_import(&aten, "omp_in_parallel");
 	torch.mkl_set_num_threads_local = object_import(&aten, "MKL_Set_Num_Threads_Local");
 	torch.set_warning_handler = object_import(object, SET_WARNING_HANDLER);
+	(void)pthread_atfork(NULL, NULL, on_fork);
 	torch.spin = spin_find(torch.omp_set_num_threads);
 	if (torch.omp_set_num_threads && torch.omp_in_parallel && torch.set_warning_handler &&
 	    object_redirect(object, GET_NUM_THREADS, get_num_threads) &&
@@ -126,6 +141,7 @@ void pytorch_note_kernel(const Object *object)
 					    object_symbol(object, "PyInit_inductor_entry_cpp")))
 		return;
 	torch.never_raise = true;
+	torch.has_kernels = true;
 	if (thread.count.applied > thread.count.own)
 		apply(thread.count.own);
 }

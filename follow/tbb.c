@@ -1,6 +1,8 @@
 /* oneTBB, and OpenVINO on it. Its tasks need no particular number of threads. */
+#include <sched.h>
 #include <stdatomic.h>
 #include <sys/syscall.h>
+#include <time.h>
 
 #include "follow/hooks.h"
 #include "follow/lease.h"
@@ -12,6 +14,8 @@
 #define CREATE "_ZN3tbb6detail2r16createERNS0_2d114global_controlE"
 #define DESTROY "_ZN3tbb6detail2r17destroyERNS0_2d114global_controlE"
 
+#define IDLE_WORKER_PAUSE_NSEC 1000000
+
 /* A tbb::global_control for max_allowed_parallelism. Of several, the lowest counts. */
 typedef struct Control {
 	size_t threads;
@@ -20,7 +24,6 @@ typedef struct Control {
 } Control;
 
 static struct {
-	Object library;
 	void (*execute_and_wait)(void *task, void *context, void *waiter, void *waiter_context);
 	void (*wait)(void *waiter, void *context);
 	void (*create)(Control *control);
@@ -32,6 +35,8 @@ static struct {
 	atomic_flag changing;
 	Control controls[2]; /* at most one has threads */
 } tbb;
+
+static PER_THREAD bool is_caller;
 
 static void apply(unsigned threads)
 {
@@ -61,6 +66,7 @@ static void follow(void)
 {
 	unsigned threads;
 
+	is_caller = true;
 	if (!tbb.applied)
 		note_mask();
 	threads = lease_allow(tbb.hook, tbb.own, false).threads;
@@ -82,6 +88,15 @@ static void wait_for(void *waiter, void *context)
 	tbb.wait(waiter, context);
 }
 
+/* Some versions, once they are limited to one thread, keep a worker awake that only yields. */
+static int yield(void)
+{
+	return tbb.applied == 1 && tbb.own > 1 && !is_caller
+		       ? (int)syscall(SYS_nanosleep,
+				      &(struct timespec){ .tv_nsec = IDLE_WORKER_PAUSE_NSEC }, NULL)
+		       : sched_yield();
+}
+
 /* It has been loaded, perhaps not for the first time. */
 void tbb_reset(const Object *object)
 {
@@ -96,6 +111,7 @@ void tbb_reset(const Object *object)
 	tbb.create = object_symbol(object, CREATE);
 	tbb.destroy = object_symbol(object, DESTROY);
 	tbb.hook = HOOK_ONETBB;
+	(void)object_redirect(object, "sched_yield", yield);
 	note_mask();
 }
 

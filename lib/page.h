@@ -12,7 +12,7 @@
 
 /* The path of the page. */
 #define PAGE_VARIABLE "NUMAPIN_PAGE"
-/* The word of --follow, and then the variables that `run` has set or seen, for the library. */
+/* The word of --follow, the job's pid, and the variables that `run` has set or seen. */
 #define FOLLOW_VARIABLE "NUMAPIN_FOLLOW"
 
 typedef struct Page {
@@ -23,7 +23,7 @@ typedef struct Page {
 	uint32_t most;    /* for a worker that has chosen its own */
 	uint32_t total;   /* for all workers together */
 	uint16_t shared;  /* other jobs run on these CPUs */
-	uint16_t may_pin; /* they stay, and are one worker's */
+	uint16_t firm;    /* they stay, and so does the count */
 	IdSet cpus;
 } Page;
 

@@ -52,8 +52,8 @@ static const Runtime runtimes[] = {
 	{ "SGLang", VARIABLES({ "SGLANG_CPU_OMP_THREADS_BIND", VARIABLE_WORKER_CPUS }) },
 	/* It refuses more, with an error at import. */
 	{ "numexpr", VARIABLES({ "NUMEXPR_NUM_THREADS", .most = 64 }) },
-	{ "Python", VARIABLES({ "PYTHON_CPU_COUNT", VARIABLE_CPUS }) },
-	{ "joblib", VARIABLES({ "LOKY_MAX_CPU_COUNT", VARIABLE_CPUS }) },
+	{ "Python", VARIABLES({ "PYTHON_CPU_COUNT", VARIABLE_CPUS, .of_job = true }) },
+	{ "joblib", VARIABLES({ "LOKY_MAX_CPU_COUNT", VARIABLE_CPUS, .of_job = true }) },
 	{ "JAX", VARIABLES({ "NPROC", VARIABLE_CPUS }) },
 	{ "PyTorch", .files = { "libtorch_cpu." },
 	  .variable = "OMP_NUM_THREADS", .api = "torch.set_num_threads()",

@@ -17,9 +17,9 @@
 extern const char *const rank_count_variables[RANK_COUNT_VARIABLES];
 
 typedef enum VariableRole {
-	VARIABLE_THREADS,  /* set to the thread count; the default */
-	VARIABLE_OUTRANKS, /* beats OMP_NUM_THREADS, a wrapper's too: lowered, and never set */
-	VARIABLE_CPUS, /* set to the number of a worker's CPUs, for those who ask for the host's */
+	VARIABLE_THREADS,     /* set to the thread count; the default */
+	VARIABLE_OUTRANKS,    /* beats OMP_NUM_THREADS, a wrapper's too: lowered, and never set */
+	VARIABLE_CPUS,        /* set to the number of CPUs, for those who would take the host's */
 	VARIABLE_SPIN_BOUND,  /* set for a job that may be shrunk or may share cores */
 	VARIABLE_WORKER_CPUS, /* set to a list for each worker: a CPU for each thread, in one node
 			       */
@@ -30,6 +30,7 @@ typedef struct RuntimeVariable {
 	const char *name;
 	VariableRole role;
 	unsigned most;     /* a ceiling on the count; 0 for none */
+	bool of_job;       /* a count of CPUs is all workers', since a pool divides it among them */
 	const char *value; /* of a spin bound */
 	const char *rival; /* a variable that, if the user set it, says the same thing */
 } RuntimeVariable;

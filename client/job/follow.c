@@ -13,7 +13,7 @@ static int list_variables(const char *mode)
 	const RuntimeVariable *variable;
 	char list[512];
 
-	snprintf(list, sizeof(list), "%s", mode);
+	snprintf(list, sizeof(list), "%s %d", mode, getpid());
 	for (size_t i = 0; (variable = runtime_variable(i)); i++)
 		if (variable->role == VARIABLE_SPIN_BOUND && !environment_has_own_bound(variable))
 			text_append(list, sizeof(list), " %s", variable->name);
@@ -44,8 +44,5 @@ int follow_apply(const Arguments *arguments, const json_t *reply)
 	if (preload_add(library, false) < 0 || setenv(PAGE_VARIABLE, page, true) < 0 ||
 	    list_variables(mode) < 0)
 		return -ENOMEM;
-	/* Or torch.compile would write the count into its kernels. */
-	if (json_has_text(json_array_get(json_get(reply, "placements"), 0), "kind", "firm"))
-		return 0;
-	return setenv("TORCHINDUCTOR_CPP_DYNAMIC_THREADS", "1", false) < 0 ? -ENOMEM : 0;
+	return 0;
 }

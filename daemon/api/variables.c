@@ -79,7 +79,11 @@ static void add_runtime_variables(json_t *env, const Topology *topology, const P
 		else if (variable->role == VARIABLE_WORKER_CPUS)
 			json_put(env, variable->name, json_incref(lists));
 		else if (variable->role == VARIABLE_CPUS)
-			json_put(env, variable->name, number_text(id_set_count(&part)));
+			json_put(env, variable->name,
+				 number_text(variable->of_job
+						     ? MIN(id_set_count(&part) * placement->workers,
+							   id_set_count(&placement->cpus))
+						     : id_set_count(&part)));
 		else if (variable->role == VARIABLE_SPIN_BOUND && placement->kind != LEASE_FIRM)
 			json_put(env, variable->name, json_string(variable->value));
 }

@@ -47,7 +47,7 @@ Page placement_page(const Topology *topology, const Placement *placement)
 		.version = PAGE_VERSION,
 		.threads = MIN(placement->max_threads ?: room, room),
 		.shared = placement->kind == LEASE_SHARED,
-		.may_pin = placement->kind == LEASE_FIRM && placement->workers == 1,
+		.firm = placement->kind == LEASE_FIRM,
 		.cpus = placement->cpus,
 	};
 

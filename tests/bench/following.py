@@ -23,7 +23,7 @@ import environments  # noqa: E402
 import weights  # noqa: E402
 from arm import Arm, start_together  # noqa: E402
 from benchlib import NUMAPIN, embedded, finish, paired_ratios, report, seconds_to_run  # noqa: E402
-from busy import tasks  # noqa: E402
+from busy import runnable  # noqa: E402
 from comparison import Comparison, play  # noqa: E402
 from repin import numapin, patient_service, use_two_cores  # noqa: E402
 from workloads import ALL_WORKLOADS  # noqa: E402
@@ -85,14 +85,6 @@ class Stage(contextlib.ExitStack):
         report(f"{self.runtime}, {title}, over {theirs.name}", ratios, at_least=at_least)
 
 
-def runnable_threads(pid: int) -> int:
-    count = 0
-    for task in tasks(pid):
-        with contextlib.suppress(OSError):
-            count += (task / "stat").read_text().rpartition(") ")[2][0] == "R"
-    return count
-
-
 def time_to_follow(stage: Stage, arm: Arm) -> tuple[float, str]:
     """From the call that shrinks it, until the job first has one runnable thread for 20 ms."""
     arm.send(signal.SIGCONT)
@@ -101,7 +93,7 @@ def time_to_follow(stage: Stage, arm: Arm) -> tuple[float, str]:
     neighbour = stage.shrink(arm)
     crowded = time.monotonic()
     while time.monotonic() < crowded + 0.02 and crowded < began + WATCH_SECONDS:
-        if runnable_threads(arm.processes[0].pid) > 1:
+        if len(runnable(arm.processes[0].pid)) > 1:
             crowded = time.monotonic()
         time.sleep(SAMPLE_SECONDS)
     arm.send(signal.SIGSTOP)

@@ -19,6 +19,14 @@ start_torch() {
 counts_are() { grep -qs "^$2 " "$T/$1"; }
 blocktime_is() { grep -qsE " ($2|-)$" "$T/$1"; }
 
+# The second file is from work that began after the call.
+has_worked_anew() {
+	for _ in 1 2; do
+		rm -f "$T/$1"
+		eventually test -e "$T/$1"
+	done
+}
+
 start_llama() {
 	needs_modules gguf
 	[ -x "$PREFIX/bin/llama-bench" ] || skip "needs llama.cpp beside NUMAPIN_TEST_PYTHON"
@@ -70,6 +78,34 @@ start_llama() {
 	eventually working_threads_are "$JOB" 2
 }
 
+@test "a count of one that the program has put in the variable stays, and so does a child's" {
+	start_job --cores 1
+	local neighbour=$PID guarded
+	start_torch variable
+	guarded=$JOB
+	kill "$neighbour"
+	eventually lease_count_is 1
+	numapin repin "$guarded" --cores 2
+	has_worked_anew "$guarded"
+	counts_are "$guarded" '1 1'
+	kill "$guarded"
+
+	eventually lease_count_is 0
+	start_torch fork-when-raised --cores 1
+	numapin repin "$JOB" --cores 2
+	eventually pgrep -P "$JOB"
+	eventually counts_are "$(pgrep -P "$JOB")" '1 1'
+}
+
+@test "a job finds its page again after the lease folder was deleted" {
+	start_torch '' --cores 1
+	rm -r "$T/service/leases"
+	numapin repin "$JOB" --cores 2
+	eventually counts_are "$JOB" '2 1'
+	eventually lease_is "$JOB" '.follows[0]' PyTorch
+	[ "$(find "/proc/$JOB/fd" -lname '*.page*' | wc -l)" = 1 ]
+}
+
 @test "a count that the program or the user has set lower stays" {
 	start_torch 1 --on-cpus "$A"
 	local first=$JOB
@@ -79,11 +115,7 @@ start_llama() {
 		eventually lease_count_is "$((job == first ? 2 : 1))"
 		numapin repin "$job" --cores 2 --elastic
 		[ "$job" = "$first" ] || eventually has_mask "$job" "$AB"
-		# The second file is from work that began after the change.
-		for _ in 1 2; do
-			rm -f "$T/$job"
-			eventually test -e "$T/$job"
-		done
+		has_worked_anew "$job"
 		counts_are "$job" '1 1'
 		kill "$job"
 	done
@@ -110,8 +142,8 @@ start_llama() {
 @test "with --follow none, PyTorch keeps its threads" {
 	start_torch '' --follow none
 	start_job --cores 1
-	rm -f "$T/$JOB"
-	eventually counts_are "$JOB" '2 2'
+	has_worked_anew "$JOB"
+	counts_are "$JOB" '2 2'
 	lease_is "$JOB" '.follows | length' 0
 }
 
@@ -122,6 +154,13 @@ start_llama() {
 	session_has_mask "$job" "$AB"
 	shrinks_and_regrows "$job" 'ONNX Runtime'
 	lease_is "$job" .repairs 0
+}
+
+@test "embedded: a firm job's worker does not pin its threads" {
+	needs_modules onnxruntime onnx
+	local job=(env -u ORT_INTRA_OP_NUM_THREADS "$PYTHON" "$SOURCE/tests/cli/programs/infer-forever.py" onnx)
+	start_ready "${RUN[@]}" --cores 2 -- sh -c '"$@"; true' - "${job[@]}"
+	session_has_mask "$PID" "$AB"
 }
 
 @test "oneTBB shrinks and grows" {

@@ -106,10 +106,10 @@ page_follows_lease() {
 	[ "$(RAY_RAYLET_PID=1 "${RUN[@]}" -- printenv OMP_NUM_THREADS)" = 2 ]
 }
 
-@test "embedded: those who ask for the host's CPUs get a worker's, whatever the thread count" {
+@test "embedded: those who ask for the host's CPUs get the job's or a worker's, whatever the thread count" {
 	local show=(printenv PYTHON_CPU_COUNT LOKY_MAX_CPU_COUNT NPROC)
 	[ "$(OMP_NUM_THREADS=1 "${RUN[@]}" -- "${show[@]}" | xargs)" = '2 2 2' ]
-	[ "$("${RUN[@]}" --workers 2 -- "${show[@]}" | xargs)" = '1 1 1' ]
+	[ "$("${RUN[@]}" --workers 2 -- "${show[@]}" | xargs)" = '2 2 1' ]
 	[ "$(NPROC=1 PYTHON_CPU_COUNT=64 "${RUN[@]}" -- "${show[@]}" | xargs)" = '2 2 1' ]
 }
 

@@ -13,6 +13,7 @@ from pathlib import Path
 # Short slices keep apart threads that take turns, and find those that live for one call.
 SLICE_NS = 120_000_000
 SLICES = 5
+MOMENTS = 51
 # Of the busiest thread's gain. A thread that only hands out work stays far below it.
 BUSY_SHARE = 1 / 8
 PATIENCE_S = 180
@@ -46,6 +47,17 @@ def tasks(pid: int) -> list[Path]:
             for child in (task / "children").read_text().split():
                 found += tasks(int(child))
     return found
+
+
+def state(task: Path) -> str:
+    try:
+        return (task / "stat").read_text().rpartition(") ")[2][0]
+    except OSError:
+        return "X"
+
+
+def runnable(pid: int) -> list[Path]:
+    return [task for task in tasks(pid) if state(task) == "R"]
 
 
 def _threads(pid: int) -> dict[int, tuple[int, set[int]]]:
@@ -85,12 +97,20 @@ class _Job:
         least = max(gain for gain, _ in gains) * BUSY_SHARE
         return [mask for gain, mask in gains if gain >= least]
 
+    def runnable_masks(self) -> list[set[int]]:
+        """At one moment, for work that moves from thread to thread."""
+        self.pause()
+        running = {int(task.name) for task in runnable(self.process.pid)}
+        return [mask for tid, (_, mask) in _threads(self.process.pid).items() if tid in running]
+
     def environ(self) -> dict[str, str]:
         entries = os.fsdecode(Path(f"/proc/{self.process.pid}/environ").read_bytes()).split("\0")
         return dict(entry.partition("=")[::2] for entry in entries)
 
 
-def count(command: list[str], env: dict[str, str], ready: str, then: list[str]) -> Count:
+def count(
+    command: list[str], env: dict[str, str], ready: str, then: list[str], hops: bool
+) -> Count:
     """The median slice, once the job has printed `ready` and any command `then` has had its pid.
 
     Launchers must exec the job.
@@ -104,10 +124,13 @@ def count(command: list[str], env: dict[str, str], ready: str, then: list[str]) 
                 job.pause()
             if then:
                 subprocess.run([*then, str(process.pid)], env=env, check=True, capture_output=True)
-            slices = sorted((job.busy_masks() for _ in range(SLICES)), key=len)
-            return Count(slices[SLICES // 2], job.environ())
+            look, looks = (job.runnable_masks, MOMENTS) if hops else (job.busy_masks, SLICES)
+            return Count(sorted((look() for _ in range(looks)), key=len)[looks // 2], job.environ())
         finally:
             # Launchers give their workers sessions of their own.
-            for task in tasks(process.pid):
+            all_tasks = tasks(process.pid)
+            for task in all_tasks:
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(int(task.name), signal.SIGKILL)
+            while any(state(task) not in "XZ" for task in all_tasks):
+                time.sleep(0.02)

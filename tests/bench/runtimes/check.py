@@ -113,12 +113,16 @@ def check(runtime: Runtime) -> bool:
         env = {k: v for k, v in embedded.items() if k == "PATH" or k.startswith("NUMAPIN_")}
         env |= {"HOME": scratch, "TMPDIR": scratch, "PYTHONPYCACHEPREFIX": str(CACHE / "bytecode")}
         env |= {"ORT_DISABLE_TELEMETRY": "1"} | {k: fill(v) for k, v in runtime.settings.items()}
+        env["NUMAPIN_CONFIG"] = f"{scratch}/numapind.conf"
+        # The last job's load must not cost the next one a core.
+        Path(env["NUMAPIN_CONFIG"]).write_text("[planner]\navoid-busy-cpus = no\n")
         if runtime.prepare:
             subprocess.run(words(runtime.prepare), env=env, check=True)
         verdicts = []
         for launch in launches(runtime):
             command = launch.launcher + words(launch.command or runtime.command)
-            count = busy.count(command, env | launch.inherited, runtime.ready, launch.then)
+            variables = env | launch.inherited
+            count = busy.count(command, variables, runtime.ready, launch.then, runtime.hops)
             verdicts.append(judge(runtime, launch, count))
         return all(verdicts)
 

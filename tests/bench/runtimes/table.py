@@ -23,6 +23,7 @@ class Runtime:
     prepare: str = ""
     settings: dict[str, str] = field(default_factory=dict)
     ready: str = "working"
+    hops: bool = False  # its work moves between threads, so those that run at once are counted
 
 
 OMP = ("OMP_NUM_THREADS",)
@@ -86,7 +87,7 @@ RUNTIMES = [
     ),
     Runtime(
         "ollama", env.OLLAMA, "ollama", PYTHON + "ollama_server.py @prefix @scratch/model.gguf",
-        follows_lease=True, prepare=GGUF,
+        follows_lease=True, prepare=GGUF, hops=True,
     ),
     Runtime(
         "llama-cpp-python", env.LLAMA_PYTHON, "llama-cpp-python",
@@ -94,7 +95,7 @@ RUNTIMES = [
     ),
     Runtime(
         "whisper.cpp", env.WHISPER, "whisper.cpp", "@prefix/bin/whisper-bench -w 2 -t 2",
-        follows_lease=True, ready="64:",
+        follows_lease=True, ready="",
     ),
     # TensorFlow chooses between the two by the CPU's maker and model.
     *(
