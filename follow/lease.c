@@ -40,7 +40,7 @@ static struct {
 
 	/* Of the thread that has set `looking`. */
 	atomic_flag looking;
-	int fd; /* 0 for none */
+	int fd; /* positive once it is open */
 	unsigned former_threads, former_teams;
 	bool grew;
 	Workers workers;
@@ -140,7 +140,7 @@ bool lease_attach(void)
 static bool open_for_reports(void)
 {
 	struct stat status;
-	bool is_ours = lease.fd && status_of(lease.fd, &status) &&
+	bool is_ours = lease.fd > 0 && status_of(lease.fd, &status) &&
 		       status.st_ino == lease.file.st_ino && status.st_dev == lease.file.st_dev;
 	_cleanup_(closep) int fd = -1;
 
@@ -149,8 +149,8 @@ static bool open_for_reports(void)
 	if (is_ours)
 		close(lease.fd);
 	fd = map_page();
-	lease.fd = fd < 0 ? 0 : MAX(fcntl(fd, F_DUPFD_CLOEXEC, REPORT_FD_FLOOR), 0);
-	return lease.fd;
+	lease.fd = fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, REPORT_FD_FLOOR);
+	return lease.fd > 0;
 }
 
 static void report(void)

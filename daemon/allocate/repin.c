@@ -90,9 +90,9 @@ static int make_plan(Allocator *allocator, Repin *repin, const Lease *lease,
 		input.node_free = node_free = load_node_free(allocator->topology);
 	input.busy_cpus = load_busy_cpus(allocator->load);
 	input.uid = job->uid;
-	if (lease && running.counted) {
-		allocator_read_reports(allocator, lease, &repin->demand);
-		running.follows = following_is_whole(&lease->following);
+	if (lease) {
+		allocator_read_reports(allocator, lease, running.counted ? &repin->demand : NULL);
+		running.follows = running.counted && following_is_whole(&lease->following);
 	}
 	r = plan_repin(&input, &running, plan, error);
 	if (r < 0)

@@ -14,7 +14,7 @@ static void describe_following(const Topology *topology, const Lease *lease, jso
 	json_put(object, "follows", names);
 	if (following->counted)
 		json_put_integer(object, "fixed_threads", following->fixed_threads);
-	if (following->hooks && !following->fixed_threads)
+	if (following_resizes(following))
 		json_put_integer(object, "threads",
 				 placement_page(topology, &lease->placement).threads);
 }

@@ -55,9 +55,15 @@ typedef struct Following {
 	unsigned fixed_threads; /* busy ones, in pools that no hook resizes */
 } Following;
 
+/* As far as is known. */
+static inline bool following_resizes(const Following *following)
+{
+	return following->hooks && following->fixed_threads == 0;
+}
+
 static inline bool following_is_whole(const Following *following)
 {
-	return following->hooks && following->counted && following->fixed_threads == 0;
+	return following->counted && following_resizes(following);
 }
 
 typedef struct Lease {

@@ -160,14 +160,16 @@ int plan_repin(const PlanInput *given, const RunningJob *job, Plan *plan, Error 
 	placement = &plan->placements[0];
 	if (job->reservation)
 		placement->mem_policy = input.request.mem_policy;
-	/* The job's thread pools were sized when it was launched. */
-	if (lease && !lease->adopted && !given->request.threads &&
-	    placement->workers == lease->placement.workers)
-		placement->threads = lease->placement.threads;
 	if (!given->request.threads) {
 		placement->max_threads = lease ? lease->placement.max_threads : 0;
 		placement->threads_asked = false;
 	}
+	/* The job's thread pools were sized when it was launched, unless they follow. */
+	if (lease && following_resizes(&lease->following))
+		placement->threads = placement_page(given->topology, placement).threads;
+	else if (lease && !lease->adopted && !given->request.threads &&
+		 placement->workers == lease->placement.workers)
+		placement->threads = lease->placement.threads;
 	plan->max_cores = cores_asked(&plan->request, placement);
 	r = check_crowding(given, job, id_set_count(&placement->cpus), error);
 	return r < 0 ? r : check_room(given, job, &placement->mems, error);

@@ -103,7 +103,8 @@ start_llama() {
 	numapin repin "$JOB" --cores 2
 	eventually counts_are "$JOB" '2 1'
 	eventually lease_is "$JOB" '.follows[0]' PyTorch
-	[ "$(find "/proc/$JOB/fd" -lname '*.page*' | wc -l)" = 1 ]
+	run find "/proc/$JOB/fd" -ignore_readdir_race -lname '*.page*' -printf '%l\n'
+	[[ ${#lines[@]} == 1 && $output == *.page ]]
 }
 
 @test "a count that the program or the user has set lower stays" {

@@ -143,7 +143,8 @@ def ollama(dtype: str, threads: int) -> Serve:
     sys.path.append(str(Path(__file__).resolve().parents[1] / "runtimes/jobs"))
     import ollama_server
 
-    return ollama_server.start(os.environ["BENCH_OLLAMA"], folder(SMOLLM) / "q8_0.gguf", 8, threads)
+    model = folder(SMOLLM) / "q8_0.gguf"
+    return partial(ollama_server.start(os.environ["BENCH_OLLAMA"], model, 8, threads), "Once")
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from pathlib import Path
 # Short slices keep apart threads that take turns, and find those that live for one call.
 SLICE_NS = 120_000_000
 SLICES = 5
-MOMENTS = 51
+HOP_PARTS = 8
 # Of the busiest thread's gain. A thread that only hands out work stays far below it.
 BUSY_SHARE = 1 / 8
 PATIENCE_S = 180
@@ -86,22 +86,16 @@ class _Job:
         if time.monotonic() > self.deadline:
             raise JobError(f"it did too little in {PATIENCE_S} s:\n{self.output()[-2000:]}")
 
-    def busy_masks(self) -> list[set[int]]:
+    def busy_masks(self, slice_ns: int) -> list[set[int]]:
         """Of the threads that work in the next slice."""
         before = {tid: ran for tid, (ran, _) in _threads(self.process.pid).items()}
         gains: list[tuple[int, set[int]]] = []
-        while sum(gain for gain, _ in gains) < SLICE_NS:
+        while sum(gain for gain, _ in gains) < slice_ns:
             self.pause()
             now = _threads(self.process.pid)
             gains = [(ran - before.get(tid, 0), mask) for tid, (ran, mask) in now.items()]
         least = max(gain for gain, _ in gains) * BUSY_SHARE
         return [mask for gain, mask in gains if gain >= least]
-
-    def runnable_masks(self) -> list[set[int]]:
-        """At one moment, for work that moves from thread to thread."""
-        self.pause()
-        running = {int(task.name) for task in runnable(self.process.pid)}
-        return [mask for tid, (_, mask) in _threads(self.process.pid).items() if tid in running]
 
     def environ(self) -> dict[str, str]:
         entries = os.fsdecode(Path(f"/proc/{self.process.pid}/environ").read_bytes()).split("\0")
@@ -124,8 +118,9 @@ def count(
                 job.pause()
             if then:
                 subprocess.run([*then, str(process.pid)], env=env, check=True, capture_output=True)
-            look, looks = (job.runnable_masks, MOMENTS) if hops else (job.busy_masks, SLICES)
-            return Count(sorted((look() for _ in range(looks)), key=len)[looks // 2], job.environ())
+            parts = HOP_PARTS if hops else 1
+            slices = [job.busy_masks(SLICE_NS // parts) for _ in range(SLICES * parts)]
+            return Count(sorted(slices, key=len)[len(slices) // 2], job.environ())
         finally:
             # Launchers give their workers sessions of their own.
             all_tasks = tasks(process.pid)

@@ -23,7 +23,7 @@ class Runtime:
     prepare: str = ""
     settings: dict[str, str] = field(default_factory=dict)
     ready: str = "working"
-    hops: bool = False  # its work moves between threads, so those that run at once are counted
+    hops: bool = False  # its work moves between threads, so it is watched in shorter slices
 
 
 OMP = ("OMP_NUM_THREADS",)

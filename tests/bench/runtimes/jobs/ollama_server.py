@@ -12,7 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 
-def start(prefix: str, model: Path, tokens: int, threads: int = 0) -> Callable[[], object]:
+def start(prefix: str, model: Path, tokens: int, threads: int = 0) -> Callable[[str], object]:
     """The server ends with the caller's process group."""
     program, home = f"{prefix}/bin/ollama", Path(tempfile.mkdtemp())
     with socket.create_server(("127.0.0.1", 0)) as vacant:
@@ -25,13 +25,16 @@ def start(prefix: str, model: Path, tokens: int, threads: int = 0) -> Callable[[
         time.sleep(0.1)
     subprocess.run([program, "create", "model"], cwd=home, check=True, **quiet)
     options = {"num_predict": tokens, "num_ctx": 512, "num_thread": threads, "temperature": 0}
-    body = {"model": "model", "prompt": "Once upon a time", "raw": True, "stream": False}
-    data = json.dumps(body | {"options": options, "keep_alive": -1}).encode()
+    body = {"model": "model", "raw": True, "stream": False, "options": options, "keep_alive": -1}
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    return lambda: direct.open(f"http://{address}/api/generate", data).read()
+    return lambda prompt: direct.open(
+        f"http://{address}/api/generate", json.dumps(body | {"prompt": prompt}).encode()
+    ).read()
 
 
 if __name__ == "__main__":
     from loop import work
 
-    work(start(sys.argv[1], Path(sys.argv[2]), 24))
+    # Long prompts that no cache holds, since a small model's tokens would keep only Go busy.
+    generate = start(sys.argv[1], Path(sys.argv[2]), 1)
+    work(lambda: generate(os.urandom(200).hex()))
