@@ -14,6 +14,8 @@ from pathlib import Path
 SLICE_NS = 120_000_000
 SLICES = 5
 HOP_PARTS = 8
+# For the operation that is under way at a re-pin, which keeps its threads.
+OPERATION_NS = 3_000_000_000
 # Of the busiest thread's gain. A thread that only hands out work stays far below it.
 BUSY_SHARE = 1 / 8
 PATIENCE_S = 180
@@ -118,6 +120,7 @@ def count(
                 job.pause()
             if then:
                 subprocess.run([*then, str(process.pid)], env=env, check=True, capture_output=True)
+                job.busy_masks(OPERATION_NS)
             parts = HOP_PARTS if hops else 1
             slices = [job.busy_masks(SLICE_NS // parts) for _ in range(SLICES * parts)]
             return Count(sorted(slices, key=len)[len(slices) // 2], job.environ())
