@@ -61,6 +61,7 @@ AC_DEFUN([NUMAPIN_FOLDER], [
 		[with_$1='$3'])
 	AC_SUBST([$1], [$with_$1])])
 NUMAPIN_FOLDER([systemdunitdir], [the units], [${prefix}/lib/systemd/system])
+NUMAPIN_FOLDER([systemduserunitdir], [the units for one user], [${datadir}/systemd/user])
 NUMAPIN_FOLDER([sysusersdir], [sysusers.d files], [${prefix}/lib/sysusers.d])
 NUMAPIN_FOLDER([zshcompletiondir], [completions for zsh], [${datadir}/zsh/site-functions])
 AM_CONDITIONAL([NATIVE_BUILD], [test "$cross_compiling" != yes])

@@ -8,7 +8,8 @@
 #define VARLINK_INTERFACE "io.numapin.Manager"
 /* An embedded daemon answers it with a space. One that is still starting ignores it. */
 #define VARLINK_PING_SIGNAL SIGURG
-#define DEFAULT_SOCKET "/run/numapin/numapin.sock"
+#define SOCKET_NAME "numapin/numapin.sock"
+#define DEFAULT_SOCKET "/run/" SOCKET_NAME
 
 /* The limits on a call. */
 #define VARLINK_CALL_MAX (4U << 20)

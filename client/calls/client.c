@@ -110,6 +110,23 @@ bool service_is_installed(void)
 		access("/etc/systemd/system/sockets.target.wants/numapind.socket", F_OK) == 0);
 }
 
+/* A cron job has no $XDG_RUNTIME_DIR, and must find the service that a login finds. */
+static int connect_user_service(Client *client, Error *error)
+{
+	const char *folder = getenv_nonempty("XDG_RUNTIME_DIR");
+	char path[PATH_MAX];
+	struct stat status;
+
+	if (folder)
+		snprintf(path, sizeof(path), "%s/" SOCKET_NAME, folder);
+	else
+		snprintf(path, sizeof(path), "/run/user/%u/" SOCKET_NAME, geteuid());
+	/* sudo may have passed on another user's folder. */
+	if (stat(path, &status) < 0 || status.st_uid != geteuid())
+		return -ECONNREFUSED;
+	return connect_service(client, path, error);
+}
+
 static int connect_target(Client *client, Error *error)
 {
 	const char *named = getenv_nonempty("NUMAPIN_SOCKET");
@@ -120,6 +137,8 @@ static int connect_target(Client *client, Error *error)
 	    (may_embed && getenv_nonempty("NUMAPIN_STATE_DIR")))
 		return start_child(client, error);
 	r = connect_service(client, named ?: DEFAULT_SOCKET, error);
+	if (r == -ECONNREFUSED && !named && !service_is_installed())
+		r = connect_user_service(client, error);
 	if (r != -ECONNREFUSED || !may_embed)
 		return r;
 	if (service_is_installed())
