@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
+#include "daemon/allocate/rebalance.h"
+#include "daemon/plan/loans.h"
 #include "daemon/serve.h"
 #include "lib/file.h"
 #include "lib/varlink.h"
@@ -69,6 +71,21 @@ static int refuse(int fd, const DaemonOptions *options, int code, Error *error)
 	return 0;
 }
 
+/* Nobody else gives a shrunk job its cores back, or moves a background job out of the way. */
+static void rebalance(Manager *manager)
+{
+	_cleanup_(lease_table_endp) LeaseTable *transaction = NULL;
+	const Leases *last_read = lease_table_leases(manager->table);
+	bool has_work = !last_read->items;
+
+	LEASES_FOREACH(lease, last_read)
+		has_work |= lease_wants_cores(lease) || lease_may_borrow(lease) ||
+			    lease_has_workers(lease);
+	if (has_work && !manager->topology->simulated &&
+	    lease_table_begin(manager->table, &transaction, NULL) >= 0)
+		allocator_rebalance(&manager->allocator);
+}
+
 int serve_embedded(const DaemonOptions *options, Error *error)
 {
 	_cleanup_(closep) int fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
@@ -93,5 +110,8 @@ int serve_embedded(const DaemonOptions *options, Error *error)
 	r = handle_signals(&manager);
 	if (r >= 0)
 		r = server_add_connection(&manager.server, TAKE_FD(fd));
-	return r < 0 ? r : sd_event_loop(manager.event);
+	if (r >= 0)
+		r = sd_event_loop(manager.event);
+	rebalance(&manager);
+	return r;
 }

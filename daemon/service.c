@@ -55,14 +55,16 @@ static void log_lease(const LeaseChange *change, void *userdata)
 	const Lease *lease = change->lease;
 	char id[32], uid[32], pid[32], event[64], cpus[ID_SET_TEXT_MAX + 16] = "NUMAPIN_CPUS=";
 	const char *list = id_set_format(&lease->placement.cpus, cpus + strlen(cpus));
+	const char *borrowed = ID_SET_TEXT(&lease->placement.borrowed_cpus);
 
 	snprintf(id, sizeof(id), "NUMAPIN_LEASE=%s", lease->id);
 	snprintf(uid, sizeof(uid), "NUMAPIN_UID=%u", lease->uid);
 	snprintf(pid, sizeof(pid), "NUMAPIN_PID=%d", lease->process.pid);
 	snprintf(event, sizeof(event), "NUMAPIN_EVENT=%s", change->why);
 	log_fields(LOG_INFO, (const char *[]){ id, uid, pid, event, cpus, NULL },
-		   "lease %s %s: %s, CPUs %s, user %u, %s", lease->id, change->why,
-		   lease_kind_names[lease->placement.kind], list, lease->uid,
+		   "lease %s %s: %s, CPUs %s%s%s, user %u, %s", lease->id, change->why,
+		   lease_kind_names[lease->placement.kind], list,
+		   list[0] && borrowed[0] ? " and borrowed " : "", borrowed, lease->uid,
 		   lease->name[0] ? lease->name : lease_state_names[lease->state]);
 }
 
@@ -115,6 +117,7 @@ static int watch_host(Service *service, const DaemonOptions *options)
 
 	service->monitor = (Monitor){ &manager->allocator, manager->topology };
 	service->background = (Background){ &manager->prober };
+	manager->api.lending = &service->monitor.lending;
 	r = monitor_start(&service->monitor);
 	if (r >= 0)
 		r = load_start_sampling(&manager->load, manager->event);
@@ -184,6 +187,8 @@ static int run(const DaemonOptions *options, const char *path, int *fd, Error *e
 		log_message(LOG_WARNING, "%s", store_problem(manager->store));
 	r = sd_event_loop(manager->event);
 	(void)sd_notify(false, "STOPPING=1");
+	if (manager->api.lending)
+		lending_stop(manager->api.lending);
 	return r;
 }
 

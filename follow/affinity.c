@@ -28,6 +28,7 @@ static bool is_first_process(void)
 static bool clamp(size_t size, const void *mask, bool pins_are_users, IdSet *ret_mask)
 {
 	IdSet asked = {};
+	bool is_pin;
 	Page page;
 
 	if (!mask || !lease_read(&page))
@@ -35,14 +36,17 @@ static bool clamp(size_t size, const void *mask, bool pins_are_users, IdSet *ret
 	memcpy(&asked, mask, MIN(size, sizeof(asked)));
 	if (id_set_is_empty(&asked))
 		return false;
-	if (id_set_contains(&page.cpus, &asked)) {
-		bool is_pin =
-			id_set_count(&asked) <= CORE_CPUS && !id_set_equal(&asked, &first_mask);
-
-		if (is_pin ? pins_are_users || (page.firm && is_first_process())
-			   : !lease_has_moved(&page))
-			return false;
+	is_pin = id_set_count(&asked) <= CORE_CPUS && !id_set_equal(&asked, &first_mask);
+	if (is_pin && id_set_contains(&page.cpus, &asked) &&
+	    (pins_are_users || (page.firm && is_first_process())))
+		return false;
+	/* A worker's first thread has its part. OpenMP pins it for a moment, and restores it. */
+	if (page.workers > 1 && !(pins_are_users && syscall(SYS_gettid) == getpid())) {
+		*ret_mask = (IdSet){};
+		return syscall(SYS_sched_getaffinity, getpid(), sizeof(*ret_mask), ret_mask) > 0;
 	}
+	if (!is_pin && id_set_contains(&page.cpus, &asked) && !lease_has_moved(&page))
+		return false;
 	/* The scheduler spreads threads that have room, which no choice of single CPUs would. */
 	*ret_mask = page.cpus;
 	if (!lease_has_moved(&page))

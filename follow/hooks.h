@@ -17,3 +17,6 @@ void tbb_reset(const Object *object);
 
 /* Before any of them. */
 void pools_give_way(void);
+void parts_prepare(void);
+/* Whenever a runtime loads or works. */
+void parts_claim(void);

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include "follow/hooks.h"
 #include "follow/workers.h"
 #include "lib/clock.h"
 #include "lib/runtime.h"
@@ -14,6 +15,12 @@
 /* A look costs more with each other worker, so with every so many it waits once more. */
 #define WORKERS_PER_INTERVAL 16
 #define READ_TRIES 4
+/* Without a core, a thread sleeps for so many times as long as it last ran, within these bounds. */
+#define SLEEP_PER_RUN 50
+#define SLEEP_MIN USEC_PER_SEC
+#define SLEEP_MAX (STARVED_SLEEP_MAX_SECONDS * USEC_PER_SEC)
+#define RUN_TIME (5 * USEC_PER_MSEC)
+#define SLEEP_STEP (25 * USEC_PER_MSEC)
 /* Out of the way of a program that counts on its next descriptor's number. */
 #define REPORT_FD_FLOOR 256
 
@@ -21,7 +28,7 @@
 typedef struct Limits {
 	_Alignas(8) uint16_t threads;
 	uint16_t most;
-	bool may_spin;
+	bool may_spin, starved;
 } Limits;
 
 static struct {
@@ -71,10 +78,16 @@ bool lease_gave(const char *variable, unsigned count)
 {
 	uintptr_t value = (uintptr_t)getenv(variable);
 
-	/* The kernel has put the first variables between these two, and setenv() puts none there.
-	 */
+	/* The kernel put the first variables between these two, and setenv() puts none there. */
 	return count == lease.first_count && count == count_in_variable(variable) &&
 	       value > getauxval(AT_RANDOM) && value < getauxval(AT_EXECFN);
+}
+
+unsigned lease_count_set_by_pool(const char *variable)
+{
+	unsigned count = count_in_variable(variable);
+
+	return count && !follow_lists(variable) ? count : 0;
 }
 
 /* fstat() is in the C library only since glibc 2.33. */
@@ -176,7 +189,8 @@ static Limits limits_of(const Page *page)
 
 	return (Limits){ MIN(page->threads, share), MIN(page->most, share),
 			 !page->shared && !split->others_are_busy &&
-				 MAX(lease.teams, lease.former_teams) <= 1 };
+				 MAX(lease.teams, lease.former_teams) <= 1,
+			 page->starved };
 }
 
 /* Seldom, since the page is seldom written and the rest is due only now and then. */
@@ -190,6 +204,7 @@ __attribute__((noinline)) static void look(uint64_t now)
 		return;
 	if (due && lease_read(&page) && open_for_reports()) {
 		report();
+		parts_claim();
 		if (!page.firm)
 			workers_look(&lease.workers, lease.fd, page.total);
 	}
@@ -222,6 +237,27 @@ static void count_team(Hook hook, unsigned threads)
 	counted[hook].threads = threads;
 }
 
+/* A background job keeps out of the way, and yet gets on should the service never wake it. */
+__attribute__((noinline)) static void sleep_while_starved(void)
+{
+	static PER_THREAD uint64_t woke_at;
+	uint64_t now = now_usec(), ran = now - woke_at;
+	uint64_t until =
+		now +
+		(ran > SLEEP_MIN ? SLEEP_MIN : MIN(MAX(SLEEP_PER_RUN * ran, SLEEP_MIN), SLEEP_MAX));
+	int saved = errno;
+	Page page;
+
+	if (ran < RUN_TIME)
+		return;
+	/* A signal ends it, since Python runs its handlers only between operations. */
+	while (now < until && lease_read(&page) && page.starved && usleep(SLEEP_STEP) == 0)
+		now = now_usec();
+	woke_at = now_usec();
+	errno = saved;
+	look(clock_usec(CLOCK_MONOTONIC_COARSE));
+}
+
 Allowance lease_allow(Hook hook, unsigned own, bool inherited)
 {
 	uint64_t now = clock_usec(CLOCK_MONOTONIC_COARSE);
@@ -236,6 +272,10 @@ Allowance lease_allow(Hook hook, unsigned own, bool inherited)
 	    lease.checksum != __atomic_load_n(&lease.mapped->checksum, __ATOMIC_RELAXED))
 		look(now);
 	limits = lease.limits;
+	if (limits.starved) {
+		sleep_while_starved();
+		limits = lease.limits;
+	}
 	if (!limits.threads)
 		return (Allowance){ own };
 	threads = inherited ? limits.threads : MIN(own, limits.most);

@@ -18,6 +18,9 @@ bool lease_has_moved(const Page *page);
 /* Whether a count is the one that numapin has put in that variable. */
 bool lease_gave(const char *variable, unsigned count);
 
+/* The count in a pool's variable; 0 if it was there before `run`, whose plan allowed for it. */
+unsigned lease_count_set_by_pool(const char *variable);
+
 typedef struct Allowance {
 	unsigned threads;
 	bool may_spin; /* nobody else wants these CPUs */
@@ -26,6 +29,7 @@ typedef struct Allowance {
 /*
  * For a hook, at a point where its runtime can change its count from `own`. Only a count that is
  * `inherited` from numapin is ever raised. It is cheap, and takes no lock that it would wait for.
+ * In a background job without a core it sleeps.
  */
 Allowance lease_allow(Hook hook, unsigned own, bool inherited);
 

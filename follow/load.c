@@ -34,8 +34,10 @@ static const struct {
 static void hook_object(const Object *object)
 {
 	ARRAY_FOREACH(row, listed, ELEMENTSOF(listed))
-		if (startswith(object->name, row->prefix) && lease_attach())
+		if (startswith(object->name, row->prefix) && lease_attach()) {
+			parts_claim();
 			row->hook(object);
+		}
 	if (object_needs(object, "libtbb.so.12") && lease_attach())
 		tbb_hook(object);
 	pytorch_note_kernel(object);
@@ -56,8 +58,10 @@ void __gmon_start__(void)
 
 	if (!environ)
 		return;
-	if (!started)
+	if (!started) {
 		pools_give_way();
+		parts_prepare();
+	}
 	started = true;
 	if (object_find(__builtin_return_address(0), &object))
 		hook_object(&object);

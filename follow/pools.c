@@ -6,14 +6,6 @@
 #include "follow/lease.h"
 #include "lib/runtime.h"
 
-/* Unless it was there before `run`, whose plan has then allowed for it. */
-static unsigned set_by_pool(const char *variable)
-{
-	unsigned count = count_in_variable(variable);
-
-	return count && !follow_lists(variable) ? count : 0;
-}
-
 /* In place, where /proc shows it too. A lower count is never longer. */
 static void lower_counts(unsigned count)
 {
@@ -32,12 +24,12 @@ static void lower_counts(unsigned count)
 
 void pools_give_way(void)
 {
-	unsigned joblib = set_by_pool(JOBLIB_LIMIT), ranks = 0;
+	unsigned joblib = lease_count_set_by_pool(JOBLIB_LIMIT), ranks = 0;
 	Page page;
 
 	ARRAY_FOREACH(variable, rank_count_variables, RANK_COUNT_VARIABLES)
-		ranks = ranks ?: set_by_pool(*variable);
-	if (!(joblib || ranks > 1 || set_by_pool(RAY_MARKER)) || !lease_attach() ||
+		ranks = ranks ?: lease_count_set_by_pool(*variable);
+	if (!(joblib || ranks > 1 || lease_count_set_by_pool(RAY_MARKER)) || !lease_attach() ||
 	    !lease_read(&page))
 		return;
 	if (joblib && getenv(JOBLIB_MARKER))
@@ -45,7 +37,7 @@ void pools_give_way(void)
 	if (ranks > 1)
 		lower_counts(MAX(page.total / ranks, 1U));
 	/* Ray then sets it for each task, from the CPUs that the task has asked for. */
-	if (set_by_pool(RAY_MARKER) &&
+	if (lease_count_set_by_pool(RAY_MARKER) &&
 	    lease_gave("OMP_NUM_THREADS", count_in_variable("NUMAPIN_THREADS")))
 		(void)unsetenv("OMP_NUM_THREADS");
 }

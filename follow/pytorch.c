@@ -102,8 +102,7 @@ static void set_num_threads(int count)
 	thread.holds_mkl = false;
 }
 
-/* libgomp hangs in the child of a process that has had a team, so programs that fork ask for none.
- */
+/* libgomp hangs in the child of a process with a team, so programs that fork ask for none. */
 static void on_fork(void)
 {
 	if (torch.has_raised)

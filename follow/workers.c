@@ -11,16 +11,6 @@ void workers_forget(Workers *workers)
 	memset(workers, 0, offsetof(Workers, clocks));
 }
 
-static uint64_t time_used_by(pid_t pid)
-{
-	struct timespec time;
-	clockid_t clock;
-
-	if (pid <= 0 || clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &time) < 0)
-		return 0;
-	return time.tv_sec * USEC_PER_SEC + time.tv_nsec / 1000;
-}
-
 /* Since this thread last asked. Where the kernel does not say, it has to be assumed. */
 static bool thread_was_crowded(uint64_t now)
 {
@@ -55,8 +45,8 @@ void workers_look(Workers *workers, int page, unsigned total)
 		return;
 	}
 	for (size_t i = 0; i < reports.count; i++) {
-		clocks[i] =
-			(WorkerClock){ reports.items[i].pid, time_used_by(reports.items[i].pid) };
+		clocks[i] = (WorkerClock){ reports.items[i].pid,
+					   process_cpu_usec(reports.items[i].pid) };
 		others[i] = 0;
 		ARRAY_FOREACH(then, workers->clocks, workers->count)
 			if (then->pid == clocks[i].pid)

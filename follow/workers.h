@@ -19,6 +19,5 @@ typedef struct Workers {
 
 void workers_forget(Workers *workers);
 
-/* Reads the clocks of those that report on `page`, and updates the split. For one thread at a time.
- */
+/* Reads the clocks of those that report on `page`, and updates the split. Not thread-safe. */
 void workers_look(Workers *workers, int page, unsigned total);

@@ -10,7 +10,7 @@
 
 static inline uint64_t clock_usec(clockid_t clock)
 {
-	struct timespec now;
+	struct timespec now = {};
 
 	clock_gettime(clock, &now);
 	return now.tv_sec * USEC_PER_SEC + now.tv_nsec / 1000;
@@ -19,6 +19,13 @@ static inline uint64_t clock_usec(clockid_t clock)
 static inline uint64_t now_usec(void)
 {
 	return clock_usec(CLOCK_MONOTONIC);
+}
+
+/* The CPU time of all of a process's threads, which anyone may read. 0 once it has gone. */
+static inline uint64_t process_cpu_usec(pid_t pid)
+{
+	/* The kernel's number for that clock. clock_getcpuclockid() would cost a second call. */
+	return pid > 0 ? clock_usec((clockid_t)(~(unsigned)pid << 3 | 2)) : 0;
 }
 
 /* The unit of the times in /proc. */

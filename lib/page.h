@@ -9,6 +9,8 @@
 #include "lib/id-set.h"
 
 #define PAGE_VERSION 1
+/* How long a hook sleeps at most, each time, while the job is starved. */
+#define STARVED_SLEEP_MAX_SECONDS 4
 
 /* The path of the page. */
 #define PAGE_VARIABLE "NUMAPIN_PAGE"
@@ -22,8 +24,10 @@ typedef struct Page {
 	uint32_t threads; /* for a worker that has its count from numapin; 0 once the lease ends */
 	uint32_t most;    /* for a worker that has chosen its own */
 	uint32_t total;   /* for all workers together */
+	uint32_t workers; /* that have a part of the CPUs each */
 	uint16_t shared;  /* other jobs run on these CPUs */
 	uint16_t firm;    /* they stay, and so does the count */
+	uint32_t starved; /* no core is left for the job, so it should sleep */
 	IdSet cpus;
 } Page;
 

@@ -24,6 +24,8 @@ enum {
 	FIELD_FLAGS = 9,
 	FIELD_USER_TIME = 14,
 	FIELD_SYSTEM_TIME = 15,
+	FIELD_CHILDREN_USER_TIME = 16,
+	FIELD_CHILDREN_SYSTEM_TIME = 17,
 	FIELD_THREADS = 20,
 	FIELD_START_TIME = 22,
 	FIELD_LAST_CPU = 39,
@@ -60,6 +62,7 @@ int proc_stat_parse(const char *text, ProcStat *ret_stat)
 	stat.kernel_thread = fields[FIELD_FLAGS] & PF_KTHREAD;
 	stat.forked = fields[FIELD_FLAGS] & PF_FORKNOEXEC;
 	stat.cpu_ticks = fields[FIELD_USER_TIME] + fields[FIELD_SYSTEM_TIME];
+	stat.children_ticks = fields[FIELD_CHILDREN_USER_TIME] + fields[FIELD_CHILDREN_SYSTEM_TIME];
 	stat.thread_count = fields[FIELD_THREADS];
 	stat.start_time = fields[FIELD_START_TIME];
 	stat.last_cpu = (int)fields[FIELD_LAST_CPU];
@@ -243,6 +246,16 @@ pid_t proc_mark_of(pid_t pid)
 int affinity_get(pid_t tid, IdSet *ret_cpus)
 {
 	return sched_getaffinity(tid, sizeof(*ret_cpus), (cpu_set_t *)ret_cpus) < 0 ? -errno : 0;
+}
+
+int affinity_unite(pid_t tid, IdSet *cpus)
+{
+	IdSet mask;
+	long size = syscall(SYS_sched_getaffinity, tid, sizeof(mask), &mask);
+
+	for (long i = 0; i < size / (long)sizeof(mask.words[0]); i++)
+		cpus->words[i] |= mask.words[i];
+	return size < 0 ? -errno : 0;
 }
 
 int affinity_set(pid_t tid, const IdSet *cpus)

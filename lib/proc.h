@@ -8,8 +8,9 @@ typedef struct ProcStat {
 	char state;
 	pid_t parent, group, session;
 	bool kernel_thread;
-	bool forked;        /* and has not called exec since */
-	uint64_t cpu_ticks; /* user and system time */
+	bool forked;             /* and has not called exec since */
+	uint64_t cpu_ticks;      /* user and system time */
+	uint64_t children_ticks; /* the same, of the children that it has waited for */
 	unsigned thread_count;
 	uint64_t start_time; /* ticks since boot: with the pid, it names a process for one boot */
 	int last_cpu;
@@ -80,6 +81,8 @@ pid_t proc_mark_of(pid_t pid);
 
 /* `tid` 0 is the calling thread. */
 int affinity_get(pid_t tid, IdSet *ret_cpus);
+/* Adds the mask to `cpus`. It touches only the words that the kernel has, so it is faster. */
+int affinity_unite(pid_t tid, IdSet *cpus);
 int affinity_set(pid_t tid, const IdSet *cpus);
 
 /* Whether the number is a process's now, and no mere thread's. It opens no file. */

@@ -138,6 +138,17 @@ int request_check(const Request *request, Error *error)
 		return error_set(error, -EINVAL,
 				 "%u cores do not split into %u equal parts for --workers",
 				 request->cores, request->workers);
+	if (request->cores && request->min_cores > request->cores)
+		return error_set(error, -EINVAL, "--min-cores %u is more than --cores %u",
+				 request->min_cores, request->cores);
+	if (request->background && (request->min_cores || request->lend))
+		return error_set(error, -EINVAL,
+				 "a background job owns no core, so it takes no --%s",
+				 request->lend ? "lend" : "min-cores");
+	if (request->background && request->layout == LAYOUT_FILL)
+		return error_set(error, -EINVAL,
+				 "a background job owns no core, so give it a number of instances, "
+				 "and not fill");
 	return 0;
 }
 

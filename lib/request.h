@@ -48,6 +48,7 @@ extern const char *const mem_policy_names[MEM_POLICY_COUNT];
 extern const char *const layout_names[LAYOUT_COUNT];
 
 #define PROFILE_NAME_MAX 128
+#define LEASE_NAME_MAX 64
 
 typedef char ProfileName[PROFILE_NAME_MAX];
 
@@ -66,6 +67,12 @@ typedef char ProfileName[PROFILE_NAME_MAX];
 	X(unsigned, threads, FIELD_COUNT, { "threads", "N", "threads for each worker" }) \
 	X(bool, smt, FIELD_FLAG, { "smt", NULL, "use every hardware thread of each core" }) \
 	X(bool, elastic, FIELD_FLAG, { "elastic", NULL, "take the size as an upper bound" }) \
+	X(unsigned, min_cores, FIELD_COUNT, \
+	  { "min-cores", "N", "be elastic, and never shrink below this" }) \
+	X(bool, background, FIELD_FLAG, \
+	  { "background", NULL, "own no core, and use those that are idle" }) \
+	X(bool, lend, FIELD_FLAG, \
+	  { "lend", NULL, "let others' background jobs use idle cores" }) \
 	X(unsigned, instances, FIELD_COUNT, \
 	  { "instances", "N|per-node|per-socket|fill", "copies of the command" }, \
 	  .or_words = ", per-node, per-socket or fill") \
@@ -106,9 +113,14 @@ typedef struct Request {
 /* Whether the request names a size, which is exact unless it is elastic. */
 bool request_is_sized(const Request *request);
 
+static inline bool request_is_elastic(const Request *request)
+{
+	return request->elastic || request->min_cores || request->background;
+}
+
 static inline bool request_is_exact(const Request *request)
 {
-	return request_is_sized(request) && !request->elastic;
+	return request_is_sized(request) && !request_is_elastic(request);
 }
 
 static inline unsigned request_workers(const Request *request)

@@ -72,6 +72,12 @@ const char *const rank_count_variables[] = {
 	"MPI_LOCALNRANKS",
 	"MV2_COMM_WORLD_LOCAL_SIZE",
 };
+const char *const rank_variables[] = {
+	"LOCAL_RANK",
+	"OMPI_COMM_WORLD_LOCAL_RANK",
+	"MPI_LOCALRANKID",
+	"MV2_COMM_WORLD_LOCAL_RANK",
+};
 
 const Runtime *runtime_at(size_t index)
 {
@@ -104,12 +110,16 @@ const RuntimeVariable *runtime_variable(size_t index)
 }
 
 /* Without strtol(), whose newer versions would keep libnumapin-follow.so from older systems. */
-unsigned count_in_variable(const char *name)
+unsigned count_in_text(const char *digit)
 {
-	const char *digit = getenv(name) ?: "";
 	uint64_t count = 0;
 
 	for (digit += strspn(digit, " \t+"); *digit >= '0' && *digit <= '9'; digit++)
 		count = MIN(count * 10 + (*digit - '0'), INT32_MAX);
 	return (unsigned)count;
+}
+
+unsigned count_in_variable(const char *name)
+{
+	return count_in_text(getenv(name) ?: "");
 }

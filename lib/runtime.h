@@ -15,6 +15,8 @@
 /* How many ranks run on this host. The innermost launcher first: torchrun may run under mpirun. */
 #define RANK_COUNT_VARIABLES 4
 extern const char *const rank_count_variables[RANK_COUNT_VARIABLES];
+/* Which of them a process is, in the same order. */
+extern const char *const rank_variables[RANK_COUNT_VARIABLES];
 
 typedef enum VariableRole {
 	VARIABLE_THREADS,     /* set to the thread count; the default */
@@ -60,4 +62,5 @@ const Runtime *runtime_of_file(const char *path);
 const RuntimeVariable *runtime_variable(size_t index);
 
 /* 0 for none. Of a list for nested levels, such as "4,2", the first counts. */
+unsigned count_in_text(const char *digit);
 unsigned count_in_variable(const char *name);

@@ -11,6 +11,8 @@
 	LABELS("workload", "shape", "dtype", "cores", "threads", "instances", "core_kind",         \
 	       "nodes", "checked_node")
 
+#define LEASE_LABELS LABELS("lease", "name", "kind", "uid")
+
 typedef struct Metric {
 	const char *name, *type, *help;
 	const char *list;  /* the array with one sample an item; NULL for the reply itself */
@@ -25,6 +27,13 @@ static const Metric metrics[] = {
 	{ "leased_cores", "gauge", "Cores in a lease.", "nodes", "leased_cores", LABELS("node") },
 	{ "leases", "gauge", "Leases that are held.", "lease_counts", "count",
 	  LABELS("kind", "state") },
+	{ "lease_cores", "gauge", "Cores that the lease holds.", "leases", "cores", LEASE_LABELS },
+	{ "lease_borrowed_cores", "gauge", "Cores that its job runs on beside those.", "leases",
+	  "borrowed_cores", LEASE_LABELS },
+	{ "lease_threads", "gauge", "Threads of all its workers.", "leases", "all_threads",
+	  LEASE_LABELS },
+	{ "lease_used_cpus", "gauge", "CPUs that its job kept busy in the last second.", "leases",
+	  "use", LEASE_LABELS },
 	{ "waiters", "gauge", "Requests that wait for room.", NULL, "waiting" },
 	{ "repairs_total", "counter", "Times that a job was put back inside its lease.", NULL,
 	  "repairs" },
@@ -43,7 +52,21 @@ static void print_header(FILE *stream, const char *name, const char *type, const
 	fprintf(stream, "# HELP numapin_%s %s\n# TYPE numapin_%s %s\n", name, help, name, type);
 }
 
-/* Every label is a number or one of the service's own words, so none needs escaping. */
+/* The format has three escapes, so other control characters are spelled as on a terminal. */
+static void print_label_text(FILE *stream, const char *text)
+{
+	fputc('"', stream);
+	for (; *text; text++) {
+		if (strchr("\\\"\n", *text))
+			fprintf(stream, "\\%c", *text == '\n' ? 'n' : *text);
+		else if (iscntrl((unsigned char)*text))
+			fprintf(stream, "\\\\x%02x", *text);
+		else
+			fputc(*text, stream);
+	}
+	fputc('"', stream);
+}
+
 static void print_labels(FILE *stream, const json_t *item, const char *const *labels)
 {
 	char separator = '{';
@@ -55,7 +78,7 @@ static void print_labels(FILE *stream, const json_t *item, const char *const *la
 			continue;
 		fprintf(stream, "%c%s=", separator, *labels);
 		if (json_is_string(value))
-			fprintf(stream, "\"%s\"", json_string_value(value));
+			print_label_text(stream, json_string_value(value));
 		else
 			fprintf(stream, "\"%jd\"", (intmax_t)json_integer_value(value));
 		separator = ',';
@@ -136,12 +159,17 @@ static void digest_measurements(json_t *reply)
 static int write_metrics(json_t *reply, const char *path, Error *error)
 {
 	_cleanup_(freep) char *text = NULL;
-	size_t size;
+	size_t size, i;
 	FILE *stream = open_memstream(&text, &size);
+	json_t *lease;
 
 	if (!stream)
 		return -ENOMEM;
 	digest_measurements(reply);
+	json_array_foreach(json_get(reply, "leases"), i, lease)
+		json_object_set_new(lease, "all_threads",
+				    json_integer(json_get_integer(lease, "threads") *
+						 json_get_integer(lease, "workers")));
 	ARRAY_FOREACH(metric, metrics, ELEMENTSOF(metrics))
 		print_metric(stream, metric, reply);
 	print_latency(stream, reply);
@@ -163,6 +191,7 @@ static int run(const Arguments *arguments, Error *error)
 	r = client_call(&client, "GetStatus", NULL, &status, error);
 	if (r < 0)
 		return r;
+	json_object_set(reply, "leases", json_get(status, "leases"));
 	json_object_set(reply, "repairs", json_get(status, "repairs"));
 	json_object_set(reply, "migrated_bytes", json_get(status, "migrated_bytes"));
 	if (!arguments_get(arguments, "json"))

@@ -12,7 +12,7 @@
 static void describe_job(const Arguments *arguments, const CommandIdentity *command,
 			 json_t *parameters)
 {
-	json_set_text(parameters, "name", basename(arguments->words[0]));
+	json_set_text(parameters, "name", job_name(arguments));
 	json_set_text(parameters, "lease", arguments_get(arguments, "lease"));
 	json_set_text(parameters, "pool", arguments_get(arguments, "pool"));
 	json_object_set_new(parameters, "may_probe",
@@ -55,6 +55,14 @@ static void warn_of_docker(const char *program)
 			"what numapin reserve --format docker prints");
 }
 
+static int check_name(const char *name, Error *error)
+{
+	if (name && (!name[0] || strlen(name) >= LEASE_NAME_MAX))
+		return error_set(error, -EINVAL, "--name takes a name of 1 to %d bytes",
+				 LEASE_NAME_MAX - 1);
+	return 0;
+}
+
 static int run(const Arguments *arguments, Error *error)
 {
 	_cleanup_(json_decrefp) json_t *reply = NULL;
@@ -64,6 +72,8 @@ static int run(const Arguments *arguments, Error *error)
 	/* A command that is not there fails as it would under env(1), when it is started. */
 	(void)command_identify(arguments->words, &command);
 	r = arguments_choice(arguments, "follow", error);
+	if (r >= 0)
+		r = check_name(arguments_get(arguments, "name"), error);
 	if (r >= 0)
 		r = preload_check_options(arguments, command.program, error);
 	if (r < 0)
@@ -91,6 +101,7 @@ const Command command_run = {
 			{ OPTION_IF_FULL },
 			{ OPTION_WAIT_TIMEOUT },
 			{ OPTION_EXPAND },
+			{ "name", "NAME", "what status, watch and metrics call the job" },
 			{ "no-probe", NULL, "never measure first" },
 			{ "no-profile", NULL, "do not look for the command's profile" },
 			{ OPTION_FOLLOW },

@@ -1,6 +1,7 @@
 /* numapin watch: the leases, and then each change. */
 #include "client/calls/client.h"
 #include "client/cli/command.h"
+#include "client/observe/members.h"
 #include "client/output/output.h"
 #include "lib/text.h"
 
@@ -12,9 +13,19 @@ typedef struct WatchState {
 
 static void print_lease(const char *event, const json_t *lease, const char *why)
 {
-	printf("%-8s %s %-7s %-8s CPUs %s, user %u", event, json_get_string(lease, "lease"),
+	const char *cpus = json_get_string(lease, "cpus");
+
+	printf("%-8s %s %-7s %-8s CPUs %s", event, json_get_string(lease, "lease"),
 	       json_get_string(lease, "kind"), json_get_string(lease, "state"),
-	       json_get_string(lease, "cpus"), (unsigned)json_get_integer(lease, "uid"));
+	       cpus[0] ? cpus : "none");
+	if (status_is_shrunk(lease))
+		printf(" (%d of %d cores)", (int)json_get_integer(lease, "cores"),
+		       (int)json_get_integer(lease, "best_cores"));
+	if (json_get_string(lease, "borrowed_cpus")[0])
+		printf(", borrows %s", json_get_string(lease, "borrowed_cpus"));
+	if (json_get(lease, "fallback_cpus"))
+		printf(", waits on %s", json_get_string(lease, "fallback_cpus"));
+	printf(", user %u", (unsigned)json_get_integer(lease, "uid"));
 	if (json_get(lease, "pid"))
 		printf(", pid %d", (int)json_get_integer(lease, "pid"));
 	if (json_get_string(lease, "name")[0])

@@ -82,7 +82,7 @@ static int take_up(const Launch *launch, size_t index, Error *error)
 		r = client_call(&client, "Launch",
 				json_pack("{sO so so}", "lease", json_get(placement, "lease"),
 					  "budget", budget_to_json(&budget), "name",
-					  json_text(basename(launch->arguments->words[0]))),
+					  json_text(job_name(launch->arguments))),
 				&taken, error);
 	if (r < 0)
 		return r;

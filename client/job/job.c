@@ -1,6 +1,7 @@
 #include "client/job/job.h"
 
 #include <numaif.h>
+#include <sched.h>
 
 #include "client/job/environment.h"
 #include "client/job/follow.h"
@@ -19,6 +20,11 @@
 #ifndef MPOL_PREFERRED_MANY
 #define MPOL_PREFERRED_MANY 5
 #endif
+
+const char *job_name(const Arguments *arguments)
+{
+	return arguments_get(arguments, "name") ?: basename(arguments->words[0]);
+}
 
 int note_waiting(json_t *reply, void *userdata)
 {
@@ -142,6 +148,9 @@ int job_enter(const json_t *reply, const Arguments *arguments, const char *progr
 	if (r < 0)
 		return error_set(error, -EIO, "cannot move to CPUs %.200s: %s", ID_SET_TEXT(&cpus),
 				 strerror(-r));
+	if (json_has_text(placement, "kind", "background") &&
+	    sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){}) < 0)
+		warning("cannot run under SCHED_IDLE (%m), so the job yields by its mask alone");
 	r = enter_memory(placement, error);
 	if (r < 0)
 		return r;

@@ -27,3 +27,5 @@ int job_enter(const json_t *reply, const Arguments *arguments, const char *progr
  * has failed and said so, with the exit status for that.
  */
 int job_exec(char **argv, const json_t *placement);
+
+const char *job_name(const Arguments *arguments);

@@ -37,6 +37,23 @@ int status_list_members(const json_t *lease, PidList *list)
 	return 0;
 }
 
+IdSet status_lease_mask(const json_t *lease)
+{
+	IdSet mask = json_get_id_set(lease, "cpus"),
+	      borrowed = json_get_id_set(lease, "borrowed_cpus");
+	IdSet fallback = json_get_id_set(lease, "fallback_cpus");
+
+	id_set_unite(&mask, &borrowed);
+	id_set_unite(&mask, &fallback);
+	return mask;
+}
+
+bool status_is_shrunk(const json_t *lease)
+{
+	return json_has_text(lease, "kind", "elastic") &&
+	       json_get_integer(lease, "cores") < json_get_integer(lease, "best_cores");
+}
+
 void status_refresh(Client *client, json_t **status)
 {
 	json_t *fresh;

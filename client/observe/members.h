@@ -20,3 +20,10 @@ void status_refresh(Client *client, json_t **status);
 #define FOLLOWS_TEXT_MAX 160
 #define FOLLOWS_TEXT(lease) status_follows((lease), (char[FOLLOWS_TEXT_MAX]){ 0 })
 const char *status_follows(const json_t *lease, char text[static FOLLOWS_TEXT_MAX]);
+
+/* All the CPUs that its job runs on, borrowed ones too. */
+IdSet status_lease_mask(const json_t *lease);
+bool status_is_shrunk(const json_t *lease);
+
+/* Follows "numapin " in the command for a lease's "better_node", with a pid and that node. */
+#define BETTER_NODE_COMMAND "repin %d --on-nodes %d"

@@ -1,5 +1,6 @@
 #include "daemon/allocate/allocator.h"
 
+#include "daemon/allocate/change.h"
 #include "lib/text.h"
 
 void placement_request_clear(PlacementRequest *wanted)
@@ -47,6 +48,7 @@ PlanInput allocator_input(const Allocator *allocator, const PlacementRequest *wa
 		.count_jobs = wanted->count_jobs,
 		.share_if_full = wanted->if_full == IF_FULL_SHARE,
 		.always_firm = wanted->always_firm,
+		.lends = allocator->monitored,
 	};
 }
 
@@ -62,6 +64,10 @@ int allocator_plan(Allocator *allocator, const PlacementRequest *wanted, Plan *r
 	if (instances > config_limits(allocator->config, wanted->exempt)->max_leases)
 		return allocator_check_leases_left(allocator, &(Lease){ .uid = wanted->uid },
 						   instances, error);
+	/* A floor depends on whether the job follows, which no file keeps. */
+	LEASES_FOREACH(lease, input.leases)
+		if (lease->placement.kind == LEASE_ELASTIC && !lease->following.hooks)
+			allocator_read_reports(allocator, lease, NULL);
 	input.busy_cpus = load_busy_cpus(allocator->load);
 	input.node_free = node_free;
 	return plan_place(&input, ret_plan, error);

@@ -71,15 +71,22 @@ int allocator_survey(const Allocator *allocator, Move *move, const IdSet *cpus)
 }
 
 /* Makes the threads follow a lease that has changed, as far as its owner may move them. */
-static int drag_threads(Allocator *allocator, const Lease *lease, const IdSet *from, Error *error)
+static int drag_threads(Allocator *allocator, const Lease *lease, const Placement *before,
+			Error *error)
 {
 	_cleanup_(move_clear) Move move = { .job = lease };
+	const Placement *after = &lease->placement;
+	IdSet from = placement_mask(before), to = placement_mask(after);
 	int r;
 
-	if (!lease_has_local_job(lease))
+	if (!lease_has_local_job(lease) || id_set_equal(&from, &to))
 		return 0;
-	r = allocator_survey(allocator, &move, from);
-	move.remap.to = lease->placement.cpus;
+	r = allocator_survey(allocator, &move, &from);
+	move.remap.to = to;
+	/* A loan must not cost a job the pins that it has made on all the cores it was given. */
+	if (id_set_equal(&before->cpus, &after->cpus) && after->workers == 1 &&
+	    id_set_count(&after->cores) >= lease->max_cores)
+		move.remap.kept = after->cpus;
 	if (r >= 0)
 		r = allocator_move_threads(allocator, &move, NULL);
 	if (r >= 0 && !allocator->monitored) {
@@ -107,7 +114,7 @@ static void step_undo(Allocator *allocator, const Step *step)
 		before.members = step->lease->members;
 	if (lease_table_replace(allocator->table, step->lease, &before, &undone, NULL) >= 0 &&
 	    step->dragged)
-		(void)drag_threads(allocator, step->lease, &undone.placement.cpus, NULL);
+		(void)drag_threads(allocator, step->lease, &undone.placement, NULL);
 }
 
 /* Tells the subscribers, or after a failure undoes every step. Returns `r`. */
@@ -180,18 +187,18 @@ static int change_drag(Change *change, const Lease *lease, const Lease *next, co
 		return r;
 	step = &change->steps[change->step_count - 1];
 	step->dragged = true;
-	return drag_threads(change->allocator, lease, &step->before.placement.cpus, error);
+	return drag_threads(change->allocator, lease, &step->before.placement, error);
 }
 
 /* A re-pin comes first, since it is the likeliest step to fail, and then disturbs no neighbour. */
-static int change_begin(Change *change, const Plan *plan, Move *move, const IdSet *cpus,
+static int change_begin(Change *change, const Plan *plan, Move *move, const Placement *placement,
 			Error *error)
 {
 	int r = 0;
 
 	if (move) {
 		change->move = move;
-		move->remap.to = *cpus;
+		move->remap.to = placement_mask(placement);
 		move->strict = true;
 		r = allocator_move_threads(change->allocator, move, error);
 	}
@@ -207,8 +214,9 @@ static int change_begin(Change *change, const Plan *plan, Move *move, const IdSe
 /* Inside the transaction, so that the job cannot undo a shrink that comes right after it. */
 static bool pin_new_job(const Lease *lease)
 {
-	return lease->state == LEASE_RUNNING &&
-	       affinity_set(lease->process.pid, &lease->placement.cpus) >= 0;
+	IdSet mask = placement_mask(&lease->placement);
+
+	return lease->state == LEASE_RUNNING && affinity_set(lease->process.pid, &mask) >= 0;
 }
 
 int allocator_grant(Allocator *allocator, const Plan *plan, const Lease *draft, Move *move,
@@ -220,7 +228,7 @@ int allocator_grant(Allocator *allocator, const Plan *plan, const Lease *draft, 
 
 	r = allocator_check_leases_left(allocator, draft, plan->placement_count, error);
 	if (r >= 0)
-		r = change_begin(&change, plan, move, &plan->placements[0].cpus, error);
+		r = change_begin(&change, plan, move, &plan->placements[0], error);
 	if (r >= 0 && plan->placement_count > 1)
 		lease_table_begin_batch(allocator->table);
 	next.instances = plan->placement_count;
@@ -243,7 +251,8 @@ static void pass_children_on(Allocator *allocator, const Lease *lease, const cha
 			Lease next = *child;
 
 			strcpy(next.parent, heir);
-			next.placement.kind = shared ? LEASE_SHARED : next.placement.kind;
+			if (shared && next.placement.kind != LEASE_BACKGROUND)
+				next.placement.kind = LEASE_SHARED;
 			allocator_amend(allocator, child, &next, why);
 		}
 }
@@ -262,7 +271,7 @@ int allocator_activate(Allocator *allocator, const Lease *reservation, const Lea
 	/* The job has mapped the page of the lease that it leaves. */
 	if (former)
 		strcpy(running.page, former->page);
-	r = change_begin(&change, NULL, move, &next->placement.cpus, error);
+	r = change_begin(&change, NULL, move, &next->placement, error);
 	if (r >= 0)
 		r = change_store(&change, reservation, &running, move ? move->job : NULL,
 				 "taken up", error);
@@ -284,7 +293,7 @@ int allocator_move(Allocator *allocator, const Lease *lease, const Lease *next, 
 	Change change = { allocator };
 	int r;
 
-	r = change_begin(&change, plan, move, &next->placement.cpus, error);
+	r = change_begin(&change, plan, move, &next->placement, error);
 	if (r >= 0)
 		r = move ? change_store(&change, lease, next, lease, why, error)
 			 : change_drag(&change, lease, next, why, error);
@@ -316,6 +325,11 @@ void allocator_read_reports(Allocator *allocator, const Lease *lease, const Dema
 	lease_table_read_reports(allocator->table, lease, &reports);
 	following_update(&following, &reports, demand);
 	lease_table_set_following(allocator->table, lease, following);
+}
+
+void allocator_set_use(Allocator *allocator, const Lease *lease, const Use *use)
+{
+	lease_table_set_use(allocator->table, lease, use);
 }
 
 void allocator_renumber_cores(Allocator *allocator)

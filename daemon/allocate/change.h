@@ -41,6 +41,7 @@ int allocator_survey(const Allocator *allocator, Move *move, const IdSet *cpus);
 
 /* Brings `following` up to date. `demand` is the job's and has just finished, or is NULL. */
 void allocator_read_reports(Allocator *allocator, const Lease *lease, const Demand *demand);
+void allocator_set_use(Allocator *allocator, const Lease *lease, const Use *use);
 
 /* After the topology has changed. */
 void allocator_renumber_cores(Allocator *allocator);

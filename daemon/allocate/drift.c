@@ -70,10 +70,10 @@ static bool has_left_cpuset(const Allocator *allocator, const Lease *lease, Drif
 {
 	bool changed = move->moved || move->refused || drift->stranded ||
 		       !id_set_equal(&move->reach, &drift->reach);
-	IdSet cpuset;
+	IdSet cpuset, mask = placement_mask(&lease->placement);
 
 	drift->reach = move->reach;
-	if (!changed || !move->tasks.count || id_set_equal(&move->reach, &lease->placement.cpus))
+	if (!changed || !move->tasks.count || id_set_equal(&move->reach, &mask))
 		return false;
 	cpuset = allocator_job_cpuset(allocator, lease).cpus;
 	return !id_set_contains(&cpuset, &lease->placement.cpus);
@@ -91,17 +91,14 @@ static void report_skipped(const Lease *lease, Drift *drift, const Move *move)
 /* The usual case, which has to be cheap. */
 static bool is_as_last_seen(const Lease *lease, const Drift *drift)
 {
-	IdSet reach = {}, mask;
+	IdSet leased = placement_mask(&lease->placement), reach = {};
 
 	if (drift->stranded || tasks_count(lease) != drift->threads.count)
 		return false;
-	ARRAY_FOREACH(tid, drift->threads.pids, drift->threads.count) {
-		if (affinity_get(*tid, &mask) < 0)
+	ARRAY_FOREACH(tid, drift->threads.pids, drift->threads.count)
+		if (affinity_unite(*tid, &reach) < 0)
 			return false;
-		id_set_unite(&reach, &mask);
-	}
-	return id_set_equal(&reach, &drift->reach) &&
-	       id_set_contains(&lease->placement.cpus, &reach);
+	return id_set_equal(&reach, &drift->reach) && id_set_contains(&leased, &reach);
 }
 
 static void remember_threads(Drift *drift, const Move *move)
@@ -113,14 +110,14 @@ static void remember_threads(Drift *drift, const Move *move)
 
 bool drift_repair(Allocator *allocator, const Lease *lease, Drift *drift)
 {
-	const IdSet *cpus = &lease->placement.cpus;
-	_cleanup_(move_clear) Move move = { .job = lease, .remap = { *cpus, *cpus } };
+	IdSet mask = placement_mask(&lease->placement);
+	_cleanup_(move_clear) Move move = { .job = lease, .remap = { mask, mask } };
 	uint64_t now = now_usec();
 	Lease next;
 
 	if (lease->leaving)
 		return false;
-	if (!id_set_contains(&allocator->topology->cpus, cpus))
+	if (!id_set_contains(&allocator->topology->cpus, &lease->placement.cpus))
 		return replan(allocator, lease, drift, "lost a CPU that went offline");
 	if (!lease_has_local_job(lease) || now < drift->look_after)
 		return false;

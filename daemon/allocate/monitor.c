@@ -1,13 +1,9 @@
 #include "daemon/allocate/monitor.h"
 
-#include <search.h>
-
-#include "daemon/allocate/drift.h"
-#include "daemon/allocate/replan.h"
+#include "daemon/allocate/rebalance.h"
 #include "daemon/base/log.h"
 #include "daemon/base/timer.h"
 #include "daemon/plan/regrow.h"
-#include "daemon/plan/replan.h"
 #include "lib/file.h"
 
 #define INTERVAL USEC_PER_SEC
@@ -22,49 +18,6 @@
 /* Between the counts of a job's busy threads, each of which takes two looks. */
 #define COUNT_PAUSE (4 * USEC_PER_SEC)
 
-typedef struct MonitorState {
-	char id[LEASE_ID_MAX]; /* first, as the key */
-	Drift drift;
-	uint64_t grown_at, grow_after, grow_pause;
-	Demand demand;
-	bool reading; /* a look of `demand` is under way */
-	uint64_t count_after;
-} MonitorState;
-
-static int by_id(const void *a, const void *b)
-{
-	return strcmp(a, b);
-}
-
-static void state_free(void *state)
-{
-	pid_list_clear(&((MonitorState *)state)->drift.threads);
-	demand_clear(&((MonitorState *)state)->demand);
-	free(state);
-}
-
-/* NULL when out of memory. */
-static MonitorState *state_of(Monitor *monitor, const Lease *lease)
-{
-	MonitorState **node = tfind(lease->id, &monitor->states, by_id), *state;
-
-	if (node || !(state = calloc(1, sizeof(*state))))
-		return node ? *node : NULL;
-	strcpy(state->id, lease->id);
-	if (!tsearch(state, &monitor->states, by_id))
-		free(TAKE_PTR(state));
-	return state;
-}
-
-static void forget_state(Monitor *monitor, const Lease *lease)
-{
-	MonitorState **node = tfind(lease->id, &monitor->states, by_id),
-		     *state = node ? *node : NULL;
-
-	if (state && tdelete(state, &monitor->states, by_id))
-		state_free(state);
-}
-
 static void hold_off_growth(Monitor *monitor, const IdSet *cpus)
 {
 	id_set_unite(&monitor->held_off, cpus);
@@ -74,11 +27,6 @@ static void note_resize(MonitorState *state, unsigned before, unsigned after)
 {
 	uint64_t now = now_usec();
 
-	/* Threads that were busy before the change would look like a pool that has not followed. */
-	if (after != before) {
-		demand_clear(&state->demand);
-		state->reading = false;
-	}
 	if (after > before) {
 		state->grown_at = now;
 	} else if (after < before && state->grown_at) {
@@ -91,18 +39,29 @@ static void note_resize(MonitorState *state, unsigned before, unsigned after)
 	}
 }
 
-static void on_lease_changed(const LeaseChange *change, void *monitor)
+static void on_lease_changed(const LeaseChange *change, void *userdata)
 {
+	Monitor *monitor = userdata;
 	const Placement *after = &change->lease->placement;
 	const Placement *before = change->before ? &change->before->placement : after;
+	IdSet mask_before = placement_mask(before), mask_after = placement_mask(after);
 	MonitorState *state;
 
 	if (!change->before || !id_set_equal(&before->cpus, &after->cpus))
 		hold_off_growth(monitor, &before->cpus);
-	if (change->event == LEASE_REMOVED || change->requested)
-		forget_state(monitor, change->lease);
-	else if (change->before && (state = state_of(monitor, change->lease)))
-		note_resize(state, id_set_count(&before->cores), id_set_count(&after->cores));
+	if (change->event == LEASE_REMOVED || change->requested) {
+		monitor_state_forget(&monitor->states, change->lease);
+		return;
+	}
+	state = change->before ? monitor_state_of(&monitor->states, change->lease) : NULL;
+	if (!state)
+		return;
+	note_resize(state, id_set_count(&before->cores), id_set_count(&after->cores));
+	/* Threads that were busy before the change would look like a pool that has not followed. */
+	if (!id_set_equal(&mask_before, &mask_after)) {
+		demand_clear(&state->demand);
+		state->reading = false;
+	}
 }
 
 static void follow_hotplug(Monitor *monitor)
@@ -129,75 +88,42 @@ static void follow_hotplug(Monitor *monitor)
 	hold_off_growth(monitor, &monitor->topology->cpus);
 }
 
-static bool may_grow(Monitor *monitor, const Lease *lease)
-{
-	const MonitorState *state = lease_wants_cores(lease) ? state_of(monitor, lease) : NULL;
-
-	return state && lease_is_movable(lease) && now_usec() >= state->grow_after;
-}
-
-static void apply_growth(Allocator *allocator, const Grower *grower)
-{
-	const Lease *lease = grower->lease;
-	const char *why = lease->placement.kind == LEASE_SHARED ? "got cores of its own" : "grown";
-	Lease next = *lease;
-
-	next.placement = grower->placement;
-	next.max_cores = MAX(next.max_cores, id_set_count(&next.placement.cores));
-	if (allocator_move(allocator, lease, &next, NULL, NULL, why, &(Error){}) >= 0)
-		allocator_replan_nested(allocator, lease);
-}
-
 static void grow(Monitor *monitor)
 {
-	Allocator *allocator = monitor->allocator;
-	_cleanup_(freep) Grower *growers = NULL;
-	RegrowInput input = {
-		.topology = allocator->topology,
-		.leases = lease_table_leases(allocator->table),
-		.withheld_cpus = monitor->held_off,
-		.user_limit = config_limits(allocator->config, false)->max_cores,
-	};
-	bool host_has_cores;
-	size_t count = 0;
+	_cleanup_(leases_clear) Leases candidates = {};
+	IdSet withheld = monitor->held_off;
 
 	monitor->held_off = (IdSet){};
-	id_set_unite(&input.withheld_cpus, &allocator->config->reserved_cpus);
-	host_has_cores = regrow_has_cores(&input, NULL);
-	LEASES_FOREACH(lease, input.leases) {
-		const Lease *parent = leases_find(input.leases, lease->parent);
-		Budget cpuset;
+	LEASES_FOREACH(lease, lease_table_leases(monitor->allocator->table)) {
+		const MonitorState *state =
+			lease_wants_cores(lease) ? monitor_state_of(&monitor->states, lease) : NULL;
 
-		/* With nothing to hand out, there is no need to read any cgroup. */
-		if (!may_grow(monitor, lease) ||
-		    !(parent ? regrow_has_cores(&input, parent) : host_has_cores) ||
-		    !ARRAY_GROW(growers, count))
-			continue;
-		cpuset = allocator_job_cpuset(allocator, lease);
-		growers[count++] = (Grower){ lease, lease_budget_in(lease, input.leases, &cpuset) };
+		if (state && now_usec() >= state->grow_after)
+			(void)leases_add(&candidates, lease);
 	}
-	if (count == 0)
-		return;
-	input.busy_cpus = load_busy_cpus(allocator->load);
-	plan_regrow(&input, growers, count);
-	ARRAY_FOREACH(grower, growers, count)
-		if (grower->grows)
-			apply_growth(allocator, grower);
+	allocator_grow(monitor->allocator, &candidates, &withheld);
 }
 
-/* Returns -EAGAIN once `deadline` has passed. */
-static int check_following(Allocator *allocator, const Lease *lease, MonitorState *state,
-			   uint64_t deadline)
+/* For a job with hooks, and for one that may lend or borrow. Returns -EAGAIN after `deadline`. */
+static int count_threads(Monitor *monitor, const Lease *lease, MonitorState *state,
+			 uint64_t deadline)
 {
 	_cleanup_(tasks_clear) Tasks tasks = {};
+	bool for_loans = lending_needs_count(&monitor->lending, lease);
+	Allocator *allocator = monitor->allocator;
 	Demand *demand = &state->demand;
 
 	if (!state->reading) {
-		if (now_usec() < state->count_after)
+		if (now_usec() < state->count_after && (lease->use.counted || !for_loans))
+			return 0;
+		/* A job that has not run has no new hook. */
+		if (!lease->following.hooks && !for_loans && lease->use.known &&
+		    lease->use.average == 0)
 			return 0;
 		allocator_read_reports(allocator, lease, NULL);
-		if (!lease->following.hooks || tasks_list(lease, &tasks) < 0 ||
+		if (!(lease->following.hooks || for_loans) || tasks_list(lease, &tasks) < 0 ||
 		    demand_look(demand, &tasks) < 0) {
+			state->meter.use.counted = false;
 			demand_clear(demand);
 			return 0;
 		}
@@ -205,10 +131,21 @@ static int check_following(Allocator *allocator, const Lease *lease, MonitorStat
 	state->reading = demand_read(demand, deadline) == -EAGAIN;
 	if (demand->finished) {
 		allocator_read_reports(allocator, lease, demand);
+		meter_note_demand(&state->meter, demand);
 		demand_clear(demand);
 		state->count_after = now_usec() + COUNT_PAUSE;
 	}
 	return state->reading ? -EAGAIN : 0;
+}
+
+static void look_at(Monitor *monitor, const Lease *lease, MonitorState *state)
+{
+	Allocator *allocator = monitor->allocator;
+
+	lending_measure(&monitor->lending, lease);
+	allocator->repairs += drift_repair(allocator, lease, &state->drift);
+	if (lease_has_workers(lease))
+		workers_pin(&state->workers, allocator->topology, &allocator->processes, lease);
 }
 
 /* It scans without leases too, so that no caller has to wait for a whole first scan. */
@@ -234,17 +171,19 @@ static int look(Monitor *monitor)
 	monitor->has_members = true;
 	while (monitor->leases_done < leases->count) {
 		const Lease *lease = leases->items[monitor->leases_done];
-		MonitorState *state = state_of(monitor, lease);
+		MonitorState *state = monitor_state_of(&monitor->states, lease);
 
-		if (state && lease->page[0] &&
-		    check_following(allocator, lease, state, deadline) < 0)
+		if (state && lease_has_local_job(lease) &&
+		    count_threads(monitor, lease, state, deadline) < 0)
 			return -EAGAIN;
 		monitor->leases_done++;
-		allocator->repairs += state && drift_repair(allocator, lease, &state->drift);
+		if (state)
+			look_at(monitor, lease, state);
 		if (now_usec() > deadline)
 			return -EAGAIN;
 	}
 	grow(monitor);
+	lending_settle(&monitor->lending);
 	return 0;
 }
 
@@ -270,6 +209,9 @@ int monitor_start(Monitor *monitor)
 	int r = sd_event_add_time(allocator->event, &monitor->timer, CLOCK_MONOTONIC, 1, 1,
 				  on_look_due, monitor);
 
+	monitor->lending = (Lending){ allocator, &monitor->states };
+	if (r >= 0)
+		r = lending_start(&monitor->lending);
 	if (r < 0)
 		return r;
 	monitor->online = monitor->topology->cpus;
@@ -281,5 +223,6 @@ int monitor_start(Monitor *monitor)
 void monitor_clear(Monitor *monitor)
 {
 	sd_event_source_disable_unref(monitor->timer);
-	tdestroy(monitor->states, state_free);
+	lending_clear(&monitor->lending);
+	monitor_states_clear(&monitor->states);
 }

@@ -1,21 +1,22 @@
 /*
  * Once a second, the service looks at what it has leased: it follows each job's processes, puts
- * back threads that have left their lease, reacts to cpusets and hotplug, and lets leases grow.
+ * back threads that have left their lease, reacts to cpusets and hotplug, pins workers, and lets
+ * leases grow.
  */
 #pragma once
 
-#include "daemon/allocate/change.h"
+#include "daemon/allocate/lending.h"
 
 typedef struct Monitor {
 	Allocator *allocator;
-	Topology *
-		topology; /* the allocator's, whose contents it replaces when a CPU comes or goes */
+	/* The allocator's, whose contents it replaces when a CPU comes or goes. */
+	Topology *topology;
 
 	sd_event_source *timer;
-	void *states; /* a tree of tsearch() */
+	MonitorStates states;
+	Lending lending;
 	IdSet online;
-	IdSet held_off; /* CPUs that have changed hands since the last look: nothing grows onto them
-			 */
+	IdSet held_off; /* CPUs that changed hands since the last look: nothing grows onto them */
 
 	/* A look is taken in slices, between which callers are served. */
 	uint64_t look_began; /* 0 between looks */

@@ -31,7 +31,8 @@ static int draft_job(Allocator *allocator, Repin *repin)
 static int survey(const Allocator *allocator, Move *move, Error *error)
 {
 	const Lease *job = move->job;
-	int r = allocator_survey(allocator, move, &job->placement.cpus);
+	IdSet leased = placement_mask(&job->placement);
+	int r = allocator_survey(allocator, move, &leased);
 
 	if (r < 0)
 		return r;
@@ -75,7 +76,7 @@ static int make_plan(Allocator *allocator, Repin *repin, const Lease *lease,
 	RunningJob running = {
 		.lease = lease,
 		.reservation = reservation,
-		.cpu_count = id_set_count(&repin->move.remap.from),
+		.cpus = repin->move.remap.from,
 		.thread_count = repin->move.before.thread_count,
 		.last_cpu = repin->stat.last_cpu,
 		.resident = repin->resident,

@@ -60,6 +60,9 @@ static int grant(Call *call, const PlacementRequest *wanted, const Plan *plan, E
 		r = allocator_grant(call->api->allocator, plan, &draft, NULL, &granted, error);
 	if (r < 0)
 		return r;
+	/* Borrowers leave the cores before the job starts on them. */
+	if (call->api->lending)
+		lending_settle(call->api->lending);
 	reply = describe_plan_with_profile(call->api, plan, &granted, &wanted->profile);
 	return single ? hand_over(call, granted.items[0], r > 0, reply) : call_reply(call, reply);
 }
@@ -100,6 +103,7 @@ static int take_up(Call *call, const PlacementRequest *wanted, Error *error)
 	if (r < 0)
 		return r;
 	next.placement = plan.placements[0];
+	next.request.lend |= wanted->given.lend;
 	next.uid = wanted->uid;
 	next.exempt = wanted->exempt;
 	next.budget = wanted->budget;

@@ -148,10 +148,11 @@ static int settle(RepinCall *pending, Error *error)
 	Api *api = pending->call->api;
 	Move *move = &pending->repin.move;
 	const Lease *lease = move->job = lease_table_find(api->table, pending->repin.lease);
+	IdSet mask = lease ? placement_mask(&lease->placement) : (IdSet){};
 
 	/* The job may have ended meanwhile, or been moved on. */
-	if (!lease || (!move->restoring &&
-		       (lease->leaving || !id_set_equal(&lease->placement.cpus, &move->remap.to))))
+	if (!lease ||
+	    (!move->restoring && (lease->leaving || !id_set_equal(&mask, &move->remap.to))))
 		return 0;
 	if (allocator_find_members(api->allocator, NULL) < 0 ||
 	    allocator_move_threads(api->allocator, move, NULL) < 0)

@@ -1,6 +1,8 @@
 /* GetTopology, GetStatus and GetMetrics: the host as it is. None needs the database. */
+#include "daemon/allocate/rebalance.h"
 #include "daemon/api/methods.h"
 #include "daemon/api/reply.h"
+#include "daemon/plan/crowding.h"
 #include "lib/clock.h"
 
 #define REPORTS_TIME (10 * USEC_PER_MSEC)
@@ -13,6 +15,22 @@ int method_get_topology(Call *call, Error *error)
 		return -ENOMEM;
 	json_put(reply, "reserved_cpus", json_id_set(&call->api->config->reserved_cpus));
 	return call_reply(call, reply);
+}
+
+static void add_better_nodes(const Api *api, json_t *list)
+{
+	const Leases *leases = lease_table_leases(api->table);
+	_cleanup_(freep) int *nodes = calloc(leases->count + 1, sizeof(*nodes));
+	size_t listed = 0;
+
+	if (!nodes)
+		return;
+	plan_better_nodes(api->topology, leases, &api->config->reserved_cpus, nodes);
+	for (size_t i = 0; i < leases->count; i++) {
+		if (nodes[i] >= 0)
+			json_put_integer(json_array_get(list, listed), "better_node", nodes[i]);
+		listed += leases->items[i]->state != LEASE_WAITING;
+	}
 }
 
 int method_get_status(Call *call, Error *error)
@@ -35,6 +53,8 @@ int method_get_status(Call *call, Error *error)
 	}
 	if (has_jobs)
 		(void)allocator_find_members(api->allocator, NULL);
+	if (has_jobs && !api->lending)
+		allocator_rebalance(api->allocator);
 	cores = lease_table_free_cores(api->table, api->config);
 	cpus = topology_cpus_of(api->topology, &cores, NULL, true);
 	/* An embedded daemon has no past, so its total is that of the present leases. */
@@ -46,6 +66,7 @@ int method_get_status(Call *call, Error *error)
 			  waiting, "repairs", (json_int_t)api->allocator->repairs, "migrated_bytes",
 			  (json_int_t)migrated_bytes, "embedded", api->embedded, "simulated",
 			  api->topology->simulated);
+	add_better_nodes(api, json_get(reply, "leases"));
 	return call_reply(call, reply);
 }
 

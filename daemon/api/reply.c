@@ -1,6 +1,9 @@
 #include "daemon/api/reply.h"
 
+#include <math.h>
+
 #include "daemon/api/variables.h"
+#include "daemon/plan/regrow.h"
 #include "lib/clock.h"
 
 static void describe_following(const Topology *topology, const Lease *lease, json_t *object)
@@ -19,6 +22,20 @@ static void describe_following(const Topology *topology, const Lease *lease, jso
 				 placement_page(topology, &lease->placement).threads);
 }
 
+static void describe_sharing(const Topology *topology, const Lease *lease, json_t *object)
+{
+	const Placement *placement = &lease->placement;
+	IdSet borrowed = placement_borrowed_cores(topology, placement);
+
+	json_put_integer(object, "borrowed_cores", id_set_count(&borrowed));
+	json_put_integer(object, "min_cores",
+			 placement->kind == LEASE_ELASTIC ? lease_floor(lease)
+							  : id_set_count(&placement->cores));
+	json_put_integer(object, "best_cores", lease_cores_to_grow_to(lease));
+	if (lease->use.known)
+		json_put(object, "use", json_real(round(100 * lease->use.average) / 100));
+}
+
 json_t *describe_lease(const Topology *topology, const Lease *lease)
 {
 	json_t *object = lease_to_json(lease), *pids = json_array();
@@ -28,6 +45,7 @@ json_t *describe_lease(const Topology *topology, const Lease *lease)
 		json_array_append_new(pids, json_integer(member->pid));
 	json_put(object, "pids", pids);
 	describe_following(topology, lease, object);
+	describe_sharing(topology, lease, object);
 	json_put(object, "contested", json_boolean(lease->contested));
 	if (lease->request.shape.m)
 		json_put(object, "shape", json_string(SHAPE_TEXT(lease->request.shape)));

@@ -108,9 +108,24 @@ int call_read_request(const Call *call, PlacementRequest *wanted, Error *error)
 static bool may_draw_on(const PlacementRequest *wanted, const Lease *lease)
 {
 	const IdSet *cpus = &wanted->budget.cpus;
+	IdSet mask = lease ? placement_mask(&lease->placement) : (IdSet){};
 
 	return lease && lease->state == LEASE_RUNNING &&
-	       (id_set_is_empty(cpus) || id_set_overlaps(cpus, &lease->placement.cpus));
+	       (id_set_is_empty(cpus) || id_set_overlaps(cpus, &mask));
+}
+
+/* A background job has no cores to draw on, so what it launches runs in the background too. */
+static void draw_on(PlacementRequest *wanted, const Lease *parent)
+{
+	Request *request = &wanted->request;
+
+	strcpy(wanted->parent, parent ? parent->id : "");
+	if (!parent || parent->placement.kind != LEASE_BACKGROUND)
+		return;
+	strcpy(wanted->parent, parent->parent);
+	wanted->budget.cpus = parent->budget.cpus;
+	request->background = true;
+	request->min_cores = request->lend = 0;
 }
 
 static const Lease *lease_of_caller(const Call *call)
@@ -132,15 +147,19 @@ void call_find_parent(const Call *call, PlacementRequest *wanted)
 	bool may_be_inside = may_draw_on(wanted, parent);
 
 	/* To name a lease is enough for its owner. Anyone else has to run in it. */
-	if (may_be_inside && parent->uid == wanted->uid)
+	if (may_be_inside && parent->uid == wanted->uid) {
+		draw_on(wanted, parent);
 		return;
+	}
 	/* NUMAPIN_LEASE may have been cleared on the way down, or the job adopted. */
 	if (!id_set_is_empty(cpus))
-		LEASES_FOREACH(lease, lease_table_leases(call->api->table))
-			may_be_inside |= lease_has_local_job(lease) &&
-					 id_set_contains(&lease->placement.cpus, cpus);
+		LEASES_FOREACH(lease, lease_table_leases(call->api->table)) {
+			IdSet mask = placement_mask(&lease->placement);
+
+			may_be_inside |= lease_has_local_job(lease) && id_set_contains(&mask, cpus);
+		}
 	parent = may_be_inside ? lease_of_caller(call) : NULL;
-	strcpy(wanted->parent, may_draw_on(wanted, parent) ? parent->id : "");
+	draw_on(wanted, may_draw_on(wanted, parent) ? parent : NULL);
 }
 
 bool call_may_change(const Call *call, const Lease *lease)

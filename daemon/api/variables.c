@@ -88,9 +88,10 @@ static void add_runtime_variables(json_t *env, const Topology *topology, const P
 			json_put(env, variable->name, json_string(variable->value));
 }
 
-json_t *describe_placement(const Topology *topology, const Placement *placement, const char *lease,
+json_t *describe_placement(const Topology *topology, const Placement *leased, const char *lease,
 			   unsigned instance, unsigned instances)
 {
+	Placement used = placement_in_use(topology, leased), *placement = &used;
 	json_t *object = placement_to_json(placement), *env = json_object();
 
 	if (lease) {

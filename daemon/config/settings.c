@@ -197,7 +197,8 @@ int settings_set_in_pool(PoolConfig *pool, const char *key, const char *value, E
 {
 	if (streq(key, "users"))
 		return parse_names(value, &pool->users);
-	if (streq(key, "instances") || streq(key, "elastic"))
+	if (streq(key, "instances") || streq(key, "elastic") || streq(key, "min-cores") ||
+	    streq(key, "background") || streq(key, "lend"))
 		return error_set(error, -EINVAL,
 				 "a pool is one lease of a fixed size; give --%s to numapin run",
 				 key);

@@ -45,6 +45,7 @@ static int read_placement(const json_t *object, const Topology *topology, Placem
 {
 	int kind = GET_WORD(object, "kind", lease_kind_names);
 	int policy = GET_WORD(object, "mem_policy", mem_policy_names);
+	bool starved = json_get(object, "fallback_cpus");
 
 	if (kind < 0)
 		return -EINVAL;
@@ -52,6 +53,9 @@ static int read_placement(const json_t *object, const Topology *topology, Placem
 		.kind = kind,
 		.cpus = json_get_id_set(object, "cpus"),
 		.mems = json_get_id_set(object, "mems"),
+		.borrowed_cpus =
+			json_get_id_set(object, starved ? "fallback_cpus" : "borrowed_cpus"),
+		.starved = starved,
 		.spare_cpus = json_get_id_set(object, "spare_cpus"),
 		.threads = json_get_integer(object, "threads"),
 		.max_threads = json_get_integer(object, "max_threads"),

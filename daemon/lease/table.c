@@ -94,6 +94,8 @@ static void write_page(const LeaseTable *table, const Lease *lease)
 	if (table->folder < 0 || !lease->page[0])
 		return;
 	page = placement_page(table->topology, &lease->placement);
+	/* Without a service, nobody would wake the job when cores come free. */
+	page.starved = page.starved && !table->shared;
 	(void)folder_write_page(table->folder, lease, &page);
 }
 
@@ -237,6 +239,11 @@ void lease_table_set_members(LeaseTable *table, const Lease *lease, ProcessIds *
 void lease_table_set_following(LeaseTable *table, const Lease *lease, Following following)
 {
 	((Lease *)lease)->following = following;
+}
+
+void lease_table_set_use(LeaseTable *table, const Lease *lease, const Use *use)
+{
+	((Lease *)lease)->use = *use;
 }
 
 void lease_table_renumber(LeaseTable *table)

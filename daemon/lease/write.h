@@ -21,6 +21,7 @@ int lease_table_replace(LeaseTable *table, const Lease *lease, const Lease *next
 /* Takes over `members`, and stores them if they differ from the lease's. */
 void lease_table_set_members(LeaseTable *table, const Lease *lease, ProcessIds *members);
 void lease_table_set_following(LeaseTable *table, const Lease *lease, Following following);
+void lease_table_set_use(LeaseTable *table, const Lease *lease, const Use *use);
 /* After the topology has changed, in which cores are numbered anew. */
 void lease_table_renumber(LeaseTable *table);
 

@@ -53,7 +53,8 @@ bool lease_has_member(const Lease *lease, ProcessId process)
 
 json_t *lease_to_json(const Lease *lease)
 {
-	json_t *object = placement_to_json(&lease->placement);
+	const Placement *placement = &lease->placement;
+	json_t *object = placement_to_json(placement);
 
 	json_put(object, "lease", json_string(lease->id));
 	json_put(object, "state", json_string(lease_state_names[lease->state]));
@@ -64,6 +65,10 @@ json_t *lease_to_json(const Lease *lease)
 	json_put(object, "name", json_text(lease->name));
 	json_put_integer(object, "repairs", lease->repairs);
 	json_put(object, "basis", json_string(basis_names[lease->basis]));
+	json_put(object, "borrowed_cpus",
+		 json_id_set(placement->starved ? &(IdSet){} : &placement->borrowed_cpus));
+	if (placement->starved)
+		json_put(object, "fallback_cpus", json_id_set(&placement->borrowed_cpus));
 	return object;
 }
 
@@ -110,6 +115,16 @@ unsigned leases_count_of_user(const Leases *leases, uid_t uid, bool tickets)
 	LEASES_FOREACH(lease, leases)
 		count += lease->uid == uid && (lease->state == LEASE_WAITING) == tickets;
 	return count;
+}
+
+IdSet leases_borrowed_cores(const Leases *leases, const Topology *topology, const Lease *parent)
+{
+	IdSet cpus = {};
+
+	LEASES_FOREACH(lease, leases)
+		if (!lease->placement.starved && lease_is_child_of(lease, parent))
+			id_set_unite(&cpus, &lease->placement.borrowed_cpus);
+	return topology_cores_of(topology, &cpus);
 }
 
 FreeCores leases_free_cores(const Leases *leases, const Topology *topology, const Lease *parent,

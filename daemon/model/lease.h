@@ -7,7 +7,6 @@
 
 #define LEASE_ID_MAX 13
 #define PAGE_NAME_MAX 17
-#define LEASE_NAME_MAX 64
 #define LEASE_KEY_MAX 128
 
 typedef enum LeaseState {
@@ -51,7 +50,9 @@ void process_ids_clear(ProcessIds *list);
 typedef struct Following {
 	uint8_t hooks; /* a bit for each Hook that holds in one of its processes */
 	bool grows;
+	bool working; /* a hook has run in the last seconds */
 	bool counted;
+	unsigned threads;       /* that the hooks set to work */
 	unsigned fixed_threads; /* busy ones, in pools that no hook resizes */
 } Following;
 
@@ -66,20 +67,32 @@ static inline bool following_is_whole(const Following *following)
 	return following->counted && following_resizes(following);
 }
 
+/* What a job does with its CPUs. Zeroed, nothing is known, and it lends none. */
+typedef struct Use {
+	bool known;
+	bool may_lend;         /* it has been measured for long enough, and has not just woken */
+	bool counted;          /* `busy_threads` is up to date */
+	bool found_busy;       /* by the last count */
+	unsigned peak;         /* the most CPUs that it has lately kept busy */
+	unsigned busy_threads; /* when it last worked, with those that waited for a CPU */
+	IdSet busy_cpus;       /* where those ran */
+	double average;        /* in CPUs, over the last second */
+} Use;
+
 typedef struct Lease {
 	char id[LEASE_ID_MAX];     /* empty in a draft, which is in no table */
 	char parent[LEASE_ID_MAX]; /* empty unless it is nested */
 	LeaseState state;
 	uid_t uid;
 	bool exempt;               /* from its user's limits, since an administrator asked for it */
-	char name[LEASE_NAME_MAX]; /* of the program or the pool, without arguments */
+	char name[LEASE_NAME_MAX]; /* as given, or of the program or the pool */
 	char key[LEASE_KEY_MAX];   /* of a reservation */
 	/* The name of its page, or empty. Whoever knows it can report for the job. */
 	char page[PAGE_NAME_MAX];
 
 	Placement placement;
 	Basis basis;
-	unsigned max_cores; /* the most that it has had; only a job that follows grows past that */
+	unsigned max_cores; /* the most that it has had */
 	unsigned instance, instances;
 	Request request;
 	Budget budget;
@@ -96,6 +109,7 @@ typedef struct Lease {
 
 	/* Not stored. */
 	Following following;
+	Use use;
 	bool foreign;   /* its pids are those of another namespace */
 	bool contested; /* something keeps undoing its repairs */
 	bool leaving;   /* it is being unpinned */
@@ -111,6 +125,11 @@ DEFINE_CLEANUP(Lease *, lease_free)
 static inline bool lease_has_local_job(const Lease *lease)
 {
 	return lease->state == LEASE_RUNNING && !lease->foreign;
+}
+
+static inline bool lease_has_workers(const Lease *lease)
+{
+	return lease->placement.workers > 1 && lease_has_local_job(lease) && !lease->leaving;
 }
 
 /* Whether its job would follow it to other cores. */
@@ -152,6 +171,9 @@ const Lease *leases_find_child(const Leases *leases, const Lease *parent);
 
 /* A user's tickets, or else all their other leases. */
 unsigned leases_count_of_user(const Leases *leases, uid_t uid, bool tickets);
+
+/* The cores that the children of `parent`, or for NULL the host's leases, have borrowed. */
+IdSet leases_borrowed_cores(const Leases *leases, const Topology *topology, const Lease *parent);
 
 /* Core sets. */
 typedef struct FreeCores {

@@ -1,6 +1,22 @@
 #include "daemon/model/placement.h"
 
-const char *const lease_kind_names[] = { "firm", "elastic", "shared" };
+const char *const lease_kind_names[] = { "firm", "elastic", "shared", "background" };
+
+IdSet placement_borrowed_cores(const Topology *topology, const Placement *placement)
+{
+	return placement->starved ? (IdSet){}
+				  : topology_cores_of(topology, &placement->borrowed_cpus);
+}
+
+Placement placement_in_use(const Topology *topology, const Placement *placement)
+{
+	Placement used = *placement;
+
+	used.cpus = placement_mask(placement);
+	used.cores = topology_cores_of(topology, &used.cpus);
+	used.borrowed_cpus = (IdSet){};
+	return used;
+}
 
 Placement placement_on_cores(const Topology *topology, const Placement *placement,
 			     const IdSet *cores, const IdSet *allowed)
@@ -14,23 +30,64 @@ Placement placement_on_cores(const Topology *topology, const Placement *placemen
 	moved.cpus = topology_cpus_of(topology, cores, &placement->cpus, true);
 	id_set_unite(&moved.cpus, &cpus);
 	id_set_intersect(&moved.spare_cpus, &moved.cpus);
+	id_set_subtract(&moved.borrowed_cpus, &moved.cpus);
 	return moved;
+}
+
+/* The largest of which `cores` have that many, each inside a node. 0 where parts span nodes. */
+static unsigned part_inside_nodes(const Topology *topology, const IdSet *cores, unsigned workers)
+{
+	unsigned sizes[ID_SET_SIZE], nodes = 0, each = id_set_count(cores) / workers;
+
+	for (IdSet left = *cores; !id_set_is_empty(&left); nodes++) {
+		IdSet node = topology_take_domain(topology, &left, DOMAIN_NODE);
+
+		if (nodes == workers)
+			return 0;
+		sizes[nodes] = id_set_count(&node);
+	}
+	for (unsigned parts = 0; each > 0; each--, parts = 0) {
+		for (unsigned i = 0; i < nodes; i++)
+			parts += sizes[i] / each;
+		if (parts >= workers)
+			break;
+	}
+	return each;
+}
+
+/* A shrink may leave the nodes unequal. What they have beyond whole parts is no worker's. */
+static unsigned trim_to_parts(const Topology *topology, IdSet *cores, unsigned workers)
+{
+	unsigned even = MAX(id_set_count(cores) / workers, 1U),
+		 each = part_inside_nodes(topology, cores, workers);
+
+	/* To leave a quarter of the cores idle costs more than a worker on two nodes. */
+	if (4 * each <= 3 * even)
+		return even;
+	for (IdSet left = *cores; !id_set_is_empty(&left);) {
+		IdSet node = topology_take_domain(topology, &left, DOMAIN_NODE);
+		unsigned kept = id_set_count(&node) / each * each, index = 0;
+
+		ID_SET_FOREACH(core, &node)
+			if (index++ >= kept)
+				id_set_remove(cores, core);
+	}
+	return each;
 }
 
 IdSet placement_worker_cpus(const Topology *topology, const Placement *placement, unsigned worker)
 {
-	IdSet working = placement->cpus, cores, part = {};
-	unsigned count, each, first, index = 0;
+	IdSet working = placement_mask(placement), cores, part = {};
+	unsigned each, first, index = 0;
 
 	id_set_subtract(&working, &placement->spare_cpus);
 	if (id_set_is_empty(&working))
-		working = placement->cpus;
+		working = placement_mask(placement);
 	if (placement->workers <= 1)
 		return working;
 	cores = topology_cores_of(topology, &working);
-	count = MAX(id_set_count(&cores), 1U);
-	each = MAX(count / placement->workers, 1U);
-	first = worker * each % count;
+	each = trim_to_parts(topology, &cores, placement->workers);
+	first = worker * each % MAX(id_set_count(&cores), 1U);
 	ID_SET_FOREACH(core, &cores) {
 		if (index >= first && index < first + each)
 			id_set_add(&part, core);
@@ -46,9 +103,11 @@ Page placement_page(const Topology *topology, const Placement *placement)
 	Page page = {
 		.version = PAGE_VERSION,
 		.threads = MIN(placement->max_threads ?: room, room),
-		.shared = placement->kind == LEASE_SHARED,
+		.workers = placement->workers,
+		.shared = placement->kind == LEASE_SHARED || placement->starved,
 		.firm = placement->kind == LEASE_FIRM,
-		.cpus = placement->cpus,
+		.starved = placement->starved,
+		.cpus = placement_mask(placement),
 	};
 
 	/* Only a firm job gets more threads than it has CPUs. */

@@ -10,6 +10,7 @@ typedef enum LeaseKind {
 	LEASE_FIRM,
 	LEASE_ELASTIC,
 	LEASE_SHARED,
+	LEASE_BACKGROUND, /* it has no `cores`, and runs on borrowed ones */
 	LEASE_KIND_COUNT,
 } LeaseKind;
 
@@ -19,8 +20,10 @@ typedef struct Placement {
 	LeaseKind kind;
 	IdSet cores; /* a core set: the same as `cpus`, in the topology's terms */
 	IdSet cpus, mems;
-	IdSet spare_cpus;     /* those of `cpus` that belong to no worker */
-	unsigned threads;     /* of each worker */
+	IdSet borrowed_cpus; /* that the job runs on too: on loan, or free */
+	bool starved;     /* a background job with none of those: it has one core as a fallback */
+	IdSet spare_cpus; /* those of `cpus` that belong to no worker */
+	unsigned threads; /* of each worker */
 	unsigned max_threads; /* that the user has set, by option or variable; else 0 */
 	bool threads_asked;   /* by option, so that it limits a program's own choice too */
 	unsigned best_cores;  /* that it would have had with room enough; 0 for no more */
@@ -31,11 +34,26 @@ typedef struct Placement {
 	MemPolicy mem_policy; /* never auto */
 } Placement;
 
+/* All that the job runs on. */
+static inline IdSet placement_mask(const Placement *placement)
+{
+	IdSet mask = placement->cpus;
+
+	id_set_unite(&mask, &placement->borrowed_cpus);
+	return mask;
+}
+
+/* Without a fallback core, which is no loan. */
+IdSet placement_borrowed_cores(const Topology *topology, const Placement *placement);
+
+/* As its job sees it: the borrowed cores are among its own. */
+Placement placement_in_use(const Topology *topology, const Placement *placement);
+
 /* The placement on other cores. Of a new core it gets the CPUs that `allowed` has; NULL for all. */
 Placement placement_on_cores(const Topology *topology, const Placement *placement,
 			     const IdSet *cores, const IdSet *allowed);
 
-/* The CPUs of one of the placement's workers. */
+/* The CPUs of one of the placement's workers, borrowed ones included. */
 IdSet placement_worker_cpus(const Topology *topology, const Placement *placement, unsigned worker);
 
 /* What its CPUs allow a job that follows them. It lacks `moves` and the checksum. */

@@ -35,11 +35,13 @@ static void say_size(const HostState *host, Plan *plan, unsigned cores)
 		SAY(plan, ", as numapin tune found for profile %s", input->profile->name);
 	else if (plan->placements[0].kind == LEASE_SHARED)
 		SAY(plan, ", shared since too few are free");
+	else if (request->background)
+		SAY(plan, ", of those that nobody uses now, for a job in the background");
 	else if (input->size_reason)
 		SAY(plan, ", %s", input->size_reason);
 	else if (request_is_sized(request))
-		SAY(plan,
-		    request->elastic ? ", the most that is asked for and free" : ", as asked");
+		SAY(plan, request_is_elastic(request) ? ", the most that is asked for and free"
+						      : ", as asked");
 	else if (input->ranks > 1)
 		SAY(plan, ", an even share among %u local ranks", input->ranks);
 	else if (input->ranks)
@@ -67,9 +69,28 @@ static void say_size(const HostState *host, Plan *plan, unsigned cores)
 	SAY(plan, ".");
 }
 
-static void say_place(const HostState *host, Plan *plan, unsigned cores)
+/* Why a team that would fit a node, or a socket, spans several. NULL where it does not. */
+static const char *cause_of_spanning(const HostState *host, const Placement *placement)
 {
-	const Placement *placement = &plan->placements[0];
+	unsigned cores = id_set_count(&placement->cores);
+	Domain fits = host_state_domain_for(host, &host->allowed, cores);
+
+	if (host_state_domain_for(host, &placement->cores, cores) <= fits || placement->memory ||
+	    placement->workers > 1 || host->input->profile)
+		return NULL;
+	if (host->donor_count)
+		return fits == DOMAIN_NODE
+			       ? "no node has that many cores left above its elastic jobs' floors"
+			       : "no socket has that many cores left above its elastic jobs' "
+				 "floors";
+	return fits == DOMAIN_NODE ? "no node has that many cores free"
+				   : "no socket has that many cores free";
+}
+
+static void say_place(const HostState *host, const Placement *placement, Plan *plan)
+{
+	const char *cause = cause_of_spanning(host, placement);
+	unsigned cores = id_set_count(&placement->cores);
 	uint64_t memory = placement->memory;
 
 	SAY(plan, plan->placement_count > 1 ? " The first is on " : " On ");
@@ -81,8 +102,11 @@ static void say_place(const HostState *host, Plan *plan, unsigned cores)
 		SAY(plan, "nodes %.100s, since no one node has both the cores and %s free",
 		    ID_SET_TEXT(&placement->mems), SIZE_TEXT(memory));
 	else
-		SAY(plan, "nodes %.100s, since one node is not enough",
-		    ID_SET_TEXT(&placement->mems));
+		SAY(plan, "nodes %.100s, since %s", ID_SET_TEXT(&placement->mems),
+		    cause ?: "one node is not enough");
+	if (cause && placement->kind == LEASE_FIRM)
+		plan_note(plan, "the job spans nodes %.100s, since %s",
+			  ID_SET_TEXT(&placement->mems), cause);
 	if (id_set_overlaps(&host->busy, &host->allowed) && placement->kind != LEASE_SHARED)
 		SAY(plan, id_set_overlaps(&host->busy, &placement->cores)
 				  ? ", though other programs keep some of the cores busy"
@@ -104,16 +128,61 @@ static void say_precision(const HostState *host, Plan *plan)
 		SAY(plan, " until both precisions are measured.");
 }
 
+static void note_shrinks(const PlanInput *input, Plan *plan)
+{
+	const Shrink *first = plan->shrinks;
+	char more[48] = "";
+
+	if (!first)
+		return;
+	if (plan->shrink_count > 1)
+		snprintf(more, sizeof(more), ", and %zu more shrink%s", plan->shrink_count - 1,
+			 plan->shrink_count == 2 ? "s" : "");
+	plan_note(plan, "lease %s (%s) shrinks from %u cores to %u%s%s", first->lease->id,
+		  first->lease->name, id_set_count(&first->lease->placement.cores),
+		  id_set_count(&first->placement.cores), more,
+		  !input->lends
+			  ? "; without the service nothing is lent, and cores go back only with "
+			    "a later numapin command"
+		  : plan->placements[0].kind == LEASE_ELASTIC
+			  ? "; cores that this job leaves idle are lent back"
+			  : "");
+}
+
+static void note_small_start(const HostState *host, const Placement *placement, Plan *plan)
+{
+	const PlanInput *input = host->input;
+	unsigned cores = id_set_count(&placement->cores);
+	IdSet loaded = topology_cores_of(host->topology, &input->busy_cpus);
+
+	if (placement->kind == LEASE_BACKGROUND && !input->lends)
+		plan_note(plan,
+			  "without the service nothing is lent, so a background job gets only "
+			  "free cores");
+	if (placement->starved)
+		plan_note(plan, "no core is idle now, so the job starts with one thread, and gets "
+				"little done until some are");
+	if (placement->kind == LEASE_ELASTIC && cores < placement->best_cores &&
+	    id_set_overlaps(&loaded, &host->free))
+		plan_note(plan,
+			  "other programs keep cores busy, so the job starts on %u of the %u that "
+			  "suit it, and grows %s",
+			  cores, placement->best_cores,
+			  input->lends ? "when they are idle" : "with a later numapin command");
+}
+
 static void add_notes(const HostState *host, const Placement *placement, Plan *plan)
 {
 	const Request *request = &host->input->request;
 	unsigned cpus = id_set_count(&placement->cpus);
 
+	note_small_start(host, placement, plan);
 	if (placement->kind == LEASE_SHARED)
 		plan_note(plan, "%s, so the job shares cores with others and both run slower",
-			  host->on_reserved       ? "its CPUs are all reserved in numapind.conf"
-			  : host->user_cores == 0 ? "the limit on this user's cores is reached"
-						  : "too few cores are free");
+			  host->on_reserved ? "its CPUs are all reserved in numapind.conf"
+			  : host->user_cores < MAX(request->min_cores, 1U)
+				  ? "the limit on this user's cores is reached"
+				  : "too few cores are free");
 	if (placement->workers > cpus)
 		plan_note(plan, "%u workers have to take turns on %u CPU%s", placement->workers,
 			  cpus, plural(cpus));
@@ -131,14 +200,16 @@ static void add_notes(const HostState *host, const Placement *placement, Plan *p
 
 void explain_plan(const HostState *host, Plan *plan)
 {
-	unsigned cores = id_set_count(&plan->placements[0].cores);
+	Placement first = placement_in_use(host->topology, &plan->placements[0]);
 
-	say_size(host, plan, cores);
-	say_place(host, plan, cores);
+	say_size(host, plan, id_set_count(&first.cores));
+	say_place(host, &first, plan);
 	if (host->input->request.dtype == DTYPE_AUTO)
 		say_precision(host, plan);
-	ARRAY_FOREACH(placement, plan->placements, plan->placement_count)
+	add_notes(host, &first, plan);
+	ARRAY_FOREACH(placement, plan->placements + 1, plan->placement_count - 1)
 		add_notes(host, placement, plan);
+	note_shrinks(host->input, plan);
 }
 
 int explain_never(const HostState *idle, int code, unsigned instances, unsigned cores, Error *error)
@@ -212,6 +283,13 @@ int explain_no_room(const HostState *host, int code, unsigned instances, unsigne
 	error_format(error, "no room for %s: %u of %u %s free%s%s", size, free_count,
 		     id_set_count(&host->allowed), free_count == 1 ? "is" : "are",
 		     free_count >= instances * cores ? ", but not on the right nodes" : "", holder);
+	ARRAY_FOREACH(donor, host->donors, error ? host->donor_count : 0)
+		if (donor->floor > 1 &&
+		    id_set_overlaps(&donor->lease->placement.cores, &host->allowed)) {
+			text_append(error->message, sizeof(error->message),
+				    ", and elastic jobs keep their floors");
+			break;
+		}
 	if (free_count >= instances && free_count < instances * cores)
 		error_hint(error, "try --cores %u, --if-full=wait or --if-full=share",
 			   free_count / instances);

@@ -146,7 +146,7 @@ static void add_lease(HostState *host, const Lease *lease)
 	if (placement->kind == LEASE_ELASTIC && !input->keep_others && lease_is_movable(lease) &&
 	    !input->count_jobs && !leases_find_child(input->leases, lease)) {
 		donor = &host->donors[host->donor_count++];
-		*donor = (Donor){ lease, size };
+		*donor = (Donor){ lease, size, lease_floor(lease) };
 	}
 	ID_SET_FOREACH(core, &placement->cores) {
 		host->cores[core].lease_count++;
@@ -199,12 +199,15 @@ static void rate_cores(HostState *host)
 {
 	const Lease *replaced = host->input->replaced;
 	IdSet slow = choose_slow_nodes(host->input->records, host->input->tolerance);
+	IdSet borrowed =
+		leases_borrowed_cores(host->input->leases, host->topology, host->input->parent);
 
 	ID_SET_FOREACH(index, &host->allowed) {
 		const Core *core = &host->topology->cores[index];
 
 		host->cores[index].penalty =
-			(replaced && !id_set_has(&replaced->placement.cores, index)) *
+			(replaced ? !id_set_has(&replaced->placement.cores, index)
+				  : id_set_has(&borrowed, index)) *
 				PENALTY_AWAY +
 			id_set_has(&slow, host->topology->nodes[core->node].id) *
 				PENALTY_SLOW_NODE +
@@ -255,7 +258,9 @@ void host_state_take(HostState *host, const Placement *placement)
 {
 	ID_SET_FOREACH(core, &placement->cores) {
 		host->cores[core].lease_count++;
-		if (placement->kind == LEASE_SHARED)
+		if (placement->kind == LEASE_BACKGROUND)
+			id_set_add(&host->in_background, core);
+		if (placement->kind == LEASE_SHARED || placement->kind == LEASE_BACKGROUND)
 			continue;
 		id_set_remove(&host->free, core);
 		id_set_add(&host->own, core);

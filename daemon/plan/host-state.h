@@ -5,7 +5,7 @@
 
 /* Why a core is second best, in rising order. */
 enum {
-	PENALTY_AWAY = 1, /* from the lease that is replaced */
+	PENALTY_AWAY = 1, /* from the lease that is replaced; without one, a borrower is on it */
 	PENALTY_SLOW_NODE = 2,
 	PENALTY_SLOW_KIND = 4, /* times the kind, up to the third */
 	PENALTY_BUSY = 16,
@@ -15,7 +15,7 @@ enum {
 /* An elastic lease that may be shrunk. */
 typedef struct Donor {
 	const Lease *lease;
-	unsigned size;
+	unsigned size, floor;
 	unsigned left, here; /* while a shrink is tried: its size, and its cores in that domain */
 } Donor;
 
@@ -37,6 +37,7 @@ typedef struct HostState {
 	IdSet busy;     /* used by shared leases or by other programs */
 	IdSet isolated; /* a last resort */
 	IdSet own, others_firm;
+	IdSet in_background; /* of this plan's instances */
 
 	CoreState *cores;
 	Donor *donors;
@@ -77,13 +78,16 @@ typedef struct Need {
 int host_state_pick(const HostState *host, const IdSet *offered, const Need *need, IdSet *ret_cores,
 		    IdSet *ret_mems);
 
+/* A node, a socket or the host: the smallest of which one has `count` cores of `within`. */
+Domain host_state_domain_for(const HostState *host, const IdSet *within, unsigned count);
+
 /*
  * Frees cores of elastic leases until `wanted` of `within` are free, in as small a part of the host
- * as that takes. If `fair`, no lease is left smaller than the newcomer, and fewer may do.
+ * as their floors allow. Beyond `least`, no lease is left smaller than the newcomer.
  * Returns how many are free there, and changes nothing if that is less than `least`.
  */
 unsigned host_state_shrink_donors(HostState *host, const IdSet *within, unsigned least,
-				  unsigned wanted, bool fair);
+				  unsigned wanted);
 
 /* Up to `count` of `within` to run on beside other jobs, where that disturbs least. */
 IdSet host_state_pick_shared(const HostState *host, const IdSet *within, unsigned count);

@@ -1,5 +1,6 @@
 #include "daemon/plan/instance.h"
 
+#include "daemon/plan/offer.h"
 #include "daemon/plan/size.h"
 #include "lib/text.h"
 
@@ -56,11 +57,14 @@ static int place_shrinking(HostState *host, const IdSet *within, unsigned cores,
 			   Placement *placement)
 {
 	unsigned wanted = cores + host->input->request.spare;
-	int r = place_exactly(host, within, cores, placement);
+	int r;
 
+	/* Free cores on several nodes are worse for one team than a neighbour's on one. */
+	if (host->donor_count && host->input->request.workers <= 1)
+		(void)host_state_shrink_donors(host, within, wanted, wanted);
+	r = place_exactly(host, within, cores, placement);
 	/* It can take more to make each worker's part whole. What is not used goes back. */
-	for (; r == -EBUSY && host_state_shrink_donors(host, within, wanted, wanted, false);
-	     wanted++)
+	for (; r == -EBUSY && host_state_shrink_donors(host, within, wanted, wanted); wanted++)
 		r = place_exactly(host, within, cores, placement);
 	return r;
 }
@@ -102,37 +106,85 @@ static unsigned useful_cores(const HostState *host, unsigned most, bool greedy)
 	return workers * (greedy ? cores / workers : size_for_latency(host, cores / workers));
 }
 
+unsigned instance_best_size(const HostState *host, unsigned most, bool greedy)
+{
+	const Request *request = &host->input->request;
+
+	return MAX(MIN(useful_cores(host, most, greedy) + request->spare, most),
+		   request->min_cores);
+}
+
 int instance_place_elastic(HostState *host, const IdSet *within, unsigned most, bool greedy,
 			   Placement *placement)
 {
 	IdSet usable = without_isolated(host, within), quiet = usable, offered;
-	unsigned spare = host->input->request.spare, count;
-	unsigned wanted = MIN(useful_cores(host, most, greedy) + spare, most);
+	unsigned spare = host->input->request.spare, least = host->input->request.min_cores ?: 1;
+	unsigned wanted = instance_best_size(host, most, greedy), count;
 	int r = -EBUSY;
 
-	if (wanted == 0)
+	if (most < least)
 		return -EBUSY;
-	placement->best_cores = wanted;
 	/* Ranks work in step, so one that is smaller than its share would hold up the others. */
 	if (!host->input->ranks)
 		id_set_subtract(&quiet, &host->busy);
-	count = host_state_shrink_donors(host, &quiet, 1, wanted, true);
+	count = host_state_shrink_donors(host, &quiet, least, wanted);
 	/* Where others keep every core busy, no choice avoids them. */
 	if (count)
 		usable = quiet;
 	else
-		count = host_state_shrink_donors(host, &usable, 1, wanted, true);
+		count = host_state_shrink_donors(host, &usable, least, wanted);
 	offered = free_part(host, &usable);
 	/* Workers and ranks need not share a node with each other. */
 	if (host->input->request.workers > 1 || host->input->ranks)
 		count = MIN(id_set_count(&offered), wanted);
 	placement->kind = host->input->always_firm ? LEASE_FIRM : LEASE_ELASTIC;
-	for (; r == -EBUSY && count > 0; count--) {
+	for (; r == -EBUSY && count >= least; count--) {
 		unsigned cores = useful_cores(host, count, greedy);
 
+		cores = MAX(cores, least - MIN(spare, least));
 		r = pick_leniently(host, &offered, cores, MIN(spare, count - cores), placement);
 	}
 	return r;
+}
+
+/* The node or socket with the most of `offered`, as small a part as would hold `wanted` cores. */
+static IdSet fullest_part(const HostState *host, const IdSet *offered, unsigned wanted)
+{
+	Domain domain = host_state_domain_for(host, &host->allowed, wanted);
+	IdSet left = *offered, fullest = {};
+
+	while (!id_set_is_empty(&left)) {
+		IdSet part = topology_take_domain(host->topology, &left, domain);
+
+		if (id_set_count(&part) > id_set_count(&fullest))
+			fullest = part;
+	}
+	return fullest;
+}
+
+int instance_place_background(HostState *host, const IdSet *within, unsigned most, bool greedy,
+			      Placement *placement)
+{
+	const PlanInput *input = host->input;
+	LoanInput loans = { input->topology, input->leases, input->reserved_cpus, input->user_limit,
+			    input->replaced };
+	IdSet usable = without_isolated(host, within), offered, untaken;
+	Borrower borrower = { input->uid, input->parent, usable };
+	unsigned count = instance_best_size(host, most, greedy);
+
+	placement->kind = LEASE_BACKGROUND;
+	offered = loans_open_to_newcomer(&loans, &borrower);
+	untaken = offered;
+	id_set_subtract(&untaken, &host->in_background);
+	id_set_narrow(&offered, &untaken);
+	offered = fullest_part(host, &offered, count);
+	offered = loans_within_limit(&loans, &borrower, &offered);
+	count = MIN(count, id_set_count(&offered));
+	placement->starved = count == 0;
+	if (placement->starved)
+		id_set_add(&offered,
+			   loans_fallback_core(&loans, &borrower, input->replaced, &usable));
+	return pick_leniently(host, &offered, MAX(count, 1U), 0, placement);
 }
 
 int instance_place_shared(const HostState *host, const IdSet *within, unsigned count,
@@ -179,7 +231,7 @@ static void set_threads(const HostState *host, Placement *placement, unsigned ro
 
 	placement->max_threads = asked ?: inherited;
 	placement->threads_asked = asked > 0;
-	if (asked && placement->kind == LEASE_FIRM && !input->request.elastic) {
+	if (asked && placement->kind == LEASE_FIRM && !request_is_elastic(&input->request)) {
 		placement->threads = asked;
 		if (asked > room)
 			plan_note(plan, "%u threads on %u CPU%s will slow each other down", asked,
@@ -236,4 +288,8 @@ void instance_finish(HostState *host, Placement *placement, Plan *plan)
 	set_threads(host, placement, room, plan);
 	set_memory_policy(host, placement, workers_in_nodes);
 	host_state_take(host, placement);
+	if (placement->kind != LEASE_BACKGROUND)
+		return;
+	placement->borrowed_cpus = placement->cpus;
+	placement->cores = placement->cpus = placement->spare_cpus = (IdSet){};
 }

@@ -15,9 +15,16 @@ int instance_place_free(const HostState *host, const IdSet *within, unsigned cor
 /* The same, from elastic leases if need be. */
 int instance_place_firm(HostState *host, const IdSet *within, unsigned cores, Placement *placement);
 
-/* Up to `most` cores, spare ones included: the best size, or with `greedy` as many as there are. */
+/* Of `most` cores, spare ones included, how many suit the request: with `greedy`, all that can. */
+unsigned instance_best_size(const HostState *host, unsigned most, bool greedy);
+
+/* Up to that size, and no less than the request's floor. */
 int instance_place_elastic(HostState *host, const IdSet *within, unsigned most, bool greedy,
 			   Placement *placement);
+
+/* Up to that size, on cores that are free or that their owners would lend. It is never refused. */
+int instance_place_background(HostState *host, const IdSet *within, unsigned most, bool greedy,
+			      Placement *placement);
 
 /* Up to `count` cores, spare ones included, beside other jobs. */
 int instance_place_shared(const HostState *host, const IdSet *within, unsigned count,

@@ -74,10 +74,11 @@ static int place_flexible(Attempt *attempt, const IdSet *within, unsigned sharer
 	const PlanInput *input = host->input;
 	unsigned ranks = input->ranks ?: 1,
 		 left = MAX(attempt->instances - attempt->plan.placement_count, 1U);
-	bool sized = request_is_sized(&input->request);
+	bool sized = request_is_sized(&input->request), greedy = sized || input->ranks;
 	IdSet usable = *within, own = host->own;
 	unsigned most;
 	int r = -EBUSY;
+	bool at_limit;
 
 	id_set_subtract(&usable, &host->isolated);
 	most = MIN(id_set_count(&usable) / sharers,
@@ -85,20 +86,29 @@ static int place_flexible(Attempt *attempt, const IdSet *within, unsigned sharer
 	       ranks;
 	if (sized)
 		most = MIN(most, size_given(host, within, sharers) + input->request.spare);
-	most = MAX(most, 1U);
-	attempt->cores = 1;
-	if (host->user_cores && !host->on_reserved && attempt->used < host->quota_cores)
+	attempt->cores = input->request.min_cores ?: 1;
+	if (input->request.min_cores > MIN(id_set_count(within), host->quota_cores))
+		return -EBUSY;
+	if (input->user_limit && !input->parent && attempt->cores > input->user_limit)
+		return -EDQUOT;
+	at_limit = host->user_cores < attempt->cores;
+	most = MAX(most, attempt->cores);
+	placement->best_cores = instance_best_size(host, most, greedy);
+	if (input->request.background)
+		return instance_place_background(host, within, most, greedy, placement);
+	if (!at_limit && !host->on_reserved && attempt->used < host->quota_cores)
 		r = instance_place_elastic(host, within,
-					   MIN(most, MAX(host->user_cores / left, 1U)),
-					   sized || input->ranks, placement);
+					   MIN(most, MAX(host->user_cores / left, attempt->cores)),
+					   greedy, placement);
 	if (r != -EBUSY || input->always_firm)
-		return r == -EBUSY && !host->user_cores ? -EDQUOT : r;
+		return r == -EBUSY && at_limit ? -EDQUOT : r;
 	/* Past the limit or the quota, a job crowds its own user's cores. */
 	id_set_intersect(&own, within);
-	if ((!host->user_cores || attempt->used >= host->quota_cores) && !id_set_is_empty(&own))
+	if ((at_limit || attempt->used >= host->quota_cores) && !id_set_is_empty(&own))
 		within = &own;
 	most = MIN(most, id_set_count(within) / (input->leases->count + attempt->instances));
-	return instance_place_shared(host, within, size_for_latency(host, most), placement);
+	return instance_place_shared(host, within,
+				     MAX(size_for_latency(host, most), attempt->cores), placement);
 }
 
 /* `sharers` is how many instances split `within`. */
@@ -147,7 +157,7 @@ static int place_many(Attempt *attempt)
 	if (request->cores || request->threads || request->all_cores)
 		cores = size_given(host, &host->allowed, 1) / workers;
 	attempt->layout = size_for_throughput(host, cores, most / workers);
-	cores = attempt->layout.cores * workers;
+	cores = MAX(attempt->layout.cores * workers, request->min_cores);
 	count = host->on_reserved ? 0 : most / (cores + request->spare);
 	if (request->layout != LAYOUT_FILL)
 		count = MIN(count, attempt->layout.instances);
@@ -179,7 +189,7 @@ static int attempt_run(Attempt *attempt)
 		return place_per_domain(attempt);
 	if (request->layout == LAYOUT_FILL ||
 	    (request->goal == GOAL_THROUGHPUT && !request->instances && !request->workers &&
-	     !attempt->host.input->ranks))
+	     !request->background && !attempt->host.input->ranks))
 		return place_many(attempt);
 	for (unsigned i = 0; r >= 0 && i < attempt->instances; i++)
 		r = place_one(attempt, &attempt->host.allowed, attempt->instances);
@@ -193,9 +203,12 @@ static int attempt_start(Attempt *attempt, const PlanInput *input, bool idle, Er
 	return r < 0 ? r : attempt_run(attempt);
 }
 
+/* An elastic newcomer counts as idle until it works, so its neighbours keep their masks. */
 static int list_shrinks(Attempt *attempt)
 {
+	const PlanInput *input = attempt->host.input;
 	Plan *plan = &attempt->plan;
+	bool lent = input->lends && plan->placements[0].kind == LEASE_ELASTIC;
 	IdSet taken = {};
 
 	ARRAY_FOREACH(placement, plan->placements, plan->placement_count)
@@ -209,8 +222,11 @@ static int list_shrinks(Attempt *attempt)
 		if (!id_set_overlaps(&kept, &taken))
 			continue;
 		id_set_subtract(&kept, &taken);
-		shrink.placement =
-			placement_on_cores(attempt->host.topology, placement, &kept, NULL);
+		shrink.placement = placement_on_cores(input->topology, placement, &kept, NULL);
+		if (lent) {
+			shrink.placement.borrowed_cpus = placement_mask(placement);
+			id_set_subtract(&shrink.placement.borrowed_cpus, &shrink.placement.cpus);
+		}
 		if (ARRAY_APPEND(plan->shrinks, plan->shrink_count, shrink) < 0)
 			return -ENOMEM;
 	}
@@ -237,7 +253,7 @@ static void rate(Attempt *attempt)
 	}
 	ARRAY_FOREACH(placement, plan->placements, plan->placement_count) {
 		placement->dtype = dtype;
-		if (placement->kind == LEASE_SHARED)
+		if (placement->kind == LEASE_SHARED || placement->starved)
 			plan->gflops = 0;
 	}
 }
@@ -330,7 +346,8 @@ static int place_with_profile(const PlanInput *given, Plan *ret_plan, Error *err
 		input.request.dtype = profile->dtype;
 	if (profile->mem_policy && given->request.mem_policy <= MEM_POLICY_AUTO)
 		input.request.mem_policy = profile->mem_policy;
-	if (request_is_sized(&given->request) ||
+	if (request_is_sized(&given->request) || given->request.background ||
+	    given->request.min_cores > profile->cores ||
 	    (given->request.workers && given->request.workers != profile->workers))
 		return place(&input, false, ret_plan, error);
 	tuned = input;
@@ -382,9 +399,15 @@ static int place_away_from(const Lease *lease, const PlanInput *input, Plan *pla
 
 int plan_place(const PlanInput *input, Plan *ret_plan, Error *error)
 {
-	int r = place_with_profile(input, ret_plan, error);
 	const Lease *lease;
+	int r;
 
+	if (input->request.background && input->always_firm)
+		return error_set(error, -EINVAL,
+				 "a background job owns no core, so none can be held for it");
+	if (input->request.background && request_check(&input->request, error) < 0)
+		return -EINVAL;
+	r = place_with_profile(input, ret_plan, error);
 	if (r >= 0 && (lease = plan_intrudes_on(input, ret_plan)))
 		r = place_away_from(lease, input, ret_plan, error);
 	if (r < 0)

@@ -33,6 +33,7 @@ typedef struct PlanInput {
 	bool share_if_full;
 	bool always_firm; /* choose a size if need be, but then hold it, and never share */
 	bool keep_others; /* shrink no elastic lease */
+	bool lends;       /* a monitor takes loans back and lets leases grow */
 } PlanInput;
 
 /* An elastic lease that gives up cores, and what it keeps. */
@@ -72,6 +73,9 @@ typedef struct Plan {
  */
 int plan_place(const PlanInput *input, Plan *ret_plan, Error *error);
 void plan_clear(Plan *plan);
+
+/* The fewest cores that an elastic lease is shrunk to. It may have fewer already. */
+unsigned lease_floor(const Lease *lease);
 
 /* A note that is already there, or one too many, is dropped. */
 void plan_note(Plan *plan, const char *format, ...) _printf_(2);

@@ -11,7 +11,8 @@ typedef struct Round {
 
 bool lease_wants_cores(const Lease *lease)
 {
-	if (lease->state != LEASE_RUNNING && lease->state != LEASE_POOL)
+	if ((lease->state != LEASE_RUNNING && lease->state != LEASE_POOL) ||
+	    lease->placement.kind == LEASE_BACKGROUND)
 		return false;
 	/* Jobs share a pool on purpose. */
 	if (lease->placement.kind == LEASE_SHARED)
@@ -21,14 +22,8 @@ bool lease_wants_cores(const Lease *lease)
 
 unsigned lease_cores_to_grow_to(const Lease *lease)
 {
-	const Placement *placement = &lease->placement;
-	unsigned usable = placement->max_threads * placement->workers + lease->request.spare;
-
-	if (placement->kind == LEASE_FIRM || !following_is_whole(&lease->following) ||
-	    !lease->following.grows)
-		return lease->max_cores;
-	return MAX(lease->max_cores, placement->max_threads ? MIN(placement->best_cores, usable)
-							    : placement->best_cores);
+	return MAX(lease->max_cores,
+		   lease_own_kind(lease) == LEASE_FIRM ? 0 : lease->placement.best_cores);
 }
 
 LeaseKind lease_own_kind(const Lease *lease)
@@ -63,30 +58,36 @@ static const IdSet *held_by(const Round *round, const Lease *lease)
 	return lease->placement.kind == LEASE_SHARED ? &none : &lease->placement.cores;
 }
 
-static IdSet cores_within_reach(const Topology *topology, const Grower *grower)
+IdSet lease_cores_allowed(const Topology *topology, const Lease *lease, const Budget *budget)
 {
-	const Placement *placement = &grower->lease->placement;
-	IdSet cores = topology_cores_of(topology, &grower->budget.cpus);
-	IdSet nodes = topology_nodes_of(topology, &placement->cores);
+	IdSet cpus = *topology_cpus_or_all(topology, &budget->cpus), cores, on_nodes;
 	IdSet isolated = topology_cores_of(topology, &topology->isolated_cpus);
 
-	/* A lease that was shrunk off a node still has its memory there. */
-	id_set_unite(&nodes, &placement->mems);
-	id_set_narrow(&nodes, &grower->lease->request.on_nodes);
-	if (!id_set_overlaps(&isolated, &placement->cores) &&
-	    id_set_is_empty(&grower->lease->request.on_cpus))
+	id_set_narrow(&cpus, &lease->request.on_cpus);
+	cores = topology_cores_of(topology, &cpus);
+	if (!id_set_overlaps(&isolated, &lease->placement.cores) &&
+	    !id_set_contains(&isolated, &cores) && id_set_is_empty(&lease->request.on_cpus))
 		id_set_subtract(&cores, &isolated);
+	on_nodes = topology_cores_on(topology, &cores, &lease->request.on_nodes);
+	id_set_narrow(&cores, &on_nodes);
+	return cores;
+}
+
+IdSet lease_cores_in_reach(const Topology *topology, const Lease *lease, const Budget *budget)
+{
+	IdSet cores = lease_cores_allowed(topology, lease, budget);
+	IdSet nodes = topology_nodes_of(topology, &lease->placement.cores);
+
+	/* A lease that was shrunk off a node still has its memory there. */
+	id_set_unite(&nodes, &lease->placement.mems);
 	return topology_cores_on(topology, &cores, &nodes);
 }
 
-static bool has_all_it_may(const Topology *topology, const Grower *grower)
+unsigned lease_most_cores(const Topology *topology, const Lease *lease, const Budget *budget)
 {
-	const Lease *lease = grower->lease;
-	unsigned size = id_set_count(&grower->cores);
 	unsigned siblings = lease->placement.smt ? topology->cores[0].cpu_count : 1;
 
-	return size >= lease_cores_to_grow_to(lease) ||
-	       (size && (size + 1) * siblings > budget_cpu_limit(&grower->budget));
+	return MIN(lease_cores_to_grow_to(lease), MAX(budget_cpu_limit(budget) / siblings, 1U));
 }
 
 static int best_core(const Round *round, const Grower *grower, const IdSet *offered,
@@ -94,15 +95,16 @@ static int best_core(const Round *round, const Grower *grower, const IdSet *offe
 {
 	const Core *cores = round->input->topology->cores;
 	const IdSet *own = &grower->lease->placement.cores;
-	uint64_t best[5] = { UINT64_MAX };
-	IdSet l3s = {};
+	IdSet used = placement_mask(&grower->lease->placement), l3s = {};
+	uint64_t best[6] = { UINT64_MAX };
 	int winner = -1;
 
+	used = topology_cores_of(round->input->topology, &used);
 	ID_SET_FOREACH(core, own)
 		id_set_add(&l3s, (int)cores[core].l3);
 	ID_SET_FOREACH(core, offered)
 		if (IMPROVES(best, id_set_has(shared, core), id_set_has(&round->busy, core),
-			     cores[core].kind > 0, !id_set_has(own, core),
+			     cores[core].kind > 0, !id_set_has(own, core), !id_set_has(&used, core),
 			     !id_set_has(&l3s, (int)cores[core].l3)))
 			winner = core;
 	return winner;
@@ -114,11 +116,14 @@ static int next_core(const Round *round, const Grower *grower)
 	const RegrowInput *input = round->input;
 	const Lease *lease = grower->lease;
 	IdSet offered, unowned, shared = {};
-	unsigned of_user = 0;
+	unsigned of_user = 0, size = id_set_count(&grower->cores);
 
-	if (has_all_it_may(input->topology, grower))
+	if (size >= lease_most_cores(input->topology, lease, &grower->budget))
 		return -1;
-	offered = cores_within_reach(input->topology, grower);
+	offered = lease_cores_in_reach(input->topology, lease, &grower->budget);
+	/* It has done without more, so it waits until other programs leave them. */
+	if (size >= lease->max_cores)
+		id_set_subtract(&offered, &round->busy);
 	unowned = unowned_cores(input, leases_find(input->leases, lease->parent));
 	id_set_intersect(&offered, &unowned);
 	LEASES_FOREACH(other, input->leases) {
@@ -180,7 +185,9 @@ static bool is_worse_off(const Grower *grower)
 	unsigned size = id_set_count(&grower->cores), now = id_set_count(&lease->placement.cores);
 
 	return lease->placement.kind == LEASE_SHARED && size &&
-	       size < (lease_own_kind(lease) == LEASE_FIRM ? now : howmany(now, 2));
+	       size < (lease_own_kind(lease) == LEASE_FIRM
+			       ? now
+			       : MAX(howmany(now, 2), lease_floor(lease)));
 }
 
 void plan_regrow(const RegrowInput *input, Grower *growers, size_t count)

@@ -20,8 +20,14 @@ typedef struct RegrowInput {
 	unsigned user_limit; /* on each user's cores, unless a lease is exempt; 0 for none */
 } RegrowInput;
 
-/* What it started with, or its best size where its job would use that. */
+/* The most that it has had, or unless it is firm, its best size. */
 unsigned lease_cores_to_grow_to(const Lease *lease);
+/* The same, as far as the budget's quota allows. */
+unsigned lease_most_cores(const Topology *topology, const Lease *lease, const Budget *budget);
+
+/* The cores that the budget and its request allow, and those of them that are on its nodes. */
+IdSet lease_cores_allowed(const Topology *topology, const Lease *lease, const Budget *budget);
+IdSet lease_cores_in_reach(const Topology *topology, const Lease *lease, const Budget *budget);
 
 /* Whether it is short of cores, or shares them. */
 bool lease_wants_cores(const Lease *lease);
@@ -34,6 +40,7 @@ LeaseKind lease_own_kind(const Lease *lease);
 
 /*
  * The smallest lease gets the next core, on its own nodes. A shared lease counts as having none,
- * and changes only if it can have cores of its own: all of an exact size, or half of any other.
+ * and changes only if it can have cores of its own: all of an exact size, or half of any other and
+ * no less than its floor.
  */
 void plan_regrow(const RegrowInput *input, Grower *growers, size_t count);

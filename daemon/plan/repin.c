@@ -1,11 +1,13 @@
 #include "daemon/plan/repin.h"
 
+#include "daemon/plan/regrow.h"
 #include "daemon/plan/reserved.h"
 #include "lib/text.h"
 
 static bool is_elastic(const PlanInput *given, const RunningJob *job)
 {
-	return given->request.elastic || (job->lease && job->lease->placement.kind != LEASE_FIRM);
+	return request_is_elastic(&given->request) ||
+	       (job->lease && job->lease->placement.kind != LEASE_FIRM);
 }
 
 /* The nodes that the job's memory is on, so that the least has to move. */
@@ -38,6 +40,10 @@ static PlanInput input_for(const PlanInput *given, const RunningJob *job)
 	if (lease) {
 		request->memory = request->memory ?: lease->placement.memory;
 		request->dtype = lease->placement.dtype;
+		request->lend |= lease->request.lend;
+		request->background = lease->placement.kind == LEASE_BACKGROUND;
+		if (!request->min_cores && !request_is_sized(request))
+			request->min_cores = lease->request.min_cores;
 		input.parent = leases_find(input.leases, lease->parent);
 		input.replaced = lease;
 	} else {
@@ -60,8 +66,19 @@ static int plan_in_or_out_of_parent(PlanInput *input, Plan *plan, Error *error)
 	return plan_place(input, plan, error);
 }
 
+static int plan_firm_on_what_there_is(PlanInput *input, Plan *plan, Error *error)
+{
+	int r;
+
+	input->request.elastic = input->always_firm = true;
+	r = plan_place(input, plan, error);
+	plan->request.elastic = false;
+	return r;
+}
+
 static int plan_for_busy_threads(PlanInput *input, const RunningJob *job, Plan *plan, Error *error)
 {
+	bool keeps_width = !job->busy_threads || job->follows;
 	Request *request = &input->request;
 	int r;
 
@@ -69,32 +86,36 @@ static int plan_for_busy_threads(PlanInput *input, const RunningJob *job, Plan *
 		return -EAGAIN;
 	request->elastic = is_elastic(input, job);
 	/* A job that follows has no more busy threads than it was left cores. */
-	if (job->busy_threads && !job->follows) {
+	if (!keeps_width) {
 		request->threads =
 			MIN(howmany(job->busy_threads, request_workers(request)), ID_SET_SIZE);
 		input->size_reason = "for the threads that are busy";
-	} else if (job->lease) {
-		request->cores = MAX(job->lease->max_cores, 1U);
-		input->size_reason =
-			job->follows ? "as before" : "as before, since no thread is busy";
 	} else {
-		request->cores = request_workers(request);
-		input->size_reason = "since no thread is busy";
+		IdSet cores = topology_cores_of(input->topology, &job->cpus);
+
+		request->cores =
+			job->lease ? lease_cores_to_grow_to(job->lease) : id_set_count(&cores);
+		request->cores = roundup(MAX(request->cores, 1U), request_workers(request));
+		input->size_reason =
+			job->follows ? "as before, where there is room"
+				     : "as before, where there is room, since no thread is busy";
 	}
+	/* The mask that a job without a lease happens to have is no claim on others' cores. */
+	if (keeps_width && !job->lease && !request->elastic)
+		return plan_firm_on_what_there_is(input, plan, error);
 	r = plan_in_or_out_of_parent(input, plan, error);
-	if (r != -ERANGE || request->elastic)
+	if (r >= 0 && request->elastic && job->lease)
+		plan->placements[0].best_cores =
+			MAX(plan->placements[0].best_cores, job->lease->placement.best_cores);
+	if (request->elastic || !(r == -ERANGE || (r == -EBUSY && keeps_width)))
 		return r;
-	/* The job has more busy threads than it could ever have cores. */
-	request->elastic = input->always_firm = true;
-	r = plan_place(input, plan, error);
-	plan->request.elastic = false;
-	return r;
+	return plan_firm_on_what_there_is(input, plan, error);
 }
 
 static int check_crowding(const PlanInput *given, const RunningJob *job, unsigned cpus,
 			  Error *error)
 {
-	unsigned had = MIN(job->cpu_count, budget_cpu_limit(&given->budget));
+	unsigned had = MIN(id_set_count(&job->cpus), budget_cpu_limit(&given->budget));
 
 	if (job->force || is_elastic(given, job) || cpus >= had || cpus >= job->thread_count)
 		return 0;
@@ -134,7 +155,7 @@ static int check_room(const PlanInput *given, const RunningJob *job, const IdSet
 /* An elastic job that got less than it asked for may grow to that. */
 static unsigned cores_asked(const Request *request, const Placement *placement)
 {
-	if (!request->elastic)
+	if (!request_is_elastic(request))
 		return 0;
 	return request->cores ?: placement->smt ? 0 : request->threads * placement->workers;
 }
@@ -146,6 +167,12 @@ int plan_repin(const PlanInput *given, const RunningJob *job, Plan *plan, Error 
 	Placement *placement;
 	int r;
 
+	/* Only a process's own start sets its scheduling class. */
+	if (given->request.background && !(lease && input.request.background))
+		return error_set(error, -EINVAL, "only numapin run puts a job in the background");
+	if (input.request.background && job->reservation)
+		return error_set(error, -EINVAL,
+				 "the job runs in the background, and can own no core");
 	if (job->reservation)
 		r = plan_as_reserved(&input, job->reservation, plan, error);
 	else if (request_is_sized(&input.request) || input.profile)

@@ -7,7 +7,8 @@
 typedef struct RunningJob {
 	const Lease *lease;       /* may be NULL */
 	const Lease *reservation; /* that it takes up; may be NULL */
-	unsigned cpu_count, thread_count;
+	IdSet cpus;
+	unsigned thread_count;
 	int last_cpu;
 	const uint64_t *resident; /* bytes that are to follow, by node number; may be NULL */
 	bool follows;             /* with all its busy threads; known once they are counted */

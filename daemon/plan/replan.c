@@ -54,6 +54,8 @@ static int find_cores(const PlanInput *given, const Lease *lease, Plan *plan, Er
 		whole.kind = LEASE_SHARED;
 		return plan_add(plan, &whole);
 	}
+	if (request->elastic)
+		request->min_cores = MIN(lease->request.min_cores, request->cores);
 	request->on_nodes = lease->placement.mems;
 	id_set_narrow(&request->on_nodes, &lease->request.on_nodes);
 	if (plan_place(&input, plan, error) >= 0) {
@@ -65,6 +67,7 @@ static int find_cores(const PlanInput *given, const Lease *lease, Plan *plan, Er
 	if (plan_place(&input, plan, error) >= 0)
 		return 0;
 	request->elastic = true;
+	request->min_cores = 0;
 	if (plan_place(&input, plan, error) >= 0)
 		return 0;
 	request->on_nodes = (IdSet){};
@@ -84,6 +87,7 @@ int plan_again(const PlanInput *given, const Lease *lease, Plan *plan, Error *er
 	placement.kind = found->kind == LEASE_SHARED ? LEASE_SHARED : lease_own_kind(lease);
 	placement.cores = found->cores;
 	placement.cpus = found->cpus;
+	placement.borrowed_cpus = (IdSet){};
 	placement.smt = found->smt;
 	id_set_intersect(&placement.spare_cpus, &placement.cpus);
 	if (!id_set_contains(&placement.mems, &found->mems))

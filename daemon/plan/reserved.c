@@ -30,6 +30,9 @@ static int fit_to_job(const Topology *topology, const Request *given, const Leas
 {
 	IdSet nodes = topology_nodes_of(topology, &placement->cores);
 
+	if (given->background || given->min_cores)
+		return error_set(error, -EINVAL, "lease %s has its size, so the job takes no --%s",
+				 lease->id, given->background ? "background" : "min-cores");
 	if (leaves(&given->on_nodes, &nodes) || leaves(&given->on_cpus, &placement->cpus) ||
 	    (given->cores && given->cores != lease->request.cores &&
 	     given->cores + given->spare != id_set_count(&placement->cores))) {
@@ -79,7 +82,7 @@ int plan_take_up(const PlanInput *input, const Request *given, const Lease *leas
 bool plan_wants_whole_pool(const Request *request)
 {
 	return !request_is_sized(request) && !request->instances && !request->layout &&
-	       !request->workers;
+	       !request->workers && !request->background && !request->min_cores;
 }
 
 int plan_whole_pool(const PlanInput *input, const Request *given, Plan *plan, Error *error)

@@ -8,23 +8,40 @@ typedef struct Yield {
 	unsigned smallest; /* of the leases that gave */
 } Yield;
 
+unsigned lease_floor(const Lease *lease)
+{
+	const Placement *placement = &lease->placement;
+	unsigned cores = MAX(id_set_count(&placement->cores), 1U);
+	unsigned siblings = MAX(id_set_count(&placement->cpus) / cores, 1U);
+
+	if (lease->request.min_cores)
+		return lease->request.min_cores;
+	if (following_resizes(&lease->following))
+		return 1;
+	return MAX(howmany(placement->threads * placement->workers, 2 * siblings), 1U);
+}
+
 static Donor *largest_donor(HostState *host)
 {
 	Donor *largest = NULL;
 
 	ARRAY_FOREACH(donor, host->donors, host->donor_count)
-		if (donor->here && donor->left > 1 && (!largest || donor->left > largest->left))
+		if (donor->here && donor->left > donor->floor &&
+		    (!largest || donor->left > largest->left))
 			largest = donor;
 	return largest;
 }
 
-/* What taking from the largest lease again and again would yield, so that all end up even. */
-static Yield level(HostState *host, const IdSet *part, unsigned wanted, bool fair)
+/*
+ * What taking from the largest lease again and again would yield, so that all end up even. Past
+ * `fair_from` cores, it stops where a lease would be left smaller than the newcomer.
+ */
+static Yield level(HostState *host, const IdSet *part, unsigned wanted, unsigned fair_from)
 {
 	Yield yield = { .smallest = NO_LIMIT };
 
 	ARRAY_FOREACH(donor, host->donors, host->donor_count)
-		*donor = (Donor){ donor->lease, donor->size, .left = donor->size };
+		*donor = (Donor){ donor->lease, donor->size, donor->floor, .left = donor->size };
 	ID_SET_FOREACH(core, part)
 		if (id_set_has(&host->free, core))
 			yield.count++;
@@ -33,7 +50,7 @@ static Yield level(HostState *host, const IdSet *part, unsigned wanted, bool fai
 	for (; yield.count < wanted; yield.count++) {
 		Donor *donor = largest_donor(host);
 
-		if (!donor || (fair && donor->left - 1 <= yield.count))
+		if (!donor || (yield.count >= fair_from && donor->left - 1 <= yield.count))
 			break;
 		donor->left--;
 		donor->here--;
@@ -53,7 +70,7 @@ static Yield level(HostState *host, const IdSet *part, unsigned wanted, bool fai
 }
 
 static Yield best_domain(HostState *host, const IdSet *within, Domain domain, unsigned wanted,
-			 bool fair)
+			 unsigned fair_from)
 {
 	const Topology *topology = host->topology;
 	unsigned counts[] = { topology->l3_count, topology->node_count, topology->package_count,
@@ -62,7 +79,7 @@ static Yield best_domain(HostState *host, const IdSet *within, Domain domain, un
 
 	for (unsigned i = 0; i < counts[domain]; i++) {
 		IdSet part = topology_cores_in(topology, within, domain, i);
-		Yield yield = level(host, &part, wanted, fair);
+		Yield yield = level(host, &part, wanted, fair_from);
 
 		if (yield.count > best.count ||
 		    (yield.count == best.count && yield.smallest > best.smallest))
@@ -71,16 +88,22 @@ static Yield best_domain(HostState *host, const IdSet *within, Domain domain, un
 	return best;
 }
 
-unsigned host_state_shrink_donors(HostState *host, const IdSet *within, unsigned least,
-				  unsigned wanted, bool fair)
+Domain host_state_domain_for(const HostState *host, const IdSet *within, unsigned count)
 {
 	Domain domain = DOMAIN_NODE;
 
 	while (domain < DOMAIN_HOST &&
-	       wanted > topology_most_cores_in(host->topology, within, domain))
+	       count > topology_most_cores_in(host->topology, within, domain))
 		domain++;
-	for (; domain <= DOMAIN_HOST; domain++) {
-		Yield yield = best_domain(host, within, domain, wanted, fair);
+	return domain;
+}
+
+unsigned host_state_shrink_donors(HostState *host, const IdSet *within, unsigned least,
+				  unsigned wanted)
+{
+	for (Domain domain = host_state_domain_for(host, within, wanted); domain <= DOMAIN_HOST;
+	     domain++) {
+		Yield yield = best_domain(host, within, domain, wanted, least);
 
 		if (yield.count < least)
 			continue;

@@ -1,5 +1,15 @@
 #include "daemon/probe/cpus.h"
 
+IdSet probe_idle_cores(const ProbeContext *context)
+{
+	IdSet cores = lease_table_free_cores(context->table, context->config);
+	IdSet borrowed =
+		leases_borrowed_cores(lease_table_leases(context->table), context->topology, NULL);
+
+	id_set_subtract(&cores, &borrowed);
+	return cores;
+}
+
 ProbeCpus probe_cpus_find(const ProbeContext *context, const Budget *budget)
 {
 	_cleanup_(lease_table_endp) LeaseTable *transaction = NULL;
@@ -9,7 +19,7 @@ ProbeCpus probe_cpus_find(const ProbeContext *context, const Budget *budget)
 	Budget own = {};
 
 	if (lease_table_begin(context->table, &transaction, NULL) >= 0)
-		cores = lease_table_free_cores(transaction, context->config);
+		cores = probe_idle_cores(context);
 	/* Isolated CPUs are set aside for something, so only a caller with no others gets them. */
 	if (!id_set_contains(&topology->isolated_cpus, &allowed))
 		id_set_subtract(&allowed, &topology->isolated_cpus);

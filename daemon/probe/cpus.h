@@ -15,3 +15,6 @@ ProbeCpus probe_cpus_find(const ProbeContext *context, const Budget *budget);
 /* The part of `budget` on the request's nodes and CPUs. Returns false where there is none. */
 bool probe_budget_of(const Topology *topology, const Request *request, const Budget *budget,
 		     Budget *ret_budget);
+
+/* The free cores that no background job runs on. */
+IdSet probe_idle_cores(const ProbeContext *context);

@@ -211,7 +211,7 @@ static void on_lease_changed(const LeaseChange *change, void *userdata)
 	if (!prober->running)
 		return;
 	cores = topology_cores_of(prober->context->topology, &prober->running->setup.record.cpus);
-	unused = lease_table_free_cores(prober->context->table, prober->context->config);
+	unused = probe_idle_cores(prober->context);
 	if (!id_set_contains(&unused, &cores))
 		abandon_child(prober);
 }

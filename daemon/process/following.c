@@ -5,11 +5,15 @@
 /* A server has a few busy threads beside its team, and they make no pool. */
 #define TEAM_PER_HELPER 8
 
+static bool is_newer_than(const Report *report, unsigned seconds)
+{
+	return (uint16_t)(report_second() - report->second) <= seconds;
+}
+
 static unsigned threads_with_hooks(const Reports *reports, pid_t pid)
 {
 	ARRAY_FOREACH(report, reports->items, reports->count)
-		if (report->pid == pid &&
-		    (uint16_t)(report_second() - report->second) <= REPORT_SECONDS)
+		if (report->pid == pid && is_newer_than(report, REPORT_SECONDS))
 			return report->threads;
 	return 0;
 }
@@ -29,10 +33,14 @@ static unsigned count_fixed_threads(const Reports *reports, const Demand *demand
 
 void following_update(Following *following, const Reports *reports, const Demand *demand)
 {
-	following->hooks = following->grows = 0;
+	following->hooks = following->threads = 0;
+	following->grows = following->working = false;
 	ARRAY_FOREACH(report, reports->items, reports->count) {
 		following->hooks |= report->hooks;
 		following->grows |= report->grows;
+		following->working |=
+			is_newer_than(report, STARVED_SLEEP_MAX_SECONDS + REPORT_SECONDS);
+		following->threads += report->threads;
 	}
 	if (!following->hooks) {
 		*following = (Following){};

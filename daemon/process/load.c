@@ -14,8 +14,10 @@
 
 static void add_leased_cpus(const HostLoad *load, IdSet *cpus)
 {
-	LEASES_FOREACH(lease, lease_table_leases(load->table))
+	LEASES_FOREACH(lease, lease_table_leases(load->table)) {
 		id_set_unite(cpus, &lease->placement.cpus);
+		id_set_unite(cpus, &lease->placement.borrowed_cpus);
+	}
 }
 
 static void find_busy_cpus(HostLoad *load)
@@ -51,10 +53,11 @@ static int on_sample_due(sd_event_source *source, uint64_t usec, void *userdata)
 
 static void on_lease_changed(const LeaseChange *change, void *userdata)
 {
+	IdSet mask = placement_mask(&change->lease->placement);
 	HostLoad *load = userdata;
 
-	id_set_unite(&load->own, &change->lease->placement.cpus);
-	id_set_subtract(&load->busy, &change->lease->placement.cpus);
+	id_set_unite(&load->own, &mask);
+	id_set_subtract(&load->busy, &mask);
 }
 
 int load_start_sampling(HostLoad *load, sd_event *event)

@@ -95,24 +95,25 @@ void orphan_gather_clues(ProcessEntry *entry, const Leases *leases)
 /* For a job without a mark, since others may be pinned there too. It must not be its parent's. */
 static bool is_known_by_mask(const ProcessEntry *entry, const IdSet *mask, const Lease *lease)
 {
-	IdSet parents;
+	IdSet leased = placement_mask(&lease->placement), parents;
 
 	if (lease->marked || entry->clues.mark || !entry->clues.lacks_variables ||
 	    affinity_get(entry->parent, &parents) < 0 || id_set_equal(mask, &parents))
 		return false;
 	/* Part of the CPUs will do only where something unknown keeps the lease alive. */
-	if (!id_set_equal(mask, &lease->placement.cpus))
+	if (!id_set_equal(mask, &leased))
 		return lease->members.count == 0 && !job_living_process(lease);
 	return (entry->fresh && entry->session != entry->id.pid) || !job_living_process(lease);
 }
 
 static bool belongs_to(const ProcessEntry *entry, const IdSet *mask, const Lease *lease)
 {
+	IdSet leased = placement_mask(&lease->placement);
 	pid_t first = lease->process.pid;
 	ProcStat leader;
 
 	/* The rest of a pipeline is in the job's group too, but not on its CPUs. */
-	if (!id_set_contains(&lease->placement.cpus, mask))
+	if (!id_set_contains(&leased, mask))
 		return false;
 	if (streq(entry->clues.named, lease->id))
 		return true;
@@ -149,13 +150,12 @@ const Lease *orphan_find_lease(const ProcessEntry *entry, const Leases *leases)
 bool orphan_may_exist(const Lease *lease)
 {
 	_cleanup_(pid_list_clear) PidList all = {};
+	IdSet leased = placement_mask(&lease->placement), mask;
 	ProcStat stat;
-	IdSet mask;
 
 	(void)proc_list_all(&all);
 	ARRAY_FOREACH(pid, all.pids, all.count)
-		if (affinity_get(*pid, &mask) >= 0 &&
-		    id_set_contains(&lease->placement.cpus, &mask) &&
+		if (affinity_get(*pid, &mask) >= 0 && id_set_contains(&leased, &mask) &&
 		    proc_stat_read(*pid, 0, &stat) >= 0 && !proc_stat_is_dead(&stat) &&
 		    is_younger((ProcessId){ *pid, stat.start_time }, lease) &&
 		    may_be_orphan(*pid, stat.parent, stat.session))

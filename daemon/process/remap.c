@@ -75,6 +75,8 @@ IdSet remap_mask(const Remap *remap, const Topology *topology, const IdSet *mask
 	IdSet to = topology_cores_of(topology, &remap->to);
 	IdSet pinned = topology_cores_of(topology, &remap->pinned);
 
+	if (id_set_contains(&remap->kept, mask) && !id_set_contains(mask, &remap->kept))
+		return *mask;
 	if (id_set_is_empty(&cores) || id_set_is_empty(&to) || !id_set_contains(&from, &cores) ||
 	    id_set_equal(&from, &cores))
 		return remap->to;

@@ -6,6 +6,7 @@
 typedef struct Remap {
 	IdSet from, to; /* the job's CPUs */
 	IdSet pinned;   /* those of threads that have one core, and are to have one again */
+	IdSet kept;     /* a mask that is part of these, and not all, stays as it is */
 } Remap;
 
 /* Takes note of a mask that one of the job's threads has, in `pinned`. */

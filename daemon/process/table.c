@@ -133,7 +133,13 @@ static int scan_new_pids(ProcessTable *table, const Leases *leases, pid_t last)
 	free(r < 0 ? found.items : old->items);
 	if (r >= 0)
 		table->entries = found;
+	table->refreshed_pid = last;
 	return r;
+}
+
+bool process_table_is_behind(const ProcessTable *table)
+{
+	return read_last_pid() != table->refreshed_pid;
 }
 
 int process_table_refresh(ProcessTable *table, const Leases *leases)

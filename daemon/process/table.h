@@ -17,6 +17,7 @@ typedef struct ProcessTable {
 	DIR *scan;           /* under way */
 	ProcessEntries next; /* what that has found */
 	pid_t next_last_pid;
+	pid_t refreshed_pid; /* the last one that a refresh has tried since then */
 } ProcessTable;
 
 void process_table_clear(ProcessTable *table);
@@ -28,5 +29,7 @@ void process_table_clear(ProcessTable *table);
 int process_table_scan(ProcessTable *table, const Leases *leases, uint64_t deadline);
 /* Adds every process that has started by now. Ones that have exited may stay for a while. */
 int process_table_refresh(ProcessTable *table, const Leases *leases);
+/* Whether a refresh could find a process. */
+bool process_table_is_behind(const ProcessTable *table);
 
 ProcessEntry *process_table_find(const ProcessTable *table, pid_t pid);

@@ -48,20 +48,39 @@ start_elastic() {
 	has_mask "$ELASTIC" "$A"
 }
 
-@test "a job never grows past the size that it started with" {
+@test "a job grows to its best size, though it started beside another" {
 	local second
 	start_two_core_service
 	start_elastic "$RESTLESS"
-	start_ready numapin run --no-probe -- "$RESTLESS" --stray "$A"
+	start_job
 	second=$PID
 	kill "$ELASTIC"
-	eventually lease_count_is 1
-	# Each repair is one more look of the monitor.
-	for count in 1 2 3; do
-		kill -USR1 "$second"
-		eventually lease_is "$second" .repairs "$count"
+	eventually lease_is "$second" .cpus "$AB"
+	has_mask "$second" "$AB"
+}
+
+@test "a floor holds against firm and unsized jobs" {
+	start_two_core_service
+	start_job --min-cores 2
+	run -75 numapin run --no-probe --cores 1 -- true
+	[[ $output == *floors* ]]
+	run -0 numapin run --no-probe -- true
+	[[ $output == *"shares cores"* ]]
+	lease_is "$PID" '"\(.kind) \(.cpus) \(.min_cores)"' "elastic $AB 2"
+	run -125 numapin run --no-probe --min-cores 3 -- true
+	[[ $output == *"3 cores can never fit"* ]]
+}
+
+@test "embedded, a launch says whom it shrinks, and any later command gives the cores back" {
+	start_elastic "$RESTLESS"
+	for later in status topology 'run --no-probe --background -- true'; do
+		run -0 numapin run --no-probe -- true
+		[[ $output == *"(restless) shrinks from 2 cores to 1; without the service"* ]]
+		has_mask "$ELASTIC" "$A"
+		# shellcheck disable=SC2086  # it is several words
+		numapin $later
+		has_mask "$ELASTIC" "$AB"
 	done
-	lease_is "$second" .cpus "$B"
 }
 
 @test "a stream of short jobs does not make a lease flap" {

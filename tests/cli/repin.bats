@@ -119,6 +119,17 @@ moves_a_growing_tree() {
 	json_is '.busy_threads == 2 and .placements[0].cores == 2'
 }
 
+@test "without a size an idle job keeps its width, as far as there is room" {
+	start_ready "$RESTLESS" --idle 3
+	local job=$PID
+	numapin repin "$job"
+	lease_is "$job" '"\(.kind) \(.cpus)"' "firm $AB"
+	numapin unpin "$job"
+	start_job --on-cpus "$A"
+	numapin repin "$job"
+	lease_is "$job" '"\(.kind) \(.cpus)"' "firm $B"
+}
+
 @test "shrinking below the busy threads is refused, unless it is forced or the job is elastic" {
 	start_ready "$RESTLESS" --busy 2
 	run -1 numapin repin "$PID" --on-cpus "$A"

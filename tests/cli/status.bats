@@ -82,6 +82,18 @@ row_matches() { [[ $(row_of "$1") =~ $2 ]]; }
 	[[ $output == *"A working"* ]]
 }
 
+shows_intruder() {
+	local shown
+	shown=$(numapin status)
+	[[ $shown == *"! leased, used by others"*"A has an intruder on its cores: "* && $shown != *"A working"* ]]
+}
+
+@test "a sleeping job whose core another program loads is not working" {
+	start_job --on-cpus "${CPUS[0]}"
+	background taskset -c "${CPUS[0]}" sh -c 'while :; do :; done'
+	eventually shows_intruder
+}
+
 @test "a job whose first process has left is still counted" {
 	run -0 numapin run --no-probe --cores 1 -- \
 		sh -c "setsid sh -c 'echo \$\$ >>$T/started; while :; do :; done' >/dev/null 2>&1 3>&- &"

@@ -19,6 +19,7 @@ from typing import Any
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("NUMAPIN_BUILD_DIR", SOURCE / "build"))
 NUMAPIN = str(BUILD / "numapin")
+RESTLESS = BUILD / "tests/cli/programs/restless"
 HOUR = 3600 * 10**6
 PATIENCE = 120  # Seconds. It only keeps a failure from hanging.
 QUIET_PLANNER = "[planner]\navoid-busy-cpus = no\n"
@@ -166,9 +167,10 @@ class Site:
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         return subprocess.Popen([NUMAPIN, *words], text=True, **pipes | {"env": self.env} | options)
 
-    def launch(self, *options: str, parent: str = "") -> subprocess.Popen[str]:
-        """A job that prints its lease, and lasts until its input is closed."""
-        words = ["run", "--no-probe", *options, "--", "sh", "-c", "echo $NUMAPIN_LEASE; exec cat"]
+    def launch(self, *options: str, parent: str = "", busy: bool = False) -> subprocess.Popen[str]:
+        """A job that prints its lease. Unless it is busy, it lasts until its input is closed."""
+        script = "echo $NUMAPIN_LEASE; exec " + (f"'{RESTLESS}' --busy 2" if busy else "cat")
+        words = ["run", "--no-probe", *options, "--", "sh", "-c", script]
         return self.spawn(*words, env=self.env | {"NUMAPIN_LEASE": parent} if parent else self.env)
 
     def ask(self, *words: str) -> Json:

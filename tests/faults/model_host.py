@@ -5,6 +5,7 @@ import os
 import random
 import signal
 import subprocess
+import time
 from collections import Counter
 from dataclasses import dataclass
 
@@ -13,6 +14,8 @@ from harness import numbers, options_of
 
 CORES_MAX = 4
 PROCESSES_MAX = 6
+TIME_TO_LOOK_BUSY = 0.04
+MASK_FIELDS = ("cpus", "borrowed_cpus", "fallback_cpus")
 Process = subprocess.Popen[str]
 
 
@@ -22,6 +25,10 @@ class Held:
     parent: str | None = None
     reserved: bool = False
     firm_cpus: str | None = None
+
+
+def mask_of(lease: Json) -> set[int]:
+    return set().union(*(numbers(lease.get(key, "")) for key in MASK_FIELDS))
 
 
 class Model:
@@ -62,15 +69,21 @@ class Model:
         parent = self.dice.choice(self.jobs()) if self.jobs() and self.dice.random() < 0.3 else None
         size = 1 if parent else self.dice.choice([1, 1, len(self.cpus)])
         ways = [["--cores", str(size)], [], ["--cores", str(size), "--if-full=share"]]
+        ways += [[], [], ["--min-cores", str(size)], ["--background"]]
         if reservations and not parent:
             ways.append(["--lease", self.dice.choice(reservations)])
         options = self.dice.choice(ways)
-        job = self.site.launch(*options, parent=parent or "")
+        if parent and self.leases[parent]["kind"] == "background":
+            return
+        busy = options == [] and self.dice.random() < 0.7
+        job = self.site.launch(*options, parent=parent or "", busy=busy)
         name = job.stdout.readline().strip()
         errors = "" if name else job.communicate()[1]
         self.judge(job.returncode or 0, size if options is ways[0] else 0, errors, parent)
         if name:
             self.held[name] = Held(job, parent)
+        if name and busy:
+            time.sleep(TIME_TO_LOOK_BUSY)
 
     def reserve(self) -> None:
         budget = {"cpus": ",".join(map(str, self.cpus))}
@@ -120,7 +133,8 @@ class Model:
 
     def movable(self) -> list[str]:
         parents = {held.parent for held in self.held.values()}
-        return [name for name in self.jobs() if not self.held[name].parent and name not in parents]
+        alone = [name for name in self.jobs() if not self.held[name].parent and name not in parents]
+        return [name for name in alone if self.leases[name]["kind"] != "background"]
 
     def repin(self) -> None:
         if self.movable():
@@ -152,14 +166,20 @@ class Model:
         if self.dice.random() < 0.5:
             self.die()
         self.client = self.site.start()
+        leases = self.client.call("GetStatus")["leases"]
+        for lease in leases:
+            for owner in filter(lambda x: x["parent"] == lease["parent"], leases):
+                lent = numbers(lease["borrowed_cpus"]) & numbers(owner["cpus"])
+                assert not lent or "use" in owner, f"a loan has outlasted the service: {leases}"
 
     def kernel_agrees(self) -> bool:
         self.leases = {x["lease"]: x for x in self.client.call("GetStatus")["leases"]}
+        self.seen["loans"] += any(x["cpus"] and x["borrowed_cpus"] for x in self.leases.values())
         check_no_core_doubled(list(self.leases.values()))
         actual = {name: lease["parent"] for name, lease in self.leases.items()}
         assert actual == {name: held.parent for name, held in self.held.items()}, self.leases
         return all(
-            os.sched_getaffinity(self.held[name].process.pid) == numbers(self.leases[name]["cpus"])
+            os.sched_getaffinity(self.held[name].process.pid) == mask_of(self.leases[name])
             for name in self.jobs()
         )
 
@@ -176,6 +196,8 @@ class Model:
             steady = not held.parent or self.held[held.parent].firm_cpus
             held.firm_cpus = lease["cpus"] if lease["kind"] == "firm" and steady else None
             assert not held.process or lease["pid"] == held.process.pid
+            assert (lease["kind"] == "background") == (lease["cores"] == 0), lease
+            assert lease["kind"] != "firm" or not lease["borrowed_cpus"], lease
             if lease["parent"]:
                 assert numbers(lease["cpus"]) <= numbers(self.leases[lease["parent"]]["cpus"])
         for process, mask in [(self.bystander, self.cpus), *self.loose.items()]:

@@ -194,3 +194,39 @@ print(os.getenv("OMP_NUM_THREADS"), *joblib.Parallel(2)(map(joblib.delayed(os.ge
 		--no-python printenv OMP_NUM_THREADS
 	[ "${lines[*]}" = "1 1" ]
 }
+
+@test "PyTorch grows onto a loan, and back" {
+	start_ready "${RUN[@]}" -- "$RESTLESS" --busy 2
+	local owner=$PID
+	start_torch ''
+	eventually counts_are "$JOB" '1 1'
+	kill -STOP "$owner"
+	eventually counts_are "$JOB" '2 1'
+	kill -CONT "$owner"
+	eventually counts_are "$JOB" '1 1'
+}
+
+is_asleep() { grep -qs '^State:.S' "/proc/$1/status" && grep -qs nanosleep "/proc/$1/wchan"; }
+
+@test "PyTorch in the background sleeps without a core, and creeps on beside a dead service" {
+	start_torch '' --background
+	start_ready "${RUN[@]}" --cores 2 -- "$RESTLESS" --busy 2
+	local server=$PID
+	eventually is_asleep "$JOB"
+	run -0 numapin status
+	[[ $output == *"has no core left, and sleeps"* ]]
+	kill -STOP "$server"
+	eventually counts_are "$JOB" '2 2'
+
+	kill -CONT "$server"
+	eventually is_asleep "$JOB"
+	kill -KILL "$SERVICE_PID" "$server"
+	has_worked_anew "$JOB"
+	counts_are "$JOB" '1 2'
+}
+
+@test "embedded: forked workers take a part each when they start to work, and so does a new one" {
+	needs_modules torch
+	run -0 --separate-stderr "${RUN[@]}" --workers 2 -- "$PYTHON" "$PROGRAMS/forking_server.py"
+	[ "${lines[*]}" = "$A $B $A $A,$B" ]
+}

@@ -23,6 +23,7 @@ install_package() { dpkg --force-confold --install "$BUILD"/deb/numapin_*.deb; }
 	install_package
 	systemctl is-enabled numapind.socket numapind.service
 	systemctl is-active numapind.socket numapind.service
+	[ "$(systemctl --global is-enabled numapind.socket)" = disabled ]
 	[ "$(stat -c %U "/proc/$(service_pid)")" = numapin ]
 	ls /usr/share/{bash-completion/completions/numapin,zsh/vendor-completions/_numapin} \
 		/usr/share/man/{man1/numapin.1,man5/numapind.conf.5,man8/numapind.8}.gz

@@ -14,6 +14,7 @@ typedef struct Scene {
 	Plan plan;
 	Error error;
 	unsigned serial;
+	bool follows; /* the jobs from now on */
 } Scene;
 
 static inline void scene_free(Scene *scene)
@@ -75,6 +76,10 @@ static inline void scene_commit(Scene *scene)
 		assert_non_null(lease);
 		assert_in_range(scene->leases.count, 0, SCENE_LEASES_MAX - 1);
 		lease->uid = scene->input.uid;
+		lease->budget = scene->input.budget;
+		if (scene->follows)
+			lease->following =
+				(Following){ .hooks = 1, .grows = true, .counted = true };
 		plan_apply(&scene->plan, i, lease);
 		assert_int_equal(process_ids_add(&lease->members, (ProcessId){ 1 }), 0);
 		snprintf(lease->id, sizeof(lease->id), "%u", ++scene->serial);

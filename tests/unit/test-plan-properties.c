@@ -69,6 +69,7 @@ static void draw_request(Run *run)
 	for (unsigned i = below(run, 3); i > 0; i--)
 		text_append(run->options, sizeof(run->options), " %s",
 			    extras[below(run, ELEMENTSOF(extras))]);
+	run->scene->follows = below(run, 2);
 	input->uid = below(run, 3);
 	input->share_if_full = below(run, 8) == 0;
 	input->current_cpu = below(run, 2) ? -1 : (int)below(run, 64);
@@ -128,24 +129,27 @@ static void check_granted(Run *run)
 	CHECK(run, held <= limit);
 	ARRAY_FOREACH(shrink, scene->plan.shrinks, scene->plan.shrink_count)
 		CHECK(run, shrink->lease->placement.kind == LEASE_ELASTIC &&
-				   !id_set_is_empty(&shrink->placement.cores) &&
+				   id_set_count(&shrink->placement.cores) >=
+					   lease_floor(shrink->lease) &&
 				   id_set_contains(&shrink->lease->placement.cores,
 						   &shrink->placement.cores));
 }
 
-/* Free cores of the budget, and all but one of each elastic lease's. */
+/* Free cores of the budget, and each elastic lease's down to its floor. */
 static unsigned obtainable(const Scene *scene, const IdSet *allowed)
 {
 	unsigned count = id_set_count(allowed);
 
 	LEASES_FOREACH(lease, &scene->leases) {
 		IdSet inside = lease->placement.cores;
+		unsigned size = id_set_count(&inside),
+			 above_floor = size - MIN(size, lease_floor(lease));
 
 		id_set_intersect(&inside, allowed);
 		if (lease->placement.kind == LEASE_FIRM)
 			count -= id_set_count(&inside);
 		else if (lease->placement.kind == LEASE_ELASTIC)
-			count -= id_set_equal(&inside, &lease->placement.cores);
+			count -= id_set_count(&inside) - MIN(id_set_count(&inside), above_floor);
 	}
 	return count;
 }

@@ -209,6 +209,7 @@ static void test_unsized_jobs_level_and_then_share(void **state)
 {
 	SCENE("core:6 pu:1");
 
+	scene->follows = true;
 	for (int i = 0; i < 3; i++)
 		scene_take(scene, "");
 	LEASES_FOREACH(lease, &scene->leases)

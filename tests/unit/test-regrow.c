@@ -126,21 +126,18 @@ static void test_two_that_share_a_free_core_part(void **state)
 
 #define host_test(function) cmocka_unit_test_setup_teardown(function, host_new, host_free)
 
-static void test_a_job_that_follows_grows_to_its_best_size(void **state)
+static void test_an_elastic_job_grows_to_its_best_size_once_others_load_has_gone(void **state)
 {
-	Lease *lease = add(*state, LEASE_ELASTIC, "0-1", 2);
+	Host *host = *state;
+	Lease *lease = add(host, LEASE_ELASTIC, "0-1", 2);
 
-	lease->placement.workers = 1;
 	lease->placement.best_cores = 6;
-	assert_string_equal(regrow(*state), "");
-	lease->following = (Following){ .hooks = 1, .grows = true, .counted = true };
-	assert_string_equal(regrow(*state), "0-5");
-	lease->placement.max_threads = 3;
-	assert_string_equal(regrow(*state), "0-2");
-	lease->following.fixed_threads = 2;
-	assert_string_equal(regrow(*state), "");
-	lease->following = (Following){ .hooks = 1, .counted = true };
-	assert_string_equal(regrow(*state), "");
+	host->input.busy_cpus = set_of("3-7");
+	assert_string_equal(regrow(host), "0-2");
+	host->input.busy_cpus = (IdSet){};
+	assert_string_equal(regrow(host), "0-5");
+	lease->placement.kind = LEASE_FIRM;
+	assert_string_equal(regrow(host), "");
 }
 
 int main(void)
@@ -148,7 +145,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		host_test(test_leases_grow_evenly_and_near_their_caches),
 		host_test(test_a_lease_keeps_to_its_size_and_its_nodes),
-		host_test(test_a_job_that_follows_grows_to_its_best_size),
+		host_test(test_an_elastic_job_grows_to_its_best_size_once_others_load_has_gone),
 		host_test(test_limits_hold),
 		host_test(test_a_nested_lease_grows_inside_its_parent),
 		host_test(test_a_shared_lease_comes_first_if_it_gains),

@@ -24,7 +24,7 @@ static IdSet idle_cpus(const SampledJob *job)
 {
 	const Host *host = job->host;
 	IdSet cpus = host->status ? json_get_id_set(host->status, "free_cpus") : host->online;
-	IdSet leased = json_get_id_set(job->lease, "cpus"), working = {};
+	IdSet leased = status_lease_mask(job->lease), working = {};
 
 	id_set_subtract(&cpus, &host->isolated);
 	id_set_unite(&cpus, &leased);
@@ -164,6 +164,25 @@ bool check_overlap(const SampledJob *job, Finding *finding)
 	say_idle(finding->evidence, &idle);
 	cpus = cpus_away_from(job, &contested, &idle);
 	fix_by_repin(finding, job, &cpus);
+	return true;
+}
+
+bool check_crowded_node(const SampledJob *job, Finding *finding)
+{
+	unsigned cores = json_get_integer(job->lease, "cores"),
+		 best = json_get_integer(job->lease, "best_cores");
+	int node = (int)json_get_integer(job->lease, "better_node");
+	pid_t pid = job_leased_pid(job);
+
+	if (!json_get(job->lease, "better_node") || !job->busy_count)
+		return false;
+	finding->harm = MAX(1 - (double)cores / MAX(best, 1U), WAITING_SHARE);
+	fprintf(finding->evidence,
+		"other jobs leave it %u of its %u cores on node %s, while node %d has more free",
+		json_has_text(job->lease, "kind", "shared") ? 0 : cores, best,
+		json_get_string(job->lease, "mems"), node);
+	finding->kind = FIX_COMMAND;
+	fprintf(finding->fix, "%snumapin " BETTER_NODE_COMMAND, sudo_for(pid), pid, node);
 	return true;
 }
 

@@ -14,6 +14,7 @@ static const Check all_checks[] = {
 	{ "stacked", check_stacked },
 	{ "escaped", check_escaped },
 	{ "overlap", check_overlap },
+	{ "crowded-node", check_crowded_node },
 	{ "smt-shared", check_smt_shared },
 	{ "serial", check_serial },
 	{ "remote-memory", check_remote_memory },

@@ -37,8 +37,8 @@ void fix_by_restart(Finding *finding, const SampledJob *job);
 typedef bool CheckJob(const SampledJob *job, Finding *finding);
 
 CheckJob check_oversubscribed, check_throttled, check_serial, check_stacked, check_escaped,
-	check_overlap, check_smt_shared, check_remote_memory, check_bind_near_full,
-	check_duplicate_openmp, check_bf16_emulated;
+	check_overlap, check_crowded_node, check_smt_shared, check_remote_memory,
+	check_bind_near_full, check_duplicate_openmp, check_bf16_emulated;
 
 /* A check of the host writes its evidence also when it finds no fault. */
 typedef bool CheckHost(const Host *host, Finding *finding);

@@ -148,7 +148,7 @@ static void read_pages(SampledJob *job)
 
 static int job_complete(SampledJob *job)
 {
-	IdSet leased = json_get_id_set(job->lease, "cpus");
+	IdSet leased = status_lease_mask(job->lease);
 	pid_t pid;
 
 	job->root = job->members;
@@ -235,4 +235,12 @@ void jobs_clear(SampledJobs *jobs)
 	}
 	free(jobs->items);
 	*jobs = (SampledJobs){};
+}
+
+pid_t job_leased_pid(const SampledJob *job)
+{
+	const Process *holder =
+		sample_find(&job->host->sample, (pid_t)json_get_integer(job->lease, "pid"));
+
+	return (holder ?: job->root->process)->pid;
 }

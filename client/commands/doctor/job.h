@@ -50,3 +50,6 @@ const JobMember *job_member(const SampledJob *job, pid_t pid);
 
 /* The variable of that role which makes a process's runtime bind its threads, or NULL. */
 const char *member_binding(const JobMember *member, VariableRole role);
+
+/* The process that took the lease, or where there is none, the oldest. */
+pid_t job_leased_pid(const SampledJob *job);

@@ -56,9 +56,7 @@ void fix_by_taskset(Finding *finding, const PidList *pids, const IdSet *cpus)
 
 void fix_by_repin(Finding *finding, const SampledJob *job, const IdSet *cpus)
 {
-	const Process *holder =
-		sample_find(&job->host->sample, (pid_t)json_get_integer(job->lease, "pid"));
-	pid_t pid = (holder ?: job->root->process)->pid;
+	pid_t pid = job_leased_pid(job);
 	unsigned cores = host_count_cores(job->host, cpus);
 
 	finding->kind = FIX_COMMAND;

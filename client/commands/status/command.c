@@ -78,6 +78,7 @@ static void print_view(Client *client, const json_t *topology, json_t **status)
 	print_cores(&view);
 	print_memory(&view);
 	print_jobs(&view);
+	print_remarks(&view);
 }
 
 static int run(const Arguments *arguments, Error *error)

@@ -70,7 +70,7 @@ static void add_list(Table *table, const json_t *lease, const char *field, bool 
 	const char *text = SHORT_LIST(&set);
 
 	if (wide || strlen(text) <= NARROW_LIST_MAX)
-		table_add(table, "%s", text);
+		table_add(table, "%s", id_set_is_empty(&set) ? "-" : text);
 	else
 		table_add(table, "%.*s,...", (int)strcspn(text, ","), text);
 }
@@ -126,20 +126,6 @@ static void add_row(Table *table, const StatusView *view, size_t index, const Ac
 	table_add(table, "%s", json_get_string(lease, "name"));
 }
 
-static void print_followers(const StatusView *view)
-{
-	const char *gap = "\n";
-	const json_t *lease;
-	size_t i;
-
-	json_array_foreach(view->leases, i, lease)
-		if (json_array_size(json_get(lease, "follows"))) {
-			printf("%s%c follows its lease: %s\n", gap, view_letter(i),
-			       FOLLOWS_TEXT(lease));
-			gap = "";
-		}
-}
-
 void print_jobs(const StatusView *view)
 {
 	size_t count = json_array_size(view->leases);
@@ -160,5 +146,4 @@ void print_jobs(const StatusView *view)
 	}
 	putchar('\n');
 	table_print(&table);
-	print_followers(view);
 }

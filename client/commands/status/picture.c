@@ -33,7 +33,7 @@ typedef struct Holder {
 
 typedef struct CoreMap {
 	const StatusView *view;
-	IdSet reserved;
+	IdSet reserved, borrowed;
 	Holder holders[ID_SET_SIZE]; /* by CPU */
 } CoreMap;
 
@@ -54,8 +54,10 @@ static void find_holders(CoreMap *map)
 	size_t i;
 
 	json_array_foreach(leases, i, lease) {
-		IdSet cpus = json_get_id_set(lease, "cpus");
+		IdSet cpus = json_get_id_set(lease, "cpus"),
+		      borrowed = json_get_id_set(lease, "borrowed_cpus");
 
+		id_set_unite(&map->borrowed, &borrowed);
 		ID_SET_FOREACH(cpu, &cpus) {
 			Holder *holder = &map->holders[cpu];
 			const json_t *other = json_array_get(leases, holder->lease);
@@ -101,6 +103,13 @@ static Mark mark_core(const json_t *core, const void *userdata)
 	Shade shade = map->view->sample ? core_shade(map->view->sample, &cpus) : SHADE_IDLE;
 	char letter = view_letter(holder.lease);
 
+	if (id_set_overlaps(&cpus, &map->borrowed))
+		return (Mark){ '~', holder.count
+					    ? palette[holder.lease % ELEMENTSOF(palette)][shade]
+					    : unleased[shade].style };
+	if (holder.count == 1 && shade != SHADE_IDLE &&
+	    is_intruded_on(map->view, json_array_get(map->view->leases, holder.lease), &cpus))
+		return (Mark){ '!', palette[holder.lease % ELEMENTSOF(palette)][shade] };
 	if (holder.count > 1)
 		return shared[shade];
 	if (holder.count == 1)
@@ -120,6 +129,7 @@ static void print_legend(const CoreMap *map)
 		{ "A", "A working" },  { "a", "a leased, idle" },
 		{ "*", "* shared" },   { "+", "+ shared, idle" },
 		{ ".", ". free" },     { "#:", ":# no lease, in use" },
+		{ "~", "~ borrowed" }, { "!", "! leased, used by others" },
 		{ "-", "- reserved" },
 	};
 	const json_t *core;
@@ -153,6 +163,8 @@ void print_cores(const StatusView *view)
 	find_holders(&map);
 	draw_machine(view->topology, mark_core, &map);
 	print_legend(&map);
+	if (view->sample)
+		print_intruders(view);
 }
 
 /* A nested lease's memory is part of its parent's. */

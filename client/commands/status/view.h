@@ -17,3 +17,8 @@ const char *view_colour(size_t index);
 void print_cores(const StatusView *view);
 void print_memory(const StatusView *view);
 void print_jobs(const StatusView *view);
+void print_remarks(const StatusView *view);
+
+/* Whether the load on these CPUs of a lease is not its own. These two need a sample. */
+bool is_intruded_on(const StatusView *view, const json_t *lease, const IdSet *cpus);
+void print_intruders(const StatusView *view);

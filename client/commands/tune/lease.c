@@ -41,6 +41,9 @@ static int prepare(Client *client, const Request *request, bool may_probe, TuneL
 	bool settled = request->cores && !request->elastic && request->dtype != DTYPE_AUTO;
 	int r;
 
+	if (request->background || request->min_cores)
+		return error_set(error, -EINVAL, "trials hold their cores, so tune takes no --%s",
+				 request->background ? "background" : "min-cores");
 	r = client_call(client, "Plan", parameters_of(lease, request, getenv("NUMAPIN_LEASE")),
 			&reply, error);
 	if (r < 0 || !may_probe || settled || json_has_text(reply, "basis", "probe"))

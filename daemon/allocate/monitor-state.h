@@ -1,0 +1,27 @@
+/* What the monitor remembers of each lease. */
+#pragma once
+
+#include "daemon/allocate/drift.h"
+#include "daemon/process/meter.h"
+#include "daemon/process/workers.h"
+
+typedef struct MonitorState {
+	char id[LEASE_ID_MAX]; /* first, as the key */
+	Drift drift;
+	Meter meter;
+	PinnedWorkers workers;
+	uint64_t grown_at, grow_after, grow_pause;
+	Demand demand;
+	bool reading; /* a look of `demand` is under way */
+	uint64_t count_after;
+} MonitorState;
+
+/* Zeroed, there are none. */
+typedef struct MonitorStates {
+	void *tree; /* of tsearch() */
+} MonitorStates;
+
+/* It starts zeroed. NULL when out of memory. */
+MonitorState *monitor_state_of(MonitorStates *states, const Lease *lease);
+void monitor_state_forget(MonitorStates *states, const Lease *lease);
+void monitor_states_clear(MonitorStates *states);
