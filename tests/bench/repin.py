@@ -1,10 +1,12 @@
 #!/usr/bin/env python3
-"""What shrinking costs an elastic job, how long a re-pin takes, and what the monitor uses."""
+"""What shrinking costs a job, how long a re-pin and a recall take, and what the monitor uses."""
 
 import argparse
 import contextlib
 import json
 import os
+import random
+import signal
 import subprocess
 import sys
 import tempfile
@@ -24,7 +26,8 @@ WATCH_SECONDS = 5
 
 
 def numapin(env: Env, *words: str) -> dict:
-    return json.loads(subprocess.check_output([NUMAPIN, *words, "--json"], env=env))
+    result = subprocess.run([NUMAPIN, *words, "--json"], env=env, capture_output=True, text=True)
+    return json.loads(result.stdout) if result.returncode == 0 else sys.exit(result.stderr)
 
 
 @contextlib.contextmanager
@@ -83,13 +86,14 @@ def shrinking(env: Env, cpus: list[int], name: str, job: list[str], bound: str) 
 
 @contextlib.contextmanager
 def running(command: list[str], env: Env) -> Iterator[int]:
-    job = subprocess.Popen(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    job = subprocess.Popen(command, env=env, process_group=0, **pipes)
     with job:
         try:
             assert job.stdout and job.stdout.readline() == b"ready\n", command
             yield job.pid
         finally:
-            job.kill()
+            os.killpg(job.pid, signal.SIGKILL)
 
 
 def repinning(env: Env, cpus: list[int]) -> None:
@@ -127,18 +131,42 @@ def cpu_seconds(pid: int) -> float:
     return sum(int(path.read_text().split()[0]) for path in clocks) / 1e9
 
 
-def watching(env: Env, daemon: int) -> None:
-    job = [NUMAPIN, "run", "--cores", "1", "--if-full", "share", "--", RESTLESS, "--idle", "19"]
+def watching(env: Env, daemon: int, cpus: list[int], lending: bool) -> None:
+    """Ten of the jobs share one core, so a background job there makes each of them a lender."""
+    run = [NUMAPIN, "run", "--no-probe", "--if-full", "share", "--on-cpus"]
+    commands = [[*run, str(cpus[i >= 10]), "--", RESTLESS, "--idle", "19"] for i in range(50)]
+    commands += [[*run, str(cpus[0]), "--background", "--", RESTLESS, "--busy", "1"]] * lending
     shares = []
     with contextlib.ExitStack() as jobs:
-        for _ in range(50):
-            jobs.enter_context(running(job, env))
-        time.sleep(2)
+        for command in commands:
+            jobs.enter_context(running(command, env))
+        time.sleep(5)
         for _ in range(4):
             used, started = cpu_seconds(daemon), time.monotonic()
             time.sleep(WATCH_SECONDS)
             shares.append(100 * (cpu_seconds(daemon) - used) / (time.monotonic() - started))
-    report("the service, watching 50 jobs of 20 threads", shares, "% of a core", at_most=0.3)
+        if lending and numapin(env, "status")["leases"][-1]["borrowed_cores"] == 0:
+            sys.exit("nothing was lent")
+    name = "the service, watching 50 jobs of 20 threads" + ", of which ten lend" * lending
+    report(name, shares, "% of a core", at_most=2 if lending else 0.3)
+
+
+def recalling(env: Env) -> None:
+    delays = []
+    job = [NUMAPIN, "run", "--no-probe", "--", RESTLESS, "--busy"]
+    with running([*job, "2"], env) as borrower, running([*job, "1"], env) as owner:
+        for _ in range(8):
+            os.kill(owner, signal.SIGSTOP)
+            while len(os.sched_getaffinity(borrower)) < 2:
+                time.sleep(0.05)
+            # A shorter loan would delay the next.
+            time.sleep(2 + random.random() / 10)
+            started = time.monotonic()
+            os.kill(owner, signal.SIGCONT)
+            while len(os.sched_getaffinity(borrower)) > 1:
+                time.sleep(0.001)
+            delays.append(1000 * (time.monotonic() - started))
+    report("the slowest recall of a loan", [max(delays)], " ms", at_most=100)
 
 
 def main() -> None:
@@ -151,7 +179,9 @@ def main() -> None:
         cpus = use_two_cores(env)
         repinning(env, cpus)
         repairing(env, cpus)
-        watching(env, daemon)
+        watching(env, daemon, cpus, lending=False)
+        watching(env, daemon, cpus, lending=True)
+        recalling(env)
         for name, options in SHAPES.items():
             for bound in bounds:
                 shrinking(env, cpus, name, EXAMPLE + options, bound)

@@ -98,7 +98,7 @@ def run_situation(bench: Bench, name: str, situation: str, tuned: dict | None) -
     job, count = job_of(name), 2 if situation == "two" else 1
     most_threads = 2 if situation == "quota" else len(bench.cores)
     with contextlib.ExitStack() as stack:
-        prefix = stack.enter_context(quota.one_cpu()) if situation == "quota" else []
+        prefix = stack.enter_context(quota.cgroup(one_cpu=True)) if situation == "quota" else []
 
         def ours(label: str, state: dict[str, str], *options: str) -> Arm:
             command = [*prefix, NUMAPIN, "run", *options, "--", *job]

@@ -114,11 +114,11 @@ def speecht5(dtype: str, threads: int) -> Serve:
     return partial(model.generate_speech, text, speaker, minlenratio=2, maxlenratio=2)
 
 
-def llama(dtype: str, threads: int) -> Serve:
+def llama(dtype: str, threads: int, start=subprocess.Popen) -> Serve:
     path = tempfile.mkdtemp() + "/llama.sock"
     command = [Path(sys.executable).with_name("llama-server"), "-m", folder(SMOLLM) / "q8_0.gguf"]
     command += ["--host", path, "-c", "256", "-np", "1", "--cache-ram", "0", "--log-disable"]
-    server = subprocess.Popen(command + ["-t", str(threads)] * bool(threads))
+    server = start(command + ["-t", str(threads)] * bool(threads))
     atexit.register(server.kill)
     body = json.dumps({"prompt": TOKENS[:1], "n_predict": 8, "ignore_eos": True, "temperature": 0})
 
