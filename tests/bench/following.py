@@ -23,7 +23,7 @@ import environments  # noqa: E402
 import weights  # noqa: E402
 from arm import Arm, start_together  # noqa: E402
 from benchlib import NUMAPIN, embedded, finish, paired_ratios, report, seconds_to_run  # noqa: E402
-from busy import runnable  # noqa: E402
+from busy import threads_of  # noqa: E402
 from comparison import Comparison, play  # noqa: E402
 from repin import numapin, patient_service, use_two_cores  # noqa: E402
 from workloads import ALL_WORKLOADS  # noqa: E402
@@ -38,8 +38,8 @@ RUNTIMES = {
     "onnxruntime": ("minilm-onnxruntime", None),
     "openvino": ("minilm-openvino", None),
 }
-SAMPLE_SECONDS = 0.002
-WATCH_SECONDS = 0.4
+SAMPLE_SECONDS = 0.02
+WATCH_SECONDS = 10
 
 
 class Stage(contextlib.ExitStack):
@@ -85,19 +85,25 @@ class Stage(contextlib.ExitStack):
         report(f"{self.runtime}, {title}, over {theirs.name}", ratios, at_least=at_least)
 
 
+def working_threads(pid: int) -> int:
+    """Those that gain an eighth of the busiest one's CPU time. One that only naps is none."""
+    before = threads_of(pid)
+    time.sleep(SAMPLE_SECONDS)
+    gains = [ran - before.get(tid, (0,))[0] for tid, (ran, _) in threads_of(pid).items()]
+    return sum(gain > max(gains) / 8 for gain in gains)
+
+
 def time_to_follow(stage: Stage, arm: Arm) -> tuple[float, str]:
-    """From the call that shrinks it, until the job first has one runnable thread for 20 ms."""
+    """From the call that shrinks it, to the start of the first sample with one working thread."""
     arm.send(signal.SIGCONT)
     arm.wait_past(time.monotonic() + 0.3)
     began = time.monotonic()
     neighbour = stage.shrink(arm)
-    crowded = time.monotonic()
-    while time.monotonic() < crowded + 0.02 and crowded < began + WATCH_SECONDS:
-        if len(runnable(arm.processes[0].pid)) > 1:
-            crowded = time.monotonic()
-        time.sleep(SAMPLE_SECONDS)
+    followed = time.monotonic()
+    while working_threads(arm.processes[0].pid) > 1 and followed < began + WATCH_SECONDS:
+        followed = time.monotonic()
     arm.send(signal.SIGSTOP)
-    return 1000 * (crowded - began), neighbour
+    return 1000 * (followed - began), neighbour
 
 
 def measure(stage: Stage) -> None:

@@ -79,6 +79,10 @@ def server_and_batch(stage: Stage, name: str, alone: Arm) -> None:
     time.sleep(4)
     group = stage.enter_context(cgroup(one_cpu=False))
     batch = stage.start(name, [*group, *SETUPS[name][1]], env, 0)
+    # The threads of a job that does not follow are counted only every few seconds.
+    batch.send(signal.SIGCONT)
+    time.sleep(7)
+    batch.send(signal.SIGSTOP)
     stage.compare(f"{name}, server idle", batch, alone, 0.9 if judged else None)
 
     ratios = paired_ratios(

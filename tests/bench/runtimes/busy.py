@@ -58,11 +58,7 @@ def state(task: Path) -> str:
         return "X"
 
 
-def runnable(pid: int) -> list[Path]:
-    return [task for task in tasks(pid) if state(task) == "R"]
-
-
-def _threads(pid: int) -> dict[int, tuple[int, set[int]]]:
+def threads_of(pid: int) -> dict[int, tuple[int, set[int]]]:
     """The CPU time and the mask of each thread."""
     threads = {}
     for task in tasks(pid):
@@ -90,11 +86,11 @@ class _Job:
 
     def busy_masks(self, slice_ns: int) -> list[set[int]]:
         """Of the threads that work in the next slice."""
-        before = {tid: ran for tid, (ran, _) in _threads(self.process.pid).items()}
+        before = {tid: ran for tid, (ran, _) in threads_of(self.process.pid).items()}
         gains: list[tuple[int, set[int]]] = []
         while sum(gain for gain, _ in gains) < slice_ns:
             self.pause()
-            now = _threads(self.process.pid)
+            now = threads_of(self.process.pid)
             gains = [(ran - before.get(tid, 0), mask) for tid, (ran, mask) in now.items()]
         least = max(gain for gain, _ in gains) * BUSY_SHARE
         return [mask for gain, mask in gains if gain >= least]
