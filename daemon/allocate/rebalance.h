@@ -9,5 +9,5 @@ void allocator_grow(Allocator *allocator, const Leases *candidates, const IdSet 
 /* Ends and begins loans, by each lease's `use`. Returns what plan_loans() does. */
 IdSet allocator_lend(Allocator *allocator);
 
-/* Both of them, once, where no monitor does it. Workers then go to their parts. */
+/* Grows, lends and pins workers, once, where no monitor does that. */
 void allocator_rebalance(Allocator *allocator);

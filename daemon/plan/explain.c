@@ -35,6 +35,8 @@ static void say_size(const HostState *host, Plan *plan, unsigned cores)
 		SAY(plan, ", as numapin tune found for profile %s", input->profile->name);
 	else if (plan->placements[0].kind == LEASE_SHARED)
 		SAY(plan, ", shared since too few are free");
+	else if (plan->placements[0].starved)
+		SAY(plan, ", beside its owner, since none is idle for a job in the background");
 	else if (request->background)
 		SAY(plan, ", of those that nobody uses now, for a job in the background");
 	else if (input->size_reason)

@@ -42,7 +42,7 @@ static unsigned cores_wanted(const Bid *bid)
 	unsigned wanted = MAX(use->peak, use->busy_threads);
 
 	if (placement->kind == LEASE_BACKGROUND) {
-		/* One that is starved sleeps, and one that is new has not shown what it does. */
+		/* A starved job sleeps, and a new one has not shown what it does. */
 		wanted = MAX(wanted,
 			     use->busy_threads ? 1 : placement->threads * placement->workers);
 	} else if (!use->peak || lease_cores_kept(lease) < bid->size) {
@@ -84,7 +84,7 @@ static Bid bid_of(const LoanInput *input, Loan *loan)
 	return bid;
 }
 
-/* One that has no core cannot show that it works by the CPU time that it gains. */
+/* A job without a core gains no CPU time, so its threads and hooks count too. */
 static bool is_working_in_background(const Lease *lease)
 {
 	return lease->use.peak || lease->use.found_busy || lease->following.working;

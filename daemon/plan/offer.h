@@ -23,7 +23,7 @@ bool lease_takes_part_in_loans(const Leases *leases, const Lease *lease);
 /* Against the user's limit, a core that they borrow from these counts only once. */
 IdSet offer_cores_owned_by(const LoanInput *input, uid_t uid);
 
-/* It may have no lease yet. */
+/* A job that would borrow. It may have no lease yet. */
 typedef struct Borrower {
 	uid_t uid;
 	const Lease *parent; /* may be NULL */

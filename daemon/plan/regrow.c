@@ -121,7 +121,7 @@ static int next_core(const Round *round, const Grower *grower)
 	if (size >= lease_most_cores(input->topology, lease, &grower->budget))
 		return -1;
 	offered = lease_cores_in_reach(input->topology, lease, &grower->budget);
-	/* It has done without more, so it waits until other programs leave them. */
+	/* Past its largest size so far, a lease takes no core that other programs keep busy. */
 	if (size >= lease->max_cores)
 		id_set_subtract(&offered, &round->busy);
 	unowned = unowned_cores(input, leases_find(input->leases, lease->parent));

@@ -120,6 +120,7 @@ static void test_a_background_job_shrinks_nobody_and_comes_after_elastic_ones(vo
 	assert_true(borrowed(scene, second) == 4 && batch->placement.starved);
 	assert_int_equal(scene_plan(scene, "background"), 0);
 	assert_int_equal(scene->plan.shrink_count, 0);
+	assert_contains(scene->plan.reason, "none is idle");
 	scene->input.always_firm = true;
 	assert_int_equal(scene_plan(scene, "background"), -EINVAL);
 }
