@@ -24,7 +24,8 @@ AC_DEFUN([NUMAPIN_NEED], [PKG_CHECK_MODULES([$1], [$2], [], [NUMAPIN_MISSING([$2
 missing=
 PKG_PROG_PKG_CONFIG
 AS_IF([test -z "$PKG_CONFIG"], [NUMAPIN_MISSING([pkg-config], [pkg-config], [pkgconf-pkg-config])])
-NUMAPIN_NEED([HWLOC], [hwloc >= 2.4], [libhwloc-dev], [hwloc-devel])
+dnl hwloc 3 changes the calls for kinds of core and the types of devices.
+NUMAPIN_NEED([HWLOC], [hwloc >= 2.4 hwloc < 3], [libhwloc-dev], [hwloc-devel])
 NUMAPIN_NEED([JANSSON], [jansson >= 2.13], [libjansson-dev], [jansson-devel])
 NUMAPIN_NEED([SYSTEMD], [libsystemd >= 246], [libsystemd-dev], [systemd-devel])
 NUMAPIN_NEED([SQLITE], [sqlite3 >= 3.26], [libsqlite3-dev], [sqlite-devel])

@@ -29,6 +29,15 @@ static void print_usage(FILE *stream)
 	      stream);
 }
 
+/* The service has a network namespace of its own. It is the one to report an unknown device. */
+static void find_device(Request *request)
+{
+	DeviceName name;
+
+	if (request->near[0] && device_parse(request->near, name, NULL) >= 0)
+		(void)device_local_cpus("", name, &request->near_cpus);
+}
+
 /* Returns an exit status or a negative errno. */
 static int parse_and_run(const Command *command, int argc, char **argv, Error *error)
 {
@@ -37,6 +46,7 @@ static int parse_and_run(const Command *command, int argc, char **argv, Error *e
 
 	if (r != 0)
 		return r < 0 ? r : EXIT_SUCCESS;
+	find_device(&arguments.request);
 	r = model_book(&arguments.request, error);
 	return r < 0 ? r : command->run(&arguments, error);
 }

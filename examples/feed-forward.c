@@ -49,9 +49,10 @@ static int parse_settings(int argc, char **argv, Settings *settings, Error *erro
 		{},
 	};
 	const char *dtype = getenv("NUMAPIN_DTYPE") ?: "fp32";
-	int letter, index = 0, r = parse_word(dtype, dtype_names, DTYPE_AUTO);
+	int letter, index = 0, r = parse_word(dtype, dtype_names, DTYPE_END);
 
-	if (r < 0)
+	/* Each layer feeds the next as it is, which a quantised model would first have to scale. */
+	if (r < 0 || dtype_products[r] != (Dtype)r)
 		return error_set(error, -EINVAL, "NUMAPIN_DTYPE is \"%.64s\", not fp32 or bf16",
 				 dtype);
 	settings->dtype = r;

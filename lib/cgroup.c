@@ -173,3 +173,48 @@ int cgroup_cpuset(const char *root, pid_t pid, IdSet *ret_cpus)
 	} while (cgroup_ascend(&directory));
 	return -ENOENT;
 }
+
+/* UINT64_MAX for "max", and for a file that is not there. */
+static uint64_t read_bytes(const CgroupDirectory *directory, const char *name)
+{
+	uint64_t bytes;
+	char text[32];
+
+	if (file_read_small(text, sizeof(text), "%s/%s", directory->path, name) < 0 ||
+	    parse_size(text, &bytes) < 0)
+		return UINT64_MAX;
+	return bytes;
+}
+
+static uint64_t own_memory_room(const CgroupDirectory *directory)
+{
+	bool v1 = directory->v1;
+	uint64_t limit = MIN(read_bytes(directory, v1 ? "memory.limit_in_bytes" : "memory.max"),
+			     read_bytes(directory, "memory.high"));
+	uint64_t used = read_bytes(directory, v1 ? "memory.usage_in_bytes" : "memory.current");
+	uint64_t cached, in_use;
+	char text[8192] = "";
+
+	if (limit == UINT64_MAX || used == UINT64_MAX)
+		return limit;
+	(void)file_read_small(text, sizeof(text), "%s/memory.stat", directory->path);
+	cached = text_number_after(text, v1 ? "\ntotal_active_file " : "\nactive_file ") +
+		 text_number_after(text, v1 ? "\ntotal_inactive_file " : "\ninactive_file ");
+	in_use = text_number_after(text, v1 ? "\ntotal_mapped_file " : "\nfile_mapped ") +
+		 text_number_after(text, v1 ? "\ntotal_dirty " : "\nfile_dirty ");
+	used -= MIN(used, cached - MIN(cached, in_use));
+	return limit - MIN(limit, used);
+}
+
+uint64_t cgroup_memory_room(const char *root)
+{
+	CgroupDirectory directory;
+	uint64_t room = UINT64_MAX;
+
+	if (cgroup_find(root, 0, "memory", &directory) < 0)
+		return room;
+	do
+		room = MIN(room, own_memory_room(&directory));
+	while (cgroup_ascend(&directory));
+	return room;
+}

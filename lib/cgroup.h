@@ -10,7 +10,7 @@ typedef struct CgroupDirectory {
 } CgroupDirectory;
 
 /*
- * Finds the cgroup that holds a process (0 for the caller) for "cpu" or "cpuset".
+ * Finds the cgroup that holds a process (0 for the caller) for "cpu", "cpuset" or "memory".
  * `root` stands before every path that is read: "" but in tests.
  */
 int cgroup_find(const char *root, pid_t pid, const char *controller,
@@ -30,3 +30,9 @@ double cgroup_cpu_quota(const char *root, pid_t pid, CgroupDirectory *ret_direct
 
 /* The CPUs of the process's cpuset. Returns -ENOENT where none applies. */
 int cgroup_cpuset(const char *root, pid_t pid, IdSet *ret_cpus);
+
+/*
+ * The bytes that the caller can add before any of its cgroups is throttled or has a process killed;
+ * UINT64_MAX without a limit. Clean cache that nobody maps counts as free.
+ */
+uint64_t cgroup_memory_room(const char *root);

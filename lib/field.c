@@ -1,5 +1,6 @@
 #include "lib/field.h"
 
+#include "lib/dtype.h"
 #include "lib/parse.h"
 #include "lib/text.h"
 
@@ -61,6 +62,8 @@ json_t *field_to_json(const Field *field, const void *owner)
 		return json_id_set(member);
 	case FIELD_SHAPE:
 		return json_string(SHAPE_TEXT(*(const Shape *)member));
+	case FIELD_DTYPES:
+		return json_string(DTYPE_TEXT(*(const Dtype *)member));
 	default:
 		return NULL;
 	}

@@ -15,7 +15,8 @@ typedef enum FieldType {
 	FIELD_WORD,    /* an enum */
 	FIELD_LIST,    /* IdSet */
 	FIELD_SHAPE,
-	FIELD_PATH, /* a pointer into the command line, which JSON never has */
+	FIELD_DTYPES, /* a Dtype that may be a list; only a request has one */
+	FIELD_PATH,   /* a pointer into the command line, which JSON never has */
 } FieldType;
 
 typedef struct Field {

@@ -6,6 +6,7 @@ const char *const workload_names[] = { NULL, "small", "decode", "encoder", "batc
 const char *const goal_names[] = { NULL, "latency", "throughput" };
 const char *const mem_policy_names[] = { NULL, "auto", "local", "preferred", "bind", "interleave" };
 const char *const layout_names[] = { NULL, "per-node", "per-socket", "fill" };
+const char *const distribution_names[] = { NULL, "auto", "pack", "spread" };
 
 typedef struct RequestField {
 	Field field;
@@ -56,6 +57,10 @@ static const char *row_parse(const RequestField *row, const char *text, Request 
 	case FIELD_SHAPE:
 		if (shape_parse(text, member) < 0)
 			return "a shape such as 128x3072x768 whose matrices fit in 4 GiB";
+		return NULL;
+	case FIELD_DTYPES:
+		if (dtype_parse(text, member) < 0)
+			return &DTYPES(DTYPE_CHOICE) "|auto, or a list such as fp32,int8"[1];
 		return NULL;
 	case FIELD_TEXT:
 		if (!text[0] || snprintf(member, field->size, "%s", text) >= (int)field->size)
@@ -120,8 +125,12 @@ Request request_with_defaults(const Request *request, const Request *defaults)
 		if (row->field.type == FIELD_WORD && !*(unsigned *)field_in(&row->field, request))
 			memcpy(field_in(&row->field, &filled), field_in(&row->field, defaults),
 			       row->field.size);
+	filled.dtype = request->dtype ?: defaults->dtype;
 	if (request->shape.m)
 		filled.workload = WORKLOAD_UNSET;
+	if (!request->mem_policy && filled.mem_policy == MEM_POLICY_LOCAL &&
+	    !id_set_is_empty(&request->mem_nodes))
+		filled.mem_policy = MEM_POLICY_AUTO;
 	return filled;
 }
 
@@ -149,7 +158,11 @@ int request_check(const Request *request, Error *error)
 		return error_set(error, -EINVAL,
 				 "a background job owns no core, so give it a number of instances, "
 				 "and not fill");
-	return 0;
+	if (request->mem_policy == MEM_POLICY_LOCAL && !id_set_is_empty(&request->mem_nodes))
+		return error_set(error, -EINVAL,
+				 "local memory is on the cores' own nodes, so give --mem-nodes "
+				 "another --mem-policy");
+	return request->near[0] ? device_parse(request->near, (DeviceName){ 0 }, error) : 0;
 }
 
 json_t *request_to_json(const Request *request)

@@ -1,6 +1,7 @@
 /* What a job asks for: REQUEST on the command line, type Request on the socket. */
 #pragma once
 
+#include "lib/device.h"
 #include "lib/dtype.h"
 #include "lib/field.h"
 
@@ -41,11 +42,20 @@ typedef enum Layout {
 	LAYOUT_COUNT,
 } Layout;
 
+typedef enum Distribution {
+	DISTRIBUTION_UNSET,
+	DISTRIBUTION_AUTO,
+	DISTRIBUTION_PACK,
+	DISTRIBUTION_SPREAD,
+	DISTRIBUTION_COUNT,
+} Distribution;
+
 /* Entry 0 of each is NULL. */
 extern const char *const workload_names[WORKLOAD_COUNT];
 extern const char *const goal_names[GOAL_COUNT];
 extern const char *const mem_policy_names[MEM_POLICY_COUNT];
 extern const char *const layout_names[LAYOUT_COUNT];
+extern const char *const distribution_names[DISTRIBUTION_COUNT];
 
 #define PROFILE_NAME_MAX 128
 #define LEASE_NAME_MAX 64
@@ -57,7 +67,7 @@ typedef char ProfileName[PROFILE_NAME_MAX];
 /*
  * Each row makes a member of Request, a field of that name on the socket, and an option with its
  * help, its completion and its key in a pool. After the option come attributes of a RequestField.
- * A row without an option holds the words that the option above it takes in place of a number.
+ * A row without an option holds what the option above it comes to, or takes in place of a number.
  */
 /* clang-format off */
 #define REQUEST_FIELDS(X) \
@@ -86,10 +96,18 @@ typedef char ProfileName[PROFILE_NAME_MAX];
 	X(IdSet, on_nodes, FIELD_LIST, { "on-nodes", "LIST", "only cores of these nodes" }) \
 	X(IdSet, on_cpus, FIELD_LIST, \
 	  { "on-cpus", "LIST", "only these CPUs; alone, all their cores" }) \
+	X(DeviceName, near, FIELD_TEXT, \
+	  { "near", "DEVICE", "only its node: pci:ADDRESS, netdev:NAME, block:NAME" }) \
+	X(IdSet, near_cpus, FIELD_LIST, { NULL }) \
+	X(Distribution, distribute, FIELD_WORD, \
+	  { "distribute", "auto|pack|spread", "fill nodes in turn, or take the least used" }, \
+	  WORDS(distribution_names, DISTRIBUTION_COUNT)) \
 	X(uint64_t, memory, FIELD_INTEGER, \
 	  { "memory", "SIZE", "memory that each instance will use" }) \
 	X(const char *, model, FIELD_PATH, \
 	  { "model", "PATH", "its weights, to book and to bring to its nodes" }) \
+	X(IdSet, mem_nodes, FIELD_LIST, \
+	  { "mem-nodes", "LIST", "the nodes for its memory, such as HBM" }) \
 	X(MemPolicy, mem_policy, FIELD_WORD, \
 	  { "mem-policy", "auto|local|preferred|bind|interleave", "where its pages go" }, \
 	  WORDS(mem_policy_names, MEM_POLICY_COUNT)) \
@@ -97,8 +115,8 @@ typedef char ProfileName[PROFILE_NAME_MAX];
 	  WORDS(workload_names, WORKLOAD_CUSTOM)) \
 	X(Shape, shape, FIELD_SHAPE, \
 	  { "shape", "MxNxK", "the matmul that the model spends its time in" }) \
-	X(Dtype, dtype, FIELD_WORD, { "dtype", DTYPE_CHOICES_OR_AUTO, "what the job computes in" }, \
-	  WORDS(dtype_names, DTYPE_COUNT)) \
+	X(Dtype, dtype, FIELD_DTYPES, \
+	  { "dtype", DTYPE_CHOICES_OR_AUTO, "what the job computes in, or a list to choose from" }) \
 	X(Goal, goal, FIELD_WORD, { "goal", "latency|throughput", "what to make best" }, \
 	  WORDS(goal_names, GOAL_COUNT)) \
 	X(ProfileName, profile, FIELD_TEXT, { "profile", "NAME", "a result of numapin tune" })
@@ -126,6 +144,23 @@ static inline bool request_is_exact(const Request *request)
 static inline unsigned request_workers(const Request *request)
 {
 	return request->workers ?: 1;
+}
+
+static inline Workload request_workload(const Request *request)
+{
+	return request->shape.m ? WORKLOAD_CUSTOM : request->workload;
+}
+
+/* Its speed is that of the memory bus, which it shares with others of its kind. */
+static inline bool request_is_bandwidth_bound(const Request *request)
+{
+	return request_workload(request) == WORKLOAD_DECODE;
+}
+
+static inline bool request_spreads(const Request *request)
+{
+	return request->distribute > DISTRIBUTION_AUTO ? request->distribute == DISTRIBUTION_SPREAD
+						       : request_is_bandwidth_bound(request);
 }
 
 typedef struct RequestOption {

@@ -23,8 +23,7 @@ typedef enum VariableRole {
 	VARIABLE_OUTRANKS,    /* beats OMP_NUM_THREADS, a wrapper's too: lowered, and never set */
 	VARIABLE_CPUS,        /* set to the number of CPUs, for those who would take the host's */
 	VARIABLE_SPIN_BOUND,  /* set for a job that may be shrunk or may share cores */
-	VARIABLE_WORKER_CPUS, /* set to a list for each worker: a CPU for each thread, in one node
-			       */
+	VARIABLE_WORKER_CPUS, /* set to each worker's list: a CPU a thread, in one socket */
 	VARIABLE_BINDS,       /* binds the main thread, and so all that it starts: never set */
 } VariableRole;
 

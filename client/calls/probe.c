@@ -41,11 +41,11 @@ static int on_progress(json_t *reply, void *userdata)
 
 static int call_probe(Client *client, ProbeCall *probe, json_t **ret_reply, Error *error)
 {
-	json_t *parameters =
-		json_pack("{so so so* sb}", "request", request_to_json(&probe->request), "budget",
-			  budget_to_json(&probe->budget), "time_limit",
-			  probe->time_limit ? json_integer((json_int_t)probe->time_limit) : NULL,
-			  "for_launch", probe->for_launch);
+	json_t *parameters = json_pack(
+		"{so sO* so so* sb}", "request", request_to_json(&probe->request), "guess",
+		probe->guess, "budget", budget_to_json(&probe->budget), "time_limit",
+		probe->time_limit ? json_integer((json_int_t)probe->time_limit) : NULL,
+		"for_launch", probe->for_launch);
 	int r = client_stream(client, "Probe", parameters, on_progress, probe, ret_reply, error);
 
 	progress_end();
@@ -79,6 +79,8 @@ int probe_measure(Client *client, ProbeCall *probe, json_t **ret_reply, Error *e
 
 	if (r < 0)
 		return r;
+	if (!id_set_is_empty(&probe->request.on_cpus))
+		budget_add_isolated(&probe->budget);
 	r = call_probe(client, probe, ret_reply, error);
 	if (r != -EPERM || !probe->request.shape.m)
 		return r;
@@ -87,9 +89,10 @@ int probe_measure(Client *client, ProbeCall *probe, json_t **ret_reply, Error *e
 	return probe_beside_service(probe, ret_reply, error);
 }
 
-json_t *probe_for_request(Client *client, const Request *request, const char *fallback)
+json_t *probe_for_request(Client *client, const Request *request, json_t *guess,
+			  const char *fallback)
 {
-	ProbeCall probe = { .request = *request, .for_launch = true };
+	ProbeCall probe = { .request = *request, .guess = guess, .for_launch = true };
 	_cleanup_(json_decrefp) json_t *reply = NULL;
 	Error error = {};
 	int r = probe_measure(client, &probe, &reply, &error);

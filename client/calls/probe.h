@@ -8,6 +8,7 @@
 /* The caller sets the first three. */
 typedef struct ProbeCall {
 	Request request;
+	json_t *guess;       /* may be NULL */
 	uint64_t time_limit; /* 0: the configured one */
 	bool for_launch;
 	Budget budget;
@@ -23,4 +24,5 @@ int probe_measure(Client *client, ProbeCall *probe, json_t **ret_reply, Error *e
  * Measures only what `request` needs, with a note. If it cannot, it notes the `fallback`.
  * Returns the measurements to send with the request if they were taken embedded, else NULL.
  */
-json_t *probe_for_request(Client *client, const Request *request, const char *fallback);
+json_t *probe_for_request(Client *client, const Request *request, json_t *guess,
+			  const char *fallback);

@@ -4,7 +4,10 @@
 
 #include "client/job/environment.h"
 #include "client/job/ranks.h"
+#include "client/job/recognise.h"
 #include "client/memory/model.h"
+#include "lib/cgroup.h"
+#include "lib/file.h"
 #include "lib/proc.h"
 
 int caller_budget(pid_t task, Budget *ret_budget, Error *error)
@@ -24,6 +27,35 @@ int caller_budget(pid_t task, Budget *ret_budget, Error *error)
 	return 0;
 }
 
+void budget_add_isolated(Budget *budget)
+{
+	IdSet isolated, cpuset;
+
+	if (file_read_id_set("/sys/devices/system/cpu/isolated", &isolated) < 0 ||
+	    id_set_contains(&budget->cpus, &isolated))
+		return;
+	if (cgroup_cpuset("", 0, &cpuset) >= 0)
+		id_set_intersect(&isolated, &cpuset);
+	id_set_unite(&budget->cpus, &isolated);
+}
+
+json_t *query_of_request(const Arguments *arguments)
+{
+	Guess guess = recognise_work(arguments->request.model, arguments->words);
+
+	return json_pack("{s:o,s:o*}", "request", request_to_json(&arguments->request), "guess",
+			 guess_to_json(&guess));
+}
+
+void query_add_command(const Arguments *arguments, const CommandIdentity *command,
+		       json_t *parameters)
+{
+	if (!command->program[0] || arguments_get(arguments, "no-profile"))
+		return;
+	json_set_text(parameters, "command_key", command->command_key);
+	json_set_text(parameters, "program_key", command->program_key);
+}
+
 int query_of_caller(const Arguments *arguments, pid_t task, json_t **ret_parameters, Error *error)
 {
 	const char *if_full = arguments_get(arguments, "if-full");
@@ -40,8 +72,7 @@ int query_of_caller(const Arguments *arguments, pid_t task, json_t **ret_paramet
 	r = caller_budget(task, &budget, error);
 	if (r < 0)
 		return r;
-	parameters = json_pack("{s:o,s:o}", "request", request_to_json(&arguments->request),
-			       "budget", budget_to_json(&budget));
+	parameters = query_of_request(arguments);
 	if (!parameters)
 		return -ENOMEM;
 
@@ -53,6 +84,10 @@ int query_of_caller(const Arguments *arguments, pid_t task, json_t **ret_paramet
 	model_add_preference(arguments->request.model, parameters);
 	json_set_count(parameters, "ranks", ranks_in_mask(&budget.cpus));
 	json_set_count(parameters, "inherited_threads", environment_own_count("OMP_NUM_THREADS"));
+	if (!task && (!id_set_is_empty(&arguments->request.on_cpus) ||
+		      arguments_get(arguments, "lease") || arguments_get(arguments, "pool")))
+		budget_add_isolated(&budget);
+	json_object_set_new(parameters, "budget", budget_to_json(&budget));
 	*ret_parameters = parameters;
 	return 0;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/cli/command.h"
+#include "client/job/profile.h"
 #include "lib/budget.h"
 
 #define OPTION_IF_FULL "if-full", "fail|wait|share", "what a sized job does without room"
@@ -15,3 +16,13 @@ int caller_budget(pid_t task, Budget *ret_budget, Error *error);
 
 /* The request and the two options above, with the caller's budget, lease, rank and thread count. */
 int query_of_caller(const Arguments *arguments, pid_t task, json_t **ret_parameters, Error *error);
+
+/* No shell has the CPUs of isolcpus in its mask, so a job that names some gets its cpuset's. */
+void budget_add_isolated(Budget *budget);
+
+/* The request, and what its model and its command suggest. */
+json_t *query_of_request(const Arguments *arguments);
+
+/* Adds the keys that find the command's profile. */
+void query_add_command(const Arguments *arguments, const CommandIdentity *command,
+		       json_t *parameters);

@@ -3,11 +3,18 @@
 #include "client/cli/command.h"
 #include "client/output/output.h"
 
-static bool ran_in_bf16(const json_t *measurement)
+static bool ran_in(const json_t *measurement, const char *dtype)
 {
-	return json_has_text(measurement, "dtype", "bf16") &&
+	return json_has_text(measurement, "dtype", dtype) &&
 	       (json_has_text(measurement, "status", "ok") ||
 		json_has_text(measurement, "status", "disturbed"));
+}
+
+/* In oneDNN's names, each step of AVX-512 past the first includes VNNI. */
+static bool has_vnni(const char *isa)
+{
+	return strstr(isa, "vnni") || strstr(isa, "amx") || strstr(isa, "avx512_core_") ||
+	       strstr(isa, "avx10");
 }
 
 /* CPUID alone is no proof: a kernel may refuse AMX, and a virtual machine may fault on it. */
@@ -15,22 +22,30 @@ static json_t *features_of(const json_t *topology, const json_t *measurements)
 {
 	const char *target = json_get_string(topology, "cpu_target");
 	bool cpu_has_bf16 = json_has_text(topology, "bf16", "native");
-	bool native = false, amx = false;
+	bool bf16 = false, int8 = false, amx = false;
 	json_t *features = json_array();
 	const json_t *measurement;
 	size_t i;
 
 	json_array_foreach(measurements, i, measurement) {
 		const char *implementation = json_get_string(measurement, "implementation");
+		bool on_amx = strstr(implementation, "amx");
 
-		if (!ran_in_bf16(measurement))
-			continue;
-		amx |= strstr(implementation, "amx") != NULL;
 		/* An emulation may be named "bf16" too, but not "avx512_core_bf16". */
-		native |= amx || cpu_has_bf16 || strstr(implementation, "avx512_core_bf16");
+		if (ran_in(measurement, "bf16"))
+			bf16 |= on_amx || cpu_has_bf16 ||
+				strstr(implementation, "avx512_core_bf16");
+		else if (ran_in(measurement, "int8"))
+			int8 |= has_vnni(implementation) ||
+				has_vnni(json_get_string(topology, "isa"));
+		else
+			continue;
+		amx |= on_amx;
 	}
-	if (native)
+	if (bf16)
 		json_array_append_new(features, json_string("bf16_native"));
+	if (int8)
+		json_array_append_new(features, json_string("int8_native"));
 	if (amx)
 		json_array_append_new(features, json_string("amx"));
 	if (target[0] && !streq(target, "unknown") && !streq(target, "native"))
@@ -57,13 +72,13 @@ static int run(const Arguments *arguments, Error *error)
 
 	if (r < 0)
 		return r;
-	r = client_call(&client, "ListRecords", json_pack("{s:s}", "dtype", "bf16"), &records,
+	r = client_call(&client, "ListRecords", json_pack("{s:s}", "dtype", "bf16,int8"), &records,
 			error);
 	if (r < 0)
 		return r;
 	measurements = json_get(records, "measurements");
 	if (json_array_size(measurements) == 0)
-		note("bf16 is not measured on this host, so bf16_native and amx are left out; run "
+		note("bf16 and int8 are not measured on this host, so only its CPU is named; run "
 		     "numapin probe");
 	report = json_pack("{s:o}", "features", features_of(topology, measurements));
 	if (arguments_get(arguments, "json"))

@@ -35,6 +35,7 @@ static int run(const Arguments *arguments, Error *error)
 	_cleanup_(json_decrefp) json_t *parameters = NULL, *reply = NULL;
 	const char *path = arguments_get(arguments, "records");
 	json_t *records = NULL;
+	CommandIdentity command;
 	bool capacity = arguments_get(arguments, "capacity");
 	int r;
 
@@ -44,7 +45,7 @@ static int run(const Arguments *arguments, Error *error)
 	if (r < 0)
 		return r;
 	if (client.topology)
-		parameters = json_pack("{s:o}", "request", request_to_json(&arguments->request));
+		parameters = query_of_request(arguments);
 	else
 		r = query_of_caller(arguments, 0, &parameters, error);
 	if (r >= 0 && path)
@@ -54,6 +55,8 @@ static int run(const Arguments *arguments, Error *error)
 	json_object_set_new(parameters, "records", records);
 	if (capacity)
 		drop_inheritance(parameters);
+	else if (arguments->word_count && command_identify(arguments->words, &command) >= 0)
+		query_add_command(arguments, &command, parameters);
 	r = client_call(&client, capacity ? "GetCapacity" : "Plan", TAKE_PTR(parameters), &reply,
 			error);
 	if (r < 0)
@@ -69,16 +72,19 @@ static int run(const Arguments *arguments, Error *error)
 
 const Command command_plan = {
 	.name = "plan",
+	.operands = "[[--] COMMAND...]",
 	.summary = "say where a job would run, and claim nothing",
 	.options =
 		(const Option[]){
 			{ "topology", "FILE", "plan for an hwloc XML file or synthetic string" },
 			{ "records", "FILE", "use these measurements, and not the stored ones" },
 			{ "capacity", NULL, "say how many more such jobs fit" },
+			{ "no-profile", NULL, "do not look for the command's profile" },
 			{ OPTION_FORMAT },
 			{ OPTION_JSON },
 			{},
 		},
 	.takes_request = true,
+	.takes_command = true,
 	.run = run,
 };

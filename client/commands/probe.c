@@ -53,7 +53,8 @@ const Command command_probe = {
 		(const Option[]){
 			{ "workload", WORKLOAD_CHOICES, "only this class" },
 			{ "shape", "MxNxK", "this matmul in place of the classes" },
-			{ "dtype", DTYPE_CHOICES_OR_AUTO, "only this precision" },
+			{ "dtype", DTYPE_CHOICES_OR_AUTO,
+			  "only this precision, or a list of them" },
 			{ "time-limit", "TIME", "stop after so long (default 30s)" },
 			{ OPTION_JSON },
 			{},

@@ -17,10 +17,7 @@ static void describe_job(const Arguments *arguments, const CommandIdentity *comm
 	json_set_text(parameters, "pool", arguments_get(arguments, "pool"));
 	json_object_set_new(parameters, "may_probe",
 			    json_boolean(!arguments_get(arguments, "no-probe")));
-	if (!arguments_get(arguments, "no-profile")) {
-		json_set_text(parameters, "command_key", command->command_key);
-		json_set_text(parameters, "program_key", command->program_key);
-	}
+	query_add_command(arguments, command, parameters);
 }
 
 static int take_lease(const Arguments *arguments, const CommandIdentity *command,
@@ -34,8 +31,14 @@ static int take_lease(const Arguments *arguments, const CommandIdentity *command
 		return r;
 	describe_job(arguments, command, parameters);
 	r = job_launch(&client, parameters, ret_reply, error);
+	/* A service from before an upgrade takes no guess, and that must not cost the launch. */
+	if (r == -EIO && json_object_del(parameters, "guess") == 0) {
+		*error = (Error){};
+		r = job_launch(&client, parameters, ret_reply, error);
+	}
 	if (r == -ENODATA) {
 		json_t *records = probe_for_request(&client, &arguments->request,
+						    json_get(parameters, "guess"),
 						    "the job is placed from the topology");
 
 		*error = (Error){};

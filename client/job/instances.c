@@ -78,12 +78,14 @@ static int take_up(const Launch *launch, size_t index, Error *error)
 
 	proc_mark_self();
 	r = caller_budget(0, &budget, error);
-	if (r >= 0)
-		r = client_call(&client, "Launch",
-				json_pack("{sO so so}", "lease", json_get(placement, "lease"),
-					  "budget", budget_to_json(&budget), "name",
-					  json_text(job_name(launch->arguments))),
-				&taken, error);
+	if (r < 0)
+		return r;
+	budget_add_isolated(&budget);
+	r = client_call(&client, "Launch",
+			json_pack("{sO so so}", "lease", json_get(placement, "lease"), "budget",
+				  budget_to_json(&budget), "name",
+				  json_text(job_name(launch->arguments))),
+			&taken, error);
 	if (r < 0)
 		return r;
 	job_hold_lease(&client);

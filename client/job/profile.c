@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "client/output/output.h"
+#include "lib/dtype.h"
 #include "lib/text.h"
 
 #define SAY(...) text_append(buffer, PROFILE_TEXT_MAX, __VA_ARGS__)
@@ -121,8 +122,9 @@ void profile_note(const json_t *reply, bool expanding)
 	note("using profile %s (%s)%s", name, PROFILE_TEXT(profile),
 	     json_has_text(reply, "basis", "profile") ? "" : ", but not its size");
 	if (dtype[0] && strcasecmp(dtype, json_get_string(first, "dtype")) != 0)
-		note("the job computes in %s; --dtype auto would apply the profile's %s",
-		     json_get_string(first, "dtype"), dtype);
+		note("the job computes in %s; --dtype %s would apply the profile's %s",
+		     json_get_string(first, "dtype"),
+		     dtype_of_name(dtype) & DTYPE_AUTO ? "auto" : dtype, dtype);
 	if (json_get_boolean(profile, "expand") && !expanding)
 		warning("profile %s was tuned with --expand, which is not given now", name);
 }

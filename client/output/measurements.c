@@ -28,6 +28,11 @@ static int workload_of(const json_t *row)
 	return parse_word(json_get_string(row, "workload"), workload_names, WORKLOAD_COUNT);
 }
 
+static int dtype_of(const json_t *row)
+{
+	return dtype_of_name(json_get_string(row, "dtype"));
+}
+
 /* The rows of one class share a heading, and the scale of their bars. */
 static int compare_classes(const json_t *a, const json_t *b)
 {
@@ -42,7 +47,7 @@ static int compare_rows(const void *first, const void *second)
 	static const char *const numbers[] = { "checked_node", "core_kind", "instances", "cores",
 					       "threads" };
 	const json_t *a = *(json_t *const *)first, *b = *(json_t *const *)second;
-	int order = compare_classes(a, b) ?: compare_text(b, a, "dtype");
+	int order = compare_classes(a, b) ?: dtype_of(a) - dtype_of(b);
 
 	ARRAY_FOREACH(name, numbers, ELEMENTSOF(numbers))
 		order = order ?: compare_integer(a, b, *name);

@@ -36,6 +36,7 @@ PlanInput allocator_input(const Allocator *allocator, const PlacementRequest *wa
 		.reserved_cpus = allocator->config->reserved_cpus,
 		.tolerance = allocator->config->tie_tolerance,
 		.request = wanted->request,
+		.guess = wanted->guess,
 		.budget = wanted->budget,
 		.profile = wanted->profile.shape.cores ? &wanted->profile.shape : NULL,
 		.uid = wanted->uid,

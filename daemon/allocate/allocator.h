@@ -29,6 +29,7 @@ typedef enum IfFull {
 /* What a caller asks for. It holds no pointer into the table, so it can outlast a transaction. */
 typedef struct PlacementRequest {
 	Request given, request; /* without the defaults, and with them */
+	Guess guess;
 	Budget budget;
 	Records records;      /* the caller's own, which stand in for the stored ones */
 	ProfileMatch profile; /* its shape has no cores where none applies */

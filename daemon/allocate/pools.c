@@ -10,13 +10,13 @@ static const Lease *find_lease(const Allocator *allocator, const PoolConfig *poo
 	return NULL;
 }
 
-static Request request_of(const Config *config, const PoolConfig *pool)
+static int request_of(const Allocator *allocator, const PoolConfig *pool, Request *ret_request,
+		      Error *error)
 {
-	Request request = request_with_defaults(&pool->request, &config->defaults);
-
-	request.instances = 1;
-	request.layout = LAYOUT_UNSET;
-	return request;
+	*ret_request = request_with_defaults(&pool->request, &allocator->config->defaults);
+	ret_request->instances = 1;
+	ret_request->layout = LAYOUT_UNSET;
+	return topology_apply_near(allocator->topology, ret_request, error);
 }
 
 static bool is_outdated(const Allocator *allocator, const Lease *lease)
@@ -27,15 +27,15 @@ static bool is_outdated(const Allocator *allocator, const Lease *lease)
 
 	if (!pool || id_set_overlaps(&reserved, &lease->placement.cores))
 		return true;
-	request = request_of(allocator->config, pool);
-	return !request_equal(&request, &lease->request);
+	return request_of(allocator, pool, &request, NULL) < 0 ||
+	       !request_equal(&request, &lease->request);
 }
 
 static int hold(Allocator *allocator, const PoolConfig *pool, Error *error)
 {
 	_cleanup_(leases_clear) Leases granted = {};
 	_cleanup_(plan_clear) Plan plan = {};
-	PlacementRequest wanted = { .request = request_of(allocator->config, pool),
+	PlacementRequest wanted = { .budget = allocator->topology->budget,
 				    .uid = geteuid(),
 				    .exempt = true,
 				    .current_cpu = -1,
@@ -44,7 +44,9 @@ static int hold(Allocator *allocator, const PoolConfig *pool, Error *error)
 	int r;
 
 	strcpy(draft.name, pool->name);
-	r = allocator_plan(allocator, &wanted, &plan, error);
+	r = request_of(allocator, pool, &wanted.request, error);
+	if (r >= 0)
+		r = allocator_plan(allocator, &wanted, &plan, error);
 	return r < 0 ? r : allocator_grant(allocator, &plan, &draft, NULL, &granted, error);
 }
 

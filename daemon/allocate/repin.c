@@ -91,6 +91,8 @@ static int make_plan(Allocator *allocator, Repin *repin, const Lease *lease,
 		input.node_free = node_free = load_node_free(allocator->topology);
 	input.busy_cpus = load_busy_cpus(allocator->load);
 	input.uid = job->uid;
+	if (lease && lease->request.workload && !request_workload(&repin->wanted.given))
+		input.request.workload = lease->request.workload;
 	if (lease) {
 		allocator_read_reports(allocator, lease, running.counted ? &repin->demand : NULL);
 		running.follows = running.counted && following_is_whole(&lease->following);

@@ -154,11 +154,12 @@ static int join_pool(Call *call, PlacementRequest *wanted, const char *name, Err
 static bool needs_probe(Api *api, const PlacementRequest *wanted)
 {
 	_cleanup_(plan_clear) Plan plan = {};
-	const Request *request = &wanted->request;
+	Request measured = guess_request_to_measure(&wanted->guess, &wanted->request);
+	const Request *request = &measured;
 
 	/* With its size and precision settled, no measurement would change the launch. */
 	if (wanted->parent[0] || wanted->records.count ||
-	    ((request_is_sized(request) || wanted->ranks) && request->dtype != DTYPE_AUTO &&
+	    ((request_is_sized(request) || wanted->ranks) && !dtype_is_list(request->dtype) &&
 	     request->goal == GOAL_LATENCY))
 		return false;
 	/* Nor is a request that is refused anyway worth a probe. */

@@ -15,6 +15,14 @@ static void probe_run_free(ProbeRun *run)
 }
 DEFINE_CLEANUP(ProbeRun *, probe_run_free)
 
+static json_t *describe_too_large(const ProbeRun *run)
+{
+	return json_sprintf(
+		"the probe left out %zu measurement%s that would take more than %s, half of "
+		"the memory that is free to it",
+		run->too_large, plural(run->too_large), SIZE_TEXT(run->memory));
+}
+
 static void add_note(json_t *notes, const ProbeRun *run)
 {
 	if (run->result == PROBE_OUT_OF_TIME)
@@ -25,6 +33,9 @@ static void add_note(json_t *notes, const ProbeRun *run)
 		json_array_append_new(notes, json_string("the probe gave its cores up to a job"));
 	else if (run->result == PROBE_LOCKED_OUT)
 		json_array_append_new(notes, json_string("another probe of yours is under way"));
+	/* Later launches, which measure nothing, need not hear it again. */
+	if (run->too_large && (run->measured || run->priority == PROBE_PRIORITY_BY_HAND))
+		json_array_append_new(notes, describe_too_large(run));
 }
 
 /* The verdicts are those of the store, where a clean record outlasts a disturbed one. */
@@ -50,7 +61,8 @@ static int reply(Call *call, const ProbeRun *run)
 		json_pack("{ss so so sb so}", "fingerprint", api->topology->fingerprint,
 			  "measurements", records_to_json(by_hand ? &fresh : &known), "verdicts",
 			  verdicts_to_json(api->topology, &known, api->config->tie_tolerance),
-			  "complete", run->result == PROBE_COMPLETE, "notes", notes));
+			  "complete", run->result == PROBE_COMPLETE && !run->too_large, "notes",
+			  notes));
 }
 
 static int refuse_for_room(Error *error)
@@ -71,6 +83,13 @@ static void on_done(ProbeRun *finished)
 		call_fail(call, -EIO, error);
 	else if (fruitless && run->result == PROBE_NO_CORES)
 		call_fail(call, refuse_for_room(error), error);
+	else if (fruitless && run->too_large)
+		call_fail(call,
+			  error_set(error, -EIO,
+				    "no measurement fits in %s, half of the memory that is free to "
+				    "the probe",
+				    SIZE_TEXT(run->memory)),
+			  error);
 	else if (fruitless && run->result == PROBE_LOCKED_OUT)
 		call_fail(call, error_set(error, -EBUSY, "another probe of yours is under way"),
 			  error);
@@ -98,16 +117,22 @@ static int read_call(const Call *call, ProbeRun *run, Request *request, Budget *
 	const Config *config = call->api->config;
 	uint64_t time_limit = config->probe_time_limit;
 	bool for_launch = false;
+	Guess guess;
 
 	if (request_from_json(json_get(call->parameters, "request"), request, error) < 0 ||
 	    budget_from_json(json_get(call->parameters, "budget"), budget, error) < 0 ||
+	    guess_from_json(json_get(call->parameters, "guess"), &guess, error) < 0 ||
 	    json_read_uint64(call->parameters, "time_limit", &time_limit, error) < 0 ||
 	    json_read_boolean(call->parameters, "for_launch", &for_launch, error) < 0)
 		return -EINVAL;
 	if (time_limit == 0)
 		return error_set(error, -EINVAL, "the time limit must be more than 0");
-	if (for_launch)
-		*request = request_with_defaults(request, &config->defaults);
+	if (topology_apply_near(call->api->topology, request, error) < 0)
+		return -ERANGE;
+	if (for_launch) {
+		*request = config_complete_request(config, request, &guess);
+		*request = guess_request_to_measure(&guess, request);
+	}
 	*run = (ProbeRun){
 		.priority = for_launch ? PROBE_PRIORITY_LAUNCH : PROBE_PRIORITY_BY_HAND,
 		.scope = for_launch ? scope_for_launch(request) : scope_in_full(request),

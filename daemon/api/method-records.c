@@ -21,7 +21,7 @@ static int read_filter(const Call *call, RecordFilter *ret_filter, Error *error)
 	}
 	filter.workload = request.workload;
 	filter.shape = request.shape;
-	filter.dtype = request.dtype == DTYPE_AUTO ? DTYPE_UNSET : request.dtype;
+	filter.dtype = request.dtype;
 
 	if (json_read_boolean(call->parameters, "all", &all, error) < 0 ||
 	    json_read_string(call->parameters, "fingerprint", &fingerprint, error) < 0)

@@ -68,8 +68,10 @@ static int find_profile(const Call *call, PlacementRequest *wanted, Error *error
 		return r;
 	if (!wanted->profile.profile)
 		wanted->profile.shape = (ProfileShape){};
-	else if (wanted->profile.shape.named && wanted->profile.shape.dtype && !given->dtype)
+	if (wanted->profile.shape.named && wanted->profile.shape.dtype && !given->dtype) {
 		wanted->request.dtype = wanted->profile.shape.dtype;
+		wanted->guess.dtype = DTYPE_UNSET;
+	}
 	return 0;
 }
 
@@ -85,6 +87,7 @@ int call_read_request(const Call *call, PlacementRequest *wanted, Error *error)
 	wanted->wait_timeout = DEFAULT_WAIT_TIMEOUT;
 	if (request_from_json(json_get(parameters, "request"), &wanted->given, error) < 0 ||
 	    budget_from_json(json_get(parameters, "budget"), &wanted->budget, error) < 0 ||
+	    guess_from_json(json_get(parameters, "guess"), &wanted->guess, error) < 0 ||
 	    read_texts(parameters, wanted, error) < 0 ||
 	    json_read_id_set(parameters, "preferred_nodes", &wanted->preferred_nodes, error) < 0 ||
 	    json_read_unsigned(parameters, "current_cpu", 0, ID_SET_SIZE, &cpu, error) < 0 ||
@@ -93,10 +96,13 @@ int call_read_request(const Call *call, PlacementRequest *wanted, Error *error)
 			       &wanted->inherited_threads, error) < 0 ||
 	    json_read_uint64(parameters, "wait_timeout", &wanted->wait_timeout, error) < 0)
 		return -EINVAL;
-	wanted->request = request_with_defaults(&wanted->given, &api->config->defaults);
+	r = topology_apply_near(api->topology, &wanted->given, error);
+	if (r < 0)
+		return r;
+	wanted->request = config_complete_request(api->config, &wanted->given, &wanted->guess);
 	/* The caller's mask and quota are of this host, and mean nothing on another machine. */
 	if (api->topology->simulated)
-		wanted->budget = (Budget){};
+		wanted->budget = api->topology->budget;
 	/* The service knows every lease, so it packs them from the first core. */
 	wanted->current_cpu = api->embedded && !api->topology->simulated ? (int)cpu : -1;
 	r = find_profile(call, wanted, error);

@@ -20,18 +20,16 @@ static IdSet spread_cpus(const Topology *topology, const IdSet *cpus, unsigned m
 	return chosen;
 }
 
-/* A runtime that is given a list binds its memory to the node of the first CPU. */
-static IdSet in_one_node(const Topology *topology, const IdSet *cpus)
+/* A runtime binds its memory strictly to the nodes of its list: one socket's, if they hold it. */
+static IdSet in_one_socket(const Topology *topology, const IdSet *cpus, uint64_t memory)
 {
-	IdSet cores = topology_cores_of(topology, cpus), most = {};
+	IdSet cores = topology_cores_of(topology, cpus);
+	IdSet fullest = topology_fullest(topology, &cores, DOMAIN_SOCKET);
+	IdSet nodes = topology_nodes_of(topology, &fullest);
 
-	for (unsigned node = 0; node < topology->node_count; node++) {
-		IdSet here = topology_cores_in(topology, &cores, DOMAIN_NODE, node);
-
-		if (id_set_count(&here) > id_set_count(&most))
-			most = here;
-	}
-	return topology_cpus_of(topology, &most, cpus, true);
+	return memory > topology_bytes_of(topology, &nodes)
+		       ? *cpus
+		       : topology_cpus_of(topology, &fullest, cpus, true);
 }
 
 static json_t *worker_lists(const Topology *topology, const Placement *placement, bool for_runtime)
@@ -47,7 +45,8 @@ static json_t *worker_lists(const Topology *topology, const Placement *placement
 		IdSet cpus = placement_worker_cpus(topology, placement, worker);
 
 		if (for_runtime) {
-			cpus = in_one_node(topology, &cpus);
+			cpus = in_one_socket(topology, &cpus,
+					     placement->memory / placement->workers);
 			cpus = spread_cpus(topology, &cpus, placement->threads);
 		}
 		fprintf(stream, "%s%s", worker ? "|" : "", id_set_format(&cpus, list));

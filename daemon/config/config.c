@@ -240,6 +240,16 @@ void config_clear(Config *config)
 	*config = (Config){};
 }
 
+Request config_complete_request(const Config *config, const Request *given, Guess *guess)
+{
+	Request request = request_with_defaults(given, &config->defaults);
+
+	guess_yield_to(guess, given);
+	guess_yield_to(guess, &config->stated);
+	request.workload = guess->workload ?: request.workload;
+	return request;
+}
+
 const Limits *config_limits(const Config *config, bool exempt)
 {
 	static const Limits none = { 0, UINT32_MAX, UINT32_MAX, UINT32_MAX, UINT64_MAX, 0 };

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "lib/request.h"
+#include "lib/guess.h"
 
 #define POOL_NAME_MAX 64
 
@@ -38,6 +38,7 @@ typedef struct Config {
 
 	/* [defaults]: only workload, dtype, goal and mem_policy */
 	Request defaults;
+	Request stated; /* those of them that the file gives */
 
 	/* [probe] */
 	uint64_t probe_time_limit;
@@ -59,6 +60,9 @@ void config_clear(Config *config);
 
 /* The effective settings, as a file that config_load() reads back. */
 void config_print(const Config *config, FILE *stream);
+
+/* Fills in what a request leaves open: from [defaults], the guess, and last the built-in values. */
+Request config_complete_request(const Config *config, const Request *given, Guess *guess);
 
 /* Administrators are `exempt`, and so are the leases that they have asked for. */
 const Limits *config_limits(const Config *config, bool exempt);

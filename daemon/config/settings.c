@@ -180,8 +180,11 @@ int settings_set(Config *config, const char *section, const char *key, const cha
 	ARRAY_FOREACH(setting, settings, ELEMENTSOF(settings)) {
 		bool here = section && streq(setting->section, section);
 
-		if (streq(setting->key, key) && here)
+		if (streq(setting->key, key) && here) {
+			if (setting->type == OPTION)
+				(void)request_set(&config->stated, key, value, NULL);
 			return setting_set(setting, config, value, error);
+		}
 		if (streq(setting->key, key))
 			return error_set(error, -EINVAL, "%s belongs under [%s]", key,
 					 setting->section);

@@ -34,45 +34,52 @@ Placement placement_on_cores(const Topology *topology, const Placement *placemen
 	return moved;
 }
 
-/* The largest of which `cores` have that many, each inside a node. 0 where parts span nodes. */
-static unsigned part_inside_nodes(const Topology *topology, const IdSet *cores, unsigned workers)
+/* The largest of which `cores` have that many, each in a domain. 0 where parts span domains. */
+static unsigned part_inside(const Topology *topology, const IdSet *cores, Domain domain,
+			    unsigned workers)
 {
-	unsigned sizes[ID_SET_SIZE], nodes = 0, each = id_set_count(cores) / workers;
+	unsigned each = id_set_count(cores) / workers, domains = 0;
 
-	for (IdSet left = *cores; !id_set_is_empty(&left); nodes++) {
-		IdSet node = topology_take_domain(topology, &left, DOMAIN_NODE);
-
-		if (nodes == workers)
+	for (IdSet left = *cores; !id_set_is_empty(&left);
+	     topology_take_domain(topology, &left, domain))
+		if (domains++ == workers)
 			return 0;
-		sizes[nodes] = id_set_count(&node);
-	}
-	for (unsigned parts = 0; each > 0; each--, parts = 0) {
-		for (unsigned i = 0; i < nodes; i++)
-			parts += sizes[i] / each;
-		if (parts >= workers)
-			break;
-	}
+	while (each > 0 && topology_parts_in(topology, cores, domain, each) < workers)
+		each--;
 	return each;
 }
 
-/* A shrink may leave the nodes unequal. What they have beyond whole parts is no worker's. */
+IdSet cores_in_whole_parts(const Topology *topology, const IdSet *cores, Domain domain,
+			   unsigned size)
+{
+	IdSet whole = {};
+
+	for (IdSet left = *cores; !id_set_is_empty(&left);) {
+		IdSet here = topology_take_domain(topology, &left, domain);
+		unsigned kept = id_set_count(&here) / size * size, index = 0;
+
+		ID_SET_FOREACH(core, &here)
+			if (index++ < kept)
+				id_set_add(&whole, core);
+	}
+	return whole;
+}
+
+/* A shrink may leave the nodes or sockets unequal. What is beyond whole parts is no worker's. */
 static unsigned trim_to_parts(const Topology *topology, IdSet *cores, unsigned workers)
 {
-	unsigned even = MAX(id_set_count(cores) / workers, 1U),
-		 each = part_inside_nodes(topology, cores, workers);
+	unsigned even = MAX(id_set_count(cores) / workers, 1U);
 
-	/* To leave a quarter of the cores idle costs more than a worker on two nodes. */
-	if (4 * each <= 3 * even)
-		return even;
-	for (IdSet left = *cores; !id_set_is_empty(&left);) {
-		IdSet node = topology_take_domain(topology, &left, DOMAIN_NODE);
-		unsigned kept = id_set_count(&node) / each * each, index = 0;
+	for (Domain domain = DOMAIN_NODE; domain < DOMAIN_HOST; domain++) {
+		unsigned each = part_inside(topology, cores, domain, workers);
 
-		ID_SET_FOREACH(core, &node)
-			if (index++ >= kept)
-				id_set_remove(cores, core);
+		/* To leave a quarter of the cores idle costs more than a worker that spans two. */
+		if (4 * each > 3 * even) {
+			*cores = cores_in_whole_parts(topology, cores, domain, each);
+			return each;
+		}
 	}
-	return each;
+	return even;
 }
 
 IdSet placement_worker_cpus(const Topology *topology, const Placement *placement, unsigned worker)

@@ -53,6 +53,10 @@ Placement placement_in_use(const Topology *topology, const Placement *placement)
 Placement placement_on_cores(const Topology *topology, const Placement *placement,
 			     const IdSet *cores, const IdSet *allowed);
 
+/* The first cores of each domain, as many as make parts of `size`. */
+IdSet cores_in_whole_parts(const Topology *topology, const IdSet *cores, Domain domain,
+			   unsigned size);
+
 /* The CPUs of one of the placement's workers, borrowed ones included. */
 IdSet placement_worker_cpus(const Topology *topology, const Placement *placement, unsigned worker);
 

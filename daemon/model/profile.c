@@ -77,7 +77,7 @@ static const Field shape_fields[] = {
 	{ FIELD(ProfileShape, smt, FIELD_FLAG) },
 	{ FIELD(ProfileShape, measured_at, FIELD_INTEGER) },
 	{ FIELD(ProfileShape, mem_policy, FIELD_WORD), mem_policy_names, MEM_POLICY_COUNT },
-	{ FIELD(ProfileShape, dtype, FIELD_WORD), dtype_names, DTYPE_AUTO },
+	{ FIELD(ProfileShape, dtype, FIELD_WORD), dtype_names, DTYPE_END },
 };
 
 static const Field effect_fields[] = {

@@ -9,7 +9,7 @@ const Field record_fields[] = {
 	{ FIELD(Record, fingerprint, FIELD_TEXT) },
 	{ FIELD(Record, workload, FIELD_WORD), workload_names, WORKLOAD_COUNT },
 	{ FIELD(Record, shape, FIELD_SHAPE) },
-	{ FIELD(Record, dtype, FIELD_WORD), dtype_names, DTYPE_AUTO },
+	{ FIELD(Record, dtype, FIELD_WORD), dtype_names, DTYPE_END },
 	{ FIELD(Record, cores, FIELD_COUNT) },
 	{ FIELD(Record, threads, FIELD_COUNT) },
 	{ FIELD(Record, instances, FIELD_COUNT) },
@@ -29,6 +29,7 @@ const Field record_fields[] = {
 	{ FIELD(Record, measured_at, FIELD_INTEGER) },
 	{ FIELD(Record, kernel, FIELD_TEXT) },
 	{ FIELD(Record, onednn, FIELD_TEXT) },
+	{ FIELD(Record, method, FIELD_COUNT), .takes_zero = true },
 };
 
 json_t *record_to_json(const Record *record)

@@ -67,7 +67,7 @@ bool record_matches(const Record *record, const RecordFilter *filter)
 	       (!filter->other_than[0] || !streq(record->fingerprint, filter->other_than)) &&
 	       (!filter->workload || record->workload == filter->workload) &&
 	       (!filter->shape.m || shape_equal(record->shape, filter->shape)) &&
-	       (!filter->dtype || record->dtype == filter->dtype);
+	       (!filter->dtype || (record->dtype & filter->dtype));
 }
 
 size_t records_remove(Records *records, const RecordFilter *filter)

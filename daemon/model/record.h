@@ -37,6 +37,7 @@ typedef struct Record {
 
 	uint64_t measured_at; /* microseconds since the epoch */
 	char kernel[65], onednn[32];
+	unsigned method; /* from 0; see PROBE_METHOD */
 } Record;
 
 /* Neither disturbed nor failed. */
@@ -75,7 +76,7 @@ bool record_matches(const Record *record, const RecordFilter *filter);
 size_t records_remove(Records *records, const RecordFilter *filter);
 
 /* Those of type Measurement, in the order of the database's columns. */
-#define RECORD_FIELD_COUNT 23
+#define RECORD_FIELD_COUNT 24
 extern const Field record_fields[RECORD_FIELD_COUNT];
 
 json_t *record_to_json(const Record *record);

@@ -33,13 +33,14 @@ static bool is_relevant(const Record *record, const Question *question, Dtype dt
 	       (!has_smt(record) || question->smt);
 }
 
+/* A layout fills the host, so any load disturbs it. That only slows it: if it wins, it wins. */
 static bool is_evidence(const Evidence *evidence, const Record *record)
 {
 	const Record *sample = evidence->sample;
 
 	return is_relevant(record, evidence->question, sample->dtype) &&
-	       record->status == sample->status && record->core_kind == sample->core_kind &&
-	       has_smt(record) == has_smt(sample);
+	       (record->status == sample->status || record->instances > 1) &&
+	       record->core_kind == sample->core_kind && has_smt(record) == has_smt(sample);
 }
 
 /* Clean records come first, then those of the fastest core kind, then those with SMT as asked. */
@@ -63,8 +64,9 @@ static double noise(double spread, double tolerance)
 
 static Choice choice_of(const Record *record)
 {
-	return (Choice){ record->cores, record->instances, record->gflops, record->spread,
-			 record->measured_at };
+	return (Choice){ record->cores,       record->instances,
+			 record->gflops,      record->spread,
+			 record->measured_at, .disturbed = record->status == RECORD_DISTURBED };
 }
 
 static bool is_nearer(const Record *record, const Record *other, bool from_below)
@@ -106,7 +108,13 @@ static Choice interpolate(const Frame *frame, unsigned cores)
 					       (high.cores - low.cores),
 		.spread = MAX(low.spread, high.spread),
 		.measured_at = MIN(low.measured_at, high.measured_at),
+		.interpolated = true,
 	};
+}
+
+static unsigned most_for_one(const Question *question)
+{
+	return MIN(question->max_each ?: question->max_cores, question->max_cores);
 }
 
 /* A record with as many of its instances as fit: none where it does not answer the question. */
@@ -115,7 +123,9 @@ static Choice fit(const Evidence *evidence, const Record *record)
 	const Question *question = evidence->question;
 	Choice choice = choice_of(record);
 
-	if (!is_evidence(evidence, record) || (question->cores && record->cores != question->cores))
+	if (!is_evidence(evidence, record) ||
+	    (question->cores ? record->cores != question->cores
+			     : record->cores > most_for_one(question)))
 		return (Choice){};
 	choice.instances = MIN(record->instances, question->max_cores / record->cores);
 	choice.gflops = record->gflops * choice.instances / MAX(record->instances, 1U);
@@ -146,13 +156,13 @@ static Choice choose_settled(const Evidence *evidence, unsigned instances)
 static Choice choose_open(const Evidence *evidence)
 {
 	const Question *question = evidence->question;
-	Frame frame = frame_of(evidence, question->max_cores);
+	Frame frame = frame_of(evidence, most_for_one(question));
 	Choice fastest = {}, best;
 	unsigned largest = 0;
 	double enough;
 
 	if (frame.above && !question->cores)
-		fastest = interpolate(&frame, question->max_cores);
+		fastest = interpolate(&frame, most_for_one(question));
 	ARRAY_FOREACH(record, evidence->records->items, evidence->records->count) {
 		Choice choice = fit(evidence, record);
 
@@ -161,6 +171,7 @@ static Choice choose_open(const Evidence *evidence)
 		if (choice.cores > 0)
 			largest = MAX(largest, record->cores * record->instances);
 	}
+	largest = MAX(largest, fastest.interpolated ? fastest.cores : 0);
 
 	/* Still rising where the records end: they give no ground for a limit. */
 	fastest.open_ended = largest > 0 && size_of(&fastest) == largest &&
@@ -184,6 +195,20 @@ static Choice choose_open(const Evidence *evidence)
 	return best;
 }
 
+static bool all_layouts_are_disturbed(const Evidence *evidence)
+{
+	bool found = false;
+
+	ARRAY_FOREACH(record, evidence->records->items, evidence->records->count) {
+		if (record->instances == 1 || !is_evidence(evidence, record))
+			continue;
+		if (record->status == RECORD_OK)
+			return false;
+		found = true;
+	}
+	return found;
+}
+
 static Choice choose_in(const Records *records, const Question *question, Dtype dtype)
 {
 	Evidence evidence = { records, question, best_sample(records, question, dtype) };
@@ -198,45 +223,55 @@ static Choice choose_in(const Records *records, const Question *question, Dtype 
 	    (choice.instances == 0 || (choice.instances == 1 && choice.open_ended)))
 		choice = choose_settled(&evidence, MAX(question->max_cores / question->cores, 1U));
 	choice.dtype = dtype;
-	choice.disturbed = evidence.sample->status == RECORD_DISTURBED;
+	choice.smt = has_smt(evidence.sample);
+	choice.disturbed |=
+		evidence.sample->status == RECORD_DISTURBED || all_layouts_are_disturbed(&evidence);
 	/* Other load hurts a large team most, so what was measured beside it sets no limit. */
 	if (choice.disturbed && !question->cores && size_of(&choice) < question->max_cores)
 		choice.open_ended = true;
 	return choice;
 }
 
-/* bf16 costs accuracy, so it has to be clearly faster than fp32 at the same size. */
-static bool bf16_wins(const Records *records, const Question *question, Choice fp32, Choice bf16)
+static bool is_clearly_faster(const Choice *choice, const Choice *other, double tolerance)
 {
-	if (fp32.gflops <= 0)
-		return bf16.gflops > 0 && !question->doubts_bf16;
-	if (fp32.rated_cores && bf16.rated_cores) {
+	return choice->gflops * (1 - noise(MAX(choice->spread, other->spread), tolerance)) >
+	       other->gflops;
+}
+
+/* Fewer bits cost accuracy, so they have to be clearly faster at the same size. */
+static bool coarser_wins(const Records *records, const Question *question, Choice exact,
+			 Choice coarse)
+{
+	if (exact.gflops <= 0)
+		return coarse.gflops > 0 && !(coarse.dtype == DTYPE_BF16 && question->doubts_bf16);
+	if (exact.rated_cores && coarse.rated_cores) {
 		Question alike = *question;
 
 		/* Other load hurts the smallest team least. */
-		alike.cores = fp32.disturbed != bf16.disturbed
+		alike.cores = exact.disturbed != coarse.disturbed
 				      ? 1
-				      : MIN(fp32.rated_cores, bf16.rated_cores);
+				      : MIN(exact.rated_cores, coarse.rated_cores);
 		alike.goal = GOAL_LATENCY;
-		fp32 = choose_in(records, &alike, DTYPE_FP32);
-		bf16 = choose_in(records, &alike, DTYPE_BF16);
+		exact = choose_in(records, &alike, exact.dtype);
+		coarse = choose_in(records, &alike, coarse.dtype);
 	}
-	return bf16.gflops * (1 - noise(MAX(fp32.spread, bf16.spread), question->tolerance)) >
-	       fp32.gflops;
+	return is_clearly_faster(&coarse, &exact, question->tolerance);
 }
 
 int choose(const Records *records, const Question *question, Choice *ret_choice)
 {
-	Choice choice = choose_in(records, question, dtype_or_fp32(question->dtype));
+	Dtype first = dtype_first(question->dtype);
+	Choice choice = choose_in(records, question, first);
+	unsigned measured = choice.gflops > 0;
 
-	if (question->dtype == DTYPE_AUTO) {
-		Choice bf16 = choose_in(records, question, DTYPE_BF16);
-		bool unopposed = choice.gflops <= 0 || bf16.gflops <= 0;
+	DTYPE_FOREACH(dtype, question->dtype & ~first) {
+		Choice coarse = choose_in(records, question, dtype);
 
-		if (bf16_wins(records, question, choice, bf16))
-			choice = bf16;
-		choice.unopposed = unopposed;
+		measured += coarse.gflops > 0;
+		if (coarser_wins(records, question, choice, coarse))
+			choice = coarse;
 	}
+	choice.unopposed = dtype_is_list(question->dtype) && measured < 2;
 	if (choice.gflops <= 0)
 		return -ENODATA;
 	/* The speed of fewer cores served to compare precisions, but is no forecast. */
@@ -244,6 +279,15 @@ int choose(const Records *records, const Question *question, Choice *ret_choice)
 		choice.gflops = 0;
 	*ret_choice = choice;
 	return 0;
+}
+
+bool choose_smt_wins(const Records *records, const Question *plain, const Question *smt)
+{
+	Choice with, without;
+
+	return choose(records, smt, &with) >= 0 && with.smt &&
+	       choose(records, plain, &without) >= 0 && !without.disturbed &&
+	       is_clearly_faster(&with, &without, plain->tolerance);
 }
 
 static bool is_node_check(const Record *record)

@@ -6,12 +6,13 @@
 typedef struct Question {
 	Workload workload; /* WORKLOAD_CUSTOM with a shape */
 	Shape shape;
-	Dtype dtype; /* DTYPE_AUTO lets the records choose */
+	Dtype dtype; /* a list lets the records choose */
 	Goal goal;
 	bool smt;
 	unsigned cores;     /* of each instance, where that is settled; else 0 */
 	unsigned max_cores; /* of all instances together */
-	bool doubts_bf16;   /* DTYPE_AUTO takes it only where it has beaten fp32 */
+	unsigned max_each;  /* of one instance; 0 for no limit of its own */
+	bool doubts_bf16;   /* a list gives it only where it has beaten another */
 	double tolerance;   /* the least that counts as a difference: 0.05 */
 } Question;
 
@@ -25,12 +26,17 @@ typedef struct Choice {
 	Dtype dtype;
 	/* More cores may help: the records end at this size, or are disturbed. */
 	bool open_ended;
-	bool disturbed; /* there is no clean record */
-	bool unopposed; /* DTYPE_AUTO found records of one precision alone */
+	bool interpolated; /* no record has this size */
+	bool smt;
+	bool disturbed; /* there is no clean record, or for throughput no clean layout */
+	bool unopposed; /* only one precision of the list has records */
 } Choice;
 
 /* Returns -ENODATA when no record answers the question. */
 int choose(const Records *records, const Question *question, Choice *ret_choice);
+
+/* Whether the second question, with SMT, has a clearly faster answer than the first. */
+bool choose_smt_wins(const Records *records, const Question *plain, const Question *smt);
 
 /* The kernel's numbers of the nodes that were measured as slower than their twins. */
 IdSet choose_slow_nodes(const Records *records, double tolerance);

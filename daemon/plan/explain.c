@@ -1,5 +1,7 @@
 #include "daemon/plan/explain.h"
 
+#include "daemon/plan/instance.h"
+#include "daemon/plan/layout.h"
 #include "lib/text.h"
 
 #define SAY(plan, ...) text_append((plan)->reason, sizeof((plan)->reason), __VA_ARGS__)
@@ -16,21 +18,37 @@ void plan_note(Plan *plan, const char *format, ...)
 		memcpy(plan->notes[plan->note_count++], text, sizeof(text));
 }
 
-static void describe_size(char *text, size_t size, unsigned instances, unsigned cores)
+static void describe_size(char *text, size_t size, unsigned instances, unsigned fewest,
+			  unsigned cores)
 {
 	text[0] = '\0';
 	if (instances > 1)
 		text_append(text, size, "%u instances of ", instances);
+	if (fewest < cores)
+		text_append(text, size, "%u to ", fewest);
 	text_append(text, size, "%u core%s", cores, plural(cores));
 }
 
-static void say_size(const HostState *host, Plan *plan, unsigned cores)
+static void say_count(const HostState *host, Plan *plan)
+{
+	unsigned fewest = NO_LIMIT, most = 0;
+
+	ARRAY_FOREACH(placement, plan->placements, plan->placement_count) {
+		IdSet mask = placement_mask(placement),
+		      cores = topology_cores_of(host->topology, &mask);
+
+		fewest = MIN(fewest, id_set_count(&cores));
+		most = MAX(most, id_set_count(&cores));
+	}
+	describe_size(plan->reason, sizeof(plan->reason), plan->placement_count, fewest, most);
+}
+
+static void say_why_that_size(const HostState *host, Plan *plan)
 {
 	const PlanInput *input = host->input;
 	const Request *request = &input->request;
 	const char *work = request->shape.m ? "this shape" : workload_names[request->workload];
 
-	describe_size(plan->reason, sizeof(plan->reason), plan->placement_count, cores);
 	if (plan->basis == BASIS_PROFILE)
 		SAY(plan, ", as numapin tune found for profile %s", input->profile->name);
 	else if (plan->placements[0].kind == LEASE_SHARED)
@@ -41,13 +59,22 @@ static void say_size(const HostState *host, Plan *plan, unsigned cores)
 		SAY(plan, ", of those that nobody uses now, for a job in the background");
 	else if (input->size_reason)
 		SAY(plan, ", %s", input->size_reason);
+	else if (request_is_sized(request) && request_is_elastic(request))
+		SAY(plan, ", the most that is asked for and free");
 	else if (request_is_sized(request))
-		SAY(plan, request_is_elastic(request) ? ", the most that is asked for and free"
-						      : ", as asked");
+		SAY(plan, request->cores || request->threads ||
+					  (request->workers <= 1 && request->instances <= 1)
+				  ? ", as asked"
+				  : ", an even split of those asked for");
 	else if (input->ranks > 1)
 		SAY(plan, ", an even share among %u local ranks", input->ranks);
 	else if (input->ranks)
 		SAY(plan, ", all that this task is bound to");
+	else if (plan->widened)
+		SAY(plan, ", for %s throughput, widened to fill their nodes", work);
+	else if (plan->basis == BASIS_PROBE && plan->disturbed && plan->placement_count > 1 &&
+		 request->goal == GOAL_THROUGHPUT)
+		SAY(plan, ", for %s throughput by a probe that other programs disturbed", work);
 	else if (plan->basis == BASIS_PROBE && plan->disturbed)
 		SAY(plan, ", no fewer than a rule of thumb gives %s, since the probe was disturbed",
 		    work);
@@ -56,10 +83,26 @@ static void say_size(const HostState *host, Plan *plan, unsigned cores)
 		    ", by a rule of thumb for %s, since the probe's records end at fewer cores",
 		    work);
 	else if (plan->basis == BASIS_PROBE)
-		SAY(plan, ", the best for %s %s by the probe, among the cores that can be had",
-		    work, goal_names[request->goal]);
+		SAY(plan, ", the best for %s %s by the probe, among the cores that can be had%s",
+		    work, goal_names[request->goal],
+		    size_limit(host) < id_set_count(&host->allowed)
+			    ? " without a needless second socket"
+			    : "");
 	else
 		SAY(plan, ", by a rule of thumb for %s, since nothing is measured yet", work);
+}
+
+static void say_size(const HostState *host, Plan *plan)
+{
+	const PlanInput *input = host->input;
+
+	say_count(host, plan);
+	say_why_that_size(host, plan);
+	if (plan->laid_out && layout_is_one_a_node(host))
+		SAY(plan, "; one a node at most, since each holds its own weights and --memory "
+			  "does not say how large they are");
+	if (plan->placements[0].smt && !input->request.smt)
+		SAY(plan, "; with SMT, which was measured as faster");
 	if (host->quota_cores < id_set_count(&host->allowed))
 		SAY(plan, "; the CPU quota of %g allows %u", input->budget.quota,
 		    host->quota_cores);
@@ -77,9 +120,15 @@ static const char *cause_of_spanning(const HostState *host, const Placement *pla
 	unsigned cores = id_set_count(&placement->cores);
 	Domain fits = host_state_domain_for(host, &host->allowed, cores);
 
-	if (host_state_domain_for(host, &placement->cores, cores) <= fits || placement->memory ||
-	    placement->workers > 1 || host->input->profile)
+	if (host_state_domain_for(host, &placement->cores, cores) <= fits || host->memory ||
+	    placement->workers > 1 || host->input->profile || placement->kind == LEASE_SHARED ||
+	    instance_takes_socket_memory(&host->input->request))
 		return NULL;
+	if (host->input->request.layout == LAYOUT_PER_SOCKET)
+		return "no node of its socket has that many cores to give";
+	if (placement->kind != LEASE_FIRM)
+		return fits == DOMAIN_NODE ? "no node has that many cores to give"
+					   : "no socket has that many cores to give";
 	if (host->donor_count)
 		return fits == DOMAIN_NODE
 			       ? "no node has that many cores left above its elastic jobs' floors"
@@ -89,31 +138,63 @@ static const char *cause_of_spanning(const HostState *host, const Placement *pla
 				   : "no socket has that many cores free";
 }
 
-static void say_place(const HostState *host, const Placement *placement, Plan *plan)
+static void say_why_several_nodes(const HostState *host, const Placement *placement, Plan *plan)
 {
 	const char *cause = cause_of_spanning(host, placement);
 	unsigned cores = id_set_count(&placement->cores);
-	uint64_t memory = placement->memory;
 
-	SAY(plan, plan->placement_count > 1 ? " The first is on " : " On ");
-	if (id_set_count(&placement->mems) == 1)
-		SAY(plan, "node %s, packed so that whole nodes and L3 groups stay free",
-		    ID_SET_TEXT(&placement->mems));
-	else if (memory &&
-		 cores <= topology_most_cores_in(host->topology, &host->allowed, DOMAIN_NODE))
-		SAY(plan, "nodes %.100s, since no one node has both the cores and %s free",
-		    ID_SET_TEXT(&placement->mems), SIZE_TEXT(memory));
+	if (cause)
+		SAY(plan, ", since %s", cause);
+	else if (host_state_domain_for(host, &host->allowed, cores) > DOMAIN_NODE)
+		SAY(plan, ", since one node is not enough");
+	else if (placement->workers > 1)
+		SAY(plan, ", for its workers");
+	else if (instance_takes_socket_memory(&host->input->request))
+		SAY(plan, ", for the memory of the whole socket");
+	else if (host->memory && !host->input->profile && placement->kind != LEASE_SHARED)
+		SAY(plan, ", since no one node has both the cores and %s free",
+		    SIZE_TEXT(host->memory));
+}
+
+static void say_place(const HostState *host, const Placement *placement, Plan *plan)
+{
+	const Request *request = &host->input->request;
+	IdSet nodes = topology_nodes_of(host->topology, &placement->cores);
+
+	SAY(plan, "%s node%s %.100s", plan->placement_count > 1 ? " The first is on" : " On",
+	    plural(id_set_count(&nodes)), ID_SET_TEXT(&nodes));
+	if (!id_set_is_empty(&request->near_cpus) && request->near[0])
+		SAY(plan, ", beside %s", request->near);
+	if (id_set_count(&nodes) > 1)
+		say_why_several_nodes(host, placement, plan);
+	else if (request_spreads(request) && host->topology->node_count > 1)
+		SAY(plan, ", as such jobs are spread over the memory controllers");
 	else
-		SAY(plan, "nodes %.100s, since %s", ID_SET_TEXT(&placement->mems),
-		    cause ?: "one node is not enough");
-	if (cause && placement->kind == LEASE_FIRM)
-		plan_note(plan, "the job spans nodes %.100s, since %s",
-			  ID_SET_TEXT(&placement->mems), cause);
+		SAY(plan, ", packed so that whole nodes and L3 groups stay free");
 	if (id_set_overlaps(&host->busy, &host->allowed) && placement->kind != LEASE_SHARED)
 		SAY(plan, id_set_overlaps(&host->busy, &placement->cores)
 				  ? ", though other programs keep some of the cores busy"
 				  : ", away from cores that other programs keep busy");
-	SAY(plan, "; memory policy %s.", mem_policy_names[placement->mem_policy]);
+	SAY(plan, "; memory policy %s", mem_policy_names[placement->mem_policy]);
+	if (!id_set_equal(&nodes, &placement->mems))
+		SAY(plan, ", with memory on node%s %.100s", plural(id_set_count(&placement->mems)),
+		    ID_SET_TEXT(&placement->mems));
+	SAY(plan, ".");
+}
+
+static void say_guess(const Guess *guess, Plan *plan)
+{
+	if (guess_is_empty(guess))
+		return;
+	SAY(plan, " Going by %s, it is planned for", guess->source[0] ? guess->source : "a guess");
+	if (guess->workload)
+		SAY(plan, " %s%s", workload_names[guess->workload],
+		    guess->dtype || guess->bytes ? " with" : "");
+	if (guess->bytes)
+		SAY(plan, " %s of", SIZE_TEXT(guess->bytes));
+	if (guess->dtype)
+		SAY(plan, " %s", dtype_names[guess->dtype]);
+	SAY(plan, guess->dtype || guess->bytes ? " weights." : ".");
 }
 
 static void say_precision(const HostState *host, Plan *plan)
@@ -124,10 +205,11 @@ static void say_precision(const HostState *host, Plan *plan)
 	else if (plan->precisions_compared)
 		SAY(plan, ", which was measured as best.");
 	else if (host->topology->identity.bf16 == BF16_ABSENT &&
-		 plan->placements[0].dtype == DTYPE_FP32)
+		 host->input->request.dtype == (plan->placements[0].dtype ^ DTYPE_BF16))
 		SAY(plan, ", since this CPU has no bf16 matmul.");
 	else
-		SAY(plan, " until both precisions are measured.");
+		SAY(plan, " until %s precisions are measured.",
+		    host->input->request.dtype == DTYPE_ALL ? "the" : "both");
 }
 
 static void note_shrinks(const PlanInput *input, Plan *plan)
@@ -177,7 +259,19 @@ static void add_notes(const HostState *host, const Placement *placement, Plan *p
 {
 	const Request *request = &host->input->request;
 	unsigned cpus = id_set_count(&placement->cpus);
+	const char *cause =
+		placement->kind == LEASE_FIRM ? cause_of_spanning(host, placement) : NULL;
 
+	if (cause) {
+		IdSet nodes = topology_nodes_of(host->topology, &placement->cores);
+
+		plan_note(plan, "the job spans nodes %.100s, since %s", ID_SET_TEXT(&nodes), cause);
+	}
+	if (request->near[0] && id_set_is_empty(&request->near_cpus) &&
+	    host->topology->node_count > 1)
+		plan_note(plan,
+			  "%s is as near to one node as to another, so --near changes nothing",
+			  request->near);
 	note_small_start(host, placement, plan);
 	if (placement->kind == LEASE_SHARED)
 		plan_note(plan, "%s, so the job shares cores with others and both run slower",
@@ -191,7 +285,7 @@ static void add_notes(const HostState *host, const Placement *placement, Plan *p
 	if (request->memory && !placement->memory)
 		plan_note(plan, "%s of memory is not free, so none is booked",
 			  SIZE_TEXT(request->memory));
-	if (id_set_overlaps(&placement->cores, &host->isolated))
+	if (id_set_overlaps(&placement->cpus, &host->topology->isolated_cpus))
 		plan_note(plan,
 			  "some CPUs are isolated: the kernel will not spread threads on them");
 	if (placement->dtype == DTYPE_BF16 && plan->basis != BASIS_PROFILE &&
@@ -204,10 +298,11 @@ void explain_plan(const HostState *host, Plan *plan)
 {
 	Placement first = placement_in_use(host->topology, &plan->placements[0]);
 
-	say_size(host, plan, id_set_count(&first.cores));
+	say_size(host, plan);
 	say_place(host, &first, plan);
-	if (host->input->request.dtype == DTYPE_AUTO)
+	if (dtype_is_list(host->input->request.dtype))
 		say_precision(host, plan);
+	say_guess(&host->input->guess, plan);
 	add_notes(host, &first, plan);
 	ARRAY_FOREACH(placement, plan->placements + 1, plan->placement_count - 1)
 		add_notes(host, placement, plan);
@@ -217,12 +312,16 @@ void explain_plan(const HostState *host, Plan *plan)
 int explain_never(const HostState *idle, int code, unsigned instances, unsigned cores, Error *error)
 {
 	const PlanInput *input = idle->input;
-	bool sockets = input->request.layout == LAYOUT_PER_SOCKET;
+	bool sockets =
+		input->request.layout == LAYOUT_PER_SOCKET ||
+		(input->request.workers > 1 &&
+		 host_state_worker_domain(idle, (cores - MIN(cores, input->request.spare)) /
+							input->request.workers) == DOMAIN_SOCKET);
 	unsigned allowed = id_set_count(&idle->allowed);
 	IdSet cpus = topology_cpus_of(idle->topology, &idle->allowed, &idle->allowed_cpus, true);
 	char size[64];
 
-	describe_size(size, sizeof(size), instances, cores);
+	describe_size(size, sizeof(size), instances, cores, cores);
 	if (code == -ENOSPC)
 		return error_set(
 			error, -ERANGE,
@@ -245,7 +344,7 @@ int explain_never(const HostState *idle, int code, unsigned instances, unsigned 
 			 "%s can never fit with each part inside one %s, which has %u at most",
 			 size, sockets ? "socket" : "node",
 			 topology_most_cores_in(idle->topology, &idle->allowed,
-						sockets ? DOMAIN_PACKAGE : DOMAIN_NODE));
+						sockets ? DOMAIN_SOCKET : DOMAIN_NODE));
 }
 
 static void describe_largest_holder(const HostState *host, char *text, size_t size)
@@ -280,7 +379,7 @@ int explain_no_room(const HostState *host, int code, unsigned instances, unsigne
 		error_hint(error, "try a smaller --memory, or --if-full=wait");
 		return -EBUSY;
 	}
-	describe_size(size, sizeof(size), instances, cores);
+	describe_size(size, sizeof(size), instances, cores, cores);
 	describe_largest_holder(host, holder, sizeof(holder));
 	error_format(error, "no room for %s: %u of %u %s free%s%s", size, free_count,
 		     id_set_count(&host->allowed), free_count == 1 ? "is" : "are",

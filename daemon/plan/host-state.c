@@ -6,11 +6,9 @@
 #define AMPLE_BYTES (UINT64_C(1) << 50)
 #define SLOW_KINDS_MAX 2
 
-static int check_named_nodes(const PlanInput *input, Error *error)
+static int check_named_nodes(const Topology *topology, const IdSet *named, Error *error)
 {
-	const Topology *topology = input->topology;
-
-	ID_SET_FOREACH(id, &input->request.on_nodes)
+	ID_SET_FOREACH(id, named)
 		if (topology_node_index(topology, id) < 0) {
 			IdSet nodes = {};
 
@@ -20,6 +18,20 @@ static int check_named_nodes(const PlanInput *input, Error *error)
 					 "there is no node %d with memory: the nodes are %.200s",
 					 id, ID_SET_TEXT(&nodes));
 		}
+	return 0;
+}
+
+static int check_nodes(const PlanInput *input, Error *error)
+{
+	const IdSet *mems = &input->request.mem_nodes, *allowed = &input->budget.mems;
+
+	if (check_named_nodes(input->topology, &input->request.on_nodes, error) < 0 ||
+	    check_named_nodes(input->topology, mems, error) < 0)
+		return -ERANGE;
+	if (!id_set_is_empty(allowed) && !id_set_contains(allowed, mems))
+		return error_set(error, -ERANGE,
+				 "--mem-nodes names %.200s, but the job may use only node %.200s",
+				 ID_SET_TEXT(mems), ID_SET_TEXT(allowed));
 	return 0;
 }
 
@@ -82,32 +94,42 @@ static int find_allowed_cores(HostState *host, Error *error)
 	return 0;
 }
 
-static void count_limits(HostState *host)
+unsigned host_state_count_siblings(const HostState *host)
 {
-	host->siblings = 1;
-	if (host->input->request.smt)
-		ID_SET_FOREACH(index, &host->allowed) {
-			const Core *core = &host->topology->cores[index];
-			unsigned count = 0;
+	unsigned most = 1;
 
-			for (unsigned i = 0; i < core->cpu_count; i++)
-				count += id_set_has(&host->allowed_cpus, core->cpus[i]);
-			host->siblings = MAX(host->siblings, count);
-		}
+	ID_SET_FOREACH(index, &host->allowed) {
+		const Core *core = &host->topology->cores[index];
+		unsigned count = 0;
+
+		for (unsigned i = 0; i < core->cpu_count; i++)
+			count += id_set_has(&host->allowed_cpus, core->cpus[i]);
+		most = MAX(most, count);
+	}
+	return most;
+}
+
+void host_state_set_smt(HostState *host, bool smt)
+{
+	host->smt = smt;
+	host->siblings = smt ? host_state_count_siblings(host) : 1;
 	host->quota_cores = MAX(budget_cpu_limit(&host->input->budget) / host->siblings, 1U);
-	host->user_cores = host->input->parent ? NO_LIMIT : host->input->user_limit ?: NO_LIMIT;
 }
 
 static void find_memory(HostState *host)
 {
 	const PlanInput *input = host->input;
-	const IdSet *named = &input->request.on_nodes;
+	const Request *request = &input->request;
+	const IdSet *named =
+		id_set_is_empty(&request->mem_nodes) ? &request->on_nodes : &request->mem_nodes;
 	IdSet in_budget = {};
 
 	for (unsigned i = 0; i < host->topology->node_count; i++) {
 		const Node *node = &host->topology->nodes[i];
 
-		host->node_room[i] = node->bytes ?: AMPLE_BYTES;
+		host->nodes[i].room = node->bytes ?: AMPLE_BYTES;
+		if (node->core_count)
+			host->largest_node = MAX(host->largest_node, host->nodes[i].room);
 		if (!id_set_is_empty(&input->budget.mems) &&
 		    !id_set_has(&input->budget.mems, node->id))
 			continue;
@@ -117,20 +139,24 @@ static void find_memory(HostState *host)
 	}
 	if (id_set_is_empty(&host->allowed_nodes))
 		host->allowed_nodes = in_budget;
+	/* Weights that no choice of nodes holds are read from their file as they are needed. */
+	host->memory = request->memory;
+	if (!host->memory && input->guess.bytes <= host_state_room(host, &host->allowed_nodes))
+		host->memory = input->guess.bytes;
 }
 
-static void book_memory(HostState *host, const Placement *placement)
+static void use_nodes(HostState *host, const IdSet *mems, uint64_t bytes, unsigned decoding)
 {
-	uint64_t each;
+	unsigned count = bytes || decoding ? id_set_count(mems) : 0;
 
-	if (!placement->memory || id_set_is_empty(&placement->mems))
-		return;
-	each = placement->memory / id_set_count(&placement->mems);
-	ID_SET_FOREACH(id, &placement->mems) {
-		int node = topology_node_index(host->topology, id);
+	for (int id = -1, left = (int)count; left-- > 0;) {
+		int index = topology_node_index(host->topology, id = id_set_next(mems, id));
+		NodeState *node = &host->nodes[MAX(index, 0)];
 
-		if (node >= 0)
-			host->node_room[node] -= MIN(each, host->node_room[node]);
+		if (index < 0)
+			continue;
+		node->room -= MIN(bytes / count, node->room);
+		node->decoding += howmany(decoding, count);
 	}
 }
 
@@ -162,7 +188,7 @@ static void add_lease(HostState *host, const Lease *lease)
 	}
 	if (own && placement->kind != LEASE_SHARED && host->user_cores != NO_LIMIT)
 		host->user_cores -= MIN(size, host->user_cores);
-	book_memory(host, placement);
+	use_nodes(host, &placement->mems, placement->memory, 0);
 }
 
 /* What the replaced lease has booked counts as free, since its job is the one to place. */
@@ -186,13 +212,22 @@ static void add_leases_and_load(HostState *host)
 	/* Inside a lease, the load is the job's own. */
 	if (!input->parent)
 		host->busy = topology_cores_of(host->topology, &input->busy_cpus);
-	LEASES_FOREACH(lease, input->leases)
-		if (lease != input->replaced && lease->state != LEASE_WAITING &&
-		    lease_is_child_of(lease, input->parent))
+	LEASES_FOREACH(lease, input->leases) {
+		bool sibling = lease_is_child_of(lease, input->parent);
+
+		if (lease == input->replaced || lease == input->parent ||
+		    lease->state == LEASE_WAITING)
+			continue;
+		if (sibling)
 			add_lease(host, lease);
+		/* A memory bus is shared with the jobs outside the parent too. */
+		if ((sibling || !lease->parent[0]) && request_is_bandwidth_bound(&lease->request))
+			use_nodes(host, &lease->placement.mems, 0,
+				  id_set_count(&lease->placement.cores));
+	}
 	/* What a lease has booked and touched is in both figures, so they are not added. */
 	for (unsigned i = 0; input->node_free && i < host->topology->node_count; i++)
-		host->node_room[i] = MIN(host->node_room[i], free_bytes(input, i));
+		host->nodes[i].room = MIN(host->nodes[i].room, free_bytes(input, i));
 }
 
 static void rate_cores(HostState *host)
@@ -225,15 +260,16 @@ int host_state_build(const PlanInput *input, bool idle, HostState *host, Error *
 		.topology = topology,
 		.cores = calloc(topology->core_count, sizeof(CoreState)),
 		.donors = calloc(input->leases->count + 1, sizeof(Donor)),
-		.node_room = calloc(topology->node_count, sizeof(uint64_t)),
+		.nodes = calloc(topology->node_count, sizeof(NodeState)),
+		.user_cores = input->parent ? NO_LIMIT : input->user_limit ?: NO_LIMIT,
 	};
-	if (!host->cores || !host->donors || !host->node_room)
+	if (!host->cores || !host->donors || !host->nodes)
 		return -ENOMEM;
-	if (check_named_nodes(input, error) < 0 || find_allowed_cpus(host, error) < 0 ||
+	if (check_nodes(input, error) < 0 || find_allowed_cpus(host, error) < 0 ||
 	    find_allowed_cores(host, error) < 0)
 		return -ERANGE;
 	host->free = host->allowed;
-	count_limits(host);
+	host_state_set_smt(host, input->request.smt);
 	find_memory(host);
 	if (id_set_is_empty(&host->allowed_nodes))
 		return error_set(error, -ERANGE,
@@ -251,11 +287,59 @@ void host_state_clear(HostState *host)
 {
 	free(host->cores);
 	free(host->donors);
-	free(host->node_room);
+	free(host->nodes);
 }
 
+int host_state_copy(const HostState *host, HostState *ret_copy)
+{
+	const Topology *topology = host->topology;
+
+	*ret_copy = *host;
+	ret_copy->donors = NULL;
+	ret_copy->donor_count = 0;
+	ret_copy->cores = calloc(topology->core_count, sizeof(CoreState));
+	ret_copy->nodes = calloc(topology->node_count, sizeof(NodeState));
+	if (!ret_copy->cores || !ret_copy->nodes)
+		return -ENOMEM;
+	memcpy(ret_copy->nodes, host->nodes, topology->node_count * sizeof(NodeState));
+	for (unsigned i = 0; i < topology->core_count; i++)
+		ret_copy->cores[i].penalty = host->cores[i].penalty;
+	return 0;
+}
+
+IdSet host_state_without_isolated(const HostState *host, const IdSet *within)
+{
+	IdSet usable = *within;
+
+	id_set_subtract(&usable, &host->isolated);
+	return id_set_is_empty(&usable) ? *within : usable;
+}
+
+void host_state_add_all_memory(const HostState *host, IdSet *mems)
+{
+	ID_SET_FOREACH(node, &host->allowed_nodes)
+		id_set_add(mems, host->topology->nodes[node].id);
+}
+
+Pressure host_state_pressure(const HostState *host, unsigned node)
+{
+	const Request *request = &host->input->request;
+	const Node *nodes = host->topology->nodes;
+	Pressure pressure = { host->nodes[node].decoding };
+
+	if (!request_is_bandwidth_bound(request) || !request_spreads(request))
+		return (Pressure){};
+	for (unsigned i = 0; i < host->topology->node_count; i++)
+		if (nodes[i].socket == nodes[node].socket)
+			pressure.on_socket += host->nodes[i].decoding;
+	return pressure;
+}
+
+/* Guessed weights are not booked, but the plan's next instance has to allow for them. */
 void host_state_take(HostState *host, const Placement *placement)
 {
+	const Request *request = &host->input->request;
+
 	ID_SET_FOREACH(core, &placement->cores) {
 		host->cores[core].lease_count++;
 		if (placement->kind == LEASE_BACKGROUND)
@@ -267,5 +351,6 @@ void host_state_take(HostState *host, const Placement *placement)
 		if (host->user_cores && host->user_cores != NO_LIMIT)
 			host->user_cores--;
 	}
-	book_memory(host, placement);
+	use_nodes(host, &placement->mems, request->memory ? placement->memory : host->memory,
+		  request_is_bandwidth_bound(request) ? id_set_count(&placement->cores) : 0);
 }

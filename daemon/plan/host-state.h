@@ -25,6 +25,11 @@ typedef struct CoreState {
 	Donor *donor; /* may be NULL */
 } CoreState;
 
+typedef struct NodeState {
+	uint64_t room;     /* bytes */
+	unsigned decoding; /* cores of bandwidth-bound leases that draw on its memory */
+} NodeState;
+
 typedef struct HostState {
 	const PlanInput *input;
 	const Topology *topology;
@@ -42,12 +47,17 @@ typedef struct HostState {
 	CoreState *cores;
 	Donor *donors;
 	size_t donor_count;
-	uint64_t *node_room; /* bytes, by index */
+	NodeState *nodes;
+
+	uint64_t memory;       /* of each instance: stated, or else guessed */
+	uint64_t largest_node; /* the bytes of the largest that has cores, as far as they are known
+				*/
 
 	/* Before any instance was placed, for refusals. */
 	unsigned free_at_start;
 	uint64_t room_at_start;
 
+	bool smt;
 	unsigned siblings;    /* CPUs that one core adds to a mask, at most */
 	unsigned quota_cores; /* what the CPU quota allows */
 	unsigned user_cores;  /* what is left of the user's limit */
@@ -58,10 +68,23 @@ typedef struct HostState {
 int host_state_build(const PlanInput *input, bool idle, HostState *host, Error *error);
 void host_state_clear(HostState *host);
 
+/* A copy to try placements on, which has no donors. Clear it even after a failure. */
+int host_state_copy(const HostState *host, HostState *ret_copy);
+
+/* The CPUs that one core would add to a mask with SMT, at most. */
+unsigned host_state_count_siblings(const HostState *host);
+void host_state_set_smt(HostState *host, bool smt);
+
+/* The cores of `within` that are not isolated, or all where there are no others. */
+IdSet host_state_without_isolated(const HostState *host, const IdSet *within);
+
 void host_state_take(HostState *host, const Placement *placement);
 
 /* The bytes that can still be booked on these nodes, by index. */
 uint64_t host_state_room(const HostState *host, const IdSet *nodes);
+
+/* Adds the kernel's numbers of all the nodes that the job may use. */
+void host_state_add_all_memory(const HostState *host, IdSet *mems);
 
 /* What one instance needs. */
 typedef struct Need {
@@ -77,6 +100,19 @@ typedef struct Need {
  */
 int host_state_pick(const HostState *host, const IdSet *offered, const Need *need, IdSet *ret_cores,
 		    IdSet *ret_mems);
+
+/* The same for workers that each have to lie in one `domain`, and are dealt out evenly to those. */
+int host_state_pick_parts(const HostState *host, const IdSet *offered, const Need *need,
+			  Domain domain, IdSet *ret_cores, IdSet *ret_mems);
+
+/* What a worker of `cores` has to lie in: the smallest that holds them, and its share of memory. */
+Domain host_state_worker_domain(const HostState *host, unsigned cores);
+
+/* The bandwidth-bound cores that this request would compete with there. 0 if it is not spread. */
+typedef struct Pressure {
+	unsigned on_node, on_socket;
+} Pressure;
+Pressure host_state_pressure(const HostState *host, unsigned node);
 
 /* A node, a socket or the host: the smallest of which one has `count` cores of `within`. */
 Domain host_state_domain_for(const HostState *host, const IdSet *within, unsigned count);

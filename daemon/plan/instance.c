@@ -8,15 +8,37 @@ static int pick(const HostState *host, const IdSet *offered, unsigned cores, uns
 		uint64_t memory, Placement *placement)
 {
 	const PlanInput *input = host->input;
-	unsigned workers = request_workers(&input->request), part = cores / workers;
+	const Request *request = &input->request;
+	unsigned workers = request_workers(request);
 	Need need = { .cores = cores, .spare = spare, .part = 1, .memory = memory };
+	Domain domain = workers > 1 && cores % workers == 0
+				? host_state_worker_domain(host, cores / workers)
+				: DOMAIN_HOST;
 
-	if (workers > 1 && cores % workers == 0 &&
-	    part <= topology_most_cores_in(host->topology, &host->allowed, DOMAIN_NODE))
-		need.part = part;
-	if (input->profile && input->profile->cores == cores)
+	if (domain != DOMAIN_HOST)
+		need.part = cores / workers;
+	if (domain == DOMAIN_SOCKET || (domain == DOMAIN_NODE && request_spreads(request)))
+		return host_state_pick_parts(host, offered, &need, domain, &placement->cores,
+					     &placement->mems);
+	if (input->profile && input->profile->cores == cores) {
 		need.spread = input->profile->nodes;
+	} else if (instance_takes_socket_memory(request)) {
+		IdSet nodes = topology_nodes_of(host->topology, offered);
+
+		need.spread = MIN(id_set_count(&nodes), cores);
+	}
 	return host_state_pick(host, offered, &need, &placement->cores, &placement->mems);
+}
+
+/* A guess steers, and never refuses. */
+static int pick_with_memory(const HostState *host, const IdSet *offered, unsigned cores,
+			    unsigned spare, Placement *placement)
+{
+	int r = pick(host, offered, cores, spare, host->memory, placement);
+
+	if (r == -ENOSPC && !host->input->request.memory)
+		return pick(host, offered, cores, spare, 0, placement);
+	return r;
 }
 
 static IdSet free_part(const HostState *host, const IdSet *within)
@@ -27,30 +49,23 @@ static IdSet free_part(const HostState *host, const IdSet *within)
 	return offered;
 }
 
-static IdSet without_isolated(const HostState *host, const IdSet *within)
-{
-	IdSet usable = *within;
-
-	id_set_subtract(&usable, &host->isolated);
-	return id_set_is_empty(&usable) ? *within : usable;
-}
-
 static int place_exactly(const HostState *host, const IdSet *within, unsigned cores,
 			 Placement *placement)
 {
-	const Request *request = &host->input->request;
 	IdSet offered = free_part(host, within);
 
 	placement->kind = LEASE_FIRM;
-	return pick(host, &offered, cores, request->spare, request->memory, placement);
+	return pick_with_memory(host, &offered, cores, host->input->request.spare, placement);
 }
 
 int instance_place_free(const HostState *host, const IdSet *within, unsigned cores,
 			Placement *placement)
 {
-	IdSet usable = without_isolated(host, within);
+	IdSet usable = host_state_without_isolated(host, within),
+	      offered = free_part(host, &usable);
 
-	return place_exactly(host, &usable, cores, placement);
+	placement->kind = LEASE_FIRM;
+	return pick(host, &offered, cores, host->input->request.spare, host->memory, placement);
 }
 
 static int place_shrinking(HostState *host, const IdSet *within, unsigned cores,
@@ -71,7 +86,7 @@ static int place_shrinking(HostState *host, const IdSet *within, unsigned cores,
 
 int instance_place_firm(HostState *host, const IdSet *within, unsigned cores, Placement *placement)
 {
-	IdSet usable = without_isolated(host, within);
+	IdSet usable = host_state_without_isolated(host, within);
 	int r = place_shrinking(host, &usable, cores, placement);
 
 	if (r == -EBUSY && !id_set_equal(&usable, within))
@@ -84,13 +99,12 @@ static int pick_leniently(const HostState *host, const IdSet *offered, unsigned 
 			  unsigned spare, Placement *placement)
 {
 	const PlanInput *input = host->input;
-	int r = pick(host, offered, cores, spare, input->request.memory, placement);
+	int r = pick_with_memory(host, offered, cores, spare, placement);
 
 	if (r != -ENOSPC || input->request.mem_policy == MEM_POLICY_BIND || input->always_firm)
 		return r;
 	r = pick(host, offered, cores, spare, 0, placement);
-	ID_SET_FOREACH(node, &host->allowed_nodes)
-		id_set_add(&placement->mems, host->topology->nodes[node].id);
+	host_state_add_all_memory(host, &placement->mems);
 	placement->memory = 0;
 	return r;
 }
@@ -117,7 +131,7 @@ unsigned instance_best_size(const HostState *host, unsigned most, bool greedy)
 int instance_place_elastic(HostState *host, const IdSet *within, unsigned most, bool greedy,
 			   Placement *placement)
 {
-	IdSet usable = without_isolated(host, within), quiet = usable, offered;
+	IdSet usable = host_state_without_isolated(host, within), quiet = usable, offered;
 	unsigned spare = host->input->request.spare, least = host->input->request.min_cores ?: 1;
 	unsigned wanted = instance_best_size(host, most, greedy), count;
 	int r = -EBUSY;
@@ -147,28 +161,13 @@ int instance_place_elastic(HostState *host, const IdSet *within, unsigned most, 
 	return r;
 }
 
-/* The node or socket with the most of `offered`, as small a part as would hold `wanted` cores. */
-static IdSet fullest_part(const HostState *host, const IdSet *offered, unsigned wanted)
-{
-	Domain domain = host_state_domain_for(host, &host->allowed, wanted);
-	IdSet left = *offered, fullest = {};
-
-	while (!id_set_is_empty(&left)) {
-		IdSet part = topology_take_domain(host->topology, &left, domain);
-
-		if (id_set_count(&part) > id_set_count(&fullest))
-			fullest = part;
-	}
-	return fullest;
-}
-
 int instance_place_background(HostState *host, const IdSet *within, unsigned most, bool greedy,
 			      Placement *placement)
 {
 	const PlanInput *input = host->input;
 	LoanInput loans = { input->topology, input->leases, input->reserved_cpus, input->user_limit,
 			    input->replaced };
-	IdSet usable = without_isolated(host, within), offered, untaken;
+	IdSet usable = host_state_without_isolated(host, within), offered, untaken;
 	Borrower borrower = { input->uid, input->parent, usable };
 	unsigned count = instance_best_size(host, most, greedy);
 
@@ -177,7 +176,8 @@ int instance_place_background(HostState *host, const IdSet *within, unsigned mos
 	untaken = offered;
 	id_set_subtract(&untaken, &host->in_background);
 	id_set_narrow(&offered, &untaken);
-	offered = fullest_part(host, &offered, count);
+	offered = topology_fullest(host->topology, &offered,
+				   host_state_domain_for(host, &host->allowed, count));
 	offered = loans_within_limit(&loans, &borrower, &offered);
 	count = MIN(count, id_set_count(&offered));
 	placement->starved = count == 0;
@@ -196,7 +196,7 @@ int instance_place_shared(const HostState *host, const IdSet *within, unsigned c
 	return pick_leniently(host, &cores, 1, id_set_count(&cores) - 1, placement);
 }
 
-/* What each node holds beyond whole parts, and then the last cores. */
+/* What each node or socket holds beyond whole parts, and then the last cores. */
 static IdSet find_spare_cores(const HostState *host, const IdSet *cores)
 {
 	unsigned count = id_set_count(cores), workers = request_workers(&host->input->request);
@@ -204,14 +204,12 @@ static IdSet find_spare_cores(const HostState *host, const IdSet *cores)
 	unsigned part = MAX((count - spare) / workers, 1U);
 	IdSet found = {};
 
-	for (unsigned node = 0; spare && workers > 1 && node < host->topology->node_count; node++) {
-		IdSet here = topology_cores_in(host->topology, cores, DOMAIN_NODE, node);
-		unsigned keep = id_set_count(&here) / part * part;
+	if (workers > 1 && host->input->request.spare) {
+		Domain domain = host_state_worker_domain(host, part);
+		IdSet whole = cores_in_whole_parts(host->topology, cores, domain, part);
 
-		ID_SET_FOREACH(core, &here)
-			if (keep) {
-				keep--;
-			} else if (spare) {
+		ID_SET_FOREACH(core, cores)
+			if (spare && !id_set_has(&whole, core)) {
 				id_set_add(&found, core);
 				spare--;
 			}
@@ -245,22 +243,71 @@ static void set_threads(const HostState *host, Placement *placement, unsigned ro
 	}
 }
 
-static void set_memory_policy(const HostState *host, Placement *placement, bool workers_in_nodes)
+/* Of the nodes that the request names, those that no core calls its own, or with `all` each one. */
+static IdSet named_nodes(const HostState *host, const IdSet *named, bool all)
+{
+	IdSet found = {};
+
+	ID_SET_FOREACH(index, &host->allowed_nodes) {
+		const Node *node = &host->topology->nodes[index];
+
+		if (id_set_has(named, node->id) && (all || node->core_count == 0))
+			id_set_add(&found, node->id);
+	}
+	return found;
+}
+
+/* The nodes of the sockets that the cores are in, with or without cores of their own. */
+static IdSet nodes_in_sockets_of(const Topology *topology, const IdSet *cores)
+{
+	IdSet sockets = {}, found = {};
+
+	ID_SET_FOREACH(core, cores)
+		id_set_add(&sockets, (int)topology->cores[core].socket);
+	ARRAY_FOREACH(node, topology->nodes, topology->node_count)
+		if (id_set_has(&sockets, (int)node->socket))
+			id_set_add(&found, node->id);
+	return found;
+}
+
+/* Named memory is used. Where that leaves a choice, an instance takes what is in its sockets. */
+static void add_named_memory(const HostState *host, Placement *placement)
 {
 	const Request *request = &host->input->request;
-	IdSet own_nodes = topology_nodes_of(host->topology, &placement->cores);
+	bool by_mem_nodes = !id_set_is_empty(&request->mem_nodes);
+	bool several =
+		request->instances > 1 || request->layout || request->goal == GOAL_THROUGHPUT;
+	bool interleaves = request->mem_policy == MEM_POLICY_INTERLEAVE;
+	IdSet named = named_nodes(host, by_mem_nodes ? &request->mem_nodes : &request->on_nodes,
+				  by_mem_nodes || interleaves);
 
-	placement->mem_policy = request->mem_policy;
-	if (request->mem_policy == MEM_POLICY_INTERLEAVE && !id_set_is_empty(&request->on_nodes))
-		ID_SET_FOREACH(node, &host->allowed_nodes)
-			id_set_add(&placement->mems, host->topology->nodes[node].id);
-	if (request->mem_policy > MEM_POLICY_AUTO)
+	if (id_set_is_empty(&named))
 		return;
-	placement->mem_policy =
-		id_set_count(&placement->mems) == 1 ||
-				(workers_in_nodes && id_set_equal(&own_nodes, &placement->mems))
-			? MEM_POLICY_LOCAL
-			: MEM_POLICY_INTERLEAVE;
+	if (by_mem_nodes ? several : !interleaves) {
+		IdSet near = nodes_in_sockets_of(host->topology, &placement->cores);
+
+		id_set_narrow(&named, &near);
+	}
+	id_set_unite(&placement->mems, &named);
+}
+
+/* A process has one policy from its start, so workers in different sockets can only be local. */
+static MemPolicy choose_memory_policy(const HostState *host, const Placement *placement,
+				      bool workers_apart)
+{
+	IdSet own_nodes = topology_nodes_of(host->topology, &placement->cores);
+	bool named = !id_set_is_empty(&host->input->request.mem_nodes);
+
+	if (id_set_count(&placement->mems) == 1)
+		return named ? MEM_POLICY_PREFERRED : MEM_POLICY_LOCAL;
+	return !named && workers_apart && id_set_equal(&own_nodes, &placement->mems)
+		       ? MEM_POLICY_LOCAL
+		       : MEM_POLICY_INTERLEAVE;
+}
+
+static Domain domain_of(const HostState *host, const IdSet *cores)
+{
+	return host_state_domain_for(host, cores, id_set_count(cores));
 }
 
 void instance_finish(HostState *host, Placement *placement, Plan *plan)
@@ -268,25 +315,28 @@ void instance_finish(HostState *host, Placement *placement, Plan *plan)
 	const Request *request = &host->input->request;
 	const Topology *topology = host->topology;
 	IdSet spare = find_spare_cores(host, &placement->cores);
-	bool workers_in_nodes = true;
+	Domain widest = DOMAIN_NODE;
 	unsigned room = NO_LIMIT;
 
 	placement->workers = request_workers(&host->input->request);
 	/* One core's siblings can be more than the quota allows. */
-	placement->smt = request->smt && budget_cpu_limit(&host->input->budget) >= host->siblings;
+	placement->smt = host->smt && budget_cpu_limit(&host->input->budget) >= host->siblings;
 	placement->cpus =
 		topology_cpus_of(topology, &placement->cores, &host->allowed_cpus, placement->smt);
 	placement->spare_cpus = topology_cpus_of(topology, &spare, &placement->cpus, true);
 	for (unsigned worker = 0; worker < placement->workers; worker++) {
 		IdSet cpus = placement_worker_cpus(topology, placement, worker);
 		IdSet cores = topology_cores_of(topology, &cpus);
-		IdSet nodes = topology_nodes_of(topology, &cores);
 
 		room = MIN(room, id_set_count(&cpus));
-		workers_in_nodes &= id_set_count(&nodes) == 1;
+		widest = MAX(widest, domain_of(host, &cores));
 	}
 	set_threads(host, placement, room, plan);
-	set_memory_policy(host, placement, workers_in_nodes);
+	add_named_memory(host, placement);
+	placement->mem_policy = request->mem_policy;
+	if (request->mem_policy <= MEM_POLICY_AUTO)
+		placement->mem_policy = choose_memory_policy(
+			host, placement, widest < domain_of(host, &placement->cores));
 	host_state_take(host, placement);
 	if (placement->kind != LEASE_BACKGROUND)
 		return;

@@ -8,7 +8,7 @@
  * They return -EBUSY for too few cores and -ENOSPC for too little memory.
  */
 
-/* Exactly `cores`, and the spare ones, from free cores alone. */
+/* Exactly `cores`, and the spare ones, from free cores alone. Guessed memory has to fit too. */
 int instance_place_free(const HostState *host, const IdSet *within, unsigned cores,
 			Placement *placement);
 
@@ -29,6 +29,13 @@ int instance_place_background(HostState *host, const IdSet *within, unsigned mos
 /* Up to `count` cores, spare ones included, beside other jobs. */
 int instance_place_shared(const HostState *host, const IdSet *within, unsigned count,
 			  Placement *placement);
+
+/* Whether an instance is laid over all the nodes of its socket, even where fewer would hold it. */
+static inline bool instance_takes_socket_memory(const Request *request)
+{
+	return request->layout == LAYOUT_PER_SOCKET && !request_is_sized(request) &&
+	       request->workers <= 1 && request->workload != WORKLOAD_SMALL;
+}
 
 /* Fills in the rest, but for the precision, and marks its cores and memory as taken. */
 void instance_finish(HostState *host, Placement *placement, Plan *plan);

@@ -1,15 +1,17 @@
-/* Which cores: packed, so that whole L3 groups and nodes stay free. */
+/* Which cores: packed, so that whole L3 groups and nodes stay free, unless the job is spread. */
 #include "daemon/plan/host-state.h"
 #include "daemon/plan/rank.h"
 
-#define ANY_PACKAGE (-1)
+#define ANY_SOCKET (-1)
 
-/* The cores that share both a package and a node. */
+/* The cores that share both a socket and a node. */
 typedef struct CoreGroup {
 	unsigned first, end;
-	unsigned package;
+	unsigned socket;
 	unsigned memory_node; /* the nearest that the job may use */
-	unsigned offered;
+	unsigned remoteness;  /* of that node; 0 for its own */
+	Pressure pressure;
+	unsigned offered, offered_in_socket;
 	unsigned taken;
 	bool chosen;
 } CoreGroup;
@@ -44,6 +46,23 @@ static int nearest_node(const HostState *host, const IdSet *nodes, unsigned from
 	return nearest;
 }
 
+static CoreGroup group_at(const HostState *host, unsigned first)
+{
+	const Core *core = &host->topology->cores[first];
+	unsigned node = nearest_node(host, &host->allowed_nodes, core->node);
+
+	return (CoreGroup){
+		.first = first,
+		.socket = core->socket,
+		.memory_node = node,
+		.remoteness = node == core->node
+				      ? 0
+				      : 2 * topology_distance(host->topology, core->node, node) +
+						(host->topology->nodes[node].beside != core->node),
+		.pressure = host_state_pressure(host, node),
+	};
+}
+
 static int find_groups(Picker *picker)
 {
 	const HostState *host = picker->host;
@@ -53,20 +72,19 @@ static int find_groups(Picker *picker)
 		CoreGroup *group;
 
 		if (i == 0 || cores[i].node != cores[i - 1].node ||
-		    cores[i].package != cores[i - 1].package) {
-			if (!ARRAY_GROW(picker->groups, picker->group_count))
+		    cores[i].socket != cores[i - 1].socket) {
+			if (ARRAY_APPEND(picker->groups, picker->group_count, group_at(host, i)) <
+			    0)
 				return -ENOMEM;
-			picker->groups[picker->group_count++] = (CoreGroup){
-				.first = i,
-				.package = cores[i].package,
-				.memory_node =
-					nearest_node(host, &host->allowed_nodes, cores[i].node),
-			};
 		}
 		group = &picker->groups[picker->group_count - 1];
 		group->end = i + 1;
 		group->offered += id_set_has(picker->offered, (int)i);
 	}
+	ARRAY_FOREACH(group, picker->groups, picker->group_count)
+		ARRAY_FOREACH(other, picker->groups, picker->group_count)
+			group->offered_in_socket +=
+				other->socket == group->socket ? other->offered : 0;
 	return 0;
 }
 
@@ -140,24 +158,30 @@ static bool is_preferred(const Picker *picker, const CoreGroup *group)
 			  host->topology->nodes[group->memory_node].id);
 }
 
-static bool has_own_memory(const Picker *picker, const CoreGroup *group)
+/* A rank that puts the emptiest first, for a job that asks to be spread. */
+static unsigned use_if_spread(const Picker *picker, unsigned offered)
 {
-	return group->memory_node == picker->host->topology->cores[group->first].node;
+	return picker->host->input->request.distribute == DISTRIBUTION_SPREAD
+		       ? ID_SET_SIZE - offered
+		       : 0;
 }
 
 static bool pick_one_group(const Picker *picker, Pick *pick)
 {
 	unsigned count = picker->need->cores + picker->need->spare;
 	unsigned current = (unsigned)picker->current_core;
-	uint64_t best[5] = { UINT64_MAX };
+	uint64_t best[9] = { UINT64_MAX };
 	const CoreGroup *winner = NULL;
 
 	ARRAY_FOREACH(group, picker->groups, picker->group_count)
 		if (group->offered >= count &&
-		    picker->host->node_room[group->memory_node] >= picker->need->memory &&
-		    IMPROVES(best, least_penalty(picker, group, count),
-			     !has_own_memory(picker, group), !is_preferred(picker, group),
-			     group->offered, current < group->first || current >= group->end))
+		    picker->host->nodes[group->memory_node].room >= picker->need->memory &&
+		    IMPROVES(best, least_penalty(picker, group, count), group->remoteness,
+			     group->pressure.on_node, group->pressure.on_socket,
+			     use_if_spread(picker, group->offered),
+			     use_if_spread(picker, group->offered_in_socket),
+			     !is_preferred(picker, group), group->offered,
+			     current < group->first || current >= group->end))
 			winner = group;
 	if (!winner)
 		return false;
@@ -171,27 +195,28 @@ uint64_t host_state_room(const HostState *host, const IdSet *nodes)
 	uint64_t room = 0;
 
 	ID_SET_FOREACH(node, nodes)
-		room += host->node_room[node];
+		room += host->nodes[node].room;
 	return room;
 }
 
-/* The group to add next: in the package of `first`, if any, and with the most cores. */
-static CoreGroup *next_group(const Picker *picker, int package, const CoreGroup *first)
+/* The group to add next: in the socket of `first`, if any, and with the most cores. */
+static CoreGroup *next_group(const Picker *picker, int socket, const CoreGroup *first)
 {
 	const HostState *host = picker->host;
-	uint64_t best[5] = { UINT64_MAX };
+	uint64_t best[7] = { UINT64_MAX };
 	CoreGroup *winner = NULL;
 
 	ARRAY_FOREACH(group, picker->groups, picker->group_count)
 		if (!group->chosen && group->offered &&
-		    (package == ANY_PACKAGE || group->package == (unsigned)package) &&
-		    IMPROVES(best, first && group->package != first->package,
-			     ID_SET_SIZE - group->offered,
+		    (socket == ANY_SOCKET || group->socket == (unsigned)socket) &&
+		    IMPROVES(best, first && group->socket != first->socket,
+			     ID_SET_SIZE - group->offered, group->remoteness,
+			     group->pressure.on_node,
 			     first ? topology_distance(host->topology, first->memory_node,
 						       group->memory_node)
 				   : 0,
 			     !is_preferred(picker, group),
-			     UINT64_MAX - host->node_room[group->memory_node]))
+			     UINT64_MAX - host->nodes[group->memory_node].room))
 			winner = group;
 	return winner;
 }
@@ -207,16 +232,16 @@ static void deal(Picker *picker, unsigned count, unsigned step)
 			}
 }
 
-static bool add_memory_nodes(const Picker *picker, int package, Pick *pick)
+static bool add_memory_nodes(const Picker *picker, int socket, Pick *pick)
 {
 	const HostState *host = picker->host;
 	unsigned from = id_set_first(&pick->nodes);
 	IdSet more = host->allowed_nodes;
 
 	id_set_subtract(&more, &pick->nodes);
-	if (package != ANY_PACKAGE)
+	if (socket != ANY_SOCKET)
 		ID_SET_FOREACH(node, &more)
-			if (host->topology->nodes[node].package != (unsigned)package ||
+			if (host->topology->nodes[node].socket != (unsigned)socket ||
 			    host->topology->nodes[node].core_count == 0)
 				id_set_remove(&more, node);
 	while (host_state_room(host, &pick->nodes) < picker->need->memory) {
@@ -230,7 +255,7 @@ static bool add_memory_nodes(const Picker *picker, int package, Pick *pick)
 	return true;
 }
 
-static int pick_groups(Picker *picker, int package, Pick *pick)
+static int pick_groups(Picker *picker, int socket, Pick *pick)
 {
 	const Need *need = picker->need;
 	unsigned offered = 0, in_parts = 0;
@@ -241,7 +266,7 @@ static int pick_groups(Picker *picker, int package, Pick *pick)
 		group->chosen = false;
 		group->taken = 0;
 	}
-	for (CoreGroup *group; (group = next_group(picker, package, first));) {
+	for (CoreGroup *group; (group = next_group(picker, socket, first));) {
 		first = first ?: group;
 		group->chosen = true;
 		pick->group_count++;
@@ -253,9 +278,9 @@ static int pick_groups(Picker *picker, int package, Pick *pick)
 		    host_state_room(picker->host, &pick->nodes) >= need->memory)
 			break;
 	}
-	if (!enough || (package != ANY_PACKAGE && pick->group_count < need->spread))
+	if (!enough || (socket != ANY_SOCKET && pick->group_count < need->spread))
 		return -EBUSY;
-	if (!add_memory_nodes(picker, package, pick))
+	if (!add_memory_nodes(picker, socket, pick))
 		return -ENOSPC;
 	deal(picker, need->cores, need->part);
 	deal(picker, need->spare, 1);
@@ -265,21 +290,26 @@ static int pick_groups(Picker *picker, int package, Pick *pick)
 	return 0;
 }
 
-static bool pick_one_package(Picker *picker, Pick *ret_pick)
+static bool pick_one_socket(Picker *picker, Pick *ret_pick)
 {
-	uint64_t best[3] = { UINT64_MAX };
+	uint64_t best[6] = { UINT64_MAX };
 
-	for (unsigned package = 0; package < picker->host->topology->package_count; package++) {
-		uint64_t penalty = 0, offered = 0;
+	for (unsigned socket = 0; socket < picker->host->topology->socket_count; socket++) {
+		uint64_t penalty = 0, remoteness = 0, pressure = 0, offered = 0;
 		Pick pick = {};
 
-		if (pick_groups(picker, (int)package, &pick) < 0)
+		if (pick_groups(picker, (int)socket, &pick) < 0)
 			continue;
 		ID_SET_FOREACH(core, &pick.cores)
 			penalty += picker->host->cores[core].penalty;
 		ARRAY_FOREACH(group, picker->groups, picker->group_count)
-			offered += group->package == package ? group->offered : 0;
-		if (IMPROVES(best, pick.group_count, penalty, offered))
+			if (group->chosen) {
+				remoteness += group->remoteness;
+				pressure += group->pressure.on_node;
+				offered = group->offered_in_socket;
+			}
+		if (IMPROVES(best, pick.group_count, penalty, remoteness, pressure,
+			     use_if_spread(picker, offered), offered))
 			*ret_pick = pick;
 	}
 	return best[0] != UINT64_MAX;
@@ -300,8 +330,8 @@ int host_state_pick(const HostState *host, const IdSet *offered, const Need *nee
 
 	r = find_groups(&picker);
 	if (r >= 0 && !(need->spread <= 1 && pick_one_group(&picker, &pick)) &&
-	    !pick_one_package(&picker, &pick))
-		r = pick_groups(&picker, ANY_PACKAGE, &pick);
+	    !pick_one_socket(&picker, &pick))
+		r = pick_groups(&picker, ANY_SOCKET, &pick);
 	free(picker.groups);
 	if (r < 0)
 		return r;

@@ -1,7 +1,8 @@
 /* From a request to its instances, and what to try when they do not fit. */
 #include "daemon/plan/explain.h"
 #include "daemon/plan/instance.h"
-#include "daemon/plan/size.h"
+#include "daemon/plan/layout.h"
+#include "daemon/plan/speed.h"
 #include "lib/text.h"
 
 typedef struct Attempt {
@@ -86,6 +87,8 @@ static int place_flexible(Attempt *attempt, const IdSet *within, unsigned sharer
 	       ranks;
 	if (sized)
 		most = MIN(most, size_given(host, within, sharers) + input->request.spare);
+	else
+		most = size_of_share(host, &usable, sharers * ranks, most);
 	attempt->cores = input->request.min_cores ?: 1;
 	if (input->request.min_cores > MIN(id_set_count(within), host->quota_cores))
 		return -EBUSY;
@@ -126,8 +129,8 @@ static int place_per_domain(Attempt *attempt)
 {
 	const HostState *host = &attempt->host;
 	Domain domain =
-		host->input->request.layout == LAYOUT_PER_NODE ? DOMAIN_NODE : DOMAIN_PACKAGE;
-	unsigned count = MAX(host->topology->node_count, host->topology->package_count);
+		host->input->request.layout == LAYOUT_PER_NODE ? DOMAIN_NODE : DOMAIN_SOCKET;
+	unsigned count = MAX(host->topology->node_count, host->topology->socket_count);
 	int r = 0;
 
 	attempt->instances = 0;
@@ -150,27 +153,15 @@ static int place_many(Attempt *attempt)
 {
 	HostState *host = &attempt->host;
 	const Request *request = &host->input->request;
-	unsigned most = MIN(MIN(id_set_count(&host->free), host->quota_cores), host->user_cores);
-	unsigned workers = request_workers(request), cores = 0, count;
-	int r = 0;
+	_cleanup_(slots_clear) Slots slots = {};
+	int r = layout_find(host, &slots, &attempt->layout);
 
-	if (request->cores || request->threads || request->all_cores)
-		cores = size_given(host, &host->allowed, 1) / workers;
-	attempt->layout = size_for_throughput(host, cores, most / workers);
-	cores = MAX(attempt->layout.cores * workers, request->min_cores);
-	count = host->on_reserved ? 0 : most / (cores + request->spare);
-	if (request->layout != LAYOUT_FILL)
-		count = MIN(count, attempt->layout.instances);
-	for (; r >= 0 && count; count--) {
+	attempt->plan.laid_out = slots.count > 0;
+	attempt->plan.widened = slots.widened;
+	ARRAY_FOREACH(slot, slots.items, slots.count) {
 		Placement placement = { .memory = request->memory };
 
-		/* What is left over on each node makes no instance worth having. */
-		if (cores + request->spare <=
-			    topology_most_cores_in(host->topology, &host->allowed, DOMAIN_NODE) &&
-		    cores + request->spare >
-			    topology_most_cores_in(host->topology, &host->free, DOMAIN_NODE))
-			break;
-		if (instance_place_free(host, &host->allowed, cores, &placement) < 0)
+		if (r < 0 || instance_place_free(host, &slot->within, slot->cores, &placement) < 0)
 			break;
 		if (!request_is_exact(request) && !host->input->always_firm)
 			placement.kind = LEASE_ELASTIC;
@@ -200,7 +191,11 @@ static int attempt_start(Attempt *attempt, const PlanInput *input, bool idle, Er
 {
 	int r = host_state_build(input, idle, &attempt->host, error);
 
-	return r < 0 ? r : attempt_run(attempt);
+	if (r < 0)
+		return r;
+	if (size_smt_wins(&attempt->host))
+		host_state_set_smt(&attempt->host, true);
+	return attempt_run(attempt);
 }
 
 /* An elastic newcomer counts as idle until it works, so its neighbours keep their masks. */
@@ -233,31 +228,6 @@ static int list_shrinks(Attempt *attempt)
 	return 0;
 }
 
-static void rate(Attempt *attempt)
-{
-	const Choice *layout = &attempt->layout;
-	Plan *plan = &attempt->plan;
-	Dtype dtype = dtype_or_fp32(attempt->host.input->request.dtype);
-	IdSet cpus = placement_worker_cpus(attempt->host.topology, &plan->placements[0], 0);
-	IdSet cores = topology_cores_of(attempt->host.topology, &cpus);
-	size_t workers = plan->placement_count * plan->placements[0].workers;
-	Choice choice = *layout;
-
-	if (layout->gflops > 0 || size_rate(&attempt->host, id_set_count(&cores), &choice) >= 0) {
-		dtype = choice.dtype;
-		plan->basis = BASIS_PROBE;
-		plan->gflops = choice.gflops / MAX(choice.instances, 1U) * (double)workers;
-		plan->measured_at = choice.measured_at;
-		plan->disturbed = choice.disturbed;
-		plan->precisions_compared = !choice.unopposed;
-	}
-	ARRAY_FOREACH(placement, plan->placements, plan->placement_count) {
-		placement->dtype = dtype;
-		if (placement->kind == LEASE_SHARED || placement->starved)
-			plan->gflops = 0;
-	}
-}
-
 /* Places the request again and again, for as long as each job gets as much as the first. */
 static void count_jobs(Attempt *attempt, Plan *first)
 {
@@ -279,6 +249,10 @@ static void count_jobs(Attempt *attempt, Plan *first)
 		first->jobs_gflops = first->gflops;
 	else if (!together.open_ended && together.dtype == placement->dtype)
 		first->jobs_gflops = together.gflops;
+	/* Those were measured on an idle host, and later jobs have no fewer neighbours than this.
+	 */
+	if (first->gflops > 0 && request_is_bandwidth_bound(&attempt->host.input->request))
+		first->jobs_gflops = MIN(first->jobs_gflops, first->gflops * first->jobs);
 }
 
 /* Returns -EBUSY only where an idle host would take the request. */
@@ -319,7 +293,7 @@ static int place(const PlanInput *input, bool from_profile, Plan *ret_plan, Erro
 	if (r < 0)
 		return r;
 
-	rate(&attempt);
+	speed_expect(&attempt.host, &attempt.layout, &attempt.plan);
 	if (from_profile) {
 		attempt.plan.basis = BASIS_PROFILE;
 		attempt.plan.measured_at = input->profile->measured_at;
@@ -342,7 +316,7 @@ static int place_with_profile(const PlanInput *given, Plan *ret_plan, Error *err
 
 	if (!profile)
 		return place(given, false, ret_plan, error);
-	if (profile->dtype && given->request.dtype == DTYPE_AUTO)
+	if (profile->dtype & given->request.dtype)
 		input.request.dtype = profile->dtype;
 	if (profile->mem_policy && given->request.mem_policy <= MEM_POLICY_AUTO)
 		input.request.mem_policy = profile->mem_policy;
@@ -379,6 +353,7 @@ static int place_away_from(const Lease *lease, const PlanInput *input, Plan *pla
 	int r;
 
 	wider.request.on_cpus = wider.request.on_nodes = (IdSet){};
+	wider.request.near[0] = '\0';
 	wider.request.layout = LAYOUT_UNSET;
 	wider.request.instances = plan->placement_count;
 	plan_clear(plan);

@@ -4,6 +4,7 @@
 #include "daemon/model/lease.h"
 #include "daemon/model/profile.h"
 #include "daemon/model/record.h"
+#include "lib/guess.h"
 
 #define NO_LIMIT ID_SET_SIZE
 
@@ -18,6 +19,7 @@ typedef struct PlanInput {
 	const uint64_t *node_free; /* bytes, by node index; NULL for an idle machine */
 
 	Request request; /* with the defaults filled in */
+	Guess guess;     /* what is left of it; its class is in `request` too */
 	Budget budget;
 	const ProfileShape *profile; /* may be NULL */
 	uid_t uid;
@@ -60,9 +62,11 @@ typedef struct Plan {
 	uint64_t measured_at; /* 0 without records */
 	bool disturbed;       /* none of them is clean */
 	bool precisions_compared;
+	bool laid_out,
+		widened;    /* the planner counted the instances, and had them fill their nodes */
 	unsigned jobs;      /* that fit, this one included, where they were counted */
 	double jobs_gflops; /* of them all together; 0 where it is unknown */
-	char reason[768];
+	char reason[1024];
 	char notes[PLAN_NOTES_MAX][256]; /* what the user should hear even without asking */
 	size_t note_count;
 } Plan;

@@ -40,10 +40,14 @@ static PlanInput input_for(const PlanInput *given, const RunningJob *job)
 	if (lease) {
 		request->memory = request->memory ?: lease->placement.memory;
 		request->dtype = lease->placement.dtype;
+		if (id_set_is_empty(&request->mem_nodes))
+			request->mem_nodes = lease->request.mem_nodes;
 		request->lend |= lease->request.lend;
 		request->background = lease->placement.kind == LEASE_BACKGROUND;
-		if (!request->min_cores && !request_is_sized(request))
-			request->min_cores = lease->request.min_cores;
+		if (!request_is_sized(request)) {
+			request->min_cores = request->min_cores ?: lease->request.min_cores;
+			request->smt |= lease->placement.smt;
+		}
 		input.parent = leases_find(input.leases, lease->parent);
 		input.replaced = lease;
 	} else {

@@ -26,7 +26,9 @@ static PlanInput input_for(const PlanInput *given, const Lease *lease)
 		.elastic = lease_own_kind(lease) == LEASE_ELASTIC,
 		.instances = 1,
 		.mem_policy = placement->mem_policy,
-		.workload = WORKLOAD_ENCODER,
+		.mem_nodes = lease->request.mem_nodes,
+		.distribute = lease->request.distribute,
+		.workload = lease->request.workload ?: WORKLOAD_ENCODER,
 		.dtype = placement->dtype,
 		.goal = GOAL_LATENCY,
 	};

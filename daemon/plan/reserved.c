@@ -46,10 +46,12 @@ static int fit_to_job(const Topology *topology, const Request *given, const Leas
 	    given->layout || (given->workers && given->workers != placement->workers) ||
 	    (given->smt && !placement->smt) ||
 	    (given->spare && given->spare != lease->request.spare) ||
-	    (given->all_cores && !lease->request.all_cores)) {
+	    (given->all_cores && !lease->request.all_cores) ||
+	    (!id_set_is_empty(&given->mem_nodes) &&
+	     !id_set_equal(&given->mem_nodes, &lease->request.mem_nodes))) {
 		error_format(error, "lease %s was not made for this request", lease->id);
-		error_hint(error, "--memory, --instances, --workers, --spare, --smt and --cores "
-				  "all belong to the reservation or pool");
+		error_hint(error, "--memory, --mem-nodes, --instances, --workers, --spare, --smt "
+				  "and --cores all belong to the reservation or pool");
 		return -ERANGE;
 	}
 	placement->memory = MAX(placement->memory, given->memory);
@@ -57,8 +59,8 @@ static int fit_to_job(const Topology *topology, const Request *given, const Leas
 		placement->threads = placement->max_threads = given->threads;
 		placement->threads_asked = true;
 	}
-	if (given->dtype != DTYPE_UNSET && given->dtype != DTYPE_AUTO)
-		placement->dtype = given->dtype;
+	if (given->dtype && !(given->dtype & placement->dtype))
+		placement->dtype = dtype_first(given->dtype);
 	if (given->mem_policy > MEM_POLICY_AUTO)
 		placement->mem_policy = given->mem_policy;
 	return 0;

@@ -72,13 +72,10 @@ static Yield level(HostState *host, const IdSet *part, unsigned wanted, unsigned
 static Yield best_domain(HostState *host, const IdSet *within, Domain domain, unsigned wanted,
 			 unsigned fair_from)
 {
-	const Topology *topology = host->topology;
-	unsigned counts[] = { topology->l3_count, topology->node_count, topology->package_count,
-			      1 };
 	Yield best = {};
 
-	for (unsigned i = 0; i < counts[domain]; i++) {
-		IdSet part = topology_cores_in(topology, within, domain, i);
+	for (IdSet left = *within; !id_set_is_empty(&left);) {
+		IdSet part = topology_take_domain(host->topology, &left, domain);
 		Yield yield = level(host, &part, wanted, fair_from);
 
 		if (yield.count > best.count ||
@@ -101,8 +98,9 @@ Domain host_state_domain_for(const HostState *host, const IdSet *within, unsigne
 unsigned host_state_shrink_donors(HostState *host, const IdSet *within, unsigned least,
 				  unsigned wanted)
 {
-	for (Domain domain = host_state_domain_for(host, within, wanted); domain <= DOMAIN_HOST;
-	     domain++) {
+	/* Not by `within`: a busy core in each socket is no reason to take a part of both. */
+	for (Domain domain = host_state_domain_for(host, &host->allowed, wanted);
+	     domain <= DOMAIN_HOST; domain++) {
 		Yield yield = best_domain(host, within, domain, wanted, least);
 
 		if (yield.count < least)

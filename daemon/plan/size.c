@@ -4,6 +4,28 @@
 #define FEW_CORES 4
 #define SMALL_MULTIPLICATIONS (UINT64_C(1) << 22)
 
+/* Narrows even parts until each lies in the smallest domain, from `least` up, that holds one. */
+static unsigned split(const HostState *host, const IdSet *within, unsigned parts, unsigned width,
+		      unsigned spare, Domain least)
+{
+	for (width = size_even(width); width > 1; width = size_even(width - 1)) {
+		Domain domain = MAX(least, host_state_domain_for(host, within, width + spare));
+
+		if (topology_parts_in(host->topology, within, domain, width + spare) >= parts)
+			break;
+	}
+	return MAX(width, 1U);
+}
+
+unsigned size_of_share(const HostState *host, const IdSet *within, unsigned parts, unsigned most)
+{
+	unsigned spare = host->input->request.spare;
+
+	if (parts <= 1 || most <= spare || host->input->request.workers > 1)
+		return most;
+	return split(host, within, parts, most - spare, spare, DOMAIN_SOCKET) + spare;
+}
+
 unsigned size_given(const HostState *host, const IdSet *within, unsigned instances)
 {
 	const Request *request = &host->input->request;
@@ -18,9 +40,62 @@ unsigned size_given(const HostState *host, const IdSet *within, unsigned instanc
 	total = id_set_count(&usable);
 	if (request->all_cores)
 		total = MIN(total, host->quota_cores);
-	each = total / instances;
+	each = size_of_share(host, &usable, instances, total / instances);
 	each -= MIN(each, request->spare);
-	return MAX(each - each % workers, workers);
+	if (workers == 1)
+		return MAX(each, 1U);
+	return workers * split(host, &usable, instances * workers, each / workers, 0, DOMAIN_NODE);
+}
+
+/*
+ * A team on two sockets waits for the link between them at each barrier, and when it is shrunk,
+ * half of its memory stays behind. Only long products make up for that, or sockets with one memory.
+ */
+unsigned size_team_limit(const Topology *topology, const IdSet *cores, Workload workload)
+{
+	if (workload == WORKLOAD_BATCH || topology->node_count == 1)
+		return id_set_count(cores);
+	return topology_most_cores_in(topology, cores, DOMAIN_SOCKET);
+}
+
+/* The cores of whole nodes or sockets, as many as hold `bytes`. */
+static IdSet cores_holding(const HostState *host, Domain domain, uint64_t bytes)
+{
+	IdSet left = host->allowed, taken = {}, nodes = {};
+
+	while (!id_set_is_empty(&left) && topology_bytes_of(host->topology, &nodes) < bytes) {
+		IdSet next = topology_take_domain(host->topology, &left, domain);
+
+		id_set_unite(&taken, &next);
+		nodes = topology_nodes_of(host->topology, &taken);
+	}
+	return taken;
+}
+
+/* Memory that needs several nodes is read fastest by the cores of them all. Else 0. */
+static unsigned cores_for_memory(const HostState *host)
+{
+	const Request *request = &host->input->request;
+	uint64_t bytes = host->memory / request_workers(request);
+	unsigned count;
+	IdSet cores;
+
+	if (bytes <= host->largest_node || !id_set_is_empty(&request->mem_nodes))
+		return 0;
+	cores = cores_holding(host, DOMAIN_NODE, bytes);
+	count = id_set_count(&cores);
+	if (request->workers > 1 || host_state_domain_for(host, &cores, count) == DOMAIN_HOST)
+		cores = cores_holding(host, DOMAIN_SOCKET, bytes);
+	return id_set_count(&cores);
+}
+
+unsigned size_limit(const HostState *host)
+{
+	unsigned for_memory = cores_for_memory(host);
+	unsigned limit = size_team_limit(host->topology, &host->allowed,
+					 request_workload(&host->input->request));
+
+	return MAX(limit, for_memory);
 }
 
 static Question question_of(const HostState *host, Goal goal, unsigned cores, unsigned most)
@@ -28,57 +103,95 @@ static Question question_of(const HostState *host, Goal goal, unsigned cores, un
 	const Request *request = &host->input->request;
 
 	return (Question){
-		.workload = request->shape.m ? WORKLOAD_CUSTOM : request->workload,
+		.workload = request_workload(request),
 		.shape = request->shape,
 		.dtype = request->dtype,
 		.goal = goal,
 		.smt = host->siblings > 1,
 		.cores = cores,
-		.max_cores = most,
+		.max_cores = MAX(most, 1U),
+		.max_each = cores ? 0 : size_limit(host),
 		.doubts_bf16 = host->topology->identity.bf16 != BF16_NATIVE,
 		.tolerance = host->input->tolerance,
 	};
+}
+
+/* In the guessed precision if that was measured, and else in the request's. */
+static int ask(const HostState *host, Question *question, Choice *ret_choice)
+{
+	Dtype asked = question->dtype;
+
+	question->dtype = host->input->guess.dtype;
+	if (question->dtype && choose(host->input->records, question, ret_choice) >= 0)
+		return 0;
+	question->dtype = asked;
+	return choose(host->input->records, question, ret_choice);
 }
 
 static unsigned rule_of_thumb(const HostState *host)
 {
 	const Request *request = &host->input->request;
 	const Topology *topology = host->topology;
+	Workload workload = request_workload(request);
 	Shape shape = request->shape;
 	/* A team of threads runs at the pace of its slowest core. */
-	unsigned kind = topology_fastest_kind(topology, &host->allowed);
+	unsigned kind = topology_fastest_kind(topology, &host->allowed), cores;
 	IdSet fastest = topology_cores_of_kind(topology, &host->allowed, kind);
+	/* Decoding gains from each memory controller of a socket, and long products from each core.
+	 */
+	bool takes_socket = workload == WORKLOAD_DECODE || workload == WORKLOAD_BATCH ||
+			    request->layout == LAYOUT_PER_SOCKET;
 
 	if (shape.m ? (uint64_t)shape.m * shape.n * shape.k < SMALL_MULTIPLICATIONS
-		    : request->workload == WORKLOAD_SMALL)
+		    : workload == WORKLOAD_SMALL)
 		return MIN(FEW_CORES, topology_most_cores_in(topology, &fastest, DOMAIN_NODE));
-	if (request->workload == WORKLOAD_BATCH)
-		return topology_most_cores_in(topology, &fastest, DOMAIN_PACKAGE);
-	return topology_most_cores_in(topology, &fastest, DOMAIN_NODE);
+	cores = topology_most_cores_in(topology, &fastest,
+				       takes_socket ? DOMAIN_SOCKET : DOMAIN_NODE);
+	return MAX(cores, cores_for_memory(host));
+}
+
+static unsigned best_size(const HostState *host, unsigned most)
+{
+	Question question = question_of(host, GOAL_LATENCY, 0, most);
+	Choice choice = { .open_ended = true };
+	unsigned by_rule = 0;
+
+	question.max_cores = MIN(question.max_cores, question.max_each);
+	(void)ask(host, &question, &choice);
+	if (choice.open_ended)
+		by_rule = rule_of_thumb(host);
+	by_rule = size_even(MIN(by_rule, question.max_cores));
+	return MAX(choice.interpolated ? size_even(choice.cores) : choice.cores, by_rule);
 }
 
 unsigned size_for_latency(const HostState *host, unsigned most)
 {
-	Question question = question_of(host, GOAL_LATENCY, 0, MAX(most, 1U));
-	Choice choice = { .open_ended = true };
-	unsigned cores;
+	const Request *request = &host->input->request;
+	unsigned cores = best_size(host, most), room;
 
-	(void)choose(host->input->records, &question, &choice);
-	cores = choice.open_ended ? MAX(choice.cores, rule_of_thumb(host)) : choice.cores;
-	return MAX(MIN(cores, most), 1U);
+	if (!request->spare || request->workers > 1)
+		return cores;
+	/* A few spare cores must not push a job out of the node or the socket that holds its team.
+	 */
+	room = topology_most_cores_in(host->topology, &host->allowed,
+				      host_state_domain_for(host, &host->allowed, cores));
+	if (cores + request->spare > room && 2 * request->spare <= room)
+		return best_size(host, room - request->spare);
+	return cores;
 }
 
 Choice size_for_throughput(const HostState *host, unsigned cores, unsigned most)
 {
-	Question question = question_of(host, GOAL_THROUGHPUT, cores, MAX(most, 1U));
+	Question question = question_of(host, GOAL_THROUGHPUT, cores, most);
 	Choice choice = {};
 
-	if (choose(host->input->records, &question, &choice) < 0)
-		choice = (Choice){
-			.cores = MAX(MIN(MIN(FEW_CORES, rule_of_thumb(host)), most), 1U),
-			.open_ended = true,
-		};
-	choice.cores = cores ?: choice.cores;
+	if (ask(host, &question, &choice) < 0) {
+		choice = (Choice){ .cores = rule_of_thumb(host), .open_ended = true };
+		choice.cores = MIN(MIN(choice.cores, FEW_CORES), most);
+	}
+	if (choice.interpolated)
+		choice.cores = size_even(choice.cores);
+	choice.cores = cores ?: choice.cores ?: 1;
 	if (choice.open_ended) {
 		/* The measured speed holds only for the measured number of instances. */
 		if (most / choice.cores != choice.instances)
@@ -89,9 +202,46 @@ Choice size_for_throughput(const HostState *host, unsigned cores, unsigned most)
 	return choice;
 }
 
+bool size_smt_wins(const HostState *host)
+{
+	const Request *request = &host->input->request;
+	unsigned siblings, most = MIN(id_set_count(&host->allowed), host->quota_cores);
+	Question plain, smt;
+	Choice choice;
+
+	if (request->smt || request_is_sized(request) || host->input->ranks ||
+	    host->input->records->count == 0)
+		return false;
+	siblings = host_state_count_siblings(host);
+	if (siblings == 1 || host->quota_cores < siblings)
+		return false;
+	plain = question_of(host, request->goal, 0, most);
+	if (request->goal != GOAL_THROUGHPUT)
+		plain.max_cores = MIN(plain.max_cores, plain.max_each);
+	/* It settles which precision counts. */
+	if (ask(host, &plain, &choice) < 0)
+		return false;
+	smt = plain;
+	smt.smt = true;
+	smt.max_cores = MIN(plain.max_cores, host->quota_cores / siblings);
+	return choose_smt_wins(host->input->records, &plain, &smt);
+}
+
 int size_rate(const HostState *host, unsigned cores, Choice *ret_choice)
 {
 	Question question = question_of(host, GOAL_LATENCY, cores, cores);
 
-	return choose(host->input->records, &question, ret_choice);
+	return ask(host, &question, ret_choice);
+}
+
+double size_peak_speed(const HostState *host, Dtype dtype, unsigned cores)
+{
+	Question question = question_of(host, GOAL_LATENCY, 0, cores);
+	Choice choice = {};
+
+	question.dtype = dtype;
+	question.tolerance = 0;
+	question.max_each = 0;
+	(void)choose(host->input->records, &question, &choice);
+	return choice.gflops;
 }

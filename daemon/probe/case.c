@@ -5,18 +5,35 @@
 /* Past this, the time to fill the weights matters more than a wide margin. */
 #define ROTATION_AMPLE (UINT64_C(256) << 20)
 
+/* Stands for an L2 cache whose size is unknown. */
+#define L2_USUAL (UINT64_C(1) << 20)
+/* BERT-base has as many weights as this many matrices of the encoder's shape. */
+#define MODEL_MATRICES 36
+/* What a process of the probe holds beside its matrices, and a thread in oneDNN's buffers at most.
+ */
+#define PROCESS_BYTES (UINT64_C(12) << 20)
+#define THREAD_BYTES (UINT64_C(8) << 20)
+
+/* Where a model of the class finds its weights. */
+typedef enum Weights {
+	WEIGHTS_CACHED,
+	WEIGHTS_PAST_L2, /* its layers take turns, and each reads what the last has written */
+	WEIGHTS_IN_MEMORY,
+} Weights;
+
 typedef struct WorkloadClass {
 	Shape shape;
+	Weights weights;
 	bool changing;         /* M varies, and each primitive is created anew */
-	bool rotates;          /* over more weights than the caches hold */
 	unsigned growth_cores; /* M is taken once for each so many cores */
 } WorkloadClass;
 
 static const WorkloadClass classes[WORKLOAD_COUNT] = {
-	[WORKLOAD_SMALL] = { { 8, 256, 256 }, .changing = true },
-	[WORKLOAD_DECODE] = { { 1, 4096, 4096 }, .rotates = true },
-	[WORKLOAD_ENCODER] = { { 128, 3072, 768 } },
-	[WORKLOAD_BATCH] = { { 1024, 1024, 1024 }, .growth_cores = 16 },
+	[WORKLOAD_SMALL] = { { 8, 256, 256 }, WEIGHTS_CACHED, .changing = true },
+	[WORKLOAD_DECODE] = { { 1, 4096, 4096 }, WEIGHTS_IN_MEMORY },
+	[WORKLOAD_ENCODER] = { { 128, 3072, 768 }, WEIGHTS_PAST_L2 },
+	[WORKLOAD_BATCH] = { { 1024, 1024, 1024 }, WEIGHTS_PAST_L2, .growth_cores = 16 },
+	[WORKLOAD_CUSTOM] = { .weights = WEIGHTS_PAST_L2 },
 };
 
 ProbeCase probe_case_of_record(const Record *record)
@@ -51,27 +68,44 @@ static Shape probe_case_shape(const ProbeCase *probe_case)
 	return shape;
 }
 
-uint64_t probe_case_bytes(const ProbeCase *probe_case)
+static uint64_t weight_bytes(const Record *record)
 {
-	Shape shape = probe_case_shape(probe_case);
-	uint64_t m = shape.m, n = shape.n, k = shape.k;
-
-	/* The weights are there twice while they are packed. */
-	return (m * k + 2 * k * n + m * n) * dtype_bytes[probe_case->dtype] * probe_case->instances;
+	return (uint64_t)record->shape.k * record->shape.n * dtype_bytes[record->dtype];
 }
 
-static uint64_t rotation_for(const Topology *topology, const IdSet *cores)
+uint64_t setup_bytes(const Setup *setup)
 {
+	const Record *record = &setup->record;
+	uint64_t m = record->shape.m, weights = weight_bytes(record);
+	uint64_t activations = m * record->shape.k * dtype_bytes[record->dtype] +
+			       m * record->shape.n * dtype_bytes[dtype_products[record->dtype]];
+
+	/* The weights are there twice while they are packed. */
+	return (PROCESS_BYTES + activations +
+		MAX(howmany(setup->rotate_bytes, weights), 2U) * weights +
+		record->threads * MIN(THREAD_BYTES, 8 * activations)) *
+	       record->instances;
+}
+
+/* How many bytes of weights each instance on these cores has to go through. */
+static uint64_t rotation_for(const Topology *topology, const IdSet *cores, const Record *record)
+{
+	Weights weights = classes[record->workload].weights;
 	uint64_t caches = 0;
 	IdSet l3s = {};
 
+	if (weights == WEIGHTS_CACHED)
+		return 0;
 	ID_SET_FOREACH(core, cores) {
-		caches += topology->cores[core].l2_bytes;
+		caches += topology->cores[core].l2_bytes ?: L2_USUAL;
 		id_set_add(&l3s, (int)topology->cores[core].l3);
 	}
+	if (weights == WEIGHTS_PAST_L2)
+		return MIN(2 * caches / record->instances, MODEL_MATRICES * weight_bytes(record));
 	ID_SET_FOREACH(l3, &l3s)
 		caches += topology->l3s[l3].bytes;
-	return MAX(MIN(2 * caches, ROTATION_AMPLE), MAX(caches + caches / 2, ROTATION_MIN));
+	return MAX(MIN(2 * caches, ROTATION_AMPLE), MAX(caches + caches / 2, ROTATION_MIN)) /
+	       record->instances;
 }
 
 /* The first domain with `count` cores, or else the largest. */
@@ -154,6 +188,7 @@ int probe_case_set_up(const ProbeCase *probe_case, const Topology *topology, con
 		.instances = probe_case->instances,
 		.core_kind = probe_case->core_kind,
 		.checked_node = probe_case->checked_node,
+		.method = PROBE_METHOD,
 	};
 
 	if (!cpus)
@@ -173,12 +208,12 @@ int probe_case_set_up(const ProbeCase *probe_case, const Topology *topology, con
 		id_set_unite(&used, &cores);
 	}
 	memcpy(record.fingerprint, topology->fingerprint, sizeof(record.fingerprint));
-	*ret_setup = (Setup){ record, TAKE_PTR(cpus),
-			      .changing = classes[probe_case->workload].changing };
+	*ret_setup =
+		(Setup){ record, TAKE_PTR(cpus), rotation_for(topology, &used, &record),
+			 .changing = classes[probe_case->workload].changing,
+			 .rewrites = classes[probe_case->workload].weights == WEIGHTS_PAST_L2 };
 	ID_SET_FOREACH(core, &used)
 		ret_setup->slowest_kind = MAX(ret_setup->slowest_kind, topology->cores[core].kind);
-	if (classes[probe_case->workload].rotates)
-		ret_setup->rotate_bytes = rotation_for(topology, &used) / probe_case->instances;
 	return 0;
 }
 

@@ -3,6 +3,9 @@
 
 #include "daemon/model/record.h"
 
+/* Raise it when a change makes speeds differ from those before, so that they are measured again. */
+#define PROBE_METHOD 1
+
 typedef struct ProbeCase {
 	Workload workload;
 	Shape shape; /* only of WORKLOAD_CUSTOM */
@@ -19,17 +22,17 @@ typedef struct Setup {
 	Record record; /* with its subject filled in */
 	IdSet *cpus;   /* of each instance */
 	uint64_t rotate_bytes;
-	bool changing;
+	bool changing, rewrites;
 	unsigned slowest_kind;
 } Setup;
 
 ProbeCase probe_case_of_record(const Record *record);
 bool probe_case_equal(const ProbeCase *a, const ProbeCase *b);
 
-/* The least memory that all of its instances need. */
-uint64_t probe_case_bytes(const ProbeCase *probe_case);
-
 /* Places it on cores of the `usable` CPUs. Returns -EBUSY when they are too few. */
 int probe_case_set_up(const ProbeCase *probe_case, const Topology *topology, const IdSet *usable,
 		      Setup *ret_setup);
 void setup_clear(Setup *setup);
+
+/* The most memory that all of its instances take. */
+uint64_t setup_bytes(const Setup *setup);

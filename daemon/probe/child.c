@@ -188,7 +188,10 @@ static int spawn_probe(char *program, const Setup *setup, int output, pid_t *ret
 	return spawn((char *[]){ program, "--cpus", cpus, "--shape",
 				 shape_format(setup->record.shape, shape), "--dtype",
 				 (char *)dtype_names[setup->record.dtype], "--rotate", rotate,
-				 setup->changing ? "--changing" : NULL, NULL },
+				 setup->changing   ? "--changing"
+				 : setup->rewrites ? "--rewrite"
+						   : NULL,
+				 NULL },
 		     output, ret_pid);
 }
 

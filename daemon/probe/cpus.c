@@ -1,5 +1,11 @@
 #include "daemon/probe/cpus.h"
 
+#include "lib/cgroup.h"
+#include "lib/node-memory.h"
+
+/* Others may grow meanwhile, and at its limit a container can be killed as a whole. */
+#define MEMORY_SHARE 2
+
 IdSet probe_idle_cores(const ProbeContext *context)
 {
 	IdSet cores = lease_table_free_cores(context->table, context->config);
@@ -47,4 +53,19 @@ bool probe_budget_of(const Topology *topology, const Request *request, const Bud
 		return false;
 	*ret_budget = (Budget){ cpus, budget->mems, budget->quota };
 	return true;
+}
+
+uint64_t probe_memory_allowed(const Topology *topology, const IdSet *cpus)
+{
+	IdSet cores = topology_cores_of(topology, cpus),
+	      nodes = topology_nodes_of(topology, &cores);
+	NodeMemory memory = { .available = UINT64_MAX };
+	Budget own;
+
+	/* A cpuset may keep the probe's pages off the nodes of its cores. */
+	if (budget_of_self(&own) >= 0 && !id_set_is_empty(&own.mems) &&
+	    !id_set_contains(&own.mems, &nodes))
+		nodes = own.mems;
+	(void)node_memory_read(&nodes, &memory);
+	return MIN(memory.available, cgroup_memory_room("")) / MEMORY_SHARE;
 }

@@ -18,3 +18,6 @@ bool probe_budget_of(const Topology *topology, const Request *request, const Bud
 
 /* The free cores that no background job runs on. */
 IdSet probe_idle_cores(const ProbeContext *context);
+
+/* What a measurement on these CPUs may take, of the daemon's cgroups and of the free memory. */
+uint64_t probe_memory_allowed(const Topology *topology, const IdSet *cpus);

@@ -10,14 +10,12 @@ static void add_rung(SizeLadder *ladder, IdSet *rungs, unsigned size)
 void size_ladder_build(SizeLadder *ladder, const Topology *topology, const IdSet *cpus,
 		       unsigned max_cores)
 {
-	IdSet nodes, first_cpus;
+	IdSet first_cpus;
 
 	ladder->cores = topology_cores_of(topology, cpus);
 	ladder->budget = MIN(id_set_count(&ladder->cores), max_cores);
 	ladder->fast_kind = topology_fastest_kind(topology, &ladder->cores);
 	ladder->fast_cores = topology_cores_of_kind(topology, &ladder->cores, ladder->fast_kind);
-	nodes = topology_nodes_of(topology, &ladder->cores);
-	ladder->memory = topology_bytes_of(topology, &nodes);
 
 	/* Under a quota, a second thread on each core would only be throttled. */
 	first_cpus = topology_cpus_of(topology, &ladder->cores, cpus, false);

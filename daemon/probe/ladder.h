@@ -11,7 +11,6 @@ typedef struct SizeLadder {
 	IdSet ends;                  /* the ladder's rungs: one core, and the budget */
 	IdSet edges;                 /* then the sizes that fill a domain or the fastest kind */
 	IdSet powers;                /* then powers of two */
-	uint64_t memory;             /* 0 where it is unknown */
 	bool smt;
 } SizeLadder;
 

@@ -33,7 +33,7 @@ static bool stamp_path(const char *folder, const Scope *scope, char path[static 
 {
 	return folder &&
 	       snprintf(path, PATH_MAX, "%s/probed-%s-%s", folder, workload_names[scope->workload],
-			dtype_names[scope->dtype]) < PATH_MAX;
+			DTYPE_TEXT(scope->dtype)) < PATH_MAX;
 }
 
 static bool retry_is_due(const char *folder, const Scope *scope, uint64_t now)

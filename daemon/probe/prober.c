@@ -153,6 +153,7 @@ static int measure_next(Prober *prober, ProbeRun *run)
 	uint64_t left = time_left(run), patience = probe_run_patience(run);
 	int r = run->begun ? 0 : begin(prober, run);
 
+	run->memory = probe_memory_allowed(context->topology, &free_cpus.cpus) ?: 1;
 	if (r >= 0)
 		r = probe_run_next(run, context->topology, &free_cpus.cpus, free_cpus.cpu_limit,
 				   context->config->tie_tolerance);

@@ -63,7 +63,9 @@ int probe_run_next(ProbeRun *run, const Topology *topology, const IdSet *cpus, u
 	run->cores = MIN(id_set_count(&cores), max_cores);
 	while ((run->left = schedule_next(&schedule, &run->probe_case)) > 0) {
 		r = place(run, topology, cpus);
-		if (r != -EBUSY)
+		if (r >= 0 && run->memory && setup_bytes(&run->setup) > run->memory)
+			run->too_large++;
+		else if (r != -EBUSY)
 			return r;
 		r = trials_skip(&run->trials, &run->probe_case);
 		if (r < 0)
@@ -89,7 +91,7 @@ int probe_run_records(const ProbeRun *run, Records *records)
 	 * Only a complete search records its budget, so the next launch resumes any other. But
 	 * where a launch has waited for as long as it may, the next one must not wait again.
 	 */
-	bool settled = run->result == PROBE_COMPLETE ||
+	bool settled = (run->result == PROBE_COMPLETE && !run->too_large) ||
 		       (run->result == PROBE_OUT_OF_TIME && run->priority == PROBE_PRIORITY_LAUNCH);
 
 	ARRAY_FOREACH(trial, run->trials.items, run->trials.count) {

@@ -1,5 +1,6 @@
 #include "daemon/probe/schedule.h"
 
+#include "daemon/plan/size.h"
 #include "daemon/probe/ladder.h"
 
 /* A size at least this near the fastest, in speed, could swap places with it by chance. */
@@ -7,13 +8,12 @@
 /* The search stops when the best size is known to this fraction of itself, or has cost so much. */
 #define REFINE_RESOLUTION 16
 #define REFINE_CASES_MAX 7
-/* Layouts may take this fraction of the memory. */
-#define MEMORY_SHARE 4
 
 typedef struct Search {
 	const Schedule *schedule;
 	SizeLadder ladder;
 	const IdSet *rungs; /* the ladder's sizes that stage_rungs() is at */
+	unsigned team; /* the most cores that a plan would give one instance of the current class */
 	ProbeCase next;
 	size_t count;
 } Search;
@@ -62,8 +62,7 @@ static Curve curve_of(const Search *search, ProbeCase base)
 
 	ARRAY_FOREACH(trial, trials->items, trials->count) {
 		base.cores = trial->probe_case.cores;
-		if (!probe_case_equal(&trial->probe_case, &base) ||
-		    base.cores > search->ladder.budget)
+		if (!probe_case_equal(&trial->probe_case, &base) || base.cores > search->team)
 			continue;
 		id_set_add(&curve.tried, base.cores);
 		if (trial->record.status == RECORD_OK &&
@@ -95,13 +94,17 @@ static int size_below(const IdSet *sizes, unsigned size)
 static void stage_rungs(Search *search, ProbeCase base)
 {
 	ID_SET_FOREACH(size, search->rungs)
-		want_size(search, base, size);
+		if ((unsigned)size <= search->team || search->rungs != &search->ladder.powers)
+			want_size(search, base, size);
 }
 
 static void want_between(Search *search, ProbeCase base, int low, int high, unsigned best)
 {
+	unsigned middle = (low + high) / 2;
+
+	/* Where one core is within the resolution, an odd size would be all risk and no gain. */
 	if (low > 0 && high - low > (int)MAX(best / REFINE_RESOLUTION, 1U))
-		want_size(search, base, (low + high) / 2);
+		want_size(search, base, middle > REFINE_RESOLUTION ? size_even(middle) : middle);
 }
 
 /* Halves the gaps around the fastest size, and the one below the size that would be chosen. */
@@ -148,7 +151,7 @@ static void repeat_close_calls(Search *search, ProbeCase base, unsigned attempts
 	else
 		rival = id_set_next(&curve.tried, 1);
 	repeat_if_close(search, clean_trial(search, base, rival), curve.fastest, attempts);
-	if (base.dtype == DTYPE_BF16) {
+	if (base.dtype != DTYPE_FP32) {
 		base.dtype = DTYPE_FP32;
 		repeat_if_close(search, curve_of(search, base).fastest, curve.fastest, attempts);
 	}
@@ -165,29 +168,25 @@ static void stage_last_attempts(Search *search, ProbeCase base)
 	repeat_close_calls(search, base, ATTEMPTS_MAX);
 }
 
-/* As many instances as fit without one crossing a node, or a package, that could hold it. */
+/* As many instances as fit without one crossing a node, or a socket, that could hold it. */
 static void want_layout(Search *search, ProbeCase probe_case, unsigned cores)
 {
 	const SizeLadder *ladder = &search->ladder;
-	Domain domain = cores <= ladder->sizes[DOMAIN_NODE] ? DOMAIN_NODE : DOMAIN_PACKAGE;
+	Domain domain = cores <= ladder->sizes[DOMAIN_NODE] ? DOMAIN_NODE : DOMAIN_SOCKET;
 
 	probe_case.cores = cores;
-	probe_case.instances = 0;
-	for (IdSet left = ladder->cores; !id_set_is_empty(&left);) {
-		IdSet part = topology_take_domain(search->schedule->topology, &left, domain);
-
-		probe_case.instances += id_set_count(&part) / cores;
-	}
-	probe_case.instances = MIN(probe_case.instances, ladder->budget / cores);
-	if (probe_case.instances > 1 &&
-	    (!ladder->memory || probe_case_bytes(&probe_case) <= ladder->memory / MEMORY_SHARE))
+	probe_case.instances =
+		MIN(topology_parts_in(search->schedule->topology, &ladder->cores, domain, cores),
+		    ladder->budget / cores);
+	if (probe_case.instances > 1)
 		want(search, probe_case, 1);
 }
 
 static void stage_layouts(Search *search, ProbeCase base)
 {
 	const SizeLadder *ladder = &search->ladder;
-	unsigned l3 = ladder->sizes[DOMAIN_L3];
+	/* A virtual machine may show an L3 cache for each core. */
+	unsigned l3 = ladder->sizes[ladder->sizes[DOMAIN_L3] > 1 ? DOMAIN_L3 : DOMAIN_NODE];
 	IdSet sizes = {};
 
 	if (!search->schedule->scope->throughput)
@@ -202,6 +201,7 @@ static void stage_layouts(Search *search, ProbeCase base)
 		want_layout(search, base, size);
 }
 
+/* A plan takes SMT where it wins, so a narrow win is measured again. */
 static void stage_smt(Search *search, ProbeCase base)
 {
 	Curve curve = curve_of(search, base);
@@ -209,11 +209,17 @@ static void stage_smt(Search *search, ProbeCase base)
 
 	if (!search->schedule->scope->smt || !search->ladder.smt)
 		return;
+	id_set_add(&sizes, (int)search->team);
 	if (curve.fewest)
 		id_set_add(&sizes, curve.fewest->probe_case.cores);
 	base.smt = true;
-	ID_SET_FOREACH(size, &sizes)
+	ID_SET_FOREACH(size, &sizes) {
+		const Trial *trial = clean_trial(search, base, size);
+
 		want_size(search, base, size);
+		if (trial && curve.fastest && trial->record.gflops > curve.fastest->record.gflops)
+			repeat_if_close(search, trial, curve.fastest, ATTEMPTS_MAX);
+	}
 }
 
 static void stage_slow_kinds(Search *search, ProbeCase base)
@@ -332,8 +338,11 @@ static void run_stage(Search *search, Stage stage)
 					      WORKLOAD_BATCH, WORKLOAD_SMALL };
 	const Scope *scope = search->schedule->scope;
 
-	ARRAY_FOREACH(workload, workloads, ELEMENTSOF(workloads))
-		DTYPE_FOREACH(dtype) {
+	ARRAY_FOREACH(workload, workloads, ELEMENTSOF(workloads)) {
+		search->team = MIN(size_team_limit(search->schedule->topology,
+						   &search->ladder.cores, *workload),
+				   search->ladder.budget);
+		DTYPE_FOREACH(dtype, scope->dtype) {
 			ProbeCase base = { *workload,
 					   scope->shape,
 					   dtype,
@@ -346,6 +355,7 @@ static void run_stage(Search *search, Stage stage)
 			    !is_hopeless(search->schedule->trials, base))
 				stage(search, base);
 		}
+	}
 }
 
 size_t schedule_next(const Schedule *schedule, ProbeCase *ret_case)

@@ -1,13 +1,15 @@
 #include "daemon/probe/scope.h"
 
+#include "daemon/probe/case.h"
+
 Scope scope_for_launch(const Request *request)
 {
 	return (Scope){
-		.workload = request->shape.m ? WORKLOAD_CUSTOM : request->workload,
+		.workload = request_workload(request),
 		.shape = request->shape,
 		.dtype = request->dtype,
 		.throughput = request->goal == GOAL_THROUGHPUT,
-		.smt = request->smt,
+		.smt = request->smt || !request_is_sized(request),
 	};
 }
 
@@ -15,7 +17,7 @@ Scope scope_in_full(const Request *request)
 {
 	Scope scope = scope_for_launch(request);
 
-	scope.dtype = scope.dtype ?: DTYPE_AUTO;
+	scope.dtype = scope.dtype ?: DTYPE_ALL;
 	scope.throughput = scope.smt = scope.survey = true;
 	return scope;
 }
@@ -23,7 +25,7 @@ Scope scope_in_full(const Request *request)
 bool scope_has(const Scope *scope, Workload workload, Dtype dtype)
 {
 	return (scope->workload ? workload == scope->workload : workload != WORKLOAD_CUSTOM) &&
-	       (scope->dtype == DTYPE_AUTO || dtype == scope->dtype);
+	       (dtype & scope->dtype);
 }
 
 bool scope_has_record(const Scope *scope, const Record *record)
@@ -39,7 +41,11 @@ static bool differ(const char *a, const char *b)
 
 bool record_is_doubtful(const Record *record, const Software *software, uint64_t now)
 {
-	return differ(record->kernel, software->kernel) ||
+	/* One that names no oneDNN was written by hand. */
+	bool outdated = record->method < PROBE_METHOD && record->onednn[0] &&
+			record->status != RECORD_UNSUPPORTED;
+
+	return outdated || differ(record->kernel, software->kernel) ||
 	       differ(record->onednn, software->onednn) ||
 	       (!record_is_clean(record) && record->measured_at + RETRY_AFTER < now);
 }
@@ -80,13 +86,10 @@ static unsigned reach(const Scope *scope, Dtype dtype, const Records *records)
 
 bool scope_is_lacking(const Scope *scope, const Records *records, unsigned cores)
 {
-	DTYPE_FOREACH(dtype) {
-		unsigned known;
+	DTYPE_FOREACH(dtype, scope->dtype) {
+		unsigned known = reach(scope, dtype, records);
 
-		if (!scope_has(scope, scope->workload, dtype))
-			continue;
 		/* A few more cores than last time are not worth a wait. */
-		known = reach(scope, dtype, records);
 		if (cores > known + known / 4)
 			return true;
 	}

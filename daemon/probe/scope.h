@@ -7,7 +7,7 @@
 typedef struct Scope {
 	Workload workload; /* WORKLOAD_UNSET: every built-in class */
 	Shape shape;       /* only of WORKLOAD_CUSTOM */
-	Dtype dtype;       /* DTYPE_AUTO: both */
+	Dtype dtype;       /* may be a list */
 	bool throughput, smt;
 	bool survey; /* also each node against its twins, and the slower kinds of core */
 } Scope;
@@ -21,7 +21,8 @@ Scope scope_for_launch(const Request *request);
 bool scope_has(const Scope *scope, Workload workload, Dtype dtype);
 bool scope_has_record(const Scope *scope, const Record *record);
 
-/* A record that was taken with other software is stale. An empty text matches any. */
+/* A record that was taken with other software, or by an older method, is stale. An empty text
+ * matches any. */
 typedef struct Software {
 	char kernel[sizeof(((Record *)NULL)->kernel)];
 	char onednn[sizeof(((Record *)NULL)->onednn)];

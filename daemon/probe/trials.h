@@ -28,7 +28,7 @@ int trials_add(Trials *trials, const ProbeCase *probe_case, const Record *record
 /* A record from an earlier probe, which is not to be measured again. */
 int trials_inherit(Trials *trials, const Record *record);
 
-/* A case that does not fit the free cores: it is not tried again, and gets no record. */
+/* A case that does not fit the free cores or memory: it is not tried again, and gets no record. */
 int trials_skip(Trials *trials, const ProbeCase *probe_case);
 
 void trials_clear(Trials *trials);

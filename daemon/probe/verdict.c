@@ -1,9 +1,9 @@
 #include "daemon/probe/verdict.h"
 
-#include "daemon/plan/choose.h"
+#include "daemon/plan/size.h"
 #include "lib/text.h"
 
-#define VERDICT_MAX 320
+#define VERDICT_MAX 384
 
 typedef struct Verdict {
 	const CpuIdentity *identity;
@@ -27,6 +27,8 @@ static Choice ask(const Verdict *verdict, Dtype dtype, Goal goal)
 
 	question.dtype = dtype;
 	question.goal = goal;
+	if (goal == GOAL_LATENCY)
+		question.max_cores = MIN(question.max_cores, question.max_each);
 	(void)choose(verdict->records, &question, &choice);
 	return choice;
 }
@@ -46,15 +48,20 @@ static const char *bf16_manner(const Verdict *verdict)
 	return identity->bf16 == BF16_EMULATED ? "is emulated here and" : "is";
 }
 
+static bool is_unsupported(const Verdict *verdict, Dtype dtype)
+{
+	ARRAY_FOREACH(record, verdict->records->items, verdict->records->count)
+		if (record->dtype == dtype && record->status == RECORD_UNSUPPORTED)
+			return true;
+	return false;
+}
+
 static void say_precision(Verdict *verdict, Dtype chosen)
 {
 	double fp32 = ask(verdict, DTYPE_FP32, GOAL_LATENCY).gflops;
 	double bf16 = ask(verdict, DTYPE_BF16, GOAL_LATENCY).gflops;
-	bool unsupported = false;
 
-	ARRAY_FOREACH(record, verdict->records->items, verdict->records->count)
-		unsupported |= record->dtype == DTYPE_BF16 && record->status == RECORD_UNSUPPORTED;
-	if (unsupported)
+	if (is_unsupported(verdict, DTYPE_BF16))
 		say(verdict, "; bf16 is unsupported here");
 	else if (fp32 <= 0 || bf16 <= 0)
 		return;
@@ -64,6 +71,17 @@ static void say_precision(Verdict *verdict, Dtype chosen)
 		say(verdict, "; bf16 %s %.1fx slower", bf16_manner(verdict), fp32 / bf16);
 	else
 		say(verdict, "; bf16 %s not clearly faster", bf16_manner(verdict));
+}
+
+static void say_int8(Verdict *verdict)
+{
+	double fp32 = ask(verdict, DTYPE_FP32, GOAL_LATENCY).gflops;
+	double int8 = ask(verdict, DTYPE_INT8, GOAL_LATENCY).gflops;
+
+	if (is_unsupported(verdict, DTYPE_INT8))
+		say(verdict, "; int8 is unsupported here");
+	else if (fp32 > 0 && int8 > 0)
+		say(verdict, "; int8 is %.1fx as fast as fp32", int8 / fp32);
 }
 
 static void say_throughput(Verdict *verdict, const Choice *latency)
@@ -95,12 +113,15 @@ static json_t *judge(Verdict *verdict)
 		question->workload == WORKLOAD_CUSTOM ? SHAPE_TEXT(question->shape) : NULL;
 
 	if (choice.gflops <= 0)
+		choice = ask(verdict, DTYPE_INT8, GOAL_LATENCY);
+	if (choice.gflops <= 0)
 		return NULL;
 	say(verdict, "%s: %u core%s%s, %s", shape ?: name, choice.cores, plural(choice.cores),
 	    choice.open_ended ? " or more" : "", dtype_names[choice.dtype]);
 	if (choice.disturbed)
 		say(verdict, " (from disturbed measurements)");
 	say_precision(verdict, choice.dtype);
+	say_int8(verdict);
 	say_throughput(verdict, &choice);
 	say_slow_nodes(verdict);
 	return json_pack("{ss ss* si ss sf ss}", "workload", name, "shape", shape, "cores",
@@ -112,7 +133,9 @@ static json_t *judge_class(const Topology *topology, const Records *records, con
 			   double tolerance)
 {
 	_cleanup_(records_clear) Records class = {};
-	Question question = { first->workload, first->shape, .tolerance = tolerance };
+	IdSet cores = topology_cores_of(topology, &topology->cpus);
+	Question question = { first->workload, first->shape, .tolerance = tolerance,
+			      .max_each = size_team_limit(topology, &cores, first->workload) };
 
 	ARRAY_FOREACH(record, records->items, records->count)
 		if (same_class(record, first) && records_append(&class, record) > 0)

@@ -70,7 +70,9 @@ static int check_version(Transaction *transaction, sqlite3 *db)
 		return r;
 	if (transaction->version > schema->version)
 		return RESULT_NEWER;
-	if (transaction->version == schema->version)
+	if (transaction->version == schema->version ||
+	    (!transaction->write && schema->readable_from &&
+	     transaction->version >= schema->readable_from))
 		return SQLITE_OK;
 
 	r = read_pragma(db, "PRAGMA application_id", &application);

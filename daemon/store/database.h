@@ -11,6 +11,8 @@
 typedef struct Schema {
 	const char *const *steps;
 	int version;
+	int readable_from; /* the first version that a read takes as it is; 0 for none but the last
+			    */
 } Schema;
 
 typedef struct Database {

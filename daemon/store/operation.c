@@ -12,9 +12,10 @@ static const char *const steps[] = {
 	" nodes, checked_node)) WITHOUT ROWID;"
 	"CREATE TABLE profiles (uid, name, fingerprint, command_key, program_key, body,"
 	" PRIMARY KEY (uid, name, fingerprint));",
+	"ALTER TABLE records ADD COLUMN method",
 };
 
-const Schema store_schema = { steps, ELEMENTSOF(steps) };
+const Schema store_schema = { steps, ELEMENTSOF(steps), .readable_from = 1 };
 
 static void operation_free(Operation *operation)
 {

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "daemon/store/operation.h"
+#include "lib/text.h"
 
 /* A first launch waits for its probe, and a probe can be repeated. */
 #define PROBE_PATIENCE_MS 500
@@ -54,11 +55,12 @@ int record_table_load(sqlite3 *db, const char *fingerprint, Records *records)
 	records_clear(records);
 	while ((r = sqlite3_step(statement)) == SQLITE_ROW) {
 		Record record = {};
-		int column = 0;
+		/* An older file ends before the last fields. */
+		int column = 0, columns = MIN(sqlite3_column_count(statement), RECORD_FIELD_COUNT);
 
-		while (column < RECORD_FIELD_COUNT && read_column(statement, column, &record))
+		while (column < columns && read_column(statement, column, &record))
 			column++;
-		if (column == RECORD_FIELD_COUNT && records_append(records, &record) < 0)
+		if (column == columns && records_append(records, &record) < 0)
 			return SQLITE_NOMEM;
 	}
 	return r == SQLITE_DONE ? SQLITE_OK : r;
@@ -82,7 +84,7 @@ static int save(sqlite3 *db, void *userdata)
 {
 	/* The rule of records_put() again, since the clean record may be another process's. */
 	static const char sql[] =
-		"REPLACE INTO records SELECT ?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?"
+		"REPLACE INTO records SELECT ?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?"
 		" WHERE ?13 IN ('ok', 'unsupported') OR NOT EXISTS (SELECT 1 FROM records"
 		" WHERE (fingerprint, workload, shape, dtype, cores, threads, instances, core_kind,"
 		" nodes, checked_node) = (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)"
@@ -155,16 +157,19 @@ static int forget(sqlite3 *db, void *userdata)
 {
 	static const char sql[] =
 		"DELETE FROM records WHERE ?1 IN ('', fingerprint) AND ?3 IN ('', workload)"
-		" AND (?2 = '' OR ?2 != fingerprint) AND ?4 IN ('', shape) AND ?5 IN ('', dtype)";
+		" AND (?2 = '' OR ?2 != fingerprint) AND ?4 IN ('', shape) AND (?5 = '' OR "
+		"instr(?5, dtype))";
 	_cleanup_(sqlite3_finalizep) sqlite3_stmt *statement = NULL;
 	int r = sqlite3_prepare_v2(db, sql, -1, &statement, NULL);
 	Operation *operation = userdata;
 	const RecordFilter *filter = &operation->filter;
+	char dtypes[DTYPE_TEXT_MAX] = "";
 	const char *values[] = { filter->fingerprint, filter->other_than,
 				 workload_names[filter->workload],
-				 filter->shape.m ? SHAPE_TEXT(filter->shape) : NULL,
-				 dtype_names[filter->dtype] };
+				 filter->shape.m ? SHAPE_TEXT(filter->shape) : NULL, dtypes };
 
+	DTYPE_FOREACH(dtype, filter->dtype)
+		text_append(dtypes, sizeof(dtypes), "%s ", dtype_names[dtype]);
 	for (int i = 0; i < (int)ELEMENTSOF(values) && r == SQLITE_OK; i++)
 		r = sqlite3_bind_text(statement, i + 1, values[i] ?: "", -1, SQLITE_STATIC);
 	if (r == SQLITE_OK)

@@ -3,6 +3,8 @@
 
 /* Turbo bins make hwloc see several kinds among cores of one design. They differ by less. */
 #define SAME_KIND_RATIO 0.88
+/* No server has fewer cores in a socket. Hypervisors often make a package of each virtual core. */
+#define SOCKET_CORES_MIN 4
 
 static unsigned count_cores_under(hwloc_topology_t tree, hwloc_obj_t object)
 {
@@ -124,6 +126,26 @@ static int number_groups(hwloc_topology_t tree, Topology *topology)
 	return 0;
 }
 
+/* Packages that are too small to be real, and have their memory in common, are one socket. */
+static void number_sockets(Topology *topology)
+{
+	Core *cores = topology->cores;
+	bool was_tiny = false;
+
+	for (unsigned first = 0, end = 0; first < topology->core_count; first = end) {
+		bool tiny;
+
+		while (end < topology->core_count && cores[end].package == cores[first].package)
+			end++;
+		tiny = end - first < SOCKET_CORES_MIN;
+		topology->socket_count +=
+			!tiny || !was_tiny || cores[first].node != cores[first - 1].node;
+		was_tiny = tiny;
+		for (unsigned i = first; i < end; i++)
+			cores[i].socket = topology->socket_count - 1;
+	}
+}
+
 typedef struct Kind {
 	int efficiency; /* higher is faster; -1 where hwloc cannot tell */
 	const char *type;
@@ -197,5 +219,8 @@ int cores_load(hwloc_topology_t tree, Topology *topology, Error *error)
 	qsort(topology->cores, topology->core_count, sizeof(Core), compare_cores);
 	assign_kinds(tree, topology);
 	memset(topology->core_of_cpu, -1, sizeof(topology->core_of_cpu));
-	return number_groups(tree, topology);
+	r = number_groups(tree, topology);
+	if (r >= 0)
+		number_sockets(topology);
+	return r;
 }

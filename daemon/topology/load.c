@@ -97,6 +97,14 @@ static uint64_t identify_host(hwloc_topology_t tree, const X86Cpu *cpu, Topology
 	return hash;
 }
 
+IdSet id_set_of_bitmap(hwloc_const_bitmap_t bitmap)
+{
+	IdSet set;
+
+	hwloc_bitmap_to_ulongs(bitmap, ELEMENTSOF(set.words), set.words);
+	return set;
+}
+
 int topology_load(const char *source, Topology **ret_topology, Error *error)
 {
 	_cleanup_(hwloc_topology_destroyp) hwloc_topology_t tree = NULL;
@@ -120,10 +128,15 @@ int topology_load(const char *source, Topology **ret_topology, Error *error)
 	r = nodes_relate(tree, topology);
 	if (r < 0)
 		return r;
+	r = devices_load(tree, topology);
+	if (r < 0)
+		return r;
 
 	topology->simulated = source != NULL;
 	if (source) {
 		hash = identify_simulated(tree, topology);
+		topology->budget.cpus = id_set_of_bitmap(hwloc_topology_get_allowed_cpuset(tree));
+		topology->budget.mems = id_set_of_bitmap(hwloc_topology_get_allowed_nodeset(tree));
 	} else {
 		hash = identify_host(tree, x86 ? &cpu : NULL, topology);
 		file_read_id_set(SYSFS "/cpu/isolated", &topology->isolated_cpus);

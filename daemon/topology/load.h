@@ -25,3 +25,8 @@ int cores_load(hwloc_topology_t tree, Topology *topology, Error *error);
 
 /* Fills in the nodes' packages and distances. Needs cores_load(). */
 int nodes_relate(hwloc_topology_t tree, Topology *topology);
+
+/* Fills in the devices that the tree has. */
+int devices_load(hwloc_topology_t tree, Topology *topology);
+
+IdSet id_set_of_bitmap(hwloc_const_bitmap_t bitmap);

@@ -140,19 +140,20 @@ void nodes_find_homes(hwloc_topology_t tree, const Topology *topology,
 		hwloc_distances_release(tree, distances);
 }
 
-/* Of its first core; for a node without any, of the core that it is attached beside or nearest. */
-static unsigned node_package(const Topology *topology, unsigned index, hwloc_obj_t node)
+/* Its first core; for a node without any, the core that it is attached beside or nearest. */
+static const Core *nearest_core(const Topology *topology, unsigned index, hwloc_obj_t node)
 {
-	unsigned best = 0, best_rank = UINT_MAX;
+	const Core *best = topology->cores;
+	unsigned best_rank = UINT_MAX;
 
 	ARRAY_FOREACH(core, topology->cores, topology->core_count) {
 		unsigned rank = 2 * topology_distance(topology, core->node, index) +
 				!hwloc_bitmap_isset(node->cpuset, core->cpus[0]);
 
 		if (core->node == index)
-			return core->package;
+			return core;
 		if (rank < best_rank) {
-			best = core->package;
+			best = core;
 			best_rank = rank;
 		}
 	}
@@ -178,7 +179,12 @@ int nodes_relate(hwloc_topology_t tree, Topology *topology)
 	if (distances)
 		hwloc_distances_release(tree, distances);
 
-	for (size_t i = 0; i < count; i++)
-		topology->nodes[i].package = node_package(topology, i, objects[i]);
+	for (size_t i = 0; i < count; i++) {
+		const Core *core = nearest_core(topology, i, objects[i]);
+
+		topology->nodes[i].package = core->package;
+		topology->nodes[i].socket = core->socket;
+		topology->nodes[i].beside = core->node;
+	}
 	return 0;
 }

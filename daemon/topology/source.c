@@ -125,6 +125,7 @@ static int load_xml(hwloc_topology_t tree, const char *path, Error *error)
 	fault = xml_fault(text, size);
 	if (!fault) {
 		xml_normalize(text);
+		hwloc_topology_set_io_types_filter(tree, HWLOC_TYPE_FILTER_KEEP_ALL);
 		if (hwloc_topology_set_xmlbuffer(tree, text, (int)strlen(text) + 1) == 0 &&
 		    hwloc_topology_load(tree) == 0)
 			return 0;

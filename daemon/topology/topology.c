@@ -8,6 +8,7 @@ void topology_free(Topology *topology)
 	free(topology->nodes);
 	free(topology->l3s);
 	free(topology->distances);
+	free(topology->devices);
 	free(topology);
 }
 
@@ -82,7 +83,7 @@ IdSet topology_cores_in(const Topology *topology, const IdSet *cores, Domain dom
 
 	for (int i = 0; i < (int)topology->core_count; i++) {
 		const Core *core = &topology->cores[i];
-		unsigned indexes[] = { core->l3, core->node, core->package, 0 };
+		unsigned indexes[] = { core->l3, core->node, core->socket, 0 };
 
 		if (indexes[domain] == index && id_set_has(cores, i))
 			id_set_add(&part, i);
@@ -94,7 +95,7 @@ static bool share_domain(const Core *a, const Core *b, Domain domain)
 {
 	return (domain > DOMAIN_L3 || a->l3 == b->l3) &&
 	       (domain > DOMAIN_NODE || a->node == b->node) &&
-	       (domain > DOMAIN_PACKAGE || a->package == b->package);
+	       (domain > DOMAIN_SOCKET || a->socket == b->socket);
 }
 
 IdSet topology_take_domain(const Topology *topology, IdSet *cores, Domain domain)
@@ -126,6 +127,35 @@ unsigned topology_most_cores_in(const Topology *topology, const IdSet *cores, Do
 	return most;
 }
 
+IdSet topology_fullest(const Topology *topology, const IdSet *cores, Domain domain)
+{
+	IdSet left = *cores, fullest = {};
+
+	while (!id_set_is_empty(&left)) {
+		IdSet part = topology_take_domain(topology, &left, domain);
+
+		if (id_set_count(&part) > id_set_count(&fullest))
+			fullest = part;
+	}
+	return fullest;
+}
+
+unsigned topology_parts_in(const Topology *topology, const IdSet *cores, Domain domain,
+			   unsigned size)
+{
+	unsigned parts = 0, run = 0;
+	const Core *last = NULL;
+
+	ID_SET_FOREACH(index, cores) {
+		const Core *core = &topology->cores[index];
+
+		run = last && share_domain(core, last, domain) ? run + 1 : 1;
+		parts += run % size == 0;
+		last = core;
+	}
+	return parts;
+}
+
 uint64_t topology_bytes_of(const Topology *topology, const IdSet *nodes)
 {
 	uint64_t bytes = 0;
@@ -152,11 +182,11 @@ static json_t *cores_to_json(const Topology *topology)
 
 		for (unsigned i = 0; i < core->cpu_count; i++)
 			id_set_add(&cpus, core->cpus[i]);
-		json_array_append_new(array, json_pack("{so si si si si sI}", "cpus",
-						       json_id_set(&cpus), "package", core->package,
-						       "node", topology->nodes[core->node].id, "l3",
-						       core->l3, "kind", core->kind, "l2_bytes",
-						       (json_int_t)core->l2_bytes));
+		json_array_append_new(
+			array, json_pack("{so si si si si si sI}", "cpus", json_id_set(&cpus),
+					 "package", core->package, "socket", core->socket, "node",
+					 topology->nodes[core->node].id, "l3", core->l3, "kind",
+					 core->kind, "l2_bytes", (json_int_t)core->l2_bytes));
 	}
 	return array;
 }

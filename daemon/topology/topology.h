@@ -1,7 +1,8 @@
 /* The host, or a machine that is simulated, as plain data that the planner can walk. */
 #pragma once
 
-#include "lib/json.h"
+#include "lib/budget.h"
+#include "lib/request.h"
 
 #define CORE_CPUS_MAX 8
 #define FINGERPRINT_TEXT_MAX 17
@@ -14,6 +15,7 @@ typedef struct Core {
 	uint16_t cpus[CORE_CPUS_MAX]; /* the online siblings, ascending */
 	unsigned cpu_count;
 	unsigned package;  /* from 0, without gaps */
+	unsigned socket;   /* the same, but a virtual machine's tiny packages count as one */
 	unsigned node;     /* index into Topology.nodes: the nearest ordinary memory */
 	unsigned l3;       /* index into Topology.l3s */
 	unsigned kind;     /* 0 is the fastest */
@@ -27,11 +29,18 @@ typedef struct L3Group {
 } L3Group;
 
 typedef struct Node {
-	int id;              /* the kernel's number */
-	uint64_t bytes;      /* 0 where it is unknown */
-	unsigned core_count; /* 0 for HBM, PMEM and CXL nodes, which are never a core's own */
-	unsigned package;    /* of its first core, or the nearest */
+	int id;                   /* the kernel's number */
+	uint64_t bytes;           /* 0 where it is unknown */
+	unsigned core_count;      /* 0 for HBM, PMEM and CXL nodes, which are never a core's own */
+	unsigned package, socket; /* of its first core, or the nearest */
+	unsigned beside;          /* the index of that core's node */
 } Node;
+
+/* Of a simulated machine. The host's are looked up when a request names one. */
+typedef struct Device {
+	DeviceName name;
+	IdSet cpus;
+} Device;
 
 typedef enum Bf16Support {
 	BF16_ABSENT,
@@ -53,11 +62,15 @@ typedef struct Topology {
 	Core *cores;
 	Node *nodes; /* those with memory, ascending */
 	L3Group *l3s;
-	unsigned core_count, node_count, l3_count, package_count, kind_count;
+	unsigned core_count, node_count, l3_count, package_count, socket_count, kind_count;
 	unsigned *distances; /* node_count x node_count, by index; 10 is local */
 
 	IdSet cpus; /* all that are online, whatever this process may use */
 	IdSet isolated_cpus;
+	/* What a simulated machine's cpuset allowed when it was recorded. All, on the host. */
+	Budget budget;
+	Device *devices;
+	size_t device_count;
 	int16_t core_of_cpu[ID_SET_SIZE]; /* -1 where there is none */
 
 	CpuIdentity identity;
@@ -97,7 +110,7 @@ unsigned topology_fastest_kind(const Topology *topology, const IdSet *cores);
 typedef enum Domain {
 	DOMAIN_L3,
 	DOMAIN_NODE,
-	DOMAIN_PACKAGE,
+	DOMAIN_SOCKET,
 	DOMAIN_HOST,
 } Domain;
 
@@ -111,6 +124,16 @@ IdSet topology_cores_in(const Topology *topology, const IdSet *cores, Domain dom
  */
 IdSet topology_take_domain(const Topology *topology, IdSet *cores, Domain domain);
 unsigned topology_most_cores_in(const Topology *topology, const IdSet *cores, Domain domain);
+
+/* The part of a core set in the domain that has most of it. */
+IdSet topology_fullest(const Topology *topology, const IdSet *cores, Domain domain);
+
+/* How many parts of `size` cores there is room for, each inside one domain. */
+unsigned topology_parts_in(const Topology *topology, const IdSet *cores, Domain domain,
+			   unsigned size);
+
+/* Narrows `on_nodes` to the nodes of the request's device. Returns -ERANGE where none is left. */
+int topology_apply_near(const Topology *topology, Request *request, Error *error);
 
 /* The memory of the nodes with these numbers. */
 uint64_t topology_bytes_of(const Topology *topology, const IdSet *nodes);

@@ -11,6 +11,7 @@ from benchlib import BUILD, CPUS, NUMAPIN, embedded, finish, paired_ratios, repo
 
 PAIRS = 15
 SHAPES = ("128x3072x768", "1024x1024x1024")
+FLAGS = {"small": ["--changing"], "decode": [], "encoder": ["--rewrite"], "batch": ["--rewrite"]}
 XEON_8480 = "pack:2 numa:1(memory=256GB) l3:1(size=105MB) l2:56(size=2MB) core:1 pu:2"
 
 
@@ -48,7 +49,7 @@ def full_probe_seconds() -> float:
 @cache
 def measurement_seconds(workload: str, shape: str, dtype: str, cpus: str, rotate: str) -> float:
     command = [str(BUILD / "numapin-probe"), "--cpus", cpus, "--shape", shape, "--dtype", dtype]
-    command += ["--rotate", rotate] + ["--changing"] * (workload == "small")
+    command += ["--rotate", rotate] + FLAGS[workload]
     start = time.perf_counter()
     if json.loads(output_on(2, command))["status"] == "unsupported":
         return measurement_seconds(workload, shape, "fp32", cpus, rotate)

@@ -22,7 +22,7 @@ typed() {
 	[ "$(offered top)" = topology ]
 	[ "$(offered help comp)" = completions ]
 	[ "$(offered topology --)" = "--help --json --topology" ]
-	[ "$(offered plan --dtype '')" = "auto bf16 fp32" ]
+	[ "$(offered plan --dtype '')" = "auto bf16 fp32 int8" ]
 	[ "$(offered plan --dtype = b)" = bf16 ]
 	[ "$(offered plan --instances per)" = "per-node per-socket" ]
 	[ "$(offered plan --threads '')" = "" ]

@@ -78,7 +78,7 @@ share_with_nobody() {
 
 @test "a full probe measures each class in each precision, and the records plan the next launch" {
 	run -0 --separate-stderr numapin probe --json --time-limit 10m
-	json_is '.complete and ([.measurements[] | [.workload, .dtype]] | unique | length) == 8'
+	json_is '.complete and ([.measurements[] | [.workload, .dtype]] | unique | length) == 12'
 	json_is '[.measurements[] | select(.dtype == "fp32")] | all('"$MEASURED"' and .create_us > 0
 		and .parallel_us > 0 and .implementation != "" and .onednn != "" and .budget_cores == 2)'
 	json_is '[.measurements[] | select(.workload == "batch" and .dtype == "fp32")
@@ -86,9 +86,30 @@ share_with_nobody() {
 	json_is '[.verdicts[].workload] == ["small", "decode", "encoder", "batch"]'
 	grep -q -- '--shape 8x256x256 .*--changing' "$T/calls"
 	grep -qE -- '--shape 1x4096x4096 .*--rotate [0-9]{8}' "$T/calls"
+	grep -qE -- '--shape 128x3072x768 .*--rotate [1-9].* --rewrite' "$T/calls"
 	count=$(call_count)
 	launch
 	[[ $stderr == *"basis: probe"* && $(call_count) == "$count" ]]
+}
+
+@test "a list of precisions is probed, chosen from, listed and forgotten" {
+	launch --shape 16x64x32 --dtype fp32,int8
+	[[ $stderr == *"It computes in "@(fp32|int8)* ]]
+	records --dtype auto
+	json_is '[.measurements[].dtype] | unique == ["fp32"]'
+	numapin records forget --dtype bf16,fp32
+	records
+	json_is '[.measurements[].dtype] | unique == ["int8"]'
+}
+
+@test "records of an older method plan jobs until a launch has measured them again" {
+	launch "${TINY[@]}"
+	rewrite_records 'del(.method) | .status = "ok"'
+	launch "${TINY[@]}" --no-probe
+	[[ $stderr == *"basis: probe"* ]]
+	count=$(call_count)
+	launch "${TINY[@]}"
+	(($(call_count) >= count + 2))
 }
 
 @test "people get a table with bars and a verdict, and a progress bar only on a terminal" {
@@ -307,7 +328,7 @@ yields_to_a_launch() {
 	kill "$INSTANCE"
 	PATIENCE=120 eventually grep -q 'background probe finished' "$T/service.log"
 	records
-	json_is '[.measurements[] | [.workload, .dtype]] | unique | length == 8'
+	json_is '[.measurements[] | [.workload, .dtype]] | unique | length == 12'
 	[ "$(cpus_probed)" = "$A" ]
 
 	rewrite_records '.status = "ok" | .gflops = 1 | if .workload == "small" then .onednn = "1.0" else . end'

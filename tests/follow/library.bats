@@ -119,7 +119,7 @@ page_follows_lease() {
 	[ "$(MKL_NUM_THREADS=1 "${RUN[@]}" -- printenv MKL_NUM_THREADS 2>&1)" = 1 ]
 }
 
-@test "embedded: on a large host numexpr gets 64 threads, and a server's rank one node" {
+@test "embedded: on a large host numexpr gets 64 threads, and a server's rank one socket" {
 	run -0 numapin plan --topology "$XEON" --cores 100 --json
 	json_is '.placements[0].env | .NUMEXPR_NUM_THREADS == "64" and .OMP_NUM_THREADS == "100" and
 		.SGLANG_CPU_OMP_THREADS_BIND == .VLLM_CPU_OMP_THREADS_BIND'

@@ -95,7 +95,10 @@ static void test_a_bad_value_is_told_what_would_do(void **state)
 		{ "memory", "lots", "a size such as" },
 		{ "workload", "custom", "small|decode|encoder|batch" },
 		{ "shape", "8x8", "a shape such as" },
-		{ "dtype", "fp16", "fp32|bf16|auto" },
+		{ "dtype", "fp16", "fp32|bf16|int8|auto, or a list" },
+		{ "dtype", "fp32,fp16", "a list such as fp32,int8" },
+		{ "dtype", ",", "a list such as" },
+		{ "distribute", "wide", "auto|pack|spread" },
 		{ "profile", "", "1 to 127 bytes" },
 	};
 

@@ -95,7 +95,7 @@ static void test_every_field_comes_back(void **state)
 
 	store = open_store(scratch->directory, "a");
 	written = record_to_json(&record);
-	assert_int_equal(json_object_size(written), 23);
+	assert_int_equal(json_object_size(written), 24);
 	read = records_to_json(store_records(store));
 	assert_true(json_equal(written, json_array_get(read, 0)));
 	assert_int_equal(records_from_json(NULL, read, &parsed, NULL), 0);

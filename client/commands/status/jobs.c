@@ -41,9 +41,31 @@ static bool has_one_node(const StatusView *view)
 	return json_array_size(json_get(view->topology, "nodes")) == 1;
 }
 
+/* A lease that was shrunk off a node still has memory there, which is not local. */
+static IdSet nodes_of_cores(const StatusView *view, const json_t *lease)
+{
+	static const char *const fields[] = { "cpus", "borrowed_cpus", "fallback_cpus" };
+	IdSet cpus = {}, nodes = {};
+	const json_t *node;
+	size_t index;
+
+	ARRAY_FOREACH(field, fields, ELEMENTSOF(fields)) {
+		IdSet more = json_get_id_set(lease, *field);
+
+		id_set_unite(&cpus, &more);
+	}
+	json_array_foreach(json_get(view->topology, "nodes"), index, node) {
+		IdSet own = json_get_id_set(node, "cpus");
+
+		if (id_set_overlaps(&own, &cpus))
+			id_set_add(&nodes, (int)json_get_integer(node, "node"));
+	}
+	return nodes;
+}
+
 static Activity find_activity(const StatusView *view, const json_t *lease, uint64_t deadline)
 {
-	IdSet mems = json_get_id_set(lease, "mems");
+	IdSet local = nodes_of_cores(view, lease);
 	Activity activity = {};
 	pid_t pid;
 
@@ -58,7 +80,7 @@ static Activity find_activity(const StatusView *view, const json_t *lease, uint6
 			activity.busy_threads += thread_is_busy(thread);
 		if (has_one_node(view) || activity.pages_unknown)
 			continue;
-		r = now_usec() < deadline ? pages_add(&activity.pages, pid, &mems) : -ETIME;
+		r = now_usec() < deadline ? pages_add(&activity.pages, pid, &local) : -ETIME;
 		activity.pages_unknown = r < 0 && r != -ENOENT && r != -ESRCH;
 	}
 	return activity;

@@ -62,8 +62,9 @@ static int seed_search(Tune *tune, Error *error)
 	if (measured)
 		tune->probed = config;
 	for (unsigned i = 0; r >= 0 && i < tune->search.space.values[AXIS_DTYPE]; i++) {
-		if (dtype == DTYPE_AUTO)
-			r = ask_planner(tune, DTYPE_FP32 + i, &config, &measured, error);
+		if (dtype_is_list(dtype))
+			r = ask_planner(tune, dtype_of_name(tune->space.axes[AXIS_DTYPE].values[i]),
+					&config, &measured, error);
 		tune->search.space.seeds[i] = config.cores / request_workers(request);
 	}
 	return r;

@@ -38,7 +38,7 @@ static int prepare(Client *client, const Request *request, bool may_probe, TuneL
 		   Error *error)
 {
 	_cleanup_(json_decrefp) json_t *reply = NULL;
-	bool settled = request->cores && !request->elastic && request->dtype != DTYPE_AUTO;
+	bool settled = request->cores && !request->elastic && !dtype_is_list(request->dtype);
 	int r;
 
 	if (request->background || request->min_cores)
@@ -48,7 +48,8 @@ static int prepare(Client *client, const Request *request, bool may_probe, TuneL
 			&reply, error);
 	if (r < 0 || !may_probe || settled || json_has_text(reply, "basis", "probe"))
 		return r;
-	lease->records = probe_for_request(client, request, "the search starts from the topology");
+	lease->records =
+		probe_for_request(client, request, NULL, "the search starts from the topology");
 	return 0;
 }
 
@@ -75,11 +76,16 @@ static Request request_free_cores(const TuneLease *lease, const Request *wanted,
 {
 	IdSet isolated = json_get_id_set(topology, "isolated_cpus");
 	unsigned limit = budget_cpu_limit(&lease->budget);
-	Request request = { .instances = 1, .memory = wanted->memory, .dtype = wanted->dtype };
+	Request request = { .instances = 1,
+			    .memory = wanted->memory,
+			    .mem_nodes = wanted->mem_nodes,
+			    .dtype = wanted->dtype };
 	const json_t *item;
 	size_t index;
 
 	id_set_intersect(&cpus, &lease->budget.cpus);
+	if (!id_set_is_empty(&wanted->near_cpus))
+		id_set_intersect(&cpus, &wanted->near_cpus);
 	if (!id_set_is_empty(&wanted->on_cpus))
 		id_set_intersect(&cpus, &wanted->on_cpus);
 	else if (!id_set_contains(&isolated, &cpus))
@@ -130,7 +136,7 @@ static void describe(TuneLease *lease, const json_t *reply, const json_t *topolo
 	lease->cores = MAX(json_get_integer(lease->placement, "cores"), 1);
 	lease->siblings = howmany(id_set_count(&cpus), lease->cores);
 	lease->nodes = count_domains(topology, &cpus, "node");
-	lease->packages = count_domains(topology, &cpus, "package");
+	lease->sockets = count_domains(topology, &cpus, "socket");
 	lease->budget.cpus = cpus;
 	snprintf(lease->fingerprint, sizeof(lease->fingerprint), "%s",
 		 json_get_string(topology, "fingerprint"));
@@ -147,6 +153,8 @@ int tune_lease_take(const Request *request, bool may_probe, TuneLease *lease, Er
 	r = caller_budget(0, &lease->budget, error);
 	if (r < 0)
 		return r;
+	if (!id_set_is_empty(&request->on_cpus))
+		budget_add_isolated(&lease->budget);
 	r = prepare(&client, request, may_probe, lease, error);
 	if (r < 0)
 		return r;

@@ -17,7 +17,7 @@ typedef struct Domains {
 typedef struct TuneLease {
 	unsigned cores;
 	unsigned siblings; /* CPUs of a core that may be used */
-	Domains nodes, packages;
+	Domains nodes, sockets;
 
 	char fingerprint[64];
 	Budget budget;

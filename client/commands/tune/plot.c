@@ -13,8 +13,10 @@
 #define FAINT "#666"
 
 /* By Dtype. Told apart with every kind of colour vision. */
-static const char *const colours[] = { NULL, "#0072b2", "#d55e00", "#009e73", "#cc79a7" };
-_Static_assert(ELEMENTSOF(colours) >= DTYPE_AUTO, "each precision needs a colour");
+static const char *const colours[] = {
+	[DTYPE_FP32] = "#0072b2", [DTYPE_BF16] = "#d55e00", [DTYPE_INT8] = "#009e73"
+};
+_Static_assert(2 * ELEMENTSOF(colours) > DTYPE_END, "each precision needs a colour");
 
 typedef struct Plot {
 	const Tune *tune;
@@ -148,13 +150,13 @@ static const Candidate *fastest_at(const Plot *plot, Dtype dtype, unsigned size)
 	return best;
 }
 
-/* The precisions stand a little apart, so that neither hides the other. */
+/* The precisions stand a little apart, so that none hides another. */
 static double x_of_candidate(const Plot *plot, const Candidate *candidate)
 {
-	double shift = plot->tune->search.space.values[AXIS_DTYPE] > 1 ? 3 : 0;
+	double middle = (plot->tune->search.space.values[AXIS_DTYPE] - 1) / 2.0;
 
 	return x_of(plot, config_of(plot, candidate).cores) +
-	       (candidate->setting.choice[AXIS_DTYPE] ? shift : -shift);
+	       6 * (candidate->setting.choice[AXIS_DTYPE] - middle);
 }
 
 static void draw_curve(const Plot *plot, Dtype dtype)
@@ -245,7 +247,7 @@ void tune_write_plot(const Tune *tune, FILE *stream)
 	draw_axes(&plot);
 	if (plot.plain)
 		draw_plain(&plot);
-	DTYPE_FOREACH(dtype)
+	DTYPE_FOREACH(dtype, tune->space.request.dtype ?: DTYPE_FP32)
 		draw_curve(&plot, dtype);
 	ARRAY_FOREACH(candidate, tune->search.candidates, tune->search.count)
 		if (candidate_may_lead(candidate))

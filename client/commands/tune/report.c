@@ -150,11 +150,16 @@ static void print_probe(const Tune *tune)
 
 static void print_precision_hint(const Tune *tune)
 {
-	if (tune->search.space.values[AXIS_DTYPE] < 2 || !search_precisions_tie(&tune->search))
+	const Axis *axis = &tune->space.axes[AXIS_DTYPE];
+
+	if (axis->count < 2 || !search_precisions_tie(&tune->search))
 		return;
-	puts("fp32 and bf16 tie, so the command may be ignoring NUMAPIN_DTYPE. If it takes the "
-	     "precision\nas an argument, pass it: numapin tune --dtype auto --expand -- COMMAND "
-	     "--dtype {dtype}");
+	for (unsigned i = 0; i < axis->count; i++)
+		printf("%s%s", i == 0 ? "" : i + 1 < axis->count ? ", " : " and ", axis->values[i]);
+	printf(" tie, so the command may be ignoring NUMAPIN_DTYPE. If it takes the "
+	       "precision\nas an argument, pass it: numapin tune --dtype %s --expand -- COMMAND "
+	       "--dtype {dtype}\n",
+	       DTYPE_TEXT(tune->space.request.dtype));
 }
 
 /* A word with control characters, such as a script's newlines, is quoted as $'...'. */
@@ -184,7 +189,7 @@ static void print_line_to_run(const Tune *tune)
 		fputs(" --profile ", stdout);
 		text_print_shell(stdout, request->profile);
 	} else if (request->dtype > DTYPE_FP32) {
-		printf(" --dtype %s", dtype_names[request->dtype]);
+		printf(" --dtype %s", DTYPE_TEXT(request->dtype));
 	}
 	if (request->layout)
 		printf(" --instances %s", layout_names[request->layout]);
@@ -192,6 +197,14 @@ static void print_line_to_run(const Tune *tune)
 		fputs(" --goal throughput", stdout);
 	if (!id_set_is_empty(&request->on_nodes))
 		printf(" --on-nodes %s", ID_SET_TEXT(&request->on_nodes));
+	if (request->near[0]) {
+		fputs(" --near ", stdout);
+		text_print_shell(stdout, request->near);
+	}
+	if (request->distribute)
+		printf(" --distribute %s", distribution_names[request->distribute]);
+	if (!id_set_is_empty(&request->mem_nodes))
+		printf(" --mem-nodes %s", ID_SET_TEXT(&request->mem_nodes));
 	if (request->memory)
 		printf(" --memory %juM", (uintmax_t)howmany(request->memory, 1U << 20));
 	printf("%s --", tune->options.expand ? " --expand" : "");

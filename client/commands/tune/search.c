@@ -377,17 +377,22 @@ int search_run(TuneSearch *search)
 
 bool search_precisions_tie(const TuneSearch *search)
 {
-	const Candidate *lead = leader(search), *twin;
+	const Candidate *lead = leader(search);
 	TuneSetting other;
 
 	if (!lead)
 		return false;
 	other = lead->setting;
-	other.choice[0] ^= 1;
-	twin = search_find(search, &other);
-	return candidate_works(twin) &&
-	       lead->speed.mean - twin->speed.mean <
-		       MAX(SEARCH_TOLERANCE, uncertainty(search, lead, twin));
+	for (other.choice[0] = 0; other.choice[0] < search->space.values[0]; other.choice[0]++) {
+		const Candidate *twin = search_find(search, &other);
+
+		if (twin != lead &&
+		    !(candidate_works(twin) &&
+		      lead->speed.mean - twin->speed.mean <
+			      MAX(SEARCH_TOLERANCE, uncertainty(search, lead, twin))))
+			return false;
+	}
+	return search->space.values[0] > 1;
 }
 
 void search_clear(TuneSearch *search)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "client/commands/tune/statistics.h"
+#include "lib/dtype.h"
 
 #define AXES_MAX 24
 #define AXIS_VALUES_MAX 32
@@ -24,7 +25,7 @@ typedef struct SearchSpace {
 	unsigned boundaries[BOUNDARIES_MAX]; /* sizes that fill a node or a socket; 0 for none */
 	/* How many values each axis has. Each of the first, the precision, has a curve. */
 	unsigned values[AXES_MAX];
-	unsigned seeds[2]; /* where to start for each precision */
+	unsigned seeds[DTYPE_BITS]; /* where to start for each precision */
 } SearchSpace;
 
 typedef struct SearchDriver {

@@ -34,7 +34,7 @@ static bool is_per_domain(const Request *request)
 
 static Domains domains_of(const Request *request, const TuneLease *lease)
 {
-	return request->layout == LAYOUT_PER_NODE ? lease->nodes : lease->packages;
+	return request->layout == LAYOUT_PER_NODE ? lease->nodes : lease->sockets;
 }
 
 /* A size is the cores of one worker. */
@@ -61,7 +61,7 @@ static void find_sizes(const Space *space, SearchSpace *search)
 		search->size_max = MIN(search->size_max, given);
 	search->size_min = given && !request->elastic ? search->size_max : 1;
 	search->boundaries[0] = size_within(space, lease->nodes.most);
-	search->boundaries[1] = size_within(space, lease->packages.most);
+	search->boundaries[1] = size_within(space, lease->sockets.most);
 }
 
 static void add_placement_axes(Space *space, const SearchSpace *search)
@@ -69,9 +69,8 @@ static void add_placement_axes(Space *space, const SearchSpace *search)
 	const Request *request = &space->request;
 	Axis *axes = space->axes;
 
-	axis_add(&axes[AXIS_DTYPE], dtype_names[dtype_or_fp32(request->dtype)]);
-	if (request->dtype == DTYPE_AUTO)
-		axis_add(&axes[AXIS_DTYPE], dtype_names[DTYPE_BF16]);
+	DTYPE_FOREACH(dtype, request->dtype ?: DTYPE_FP32)
+		axis_add(&axes[AXIS_DTYPE], dtype_names[dtype]);
 	for (size_t axis = AXIS_THREADS; axis <= AXIS_MEM_POLICY; axis++)
 		axis_add(&axes[axis], NULL);
 	if (!request->threads && !request->smt && space->lease->siblings > 1)
@@ -86,7 +85,8 @@ static void add_placement_axes(Space *space, const SearchSpace *search)
 	if (space->lease->nodes.count > 1 && space->instances == 1 &&
 	    request_workers(&space->request) == 1)
 		axis_add(&axes[AXIS_NODES], "all");
-	if (space->lease->nodes.count > 1 && request->mem_policy <= MEM_POLICY_AUTO)
+	if (space->lease->nodes.count > 1 && request->mem_policy <= MEM_POLICY_AUTO &&
+	    id_set_is_empty(&request->mem_nodes))
 		axis_add(&axes[AXIS_MEM_POLICY], "local");
 }
 
@@ -136,7 +136,7 @@ static RunConfig plain_config(const Space *space)
 		.threads = space->lease->cores,
 		.instances = MAX(space->instances, 1U),
 		.smt = space->lease->siblings > 1,
-		.dtype = dtype_or_fp32(space->request.dtype),
+		.dtype = dtype_first(space->request.dtype),
 	};
 }
 
@@ -185,7 +185,9 @@ Request space_request(const Space *space, const RunConfig *config)
 		.workers = given->workers,
 		.spare = given->spare,
 		.on_nodes = given->on_nodes,
+		.distribute = request_spreads(given) ? DISTRIBUTION_SPREAD : given->distribute,
 		.memory = given->memory,
+		.mem_nodes = given->mem_nodes,
 		.mem_policy = config->mem_policy,
 		.dtype = config->dtype,
 	};

@@ -54,17 +54,14 @@ int confine_runtime(char **argv, const IdSet *cpus, Error *error)
 {
 	_cleanup_(freep) char **clean = probe_environment();
 	IdSet mask = {};
-	size_t same = 0;
 	int r;
 
 	if (!clean)
 		return -ENOMEM;
-	while (environ[same] && environ[same] == clean[same])
-		same++;
 	(void)affinity_get(0, &mask);
 	r = pin(cpus, error);
 	/* libgomp stops spinning when it has more threads than its first mask had CPUs. */
-	if (r < 0 || (!environ[same] && id_set_contains(&mask, cpus)))
+	if (r < 0 || (environment_has_just(clean) && id_set_contains(&mask, cpus)))
 		return r;
 	execve("/proc/self/exe", argv, clean);
 	return error_set(error, -errno, "cannot start again with a clean environment: %m");

@@ -60,22 +60,22 @@ int waiting_check(const Waiting *before, unsigned threads, Error *error)
 	return 0;
 }
 
-static void read_ticks(Neighbours *neighbours)
+Neighbours neighbours_update(const Neighbours *before)
 {
+	Neighbours now = { before->cpus, before->siblings, .time = now_usec() };
 	uint64_t tick = usec_per_tick();
 	_cleanup_(freep) char *text = NULL;
 	CpuTimes times;
 
-	neighbours->time = now_usec();
-	neighbours->sibling_busy = neighbours->stolen = 0;
 	if (cpu_times_read(&text) < 0)
-		return;
+		return now;
 	for (char *cursor = text; cpu_times_next(&cursor, &times);) {
-		if (id_set_has(&neighbours->siblings, times.cpu))
-			neighbours->sibling_busy += times.tasks * tick;
-		if (id_set_has(&neighbours->cpus, times.cpu))
-			neighbours->stolen += times.stolen * tick;
+		if (id_set_has(&now.siblings, times.cpu))
+			now.sibling_busy += times.tasks * tick;
+		if (id_set_has(&now.cpus, times.cpu))
+			now.stolen += times.stolen * tick;
 	}
+	return now;
 }
 
 Neighbours neighbours_read(const IdSet *cpus)
@@ -92,22 +92,19 @@ Neighbours neighbours_read(const IdSet *cpus)
 			id_set_unite(&neighbours.siblings, &core);
 	}
 	id_set_subtract(&neighbours.siblings, cpus);
-	read_ticks(&neighbours);
-	return neighbours;
+	return neighbours_update(&neighbours);
 }
 
-int neighbours_check(const Neighbours *before, Error *error)
+int neighbours_check(const Neighbours *before, const Neighbours *after, unsigned instances,
+		     Error *error)
 {
-	Neighbours after = *before;
 	unsigned count = id_set_count(&before->cpus);
-	uint64_t elapsed;
+	uint64_t elapsed = after->time - before->time;
 
-	read_ticks(&after);
-	elapsed = after.time - before->time;
-	if (counter_share(before->sibling_busy, after.sibling_busy, elapsed) >
-	    NEIGHBOUR_MAX * MIN(count, TEAM_ALLOWANCE_MAX))
+	if (counter_share(before->sibling_busy, after->sibling_busy, elapsed) >
+	    NEIGHBOUR_MAX * MIN(count, TEAM_ALLOWANCE_MAX * instances))
 		return error_set(error, -EBUSY, "other programs ran on its cores' SMT siblings");
-	if (counter_share(before->stolen, after.stolen, elapsed) > NEIGHBOUR_MAX * count)
+	if (counter_share(before->stolen, after->stolen, elapsed) > NEIGHBOUR_MAX * count)
 		return error_set(error, -EBUSY, "the hypervisor took its CPUs away");
 	return 0;
 }

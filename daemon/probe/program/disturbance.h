@@ -21,4 +21,8 @@ typedef struct Neighbours {
 } Neighbours;
 
 Neighbours neighbours_read(const IdSet *cpus);
-int neighbours_check(const Neighbours *before, Error *error);
+Neighbours neighbours_update(const Neighbours *before);
+
+/* A busy program holds up only the instance beside it, so each of them has an allowance. */
+int neighbours_check(const Neighbours *before, const Neighbours *after, unsigned instances,
+		     Error *error);

@@ -106,16 +106,17 @@ Outcome measure_together(const Experiment *experiment)
 	SharedState *shared =
 		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	Outcome total = {};
-	Neighbours before;
+	Neighbours before, after;
 
 	if (shared == MAP_FAILED)
 		return (Outcome){ .code = -errno };
 	before = neighbours_read(&experiment->all_cpus);
 	total.code = run_instances(experiment, shared, &total.error);
+	after = neighbours_update(&before);
 	if (total.code == 0)
 		sum_up(shared->outcomes, experiment->instances, &total);
 	if (total.code == 0)
-		total.code = neighbours_check(&before, &total.error);
+		total.code = neighbours_check(&before, &after, experiment->instances, &total.error);
 	munmap(shared, size);
 	return total;
 }

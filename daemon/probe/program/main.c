@@ -13,7 +13,7 @@
 
 static const char usage[] =
 	"usage: numapin-probe --cpus LIST[|LIST...] --shape MxNxK [--dtype NAME]\n"
-	"                     [--duration TIME] [--rotate SIZE] [--changing]\n"
+	"                     [--duration TIME] [--rotate SIZE] [--changing] [--rewrite]\n"
 	"       numapin-probe --version\n"
 	"numapind starts this program. See \"probe\" in numapin(1).\n";
 
@@ -55,7 +55,7 @@ static int set_option(Options *options, int letter, const char *value)
 	case 's':
 		return shape_parse(value, &experiment->shape);
 	case 't':
-		r = parse_word(value, dtype_names, DTYPE_AUTO);
+		r = parse_word(value, dtype_names, DTYPE_END);
 		experiment->dtype = MAX(r, DTYPE_UNSET);
 		return r;
 	case 'd':
@@ -64,6 +64,7 @@ static int set_option(Options *options, int letter, const char *value)
 		return parse_size(value, &experiment->rotate_bytes);
 	default:
 		experiment->changing |= letter == 'm';
+		experiment->rewrites |= letter == 'w';
 		options->version |= letter == 'V';
 		options->help |= letter == 'h';
 		return 0;
@@ -79,6 +80,7 @@ static int parse_options(int argc, char **argv, Options *options, Error *error)
 		{ "duration", required_argument, NULL, 'd' },
 		{ "rotate", required_argument, NULL, 'r' },
 		{ "changing", no_argument, NULL, 'm' },
+		{ "rewrite", no_argument, NULL, 'w' },
 		{ "version", no_argument, NULL, 'V' },
 		{ "help", no_argument, NULL, 'h' },
 		{},

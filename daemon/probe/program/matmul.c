@@ -114,13 +114,15 @@ void engine_version(char *buffer, size_t size)
 	snprintf(buffer, size, "%d.%d.%d", version->major, version->minor, version->patch);
 }
 
-#define DATA_TYPE(constant, name, bytes, tolerance, data_type) [constant] = (data_type),
-static const dnnl_data_type_t data_types[] = { DTYPES(DATA_TYPE) };
+#define ACTIVATION_TYPE(constant, name, bytes, product, tolerance, type, ...) [constant] = (type),
+#define WEIGHT_TYPE(constant, name, bytes, product, tolerance, other, type) [constant] = (type),
+static const dnnl_data_type_t activation_types[] = { DTYPES(ACTIVATION_TYPE) };
+static const dnnl_data_type_t weight_types[] = { DTYPES(WEIGHT_TYPE) };
 
-static dnnl_status_t layout_init(Layout2d *layout, unsigned rows, unsigned columns, Dtype dtype,
-				 dnnl_format_tag_t tag)
+static dnnl_status_t layout_init(Layout2d *layout, unsigned rows, unsigned columns,
+				 dnnl_data_type_t type, dnnl_format_tag_t tag)
 {
-	return layout_create(layout, 2, (dnnl_dims_t){ rows, columns }, data_types[dtype], tag);
+	return layout_create(layout, 2, (dnnl_dims_t){ rows, columns }, type, tag);
 }
 
 static LayoutView layout_of(const Matmul *matmul, int role)
@@ -144,12 +146,15 @@ static dnnl_status_t build(Matmul *matmul, const MatmulSpec *spec)
 	_cleanup_(dnnl_primitive_attr_destroyp) dnnl_primitive_attr_t attributes = NULL;
 	const Matmul *like = spec->weights_like;
 	Shape shape = spec->shape;
-	dnnl_status_t s = layout_init(&source, shape.m, shape.k, spec->dtype, dnnl_ab);
+	dnnl_status_t s =
+		layout_init(&source, shape.m, shape.k, activation_types[spec->dtype], dnnl_ab);
 
 	if (s == dnnl_success)
-		s = layout_init(&weights, shape.k, shape.n, spec->dtype, dnnl_format_tag_any);
+		s = layout_init(&weights, shape.k, shape.n, weight_types[spec->dtype],
+				dnnl_format_tag_any);
 	if (s == dnnl_success)
-		s = layout_init(&product, shape.m, shape.n, spec->dtype, dnnl_ab);
+		s = layout_init(&product, shape.m, shape.n,
+				activation_types[dtype_products[spec->dtype]], dnnl_ab);
 	if (s == dnnl_success)
 		s = dnnl_primitive_attr_create(&attributes);
 	if (s == dnnl_success && spec->relu)
@@ -230,7 +235,8 @@ int matmul_pack(Matmul *matmul, void *rows, void *packed, Error *error)
 	dnnl_engine_t engine = matmul->engine->engine;
 	LayoutView layout = layout_of(matmul, DNNL_ARG_WEIGHTS);
 	const MatmulSpec *spec = &matmul->spec;
-	dnnl_status_t s = layout_init(&plain, spec->shape.k, spec->shape.n, spec->dtype, dnnl_ab);
+	dnnl_status_t s = layout_init(&plain, spec->shape.k, spec->shape.n,
+				      weight_types[spec->dtype], dnnl_ab);
 
 	if (s == dnnl_success)
 		s = dnnl_memory_create(&from, VIEW(plain), engine, rows);

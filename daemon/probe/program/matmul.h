@@ -16,7 +16,7 @@ void engine_version(char *buffer, size_t size);
 
 typedef struct MatmulSpec {
 	Shape shape;
-	Dtype dtype; /* of all three matrices */
+	Dtype dtype; /* of the source and the weights; dtype_products has that of the product */
 	bool relu;
 	const Matmul *weights_like; /* NULL lets oneDNN choose the layout of the weights */
 } MatmulSpec;

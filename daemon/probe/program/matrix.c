@@ -6,8 +6,11 @@
 #define PERIOD 8191
 #define COPY_CHUNK ((size_t)256 << 10)
 #define SAMPLE_COUNT 32
+#define CACHE_LINE 64
+/* From 1 to this, a byte is the same signed and unsigned, and no sum of products overflows. */
+#define INT8_VALUE_MAX 15
 
-#define TOLERANCE(constant, name, bytes, tolerance, ...) [constant] = (tolerance),
+#define TOLERANCE(constant, name, bytes, product, tolerance, ...) [constant] = (tolerance),
 static const double tolerances[] = { DTYPES(TOLERANCE) };
 
 static uint32_t scramble(uint32_t x)
@@ -23,7 +26,9 @@ static void store(void *matrix, size_t index, Dtype dtype, float value)
 	uint32_t bits;
 
 	memcpy(&bits, &value, sizeof(bits));
-	if (dtype_bytes[dtype] == sizeof(uint16_t))
+	if (dtype == DTYPE_INT8)
+		((uint8_t *)matrix)[index] = 1 + scramble(bits) % INT8_VALUE_MAX;
+	else if (dtype_bytes[dtype] == sizeof(uint16_t))
 		((uint16_t *)matrix)[index] = bits >> 16;
 	else
 		((float *)matrix)[index] = value;
@@ -34,6 +39,8 @@ float matrix_at(const void *matrix, size_t index, Dtype dtype)
 	uint32_t bits;
 	float value;
 
+	if (dtype == DTYPE_INT8)
+		return ((const uint8_t *)matrix)[index];
 	if (dtype_bytes[dtype] == sizeof(float))
 		return ((const float *)matrix)[index];
 	bits = (uint32_t)((const uint16_t *)matrix)[index] << 16;
@@ -73,6 +80,15 @@ void matrix_copy(void *to, const void *from, size_t bytes)
 		memcpy((char *)to + i, (const char *)from + i, MIN(bytes - i, COPY_CHUNK));
 }
 
+void matrix_rewrite(void *matrix, size_t bytes)
+{
+	volatile char *values = matrix;
+
+#pragma omp parallel for schedule(static)
+	for (size_t i = 0; i < bytes; i += CACHE_LINE)
+		values[i] = values[i];
+}
+
 void matrix_poison(void *matrix, size_t count, Dtype dtype)
 {
 	size_t bytes = count * dtype_bytes[dtype];
@@ -88,7 +104,7 @@ int matrix_check_product(const void *product, Shape shape, Dtype dtype, Error *e
 	float period[PERIOD];
 
 	for (size_t i = 0; i < count; i++)
-		if (isnan(matrix_at(product, i, dtype)))
+		if (isnan(matrix_at(product, i, dtype_products[dtype])))
 			return error_set(error, -EDOM, "row %zu of the product was not computed",
 					 i / shape.n);
 
@@ -96,7 +112,8 @@ int matrix_check_product(const void *product, Shape shape, Dtype dtype, Error *e
 	for (uint32_t sample = 0; count > 0 && sample < SAMPLE_COUNT; sample++) {
 		size_t index = sample == 0 ? count - 1 : scramble(sample) % count;
 		size_t row = index / shape.n, column = index % shape.n;
-		double sum = 0, squares = 0, value = matrix_at(product, index, dtype);
+		double sum = 0, squares = 0,
+		       value = matrix_at(product, index, dtype_products[dtype]);
 
 		for (size_t k = 0; k < shape.k; k++) {
 			double term =

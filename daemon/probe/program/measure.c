@@ -124,11 +124,11 @@ static int bench_init(Bench *bench, Outcome *outcome)
 	if (r < 0)
 		return r;
 	bench->source = matrix_allocate(rows * shape.k * dtype_bytes[dtype]);
-	bench->product = matrix_allocate(rows * shape.n * dtype_bytes[dtype]);
+	bench->product = matrix_allocate(rows * shape.n * dtype_bytes[dtype_products[dtype]]);
 	if (!bench->source || !bench->product)
 		return -ENOMEM;
 	matrix_fill(bench->source, rows * shape.k, dtype, 1);
-	matrix_poison(bench->product, rows * shape.n, dtype);
+	matrix_poison(bench->product, rows * shape.n, dtype_products[dtype]);
 	return create_weights(bench);
 }
 
@@ -152,6 +152,9 @@ static int call(Bench *bench)
 		if (r < 0)
 			return r;
 	}
+	if (bench->experiment->rewrites)
+		matrix_rewrite(bench->source,
+			       (size_t)spec.shape.m * spec.shape.k * dtype_bytes[spec.dtype]);
 	bench->last = spec.shape;
 	return matmul_run(fresh ?: bench->matmul, bench->source,
 			  bench->weights[bench->call_count++ % bench->weight_count], bench->product,

@@ -12,7 +12,8 @@ typedef struct Experiment {
 	uint64_t duration;
 	uint64_t rotate_bytes; /* cycle through at least this many bytes of weights */
 	bool changing;         /* M varies, and each call creates its primitive */
-	IdSet *cpus;           /* of each instance */
+	bool rewrites; /* all threads write the source before each call, as a layer before would */
+	IdSet *cpus;   /* of each instance */
 	IdSet all_cpus;
 	unsigned instances;
 } Experiment;

@@ -1,0 +1,101 @@
+#include "client/job/recognise.h"
+
+#include <fnmatch.h>
+
+#include "client/job/weights.h"
+
+/* They generate tokens or speech frames one at a time. Python's modules are among them. */
+static const char *const servers[] = {
+	"llama-server",
+	"llama-cli",
+	"llama-run",
+	"llama_cpp.server",
+	"*llamafile",
+	"llamafile-*",
+	"ollama",
+	"koboldcpp*",
+	"local-ai",
+	"vllm",
+	"vllm.entrypoints.*",
+	"sglang",
+	"sglang.launch_server",
+	"text-generation-launcher",
+	"whisper",
+	"whisper-server",
+	"whisper-cli",
+	"whisperfile",
+	"faster-whisper-server",
+	"tts-server",
+	NULL,
+};
+
+/* What may stand before the program: those that start another, and their options and variables. */
+static const char *const preludes[] = {
+	"python*", "env", "nice", "nohup", "setsid", "stdbuf", "time",
+	"timeout", "uv",  "uvx",  "run",   "-*",     "[0-9]*", NULL,
+};
+
+/* The options with which servers take weights that need not be named as GGUF. */
+static const char *const model_options[] = { "-m", "--model", "--model-path", "serve", NULL };
+
+static bool matches(const char *word, const char *const *patterns)
+{
+	for (; *patterns; patterns++)
+		if (fnmatch(*patterns, word, 0) == 0)
+			return true;
+	return false;
+}
+
+/* NULL for a program that is none of the known ones. */
+static const char *find_server(char *const *words)
+{
+	for (; *words; words++) {
+		const char *name = basename(*words);
+
+		if (strchr(*words, '='))
+			continue;
+		if (matches(name, servers))
+			return name;
+		if (!matches(name, preludes))
+			break;
+	}
+	return NULL;
+}
+
+/* Of several, the largest: the others are a draft model, an adapter or an image encoder. */
+static Guess guess_of_arguments(char *const *words, bool is_server)
+{
+	const char *option = "";
+	Guess best = {};
+
+	for (; *words; option = *words++) {
+		const char *equals = **words == '-' ? strchr(*words, '=') : NULL;
+		const char *path = equals ? equals + 1 : *words;
+		char name[32];
+		Guess guess;
+
+		snprintf(name, sizeof(name), "%.*s", equals ? (int)(equals - *words) : INT_MAX,
+			 equals ? *words : option);
+		if (strcasecmp(strrchr(path, '.') ?: "", ".gguf") != 0 &&
+		    !(is_server && matches(name, model_options)))
+			continue;
+		guess = weights_guess(path);
+		if (guess_is_empty(&best) || guess.bytes > best.bytes)
+			best = guess;
+	}
+	return best;
+}
+
+Guess recognise_work(const char *model, char *const *words)
+{
+	const char *server = find_server(words);
+	Guess guess = model ? weights_guess(model) : (Guess){};
+
+	if (guess_is_empty(&guess))
+		guess = guess_of_arguments(words, server);
+	if (server && guess_is_empty(&guess))
+		guess_set_source(&guess, server);
+	if (server && !guess.workload)
+		guess.workload = WORKLOAD_DECODE;
+	return guess;
+}
