@@ -29,6 +29,8 @@ static inline void scene_free(Scene *scene)
 }
 DEFINE_CLEANUP(Scene *, scene_free)
 
+#define SCENE(source) _cleanup_(scene_freep) Scene *scene = scene_new(source)
+
 static inline Scene *scene_new(const char *source)
 {
 	Scene *scene = calloc(1, sizeof(*scene));

@@ -1,10 +1,7 @@
 /* Each test lays out the files of /proc and /sys/fs/cgroup that a kernel would show. */
-#include <ftw.h>
-
 #include "lib/budget.h"
 #include "lib/cgroup.h"
-#include "lib/file.h"
-#include "tests/unit/unit.h"
+#include "tests/unit/scratch-root.h"
 
 #define V2 "/sys/fs/cgroup"
 #define V1 "/sys/fs/cgroup/cpu"
@@ -20,43 +17,6 @@ static const struct {
 	{ "250000", "250000 100000", 2.5, 2 },
 	{ "-1", "max 100000", 0, ID_SET_SIZE },
 };
-
-static int make_root(void **state)
-{
-	char *root;
-
-	if (asprintf(&root, "%s/test-cgroup.XXXXXX", getenv("TMPDIR") ?: "/tmp") < 0)
-		return -1;
-	*state = root;
-	return mkdtemp(root) ? 0 : -1;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-	return remove(path);
-}
-
-static int remove_root(void **state)
-{
-	_cleanup_(freep) char *root = *state;
-
-	return nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
-}
-
-static void put(const char *root, const char *name, const char *line)
-{
-	_cleanup_(fclosep) FILE *file = NULL;
-	char path[PATH_MAX], *slash;
-
-	snprintf(path, sizeof(path), "%s%s", root, name);
-	slash = strrchr(path, '/');
-	*slash = '\0';
-	assert_int_equal(directory_create(path, 0700), 0);
-	*slash = '/';
-	file = fopen(path, "we");
-	assert_non_null(file);
-	fprintf(file, "%s\n", line);
-}
 
 /* `where` is the cgroup that sets the quota. */
 static void check_quota(const char *root, pid_t pid, double expected, const char *where)
@@ -191,7 +151,38 @@ static void test_v1_cpuset_has_a_hierarchy_of_its_own(void **state)
 	assert_set(&cpus, "2-3,58-59");
 }
 
-#define in_new_root(test) cmocka_unit_test_setup_teardown(test, make_root, remove_root)
+static void test_memory_room_is_the_least_that_any_level_leaves(void **state)
+{
+	const char *root = *state;
+
+	put(root, "/proc/self/cgroup", "0::/pod/app");
+	put(root, V2 "/pod/app/cgroup.procs", "");
+	put(root, V2 "/pod/app/memory.max", "max");
+	put(root, V2 "/pod/app/memory.current", "100");
+	assert_true(cgroup_memory_room(root) == UINT64_MAX);
+	put(root, V2 "/pod/memory.max", "1000");
+	put(root, V2 "/pod/memory.current", "900");
+	assert_int_equal(cgroup_memory_room(root), 100);
+	put(root, V2 "/pod/memory.stat",
+	    "anon 400\nfile_mapped 40\nfile_dirty 10\ninactive_file 300\nactive_file 200");
+	assert_int_equal(cgroup_memory_room(root), 550);
+	put(root, V2 "/pod/app/memory.high", "50");
+	assert_int_equal(cgroup_memory_room(root), 0);
+}
+
+static void test_v1_memory_room(void **state)
+{
+	const char *root = *state;
+
+	put(root, "/proc/self/cgroup", "4:memory:/app\n0::/other");
+	put(root, V2 "/memory/app/cgroup.procs", "");
+	put(root, V2 "/memory/memory.limit_in_bytes", "9223372036854771712");
+	put(root, V2 "/memory/app/memory.limit_in_bytes", "1000");
+	put(root, V2 "/memory/app/memory.usage_in_bytes", "700");
+	put(root, V2 "/memory/app/memory.stat",
+	    "cache 9\ninactive_file 9\ntotal_inactive_file 200");
+	assert_int_equal(cgroup_memory_room(root), 500);
+}
 
 int main(void)
 {
@@ -204,6 +195,8 @@ int main(void)
 		in_new_root(test_a_hierarchy_may_be_mounted_anywhere),
 		in_new_root(test_a_process_outside_our_namespace_does_not_get_our_limits),
 		in_new_root(test_what_is_absent_or_garbled_is_no_quota),
+		in_new_root(test_memory_room_is_the_least_that_any_level_leaves),
+		in_new_root(test_v1_memory_room),
 		in_new_root(test_v2_cpuset_is_the_nearest_one),
 		in_new_root(test_v1_cpuset_has_a_hierarchy_of_its_own),
 	};

@@ -5,7 +5,7 @@
 #include "lib/text.h"
 #include "tests/unit/scene.h"
 
-#define SEEDS 6
+#define SEEDS 20
 #define STEPS 150
 
 typedef struct Run {
@@ -19,9 +19,10 @@ typedef struct Run {
 #define CHECK(run, condition)                                                                      \
 	do {                                                                                       \
 		if (!(condition))                                                                  \
-			fail_msg("%s\n  on %s, seed %u, step %u: %s\n  last error: %s",            \
+			fail_msg("%s\n  on %s, seed %u, step %u: %s\n  last error: %s\n  %s",      \
 				 #condition, (run)->source, (run)->seed, (run)->step,              \
-				 (run)->options, (run)->scene->error.message);                     \
+				 (run)->options, (run)->scene->error.message,                      \
+				 (run)->scene->plan.reason);                                       \
 	} while (0)
 
 static unsigned below(Run *run, unsigned limit)
@@ -58,6 +59,11 @@ static void draw_request(Run *run)
 		"goal=throughput",
 		"workload=batch",
 		"workload=small",
+		"workload=decode",
+		"instances=per-socket",
+		"workers=3",
+		"distribute=spread",
+		"distribute=pack",
 	};
 	PlanInput *input = &run->scene->input;
 	unsigned most =
@@ -98,6 +104,102 @@ static void check_shared(Run *run, const Placement *placement)
 	CHECK(run, !id_set_overlaps(&placement->cores, &firm) || id_set_contains(&firm, &allowed));
 }
 
+/* Where one does span sockets, the user is told why, and check_reason() sees that this is true. */
+static void check_workers_are_in_sockets(Run *run, const Placement *placement)
+{
+	const Scene *scene = run->scene;
+	IdSet cpus = budget_cpus(scene), allowed = topology_cores_of(scene->topology, &cpus);
+	unsigned socket = topology_most_cores_in(scene->topology, &allowed, DOMAIN_SOCKET);
+	bool told = placement->best_cores > socket; /* it is to grow into both */
+
+	for (size_t i = 0; i < scene->plan.note_count; i++)
+		told |= strstr(scene->plan.notes[i], "the job spans") != NULL;
+	for (unsigned worker = 0; worker < placement->workers; worker++) {
+		IdSet part = placement_worker_cpus(scene->topology, placement, worker);
+		IdSet cores = topology_cores_of(scene->topology, &part);
+
+		if (topology_most_cores_in(scene->topology, &cores, DOMAIN_SOCKET) ==
+			    id_set_count(&cores) ||
+		    id_set_count(&cores) +
+				    (placement->workers > 1 ? 0 : scene->input.request.spare) >
+			    socket)
+			continue;
+		CHECK(run, placement->kind == LEASE_SHARED || (placement->workers == 1 && told));
+	}
+}
+
+static bool says(const Run *run, const char *words)
+{
+	return strstr(run->scene->plan.reason, words);
+}
+
+static void check_stated_size(Run *run)
+{
+	const Plan *plan = &run->scene->plan;
+	unsigned fewest = NO_LIMIT, most = 0;
+	char size[128] = "";
+
+	ARRAY_FOREACH(placement, plan->placements, plan->placement_count) {
+		fewest = MIN(fewest, id_set_count(&placement->cores));
+		most = MAX(most, id_set_count(&placement->cores));
+	}
+	if (plan->placement_count > 1)
+		text_append(size, sizeof(size), "%zu instances of ", plan->placement_count);
+	if (fewest < most)
+		text_append(size, sizeof(size), "%u to ", fewest);
+	text_append(size, sizeof(size), "%u core", most);
+	CHECK(run, startswith(plan->reason, size));
+	CHECK(run, !says(run, "as asked") || plan->placements[0].kind == LEASE_FIRM);
+	CHECK(run, says(run, "shared since") == (plan->placements[0].kind == LEASE_SHARED));
+	CHECK(run, says(run, "to make room") == (plan->shrink_count > 0));
+	if (says(run, "rule of thumb") || says(run, "widened"))
+		ARRAY_FOREACH(placement, plan->placements, plan->placement_count) {
+			IdSet cpus = placement_worker_cpus(run->scene->topology, placement, 0);
+			IdSet cores = topology_cores_of(run->scene->topology, &cpus);
+
+			CHECK(run, placement->kind == LEASE_SHARED ||
+					   size_even(id_set_count(&cores)) == id_set_count(&cores));
+		}
+}
+
+/* Call it before the plan is committed. */
+static void check_reason(Run *run)
+{
+	const Scene *scene = run->scene;
+	const Topology *topology = scene->topology;
+	const Placement *first = scene->plan.placements;
+	IdSet cpus = budget_cpus(scene), allowed = topology_cores_of(topology, &cpus);
+	IdSet nodes = topology_nodes_of(topology, &first->cores);
+	IdSet busy = topology_cores_of(topology, &scene->input.busy_cpus);
+	FreeCores left = leases_free_cores(&scene->leases, topology, NULL, &(IdSet){}, NULL);
+	IdSet unowned = first->kind == LEASE_FIRM ? left.unowned : left.unused;
+	unsigned cores = id_set_count(&first->cores);
+	char text[128];
+
+	check_stated_size(run);
+	snprintf(text, sizeof(text), "n node%s %.100s", plural(id_set_count(&nodes)),
+		 ID_SET_TEXT(&nodes));
+	CHECK(run, says(run, text));
+	snprintf(text, sizeof(text), "memory policy %s", mem_policy_names[first->mem_policy]);
+	CHECK(run, says(run, text));
+	id_set_intersect(&unowned, &allowed);
+	if (first->kind != LEASE_FIRM)
+		id_set_subtract(&unowned, &busy);
+	if (says(run, "one node is not enough"))
+		CHECK(run, cores > topology_most_cores_in(topology, &allowed, DOMAIN_NODE));
+	if (says(run, "no node has that many"))
+		CHECK(run, cores > topology_most_cores_in(topology, &unowned, DOMAIN_NODE));
+	if (says(run, "no socket has that many"))
+		CHECK(run, cores > topology_most_cores_in(topology, &unowned, DOMAIN_SOCKET));
+	CHECK(run, !says(run, "packed") || topology->node_count == 1 ||
+			   !request_spreads(&scene->input.request));
+	CHECK(run, !says(run, "away from cores") || !id_set_overlaps(&busy, &first->cores));
+	CHECK(run, !says(run, "for its workers") || first->workers > 1);
+	if (says(run, "one a node at most"))
+		CHECK(run, scene->plan.placement_count <= topology->node_count);
+	CHECK(run, !says(run, "by the probe") && !says(run, "SMT") && !says(run, "Going by"));
+}
+
 static void check_granted(Run *run)
 {
 	const Scene *scene = run->scene;
@@ -124,6 +226,7 @@ static void check_granted(Run *run)
 			CHECK(run, placement->kind == LEASE_FIRM);
 		if (placement->kind == LEASE_SHARED)
 			check_shared(run, placement);
+		check_workers_are_in_sockets(run, placement);
 		held += placement->kind == LEASE_SHARED ? 0 : cpus;
 	}
 	CHECK(run, held <= limit);
@@ -161,14 +264,14 @@ static void check_refused(Run *run, int code)
 	IdSet cpus = budget_cpus(scene), allowed = topology_cores_of(scene->topology, &cpus);
 	unsigned wanted = (request->cores + request->spare) * MAX(request->instances, 1U);
 	unsigned most = MIN(id_set_count(&allowed), budget_cpu_limit(&scene->input.budget));
+	bool per_domain =
+		request->layout == LAYOUT_PER_NODE || request->layout == LAYOUT_PER_SOCKET;
 
 	CHECK(run, (code == -EBUSY || code == -ERANGE) && scene->error.message[0]);
 	CHECK(run, request_is_sized(request) && !request->elastic);
-	CHECK(run,
-	      code == -ERANGE || !scene->input.share_if_full || request->layout == LAYOUT_PER_NODE);
+	CHECK(run, code == -ERANGE || !scene->input.share_if_full || per_domain);
 	/* These must also fit node by node, or count CPUs against the quota. */
-	if (request->workers || request->layout == LAYOUT_PER_NODE ||
-	    (request->smt && scene->input.budget.quota > 0))
+	if (request->workers || per_domain || (request->smt && scene->input.budget.quota > 0))
 		return;
 	CHECK(run, (code == -ERANGE) == (wanted > most));
 	CHECK(run, code == -ERANGE || wanted > obtainable(scene, &allowed));
@@ -207,6 +310,7 @@ static void exercise(const char *source)
 			r = scene_plan(scene, run.options);
 			if (r >= 0) {
 				check_granted(&run);
+				check_reason(&run);
 				scene_commit(scene);
 				check_disjoint(&run);
 				granted++;
@@ -225,6 +329,8 @@ static void test_synthetic_machines(void **state)
 		"core:2 pu:1",
 		"pack:2 numa:2 core:2 pu:2",
 		"pack:2 numa:1 l3:1 core:56 pu:2",
+		"numa:1 pack:16 core:1 pu:1",
+		"pack:2 l3:1 group:3 [numa] core:43 pu:2",
 		"pack:2 numa:1 l3:8 core:3 pu:2",
 		"pack:2 l3:1 group:4 [numa(memory=126GB)] [numa(memory=16GB)] l2:8 core:1 pu:2",
 		"pack:8 l3:1 group:3 [numa] core:32 pu:2",

@@ -1,6 +1,5 @@
 #include "tests/unit/scene.h"
 
-#define SCENE(source) _cleanup_(scene_freep) Scene *scene = scene_new(source)
 #define TWO_NODES "pack:2 numa:1(memory=64GiB) l3:1 core:32 pu:1"
 #define FOUR_NODES "pack:2 numa:2(memory=16GiB) core:4 pu:1"
 

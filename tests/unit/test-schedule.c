@@ -12,6 +12,7 @@ typedef struct Fixture {
 	Topology *topology;
 	IdSet cpus;
 	unsigned max_cores;
+	uint64_t memory;
 	Records records;
 	unsigned peak; /* for model_peak() */
 	unsigned calls;
@@ -56,6 +57,7 @@ static size_t probe(Fixture *fixture, ProbePriority priority, Request request, M
 {
 	_cleanup_(probe_run_clear) ProbeRun run = {
 		.priority = priority,
+		.memory = fixture->memory,
 		.scope = priority == PROBE_PRIORITY_LAUNCH ? launch_scope(&request)
 							   : scope_in_full(&request),
 	};
@@ -168,6 +170,82 @@ static void test_stale_records_are_measured_again(void **state)
 	assert_false(scope_has_doubts(&scope, &fixture->records, 112, &software, 1));
 }
 
+static void test_a_launch_without_a_size_tries_smt(void **state)
+{
+	Fixture *fixture = *state;
+	bool found = false;
+
+	use_host(fixture, XEON);
+	probe(fixture, PROBE_PRIORITY_LAUNCH, (Request){}, model_server);
+	ARRAY_FOREACH(record, fixture->records.items, fixture->records.count)
+		found |= record->cores == 56 && record->threads == 112;
+	assert_true(found);
+}
+
+static void test_an_older_method_is_measured_again(void **state)
+{
+	Scope scope = launch_scope(&(Request){});
+	Fixture *fixture = *state;
+	size_t count;
+
+	use_host(fixture, ONE_NODE);
+	probe(fixture, PROBE_PRIORITY_LAUNCH, (Request){}, model_server);
+	count = fixture->records.count;
+	ARRAY_FOREACH(record, fixture->records.items, count)
+		record->method = 0;
+	/* So far they pass for written by hand. */
+	assert_false(scope_has_doubts(&scope, &fixture->records, 48, &(Software){}, 1));
+	ARRAY_FOREACH(record, fixture->records.items, count)
+		strcpy(record->onednn, "2.6");
+	assert_true(probe(fixture, PROBE_PRIORITY_LAUNCH, (Request){}, model_server) >= count);
+	assert_false(scope_has_doubts(&scope, &fixture->records, 48, &(Software){}, 1));
+}
+
+static void model_within_memory(const Setup *setup, Record *record, void *userdata)
+{
+	uint64_t weights =
+		2 * (uint64_t)record->shape.k * record->shape.n * dtype_bytes[record->dtype];
+
+	assert_true(MAX(setup->rotate_bytes, weights) * record->instances <
+		    ((Fixture *)userdata)->memory);
+	model_server(setup, record, userdata);
+}
+
+static void test_what_does_not_fit_the_memory_waits_for_a_later_probe(void **state)
+{
+	Scope scope = launch_scope(&(Request){});
+	Fixture *fixture = *state;
+
+	use_host(fixture, "pack:2 numa:1 l3:1(size=504MB) l2:56(size=2MB) core:1 pu:2");
+	fixture->memory = 100 << 20;
+	assert_true(probe(fixture, PROBE_PRIORITY_BY_HAND, (Request){}, model_within_memory) > 0);
+	ARRAY_FOREACH(record, fixture->records.items, fixture->records.count)
+		assert_true(record->workload != WORKLOAD_DECODE);
+	assert_int_equal(probe(fixture, PROBE_PRIORITY_LAUNCH, (Request){}, model_within_memory),
+			 0);
+	assert_true(scope_is_lacking(&scope, &fixture->records, 112));
+	fixture->memory = 0;
+	assert_true(probe(fixture, PROBE_PRIORITY_LAUNCH, (Request){}, model_server) > 0);
+	assert_false(scope_is_lacking(&scope, &fixture->records, 112));
+}
+
+/* BERT-base has 85 million weights in its layers. */
+static void model_past_l2(const Setup *setup, Record *record, void *userdata)
+{
+	uint64_t l2 = record->cores * UINT64_C(2000000),
+		 model = UINT64_C(84000000) * dtype_bytes[record->dtype];
+
+	assert_true(setup->rewrites && setup->rotate_bytes >= MIN(2 * l2, model));
+	model_server(setup, record, userdata);
+}
+
+static void test_an_encoders_weights_do_not_stay_in_l2(void **state)
+{
+	use_host(*state, "pack:2 numa:1 l3:1(size=105MB) l2:56(size=2MB) core:1 pu:2");
+	assert_true(probe(*state, PROBE_PRIORITY_BY_HAND, (Request){ .workload = WORKLOAD_ENCODER },
+			  model_past_l2) > 0);
+}
+
 static void model_slow_node(const Setup *setup, Record *record, void *userdata)
 {
 	model_server(setup, record, userdata);
@@ -197,7 +275,7 @@ static void model_emulated(const Setup *setup, Record *record, void *userdata)
 
 static void model_no_bf16(const Setup *setup, Record *record, void *userdata)
 {
-	if (record->dtype == DTYPE_FP32) {
+	if (record->dtype != DTYPE_BF16) {
 		model_emulated(setup, record, userdata);
 	} else {
 		record->status = RECORD_UNSUPPORTED;
@@ -336,6 +414,10 @@ int main(void)
 		TEST(test_each_class_gets_its_own_winner),
 		TEST(test_a_launch_measures_only_what_it_lacks),
 		TEST(test_stale_records_are_measured_again),
+		TEST(test_a_launch_without_a_size_tries_smt),
+		TEST(test_an_older_method_is_measured_again),
+		TEST(test_what_does_not_fit_the_memory_waits_for_a_later_probe),
+		TEST(test_an_encoders_weights_do_not_stay_in_l2),
 		TEST(test_finds_a_slow_twin),
 		TEST(test_precision_in_words),
 		TEST(test_close_calls_are_repeated),

@@ -7,7 +7,7 @@
 #define SEEDS 200
 
 static const TuneLease xeon = {
-	.cores = 112, .siblings = 2, .nodes = { 2, 56, 56 }, .packages = { 2, 56, 56 }
+	.cores = 112, .siblings = 2, .nodes = { 2, 56, 56 }, .sockets = { 2, 56, 56 }
 };
 
 typedef struct Simulation {
