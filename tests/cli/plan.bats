@@ -45,6 +45,49 @@ load helpers
 	json_is --argjson nodes "$nodes" '.placements | length > 1 and all([.mems] | inside($nodes))'
 }
 
+@test "CPUs and nodes that a recorded machine disallows are left out" {
+	command -v lstopo-no-graphics >/dev/null || skip "needs lstopo"
+	lstopo-no-graphics -i 'pack:2 numa:1 core:4 pu:1' --of xml |
+		sed 's/allowed_cpuset="[^"]*"/allowed_cpuset="0x0000003c"/' >"$T/narrow.xml"
+	run -0 numapin plan --topology "$T/narrow.xml" --cores all --json
+	json_is '.placements[0].cpus == "2-5"'
+	run -0 numapin plan --topology "$T/narrow.xml" --cores 1 --capacity --json
+	json_is '.jobs == 4 and .free_cores == 4'
+	run -1 numapin plan --topology "$T/narrow.xml" --on-cpus 0
+}
+
+@test "--near finds the devices of a recorded machine, for pools too" {
+	file=$TOPOLOGIES/xeon-8259cl-2s-smt.xml
+	[ -e "$file" ] || skip "needs the recorded topologies"
+	for row in 'pci:18:00.0 0' 'pci:0000:E7:00.0 1' 'netdev:eth0 1' 'block:nvme1n1 0'; do
+		run -0 numapin plan --topology "$file" --near "${row% *}" --json
+		json_is --arg node "${row#* }" '.placements[0].mems == $node and (.reason | contains("beside"))'
+	done
+	run -1 numapin plan --topology "$file" --near netdev:eth0 --on-nodes 0
+	[[ $output == *'netdev:eth0 is on node 1'* ]]
+	printf '[pool feed]\ncores = 2\nnear = pci:e7:00.0\n' >>"$NUMAPIN_CONFIG"
+	start_service --topology "$file"
+	eventually lease_count_is 1
+	run -0 numapin status --json
+	json_is '.leases[0].mems == "1"'
+}
+
+@test "only a launch that names a device reads any" {
+	strace -o /dev/null true || skip "needs strace"
+	strace -f -o "$T/plain" -e trace=%file numapin run --no-probe -- true
+	run -1 grep -E '/sys/(bus/pci|class/(net|block))' "$T/plain"
+	[ -e /sys/class/net/lo ] || skip "needs the loopback device in /sys"
+	strace -f -o "$T/near" -e trace=%file numapin run --no-probe --near netdev:lo -- true
+	grep -q /sys/class/net/lo "$T/near"
+}
+
+@test "a rank's list has all the nodes of its socket, and a second socket only for its memory" {
+	run -0 numapin plan --topology 'pack:2 numa:3(memory=128GB) core:32 pu:1' --workers 2 --memory 400G --json
+	json_is '.placements[0].env.SGLANG_CPU_OMP_THREADS_BIND == "0-95|96-191"'
+	run -0 numapin plan --topology 'pack:2 numa:3(memory=128GB) core:32 pu:1' --memory 400G --json
+	json_is '.placements[0].env.VLLM_CPU_OMP_THREADS_BIND == "0-191"'
+}
+
 @test "bad input gets one line that names the cause" {
 	echo '<topology' >"$T/bad.xml"
 	while IFS='|' read -r code cause options; do
@@ -62,5 +105,9 @@ load helpers
 		1|absent.json|--records $T/absent.json
 		1|no node 999|--on-nodes 999
 		1|8000|--on-cpus 8000
+		1|no node 999|--mem-nodes 999
+		2|--mem-policy|--mem-nodes 0 --mem-policy local
+		2|gpu0|--near gpu0
+		1|block:absent|--near block:absent
 	EOF
 }

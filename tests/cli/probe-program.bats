@@ -29,13 +29,13 @@ start_probe() {
 	json_is ".onednn == $(numapin-probe --version | jq .onednn)"
 }
 
-@test "odd shapes, changing shapes and rotating weights give right products in both precisions" {
-	for dtype in fp32 bf16; do
+@test "odd shapes, changing shapes and rotating weights give right products in each precision" {
+	for dtype in fp32 bf16 int8; do
 		for options in '--shape 1x1x1' '--shape 7x33x1001' '--shape 8x256x256 --changing' \
-			'--shape 1x17x9 --changing' '--shape 1x512x512 --rotate 5M'; do
+			'--shape 1x17x9 --changing' '--shape 1x512x512 --rotate 5M' '--shape 9x65x4099 --rewrite'; do
 			# shellcheck disable=SC2086
 			probe --dtype $dtype --duration 5ms $options
-			json_is "($MEASURED) or (.status == \"unsupported\" and \"$dtype\" == \"bf16\")"
+			json_is "($MEASURED) or (.status == \"unsupported\" and \"$dtype\" != \"fp32\")"
 		done
 	done
 }
@@ -47,6 +47,21 @@ start_probe() {
 	json_is '.status == "unsupported" and .gflops == 0 and (.detail | test("bf16"))'
 	probe
 	json_is "$MEASURED"' and (.implementation | test("avx512|amx") | not)'
+}
+
+@test "int8 has a kernel on AVX2" {
+	grep -qw avx2 /proc/cpuinfo || skip "needs AVX2"
+	ONEDNN_MAX_CPU_ISA=AVX2 probe --dtype int8
+	json_is "$MEASURED"
+}
+
+@test "it spins as an elastic job does" {
+	export GOMP_SPINCOUNT=5 OMP_WAIT_POLICY=active
+	start_probe "${CPUS[0]}" 1
+	measured=$(tr '\0' '\n' <"/proc/$INSTANCE/environ" | grep -E '^(G?OMP|KMP)_' | sort)
+	unset GOMP_SPINCOUNT OMP_WAIT_POLICY
+	[[ $measured == *SPINCOUNT* ]]
+	[ "$measured" = "$(numapin run --no-probe -- env | grep -E '^(GOMP|KMP)_' | sort)" ]
 }
 
 @test "inherited variables change neither the threads nor the precision nor the output" {
@@ -127,4 +142,5 @@ start_probe() {
 	run env NUMAPIN_DTYPE=bf16 numapin-example --requests 1 --width 32
 	[[ $output == *", bf16 ("* || $output == *"no bf16 matmul kernel"* ]]
 	run -2 env NUMAPIN_DTYPE=int4 numapin-example
+	run -2 env NUMAPIN_DTYPE=int8 numapin-example
 }

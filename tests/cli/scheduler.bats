@@ -161,6 +161,13 @@ run_prolog() {
 	import_records '[{dtype: "bf16", gflops: 1, implementation: "brg_matmul:avx10_1_512_amx"}]'
 	run -0 numapin features --json
 	json_is --arg target "$target" '.features == ["bf16_native", "amx", $target]'
+	numapin records forget
+	import_records '[{dtype: "int8", gflops: 1, implementation: "gemm:jit"}]'
+	[ "$(numapin features)" = "$target" ]
+	import_records '[{dtype: "int8", gflops: 1, implementation: "brg:avx512_core_vnni"}]'
+	[ "$(numapin features)" = "int8_native,$target" ]
+	import_records '[{dtype: "int8", gflops: 1, implementation: "brg:avx512_core_amx_int8"}]'
+	[ "$(numapin features)" = "int8_native,amx,$target" ]
 }
 
 @test "the prolog goes by the task's mask, and mends the variables that do not fit it" {

@@ -59,6 +59,18 @@ load tune
 	[[ $output != *ignoring* ]]
 }
 
+@test "a list of precisions is searched, and auto never applies an int8 winner" {
+	command=(bash -c 'echo "took $((${NUMAPIN_DTYPE:-fp32})) ms in ${NUMAPIN_DTYPE-}"')
+	export fp32=400 bf16=200 int8=100
+	tune --dtype fp32,bf16,int8 --plot t.svg "${TOOK[@]}" -- "${command[@]}"
+	[[ $output == *"Best: 1 core, int8."*"numapin run --dtype fp32,bf16,int8 -- bash"* ]]
+	[ "$(grep -c '<polyline' t.svg)" = 3 ]
+	run -0 --separate-stderr numapin run --no-probe --dtype fp32,int8 -- "${command[@]}"
+	[ "$output" = "took 100 ms in int8" ]
+	run -0 --separate-stderr numapin run --no-probe --dtype auto -- "${command[@]}"
+	[[ $output == *fp32 && $stderr == *"--dtype int8 would apply"* ]]
+}
+
 @test "case 12: the real command overrules the probe, and the disagreement is shown" {
 	jq -n --arg one "$A" --arg two "$AB" '[[$one, "fp32", 50], [$two, "fp32", 100],
 		[$one, "bf16", 100], [$two, "bf16", 200]] |

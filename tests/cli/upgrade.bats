@@ -54,6 +54,20 @@ holds_all_of() {
 	done
 }
 
+@test "reading a database changes nothing, and what a later write adds keeps the rest" {
+	for version in "${VERSIONS[@]}"; do
+		restore "$version" "$NUMAPIN_STATE_DIR"
+		before=$(sha256sum <"$NUMAPIN_STATE_DIR/numapin.db")
+		numapin records --all
+		[ "$(sha256sum <"$NUMAPIN_STATE_DIR/numapin.db")" = "$before" ]
+		numapin records import - <<<'[{"shape": "3x3x3", "threads": 1, "gflops": 1, "method": 7}]'
+		run -0 numapin records --all --json
+		json_is '[.measurements[] | select(.shape == "3x3x3").method] == [7]'
+		output=$(jq 'del(.measurements[] | select(.shape == "3x3x3"))' <<<"$output")
+		holds_all_of "$version/records.json" measurements
+	done
+}
+
 @test "exports import with every field" {
 	for version in "${VERSIONS[@]}"; do
 		rm -rf "$NUMAPIN_STATE_DIR"

@@ -10,3 +10,4 @@ replay() { TMPDIR=$T "$BUILD/tests/fuzz/$1" "$SOURCE/tests/fuzz/corpus/$1"/*; }
 @test "configuration" { replay config; }
 @test "imports" { replay imports; }
 @test "/proc and cgroup text" { replay kernel; }
+@test "model headers" { replay models; }
