@@ -293,20 +293,35 @@ static int receive_replies(Client *client, bool while_alive, ReplyHandler handle
 	}
 }
 
+/* A service from before an upgrade takes no guess, and that must not cost a launch or a plan. */
+static int call(Client *client, const char *method, json_t *parameters, bool more,
+		ReplyHandler handler, void *userdata, json_t **ret_reply, Error *error)
+{
+	_cleanup_(json_decrefp) json_t *kept = parameters;
+
+	for (;;) {
+		int r = send_call(client, VARLINK_INTERFACE, method, json_incref(kept), more,
+				  error);
+
+		if (r >= 0)
+			r = receive_replies(client, more, handler, userdata, ret_reply, error);
+		if (r != -EOPNOTSUPP || json_object_del(kept, "guess") < 0)
+			return r;
+		if (error)
+			*error = (Error){};
+	}
+}
+
 int client_call(Client *client, const char *method, json_t *parameters, json_t **ret_reply,
 		Error *error)
 {
-	int r = send_call(client, VARLINK_INTERFACE, method, parameters, false, error);
-
-	return r < 0 ? r : receive_replies(client, false, NULL, NULL, ret_reply, error);
+	return call(client, method, parameters, false, NULL, NULL, ret_reply, error);
 }
 
 int client_stream(Client *client, const char *method, json_t *parameters, ReplyHandler handler,
 		  void *userdata, json_t **ret_reply, Error *error)
 {
-	int r = send_call(client, VARLINK_INTERFACE, method, parameters, true, error);
-
-	return r < 0 ? r : receive_replies(client, true, handler, userdata, ret_reply, error);
+	return call(client, method, parameters, true, handler, userdata, ret_reply, error);
 }
 
 int call_once(const char *method, json_t *parameters, json_t **ret_reply, Error *error)

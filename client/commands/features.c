@@ -53,6 +53,17 @@ static json_t *features_of(const json_t *topology, const json_t *measurements)
 	return features;
 }
 
+static bool has_only_fp32(const json_t *measurements)
+{
+	const json_t *measurement;
+	size_t i;
+
+	json_array_foreach(measurements, i, measurement)
+		if (!json_has_text(measurement, "dtype", "fp32"))
+			return false;
+	return true;
+}
+
 static void print_list(const json_t *features)
 {
 	const json_t *feature;
@@ -72,12 +83,11 @@ static int run(const Arguments *arguments, Error *error)
 
 	if (r < 0)
 		return r;
-	r = client_call(&client, "ListRecords", json_pack("{s:s}", "dtype", "bf16,int8"), &records,
-			error);
+	r = client_call(&client, "ListRecords", NULL, &records, error);
 	if (r < 0)
 		return r;
 	measurements = json_get(records, "measurements");
-	if (json_array_size(measurements) == 0)
+	if (has_only_fp32(measurements))
 		note("bf16 and int8 are not measured on this host, so only its CPU is named; run "
 		     "numapin probe");
 	report = json_pack("{s:o}", "features", features_of(topology, measurements));

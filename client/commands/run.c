@@ -31,11 +31,6 @@ static int take_lease(const Arguments *arguments, const CommandIdentity *command
 		return r;
 	describe_job(arguments, command, parameters);
 	r = job_launch(&client, parameters, ret_reply, error);
-	/* A service from before an upgrade takes no guess, and that must not cost the launch. */
-	if (r == -EIO && json_object_del(parameters, "guess") == 0) {
-		*error = (Error){};
-		r = job_launch(&client, parameters, ret_reply, error);
-	}
 	if (r == -ENODATA) {
 		json_t *records = probe_for_request(&client, &arguments->request,
 						    json_get(parameters, "guess"),

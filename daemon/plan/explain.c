@@ -66,6 +66,9 @@ static void say_why_that_size(const HostState *host, Plan *plan)
 					  (request->workers <= 1 && request->instances <= 1)
 				  ? ", as asked"
 				  : ", an even split of those asked for");
+	else if (request->min_cores > 1 &&
+		 id_set_count(&plan->placements[0].cores) == request->min_cores)
+		SAY(plan, ", the least that --min-cores allows");
 	else if (input->ranks > 1)
 		SAY(plan, ", an even share among %u local ranks", input->ranks);
 	else if (input->ranks)
@@ -99,8 +102,10 @@ static void say_size(const HostState *host, Plan *plan)
 	say_count(host, plan);
 	say_why_that_size(host, plan);
 	if (plan->laid_out && layout_is_one_a_node(host))
-		SAY(plan, "; one a node at most, since each holds its own weights and --memory "
-			  "does not say how large they are");
+		SAY(plan, "; one a node at most, since each holds its own weights%s",
+		    input->guess.bytes ? "" : " and their size is unknown");
+	else if (plan->laid_out && plan->capped && host->memory)
+		SAY(plan, "; the memory holds no more of %s each", SIZE_TEXT(host->memory));
 	if (plan->placements[0].smt && !input->request.smt)
 		SAY(plan, "; with SMT, which was measured as faster");
 	if (host->quota_cores < id_set_count(&host->allowed))
@@ -145,6 +150,8 @@ static void say_why_several_nodes(const HostState *host, const Placement *placem
 
 	if (cause)
 		SAY(plan, ", since %s", cause);
+	else if (instance_spreads_workers(&host->input->request))
+		SAY(plan, ", for its workers, which are spread over the memory controllers");
 	else if (host_state_domain_for(host, &host->allowed, cores) > DOMAIN_NODE)
 		SAY(plan, ", since one node is not enough");
 	else if (placement->workers > 1)
@@ -186,10 +193,12 @@ static void say_guess(const Guess *guess, Plan *plan)
 {
 	if (guess_is_empty(guess))
 		return;
-	SAY(plan, " Going by %s, it is planned for", guess->source[0] ? guess->source : "a guess");
+	SAY(plan, " Going by %s, the work ", guess->source[0] ? guess->source : "a guess");
 	if (guess->workload)
-		SAY(plan, " %s%s", workload_names[guess->workload],
-		    guess->dtype || guess->bytes ? " with" : "");
+		SAY(plan, "is %s%s", workload_names[guess->workload],
+		    guess->dtype || guess->bytes ? ", with" : "");
+	else
+		SAY(plan, "has");
 	if (guess->bytes)
 		SAY(plan, " %s of", SIZE_TEXT(guess->bytes));
 	if (guess->dtype)
@@ -255,18 +264,34 @@ static void note_small_start(const HostState *host, const Placement *placement, 
 			  input->lends ? "when they are idle" : "with a later numapin command");
 }
 
+static void note_spanning(const HostState *host, const Placement *placement, Plan *plan)
+{
+	const char *cause = cause_of_spanning(host, placement);
+	IdSet nodes = topology_nodes_of(host->topology, &placement->cores);
+
+	if (cause)
+		plan_note(plan, "the job spans nodes %.100s, since %s", ID_SET_TEXT(&nodes), cause);
+	for (unsigned i = 0; placement->workers > 1 && i < placement->workers; i++) {
+		IdSet cpus = placement_worker_cpus(host->topology, placement, i);
+		IdSet cores = topology_cores_of(host->topology, &cpus);
+		unsigned count = id_set_count(&cores);
+
+		if (host_state_domain_for(host, &cores, count) == DOMAIN_HOST &&
+		    host_state_domain_for(host, &host->allowed, count) < DOMAIN_HOST)
+			plan_note(plan,
+				  "a worker spans two sockets, which have no room for %u whole "
+				  "parts of %u cores",
+				  placement->workers, count);
+	}
+}
+
 static void add_notes(const HostState *host, const Placement *placement, Plan *plan)
 {
 	const Request *request = &host->input->request;
 	unsigned cpus = id_set_count(&placement->cpus);
-	const char *cause =
-		placement->kind == LEASE_FIRM ? cause_of_spanning(host, placement) : NULL;
 
-	if (cause) {
-		IdSet nodes = topology_nodes_of(host->topology, &placement->cores);
-
-		plan_note(plan, "the job spans nodes %.100s, since %s", ID_SET_TEXT(&nodes), cause);
-	}
+	if (placement->kind == LEASE_FIRM)
+		note_spanning(host, placement, plan);
 	if (request->near[0] && id_set_is_empty(&request->near_cpus) &&
 	    host->topology->node_count > 1)
 		plan_note(plan,
@@ -312,11 +337,7 @@ void explain_plan(const HostState *host, Plan *plan)
 int explain_never(const HostState *idle, int code, unsigned instances, unsigned cores, Error *error)
 {
 	const PlanInput *input = idle->input;
-	bool sockets =
-		input->request.layout == LAYOUT_PER_SOCKET ||
-		(input->request.workers > 1 &&
-		 host_state_worker_domain(idle, (cores - MIN(cores, input->request.spare)) /
-							input->request.workers) == DOMAIN_SOCKET);
+	bool sockets = input->request.layout == LAYOUT_PER_SOCKET;
 	unsigned allowed = id_set_count(&idle->allowed);
 	IdSet cpus = topology_cpus_of(idle->topology, &idle->allowed, &idle->allowed_cpus, true);
 	char size[64];

@@ -116,6 +116,22 @@ void host_state_set_smt(HostState *host, bool smt)
 	host->quota_cores = MAX(budget_cpu_limit(&host->input->budget) / host->siblings, 1U);
 }
 
+/* Weights that cannot all have room are read from their file as needed, or shared through it. */
+static uint64_t guessed_memory(const HostState *host)
+{
+	const Request *request = &host->input->request;
+	uint64_t bytes = host->input->guess.bytes, copies = 0;
+
+	if (!bytes || request->layout)
+		return 0;
+	if (request->instances <= 1)
+		return bytes <= host_state_room(host, &host->allowed_nodes) ? bytes : 0;
+	ID_SET_FOREACH(node, &host->allowed_nodes)
+		if (host->topology->nodes[node].core_count)
+			copies += host->nodes[node].room / bytes;
+	return copies >= request->instances ? bytes : 0;
+}
+
 static void find_memory(HostState *host)
 {
 	const PlanInput *input = host->input;
@@ -139,10 +155,7 @@ static void find_memory(HostState *host)
 	}
 	if (id_set_is_empty(&host->allowed_nodes))
 		host->allowed_nodes = in_budget;
-	/* Weights that no choice of nodes holds are read from their file as they are needed. */
-	host->memory = request->memory;
-	if (!host->memory && input->guess.bytes <= host_state_room(host, &host->allowed_nodes))
-		host->memory = input->guess.bytes;
+	host->memory = request->memory ?: guessed_memory(host);
 }
 
 static void use_nodes(HostState *host, const IdSet *mems, uint64_t bytes, unsigned decoding)

@@ -61,6 +61,7 @@ typedef struct HostState {
 	unsigned siblings;    /* CPUs that one core adds to a mask, at most */
 	unsigned quota_cores; /* what the CPU quota allows */
 	unsigned user_cores;  /* what is left of the user's limit */
+	bool may_span;        /* a worker that is too large for a node may lie in two sockets */
 	bool on_reserved;     /* the budget has nothing but reserved CPUs */
 } HostState;
 

@@ -15,9 +15,11 @@ static int pick(const HostState *host, const IdSet *offered, unsigned cores, uns
 				? host_state_worker_domain(host, cores / workers)
 				: DOMAIN_HOST;
 
+	if (domain == DOMAIN_SOCKET && host->may_span)
+		domain = DOMAIN_HOST;
 	if (domain != DOMAIN_HOST)
 		need.part = cores / workers;
-	if (domain == DOMAIN_SOCKET || (domain == DOMAIN_NODE && request_spreads(request)))
+	if (domain == DOMAIN_SOCKET || (domain == DOMAIN_NODE && instance_spreads_workers(request)))
 		return host_state_pick_parts(host, offered, &need, domain, &placement->cores,
 					     &placement->mems);
 	if (input->profile && input->profile->cores == cores) {
@@ -91,6 +93,12 @@ int instance_place_firm(HostState *host, const IdSet *within, unsigned cores, Pl
 
 	if (r == -EBUSY && !id_set_equal(&usable, within))
 		r = place_shrinking(host, within, cores, placement);
+	/* As one team does, where no socket has room for it. */
+	if (r == -EBUSY && host->input->request.workers > 1) {
+		host->may_span = true;
+		r = place_shrinking(host, within, cores, placement);
+		host->may_span = false;
+	}
 	return r;
 }
 

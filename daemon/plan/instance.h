@@ -37,5 +37,12 @@ static inline bool instance_takes_socket_memory(const Request *request)
 	       request->workers <= 1 && request->workload != WORKLOAD_SMALL;
 }
 
+/* Several instances that compete for the same nodes are spread as wholes. */
+static inline bool instance_spreads_workers(const Request *request)
+{
+	return request->workers > 1 && request_spreads(request) && request->instances <= 1 &&
+	       request->layout != LAYOUT_FILL;
+}
+
 /* Fills in the rest, but for the precision, and marks its cores and memory as taken. */
 void instance_finish(HostState *host, Placement *placement, Plan *plan);

@@ -15,39 +15,50 @@ bool layout_is_one_a_node(const HostState *host)
 	       request->layout != LAYOUT_FILL;
 }
 
-/* What is left over on each node, of cores or of memory, makes no instance worth having. */
-static bool is_made_of_leftovers(const HostState *host, const Placement *placement)
+/* What holds an instance on an idle host. */
+static Domain domain_needed(const HostState *host, unsigned cores)
 {
-	Domain fits = host_state_domain_for(host, &host->allowed, id_set_count(&placement->cores));
+	IdSet socket = topology_fullest(host->topology, &host->allowed, DOMAIN_SOCKET);
+	IdSet nodes = topology_nodes_of(host->topology, &socket);
+	Domain domain = host_state_domain_for(host, &host->allowed, cores);
+	unsigned workers = request_workers(&host->input->request);
 
-	if (host->memory > host->largest_node)
-		return false;
-	if (fits == DOMAIN_NODE && host->memory && id_set_count(&placement->mems) > 1)
-		return true;
-	return host_state_domain_for(host, &placement->cores, id_set_count(&placement->cores)) >
-	       fits;
+	if (workers > 1 && host_state_worker_domain(host, cores / workers) > DOMAIN_NODE)
+		return DOMAIN_HOST;
+	if (host->memory <= host->largest_node)
+		return domain;
+	return host->memory <= topology_bytes_of(host->topology, &nodes)
+		       ? MAX(domain, DOMAIN_SOCKET)
+		       : DOMAIN_HOST;
+}
+
+/* What is left over here and there, of cores or of memory, makes no instance worth having. */
+static bool is_made_of_leftovers(const HostState *host, const Placement *placement, Domain needed)
+{
+	IdSet reach = placement->cores;
+
+	if (host->memory && id_set_count(&placement->mems) > 1) {
+		IdSet beside = topology_cores_on(host->topology, &host->allowed, &placement->mems);
+
+		id_set_unite(&reach, &beside);
+	}
+	return host_state_domain_for(host, &reach, id_set_count(&reach)) > needed;
 }
 
 /* Takes them from `trial`. */
 static int find_slots(HostState *trial, unsigned cores, unsigned count, Slots *slots)
 {
+	Domain needed = domain_needed(trial, cores + trial->input->request.spare);
 	IdSet open = trial->allowed;
 
 	while (slots->count < count) {
 		Placement placement = { .memory = trial->input->request.memory };
-		Slot slot = { .cores = cores };
 
 		if (instance_place_free(trial, &open, cores, &placement) < 0 ||
-		    is_made_of_leftovers(trial, &placement))
+		    is_made_of_leftovers(trial, &placement, needed))
 			break;
 		host_state_take(trial, &placement);
-		for (IdSet left = trial->allowed; !id_set_is_empty(&left);) {
-			IdSet node = topology_take_domain(trial->topology, &left, DOMAIN_NODE);
-
-			if (id_set_overlaps(&node, &placement.cores))
-				id_set_unite(&slot.within, &node);
-		}
-		if (ARRAY_APPEND(slots->items, slots->count, slot) < 0)
+		if (ARRAY_APPEND(slots->items, slots->count, placement) < 0)
 			return -ENOMEM;
 		if (layout_is_one_a_node(trial)) {
 			IdSet nodes = topology_nodes_of(trial->topology, &placement.cores);
@@ -59,31 +70,92 @@ static int find_slots(HostState *trial, unsigned cores, unsigned count, Slots *s
 	return 0;
 }
 
-/* Gives a slot its next even size, if `unused` has the cores beside it and `left` allows them. */
-static bool widen(const HostState *host, Slot *slot, IdSet *unused, unsigned *left)
+/* Those of `unused` that have the node, the socket and the kind of one of `cores`. */
+static IdSet cores_like(const Topology *topology, const IdSet *cores, const IdSet *unused)
 {
-	unsigned workers = request_workers(&host->input->request), each = slot->cores / workers;
-	unsigned step = workers * (size_even(each + 1) > each ? 1 : 2);
-	IdSet beside = slot->within;
+	const Core *last = NULL;
+	IdSet found = {};
 
-	id_set_intersect(&beside, unused);
-	if (step > MIN(id_set_count(&beside), *left) || each + step / workers > size_limit(host))
+	ID_SET_FOREACH(index, cores) {
+		const Core *core = &topology->cores[index];
+
+		if (last && last->node == core->node && last->socket == core->socket &&
+		    last->kind == core->kind)
+			continue;
+		last = core;
+		ID_SET_FOREACH(other, unused)
+			if (topology->cores[other].node == core->node &&
+			    topology->cores[other].socket == core->socket &&
+			    topology->cores[other].kind == core->kind)
+				id_set_add(&found, other);
+	}
+	return found;
+}
+
+/* Gives an instance its next even size, if `unused` has such cores and `left` allows them. */
+static bool widen(const HostState *host, IdSet *cores, IdSet *unused, unsigned *left)
+{
+	const Request *request = &host->input->request;
+	unsigned workers = request_workers(request), count = id_set_count(cores);
+	unsigned each = (count - request->spare) / workers,
+		 more = size_even(each + 1) > each ? 1 : 2;
+	IdSet beside = cores_like(host->topology, cores, unused);
+
+	/* Workers on several nodes have whole parts on each, which would not stay so. */
+	if (workers * more > MIN(id_set_count(&beside), *left) || each + more > size_limit(host) ||
+	    (workers > 1 && host_state_domain_for(host, cores, count) > DOMAIN_NODE))
 		return false;
-	slot->cores += step;
-	*left -= step;
-	for (int core = -1; step > 0; step--)
-		id_set_remove(unused, core = id_set_next(&beside, core));
+	for (unsigned i = 0; i < workers * more; i++) {
+		IdSet emptiest = topology_fullest(host->topology, &beside, DOMAIN_NODE);
+		int core = id_set_first(&emptiest);
+
+		id_set_add(cores, core);
+		id_set_remove(&beside, core);
+		id_set_remove(unused, core);
+		--*left;
+	}
 	return true;
 }
 
+/* Gives each as many cores of each node and kind as it has now, but next to each other. */
+static int gather(const HostState *host, Slots *slots)
+{
+	IdSet unused = host->free;
+
+	id_set_subtract(&unused, &host->isolated);
+	ARRAY_FOREACH(slot, slots->items, slots->count) {
+		IdSet left = slot->cores;
+
+		slot->cores = (IdSet){};
+		while (!id_set_is_empty(&left)) {
+			IdSet one = {}, alike, offered, cores, mems;
+			int r;
+
+			id_set_add(&one, id_set_first(&left));
+			alike = cores_like(host->topology, &one, &left);
+			offered = cores_like(host->topology, &one, &unused);
+			r = host_state_pick(host, &offered,
+					    &(Need){ id_set_count(&alike), .part = 1 }, &cores,
+					    &mems);
+			if (r < 0)
+				return r;
+			id_set_unite(&slot->cores, &cores);
+			id_set_subtract(&unused, &cores);
+			id_set_subtract(&left, &alike);
+		}
+	}
+	return 0;
+}
+
 /* In rounds, so that the instances of a node differ by two cores at most. */
-static void widen_all(const HostState *host, IdSet unused, unsigned left, Slots *slots)
+static int widen_all(const HostState *host, IdSet unused, unsigned left, Slots *slots)
 {
 	for (bool grew = true; grew; slots->widened |= grew) {
 		grew = false;
 		for (size_t i = slots->count; i-- > 0;)
-			grew |= widen(host, &slots->items[i], &unused, &left);
+			grew |= widen(host, &slots->items[i].cores, &unused, &left);
 	}
+	return slots->widened ? gather(host, slots) : 0;
 }
 
 int layout_find(const HostState *host, Slots *slots, Choice *ret_choice)
@@ -111,15 +183,14 @@ int layout_find(const HostState *host, Slots *slots, Choice *ret_choice)
 
 	unused = trial.free;
 	id_set_subtract(&unused, &host->isolated);
-	/* A measured size stands, unless memory allows fewer instances than it was measured with.
-	 */
-	if (!given &&
-	    (!choice.dtype || (slots->count < count &&
-			       topology_most_cores_in(host->topology, &unused, DOMAIN_NODE) >=
-				       cores + request->spare)))
-		widen_all(host, unused, most - slots->count * (cores + request->spare), slots);
-	if (slots->widened || slots->count == 0)
+	slots->capped = slots->count < count &&
+			topology_most_cores_in(host->topology, &unused, DOMAIN_NODE) >=
+				cores + request->spare;
+	/* A measured size stands, unless memory allows fewer than it was measured with. */
+	if (!given && (!choice.dtype || slots->capped))
+		r = widen_all(host, unused, most - slots->count * (cores + request->spare), slots);
+	if (slots->widened || slots->count * workers != choice.instances)
 		choice.gflops = 0;
 	*ret_choice = choice;
-	return 0;
+	return r;
 }

@@ -1,21 +1,17 @@
-/* Where instances for throughput go, and how wide each of them is. */
+/* How many instances serve throughput or fill the host, where they go, and how wide they are. */
 #pragma once
 
 #include "daemon/plan/size.h"
 
-typedef struct Slot {
-	IdSet within;   /* a core set: the nodes of one instance */
-	unsigned cores; /* without spare ones */
-} Slot;
-
 /* Zeroed, it is empty. */
 typedef struct Slots {
-	Slot *items;
+	Placement *items; /* with their cores and memory nodes */
 	size_t count;
 	bool widened;
+	bool capped; /* memory, or the rule of one a node, left cores for more */
 } Slots;
 
-/* On free cores. `ret_choice` is what the records say of them, with no speed for widened ones. */
+/* On free cores. `ret_choice` is what the records say, with a speed only if it is of just these. */
 int layout_find(const HostState *host, Slots *slots, Choice *ret_choice);
 void slots_clear(Slots *slots);
 

@@ -158,14 +158,12 @@ static int place_many(Attempt *attempt)
 
 	attempt->plan.laid_out = slots.count > 0;
 	attempt->plan.widened = slots.widened;
+	attempt->plan.capped = slots.capped;
 	ARRAY_FOREACH(slot, slots.items, slots.count) {
-		Placement placement = { .memory = request->memory };
-
-		if (r < 0 || instance_place_free(host, &slot->within, slot->cores, &placement) < 0)
-			break;
 		if (!request_is_exact(request) && !host->input->always_firm)
-			placement.kind = LEASE_ELASTIC;
-		r = accept_placement(attempt, &placement);
+			slot->kind = LEASE_ELASTIC;
+		if (r >= 0)
+			r = accept_placement(attempt, slot);
 	}
 	return r < 0 || attempt->plan.placement_count ? r : place_one(attempt, &host->allowed, 1);
 }
@@ -275,7 +273,7 @@ static int explain_failure(const PlanInput *input, const Attempt *failed, int co
 	return explain_no_room(&failed->host, code, failed->instances, failed->cores, error);
 }
 
-static int place(const PlanInput *input, bool from_profile, Plan *ret_plan, Error *error)
+static int place_as_given(const PlanInput *input, bool from_profile, Plan *ret_plan, Error *error)
 {
 	_cleanup_(attempt_clear) Attempt attempt = {};
 	int r = attempt_start(&attempt, input, false, error);
@@ -304,6 +302,25 @@ static int place(const PlanInput *input, bool from_profile, Plan *ret_plan, Erro
 	if (input->count_jobs)
 		count_jobs(&attempt, ret_plan);
 	return 0;
+}
+
+/* What nobody asked for, spreading or room for guessed weights, is no ground for a refusal. */
+static int place(const PlanInput *given, bool from_profile, Plan *ret_plan, Error *error)
+{
+	const Request *request = &given->request;
+	bool spreads = request->distribute <= DISTRIBUTION_AUTO && request_spreads(request);
+	PlanInput input = *given;
+
+	if (request->workers <= 1 || request->instances <= 1 || !(spreads || given->guess.bytes))
+		return place_as_given(given, from_profile, ret_plan, error);
+	input.share_if_full = false;
+	if (place_as_given(&input, from_profile, ret_plan, NULL) >= 0)
+		return 0;
+	input = *given;
+	input.guess.bytes = 0;
+	if (spreads)
+		input.request.distribute = DISTRIBUTION_PACK;
+	return place_as_given(&input, from_profile, ret_plan, error);
 }
 
 /* A profile, where there is one, fills in only what the request leaves open. */

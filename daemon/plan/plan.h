@@ -62,10 +62,10 @@ typedef struct Plan {
 	uint64_t measured_at; /* 0 without records */
 	bool disturbed;       /* none of them is clean */
 	bool precisions_compared;
-	bool laid_out,
-		widened;    /* the planner counted the instances, and had them fill their nodes */
-	unsigned jobs;      /* that fit, this one included, where they were counted */
-	double jobs_gflops; /* of them all together; 0 where it is unknown */
+	bool laid_out;        /* the planner chose the number of instances */
+	bool widened, capped; /* see Slots */
+	unsigned jobs;        /* that fit, this one included, where they were counted */
+	double jobs_gflops;   /* of them all together; 0 where it is unknown */
 	char reason[1024];
 	char notes[PLAN_NOTES_MAX][256]; /* what the user should hear even without asking */
 	size_t note_count;

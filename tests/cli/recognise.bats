@@ -14,13 +14,13 @@ setup() {
 
 write_model() { "$SOURCE/tests/cli/programs/write-model.py" "$@"; }
 plan() { run -0 --separate-stderr numapin plan --topology "$SNC" --json "$@"; }
-is_planned_for() { json_is --arg text "$1" '.reason | endswith("it is planned for \($text).")'; }
+work() { json_is --arg text "$1" '.reason | endswith("the work \($text).")'; }
 is_unknown() { json_is '(.reason | contains("Going by") | not) and .placements[0].cores == 32'; }
 
 @test "a known server decodes, however it is started" {
 	while read -ra command; do
 		plan -- "${command[@]}"
-		is_planned_for decode
+		work 'is decode'
 		json_is '.placements[0] | .cores == 96 and .mems == "0-2"'
 	done <<-EOF
 		/opt/llama.cpp/bin/llama-server --port 80
@@ -43,23 +43,23 @@ is_unknown() { json_is '(.reason | contains("Going by") | not) and .placements[0
 	write_model bert.gguf nomic-bert 0 $((1 << 20))
 	write_model typeless.gguf llama tensor=8 $((1 << 20))
 	plan -- ./serve --draft draft.GGUF --weights=large.gguf
-	is_planned_for 'decode with 200 GiB of int8 weights'
+	work 'is decode, with 200 GiB of int8 weights'
 	json_is '.placements[0] | .memory == 0 and .dtype == "fp32" and .env.NUMAPIN_DTYPE == "fp32"'
 	plan --cores 8 -- ./serve large.gguf
 	json_is '.placements[0].mems == "0-1"'
 	plan -- ./serve draft.GGUF
-	is_planned_for 'decode with 1 GiB of bf16 weights'
+	work 'is decode, with 1 GiB of bf16 weights'
 	plan -- llama-server -m bert.gguf
-	is_planned_for 'encoder with 1 MiB of fp32 weights'
+	work 'is encoder, with 1 MiB of fp32 weights'
 	plan -- ./serve typeless.gguf
-	is_planned_for 'decode with 1 MiB of int8 weights'
+	work 'is decode, with 1 MiB of int8 weights'
 }
 
 @test "all parts of a split model count" {
 	write_model 'a[1]-00001-of-00002.gguf' llama $Q4_K_M $((1 << 30))
 	truncate -s 2G 'a[1]-00002-of-00002.gguf' other-00002-of-00002.gguf
 	plan -- ./serve 'a[1]-00001-of-00002.gguf'
-	is_planned_for 'decode with 3 GiB of int8 weights'
+	work 'is decode, with 3 GiB of int8 weights'
 }
 
 @test "--model tells by a header or by config.json, and still books its size" {
@@ -70,15 +70,15 @@ is_unknown() { json_is '(.reason | contains("Going by") | not) and .placements[0
 	header='{"w": {"dtype": "I8", "data_offsets": [0, 9]}, "b": {"dtype": "F32", "data_offsets": [9, 13]}}'
 	printf "\\x$(printf %x ${#header})\\0\\0\\0\\0\\0\\0\\0%s" "$header" >embed/model.safetensors
 	plan --model blob
-	is_planned_for 'decode with int8 weights'
+	work 'is decode, with int8 weights'
 	json_is '.placements[0].memory == 1073741824'
 	plan --model chat
-	is_planned_for 'decode with bf16 weights'
+	work 'is decode, with bf16 weights'
 	plan --model embed/
-	is_planned_for 'encoder with int8 weights'
+	work 'is encoder, with int8 weights'
 	truncate -s 1M embed/model.safetensors
 	plan -- vllm serve embed
-	is_planned_for 'encoder with 1 MiB of int8 weights'
+	work 'is encoder, with 1 MiB of int8 weights'
 }
 
 @test "the user's words and [defaults] come before a guess" {
@@ -86,10 +86,10 @@ is_unknown() { json_is '(.reason | contains("Going by") | not) and .placements[0
 	plan --workload small --dtype bf16 --memory 2G -- llama-server -m a.gguf
 	json_is '(.reason | contains("Going by") | not) and .placements[0].cores == 4'
 	plan --shape 512x512x512 -- llama-server -m a.gguf
-	is_planned_for '1 GiB of int8 weights'
+	work 'has 1 GiB of int8 weights'
 	printf '[defaults]\nworkload = encoder\ndtype = fp32\n' >>"$NUMAPIN_CONFIG"
 	plan -- llama-server -m a.gguf
-	is_planned_for '1 GiB of weights'
+	work 'has 1 GiB of weights'
 	json_is '.placements[0].cores == 32'
 }
 
@@ -148,4 +148,23 @@ is_unknown() { json_is '(.reason | contains("Going by") | not) and .placements[0
 	json_is '.basis == "profile" and .placements[0].threads == 1'
 	run -0 --separate-stderr numapin plan --json --no-profile -- "${command[@]}"
 	json_is '.basis == "topology"'
+}
+
+@test "a service from before guesses is asked again without one" {
+	start_service
+	cat >"$T/older" <<-'SCRIPT'
+		#!/bin/bash
+		while IFS= read -rd '' call; do
+			if [[ $call == *'"guess"'* ]]; then
+				printf '{"error": "org.varlink.service.InvalidParameter", "parameters": {"parameter": "guess"}}\0'
+			else
+				printf '%s\0' "$call" | socat -t 30 - "UNIX-CONNECT:$NUMAPIN_SOCKET"
+			fi
+		done
+	SCRIPT
+	background socat "UNIX-LISTEN:$T/older.socket,fork" "EXEC:bash $T/older"
+	eventually test -S "$T/older.socket"
+	NUMAPIN_SOCKET=$T/older.socket eventually service_answers
+	NUMAPIN_SOCKET=$T/older.socket run -0 numapin plan -- ollama serve
+	[[ $output == *"for encoder"* ]]
 }

@@ -60,6 +60,8 @@ static void test_only_batch_records_or_memory_give_a_second_socket(void **state)
 	assert_plan(scene, "workload=decode", "56@0");
 	assert_plan(scene, "workload=batch", "112@0-1");
 	assert_plan(scene, "memory=400G", "112@0-1");
+	assert_plan(scene, "min-cores=80", "80@0-1");
+	assert_contains(scene->plan.reason, "--min-cores");
 	scene->input.profile = &(ProfileShape){ .cores = 112 };
 	assert_plan(scene, "", "112@0-1");
 }
@@ -176,8 +178,10 @@ static void test_workers_too_large_for_a_node_get_a_socket_each(void **state)
 	assert_worker(scene, 1, "96-159");
 	assert_plan(scene, "workers=2 cores=16 memory=400G", "16@0-1,3-4");
 	assert_worker(scene, 1, "96-99,128-131");
-	assert_int_equal(scene_plan(scene, "workers=3 cores=192"), -ERANGE);
-	assert_contains(scene->error.message, "inside one socket");
+	assert_plan(scene, "workers=3 cores=all", "144@0-4");
+	assert_int_equal(scene->plan.note_count, 0);
+	assert_plan(scene, "workers=3 cores=192", "192@0-5");
+	assert_contains(scene->plan.notes[0], "a worker spans two sockets");
 	assert_plan(scene, "workers=2 memory=400G", "192@0-5");
 	assert_worker(scene, 0, "0-95");
 
@@ -376,8 +380,7 @@ static void test_a_guess_steers_and_does_nothing_else(void **state)
 
 	scene->input.guess = (Guess){ WORKLOAD_DECODE, DTYPE_INT8, 400 * GIB, "a.gguf" };
 	assert_plan(scene, "workload=decode", "112@0-1");
-	assert_contains(scene->plan.reason,
-			"a.gguf, it is planned for decode with 400 GiB of int8");
+	assert_contains(scene->plan.reason, "a.gguf, the work is decode, with 400 GiB of int8");
 	assert_int_equal(scene->plan.placements[0].memory, 0);
 	scene->input.guess.bytes = 100 * GIB;
 	assert_plan(scene, "workload=decode goal=throughput", "28@0 28@1 28@0 28@1");
@@ -395,6 +398,70 @@ static void test_a_guess_steers_and_does_nothing_else(void **state)
 	scene->input.guess.bytes = 300 * GIB;
 	assert_int_equal(scene_plan(scene, "cores=1 instances=4"), 0);
 	assert_int_equal(scene->plan.note_count, 0);
+}
+
+static void test_a_guess_leaves_the_users_instances_alone(void **state)
+{
+	SCENE(SNC3);
+
+	scene->input.guess = (Guess){ WORKLOAD_DECODE, .bytes = 200 * GIB };
+	assert_plan(scene, "workload=decode instances=per-node", "32@0 32@1 32@2 32@3 32@4 32@5");
+	assert_plan(scene, "workload=decode instances=fill cores=32",
+		    "32@0 32@3 32@1 32@4 32@2 32@5");
+	assert_plan(scene, "workload=decode instances=2 cores=8", "8@0 8@3");
+	scene->input.guess.bytes = 100 * GIB;
+	assert_plan(scene, "instances=2 cores=8", "8@0 8@1");
+}
+
+static void test_spreading_costs_no_instance(void **state)
+{
+	SCENE(SNC3);
+	_cleanup_(scene_freep) Scene *sevens = scene_new(SEVENS);
+
+	assert_plan(scene, "workload=decode instances=6 workers=3 cores=30 spare=2",
+		    "32@0 32@3 32@1 32@4 32@2 32@5");
+	assert_int_equal(scene_plan(scene, "workload=decode instances=fill workers=2 cores=16"), 0);
+	assert_int_equal(scene->plan.placement_count, 12);
+	assert_int_equal(
+		scene_plan(sevens, "workload=decode instances=2 workers=4 cores=12 spare=2"), 0);
+}
+
+static void test_instances_that_need_two_nodes_stay_in_their_sockets(void **state)
+{
+	SCENE(SNC3);
+	unsigned total = 0;
+
+	assert_int_equal(scene_plan(scene, "goal=throughput workload=decode memory=150G"), 0);
+	assert_int_equal(scene->plan.placement_count, 4);
+	assert_contains(scene->plan.reason, "the memory holds no more of 150 GiB each");
+	ARRAY_FOREACH(placement, scene->plan.placements, 4) {
+		total += id_set_count(&placement->cores);
+		assert_int_equal(
+			topology_most_cores_in(scene->topology, &placement->cores, DOMAIN_SOCKET),
+			id_set_count(&placement->cores));
+	}
+	assert_in_range(total, 186, 192);
+}
+
+static void test_a_team_is_not_widened_with_slower_cores(void **state)
+{
+	SCENE("core:14 pu:1");
+
+	scene->topology->kind_count = 2;
+	for (int core = 6; core < 14; core++)
+		scene->topology->cores[core].kind = 1;
+	assert_plan(scene, "goal=throughput workload=decode", "6@0");
+	assert_set(&scene->plan.placements[0].cpus, "0-5");
+}
+
+static void test_fewer_instances_than_were_measured_are_each_faster(void **state)
+{
+	SCENE(XEON);
+
+	measured(scene, WORKLOAD_DECODE, 8, 40);
+	measured(scene, WORKLOAD_DECODE, 8, 160)->instances = 14;
+	assert_plan(scene, "goal=throughput workload=decode cores=8", "8@0 8@1");
+	assert_float_equal(scene->plan.gflops, 80, 0.1);
 }
 
 static void test_named_isolated_cpus_draw_the_warning(void **state)
@@ -429,6 +496,11 @@ int main(void)
 		cmocka_unit_test(test_disturbed_layouts_still_beat_one_wide_instance),
 		cmocka_unit_test(test_a_list_of_precisions_is_chosen_from),
 		cmocka_unit_test(test_a_guess_steers_and_does_nothing_else),
+		cmocka_unit_test(test_a_guess_leaves_the_users_instances_alone),
+		cmocka_unit_test(test_spreading_costs_no_instance),
+		cmocka_unit_test(test_instances_that_need_two_nodes_stay_in_their_sockets),
+		cmocka_unit_test(test_a_team_is_not_widened_with_slower_cores),
+		cmocka_unit_test(test_fewer_instances_than_were_measured_are_each_faster),
 		cmocka_unit_test(test_named_isolated_cpus_draw_the_warning),
 	};
 

@@ -110,10 +110,11 @@ static void check_workers_are_in_sockets(Run *run, const Placement *placement)
 	const Scene *scene = run->scene;
 	IdSet cpus = budget_cpus(scene), allowed = topology_cores_of(scene->topology, &cpus);
 	unsigned socket = topology_most_cores_in(scene->topology, &allowed, DOMAIN_SOCKET);
-	bool told = placement->best_cores > socket; /* it is to grow into both */
+	bool told = placement->workers == 1 &&
+		    placement->best_cores > socket; /* it is to grow into both */
 
 	for (size_t i = 0; i < scene->plan.note_count; i++)
-		told |= strstr(scene->plan.notes[i], "the job spans") != NULL;
+		told |= strstr(scene->plan.notes[i], " spans ") != NULL;
 	for (unsigned worker = 0; worker < placement->workers; worker++) {
 		IdSet part = placement_worker_cpus(scene->topology, placement, worker);
 		IdSet cores = topology_cores_of(scene->topology, &part);
@@ -124,7 +125,7 @@ static void check_workers_are_in_sockets(Run *run, const Placement *placement)
 				    (placement->workers > 1 ? 0 : scene->input.request.spare) >
 			    socket)
 			continue;
-		CHECK(run, placement->kind == LEASE_SHARED || (placement->workers == 1 && told));
+		CHECK(run, placement->kind == LEASE_SHARED || told);
 	}
 }
 
@@ -291,6 +292,27 @@ static void check_disjoint(Run *run)
 	}
 }
 
+/* Workers of every size, on the idle machine: none spans sockets if all could lie in one each. */
+static void check_workers_on_idle(const char *source)
+{
+	SCENE(source);
+	Run run = { scene, source };
+	const Topology *topology = scene->topology;
+	IdSet all = topology_cores_of(topology, &topology->cpus);
+
+	for (unsigned workers = 1; workers <= 5; workers++)
+		for (unsigned part = 1; part <= topology->core_count / workers;
+		     part += 1 + part / 8) {
+			snprintf(run.options, sizeof(run.options), "workers=%u cores=%u", workers,
+				 workers * part);
+			if (topology_parts_in(topology, &all, DOMAIN_SOCKET, part) < workers ||
+			    scene_plan(scene, run.options) < 0)
+				continue;
+			CHECK(&run, scene->plan.note_count == 0);
+			check_workers_are_in_sockets(&run, scene->plan.placements);
+		}
+}
+
 static void exercise(const char *source)
 {
 	unsigned granted = 0, refused = 0;
@@ -320,6 +342,7 @@ static void exercise(const char *source)
 			}
 		}
 	}
+	check_workers_on_idle(source);
 	assert_true(granted > STEPS && refused > 0);
 }
 
