@@ -1,5 +1,7 @@
 #include "lib/file.h"
 
+#include <sys/uio.h>
+
 int file_read(int directory, const char *path, size_t limit, char **ret_text, size_t *ret_size)
 {
 	_cleanup_(closep) int fd = openat(directory, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
@@ -71,6 +73,14 @@ int file_read_id_set(const char *path, IdSet *ret_set)
 	int r = file_read_small(text, sizeof(text), "%s", path);
 
 	return r < 0 ? r : id_set_parse(text, ret_set);
+}
+
+bool file_is_cached_at(int fd, off_t offset)
+{
+	char byte;
+
+	return preadv2(fd, &(struct iovec){ &byte, 1 }, 1, offset, RWF_NOWAIT) >= 0 ||
+	       errno != EAGAIN;
 }
 
 int file_write_all(int fd, const void *data, size_t size)

@@ -16,6 +16,9 @@ int file_read_small(char *buffer, size_t size, const char *path_format, ...) _pr
 /* Reads a file that holds one kernel list. */
 int file_read_id_set(const char *path, IdSet *ret_set);
 
+/* Whether a read there would not wait. File systems that cannot tell, such as tmpfs, say yes. */
+bool file_is_cached_at(int fd, off_t offset);
+
 int file_write_all(int fd, const void *data, size_t size);
 
 /* Creates a folder and its missing parents. */

@@ -5,9 +5,11 @@
 #include <libgen.h>
 
 #include "client/job/gguf.h"
+#include "lib/file.h"
 #include "lib/text.h"
 
 #define JSON_BYTES_MAX (8U << 20)
+#define READ_BYTES (256U << 10)
 #define ENTRIES_MAX 10000
 #define SHARD_PATTERN "-[0-9][0-9][0-9][0-9][0-9]-of-[0-9][0-9][0-9][0-9][0-9].gguf"
 #define SHARD_LENGTH strlen("-00001-of-00002.gguf")
@@ -113,22 +115,39 @@ static uint64_t find_files(const char *folder, const char *prefix, const char *p
 	return bytes;
 }
 
+/* Pages stay on the node that first read them, and the job has none yet: so none is left cached. */
+static bool read_header(const char *folder, const char *name, bool (*reader)(FILE *, Guess *),
+			Guess *guess)
+{
+	_cleanup_(freep) char *buffer = malloc(READ_BYTES);
+	_cleanup_(fclosep) FILE *file = open_regular(folder, name, &guess->bytes);
+	bool was_cached, known;
+
+	if (!file || !buffer || setvbuf(file, buffer, _IOFBF, READ_BYTES) != 0)
+		return false;
+	(void)posix_fadvise(fileno(file), 0, 0, POSIX_FADV_RANDOM);
+	was_cached = file_is_cached_at(fileno(file), 0);
+	known = reader(file, guess);
+	if (!was_cached)
+		(void)posix_fadvise(fileno(file), 0, lseek(fileno(file), 0, SEEK_CUR),
+				    POSIX_FADV_DONTNEED);
+	return known;
+}
+
 static Guess guess_of_file(const char *folder, const char *name)
 {
-	Guess guess = {};
-	_cleanup_(fclosep) FILE *file = open_regular(folder, name, &guess.bytes);
 	char first[NAME_MAX + 1];
+	Guess guess = {};
 
-	if (file && gguf_read(file, &guess)) {
-		/* llama.cpp is given the first part of a split model, and finds the others itself.
-		 */
+	if (read_header(folder, name, gguf_read, &guess)) {
+		/* llama.cpp is given a split model's first part, and finds the others itself. */
 		if (fnmatch("*" SHARD_PATTERN, name, 0) == 0)
 			guess.bytes =
 				find_files(folder, strndupa(name, strlen(name) - SHARD_LENGTH),
 					   SHARD_PATTERN, first);
 		return guess;
 	}
-	if (!file || fseek(file, 0, SEEK_SET) < 0 || !safetensors_read(file, &guess))
+	if (!read_header(folder, name, safetensors_read, &guess))
 		return (Guess){};
 	read_configuration(folder, &guess);
 	return guess;

@@ -2,12 +2,12 @@
 
 #include <fts.h>
 #include <sys/mman.h>
-#include <sys/uio.h>
 
 #include "client/memory/pages.h"
 #include "client/observe/memory.h"
 #include "client/output/output.h"
 #include "lib/clock.h"
+#include "lib/file.h"
 #include "lib/text.h"
 
 /* Far more than any model has, and far fewer than a home folder given by mistake. */
@@ -183,16 +183,6 @@ static int file_map_open(const ModelFile *file, FileMap *map)
 	return 0;
 }
 
-/* File systems that cannot tell, such as tmpfs, count as cached. */
-static bool reads_without_waiting(const FileMap *map, size_t index)
-{
-	char byte;
-
-	return preadv2(map->fd, &(struct iovec){ &byte, 1 }, 1, (off_t)(index * getpagesize()),
-		       RWF_NOWAIT) >= 0 ||
-	       errno != EAGAIN;
-}
-
 static void find_cached(const FileMap *map, size_t first, size_t count, unsigned char *cached)
 {
 	size_t page = getpagesize();
@@ -202,7 +192,8 @@ static void find_cached(const FileMap *map, size_t first, size_t count, unsigned
 	for (size_t i = 0; i < count; i += GUESS_PAGES) {
 		size_t run = MIN(count - i, GUESS_PAGES);
 
-		memset(cached + i, reads_without_waiting(map, first + i + run / 2), run);
+		memset(cached + i,
+		       file_is_cached_at(map->fd, (off_t)((first + i + run / 2) * page)), run);
 	}
 }
 

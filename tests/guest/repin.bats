@@ -201,4 +201,10 @@ cached_pages() { fincore --raw --noheadings --output PAGES "$1"; }
 	[ "$(cached_pages $model)" = 0 ]
 	as_user alice numapin run --no-probe --cores 1 --model $model -- true
 	(($(cached_pages $model) < 8192 / 10))
+	"$SOURCE/tests/cli/programs/write-model.py" $model.gguf llama 15 $((32 << 20))
+	sync $model.gguf
+	dd if=$model.gguf iflag=nocache count=0 status=none
+	numapin plan -- true $model.gguf | grep 'Going by'
+	[ "$(cached_pages $model.gguf)" = 0 ]
+	rm $model.gguf
 }
