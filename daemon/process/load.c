@@ -147,15 +147,20 @@ static IdSet scan_threads(unsigned long running)
 IdSet load_busy_cpus(HostLoad *load)
 {
 	IdSet busy = {}, leased = {};
-	unsigned long running;
 
-	if (!load->config->avoid_busy_cpus || load->topology->simulated ||
-	    (load->timer && id_set_is_empty(&load->busy)))
+	if (!load->config->avoid_busy_cpus || load->topology->simulated)
 		return busy;
-	/* What the last sample saw may have ended since. */
-	running = others_running();
-	if (running)
-		busy = load->timer ? load->busy : scan_threads(running);
+	/* One answer for a whole command, or a launch might end by growing what it just granted. */
+	if (!load->timer && now_usec() >= load->scan_expires) {
+		unsigned long running = others_running();
+
+		load->busy = running ? scan_threads(running) : busy;
+		load->scan_expires = now_usec() + SAMPLE_INTERVAL;
+	}
+	/* What the service's last sample saw may have ended since. */
+	if (id_set_is_empty(&load->busy) || (load->timer && !others_running()))
+		return busy;
+	busy = load->busy;
 	add_leased_cpus(load, &leased);
 	id_set_subtract(&busy, &leased);
 	return busy;

@@ -10,14 +10,15 @@ typedef struct HostLoad {
 	LeaseTable *table;
 
 	sd_event_source *timer;
-	CpuTimes *times; /* by CPU */
+	uint64_t scan_expires; /* without the timer */
+	CpuTimes *times;       /* by CPU */
 	IdSet busy, probe_cpus;
 	IdSet own; /* the CPUs of leases and probes, at any time since the last sample */
 } HostLoad;
 
 void load_clear(HostLoad *load);
 
-/* Samples each second from now on. Until then, each question looks for running threads. */
+/* Samples each second from now on. Until then, a question has it look for running threads. */
 int load_start_sampling(HostLoad *load, sd_event *event);
 
 /* The CPUs that they keep busy. Call it in a transaction. */
