@@ -24,8 +24,15 @@ AC_DEFUN([NUMAPIN_NEED], [PKG_CHECK_MODULES([$1], [$2], [], [NUMAPIN_MISSING([$2
 missing=
 PKG_PROG_PKG_CONFIG
 AS_IF([test -z "$PKG_CONFIG"], [NUMAPIN_MISSING([pkg-config], [pkg-config], [pkgconf-pkg-config])])
-dnl hwloc 3 changes the calls for kinds of core and the types of devices.
+dnl hwloc 3 changes the calls for kinds of core and the types of devices. HWLOC_CFLAGS can name a
+dnl copy that pkg-config does not know.
 NUMAPIN_NEED([HWLOC], [hwloc >= 2.4 hwloc < 3], [libhwloc-dev], [hwloc-devel])
+saved_CPPFLAGS=$CPPFLAGS
+CPPFLAGS="$CPPFLAGS $HWLOC_CFLAGS"
+AC_COMPILE_IFELSE([AC_LANG_SOURCE([[#include <hwloc.h>
+	_Static_assert(HWLOC_API_VERSION >= 0x30000, "");]])],
+	[NUMAPIN_MISSING([hwloc < 3], [libhwloc-dev], [hwloc-devel])])
+CPPFLAGS=$saved_CPPFLAGS
 NUMAPIN_NEED([JANSSON], [jansson >= 2.13], [libjansson-dev], [jansson-devel])
 NUMAPIN_NEED([SYSTEMD], [libsystemd >= 246], [libsystemd-dev], [systemd-devel])
 NUMAPIN_NEED([SQLITE], [sqlite3 >= 3.26], [libsqlite3-dev], [sqlite-devel])

@@ -13,4 +13,7 @@ load helpers
 	unset HWLOC_CFLAGS HWLOC_LIBS
 	PKG_CONFIG_PATH=$T run -1 source/configure --quiet
 	[[ $output == *"please install"*"hwloc < 3"* ]]
+	echo '#define HWLOC_API_VERSION 0x30000' >hwloc.h
+	run -1 source/configure --quiet HWLOC_CFLAGS="-I$T" HWLOC_LIBS=-lhwloc
+	[[ $output == *"please install"*"hwloc < 3"* ]]
 }
