@@ -70,23 +70,25 @@ static int find_slots(HostState *trial, unsigned cores, unsigned count, Slots *s
 	return 0;
 }
 
+static bool are_alike(const Topology *topology, int first, int second)
+{
+	const Core *a = &topology->cores[first], *b = &topology->cores[second];
+
+	return a->node == b->node && a->socket == b->socket && a->kind == b->kind;
+}
+
 /* Those of `unused` that have the node, the socket and the kind of one of `cores`. */
 static IdSet cores_like(const Topology *topology, const IdSet *cores, const IdSet *unused)
 {
-	const Core *last = NULL;
 	IdSet found = {};
+	int last = -1;
 
-	ID_SET_FOREACH(index, cores) {
-		const Core *core = &topology->cores[index];
-
-		if (last && last->node == core->node && last->socket == core->socket &&
-		    last->kind == core->kind)
+	ID_SET_FOREACH(core, cores) {
+		if (last >= 0 && are_alike(topology, last, core))
 			continue;
 		last = core;
 		ID_SET_FOREACH(other, unused)
-			if (topology->cores[other].node == core->node &&
-			    topology->cores[other].socket == core->socket &&
-			    topology->cores[other].kind == core->kind)
+			if (are_alike(topology, core, other))
 				id_set_add(&found, other);
 	}
 	return found;
