@@ -24,6 +24,8 @@ start_loan() {
 	BORROWER=$PID
 	start_busy 1 --name server
 	OWNER=$PID
+	# A newcomer lends until its work is seen. That loan must have ended, or it would end later.
+	eventually holds "$BORROWER" "$A+"
 	kill -STOP "$OWNER"
 	eventually holds "$BORROWER" "$A+$B"
 }
@@ -51,8 +53,8 @@ start_loan() {
 	[[ $output == *"shrinks from 2 cores to 1; cores that this job leaves idle are lent back"* ]]
 	start_job
 	grep -E "shrunk: elastic, CPUs $A and borrowed $B" "$T/service.log"
-	eventually holds "$job" "$A+$B"
-	session_has_mask "$job" "$AB"
+	borrows() { holds "$job" "$A+$B" && session_has_mask "$job" "$AB"; }
+	eventually borrows
 }
 
 @test "an owner wakes by starting a process, at the lowest priority too" {
