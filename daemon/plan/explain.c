@@ -89,7 +89,7 @@ static void say_why_that_size(const HostState *host, Plan *plan)
 		SAY(plan, ", the best for %s %s by the probe, among the cores that can be had%s",
 		    work, goal_names[request->goal],
 		    size_limit(host) < id_set_count(&host->allowed)
-			    ? " without a needless second socket"
+			    ? " on as few sockets as its memory allows"
 			    : "");
 	else
 		SAY(plan, ", by a rule of thumb for %s, since nothing is measured yet", work);

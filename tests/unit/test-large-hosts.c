@@ -57,6 +57,7 @@ static void test_only_batch_records_or_memory_give_a_second_socket(void **state)
 	}
 	assert_plan(scene, "", "56@0");
 	assert_float_equal(scene->plan.gflops, 100, 0.1);
+	assert_contains(scene->plan.reason, "on as few sockets as its memory allows");
 	assert_plan(scene, "workload=decode", "56@0");
 	assert_plan(scene, "workload=batch", "112@0-1");
 	assert_plan(scene, "memory=400G", "112@0-1");
