@@ -86,6 +86,11 @@ static int find_mount(const char *root, const char *controller, const char *grou
 	return -ENOENT;
 }
 
+int cgroup_name_of(pid_t pid, char name[static PATH_MAX])
+{
+	return read_membership("", pid, "pids", name, &(bool){ false });
+}
+
 int cgroup_find(const char *root, pid_t pid, const char *controller, CgroupDirectory *ret_directory)
 {
 	char group[PATH_MAX], mount[64], procs[PATH_MAX + 16];

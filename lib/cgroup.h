@@ -16,6 +16,9 @@ typedef struct CgroupDirectory {
 int cgroup_find(const char *root, pid_t pid, const char *controller,
 		CgroupDirectory *ret_directory);
 
+/* The process's cgroup as a path from the top, in a hierarchy that every container engine uses. */
+int cgroup_name_of(pid_t pid, char name[static PATH_MAX]);
+
 /* Moves one level up. Returns false at the mount point. */
 bool cgroup_ascend(CgroupDirectory *directory);
 

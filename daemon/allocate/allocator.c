@@ -23,24 +23,31 @@ Lease placement_request_draft(const PlacementRequest *wanted, LeaseState state)
 
 	strcpy(draft.name, wanted->name);
 	strcpy(draft.key, wanted->key);
+	strcpy(draft.container, wanted->container);
 	return draft;
 }
 
 PlanInput allocator_input(const Allocator *allocator, const PlacementRequest *wanted)
 {
+	const Config *config = allocator->config;
+	uid_t account = account_of(wanted->uid, wanted->exempt, wanted->container);
+
 	return (PlanInput){
 		.topology = allocator->topology,
 		.records =
 			wanted->records.count ? &wanted->records : store_records(allocator->store),
 		.leases = lease_table_leases(allocator->table),
-		.reserved_cpus = allocator->config->reserved_cpus,
-		.tolerance = allocator->config->tie_tolerance,
+		.reserved_cpus = config->reserved_cpus,
+		.tolerance = config->tie_tolerance,
 		.request = wanted->request,
 		.guess = wanted->guess,
 		.budget = wanted->budget,
 		.profile = wanted->profile.shape.cores ? &wanted->profile.shape : NULL,
-		.uid = wanted->uid,
-		.user_limit = config_limits(allocator->config, wanted->exempt)->max_cores,
+		.uid = account,
+		.user_limit = account == CONTAINERS_ACCOUNT
+				      ? config->containers.max_total_cores
+				      : config_limits(config, wanted->exempt)->max_cores,
+		.container_limit = wanted->container[0] ? config->containers.max_cores : 0,
 		.parent = lease_table_find(allocator->table, wanted->parent),
 		.preferred_nodes = wanted->preferred_nodes,
 		.current_cpu = wanted->current_cpu,

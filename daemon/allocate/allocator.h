@@ -37,6 +37,7 @@ typedef struct PlacementRequest {
 	bool exempt;
 	char name[LEASE_NAME_MAX];
 	char key[LEASE_KEY_MAX];
+	char container[LEASE_KEY_MAX];
 	char parent[LEASE_ID_MAX]; /* of the lease that it draws on */
 	IdSet preferred_nodes;
 	int current_cpu;

@@ -268,6 +268,7 @@ int allocator_activate(Allocator *allocator, const Lease *reservation, const Lea
 	running.state = LEASE_RUNNING;
 	running.expires = 0;
 	running.foreign = false;
+	orphan_note_cgroup(&running);
 	/* The job has mapped the page of the lease that it leaves. */
 	if (former)
 		strcpy(running.page, former->page);

@@ -147,10 +147,12 @@ static int on_due(sd_event_source *source, uint64_t usec, void *userdata)
 static void on_lease_changed(const LeaseChange *change, void *userdata)
 {
 	const Lease *lease = change->lease;
+	bool starts = change->event == LEASE_ADDED ||
+		      (change->before && change->before->state == LEASE_RESERVED);
 	Lending *lending = userdata;
 	MonitorState *state;
 
-	if (change->event == LEASE_ADDED && lease_has_local_job(lease) && !lease->adopted &&
+	if (starts && lease_has_local_job(lease) && !lease->adopted &&
 	    (state = monitor_state_of(lending->states, lease)))
 		meter_start(&state->meter, lease, true, now_usec());
 }

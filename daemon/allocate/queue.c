@@ -22,7 +22,8 @@ static bool competes(const PlacementRequest *wanted, const Lease *earlier)
 {
 	const IdSet *ours = &wanted->budget.cpus, *theirs = &earlier->budget.cpus;
 
-	return earlier->state == LEASE_WAITING && earlier->uid == wanted->uid &&
+	return earlier->state == LEASE_WAITING &&
+	       lease_is_own(earlier, account_of(wanted->uid, wanted->exempt, wanted->container)) &&
 	       streq(earlier->parent, wanted->parent) &&
 	       (id_set_is_empty(ours) || id_set_is_empty(theirs) || id_set_overlaps(ours, theirs));
 }

@@ -32,6 +32,7 @@ void allocator_grow(Allocator *allocator, const Leases *candidates, const IdSet 
 		.leases = lease_table_leases(allocator->table),
 		.withheld_cpus = *withheld,
 		.user_limit = config_limits(allocator->config, false)->max_cores,
+		.containers_limit = allocator->config->containers.max_total_cores,
 	};
 	bool host_has_cores;
 	size_t count = 0;
@@ -82,7 +83,8 @@ IdSet allocator_lend(Allocator *allocator)
 	_cleanup_(freep) Loan *loans = NULL;
 	LoanInput input = { allocator->topology, lease_table_leases(allocator->table),
 			    allocator->config->reserved_cpus,
-			    config_limits(allocator->config, false)->max_cores };
+			    config_limits(allocator->config, false)->max_cores,
+			    .containers_limit = allocator->config->containers.max_total_cores };
 	size_t count = 0;
 	IdSet watched;
 

@@ -90,7 +90,7 @@ static int make_plan(Allocator *allocator, Repin *repin, const Lease *lease,
 	if (repin->resident || input.request.memory || job->placement.memory)
 		input.node_free = node_free = load_node_free(allocator->topology);
 	input.busy_cpus = load_busy_cpus(allocator->load);
-	input.uid = job->uid;
+	input.uid = lease_account(reservation && reservation->container[0] ? reservation : job);
 	if (lease && lease->request.workload && !request_workload(&repin->wanted.given))
 		input.request.workload = lease->request.workload;
 	if (lease) {
@@ -133,7 +133,9 @@ static int commit(Allocator *allocator, Repin *repin, const Lease *reservation, 
 	if (r < 0)
 		return r;
 	plan_apply(plan, 0, &next);
-	next.uid = job->uid;
+	/* A container's processes may be of any users. */
+	if (!next.container[0])
+		next.uid = job->uid;
 	next.exempt = repin->wanted.exempt;
 	next.budget = repin->wanted.budget;
 	next.process = job->process;

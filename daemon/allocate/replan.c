@@ -13,6 +13,8 @@ int allocator_replan(Allocator *allocator, const Lease *lease, bool is_repair, c
 	Lease next = *lease;
 	int r;
 
+	if (lease_account(lease) == CONTAINERS_ACCOUNT)
+		input.user_limit = allocator->config->containers.max_total_cores;
 	input.budget = lease_budget_in(lease, input.leases, &cpuset);
 	input.busy_cpus = load_busy_cpus(allocator->load);
 	r = plan_again(&input, lease, &plan, error);

@@ -1,6 +1,4 @@
 /* Launch: a lease for the calling process, which then becomes the job. */
-#include <sys/random.h>
-
 #include "daemon/api/methods.h"
 #include "daemon/api/reply.h"
 #include "daemon/api/request.h"
@@ -25,23 +23,25 @@ static int find_job(const Call *call, ProcessId *ret_process, Error *error)
 static int take_job(const Call *call, Lease *lease, Error *error)
 {
 	int r = find_job(call, &lease->process, error);
-	uint64_t random;
 
 	if (r < 0)
 		return r;
 	lease->marked = proc_mark_of(lease->process.pid) == lease->process.pid;
-	if (lease->state == LEASE_RUNNING && !lease->page[0] &&
-	    getrandom(&random, sizeof(random), 0) == sizeof(random))
-		snprintf(lease->page, sizeof(lease->page), "%016jx", (uintmax_t)random);
+	if (lease->state == LEASE_RUNNING)
+		lease_name_page(lease);
 	return 0;
+}
+
+/* Borrowers leave the cores before the job starts on them. */
+static void recall_loans(const Api *api)
+{
+	if (api->lending)
+		lending_settle(api->lending);
 }
 
 static int hand_over(Call *call, const Lease *lease, bool pinned, json_t *reply)
 {
-	char page[PATH_MAX];
-
-	if (lease_table_page_path(call->api->table, lease, page) >= 0)
-		json_put(reply, "page", json_text(page));
+	describe_page(call->api, lease, reply);
 	if (pinned)
 		json_put(reply, "pinned", json_true());
 	return call_reply_with_fd(call, reply, lease_table_hold(call->api->table, lease));
@@ -60,9 +60,7 @@ static int grant(Call *call, const PlacementRequest *wanted, const Plan *plan, E
 		r = allocator_grant(call->api->allocator, plan, &draft, NULL, &granted, error);
 	if (r < 0)
 		return r;
-	/* Borrowers leave the cores before the job starts on them. */
-	if (call->api->lending)
-		lending_settle(call->api->lending);
+	recall_loans(call->api);
 	reply = describe_plan_with_profile(call->api, plan, &granted, &wanted->profile);
 	return single ? hand_over(call, granted.items[0], r > 0, reply) : call_reply(call, reply);
 }
@@ -104,14 +102,18 @@ static int take_up(Call *call, const PlacementRequest *wanted, Error *error)
 		return r;
 	next.placement = plan.placements[0];
 	next.request.lend |= wanted->given.lend;
-	next.uid = wanted->uid;
-	next.exempt = wanted->exempt;
-	next.budget = wanted->budget;
+	/* The caller only acts for a container, which keeps the budget that it was planned in. */
+	if (!lease->container[0]) {
+		next.uid = wanted->uid;
+		next.exempt = wanted->exempt;
+		next.budget = wanted->budget;
+	}
 	if (wanted->name[0])
 		strcpy(next.name, wanted->name);
 	r = allocator_activate(call->api->allocator, lease, &next, NULL, error);
 	if (r < 0)
 		return r;
+	recall_loans(call->api);
 	return hand_over(call, lease, r > 0,
 			 describe_plan(call->api, &plan, &(Leases){ &lease, 1 }));
 }

@@ -32,6 +32,8 @@ static int reply_with_expiry(Call *call, json_t *reply, const Lease *lease)
 {
 	uint64_t now = clock_usec(CLOCK_BOOTTIME), left = lease->expires - MIN(now, lease->expires);
 
+	if (lease->container[0])
+		describe_page(call->api, lease, reply);
 	if (lease->expires)
 		json_object_set_new(reply, "expires_in", json_integer((json_int_t)left));
 	return call_reply(call, reply);
@@ -57,6 +59,20 @@ static int repeat(Call *call, const PlacementRequest *wanted, Error *error)
 	return 1;
 }
 
+static int bind_to_caller(const Call *call, Lease *draft, Error *error)
+{
+	bool until_exit = false;
+	ProcStat stat;
+	int r = json_read_boolean(call->parameters, "until_exit", &until_exit, error);
+
+	if (r < 0 || !until_exit)
+		return r;
+	r = peer_process(call->peer, &stat, error);
+	if (r >= 0)
+		draft->process = (ProcessId){ call->peer->pid, stat.start_time };
+	return r;
+}
+
 static int grant(Call *call, const PlacementRequest *wanted, const Plan *plan, Error *error)
 {
 	_cleanup_(leases_clear) Leases granted = {};
@@ -68,8 +84,12 @@ static int grant(Call *call, const PlacementRequest *wanted, const Plan *plan, E
 	if (r != 0)
 		return MIN(r, 0);
 	r = read_ttl(call, &draft.expires, error);
+	if (r >= 0)
+		r = bind_to_caller(call, &draft, error);
 	if (r < 0)
 		return r;
+	if (draft.container[0])
+		lease_name_page(&draft);
 	draft.expires += clock_usec(CLOCK_BOOTTIME);
 	r = allocator_grant(call->api->allocator, plan, &draft, NULL, &granted, error);
 	if (r < 0)
@@ -77,6 +97,30 @@ static int grant(Call *call, const PlacementRequest *wanted, const Plan *plan, E
 	return reply_with_expiry(
 		call, describe_plan_with_profile(call->api, plan, &granted, &wanted->profile),
 		granted.items[0]);
+}
+
+/* A container is planned as a launch is, but as one instance that draws on no other lease. */
+static int read_container(const Call *call, PlacementRequest *wanted, Error *error)
+{
+	const char *id = NULL;
+
+	if (json_read_string(call->parameters, "container", &id, error) < 0)
+		return -EINVAL;
+	if (!id) {
+		call_find_parent(call, wanted);
+		return 0;
+	}
+	if (!id[0] || strlen(id) >= sizeof(wanted->container))
+		return error_set(error, -EINVAL, "a container's id is 1 to %zu bytes long",
+				 sizeof(wanted->container) - 1);
+	if (wanted->given.instances > 1 || wanted->given.layout || wanted->given.profile[0] ||
+	    wanted->parent[0])
+		return error_set(error, -EINVAL,
+				 "a container is one instance, without a profile or a parent");
+	strcpy(wanted->container, id);
+	wanted->request.instances = 1;
+	wanted->always_firm = false;
+	return 0;
 }
 
 int method_reserve(Call *call, Error *error)
@@ -89,10 +133,11 @@ int method_reserve(Call *call, Error *error)
 	if (r >= 0)
 		r = read_ttl(call, &ttl, error);
 	if (r >= 0)
+		r = read_container(call, &wanted, error);
+	if (r >= 0)
 		r = repeat(call, &wanted, error);
 	if (r != 0)
 		return MIN(r, 0);
-	call_find_parent(call, &wanted);
 	return call_submit(call, &wanted, grant, error);
 }
 

@@ -104,6 +104,14 @@ json_t *describe_plan(const Api *api, const Plan *plan, const Leases *leases)
 	return reply;
 }
 
+void describe_page(const Api *api, const Lease *lease, json_t *reply)
+{
+	char page[PATH_MAX];
+
+	if (lease_table_page_path(api->table, lease, page) >= 0)
+		json_put(reply, "page", json_text(page));
+}
+
 static void keep_only_own_variables(json_t *env)
 {
 	const char *name;

@@ -13,3 +13,6 @@ json_t *describe_plan(const Api *api, const Plan *plan, const Leases *leases);
 /* The same with the profile, its variables and any near miss added. */
 json_t *describe_plan_with_profile(const Api *api, const Plan *plan, const Leases *leases,
 				   const ProfileMatch *match);
+
+/* Adds the path of the lease's page, where it has one. */
+void describe_page(const Api *api, const Lease *lease, json_t *reply);

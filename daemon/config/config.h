@@ -50,6 +50,10 @@ typedef struct Config {
 
 	Limits limits; /* read them through config_limits() */
 
+	struct {
+		unsigned max_cores, max_total_cores; /* 0: no limit */
+	} containers;
+
 	PoolConfig *pools;
 	size_t pool_count;
 } Config;

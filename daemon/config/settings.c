@@ -47,6 +47,8 @@ static const Setting settings[] = {
 	{ "limits", "max-leases", "1024", COUNT, AT(limits.max_leases) },
 	{ "limits", "max-reservation-time", "1h", DURATION, AT(limits.max_reservation_time) },
 	{ "limits", "probe-interval", "10s", DURATION, AT(limits.probe_interval), true },
+	{ "containers", "max-cores", "0", COUNT, AT(containers.max_cores), true },
+	{ "containers", "max-total-cores", "0", COUNT, AT(containers.max_total_cores), true },
 };
 
 /* "5%" or "0.05". */
@@ -175,6 +177,7 @@ const char *settings_find_section(const char *name)
 int settings_set(Config *config, const char *section, const char *key, const char *value,
 		 Error *error)
 {
+	const Setting *elsewhere = NULL;
 	char keys[256] = "";
 
 	ARRAY_FOREACH(setting, settings, ELEMENTSOF(settings)) {
@@ -185,12 +188,13 @@ int settings_set(Config *config, const char *section, const char *key, const cha
 				(void)request_set(&config->stated, key, value, NULL);
 			return setting_set(setting, config, value, error);
 		}
-		if (streq(setting->key, key))
-			return error_set(error, -EINVAL, "%s belongs under [%s]", key,
-					 setting->section);
+		if (streq(setting->key, key) && !elsewhere)
+			elsewhere = setting;
 		if (here)
 			text_append(keys, sizeof(keys), "%s%s", keys[0] ? ", " : "", setting->key);
 	}
+	if (elsewhere)
+		return error_set(error, -EINVAL, "%s belongs under [%s]", key, elsewhere->section);
 	if (!section)
 		return error_set(error, -EINVAL, "\"%.64s\" stands before any [section]", key);
 	return error_set(error, -EINVAL, "[%s] has no key \"%.64s\", only %s", section, key, keys);

@@ -14,6 +14,8 @@ json_t *lease_to_stored(const Lease *lease)
 	json_put(object, "page", json_string(lease->page));
 	json_put(object, "exempt", json_boolean(lease->exempt));
 	json_put(object, "key", json_text(lease->key));
+	if (lease->cgroup[0])
+		json_put(object, "cgroup", json_text(lease->cgroup));
 	json_put_integer(object, "max_cores", lease->max_cores);
 	json_put_integer(object, "instance", lease->instance);
 	json_put_integer(object, "instances", lease->instances);
@@ -120,6 +122,8 @@ int lease_from_stored(const json_t *object, const Topology *topology, Lease *lea
 	GET_TEXT(object, "name", lease->name);
 	GET_TEXT(object, "page", lease->page);
 	GET_TEXT(object, "key", lease->key);
+	GET_TEXT(object, "container", lease->container);
+	GET_TEXT(object, "cgroup", lease->cgroup);
 	/* A request from a later version costs the lease nothing but its details. */
 	(void)request_from_json(json_get(object, "request"), &lease->request, NULL);
 	(void)budget_from_json(json_get(object, "budget"), &lease->budget, NULL);

@@ -1,5 +1,7 @@
 #include "daemon/model/lease.h"
 
+#include <sys/random.h>
+
 const char *const lease_state_names[] = { "running", "reserved", "pool", "waiting" };
 const char *const basis_names[] = { "topology", "probe", "profile" };
 
@@ -12,6 +14,14 @@ void process_ids_clear(ProcessIds *list)
 {
 	free(list->items);
 	*list = (ProcessIds){};
+}
+
+void lease_name_page(Lease *lease)
+{
+	uint64_t random;
+
+	if (!lease->page[0] && getrandom(&random, sizeof(random), 0) == sizeof(random))
+		snprintf(lease->page, sizeof(lease->page), "%016jx", (uintmax_t)random);
 }
 
 int lease_copy(const Lease *lease, Lease *ret_copy)
@@ -63,6 +73,8 @@ json_t *lease_to_json(const Lease *lease)
 	json_put(object, "pid",
 		 lease->process.pid ? json_integer(lease->process.pid) : json_null());
 	json_put(object, "name", json_text(lease->name));
+	if (lease->container[0])
+		json_put(object, "container", json_text(lease->container));
 	json_put_integer(object, "repairs", lease->repairs);
 	json_put(object, "basis", json_string(basis_names[lease->basis]));
 	json_put(object, "borrowed_cpus",

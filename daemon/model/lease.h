@@ -8,6 +8,10 @@
 #define LEASE_ID_MAX 13
 #define PAGE_NAME_MAX 17
 #define LEASE_KEY_MAX 128
+#define LEASE_CGROUP_MAX 320
+
+/* No user has this id. */
+#define CONTAINERS_ACCOUNT ((uid_t)-1)
 
 typedef enum LeaseState {
 	LEASE_RUNNING,  /* a job is on it */
@@ -89,6 +93,8 @@ typedef struct Lease {
 	char key[LEASE_KEY_MAX];   /* of a reservation */
 	/* The name of its page, or empty. Whoever knows it can report for the job. */
 	char page[PAGE_NAME_MAX];
+	char container[LEASE_KEY_MAX]; /* its engine's id; empty for any other job */
+	char cgroup[LEASE_CGROUP_MAX]; /* of a container that has one to itself; else empty */
 
 	Placement placement;
 	Basis basis;
@@ -115,11 +121,40 @@ typedef struct Lease {
 	bool leaving;   /* it is being unpinned */
 } Lease;
 
+/* Draws a name for its page, unless it has one. */
+void lease_name_page(Lease *lease);
+
 /* A copy with lists of its own. */
 int lease_copy(const Lease *lease, Lease *ret_copy);
 void lease_clear(Lease *lease);
 void lease_free(const Lease *lease);
 DEFINE_CLEANUP(Lease *, lease_free)
+
+/* Whose limit cores count against. The containers that administrators start have one together. */
+static inline uid_t account_of(uid_t uid, bool exempt, const char *container)
+{
+	return exempt && container[0] ? CONTAINERS_ACCOUNT : uid;
+}
+
+static inline uid_t lease_account(const Lease *lease)
+{
+	return account_of(lease->uid, lease->exempt, lease->container);
+}
+
+/* Whether the lease's owner trusts a job of that account. No container trusts another. */
+static inline bool lease_is_own(const Lease *lease, uid_t account)
+{
+	return account != CONTAINERS_ACCOUNT && lease_account(lease) == account;
+}
+
+/* Which of the two limits on an account's cores holds for the lease; 0 for none. */
+static inline unsigned lease_core_limit(const Lease *lease, unsigned of_user,
+					unsigned of_containers)
+{
+	return lease_account(lease) == CONTAINERS_ACCOUNT ? of_containers
+	       : lease->exempt                            ? 0
+							  : of_user;
+}
 
 /* Whether a job runs on it whose processes this daemon can see. */
 static inline bool lease_has_local_job(const Lease *lease)

@@ -177,7 +177,7 @@ static void add_lease(HostState *host, const Lease *lease)
 {
 	const Placement *placement = &lease->placement;
 	const PlanInput *input = host->input;
-	bool own = lease->uid == input->uid;
+	bool own = lease_account(lease) == input->uid;
 	unsigned size = id_set_count(&placement->cores);
 	Donor *donor = NULL;
 
@@ -196,7 +196,7 @@ static void add_lease(HostState *host, const Lease *lease)
 		host->cores[core].donor = donor;
 		if (own)
 			id_set_add(&host->own, core);
-		else if (placement->kind == LEASE_FIRM)
+		if (placement->kind == LEASE_FIRM && !lease_is_own(lease, input->uid))
 			id_set_add(&host->others_firm, core);
 	}
 	if (own && placement->kind != LEASE_SHARED && host->user_cores != NO_LIMIT)

@@ -173,8 +173,8 @@ int instance_place_background(HostState *host, const IdSet *within, unsigned mos
 			      Placement *placement)
 {
 	const PlanInput *input = host->input;
-	LoanInput loans = { input->topology, input->leases, input->reserved_cpus, input->user_limit,
-			    input->replaced };
+	LoanInput loans = { input->topology,   input->leases,   input->reserved_cpus,
+			    input->user_limit, input->replaced, input->user_limit };
 	IdSet usable = host_state_without_isolated(host, within), offered, untaken;
 	Borrower borrower = { input->uid, input->parent, usable };
 	unsigned count = instance_best_size(host, most, greedy);

@@ -64,7 +64,7 @@ static Bid bid_of(const LoanInput *input, Loan *loan)
 	bool background = lease->placement.kind == LEASE_BACKGROUND;
 	Bid bid = {
 		.loan = loan,
-		.borrower = { lease->uid, leases_find(input->leases, lease->parent),
+		.borrower = { lease_account(lease), leases_find(input->leases, lease->parent),
 			      lease_cores_in_reach(topology, lease, &loan->budget) },
 		.present = placement_borrowed_cores(topology, &lease->placement),
 		.size = id_set_count(&lease->placement.cores),
@@ -134,8 +134,11 @@ typedef struct Deal {
 static int next_core(const Deal *deal, Bid *bid)
 {
 	const Lease *lease = bid->loan->lease;
-	unsigned limit = lease->exempt || lease->parent[0] ? 0 : deal->input->user_limit;
-	IdSet of_user = limit ? offer_cores_owned_by(deal->input, lease->uid) : (IdSet){};
+	const LoanInput *input = deal->input;
+	unsigned limit = lease->parent[0] ? 0
+					  : lease_core_limit(lease, input->user_limit,
+							     input->containers_limit);
+	IdSet of_user = limit ? offer_cores_owned_by(input, bid->borrower.uid) : (IdSet){};
 	uint64_t best[3] = { UINT64_MAX };
 	int winner = -1;
 
@@ -143,7 +146,7 @@ static int next_core(const Deal *deal, Bid *bid)
 		if (!streq(other->loan->lease->parent, lease->parent))
 			continue;
 		id_set_subtract(&bid->open, &other->loan->cores);
-		if (other->borrower.uid == lease->uid)
+		if (other->borrower.uid == bid->borrower.uid)
 			id_set_unite(&of_user, &other->loan->cores);
 	}
 	if (limit && id_set_count(&of_user) >= limit)

@@ -22,7 +22,7 @@ static bool lends_to(const Lease *lender, const Borrower *borrower, bool backgro
 {
 	return lender->placement.kind == LEASE_ELASTIC ||
 	       (lender->placement.kind == LEASE_FIRM && background &&
-		(lender->uid == borrower->uid || lender->request.lend));
+		(lease_is_own(lender, borrower->uid) || lender->request.lend));
 }
 
 /* The owner keeps the cores that its threads are on, and then those that nobody borrows. */
@@ -104,7 +104,7 @@ IdSet offer_cores_owned_by(const LoanInput *input, uid_t uid)
 	IdSet cores = {};
 
 	LEASES_FOREACH(lease, input->leases)
-		if (lease != input->ignored && lease->uid == uid && !lease->parent[0] &&
+		if (lease != input->ignored && lease_account(lease) == uid && !lease->parent[0] &&
 		    lease->placement.kind != LEASE_SHARED)
 			id_set_unite(&cores, &lease->placement.cores);
 	return cores;
@@ -118,7 +118,7 @@ static IdSet cores_held_by(const LoanInput *input, uid_t uid, const Lease *lease
 
 	LEASES_FOREACH(other, input->leases) {
 		is_older &= other != lease;
-		if (other != lease && other->uid == uid && !other->parent[0] &&
+		if (other != lease && lease_account(other) == uid && !other->parent[0] &&
 		    (is_older || !other->placement.starved))
 			id_set_unite(&cpus, &other->placement.borrowed_cpus);
 	}
@@ -150,8 +150,9 @@ int loans_fallback_core(const LoanInput *input, const Borrower *borrower, const 
 	IdSet held = cores_held_by(input, borrower->uid, lease);
 	IdSet present =
 		lease ? topology_cores_of(topology, &lease->placement.borrowed_cpus) : (IdSet){};
-	bool at_limit = input->user_limit && !borrower->parent && !(lease && lease->exempt) &&
-			id_set_count(&held) >= input->user_limit;
+	unsigned limit = lease ? lease_core_limit(lease, input->user_limit, input->containers_limit)
+			       : input->user_limit;
+	bool at_limit = limit && !borrower->parent && id_set_count(&held) >= limit;
 	uint64_t best[6] = { UINT64_MAX };
 	int winner = -1;
 

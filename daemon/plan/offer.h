@@ -10,8 +10,9 @@ typedef struct LoanInput {
 	const Topology *topology;
 	const Leases *leases;
 	IdSet reserved_cpus;
-	unsigned user_limit;  /* on each user's cores, borrowed ones too; 0 for none */
-	const Lease *ignored; /* counts as gone; may be NULL */
+	unsigned user_limit;       /* on each user's cores, borrowed ones too; 0 for none */
+	const Lease *ignored;      /* counts as gone; may be NULL */
+	unsigned containers_limit; /* the same for CONTAINERS_ACCOUNT */
 } LoanInput;
 
 /* How many of its cores a job needs itself. It lends the rest, as far as its kind allows. */
@@ -25,7 +26,7 @@ IdSet offer_cores_owned_by(const LoanInput *input, uid_t uid);
 
 /* A job that would borrow. It may have no lease yet. */
 typedef struct Borrower {
-	uid_t uid;
+	uid_t uid;           /* its account */
 	const Lease *parent; /* may be NULL */
 	IdSet reach;         /* a core set */
 } Borrower;

@@ -50,6 +50,13 @@ static int accept_placement(Attempt *attempt, Placement *placement)
 	return plan_add(&attempt->plan, placement);
 }
 
+static bool passes_container_limit(const Attempt *attempt)
+{
+	unsigned limit = attempt->host.input->container_limit;
+
+	return limit && attempt->cores > limit;
+}
+
 static int place_exact(Attempt *attempt, const IdSet *within, unsigned sharers,
 		       Placement *placement)
 {
@@ -60,7 +67,8 @@ static int place_exact(Attempt *attempt, const IdSet *within, unsigned sharers,
 	attempt->cores = cores + host->input->request.spare;
 	if (host->on_reserved || attempt->used + attempt->cores > host->quota_cores)
 		return -EBUSY;
-	if (attempt->cores > host->user_cores && attempt->cores <= id_set_count(within))
+	if ((attempt->cores > host->user_cores || passes_container_limit(attempt)) &&
+	    attempt->cores <= id_set_count(within))
 		return -EDQUOT;
 	r = instance_place_firm(host, within, cores, placement);
 	if (r < 0 && attempt->sharing)
@@ -85,6 +93,7 @@ static int place_flexible(Attempt *attempt, const IdSet *within, unsigned sharer
 	most = MIN(id_set_count(&usable) / sharers,
 		   host->quota_cores / MAX(attempt->instances, 1U)) /
 	       ranks;
+	most = MIN(most, input->container_limit ?: NO_LIMIT);
 	if (sized)
 		most = MIN(most, size_given(host, within, sharers) + input->request.spare);
 	else
@@ -92,7 +101,8 @@ static int place_flexible(Attempt *attempt, const IdSet *within, unsigned sharer
 	attempt->cores = input->request.min_cores ?: 1;
 	if (input->request.min_cores > MIN(id_set_count(within), host->quota_cores))
 		return -EBUSY;
-	if (input->user_limit && !input->parent && attempt->cores > input->user_limit)
+	if ((input->user_limit && !input->parent && attempt->cores > input->user_limit) ||
+	    passes_container_limit(attempt))
 		return -EDQUOT;
 	at_limit = host->user_cores < attempt->cores;
 	most = MAX(most, attempt->cores);
@@ -253,6 +263,26 @@ static void count_jobs(Attempt *attempt, Plan *first)
 		first->jobs_gflops = MIN(first->jobs_gflops, first->gflops * first->jobs);
 }
 
+static int explain_limit(const Attempt *idle, bool never_fits, Error *error)
+{
+	const PlanInput *input = idle->host.input;
+	bool alone = passes_container_limit(idle);
+	bool together = !alone && input->uid == CONTAINERS_ACCOUNT;
+	unsigned limit = alone ? input->container_limit : input->user_limit;
+
+	error_format(error, "%s may hold %u core%s at most",
+		     alone      ? "a container"
+		     : together ? "all containers together"
+				: "a user",
+		     limit, plural(limit));
+	error_hint(error, "%s, or have max-%scores raised in numapind.conf",
+		   never_fits ? "ask for less"
+		   : together ? "stop a container"
+			      : "end a job, try --if-full=wait",
+		   together ? "total-" : "");
+	return never_fits ? -EDQUOT : -EUSERS;
+}
+
 /* Returns -EBUSY only where an idle host would take the request. */
 static int explain_failure(const PlanInput *input, const Attempt *failed, int code, Error *error)
 {
@@ -263,13 +293,8 @@ static int explain_failure(const PlanInput *input, const Attempt *failed, int co
 		return r;
 	if (r == -EBUSY || r == -ENOSPC)
 		return explain_never(&idle.host, r, idle.instances, idle.cores, error);
-	if (code == -EDQUOT || r == -EDQUOT) {
-		error_format(error, "a user may hold %u core%s at most", input->user_limit,
-			     plural(input->user_limit));
-		error_hint(error, "%s, or have max-cores raised in numapind.conf",
-			   r == -EDQUOT ? "ask for less" : "end a job, try --if-full=wait");
-		return r == -EDQUOT ? -EDQUOT : -EUSERS;
-	}
+	if (code == -EDQUOT || r == -EDQUOT)
+		return explain_limit(&idle, r == -EDQUOT, error);
 	return explain_no_room(&failed->host, code, failed->instances, failed->cores, error);
 }
 

@@ -22,16 +22,17 @@ typedef struct PlanInput {
 	Guess guess;     /* what is left of it; its class is in `request` too */
 	Budget budget;
 	const ProfileShape *profile; /* may be NULL */
-	uid_t uid;
-	unsigned user_limit;        /* on the cores of all this user's leases; 0 for none */
-	const Lease *parent;        /* that it draws on; may be NULL */
-	const Lease *replaced;      /* counts as gone, and its cores are preferred; may be NULL */
-	IdSet preferred_nodes;      /* the kernel's numbers */
-	int current_cpu;            /* breaks ties; -1 for none */
-	unsigned ranks;             /* the local ranks that split this budget evenly; else 0 */
-	unsigned inherited_threads; /* OMP_NUM_THREADS; else 0 */
-	bool count_jobs;            /* fill in Plan.jobs, and shrink nothing */
-	const char *size_reason;    /* where the size is not the user's own; else NULL */
+	uid_t uid;                   /* or CONTAINERS_ACCOUNT */
+	unsigned user_limit;         /* on the cores of all this account's leases; 0 for none */
+	unsigned container_limit;    /* on the cores of this one job, a container; 0 for none */
+	const Lease *parent;         /* that it draws on; may be NULL */
+	const Lease *replaced;       /* counts as gone, and its cores are preferred; may be NULL */
+	IdSet preferred_nodes;       /* the kernel's numbers */
+	int current_cpu;             /* breaks ties; -1 for none */
+	unsigned ranks;              /* the local ranks that split this budget evenly; else 0 */
+	unsigned inherited_threads;  /* OMP_NUM_THREADS; else 0 */
+	bool count_jobs;             /* fill in Plan.jobs, and shrink nothing */
+	const char *size_reason;     /* where the size is not the user's own; else NULL */
 	bool share_if_full;
 	bool always_firm; /* choose a size if need be, but then hold it, and never share */
 	bool keep_others; /* shrink no elastic lease */

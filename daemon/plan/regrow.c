@@ -116,6 +116,7 @@ static int next_core(const Round *round, const Grower *grower)
 	const RegrowInput *input = round->input;
 	const Lease *lease = grower->lease;
 	IdSet offered, unowned, shared = {};
+	unsigned limit = lease_core_limit(lease, input->user_limit, input->containers_limit);
 	unsigned of_user = 0, size = id_set_count(&grower->cores);
 
 	if (size >= lease_most_cores(input->topology, lease, &grower->budget))
@@ -133,13 +134,12 @@ static int next_core(const Round *round, const Grower *grower)
 			continue;
 		/* Others may have got some earlier in this round. */
 		id_set_subtract(&offered, held);
-		if (other->uid == lease->uid)
+		if (lease_account(other) == lease_account(lease))
 			of_user += id_set_count(held);
 		if (other != lease && id_set_is_empty(held))
 			id_set_unite(&shared, &other->placement.cores);
 	}
-	if (input->user_limit && !lease->exempt && !lease->parent[0] &&
-	    of_user >= input->user_limit)
+	if (limit && !lease->parent[0] && of_user >= limit)
 		return -1;
 	/* Only a shared lease takes cores that another shared lease uses. */
 	if (lease->placement.kind != LEASE_SHARED)

@@ -15,9 +15,9 @@ typedef struct Grower {
 typedef struct RegrowInput {
 	const Topology *topology;
 	const Leases *leases;
-	IdSet withheld_cpus; /* their cores go to nobody */
-	IdSet busy_cpus;     /* their cores go last */
-	unsigned user_limit; /* on each user's cores, unless a lease is exempt; 0 for none */
+	IdSet withheld_cpus;                   /* their cores go to nobody */
+	IdSet busy_cpus;                       /* their cores go last */
+	unsigned user_limit, containers_limit; /* see lease_core_limit() */
 } RegrowInput;
 
 /* The most that it has had, or unless it is firm, its best size. */

@@ -32,7 +32,7 @@ static PlanInput input_for(const PlanInput *given, const Lease *lease)
 		.dtype = placement->dtype,
 		.goal = GOAL_LATENCY,
 	};
-	input.uid = lease->uid;
+	input.uid = lease_account(lease);
 	/* A firm lease asks for what it has been granted, whatever the limit is by now. */
 	if (placement->kind == LEASE_FIRM)
 		input.user_limit = 0;

@@ -159,8 +159,8 @@ const Lease *plan_intrudes_on(const PlanInput *input, const Plan *plan)
 	reserved = topology_cores_of(input->topology, &input->reserved_cpus);
 	id_set_subtract(&others, &reserved);
 	LEASES_FOREACH(lease, input->leases) {
-		if (lease->uid == input->uid || lease == input->replaced || lease->parent[0] ||
-		    lease->placement.kind != LEASE_FIRM)
+		if (lease_account(lease) == input->uid || lease == input->replaced ||
+		    lease->parent[0] || lease->placement.kind != LEASE_FIRM)
 			continue;
 		id_set_subtract(&others, &lease->placement.cores);
 		if (id_set_overlaps(&shared, &lease->placement.cores))

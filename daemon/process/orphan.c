@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include "daemon/process/rights.h"
+#include "lib/cgroup.h"
 #include "lib/clock.h"
 
 /* The lease's descriptor has a low number. */
@@ -63,12 +64,42 @@ static const Lease *find_held(DIR *descriptors, const Leases *leases)
 	return held;
 }
 
+void orphan_note_cgroup(Lease *lease)
+{
+	char name[PATH_MAX];
+
+	/* A cgroup that is not named after the container is that of whoever started it. */
+	if (lease->container[0] && cgroup_name_of(lease->process.pid, name) >= 0 &&
+	    strstr(name, lease->container) && strlen(name) < sizeof(lease->cgroup))
+		strcpy(lease->cgroup, name);
+}
+
+static const Lease *find_container(pid_t pid, const Leases *leases)
+{
+	char name[PATH_MAX];
+	bool is_read = false;
+
+	LEASES_FOREACH(lease, leases) {
+		const char *rest;
+
+		if (!lease->cgroup[0])
+			continue;
+		if (!is_read && cgroup_name_of(pid, name) < 0)
+			return NULL;
+		is_read = true;
+		rest = startswith(name, lease->cgroup);
+		if (rest && (!*rest || *rest == '/'))
+			return lease;
+	}
+	return NULL;
+}
+
 void orphan_gather_clues(ProcessEntry *entry, const Leases *leases)
 {
 	_cleanup_(words_clear) Words environment = {};
 	_cleanup_(closedirp) DIR *descriptors = NULL;
 	Clues *clues = &entry->clues;
-	const Lease *held = NULL;
+	const Lease *held = NULL, *container;
 	pid_t pid = entry->id.pid;
 	bool possible = false;
 	char path[64];
@@ -90,6 +121,8 @@ void orphan_gather_clues(ProcessEntry *entry, const Leases *leases)
 	snprintf(clues->held, sizeof(clues->held), "%s", held ? held->id : "");
 	snprintf(clues->named, sizeof(clues->named), "%s",
 		 words_variable(&environment, "NUMAPIN_LEASE") ?: "");
+	container = find_container(pid, leases);
+	strcpy(clues->container, container ? container->id : "");
 }
 
 /* For a job without a mark, since others may be pinned there too. It must not be its parent's. */
@@ -128,9 +161,13 @@ static bool belongs_to(const ProcessEntry *entry, const IdSet *mask, const Lease
 const Lease *orphan_find_lease(const ProcessEntry *entry, const Leases *leases)
 {
 	const Lease *held = leases_find(leases, entry->clues.held);
+	const Lease *container = leases_find(leases, entry->clues.container);
 	bool has_mask = false;
 	IdSet mask;
 
+	/* First, since a container can forge every other clue. */
+	if (container && (container->exempt || container->uid == entry->clues.uid))
+		return container;
 	/* Anyone can open a file of that name, so it gives no way into another user's lease. */
 	if (held && is_younger(entry->id, held) &&
 	    (entry->clues.uid == held->uid || entry->clues.uid == 0))

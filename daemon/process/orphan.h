@@ -10,8 +10,9 @@ typedef struct Clues {
 	bool lacks_variables; /* it has none, or they cannot be read */
 	uid_t uid;
 	pid_t mark;
-	char held[LEASE_ID_MAX];  /* the youngest lease whose descriptor it has */
-	char named[LEASE_ID_MAX]; /* NUMAPIN_LEASE */
+	char held[LEASE_ID_MAX];      /* the youngest lease whose descriptor it has */
+	char named[LEASE_ID_MAX];     /* NUMAPIN_LEASE */
+	char container[LEASE_ID_MAX]; /* the lease whose cgroup it is in */
 } Clues;
 
 typedef struct ProcessEntry {
@@ -27,6 +28,9 @@ typedef struct ProcessEntry {
 bool process_is_alive(ProcessId process);
 /* The lease's own process if that lives, else a member that does, else 0. */
 pid_t job_living_process(const Lease *lease);
+
+/* Sets the cgroup of a container's lease, by which what its engine starts there later is known. */
+void orphan_note_cgroup(Lease *lease);
 
 /* Fills in the clues of a process that has just been read. */
 void orphan_gather_clues(ProcessEntry *entry, const Leases *leases);

@@ -52,7 +52,7 @@ static inline bool scene_lend(Scene *scene)
 {
 	_cleanup_(freep) Loan *loans = calloc(scene->leases.count + 1, sizeof(*loans));
 	LoanInput input = { scene->topology, &scene->leases, scene->input.reserved_cpus,
-			    scene->input.user_limit };
+			    scene->input.user_limit, .containers_limit = scene->input.user_limit };
 	bool changed = false;
 	size_t count = 0;
 
@@ -71,7 +71,8 @@ static inline bool scene_grow(Scene *scene)
 {
 	_cleanup_(freep) Grower *growers = calloc(scene->leases.count + 1, sizeof(*growers));
 	RegrowInput input = { scene->topology, &scene->leases, scene->input.reserved_cpus,
-			      .user_limit = scene->input.user_limit };
+			      .user_limit = scene->input.user_limit,
+			      .containers_limit = scene->input.user_limit };
 	bool changed = false;
 	size_t count = 0;
 
