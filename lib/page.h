@@ -46,13 +46,18 @@ static inline bool page_is_valid(const Page *page)
 	return page->version == PAGE_VERSION && page->checksum == page_checksum(page);
 }
 
-/* Whether FOLLOW_VARIABLE has that word. */
-static inline bool follow_lists(const char *word)
+/* Spaces part the words of `list`, which may be NULL. */
+static inline bool list_has_word(const char *list, const char *word)
 {
-	const char *list = getenv(FOLLOW_VARIABLE) ?: "", *rest;
+	const char *rest;
 
-	for (; *list; list += strcspn(list, " "), list += *list == ' ')
+	for (; list && *list; list += strcspn(list, " "), list += *list == ' ')
 		if ((rest = startswith(list, word)) && (!*rest || *rest == ' '))
 			return true;
 	return false;
+}
+
+static inline bool follow_lists(const char *word)
+{
+	return list_has_word(getenv(FOLLOW_VARIABLE), word);
 }

@@ -83,7 +83,8 @@ int query_of_caller(const Arguments *arguments, pid_t task, json_t **ret_paramet
 		json_object_set_new(parameters, "current_cpu", json_integer(cpu));
 	model_add_preference(arguments->request.model, parameters);
 	json_set_count(parameters, "ranks", ranks_in_mask(&budget.cpus));
-	json_set_count(parameters, "inherited_threads", environment_own_count("OMP_NUM_THREADS"));
+	json_set_count(parameters, "inherited_threads",
+		       environment_own_count(OWN_VARIABLES, "OMP_NUM_THREADS"));
 	if (!task && (!id_set_is_empty(&arguments->request.on_cpus) ||
 		      arguments_get(arguments, "lease") || arguments_get(arguments, "pool")))
 		budget_add_isolated(&budget);

@@ -55,7 +55,7 @@ static int print_variables(const json_t *placement, bool threads_given)
 			id_set_add(&inherited, i);
 		else if (is_withheld(variable, placement))
 			json_object_del(planned, variable->name);
-	if (environment_apply(placement, threads_given) < 0)
+	if (environment_apply(OWN_VARIABLES, placement, own_counts_for(threads_given)) < 0)
 		return -ENOMEM;
 
 	json_object_foreach(planned, name, value)

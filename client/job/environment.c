@@ -4,6 +4,7 @@
 #include "lib/page.h"
 
 typedef struct Merge {
+	Variables *variables;
 	const json_t *planned;
 	IdSet cpus;
 	unsigned threads;
@@ -11,21 +12,25 @@ typedef struct Merge {
 	bool threads_given;
 } Merge;
 
-static bool same_value(const char *name, const char *other)
+static bool same_value(const Variables *variables, const char *name, const char *other)
 {
-	return getenv(name) && getenv(other) && streq(getenv(name), getenv(other));
+	const char *first = variable_get(variables, name), *second = variable_get(variables, other);
+
+	return first && second && streq(first, second);
 }
 
-unsigned environment_own_count(const char *name)
+unsigned environment_own_count(const Variables *variables, const char *name)
 {
-	return same_value(name, "NUMAPIN_THREADS") ? 0 : count_in_variable(name);
+	return same_value(variables, name, "NUMAPIN_THREADS") ? 0 : variable_count(variables, name);
 }
 
-bool environment_has_own_bound(const RuntimeVariable *bound)
+bool environment_has_own_bound(const Variables *variables, const RuntimeVariable *bound)
 {
-	return getenv(bound->rival) ||
-	       (getenv(bound->name) &&
-		!(follow_lists(bound->name) && streq(getenv(bound->name), bound->value)));
+	const char *value = variable_get(variables, bound->name);
+	bool is_ours = list_has_word(variable_get(variables, FOLLOW_VARIABLE), bound->name);
+
+	return variable_get(variables, bound->rival) ||
+	       (value && !(is_ours && streq(value, bound->value)));
 }
 
 static long take_number(const char **text)
@@ -101,14 +106,15 @@ static int set_planned(const Merge *merge, const char *name)
 {
 	const char *value = json_string_value(json_object_get(merge->planned, name));
 
-	return value ? setenv(name, value, true) : 0;
+	return value ? variable_set(merge->variables, name, value) : 0;
 }
 
 static int merge_count(const Merge *merge, const RuntimeVariable *variable)
 {
 	const char *name = variable->name;
 	bool outranks = variable->role == VARIABLE_OUTRANKS;
-	unsigned count = outranks ? count_in_variable(name) : environment_own_count(name);
+	unsigned count = outranks ? variable_count(merge->variables, name)
+				  : environment_own_count(merge->variables, name);
 	char text[16];
 
 	if (!count || (!outranks && merge->threads_given))
@@ -118,15 +124,15 @@ static int merge_count(const Merge *merge, const RuntimeVariable *variable)
 
 	snprintf(text, sizeof(text), "%u", merge->threads);
 	/* The planner's own note covers OMP_NUM_THREADS, and any count that equals it. */
-	if (count != count_in_variable("OMP_NUM_THREADS") || merge->threads_given)
+	if (count != variable_count(merge->variables, "OMP_NUM_THREADS") || merge->threads_given)
 		note("%s is %s from %u to %s, to fit the job", name,
 		     count > merge->threads ? "lowered" : "raised", count, text);
-	return setenv(name, text, true);
+	return variable_set(merge->variables, name, text);
 }
 
 static int merge_cpu_count(const Merge *merge, const char *name)
 {
-	unsigned count = count_in_variable(name);
+	unsigned count = variable_count(merge->variables, name);
 	const char *planned = json_get_string(merge->planned, name);
 
 	return count && count <= strtoul(planned, NULL, 10) ? 0 : set_planned(merge, name);
@@ -134,12 +140,12 @@ static int merge_cpu_count(const Merge *merge, const char *name)
 
 static bool leaves_lease(const Merge *merge, const char *name)
 {
-	IdSet named = binding_cpus(name, getenv(name));
+	IdSet named = binding_cpus(name, variable_get(merge->variables, name));
 
 	if (id_set_contains(&merge->cpus, &named))
 		return false;
 	note("%s=%.80s is dropped: it names CPUs outside the job's, which are %.200s", name,
-	     getenv(name), ID_SET_TEXT(&merge->cpus));
+	     variable_get(merge->variables, name), ID_SET_TEXT(&merge->cpus));
 	return true;
 }
 
@@ -151,12 +157,12 @@ bool binding_is_on(const char *value)
 
 static int merge_binding(const Merge *merge, const char *name)
 {
-	const char *value = getenv(name);
+	const char *value = variable_get(merge->variables, name);
 
 	if (!binding_is_on(value))
 		return 0;
 	if (leaves_lease(merge, name))
-		return unsetenv(name);
+		return variable_set(merge->variables, name, NULL);
 	if (id_set_count(&merge->cpus) > 1)
 		warning("%s=%.80s binds the main thread to one CPU, and with it every other thread "
 			"and child that it starts; unset it unless all the work is OpenMP's",
@@ -173,14 +179,15 @@ static unsigned cpus_of_one_worker(const char *lists)
 }
 
 /* Whether an outer launch wrote these lists: a CPU for each of its threads, out of its parts. */
-static bool is_outer_lists(const char *name)
+static bool is_outer_lists(const Merge *merge, const char *name)
 {
-	IdSet named = ranges_cpus(getenv(name));
-	IdSet parts = ranges_cpus(getenv("NUMAPIN_WORKER_CPUS") ?: "");
+	IdSet named = ranges_cpus(variable_get(merge->variables, name));
+	IdSet parts = ranges_cpus(variable_get(merge->variables, "NUMAPIN_WORKER_CPUS") ?: "");
 
-	return same_value(name, "NUMAPIN_WORKER_CPUS") ||
+	return same_value(merge->variables, name, "NUMAPIN_WORKER_CPUS") ||
 	       (!id_set_is_empty(&named) && id_set_contains(&parts, &named) &&
-		cpus_of_one_worker(getenv(name)) == count_in_variable("NUMAPIN_THREADS"));
+		cpus_of_one_worker(variable_get(merge->variables, name)) ==
+			variable_count(merge->variables, "NUMAPIN_THREADS"));
 }
 
 static int merge_variable(const Merge *merge, const RuntimeVariable *variable)
@@ -194,9 +201,12 @@ static int merge_variable(const Merge *merge, const RuntimeVariable *variable)
 	case VARIABLE_CPUS:
 		return merge_cpu_count(merge, name);
 	case VARIABLE_SPIN_BOUND:
-		return environment_has_own_bound(variable) ? 0 : set_planned(merge, name);
+		return environment_has_own_bound(merge->variables, variable)
+			       ? 0
+			       : set_planned(merge, name);
 	case VARIABLE_WORKER_CPUS:
-		if (getenv(name) && !is_outer_lists(name) && !leaves_lease(merge, name))
+		if (variable_get(merge->variables, name) && !is_outer_lists(merge, name) &&
+		    !leaves_lease(merge, name))
 			return 0;
 		return set_planned(merge, name);
 	case VARIABLE_BINDS:
@@ -205,22 +215,24 @@ static int merge_variable(const Merge *merge, const RuntimeVariable *variable)
 	return 0;
 }
 
-int environment_apply(const json_t *placement, bool threads_given)
+int environment_apply(Variables *variables, const json_t *placement, OwnCounts own_counts)
 {
 	_cleanup_(json_decrefp) json_t *planned = json_copy(json_get(placement, "env"));
 	json_t *value;
 	Merge merge = {
+		.variables = variables,
 		.planned = planned,
 		.cpus = json_get_id_set(placement, "cpus"),
 		.threads = json_get_integer(placement, "threads"),
-		.threads_given = threads_given,
+		.threads_given = own_counts == OWN_COUNTS_REPLACED,
 	};
 	const char *parts = json_get_string(planned, "NUMAPIN_WORKER_CPUS"), *name;
 	size_t count = 0;
 
 	if (!planned)
 		return -ENOMEM;
-	merge.most = threads_given ? merge.threads : MAX(cpus_of_one_worker(parts), merge.threads);
+	merge.most = own_counts == OWN_COUNTS_KEPT ? UINT_MAX
+						   : MAX(cpus_of_one_worker(parts), merge.threads);
 	while (runtime_variable(count))
 		count++;
 

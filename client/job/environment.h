@@ -1,17 +1,27 @@
 /* A placement's variables, merged with those that the user has set. */
 #pragma once
 
-#include "lib/json.h"
-#include "lib/runtime.h"
+#include "client/job/variables.h"
 
 /* The thread count in a variable, unless an outer numapin put it there; else 0. */
-unsigned environment_own_count(const char *name);
+unsigned environment_own_count(const Variables *variables, const char *name);
 
 /* Whether the user has set that spin bound or its rival, and not an outer numapin. */
-bool environment_has_own_bound(const RuntimeVariable *bound);
+bool environment_has_own_bound(const Variables *variables, const RuntimeVariable *bound);
 
-/* Changes this process's environment. With `threads_given`, no inherited count beats the plan's. */
-int environment_apply(const json_t *placement, bool threads_given);
+/* What becomes of the thread counts that the user has set. */
+typedef enum OwnCounts {
+	OWN_COUNTS_FITTED, /* lowered where they do not fit */
+	OWN_COUNTS_REPLACED,
+	OWN_COUNTS_KEPT,
+} OwnCounts;
+
+static inline OwnCounts own_counts_for(bool threads_given)
+{
+	return threads_given ? OWN_COUNTS_REPLACED : OWN_COUNTS_FITTED;
+}
+
+int environment_apply(Variables *variables, const json_t *placement, OwnCounts own_counts);
 
 /* Whether the value of a binding variable, which may be NULL, binds anything. */
 bool binding_is_on(const char *value);

@@ -6,43 +6,52 @@
 #include "lib/page.h"
 #include "lib/text.h"
 
-#define LIBRARY "libnumapin-follow.so"
+char *follow_find_library(void)
+{
+	_cleanup_(freep) char *library =
+		program_path("NUMAPIN_FOLLOW_LIBRARY", FOLLOW_LIBRARY, PKGLIBDIR);
 
-static int list_variables(const char *mode)
+	return library && preload_is_loadable(library) ? TAKE_PTR(library) : NULL;
+}
+
+static int list_variables(Variables *variables, const FollowSetup *setup)
 {
 	const RuntimeVariable *variable;
 	char list[512];
 
-	snprintf(list, sizeof(list), "%s %d", mode, getpid());
+	snprintf(list, sizeof(list), "%s %d", setup->mode, setup->first_pid);
 	for (size_t i = 0; (variable = runtime_variable(i)); i++)
-		if (variable->role == VARIABLE_SPIN_BOUND && !environment_has_own_bound(variable))
+		if (variable->role == VARIABLE_SPIN_BOUND &&
+		    !environment_has_own_bound(variables, variable))
 			text_append(list, sizeof(list), " %s", variable->name);
 	/* With these, the job is itself a pool's worker. */
 	ARRAY_FOREACH(name, rank_count_variables, RANK_COUNT_VARIABLES)
-		if (getenv(*name))
+		if (variable_get(variables, *name))
 			text_append(list, sizeof(list), " %s", *name);
-	if (getenv(JOBLIB_LIMIT))
+	if (variable_get(variables, JOBLIB_LIMIT))
 		text_append(list, sizeof(list), " " JOBLIB_LIMIT);
-	if (getenv(RAY_MARKER))
+	if (variable_get(variables, RAY_MARKER))
 		text_append(list, sizeof(list), " " RAY_MARKER);
-	return setenv(FOLLOW_VARIABLE, list, true);
+	return variable_set(variables, FOLLOW_VARIABLE, list);
 }
 
-int follow_apply(const Arguments *arguments, const json_t *reply)
+int follow_set_variables(Variables *variables, const FollowSetup *setup)
 {
-	const char *mode = arguments_get(arguments, "follow") ?: "auto";
-	const char *page = json_get_string(reply, "page");
-	_cleanup_(freep) char *library = NULL;
-
-	if (preload_remove(LIBRARY) < 0 || unsetenv(PAGE_VARIABLE) < 0)
+	if (preload_remove(variables, FOLLOW_LIBRARY) < 0 ||
+	    variable_set(variables, PAGE_VARIABLE, setup->library ? setup->page : NULL) < 0)
 		return -ENOMEM;
-	if (page[0] && strcasecmp(mode, "none") != 0)
-		library = program_path("NUMAPIN_FOLLOW_LIBRARY", LIBRARY, PKGLIBDIR);
-	if (!library || !preload_is_loadable(library))
-		return unsetenv(FOLLOW_VARIABLE);
+	if (!setup->library)
+		return variable_set(variables, FOLLOW_VARIABLE, NULL);
 	/* Last, since a sanitizer or an allocator has to come first. */
-	if (preload_add(library, false) < 0 || setenv(PAGE_VARIABLE, page, true) < 0 ||
-	    list_variables(mode) < 0)
+	if (preload_add(variables, setup->library, false) < 0)
 		return -ENOMEM;
-	return 0;
+	return list_variables(variables, setup);
+}
+
+int follow_apply(const char *mode, const char *page)
+{
+	_cleanup_(freep) char *library =
+		page[0] && strcasecmp(mode, "none") != 0 ? follow_find_library() : NULL;
+
+	return follow_set_variables(OWN_VARIABLES, &(FollowSetup){ library, page, mode, getpid() });
 }

@@ -1,9 +1,24 @@
 /* Has a job load libnumapin-follow.so, and tells the library what it needs to know. */
 #pragma once
 
-#include "client/cli/command.h"
+#include "client/job/variables.h"
 
-#define OPTION_FOLLOW "follow", "auto|all|none", "have thread counts follow the lease"
+#define FOLLOW_LIBRARY "libnumapin-follow.so"
+#define FOLLOW_MODES "auto|all|none"
+#define OPTION_FOLLOW "follow", FOLLOW_MODES, "have thread counts follow the lease"
 
-/* Before the plan's variables are set. Without a page in the reply, it undoes an outer launch's. */
-int follow_apply(const Arguments *arguments, const json_t *reply);
+/* NULL where it is not installed. */
+char *follow_find_library(void);
+
+/* Each is as the job sees it. */
+typedef struct FollowSetup {
+	const char *library, *page;
+	const char *mode;
+	pid_t first_pid;
+} FollowSetup;
+
+/* Before the plan's variables are set. Without a library, it undoes an outer launch's. */
+int follow_set_variables(Variables *variables, const FollowSetup *setup);
+
+/* The same for this process. `page` may be empty. */
+int follow_apply(const char *mode, const char *page);

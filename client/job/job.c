@@ -1,25 +1,20 @@
 #include "client/job/job.h"
 
-#include <numaif.h>
 #include <sched.h>
 
 #include "client/job/environment.h"
 #include "client/job/follow.h"
 #include "client/job/preload.h"
 #include "client/memory/model.h"
+#include "client/memory/policy.h"
 #include "client/output/output.h"
 #include "lib/clock.h"
-#include "lib/parse.h"
 #include "lib/proc.h"
 
 /* Above what scripts redirect by number and what systemd passes, and below select()'s limit. */
 #define HOLD_FD_FLOOR 200
 #define RECONNECT_PAUSE (100 * USEC_PER_MSEC)
 #define RECONNECT_TRIES 100
-
-#ifndef MPOL_PREFERRED_MANY
-#define MPOL_PREFERRED_MANY 5
-#endif
 
 const char *job_name(const Arguments *arguments)
 {
@@ -81,54 +76,13 @@ void job_hold_lease(Client *client)
 		(void)fcntl(fd, F_DUPFD, STDERR_FILENO + 1);
 }
 
-static int set_policy(MemPolicy policy, const IdSet *nodes)
-{
-	/* The kernel reads no more than a page of the mask, and one bit less than it is told. */
-	const unsigned long size = ID_SET_SIZE;
-	long r;
-
-	if (policy == MEM_POLICY_BIND)
-		r = set_mempolicy(MPOL_BIND, nodes->words, size);
-	else if (policy == MEM_POLICY_INTERLEAVE)
-		r = set_mempolicy(MPOL_INTERLEAVE, nodes->words, size);
-	else if (policy != MEM_POLICY_PREFERRED)
-		r = set_mempolicy(MPOL_LOCAL, NULL, 0);
-	else if (id_set_count(nodes) == 1 ||
-		 (r = set_mempolicy(MPOL_PREFERRED_MANY, nodes->words, size)) < 0)
-		r = set_mempolicy(MPOL_PREFERRED, nodes->words, size);
-	return r < 0 ? -errno : 0;
-}
-
-static int enter_memory(const json_t *placement, Error *error)
-{
-	const char *name = json_get_string(placement, "mem_policy");
-	int policy = parse_word(name, mem_policy_names, MEM_POLICY_COUNT);
-	IdSet nodes = json_get_id_set(placement, "mems");
-	int r = set_policy(MAX(policy, 0), &nodes);
-
-	/* A kernel without NUMA has one node, so any policy holds. */
-	if (r >= 0 || (r == -ENOSYS && access("/sys/devices/system/node", F_OK) < 0))
-		return 0;
-	if (policy != MEM_POLICY_BIND) {
-		warning("cannot set the memory policy (%s), so only the CPUs are pinned%s",
-			strerror(-r),
-			r == -EPERM ? "; in a container, CAP_SYS_NICE allows it" : "");
-		return 0;
-	}
-	error_format(error, "cannot bind memory to node %.200s: %s", ID_SET_TEXT(&nodes),
-		     strerror(-r));
-	error_hint(error, "%sleave out --mem-policy bind",
-		   r == -EPERM ? "give the container CAP_SYS_NICE, or " : "");
-	return -EIO;
-}
-
 /* A profile outranks what is inherited, as it did in its trials. */
 static int enter_environment(const json_t *reply, const json_t *placement, bool threads_given)
 {
 	const json_t *profile = json_get(reply, "profile");
 	bool tuned =
 		json_has_text(reply, "basis", "profile") && !json_get_boolean(profile, "plain");
-	int r = environment_apply(placement, threads_given || tuned);
+	int r = environment_apply(OWN_VARIABLES, placement, own_counts_for(threads_given || tuned));
 	const char *name;
 	json_t *value;
 
@@ -151,13 +105,14 @@ int job_enter(const json_t *reply, const Arguments *arguments, const char *progr
 	if (json_has_text(placement, "kind", "background") &&
 	    sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){}) < 0)
 		warning("cannot run under SCHED_IDLE (%m), so the job yields by its mask alone");
-	r = enter_memory(placement, error);
+	r = memory_policy_enter(placement, error);
 	if (r < 0)
 		return r;
 	/* The cache has one copy of the model, so only the first instance moves it. */
 	if (json_has_text(json_get(placement, "env"), "NUMAPIN_INSTANCE", "0"))
 		model_bring(arguments->request.model, placement);
-	r = follow_apply(arguments, reply);
+	r = follow_apply(arguments_get(arguments, "follow") ?: "auto",
+			 json_get_string(reply, "page"));
 	if (r >= 0)
 		r = enter_environment(reply, placement, threads_given);
 	return r < 0 ? r : preload_apply(arguments, json_get(reply, "profile"), program);

@@ -113,35 +113,36 @@ int preload_check_options(const Arguments *arguments, const char *program, Error
 	return 0;
 }
 
-int preload_add(const char *path, bool first)
+int preload_add(Variables *variables, const char *path, bool first)
 {
-	const char *old = getenv("LD_PRELOAD") ?: "";
+	const char *old = variable_get(variables, "LD_PRELOAD") ?: "";
 	char *list;
 	int r;
 
 	if (asprintf(&list, "%s%s%s", first ? path : old, old[0] ? ":" : "", first ? old : path) <
 	    0)
 		return -ENOMEM;
-	r = setenv("LD_PRELOAD", list, true);
+	r = variable_set(variables, "LD_PRELOAD", list);
 	free(list);
-	return r < 0 ? -ENOMEM : 0;
+	return r;
 }
 
-int preload_remove(const char *file)
+int preload_remove(Variables *variables, const char *file)
 {
-	const char *old = getenv("LD_PRELOAD") ?: "";
-	_cleanup_(freep) char *list = NULL;
-	char *cursor;
+	const char *old = variable_get(variables, "LD_PRELOAD") ?: "";
+	_cleanup_(freep) char *list = NULL, *kept = NULL;
+	char *cursor, *end;
 
 	if (!strstr(old, file))
 		return 0;
 	cursor = list = strdup(old);
-	if (!list || unsetenv("LD_PRELOAD") < 0)
+	end = kept = calloc(1, strlen(old) + 2);
+	if (!list || !kept)
 		return -ENOMEM;
 	for (const char *path; (path = strsep(&cursor, " :"));)
-		if (path[0] && !streq(basename(path), file) && preload_add(path, false) < 0)
-			return -ENOMEM;
-	return 0;
+		if (path[0] && !streq(basename(path), file))
+			end = stpcpy(stpcpy(end, ":"), path);
+	return variable_set(variables, "LD_PRELOAD", kept[0] ? kept + 1 : NULL);
 }
 
 int preload_apply(const Arguments *arguments, const json_t *profile, const char *program)
@@ -158,7 +159,7 @@ int preload_apply(const Arguments *arguments, const json_t *profile, const char 
 				library->files[0], library->package);
 			continue;
 		}
-		if (preload_add(path, true) < 0)
+		if (preload_add(OWN_VARIABLES, path, true) < 0)
 			return -ENOMEM;
 	}
 	return 0;

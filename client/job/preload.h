@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/cli/command.h"
+#include "client/job/variables.h"
 
 #define OPTION_ALLOCATOR "allocator", "jemalloc|tcmalloc|none", "preload this malloc"
 #define OPTION_OPENMP "openmp", "intel|llvm|none", "preload this OpenMP runtime"
@@ -26,5 +27,5 @@ int preload_apply(const Arguments *arguments, const json_t *profile, const char 
 bool preload_is_loadable(const char *path);
 
 /* These change LD_PRELOAD. `file` is a name without its folder. */
-int preload_add(const char *path, bool first);
-int preload_remove(const char *file);
+int preload_add(Variables *variables, const char *path, bool first);
+int preload_remove(Variables *variables, const char *file);

@@ -31,8 +31,8 @@ static const char *const servers[] = {
 
 /* What may stand before the program: those that start another, and their options and variables. */
 static const char *const preludes[] = {
-	"python*", "env", "nice", "nohup", "setsid", "stdbuf", "time",
-	"timeout", "uv",  "uvx",  "run",   "-*",     "[0-9]*", NULL,
+	"python*", "env", "nice", "nohup",  "setsid", "stdbuf", "time",   "timeout",
+	"uv",      "uvx", "run",  "*-init", "tini",   "-*",     "[0-9]*", NULL,
 };
 
 /* The options with which servers take weights that need not be named as GGUF. */
@@ -86,16 +86,24 @@ static Guess guess_of_arguments(char *const *words, bool is_server)
 	return best;
 }
 
-Guess recognise_work(const char *model, char *const *words)
+Guess recognise_program(char *const *words)
 {
 	const char *server = find_server(words);
-	Guess guess = model ? weights_guess(model) : (Guess){};
+	Guess guess = { .workload = server ? WORKLOAD_DECODE : WORKLOAD_UNSET };
+
+	if (server)
+		guess_set_source(&guess, server);
+	return guess;
+}
+
+Guess recognise_work(const char *model, char *const *words)
+{
+	Guess program = recognise_program(words), guess = model ? weights_guess(model) : (Guess){};
 
 	if (guess_is_empty(&guess))
-		guess = guess_of_arguments(words, server);
-	if (server && guess_is_empty(&guess))
-		guess_set_source(&guess, server);
-	if (server && !guess.workload)
-		guess.workload = WORKLOAD_DECODE;
+		guess = guess_of_arguments(words, !guess_is_empty(&program));
+	if (guess_is_empty(&guess))
+		return program;
+	guess.workload = guess.workload ?: program.workload;
 	return guess;
 }

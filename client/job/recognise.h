@@ -5,3 +5,6 @@
 
 /* `model` is --model's path, or NULL. `words` is the command, which may be empty. */
 Guess recognise_work(const char *model, char *const *words);
+
+/* From the program's name alone: it opens no file. */
+Guess recognise_program(char *const *words);
