@@ -63,6 +63,7 @@ include daemon/process/process.am
 include daemon/store/store.am
 include daemon/topology/topology.am
 include follow/follow.am
+include containers/containers.am
 include conf/conf.am
 include debian/debian.am
 include examples/examples.am

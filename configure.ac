@@ -54,6 +54,16 @@ CPPFLAGS="$CPPFLAGS $DNNL_CFLAGS"
 AC_CHECK_HEADER([dnnl.h], [], [NUMAPIN_MISSING([oneDNN], [libdnnl-dev], [onednn-devel])])
 CPPFLAGS=$saved_CPPFLAGS
 
+AC_ARG_ENABLE([nri], [AS_HELP_STRING([--enable-nri],
+	[build numapin-nri, the plugin for containerd @<:@default: where protobuf-c is found@:>@])])
+have_nri=no
+AS_IF([test "$enable_nri" != no], [
+	AC_PATH_PROG([PROTOC_C], [protoc-c])
+	PKG_CHECK_MODULES([PROTOBUF_C], [libprotobuf-c >= 1.3], [have_nri=${PROTOC_C:+yes}], [:])])
+AS_IF([test "$enable_nri" = yes && test "$have_nri" != yes],
+	[NUMAPIN_MISSING([protobuf-c], [libprotobuf-c-dev protobuf-c-compiler], [protobuf-c-devel])])
+AM_CONDITIONAL([NRI], [test "$have_nri" = yes])
+
 AS_IF([test -n "$missing"], [AC_MSG_ERROR([please install:$missing])])
 
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no

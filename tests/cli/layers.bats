@@ -28,13 +28,17 @@ lint_including() {
 		lib/a.h daemon/model/lease.h
 		client/a.h daemon/model/lease.h
 		client/a.h client/commands/run.h
+		client/a.h containers/container.h
+		containers/a.h client/commands/run.h
+		containers/a.h containers/nri/plugin.h
+		containers/nri/a.h daemon/model/lease.h
 	EOF
 }
 
 @test "no two types share a name" {
 	cd "$SOURCE"
 	grep -roP --include='*.[ch]' '^(\} \K\w+(?=;)|typedef (?!struct|enum).*(\(\*\K\w+(?=\))| \K\w+(?=;)))' \
-		client daemon lib | sort -u | cut -d: -f2 | sort >"$T/types"
+		client containers daemon lib | sort -u | cut -d: -f2 | sort >"$T/types"
 	grep -qx Lease "$T/types"
 	run -0 uniq -d "$T/types"
 	[ -z "$output" ]

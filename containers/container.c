@@ -1,0 +1,107 @@
+#include "containers/container.h"
+
+#include "client/job/environment.h"
+#include "client/job/follow.h"
+#include "client/output/output.h"
+#include "containers/lease.h"
+#include "lib/page.h"
+#include "lib/text.h"
+
+#define DEFAULT_PERIOD 100000
+
+void container_clear(Container *container)
+{
+	json_decref(container->variables);
+}
+
+void container_set_quota(Container *container, double quota, double period)
+{
+	if (quota <= 0)
+		return;
+	container->budget.quota = quota / (period >= 1 ? period : DEFAULT_PERIOD);
+	container->cpu_limit = budget_cpu_limit(&container->budget);
+}
+
+char *container_refusal_text(const Error *error, int code)
+{
+	char text[sizeof(*error) + 16];
+
+	snprintf(text, sizeof(text), "numapin: %s%s%s", error_message(error, code),
+		 error->hint[0] ? "; " : "", error->hint);
+	return text_escape(text);
+}
+
+void adjustment_clear(Adjustment *adjustment)
+{
+	json_decref(adjustment->reply);
+	free(adjustment->library);
+}
+
+/* The service names the file and root mounts it, so it has to be one that anybody could read. */
+static bool is_page(const char *path)
+{
+	struct stat status;
+
+	return lstat(path, &status) == 0 && S_ISREG(status.st_mode) && (status.st_mode & S_IROTH) &&
+	       status.st_size == sizeof(Page);
+}
+
+static int set_up_following(Container *container, Adjustment *adjustment)
+{
+	const char *page = json_get_string(adjustment->reply, "page");
+	FollowSetup setup = { NULL, MOUNT_FOLDER "/page", container->follow_mode ?: "auto", 1 };
+
+	if (container->follow == WISH_YES && is_page(page))
+		adjustment->library = follow_find_library();
+	if (adjustment->library) {
+		setup.library = MOUNT_FOLDER "/" FOLLOW_LIBRARY;
+		adjustment->mounts[0] = (BindMount){ adjustment->library, setup.library };
+		adjustment->mounts[1] = (BindMount){ page, setup.page };
+		adjustment->mount_count = 2;
+	}
+	return follow_set_variables(container->variables, &setup);
+}
+
+static int set_variables(Container *container, const json_t *placement)
+{
+	OwnCounts own_counts = own_counts_for(container->request.threads);
+	const char *name;
+	json_t *value;
+
+	if (container->threads != WISH_NO)
+		return environment_apply(container->variables, placement,
+					 container->keeps_counts && !container->request.threads
+						 ? OWN_COUNTS_KEPT
+						 : own_counts);
+	json_object_foreach(json_get(placement, "env"), name, value)
+		if (startswith(name, "NUMAPIN_") &&
+		    json_object_set(container->variables, name, value) < 0)
+			return -ENOMEM;
+	return 0;
+}
+
+int container_place(Container *container, Adjustment *adjustment, Error *error)
+{
+	_cleanup_(json_decrefp) json_t *query = container_lease_query(container);
+	const json_t *placement;
+	int r = container_lease_reserve(query, &adjustment->reply, error);
+
+	if (service_refused(r))
+		return r;
+	if (r < 0) {
+		warning("%s starts without a lease: %s", container->name, error_message(error, r));
+		*error = (Error){};
+		return container_set_counts(container);
+	}
+	print_notes(adjustment->reply);
+	placement = json_array_get(json_get(adjustment->reply, "placements"), 0);
+	adjustment->placement = placement;
+	adjustment->lease = json_get_string(placement, "lease");
+	/* The service cannot widen a cpuset, and "mems" kills where a policy would spill. */
+	if (json_has_text(placement, "kind", "firm"))
+		adjustment->cpus = json_get_string(placement, "cpus");
+	if (json_has_text(placement, "mem_policy", "bind"))
+		adjustment->mems = json_get_string(placement, "mems");
+	r = set_up_following(container, adjustment);
+	return r < 0 ? r : set_variables(container, placement);
+}

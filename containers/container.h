@@ -1,0 +1,85 @@
+/*
+ * The placement step that numapin-runtime and numapin-nri share. Both run as root, and all that is
+ * in a Container but its id and its budget is chosen by whoever built the image or wrote the pod.
+ */
+#pragma once
+
+#include "client/job/variables.h"
+#include "lib/budget.h"
+#include "lib/guess.h"
+
+#define REQUEST_VARIABLE "NUMAPIN_REQUEST"
+#define REQUEST_ANNOTATION "numapin.io/request"
+#define REQUEST_TEXT_MAX 1024
+
+/* Where the library and the page are mounted: a folder that no image or volume has. */
+#define MOUNT_FOLDER "/.numapin"
+#define MOUNT_OPTIONS "bind", "ro", "nosuid", "nodev"
+
+typedef enum Wish {
+	WISH_UNSAID,
+	WISH_NO,
+	WISH_YES,
+} Wish;
+
+typedef struct Container {
+	const char *id;
+	char name[LEASE_NAME_MAX];
+	Guess guess;
+	Variables *variables; /* placing it changes them */
+	Budget budget;
+	unsigned cpu_limit; /* by a quota, or by CPUs that are its own; 0 for none */
+
+	bool asks; /* for a lease */
+	Request request;
+	Wish threads, follow;
+	const char *follow_mode;
+
+	bool keeps_counts;     /* of its own, even where they do not fit */
+	bool ends_with_caller; /* its lease does, unless it has started by then */
+} Container;
+
+void container_clear(Container *container);
+
+/* From a cgroup's figures, of which each may be missing: 0, or for the quota -1. */
+void container_set_quota(Container *container, double quota, double period);
+
+/* A failure on one line, for the engine to show. NULL when out of memory. */
+char *container_refusal_text(const Error *error, int code);
+
+/* From REQUEST as it is typed. Refuses every option that a container may not use. */
+int container_request_parse(const char *text, Request *ret_request, Error *error);
+
+/*
+ * Reads the request and the wishes from its variables, and from `annotations`, which may be NULL.
+ * With a `suffix`, an annotation that ends in it comes first.
+ */
+int container_read_wishes(Container *container, const json_t *annotations, const char *suffix,
+			  Error *error);
+
+/* Sets those thread counts that it has not set, for its size or limit. It needs no service. */
+int container_set_counts(Container *container);
+
+typedef struct BindMount {
+	const char *source, *destination;
+} BindMount;
+
+/* What the engine is to change, beside the variables. */
+typedef struct Adjustment {
+	const json_t *placement; /* NULL where it runs without a lease */
+	const char *lease;
+	const char *cpus, *mems; /* of its cpuset; NULL leaves them */
+	BindMount mounts[2];
+	size_t mount_count;
+
+	json_t *reply;
+	char *library;
+} Adjustment;
+
+void adjustment_clear(Adjustment *adjustment);
+
+/*
+ * Reserves a lease, and sets the variables. Fails for a refusal. Where the service gives no answer
+ * it warns, and sets only thread counts.
+ */
+int container_place(Container *container, Adjustment *adjustment, Error *error);
