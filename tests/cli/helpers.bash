@@ -53,7 +53,7 @@ eventually() {
 
 # start_service [OPTION...]: a numapind of this test's own. Sets SERVICE_PID and NUMAPIN_SOCKET.
 start_service() {
-	export NUMAPIN_SOCKET=$T/socket
+	export NUMAPIN_SOCKET=${SERVICE_SOCKET:-$T/socket}
 	background numapind --socket "$NUMAPIN_SOCKET" --state-dir "$T/service" \
 		--no-background-probe "$@" 2>>"$T/service.log"
 	SERVICE_PID=$PID
