@@ -59,6 +59,12 @@ int container_request_parse(const char *text, Request *ret_request, Error *error
 	if (strlen(text) > REQUEST_TEXT_MAX)
 		return error_set(error, -EINVAL, "a request may be %d bytes long at most",
 				 REQUEST_TEXT_MAX);
+	for (const char *c = text; *c; c++)
+		if (!isascii(*c))
+			return error_set(error, -EINVAL,
+					 "byte %td of the request is not ASCII: retype the dash, "
+					 "quote or space that was pasted there",
+					 c - text + 1);
 	count = split_words(strcpy(copy, text), argv + 1, error);
 	/* Docker's --env-file leaves the quotes around a value in it. */
 	if (count == 1)

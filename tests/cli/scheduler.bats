@@ -170,6 +170,17 @@ run_prolog() {
 	[ "$(numapin features)" = "int8_native,amx,$target" ]
 }
 
+@test "features --format nfd prints labels that Kubernetes takes, with whole numbers" {
+	import_records '[{dtype: "bf16", gflops: 1234.6, implementation: "brg:avx512_core_bf16"}]'
+	run -0 numapin features --format nfd
+	has_line numapin.io/bf16_native=true
+	has_line "numapin.io/cores=$(numapin topology --json | jq .core_count)"
+	has_line numapin.io/gflops.decode=1235
+	word='[[:alnum:]]([[:alnum:]._-]{0,61}[[:alnum:]])?'
+	run -1 grep -vxE "numapin\.io/$word=$word" <<<"$output"
+	run -2 numapin features --format nfd --json
+}
+
 @test "the prolog goes by the task's mask, and mends the variables that do not fit it" {
 	use_two_cores
 	start_service

@@ -19,6 +19,7 @@ setup_file() {
 	setsid dockerd --config-file /run/docker.json --add-runtime "numapin=$BUILD/numapin-runtime" \
 		--storage-driver vfs --bridge none --iptables=false --ip6tables=false --ip-forward=false \
 		--ip-masq=false &>/run/dockerd.log 3>&- &
+	disown
 	import_image podman load --quiet --signature-policy /run/policy.json --input
 	eventually docker load --quiet --input /run/image.tar
 }
@@ -133,3 +134,24 @@ keeps_to_its_budget() {
 @test "podman: a CPU limit or a cpuset is the budget" { keeps_to_its_budget; }
 @test "docker: PyTorch follows a shrink" { follows_a_shrink; }
 @test "podman: PyTorch follows a shrink" { follows_a_shrink; }
+
+@test "docker: the limits of [containers] hold, and root's own jobs are not under them" {
+	stop_service
+	start_default_service '[containers]' 'max-cores = 1' 'max-total-cores = 1'
+	run ! start large '--cores 2' "$IMAGE"
+	[[ $output == *"numapin: a container may hold 1 core at most"* ]]
+	start first '--cores 1' "$IMAGE"
+	run ! start second '--cores 1' "$IMAGE"
+	[[ $output == *"numapin: all containers together may hold 1 core at most"* ]]
+	start_job --cores 1
+}
+
+@test "podman: a firm container lends to another only with --lend" {
+	local batch
+	start closed '--cores 1' --cpuset-cpus "$A" "$IMAGE"
+	start lender '--cores 1 --lend' --cpuset-cpus "$B" "$IMAGE"
+	start batch --background "$IMAGE" sh -c 'for _ in 1 2; do while :; do :; done & done; wait'
+	batch=$JOB
+	eventually lease_is "$batch" .borrowed_cpus "$B"
+	has_mask "$batch" "$B"
+}

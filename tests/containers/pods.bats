@@ -9,6 +9,7 @@ ctr() { command ctr --namespace k8s.io "$@"; }
 
 start_containerd() {
 	setsid containerd --config "$BATS_TEST_DIRNAME/containerd.toml" &>>/run/containerd.log 3>&- &
+	disown
 	eventually ctr version
 }
 

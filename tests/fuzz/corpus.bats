@@ -11,3 +11,9 @@ replay() { TMPDIR=$T "$BUILD/tests/fuzz/$1" "$SOURCE/tests/fuzz/corpus/$1"/*; }
 @test "imports" { replay imports; }
 @test "/proc and cgroup text" { replay kernel; }
 @test "model headers" { replay models; }
+@test "bundles" { replay bundles; }
+
+@test "NRI" {
+	[ -e "$BUILD/numapin-nri" ] || skip "needs protobuf-c"
+	replay nri
+}

@@ -24,6 +24,9 @@ install_package() { dpkg --force-confold --install "$BUILD"/deb/numapin_*.deb; }
 	systemctl is-enabled numapind.socket numapind.service
 	systemctl is-active numapind.socket numapind.service
 	[ "$(systemctl --global is-enabled numapind.socket)" = disabled ]
+	[ "$(systemctl is-enabled numapin-nri.service)" = disabled ]
+	[ "$(systemctl is-active numapin-nri.service)" = inactive ]
+	ls /usr/{bin/numapin-runtime,sbin/numapin-nri} /usr/share/man/*/numapin-{runtime.1,nri.8}.gz
 	[ "$(stat -c %U "/proc/$(service_pid)")" = numapin ]
 	ls /usr/share/{bash-completion/completions/numapin,zsh/vendor-completions/_numapin} \
 		/usr/share/man/{man1/numapin.1,man5/numapind.conf.5,man8/numapind.8}.gz

@@ -78,6 +78,8 @@ static inline void scene_commit(Scene *scene)
 		assert_non_null(lease);
 		assert_in_range(scene->leases.count, 0, SCENE_LEASES_MAX - 1);
 		lease->uid = scene->input.uid;
+		if (lease->uid == CONTAINERS_ACCOUNT)
+			*lease = (Lease){ .exempt = true, .container = "box" };
 		lease->budget = scene->input.budget;
 		if (scene->follows)
 			lease->following =
