@@ -43,7 +43,7 @@ pid_of() { "$ENGINE" inspect --format '{{.State.Pid}}' "$1"; }
 
 # start NAME REQUEST ARGUMENT...: sets JOB.
 start() {
-	"${RUN[@]}" --detach --name "$1" --env "NUMAPIN_REQUEST=$2" "${@:3}"
+	"${RUN[@]}" --detach --name "$1" --env "NUMAPIN_REQUEST=$2" "${@:3}" || return
 	JOB=$(pid_of "$1")
 }
 
