@@ -16,6 +16,11 @@
 #define RECONNECT_PAUSE (100 * USEC_PER_MSEC)
 #define RETRY_PAUSE USEC_PER_SEC
 
+static const char usage[] =
+	"Usage: numapin-nri [--socket PATH]\n"
+	"Set the thread counts of containerd's pods, and lease cores to those that ask.\n\n"
+	"  --socket PATH   containerd's socket for NRI (" NRI_SOCKET ")";
+
 static int send_output(Plugin *plugin, int fd)
 {
 	int r = file_write_all(fd, plugin->output.data, plugin->output.size);
@@ -104,12 +109,7 @@ static int read_options(char **argv, const char **ret_path)
 	else if (streq(argv[1], "--version"))
 		return puts(PACKAGE_STRING) < 0 ? -EIO : 0;
 	else if (streq(argv[1], "--help"))
-		return puts("Usage: numapin-nri [--socket PATH]\nSet the thread counts of "
-			    "containerd's "
-			    "pods, and lease cores to those that ask.\n\n"
-			    "  --socket PATH   containerd's socket for NRI (" NRI_SOCKET ")") < 0
-			       ? -EIO
-			       : 0;
+		return puts(usage) < 0 ? -EIO : 0;
 	else
 		return -EINVAL;
 	return 1;

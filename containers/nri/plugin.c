@@ -35,8 +35,7 @@ static int on_configure(Plugin *plugin, const void *unused, ProtobufCBinaryData 
 {
 	Nri__Configured reply = NRI__CONFIGURED__INIT;
 
-	/* Not updates: kubelet's word on a cpuset stands, and the service keeps a lease inside it.
-	 */
+	/* Not updates: a cpuset from kubelet stands, and the service keeps a lease inside it. */
 	reply.events = EVENT_BIT(EVENT_CREATE) | EVENT_BIT(EVENT_START) | EVENT_BIT(EVENT_STOP) |
 		       EVENT_BIT(EVENT_REMOVE);
 	return protobuf_pack(&reply.base, ret_reply);
@@ -128,8 +127,7 @@ static int on_create(Plugin *plugin, const void *message, ProtobufCBinaryData *r
 	before = json_copy(container.variables);
 	if (r == 0 && container.asks) {
 		warning("%s gets no lease: kubelet lends it CPUs that are not its own; give it "
-			"whole "
-			"CPUs in a Guaranteed pod",
+			"whole CPUs in a Guaranteed pod",
 			container.name);
 		/* It would pass for the sign of a lease when the plugin restarts. */
 		json_object_del(container.variables, "NUMAPIN_CPUS");

@@ -1,5 +1,4 @@
-/* A bundle's config.json: the container that it describes, and numapin's edits. No file is opened.
- */
+/* A bundle's config.json: the container that it describes, and numapin's edits to it. */
 #pragma once
 
 #include "containers/container.h"

@@ -38,7 +38,7 @@ static int run_hook(const RuntimeCall *call)
 int main(int argc, char **argv)
 {
 	RuntimeCall call = runtime_call_parse(argv);
-	const char *verb = call.id && !call.asks_for_help ? call.verb : "";
+	const char *verb = call.verb && call.id && !call.asks_for_help ? call.verb : "";
 	Error error = {};
 	int r = 0;
 

@@ -22,7 +22,7 @@ write_bundle() {
 	} | '"${2:-.}" >"$T/config.json"
 }
 
-create() { numapin-runtime --oci-runtime true "$@" create --bundle "$T" box; }
+create() { numapin-runtime --oci-runtime true create --bundle "$T" box; }
 variable() { jq -r '.process.env[]' "$T/config.json" | sed -n "s/^$1=//p"; }
 
 # edit REQUEST [FILTER]: leaves the edited bundle in $output.
@@ -88,7 +88,7 @@ needs_root() { [[ $EUID = 0 && $(</proc/self/uid_map) == *4294967295 ]] || skip 
 
 @test "a refusal is in the engine's log, as text" {
 	write_bundle $'--cores \e[2J"x"\''\"\'
-	run -1 create --log "$T/log" --log-format json
+	run -1 numapin-runtime --log "$T/log" --log-format json create --bundle "$T" box
 	[ -z "$output" ]
 	output=$(<"$T/log")
 	json_is '.level == "error" and (.msg | startswith("numapin: ") and (contains("\u001b") | not))'

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# shellcheck disable=SC2034  # the tests use these variables
+# shellcheck disable=SC2034,SC2119,SC2120  # the tests use these variables and arguments
 # For the tests of container engines, on top of the helpers of tests/cli and tests/follow.
 
 for helpers in cli/helpers cli/restless follow/follow; do load "../$helpers"; done

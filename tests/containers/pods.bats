@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # numapin-nri under containerd, whose CRI is called as kubelet calls it.
-# shellcheck disable=SC2016  # the containers expand their own variables
+# shellcheck disable=SC2016,SC2030,SC2031  # containers expand their variables; each test has its ID
 
 load containers
 

@@ -5,7 +5,7 @@
 load helpers
 load service
 
-PATIENCE=600
+export PATIENCE=600
 PODS=/run/pods
 
 # Kubelet finds the cpuset controller only where systemd has delegated it.
