@@ -10,6 +10,7 @@
 
 #define REQUEST_VARIABLE "NUMAPIN_REQUEST"
 #define REQUEST_ANNOTATION "numapin.io/request"
+#define NO_REQUEST "off"
 #define REQUEST_TEXT_MAX 1024
 
 /* Where the library and the page are mounted: a folder that no image or volume has. */
@@ -28,7 +29,8 @@ typedef struct Container {
 	Guess guess;
 	Variables *variables; /* placing it changes them */
 	Budget budget;
-	unsigned cpu_limit; /* by a quota, or by CPUs that are its own; 0 for none */
+	unsigned cpu_limit;   /* by a quota, or by CPUs that are its own; 0 for none */
+	int64_t memory_limit; /* bytes; 0 or less for none */
 
 	bool asks; /* for a lease */
 	Request request;

@@ -44,9 +44,7 @@ int container_set_counts(Container *container)
 		return 0;
 	if (id_set_is_empty(&cpus) && file_read_id_set(CPU_FOLDER "/online", &cpus) < 0)
 		return 0;
-	threads = MAX(count_cores(cpus, most) / request_workers(request), 1U);
-	threads = request->threads
-			  ?: MIN(threads, variable_count(variables, "OMP_NUM_THREADS") ?: UINT_MAX);
+	threads = request->threads ?: MAX(count_cores(cpus, most) / request_workers(request), 1U);
 	for (size_t i = 0; r >= 0 && (variable = runtime_variable(i)); i++)
 		if (variable->role == VARIABLE_THREADS)
 			r = set_unless_own(variables, variable->name,

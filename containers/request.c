@@ -4,6 +4,7 @@
 #include "containers/container.h"
 #include "lib/page.h"
 #include "lib/parse.h"
+#include "lib/text.h"
 
 /* Size, class, precision, memory and lending. None names a path, a CPU or what root has stored. */
 #define ALLOWED                                                                                    \
@@ -107,18 +108,30 @@ static int read_wish(const json_t *annotations, const char *name, const char *su
 	return 0;
 }
 
-/* The variable does for a container what --follow does for a command. */
+/* The variable does what --follow does. In a placed container, more words follow the mode. */
 static int read_follow_mode(Container *container, Error *error)
 {
-	const char *mode = variable_get(container->variables, FOLLOW_VARIABLE) ?: "";
+	const char *value = variable_get(container->variables, FOLLOW_VARIABLE) ?: "";
+	char mode[64];
 
+	snprintf(mode, sizeof(mode), "%.*s", (int)strcspn(value, " "), value);
 	if (mode[0] && parse_choice(mode, FOLLOW_MODES, '|') < 0)
-		return error_set(error, -EINVAL, "%s takes %s, not \"%.64s\"", FOLLOW_VARIABLE,
+		return error_set(error, -EINVAL, "%s takes %s, not \"%s\"", FOLLOW_VARIABLE,
 				 FOLLOW_MODES, mode);
 	container->follow_mode = strcasecmp(mode, "all") == 0 ? "all" : "auto";
 	if (strcasecmp(mode, "none") == 0)
 		container->follow = WISH_NO;
 	return 0;
+}
+
+/* What is booked is withheld from every other job. */
+static int check_memory(const Container *container, Error *error)
+{
+	if (container->memory_limit <= 0 ||
+	    container->request.memory <= (uint64_t)container->memory_limit)
+		return 0;
+	return error_set(error, -EINVAL, "--memory asks for more than the container's limit of %s",
+			 SIZE_TEXT(container->memory_limit));
 }
 
 int container_read_wishes(Container *container, const json_t *annotations, const char *suffix,
@@ -127,16 +140,15 @@ int container_read_wishes(Container *container, const json_t *annotations, const
 	const char *text = annotation(annotations, REQUEST_ANNOTATION, suffix)
 				   ?: variable_get(container->variables, REQUEST_VARIABLE);
 
-	container->asks |= text != NULL;
+	if (text)
+		container->asks = strcasecmp(text, NO_REQUEST) != 0;
 	if (read_wish(annotations, "numapin.io/threads", suffix, &container->threads, error) < 0)
 		return -EINVAL;
 	if (!container->asks)
 		return 0;
-	if (read_wish(annotations, "numapin.io/follow", suffix, &container->follow, error) < 0)
+	if (read_wish(annotations, "numapin.io/follow", suffix, &container->follow, error) < 0 ||
+	    read_follow_mode(container, error) < 0 ||
+	    container_request_parse(text ?: "", &container->request, error) < 0)
 		return -EINVAL;
-	/* In a container that is placed already, the variable is what numapin has made of it. */
-	if (!variable_get(container->variables, PAGE_VARIABLE) &&
-	    read_follow_mode(container, error) < 0)
-		return -EINVAL;
-	return container_request_parse(text ?: "", &container->request, error);
+	return check_memory(container, error);
 }

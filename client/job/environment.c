@@ -134,8 +134,9 @@ static int merge_cpu_count(const Merge *merge, const char *name)
 {
 	unsigned count = variable_count(merge->variables, name);
 	const char *planned = json_get_string(merge->planned, name);
+	bool stays = merge->most == UINT_MAX || count <= strtoul(planned, NULL, 10);
 
-	return count && count <= strtoul(planned, NULL, 10) ? 0 : set_planned(merge, name);
+	return count && stays ? 0 : set_planned(merge, name);
 }
 
 static bool leaves_lease(const Merge *merge, const char *name)

@@ -53,8 +53,7 @@ static void take_over(Plugin *plugin, const json_t *pod, const Nri__Container *d
 	if (r < 0)
 		warning("%s runs without a lease: %s", container.name, error_message(&error, r));
 	if (r > 0)
-		running_add(&plugin->running, container.id, container_lease_query(&container), NULL,
-			    (pid_t)described->pid);
+		running_add(&plugin->running, &container, &(Adjustment){}, (pid_t)described->pid);
 }
 
 /* It calls nobody, so that a node with any number of containers is answered in time. */
@@ -96,15 +95,12 @@ static int on_synchronize(Plugin *plugin, const void *message, ProtobufCBinaryDa
 
 static int place(Plugin *plugin, Container *container, Adjustment *adjustment, Error *error)
 {
-	_cleanup_(json_decrefp) json_t *query = container_lease_query(container);
 	int r = container_place(container, adjustment, error);
 	const json_t *placement = adjustment->placement;
 
 	if (r < 0)
 		return r;
-	/* Should it need a lease again, that has to lie in the cpuset of this one. */
-	json_set_text(json_get(query, "budget"), "cpus", adjustment->cpus);
-	running_add(&plugin->running, container->id, TAKE_PTR(query), adjustment->lease, 0);
+	running_add(&plugin->running, container, adjustment, 0);
 	if (placement && !adjustment->mems && !json_has_text(placement, "mem_policy", "local"))
 		note("%s has local memory: NRI cannot set the policy %s", container->name,
 		     json_get_string(placement, "mem_policy"));

@@ -85,6 +85,8 @@ int pod_read_container(const json_t *pod, const Nri__Container *described, bool 
 	container_set_quota(container, (double)value_of(cpu->quota), (double)value_of(cpu->period));
 	if (exclusive && !container->cpu_limit)
 		container->cpu_limit = cpu_count;
+	if (resources && resources->memory)
+		container->memory_limit = value_of(resources->memory->limit);
 	r = container_read_wishes(container, json_get(pod, "annotations"), described->name, error);
 	if (r < 0)
 		return r;

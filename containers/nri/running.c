@@ -9,12 +9,19 @@ void running_clear(Running *running)
 	*running = (Running){};
 }
 
-void running_add(Running *running, const char *id, json_t *query, const char *lease, pid_t pid)
+void running_add(Running *running, const Container *container, const Adjustment *adjustment,
+		 pid_t pid)
 {
+	json_t *query = container_lease_query(container);
+	bool has_counts = container->threads == WISH_NO ||
+			  variable_get(container->variables, "NUMAPIN_THREADS");
+
+	/* Should it need a lease again, that has to lie in the cpuset of this one. */
+	json_set_text(json_get(query, "budget"), "cpus", adjustment->cpus);
 	running->containers = running->containers ?: json_object();
-	json_object_set_new(
-		running->containers, id,
-		json_pack("{s:o,s:s*,s:i}", "query", query, "lease", lease, "pid", pid));
+	json_object_set_new(running->containers, container->id,
+			    json_pack("{s:o,s:s*,s:i,s:b}", "query", query, "lease",
+				      adjustment->lease, "pid", pid, "has_counts", has_counts));
 	running->behind |= pid > 0;
 }
 
@@ -23,28 +30,35 @@ static const char *name_of(const json_t *container)
 	return json_get_string(json_get(container, "query"), "name");
 }
 
-static const char *lease_in(const json_t *reply)
+static const char *lease_of(const json_t *container)
 {
-	return json_get_string(json_array_get(json_get(reply, "placements"), 0), "lease");
+	return json_get_string(container, "lease");
 }
 
-/* Without a lease of this plugin's making, the service may still have one, or grant one now. */
+/* `held` is the lease that the service has for it, if any: one whose reply came too late, say. */
+static int find_or_reserve(json_t *container, const json_t *held, Error *error)
+{
+	_cleanup_(json_decrefp) json_t *reply = NULL;
+	int r = held ? 0 : container_lease_reserve(json_get(container, "query"), &reply, error);
+
+	if (r >= 0)
+		json_set_text(container, "lease",
+			      lease_of(held ?: json_array_get(json_get(reply, "placements"), 0)));
+	return r;
+}
+
 static int start(const char *id, json_t *container, pid_t pid, Error *error)
 {
-	_cleanup_(json_decrefp) json_t *leases = NULL, *reply = NULL;
-	const char *lease = json_get_string(container, "lease");
-	int r = lease[0] ? container_lease_start(lease, pid, error) : -ENOENT;
+	_cleanup_(json_decrefp) json_t *leases = NULL;
+	int r = lease_of(container)[0] ? container_lease_start(lease_of(container), pid, error)
+				       : -ENOENT;
 
 	if (r != -ENOENT)
 		return r;
 	r = container_leases(&leases, error);
-	if (r >= 0 && !json_get(leases, id))
-		r = container_lease_reserve(json_get(container, "query"), &reply, error);
-	if (r < 0)
-		return r;
-	lease = reply ? lease_in(reply) : json_get_string(json_get(leases, id), "lease");
-	json_set_text(container, "lease", lease);
-	return container_lease_start(lease, pid, error);
+	if (r >= 0)
+		r = find_or_reserve(container, json_get(leases, id), error);
+	return r < 0 ? r : container_lease_start(lease_of(container), pid, error);
 }
 
 static void settle(json_t *container, int code, const Error *error)
@@ -77,7 +91,7 @@ void running_remove(Running *running, const char *id)
 
 	/* One that has run has ended its lease itself. */
 	if (json_get(container, "lease") && !json_get_integer(container, "pid"))
-		(void)container_lease_release(json_get_string(container, "lease"), NULL);
+		(void)container_lease_release(lease_of(container), NULL);
 	json_object_del(running->containers, id);
 }
 
@@ -91,21 +105,22 @@ void running_doubt(Running *running)
 	running->behind = true;
 }
 
-/* `held` may be a reservation whose reply came too late. The service refuses too many threads. */
 static int lease_late(json_t *container, const json_t *held, Error *error)
 {
-	_cleanup_(json_decrefp) json_t *reply = NULL;
-	const char *lease = json_get_string(held, "lease");
-	int r = held ? 0 : container_lease_reserve(json_get(container, "query"), &reply, error);
+	int r;
 
-	if (r < 0)
-		return r;
-	lease = held ? lease : lease_in(reply);
-	r = container_lease_adopt(lease, (pid_t)json_get_integer(container, "pid"), error);
+	/* Its pools may be sized for the whole host, and would crowd the lease. */
+	if (!json_get_boolean(container, "has_counts"))
+		r = error_set(error, -EINVAL, "it started without thread counts; restart it");
+	else
+		r = find_or_reserve(container, held, error);
 	if (r >= 0)
-		note("%s now has lease %s", name_of(container), lease);
+		r = container_lease_adopt(lease_of(container),
+					  (pid_t)json_get_integer(container, "pid"), error);
+	if (r >= 0)
+		note("%s now has lease %s", name_of(container), lease_of(container));
 	else if (service_refused(r))
-		(void)container_lease_release(lease, NULL);
+		(void)container_lease_release(lease_of(held ?: container), NULL);
 	return r;
 }
 

@@ -15,8 +15,9 @@ typedef struct Running {
 
 void running_clear(Running *running);
 
-/* `query` is that of its lease, and is taken over. `lease` may be NULL, and `pid` 0. */
-void running_add(Running *running, const char *id, json_t *query, const char *lease, pid_t pid);
+/* `adjustment` may be empty, and `pid` 0. */
+void running_add(Running *running, const Container *container, const Adjustment *adjustment,
+		 pid_t pid);
 
 /* Before its first process execs. */
 void running_start(Running *running, const char *id, pid_t pid);

@@ -7,9 +7,9 @@
 #define EDITS "io.numapin"
 #define LOWEST_SHARES 2
 
-static json_t *cpu_of(const json_t *config)
+static json_t *resource(const json_t *config, const char *name)
 {
-	return json_get(json_get(json_get(config, "linux"), "resources"), "cpu");
+	return json_get(json_get(json_get(config, "linux"), "resources"), name);
 }
 
 /* Takes over `empty`, which stands in for a field that is missing. */
@@ -46,11 +46,22 @@ static int write_variables(json_t *process, Variables *variables)
 	return json_object_set_new(process, "env", env) < 0 ? -ENOMEM : 0;
 }
 
+/* podman marks a pod's placeholder in no way but by its command. */
+static bool is_placeholder(const json_t *args)
+{
+	const char *program = basename(json_string_value(json_array_get(args, 0)) ?: "");
+
+	if (streq(program, "catatonit"))
+		return streq(json_string_value(json_array_get(args, 1)) ?: "", "-P");
+	return streq(program, "pause");
+}
+
 bool bundle_is_exempt(const json_t *config)
 {
 	const json_t *annotations = json_get(config, "annotations");
+	const json_t *process = json_get(config, "process");
 
-	return !json_is_object(json_get(config, "process")) ||
+	return !json_is_object(process) || is_placeholder(json_get(process, "args")) ||
 	       json_get(annotations, "io.kubernetes.cri.container-type") ||
 	       json_has_text(annotations, "io.kubernetes.cri-o.ContainerType", "sandbox");
 }
@@ -85,7 +96,8 @@ int bundle_read_container(const json_t *config, Container *container, Error *err
 	snprintf(container->name, sizeof(container->name), "%.12s/%s", container->id,
 		 basename(words[0] ?: ""));
 	container->asks = container->ends_with_caller = true;
-	if (read_budget(cpu_of(config), container, error) < 0)
+	container->memory_limit = json_get_integer(resource(config, "memory"), "limit");
+	if (read_budget(resource(config, "cpu"), container, error) < 0)
 		return -EINVAL;
 	return container_read_wishes(container, json_get(config, "annotations"), NULL, error);
 }
@@ -139,7 +151,7 @@ int bundle_edit(json_t *config, const Container *container, const Adjustment *ad
 	json_t *edits =
 		json_pack("{s:s*,s:o,s:o,s:o,s:o}", "lease", adjustment->lease, "variables",
 			  changes_between(before, container->variables), "cpu",
-			  changes_of_cpu(cpu_of(config), adjustment), "mounts",
+			  changes_of_cpu(resource(config, "cpu"), adjustment), "mounts",
 			  add_mounts(config, adjustment), "hooks", add_hooks(config, adjustment));
 
 	if (json_object_set_new(config, EDITS, edits) < 0 || !before)
@@ -181,7 +193,7 @@ int bundle_undo(json_t *config)
 	if (!edits)
 		return 0;
 	r = edit_variables(config, json_get(config, "process"), changes_undo);
-	changes_undo(json_get(edits, "cpu"), cpu_of(config));
+	changes_undo(json_get(edits, "cpu"), resource(config, "cpu"));
 	remove_added(json_get(config, "mounts"), json_get(edits, "mounts"));
 	remove_added(json_get(json_get(config, "hooks"), "createRuntime"),
 		     json_get(edits, "hooks"));

@@ -3,7 +3,7 @@
 
 #include "containers/container.h"
 
-/* Whether it is a pod's placeholder, or one of Kubernetes' containers, which are numapin-nri's. */
+/* Whether it is a pod's placeholder, or a pod of containerd's, which is numapin-nri's. */
 bool bundle_is_exempt(const json_t *config);
 
 /* Fills in all that the file says. `container` has its id already. */

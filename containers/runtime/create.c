@@ -39,7 +39,7 @@ static int place(const RuntimeCall *call, json_t *config, Error *error)
 	_cleanup_(adjustment_clear) Adjustment adjustment = {};
 	int r = bundle_read_container(config, &container, error);
 
-	if (r < 0)
+	if (r < 0 || !container.asks)
 		return r;
 	if (container.follow == WISH_UNSAID && can_follow(call, config))
 		container.follow = WISH_YES;

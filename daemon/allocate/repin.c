@@ -134,8 +134,10 @@ static int commit(Allocator *allocator, Repin *repin, const Lease *reservation, 
 		return r;
 	plan_apply(plan, 0, &next);
 	/* A container's processes may be of any users. */
-	if (!next.container[0])
+	if (!next.container[0]) {
 		next.uid = job->uid;
+		strcpy(next.name, job->name);
+	}
 	next.exempt = repin->wanted.exempt;
 	next.budget = repin->wanted.budget;
 	next.process = job->process;
@@ -143,7 +145,6 @@ static int commit(Allocator *allocator, Repin *repin, const Lease *reservation, 
 	next.adopted = job->adopted;
 	next.first_masks = first_masks;
 	next.contested = false;
-	strcpy(next.name, job->name);
 	if (reservation)
 		r = allocator_activate(allocator, reservation, &next, move, error);
 	else if (job != &move->draft)

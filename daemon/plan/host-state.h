@@ -126,6 +126,12 @@ Domain host_state_domain_for(const HostState *host, const IdSet *within, unsigne
 unsigned host_state_shrink_donors(HostState *host, const IdSet *within, unsigned least,
 				  unsigned wanted);
 
+/*
+ * The cores of `within` that the account holds, and as many more as its limit leaves. A job that is
+ * placed there passes no limit, since it gets the rest from the account's own elastic leases.
+ */
+IdSet host_state_within_limit(const HostState *host, const IdSet *within);
+
 /* Up to `count` of `within` to run on beside other jobs, where that disturbs least. */
 IdSet host_state_pick_shared(const HostState *host, const IdSet *within, unsigned count);
 

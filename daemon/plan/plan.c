@@ -62,14 +62,20 @@ static int place_exact(Attempt *attempt, const IdSet *within, unsigned sharers,
 {
 	HostState *host = &attempt->host;
 	unsigned cores = size_given(host, within, sharers);
+	IdSet limited;
 	int r;
 
 	attempt->cores = cores + host->input->request.spare;
 	if (host->on_reserved || attempt->used + attempt->cores > host->quota_cores)
 		return -EBUSY;
 	if ((attempt->cores > host->user_cores || passes_container_limit(attempt)) &&
-	    attempt->cores <= id_set_count(within))
-		return -EDQUOT;
+	    attempt->cores <= id_set_count(within)) {
+		if (host->input->uid != CONTAINERS_ACCOUNT || passes_container_limit(attempt))
+			return -EDQUOT;
+		limited = host_state_within_limit(host, within);
+		r = instance_place_firm(host, &limited, cores, placement);
+		return r == -EBUSY ? -EDQUOT : r;
+	}
 	r = instance_place_firm(host, within, cores, placement);
 	if (r < 0 && attempt->sharing)
 		r = instance_place_shared(host, within, attempt->cores, placement);
@@ -109,10 +115,17 @@ static int place_flexible(Attempt *attempt, const IdSet *within, unsigned sharer
 	placement->best_cores = instance_best_size(host, most, greedy);
 	if (input->request.background)
 		return instance_place_background(host, within, most, greedy, placement);
-	if (!at_limit && !host->on_reserved && attempt->used < host->quota_cores)
+	if (input->uid == CONTAINERS_ACCOUNT && host->user_cores < most && !host->on_reserved) {
+		usable = host_state_within_limit(host, within);
+		r = instance_place_elastic(host, &usable, most, greedy, placement);
+		id_set_subtract(&own, &host->others_firm);
+		if (r == -EBUSY && at_limit && !id_set_overlaps(&own, within))
+			return -EDQUOT;
+	} else if (!at_limit && !host->on_reserved && attempt->used < host->quota_cores) {
 		r = instance_place_elastic(host, within,
 					   MIN(most, MAX(host->user_cores / left, attempt->cores)),
 					   greedy, placement);
+	}
 	if (r != -EBUSY || input->always_firm)
 		return r == -EBUSY && at_limit ? -EDQUOT : r;
 	/* Past the limit or the quota, a job crowds its own user's cores. */

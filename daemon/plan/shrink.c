@@ -116,6 +116,30 @@ unsigned host_state_shrink_donors(HostState *host, const IdSet *within, unsigned
 	return 0;
 }
 
+IdSet host_state_within_limit(const HostState *host, const IdSet *within)
+{
+	IdSet found = host->own, elastic = host->own, left = *within, nodes;
+
+	id_set_intersect(&found, within);
+	id_set_subtract(&left, &found);
+	id_set_subtract(&elastic, &host->others_firm);
+	nodes = topology_nodes_of(host->topology, &elastic);
+	for (unsigned count = 0; count < host->user_cores && !id_set_is_empty(&left); count++) {
+		uint64_t best[4] = { UINT64_MAX };
+		int winner = -1;
+
+		ID_SET_FOREACH(core, &left)
+			if (IMPROVES(best,
+				     !id_set_has(&host->free, core) && !host->cores[core].donor,
+				     !id_set_has(&nodes, (int)host->topology->cores[core].node),
+				     host->cores[core].lease_count, host->cores[core].penalty))
+				winner = core;
+		id_set_remove(&left, winner);
+		id_set_add(&found, winner);
+	}
+	return found;
+}
+
 IdSet host_state_pick_shared(const HostState *host, const IdSet *within, unsigned count)
 {
 	const Core *cores = host->topology->cores;

@@ -175,7 +175,8 @@ const Lease *orphan_find_lease(const ProcessEntry *entry, const Leases *leases)
 	for (size_t i = leases->count; entry->clues.is_orphan && i-- > 0;) {
 		const Lease *lease = leases->items[i];
 
-		if (lease->uid != entry->clues.uid || !is_younger(entry->id, lease))
+		if (lease->uid != entry->clues.uid || lease->cgroup[0] ||
+		    !is_younger(entry->id, lease))
 			continue;
 		has_mask = has_mask || affinity_get(entry->id.pid, &mask) >= 0;
 		if (has_mask && belongs_to(entry, &mask, lease))

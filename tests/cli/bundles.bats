@@ -104,7 +104,7 @@ needs_root() { [[ $EUID = 0 && $(</proc/self/uid_map) == *4294967295 ]] || skip 
 	[[ $(variable LD_PRELOAD) == *own.so* && $(variable LD_PRELOAD) == */.numapin/* ]]
 	[ -z "$(variable NUMAPIN_SOCKET)" ]
 
-	edit '' '.process.env += ["NUMAPIN_FOLLOW=none"]'
+	edit '' '.process.env += ["NUMAPIN_FOLLOW=none", "NUMAPIN_PAGE=/x"]'
 	json_is '.mounts == null'
 	touch "$T/rootfs/lib/ld-musl-$(uname -m).so.1"
 	edit ''
@@ -150,11 +150,24 @@ needs_root() { [[ $EUID = 0 && $(</proc/self/uid_map) == *4294967295 ]] || skip 
 	[ "$(variable OMP_NUM_THREADS)" = 1 ]
 }
 
-@test "Kubernetes' containers and other verbs pass through untouched" {
-	write_bundle '--cores 9' '.annotations["io.kubernetes.cri.container-type"] = "container"'
-	cp "$T/config.json" "$T/before"
-	create
-	cmp "$T/config.json" "$T/before"
+@test "a container books no more memory than its limit" {
+	edit '--memory 1M' '.linux.resources.memory.limit = 1048576'
+	edit '--memory 2M' '.linux.resources.memory.limit = -1'
+	write_bundle '--memory 2M' '.linux.resources.memory.limit = 1048576'
+	run -1 create
+	[[ $output == *"more than the container's limit of 1"*MiB ]]
+}
+
+@test "containerd's pods, placeholders, the request off and other verbs pass through" {
+	for filter in '.annotations["io.kubernetes.cri.container-type"] = "container"' \
+		'.process.args = ["/catatonit", "-P"]' '.process.args = ["/pause"]' \
+		'.annotations["numapin.io/request"] = "off"'; do
+		write_bundle '--cores 9' "$filter"
+		cp "$T/config.json" "$T/before"
+		create
+		output=$(<"$T/config.json")
+		json_is --slurpfile before "$T/before" '. == $before[0]'
+	done
 	run -0 numapin-runtime --root /r --oci-runtime=echo kill --all box 'a b'
 	[ "$output" = '--root /r kill --all box a b' ]
 	run -0 numapin-runtime --oci-runtime echo features

@@ -54,7 +54,7 @@ eventually() {
 # start_service [OPTION...]: a numapind of this test's own. Sets SERVICE_PID and NUMAPIN_SOCKET.
 start_service() {
 	export NUMAPIN_SOCKET=${SERVICE_SOCKET:-$T/socket}
-	background numapind --socket "$NUMAPIN_SOCKET" --state-dir "$T/service" \
+	background "${SERVICE_PROGRAM:-numapind}" --socket "$NUMAPIN_SOCKET" --state-dir "$T/service" \
 		--no-background-probe "$@" 2>>"$T/service.log"
 	SERVICE_PID=$PID
 	eventually service_answers

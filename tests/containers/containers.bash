@@ -15,9 +15,12 @@ import_image() { "$SOURCE/tests/containers/build-image" /run/image.tar && "$@" /
 
 # start_default_service [SETTING...]: where the engines' runtime finds it, with two cores to lease.
 start_default_service() {
-	mkdir -p /run/numapin
+	mkdir -p /run/numapin "$T/service"
+	chown 990 /run/numapin "$T/service"
+	chmod o+x "$BATS_RUN_TMPDIR" "${T%/*}" "$T"
 	printf '%s\n' "$@" '[planner]' 'avoid-busy-cpus = no' >"$NUMAPIN_CONFIG"
-	SERVICE_SOCKET=/run/numapin/numapin.sock start_two_core_service
+	SERVICE_SOCKET=/run/numapin/numapin.sock SERVICE_PROGRAM=$BATS_TEST_DIRNAME/unprivileged-numapind \
+		start_two_core_service
 }
 
 stop_service() {

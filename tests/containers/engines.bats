@@ -155,3 +155,11 @@ keeps_to_its_budget() {
 	eventually lease_is "$batch" .borrowed_cpus "$B"
 	has_mask "$batch" "$B"
 }
+
+@test "docker: a lease ends with its container, whatever else runs on its cores" {
+	start placed '--cores 1' "$IMAGE"
+	start plain off --cpuset-cpus "$(mask_of "$JOB")" "$IMAGE"
+	lease_count_is 1
+	docker rm --force placed
+	eventually lease_count_is 0
+}

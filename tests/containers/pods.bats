@@ -55,6 +55,8 @@ threads_are() { [ "$(variable_of "$JOB" OMP_NUM_THREADS)/$(variable_of "$JOB" RA
 	threads_are 1/1
 	start_pod --limit 1 --env OMP_NUM_THREADS=7
 	threads_are 7/1
+	start_pod --limit 2 --env OMP_NUM_THREADS=1
+	threads_are 1/2
 	start_pod --limit 1 --annotation numapin.io/threads=off
 	threads_are /
 	start_pod
@@ -79,6 +81,15 @@ threads_are() { [ "$(variable_of "$JOB" OMP_NUM_THREADS)/$(variable_of "$JOB" RA
 	run -1 cri run --annotation 'numapin.io/request=--model /etc/shadow'
 	[[ $output == *"numapin: a container's request has no option --model"* ]]
 	lease_count_is 2
+}
+
+@test "a container's own annotation comes first, and its own counts stay under a lease" {
+	start_asking '--cores 2' --annotation numapin.io/request.main=off
+	lease_count_is 0
+	start_pod --annotation 'numapin.io/request.main=--cores 2' --env OMP_NUM_THREADS=1 --env NPROC=7
+	eventually lease_is "$JOB" .kind firm
+	threads_are 1/2
+	[ "$(variable_of "$JOB" NPROC)" = 7 ]
 }
 
 @test "stop, kill, removal before a start and a failed start leave no lease" {
@@ -119,7 +130,7 @@ threads_are() { [ "$(variable_of "$JOB" OMP_NUM_THREADS)/$(variable_of "$JOB" RA
 	shrinks_and_regrows "$JOB" PyTorch
 }
 
-@test "the plugin restarts: it keeps leases, and leases what it missed" {
+@test "the plugin restarts: it keeps leases, and narrows no pod that it missed" {
 	local first lease created
 	start_asking '--cores 1'
 	first=$JOB lease=$(lease_of "$JOB" .lease)
@@ -133,10 +144,10 @@ threads_are() { [ "$(variable_of "$JOB" OMP_NUM_THREADS)/$(variable_of "$JOB" RA
 	kill -KILL "$PLUGIN"
 	start_asking '--cores 1'
 	start_plugin
-	eventually lease_is "$JOB" .kind firm
-	has_mask "$JOB" "$(lease_of "$JOB" .cpus)"
+	eventually grep 'started without thread counts' "$T/plugin.log"
+	has_mask "$JOB" "$(mask_of 1)"
 	lease_is "$first" .lease "$lease"
-	lease_count_is 2
+	lease_count_is 1
 }
 
 @test "containerd restarts: leases stay, and new pods are placed" {
@@ -164,6 +175,7 @@ threads_are() { [ "$(variable_of "$JOB" OMP_NUM_THREADS)/$(variable_of "$JOB" RA
 	rm -rf "$T/service" /run/numapin
 	start_default_service
 	eventually lease_is "$first" .cpus "$cpus"
+	eventually lease_is "$JOB" .name pod/main
 	eventually lease_is "$JOB" .kind firm
 	[ "$(mask_of "$JOB")" != "$cpus" ]
 }

@@ -10,7 +10,7 @@ PODS=/run/pods
 
 # Kubelet finds the cpuset controller only where systemd has delegated it.
 start_daemon() {
-	systemd-run --unit "$1" -p Delegate=yes -E GOMAXPROCS=1 -E "PATH=$BUILD/kubelet:$PATH" \
+	systemd-run --collect --unit "$1" -p Delegate=yes -E GOMAXPROCS=1 -E "PATH=$BUILD/kubelet:$PATH" \
 		"$BUILD/kubelet/$1" "${@:2}"
 }
 

@@ -47,6 +47,48 @@ static void test_max_total_cores_leaves_the_rest_to_the_host(void **state)
 	assert_int_equal(scene_take(scene, "cores=92")->threads, 92);
 }
 
+static void test_at_the_total_elastic_containers_make_room(void **state)
+{
+	SHARED_SCENE(XEON, true);
+	Lease *first, *firm, *second;
+
+	plan_for_containers(scene, 0, 40);
+	first = scene_run(scene, "", 56);
+	assert_int_equal(owned(first), 40);
+	firm = scene_run(scene, "cores=8", 8);
+	assert_true(owned(first) == 32 && owned(firm) == 8);
+	second = scene_run(scene, "", 56);
+	assert_true(owned(first) == 16 && owned(second) == 16);
+	assert_int_equal(scene_plan(scene, "cores=31"), -EUSERS);
+	scene_run(scene, "cores=30", 30);
+	assert_true(owned(first) == 1 && owned(second) == 1);
+
+	assert_int_equal(scene_plan(scene, ""), 0);
+	assert_int_equal(scene->plan.placements[0].kind, LEASE_SHARED);
+	assert_true(id_set_overlaps(&scene->plan.placements[0].cores, &first->placement.cores) ||
+		    id_set_overlaps(&scene->plan.placements[0].cores, &second->placement.cores));
+}
+
+static void test_what_is_left_of_the_total_is_used_first(void **state)
+{
+	SHARED_SCENE(XEON, true);
+	Lease *elastic;
+
+	plan_for_containers(scene, 0, 40);
+	elastic = scene_run(scene, "cores=30 elastic", 30);
+	assert_set(&scene_run(scene, "cores=16", 16)->placement.mems, "0");
+	assert_int_equal(owned(elastic), 24);
+}
+
+static void test_at_the_total_nobody_shares_a_firm_container(void **state)
+{
+	SHARED_SCENE(XEON, true);
+
+	plan_for_containers(scene, 0, 8);
+	scene_run(scene, "cores=8", 8);
+	assert_int_equal(scene_plan(scene, ""), -EUSERS);
+}
+
 static void test_a_firm_container_lends_only_with_lend(void **state)
 {
 	SHARED_SCENE("core:4 pu:1", true);
@@ -79,6 +121,9 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_max_cores_refuses_a_size_and_caps_a_choice),
 		cmocka_unit_test(test_max_total_cores_leaves_the_rest_to_the_host),
+		cmocka_unit_test(test_at_the_total_elastic_containers_make_room),
+		cmocka_unit_test(test_what_is_left_of_the_total_is_used_first),
+		cmocka_unit_test(test_at_the_total_nobody_shares_a_firm_container),
 		cmocka_unit_test(test_a_firm_container_lends_only_with_lend),
 		cmocka_unit_test(test_a_container_does_not_borrow_as_root),
 	};
