@@ -67,6 +67,7 @@ int manager_init(Manager *manager, const DaemonOptions *options, const StatePath
 void manager_clear(Manager *manager)
 {
 	server_close_connections(&manager->server);
+	worker_free(manager->api.list_worker);
 	prober_clear(&manager->prober);
 	free(manager->probes.rate_limits);
 	queue_clear(&manager->queue);

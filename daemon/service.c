@@ -145,6 +145,8 @@ static int wire(Service *service, const DaemonOptions *options)
 	if (r >= 0 && !manager->topology->simulated)
 		r = watch_host(service, options);
 	if (r >= 0)
+		r = store_watch(manager->store);
+	if (r >= 0)
 		r = expiry_watch_all(&manager->expiry);
 	/* After the queue, so that pools get freed cores before waiters do. */
 	if (r >= 0)

@@ -36,6 +36,17 @@ char *shape_format(Shape shape, char buffer[static SHAPE_TEXT_MAX])
 	return buffer;
 }
 
+/* Each bad byte grows to three, and field_from_json() must still take the result. */
+static json_t *text_to_json(const char *text, size_t size)
+{
+	_cleanup_(freep) char *valid = text_to_utf8(text);
+	size_t length = valid ? strnlen(valid, size - 1) : 0;
+
+	while (length > 0 && (valid[length] & 0xc0) == 0x80)
+		length--;
+	return json_stringn_nocheck(valid, length);
+}
+
 json_t *field_to_json(const Field *field, const void *owner)
 {
 	static const IdSet zeroes;
@@ -55,7 +66,7 @@ json_t *field_to_json(const Field *field, const void *owner)
 	case FIELD_NUMBER:
 		return json_real(*(const double *)member);
 	case FIELD_TEXT:
-		return json_text(member);
+		return text_to_json(member, field->size);
 	case FIELD_WORD:
 		return json_string(field->words[*(const unsigned *)member]);
 	case FIELD_LIST:

@@ -162,3 +162,15 @@ char *id_set_format(const IdSet *set, char buffer[static ID_SET_TEXT_MAX])
 	}
 	return buffer;
 }
+
+char *short_list_format(const IdSet *set, char buffer[static SHORT_LIST_MAX])
+{
+	char text[ID_SET_TEXT_MAX], *last, *cut;
+
+	if (snprintf(buffer, SHORT_LIST_MAX, "%s", id_set_format(set, text)) < SHORT_LIST_MAX)
+		return buffer;
+	last = strrchr(text, ',');
+	cut = memrchr(text, ',', 12);
+	snprintf(buffer, SHORT_LIST_MAX, "%.*s,...%s", (int)(cut - text), text, last);
+	return buffer;
+}

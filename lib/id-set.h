@@ -66,3 +66,9 @@ char *id_set_format(const IdSet *set, char buffer[static ID_SET_TEXT_MAX]);
 
 /* The set as a kernel list that lives to the end of the enclosing block. */
 #define ID_SET_TEXT(set) id_set_format((set), (char[ID_SET_TEXT_MAX]){ 0 })
+
+/* A kernel list for the eye: a long one is cut to "0,2,4,...,110". */
+#define SHORT_LIST_MAX 28
+#define SHORT_LIST(set) short_list_format((set), (char[SHORT_LIST_MAX]){ 0 })
+
+char *short_list_format(const IdSet *set, char buffer[static SHORT_LIST_MAX]);

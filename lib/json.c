@@ -71,6 +71,32 @@ bool json_has_text(const json_t *object, const char *name, const char *text)
 	return streq(json_get_string(object, name), text);
 }
 
+int json_check_complexity(const char *text, int depth_max, size_t values_max, const char *subject,
+			  Error *error)
+{
+	size_t values = 0;
+	bool quoted = false;
+	int depth = 0;
+
+	for (; *text; text++) {
+		if (quoted && text[0] == '\\' && text[1])
+			text++;
+		else if (*text == '"')
+			quoted = !quoted;
+		else if (!quoted) {
+			depth += (*text == '{' || *text == '[') - (*text == '}' || *text == ']');
+			values += *text == ',' || *text == '{' || *text == '[';
+		}
+		if (depth > depth_max)
+			return error_set(error, -EMSGSIZE, "%s may nest %d levels deep at most",
+					 subject, depth_max);
+		if (values > values_max)
+			return error_set(error, -EMSGSIZE, "%s may hold %zu values at most",
+					 subject, values_max);
+	}
+	return 0;
+}
+
 int json_read_string(const json_t *object, const char *name, const char **ret_value, Error *error)
 {
 	const json_t *value = json_get(object, name);
@@ -133,6 +159,9 @@ int json_read_number(const json_t *object, const char *name, double *ret_value, 
 		return 0;
 	if (!json_is_number(value) || json_number_value(value) < 0)
 		return error_set(error, -EINVAL, "\"%s\" must be a number, 0 or more", name);
+	/* The largest double, once rounded for output, is one that no parser takes. */
+	if (json_number_value(value) > 1e308)
+		return error_set(error, -EINVAL, "\"%s\" is too large", name);
 	*ret_value = json_number_value(value);
 	return 1;
 }

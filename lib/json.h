@@ -25,6 +25,13 @@ IdSet json_get_id_set(const json_t *object, const char *name);
 
 bool json_has_text(const json_t *object, const char *name, const char *text);
 
+/*
+ * To be asked before parsing, since a parsed value takes some fifty times the bytes of its text.
+ * Returns -EMSGSIZE, with a message about `subject`.
+ */
+int json_check_complexity(const char *text, int depth_max, size_t values_max, const char *subject,
+			  Error *error);
+
 /* A field that is present and not null. */
 json_t *json_get(const json_t *object, const char *name);
 

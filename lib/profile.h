@@ -3,6 +3,8 @@
 
 #include "lib/error.h"
 
+#define PROFILES_PER_USER 256
+
 /* A command is named by two hashes in hex: of its program and arguments, then of its folder. */
 #define HASH_TEXT_LENGTH 16
 #define COMMAND_KEY_MAX (2 * HASH_TEXT_LENGTH + 1)

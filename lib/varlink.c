@@ -50,21 +50,25 @@ int socket_address(const char *path, struct sockaddr_un *ret_address, Error *err
 
 void varlink_buffer_clear(VarlinkBuffer *buffer)
 {
-	free(buffer->data);
+	if (buffer->data)
+		free(buffer->data - buffer->dropped);
 	*buffer = (VarlinkBuffer){};
 }
 
 int varlink_buffer_append(VarlinkBuffer *buffer, const void *data, size_t size)
 {
+	size_t needed = buffer->dropped + buffer->size + size;
+
 	if (size == 0)
 		return 0;
-	if (buffer->size + size > buffer->capacity) {
-		size_t capacity = MAX(MAX(2 * buffer->capacity, buffer->size + size), 1024);
-		char *grown = realloc(buffer->data, capacity);
+	if (needed > buffer->capacity) {
+		size_t capacity = MAX(MAX(2 * buffer->capacity, needed), 1024);
+		char *grown =
+			realloc(buffer->data ? buffer->data - buffer->dropped : NULL, capacity);
 
 		if (!grown)
 			return -ENOMEM;
-		buffer->data = grown;
+		buffer->data = grown + buffer->dropped;
 		buffer->capacity = capacity;
 	}
 	memcpy(buffer->data + buffer->size, data, size);
@@ -79,9 +83,15 @@ void varlink_buffer_drop(VarlinkBuffer *buffer, size_t size)
 		varlink_buffer_clear(buffer);
 		return;
 	}
-	memmove(buffer->data, buffer->data + size, buffer->size - size);
+	buffer->data += size;
+	buffer->dropped += size;
 	buffer->size -= size;
 	buffer->scanned = 0;
+	/* To move the rest each time would make a long message take quadratic time. */
+	if (buffer->dropped >= buffer->size) {
+		buffer->data = memmove(buffer->data - buffer->dropped, buffer->data, buffer->size);
+		buffer->dropped = 0;
+	}
 }
 
 static int append_piece(const char *piece, size_t size, void *buffer)
@@ -89,12 +99,18 @@ static int append_piece(const char *piece, size_t size, void *buffer)
 	return varlink_buffer_append(buffer, piece, size) < 0 ? -1 : 0;
 }
 
+int varlink_buffer_append_json(VarlinkBuffer *buffer, const json_t *value)
+{
+	int flags = JSON_COMPACT | JSON_REAL_PRECISION(15);
+
+	return json_dump_callback(value, append_piece, buffer, flags) < 0 ? -ENOMEM : 0;
+}
+
 int varlink_buffer_append_message(VarlinkBuffer *buffer, const json_t *message)
 {
 	size_t before = buffer->size;
 
-	if (json_dump_callback(message, append_piece, buffer,
-			       JSON_COMPACT | JSON_REAL_PRECISION(15)) < 0 ||
+	if (varlink_buffer_append_json(buffer, message) < 0 ||
 	    varlink_buffer_append(buffer, "", 1) < 0) {
 		buffer->size = before;
 		return -ENOMEM;
@@ -110,33 +126,6 @@ bool varlink_buffer_has_message(VarlinkBuffer *buffer)
 	return buffer->scanned < buffer->size;
 }
 
-/* Before parsing, since a parsed value takes some fifty times the bytes of its text. */
-static int check_complexity(const char *text, Error *error)
-{
-	size_t values = 0;
-	bool quoted = false;
-	int depth = 0;
-
-	for (; *text; text++) {
-		if (quoted && text[0] == '\\' && text[1])
-			text++;
-		else if (*text == '"')
-			quoted = !quoted;
-		else if (!quoted) {
-			depth += (*text == '{' || *text == '[') - (*text == '}' || *text == ']');
-			values += *text == ',' || *text == '{' || *text == '[';
-		}
-		if (depth > VARLINK_DEPTH_MAX)
-			return error_set(error, -EMSGSIZE,
-					 "a message may nest %d levels deep at most",
-					 VARLINK_DEPTH_MAX);
-		if (values > VARLINK_VALUES_MAX)
-			return error_set(error, -EMSGSIZE, "a message may hold %d values at most",
-					 VARLINK_VALUES_MAX);
-	}
-	return 0;
-}
-
 int varlink_buffer_take(VarlinkBuffer *buffer, bool limited, json_t **ret_message, Error *error)
 {
 	_cleanup_(json_decrefp) json_t *message = NULL;
@@ -148,7 +137,8 @@ int varlink_buffer_take(VarlinkBuffer *buffer, bool limited, json_t **ret_messag
 				 VARLINK_CALL_MAX >> 20);
 	if (!complete)
 		return 0;
-	if (limited && check_complexity(buffer->data, error) < 0)
+	if (limited && json_check_complexity(buffer->data, VARLINK_DEPTH_MAX, VARLINK_VALUES_MAX,
+					     "a message", error) < 0)
 		return -EMSGSIZE;
 	message = json_loadb(buffer->data, buffer->scanned, JSON_REJECT_DUPLICATES, &problem);
 	varlink_buffer_drop(buffer, buffer->scanned + 1);

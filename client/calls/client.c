@@ -271,6 +271,7 @@ static int receive_replies(Client *client, bool while_alive, ReplyHandler handle
 		int r = varlink_buffer_take(&client->input, false, &message, error);
 		json_t *parameters = json_get(message, "parameters");
 
+		print_notice(json_get_string(message, VARLINK_NOTICE));
 		if (r == 0) {
 			r = receive_some(client, error);
 			if (r == -ETIMEDOUT && while_alive && client->child)

@@ -1,179 +1,111 @@
 #include "client/calls/exchange.h"
 
-#include <iconv.h>
-
-#include "client/calls/client.h"
 #include "client/output/output.h"
-#include "lib/file.h"
+#include "lib/profile.h"
 #include "lib/text.h"
 
-#define FORMAT_VERSION 1
+/* Of one call's items, which the service reads within a few milliseconds. */
+#define PART_BYTES (128U << 10)
+#define NUMBER_BYTES 16
 
-static int utf16_to_utf8(char **text, size_t *size)
+/* The fields of a measurement, and of its verdict in a list. */
+#define VALUES_PER_RECORD 34
+
+static void review_profile(const json_t *profile)
 {
-	_cleanup_(freep) char *utf8 = NULL;
-	size_t left = *size, room = 2 * *size, converted;
-	char *from = *text, *to;
-	iconv_t converter;
-
-	to = utf8 = calloc(room + 1, 1);
-	if (!utf8)
-		return -ENOMEM;
-	converter = iconv_open("UTF-8", "UTF-16");
-	if ((intptr_t)converter == -1)
-		return -EILSEQ;
-	converted = iconv(converter, &from, &left, &to, &room);
-	iconv_close(converter);
-	if (converted == SIZE_MAX)
-		return -EILSEQ;
-	*size = to - utf8;
-	free(*text);
-	*text = TAKE_PTR(utf8);
-	return 0;
-}
-
-static int load(const char *path, json_t **ret_root, Error *error)
-{
-	_cleanup_(freep) char *text = NULL;
-	json_error_t problem;
-	const char *start;
-	size_t size;
-	int r;
-
-	/* /dev/stdin cannot be opened when it is a socket, or under sudo another user's pipe. */
-	r = streq(path, "-") ? file_read_fd(STDIN_FILENO, VARLINK_CALL_MAX, &text, &size)
-			     : file_read(AT_FDCWD, path, VARLINK_CALL_MAX, &text, &size);
-	if (r >= 0 && text_is_utf16(text))
-		r = utf16_to_utf8(&text, &size);
-	if (r == -EFBIG)
-		return error_set(error, -EIO, "%s is larger than the limit of %u MiB", path,
-				 VARLINK_CALL_MAX >> 20);
-	if (r < 0)
-		return error_set(error, -EIO, "cannot read %s: %s", path, strerror(-r));
-	start = text_skip_byte_order_mark(text);
-	*ret_root = json_loadb(start, size - (start - text), JSON_REJECT_DUPLICATES, &problem);
-	if (!*ret_root)
-		return error_set(error, -EBADMSG, "%s:%d: this is not JSON: %s", path, problem.line,
-				 problem.text);
-	return 0;
-}
-
-/* Tools that hold every number as a float write 4 as 4.0. */
-static json_t *restore_integer(json_t *value)
-{
-	double number = json_real_value(value);
-
-	if (json_is_real(value) && number >= 0 && number < 0x1p53 &&
-	    number == (double)(json_int_t)number)
-		return json_integer((json_int_t)number);
-	return json_incref(value);
-}
-
-/* Unknown fields are skipped, for later versions' sake, and "Dtype" must not pass for one. */
-static int normalize(json_t *object, Error *error)
-{
-	_cleanup_(json_decrefp) json_t *lowered = json_object();
 	const char *name;
 	json_t *value;
 
-	json_object_foreach(object, name, value) {
-		_cleanup_(freep) char *lower = text_to_lower(strdup(name));
-
-		if (lower && json_object_get(lowered, lower))
-			return error_set(error, -EINVAL, "\"%.64s\" is given twice", lower);
-		if (json_object_set_new(lowered, lower, restore_integer(value)) < 0)
-			return -ENOMEM;
-	}
-	return json_object_clear(object) == 0 && json_object_update(object, lowered) < 0 ? -ENOMEM
-											 : 0;
+	json_object_foreach(json_get(profile, "env"), name, value)
+		if (profile_variable_check(name, json_string_value(value) ?: "", true, NULL) < 0)
+			warning("profile %s sets %s, which could name a file or code: take that "
+				"out "
+				"of the file, or an import refuses it",
+				json_get_string(profile, "name"), name);
 }
 
-/* Puts the file's name before a message about what it holds. That is a failure, not bad usage. */
-static int blame_file(const char *path, int code, Error *error)
+const Collection record_collection = {
+	.noun = "measurement",
+	.list = "measurements",
+	.list_method = "ListRecords",
+	.import_method = "ImportRecords",
+	.forget_method = "ForgetRecords",
+	.stage_method = "StageRecords",
+	.nothing_to_export = "there is no measurement to export: numapin probe makes them",
+	.how_to_narrow = "with --workload, --shape or --dtype",
+	.items_max = VARLINK_RECORDS_MAX,
+	.bytes_max = 512U << 20,
+	.values_max = (size_t)VALUES_PER_RECORD * VARLINK_RECORDS_MAX,
+};
+
+const Collection profile_collection = {
+	.noun = "profile",
+	.list = "profiles",
+	.list_method = "ListProfiles",
+	.import_method = "ImportProfiles",
+	.forget_method = "ForgetProfiles",
+	.nothing_to_export = "you have no profile to export: numapin tune makes them",
+	.how_to_narrow = "by name",
+	.items_max = PROFILES_PER_USER,
+	.bytes_max = VARLINK_CALL_MAX,
+	.values_max = VARLINK_VALUES_MAX,
+	.review = review_profile,
+};
+
+/* Many records take long, so it waits for as long as numapind is alive. */
+static int call_patiently(Client *client, const char *method, json_t *parameters,
+			  json_t **ret_reply, Error *error)
 {
-	return code == -EINVAL ? error_set(error, -EBADMSG, "%s: %s", path, error->message) : code;
+	int r = client_stream(client, method, parameters, NULL, NULL, ret_reply, error);
+
+	if (r >= 0)
+		print_notes(*ret_reply);
+	return r;
 }
 
-int exchange_read(const char *path, const char *list, json_t **ret_items, Error *error)
+int exchange_list(const Collection *collection, json_t *filter, json_t **ret_reply, Error *error)
 {
-	_cleanup_(json_decrefp) json_t *root = NULL;
-	json_t *items, *item, *fingerprint;
-	unsigned version = FORMAT_VERSION;
-	size_t index;
-	int r = load(path, &root, error);
+	_cleanup_(client_close) Client client = {};
+
+	return call_patiently(&client, collection->list_method, filter, ret_reply, error);
+}
+
+static size_t estimate_bytes(json_t *item)
+{
+	size_t bytes = PART_BYTES >> 10;
+	const char *name;
+	json_t *value;
+
+	json_object_foreach(item, name, value)
+		bytes += strlen(name) + (json_string_length(value) ?: NUMBER_BYTES);
+	return bytes;
+}
+
+int exchange_stage(const Collection *collection, const char *path, Client *client,
+		   json_t **ret_rest, Error *error)
+{
+	_cleanup_(json_decrefp) json_t *items = NULL, *part = json_array();
+	int r = exchange_read(collection, path, &items, error);
+	size_t bytes = 0, index;
+	json_t *item;
 
 	if (r < 0)
 		return r;
-	r = normalize(root, error);
-	if (r < 0)
-		return blame_file(path, r, error);
-	r = json_read_unsigned(root, "format_version", 1, INT_MAX, &version, error);
-	if (r < 0)
-		return blame_file(path, r, error);
-	if (version > FORMAT_VERSION)
-		return error_set(error, -EBADMSG,
-				 "%s is from a newer numapin (format %u, not %d): upgrade this one",
-				 path, version, FORMAT_VERSION);
-	items = json_is_array(root) ? root : json_object_get(root, list);
-	if (!json_is_array(items))
-		return error_set(error, -EBADMSG, "%s has no array called \"%s\"", path, list);
-	fingerprint = json_get(root, "fingerprint");
 	json_array_foreach(items, index, item) {
-		r = normalize(item, error);
-		if (r < 0)
-			return blame_file(path, r, error);
-		if (fingerprint && !json_get(item, "fingerprint"))
-			json_object_set(item, "fingerprint", fingerprint);
+		if (collection->stage_method && bytes > PART_BYTES) {
+			r = client_call(client, collection->stage_method,
+					json_pack("{sO}", collection->list, part), NULL, error);
+			if (r < 0)
+				return exchange_blame_file(path, r, error);
+			json_array_clear(part);
+			bytes = 0;
+		}
+		bytes += estimate_bytes(item);
+		if (json_array_append(part, item) < 0)
+			return -ENOMEM;
 	}
-	*ret_items = json_incref(items);
+	*ret_rest = TAKE_PTR(part);
 	return 0;
-}
-
-static int save(const char *path, const char *text)
-{
-	_cleanup_(closep) int fd = -1;
-	char temporary[PATH_MAX + 32];
-	struct stat old = { .st_mode = S_IFREG | 0666 };
-	int r;
-
-	if (streq(path, "-"))
-		return file_write_all(STDOUT_FILENO, text, strlen(text));
-	if (lstat(path, &old) == 0 && !S_ISREG(old.st_mode)) {
-		fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-		return fd < 0 ? -errno : file_write_all(fd, text, strlen(text));
-	}
-	snprintf(temporary, sizeof(temporary), "%s.%d~", path, getpid());
-	fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, old.st_mode & 0666);
-	if (fd < 0)
-		return -errno;
-	r = file_write_all(fd, text, strlen(text));
-	if (r >= 0 && (close(TAKE_FD(fd)) < 0 || rename(temporary, path) < 0))
-		r = -errno;
-	if (r < 0)
-		(void)unlink(temporary);
-	return r;
-}
-
-int exchange_write_text(const char *path, const char *text, Error *error)
-{
-	int r = save(path, text);
-
-	return r < 0 ? error_set(error, -EIO, "cannot write %s: %s", path, strerror(-r)) : 0;
-}
-
-static int write_items(const char *path, const char *list, json_t *items, Error *error)
-{
-	_cleanup_(json_decrefp) json_t *root =
-		json_pack("{si sO}", "format_version", FORMAT_VERSION, list, items);
-	_cleanup_(freep) char *text = json_dumps(root, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
-	char *line;
-	int r;
-
-	if (!text || asprintf(&line, "%s\n", text) < 0)
-		return -ENOMEM;
-	r = exchange_write_text(path, line, error);
-	free(line);
-	return r;
 }
 
 /* Prints "3 profiles imported.", or as JSON the count under `done`, with the reply's notes. */
@@ -195,14 +127,18 @@ int exchange_export(const Collection *collection, const Arguments *arguments, js
 {
 	_cleanup_(json_decrefp) json_t *reply = NULL;
 	const char *path = arguments->words[1];
-	int r = call_once(collection->list_method, filter, &reply, error);
-	json_t *items = json_get(reply, collection->list);
+	int r = exchange_list(collection, filter, &reply, error);
+	json_t *items = json_get(reply, collection->list), *item;
+	size_t index;
 
 	if (r < 0)
 		return r;
 	if (json_array_size(items) == 0)
 		return error_set(error, -ENOENT, "%s", collection->nothing_to_export);
-	r = write_items(path, collection->list, items, error);
+	if (collection->review)
+		json_array_foreach(items, index, item)
+			collection->review(item);
+	r = exchange_write(collection, path, items, error);
 	if (r >= 0 && !streq(path, "-"))
 		report(collection, arguments, "exported", json_array_size(items), reply);
 	return r;
@@ -212,15 +148,16 @@ int exchange_import(const Collection *collection, const Arguments *arguments, Er
 {
 	_cleanup_(json_decrefp) json_t *reply = NULL;
 	const char *path = arguments->words[1];
+	_cleanup_(client_close) Client client = {};
 	json_t *items;
-	int r = exchange_read(path, collection->list, &items, error);
+	int r = exchange_stage(collection, path, &client, &items, error);
 
 	if (r < 0)
 		return r;
-	r = call_once(collection->import_method, json_pack("{so}", collection->list, items), &reply,
-		      error);
+	r = call_patiently(&client, collection->import_method,
+			   json_pack("{so}", collection->list, items), &reply, error);
 	if (r < 0)
-		return blame_file(path, r, error);
+		return exchange_blame_file(path, r, error);
 	report(collection, arguments, "imported", json_get_integer(reply, "imported"), reply);
 	return 0;
 }
@@ -229,7 +166,8 @@ int exchange_forget(const Collection *collection, const Arguments *arguments, js
 		    Error *error)
 {
 	_cleanup_(json_decrefp) json_t *reply = NULL;
-	int r = call_once(collection->forget_method, filter, &reply, error);
+	_cleanup_(client_close) Client client = {};
+	int r = call_patiently(&client, collection->forget_method, filter, &reply, error);
 
 	if (r >= 0)
 		report(collection, arguments, "forgotten", json_get_integer(reply, "forgotten"),

@@ -49,7 +49,7 @@ static int run(const Arguments *arguments, Error *error)
 	else
 		r = query_of_caller(arguments, 0, &parameters, error);
 	if (r >= 0 && path)
-		r = exchange_read(path, "measurements", &records, error);
+		r = exchange_stage(&record_collection, path, &client, &records, error);
 	if (r < 0)
 		return r;
 	json_object_set_new(parameters, "records", records);
@@ -59,6 +59,9 @@ static int run(const Arguments *arguments, Error *error)
 		query_add_command(arguments, &command, parameters);
 	r = client_call(&client, capacity ? "GetCapacity" : "Plan", TAKE_PTR(parameters), &reply,
 			error);
+	/* The request's mistakes come as the same error. */
+	if (r < 0 && path && startswith(error->message, record_collection.noun))
+		return exchange_blame_file(path, r, error);
 	if (r < 0)
 		return r;
 

@@ -1,16 +1,10 @@
 /* numapin profiles: the winners that tune has stored. */
-#include "client/calls/client.h"
 #include "client/calls/exchange.h"
 #include "client/job/profile.h"
 #include "client/output/output.h"
 #include "client/output/table.h"
 #include "lib/clock.h"
 #include "lib/text.h"
-
-static const Collection profiles = {
-	"profile",        "profiles",       "ListProfiles",
-	"ImportProfiles", "ForgetProfiles", "you have no profile to export: numapin tune makes them"
-};
 
 static const char *applies(const json_t *profile, const json_t *reply)
 {
@@ -84,7 +78,7 @@ static json_t *filter_of(const char *name)
 static int show(const char *name, bool json, Error *error)
 {
 	_cleanup_(json_decrefp) json_t *reply = NULL;
-	int r = call_once(profiles.list_method, filter_of(name), &reply, error);
+	int r = exchange_list(&profile_collection, filter_of(name), &reply, error);
 
 	if (r >= 0)
 		(json ? print_json : name ? print_details : print_table)(reply);
@@ -103,12 +97,12 @@ static int run(const Arguments *arguments, Error *error)
 	if (streq(verb, "show") && count == 2)
 		return show(words[1], json, error);
 	if (streq(verb, "export") && count >= 2)
-		return exchange_export(&profiles, arguments, filter_of(words[2]), error);
+		return exchange_export(&profile_collection, arguments, filter_of(words[2]), error);
 	if (streq(verb, "import") && count == 2)
-		return exchange_import(&profiles, arguments, error);
+		return exchange_import(&profile_collection, arguments, error);
 	if (streq(verb, "forget") && count <= 2)
 		return exchange_forget(
-			&profiles, arguments,
+			&profile_collection, arguments,
 			json_pack("{so sb}", "name", json_text(words[1]), "all", all), error);
 	return error_set(error, -EINVAL, "profiles takes one of %s", arguments->command->operands);
 }

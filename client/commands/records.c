@@ -1,21 +1,14 @@
 /* numapin records: what the probe has measured. */
 
-#include "client/calls/client.h"
 #include "client/calls/exchange.h"
 #include "client/output/measurements.h"
 #include "client/output/output.h"
 #include "lib/text.h"
 
-static const Collection records = {
-	"measurement",   "measurements",
-	"ListRecords",   "ImportRecords",
-	"ForgetRecords", "there is no measurement to export: numapin probe makes them"
-};
-
 static int list(const Arguments *arguments, json_t *filter, bool narrowed, Error *error)
 {
 	_cleanup_(json_decrefp) json_t *reply = NULL;
-	int r = call_once(records.list_method, filter, &reply, error);
+	int r = exchange_list(&record_collection, filter, &reply, error);
 	const json_t *measurements = json_get(reply, "measurements");
 	int64_t unused = json_get_integer(reply, "unused");
 
@@ -52,18 +45,18 @@ static int run(const Arguments *arguments, Error *error)
 		if (fingerprint && all)
 			return error_set(error, -EINVAL, "give a fingerprint or --all, not both");
 		json_set_text(filter, "fingerprint", all ? "all" : fingerprint);
-		return exchange_forget(&records, arguments, TAKE_PTR(filter), error);
+		return exchange_forget(&record_collection, arguments, TAKE_PTR(filter), error);
 	}
 	if (all)
 		json_object_set_new(filter, "all", json_true());
 	if (streq(verb, "list") && count <= 1)
 		return list(arguments, TAKE_PTR(filter), narrowed, error);
 	if (streq(verb, "export") && count == 2)
-		return exchange_export(&records, arguments, TAKE_PTR(filter), error);
+		return exchange_export(&record_collection, arguments, TAKE_PTR(filter), error);
 	if (streq(verb, "import") && count == 2 && narrowed)
 		return error_set(error, -EINVAL, "import takes a whole file: filter the export");
 	if (streq(verb, "import") && count == 2)
-		return exchange_import(&records, arguments, error);
+		return exchange_import(&record_collection, arguments, error);
 	return error_set(error, -EINVAL, "records takes one of %s", arguments->command->operands);
 }
 

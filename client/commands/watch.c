@@ -18,7 +18,7 @@ static void print_lease(const char *event, const json_t *lease, const char *why)
 	printf("%-8s %s %-7s %-8s CPUs %s", event, json_get_string(lease, "lease"),
 	       json_get_string(lease, "kind"), json_get_string(lease, "state"),
 	       cpus[0] ? cpus : "none");
-	if (status_is_shrunk(lease))
+	if (status_lacks_cores(lease))
 		printf(" (%d of %d cores)", (int)json_get_integer(lease, "cores"),
 		       (int)json_get_integer(lease, "best_cores"));
 	if (json_get_string(lease, "borrowed_cpus")[0])

@@ -48,10 +48,16 @@ IdSet status_lease_mask(const json_t *lease)
 	return mask;
 }
 
-bool status_is_shrunk(const json_t *lease)
+bool status_lacks_cores(const json_t *lease)
 {
 	return json_has_text(lease, "kind", "elastic") &&
 	       json_get_integer(lease, "cores") < json_get_integer(lease, "best_cores");
+}
+
+bool status_is_shrunk(const json_t *lease)
+{
+	return status_lacks_cores(lease) &&
+	       json_get_integer(lease, "cores") < json_get_integer(lease, "peak_cores");
 }
 
 void status_refresh(Client *client, json_t **status)

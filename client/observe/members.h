@@ -23,6 +23,8 @@ const char *status_follows(const json_t *lease, char text[static FOLLOWS_TEXT_MA
 
 /* All the CPUs that its job runs on, borrowed ones too. */
 IdSet status_lease_mask(const json_t *lease);
+/* An elastic lease that is below its best size. It is shrunk only if it has had more. */
+bool status_lacks_cores(const json_t *lease);
 bool status_is_shrunk(const json_t *lease);
 
 /* Follows "numapin " in the command for a lease's "better_node", with a pid and that node. */

@@ -20,18 +20,6 @@ typedef struct Drawing {
 	unsigned drawn_of_l3[ID_SET_SIZE];
 } Drawing;
 
-char *short_list_format(const IdSet *set, char buffer[static SHORT_LIST_MAX])
-{
-	char text[ID_SET_TEXT_MAX], *last, *cut;
-
-	if (snprintf(buffer, SHORT_LIST_MAX, "%s", id_set_format(set, text)) < SHORT_LIST_MAX)
-		return buffer;
-	last = strrchr(text, ',');
-	cut = memrchr(text, ',', 12);
-	snprintf(buffer, SHORT_LIST_MAX, "%.*s,...%s", (int)(cut - text), text, last);
-	return buffer;
-}
-
 char *named_list_format(const char *noun, const IdSet *set, char buffer[static NAMED_LIST_MAX])
 {
 	snprintf(buffer, NAMED_LIST_MAX, "%s%s %s", noun, plural(id_set_count(set)),

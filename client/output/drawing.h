@@ -19,13 +19,7 @@ void draw_machine(const json_t *topology, MarkCore mark_core, const void *userda
 /* How many of its cores have any of `cpus`. */
 unsigned cores_with_cpus(const json_t *topology, const IdSet *cpus);
 
-/* A kernel list for the eye: a long one is cut to "0,2,4,...,110". */
-#define SHORT_LIST_MAX 28
-#define SHORT_LIST(set) short_list_format((set), (char[SHORT_LIST_MAX]){ 0 })
-
-char *short_list_format(const IdSet *set, char buffer[static SHORT_LIST_MAX]);
-
-/* The same after its noun: "CPU 3" or "CPUs 0-3". */
+/* A short list after its noun: "CPU 3" or "CPUs 0-3". */
 #define NAMED_LIST_MAX (SHORT_LIST_MAX + 8)
 #define CPUS_TEXT(set) named_list_format("CPU", (set), (char[NAMED_LIST_MAX]){ 0 })
 #define NODES_TEXT(set) named_list_format("node", (set), (char[NAMED_LIST_MAX]){ 0 })

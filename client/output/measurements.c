@@ -92,6 +92,7 @@ static void add_row(Table *table, const json_t *row, bool first, double fastest)
 {
 	const char *cpus = json_get_string(row, "cpus"), *status = json_get_string(row, "status");
 	const char *implementation = json_get_string(row, "implementation");
+	const char *cut = strlen(cpus) > CPUS_WIDTH ? memrchr(cpus, ',', CPUS_WIDTH - 3) : NULL;
 	char size[64] = "";
 
 	measurement_describe_size(row, size, sizeof(size));
@@ -99,8 +100,8 @@ static void add_row(Table *table, const json_t *row, bool first, double fastest)
 	table_add(table, "%s", json_get_string(row, "shape"));
 	table_add(table, "%s", json_get_string(row, "dtype"));
 	table_add(table, "%s", size);
-	if (strlen(cpus) > CPUS_WIDTH)
-		table_add(table, "%.*s...", CPUS_WIDTH - 3, cpus);
+	if (cut)
+		table_add(table, "%.*s,...", (int)(cut - cpus), cpus);
 	else
 		table_add(table, "%s", cpus);
 	add_numbers(table, row, fastest);

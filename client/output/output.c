@@ -44,13 +44,24 @@ void print_failure(const Error *error, int code)
 		print_line("         ", error->hint);
 }
 
+static char last_notice[NOTE_MAX];
+
+void print_notice(const char *text)
+{
+	if (!text[0] || streq(text, last_notice))
+		return;
+	snprintf(last_notice, sizeof(last_notice), "%s", text);
+	note("%s", text);
+}
+
 void print_notes(const json_t *reply)
 {
 	const json_t *text;
 	size_t i;
 
 	json_array_foreach(json_object_get(reply, "notes"), i, text)
-		note("%s", json_string_value(text) ?: "");
+		if (!streq(json_string_value(text) ?: "", last_notice))
+			note("%s", json_string_value(text) ?: "");
 }
 
 void print_json(const json_t *object)

@@ -10,6 +10,8 @@ void print_failure(const Error *error, int code);
 
 /* Prints each string of a reply's "notes". */
 void print_notes(const json_t *reply);
+/* A note that is printed once, however often it comes again, here or among a reply's. */
+void print_notice(const char *text);
 
 void print_json(const json_t *object);
 

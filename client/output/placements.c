@@ -9,8 +9,10 @@
 /* The list of CPUs goes last, as it can be long. */
 #define COLUMNS "KIND\t>CORES\t>THREADS\tDTYPE\tPOLICY\tMEMS\tCPUS"
 
-static void add_row(Table *table, const json_t *placement)
+/* Returns whether its list of CPUs was cut. */
+static bool add_row(Table *table, const json_t *placement)
 {
+	IdSet cpus = json_get_id_set(placement, "cpus"), mems = json_get_id_set(placement, "mems");
 	int workers = (int)json_get_integer(placement, "workers");
 	int threads = (int)json_get_integer(placement, "threads");
 
@@ -24,8 +26,9 @@ static void add_row(Table *table, const json_t *placement)
 		table_add(table, "%d", threads);
 	table_add(table, "%s", json_get_string(placement, "dtype"));
 	table_add(table, "%s", json_get_string(placement, "mem_policy"));
-	table_add(table, "%s", json_get_string(placement, "mems"));
-	table_add(table, "%s", json_get_string(placement, "cpus"));
+	table_add(table, "%s", SHORT_LIST(&mems));
+	table_add(table, "%s", SHORT_LIST(&cpus));
+	return !json_has_text(placement, "cpus", SHORT_LIST(&cpus));
 }
 
 void placements_print(const json_t *reply)
@@ -33,11 +36,14 @@ void placements_print(const json_t *reply)
 	const json_t *placements = json_get(reply, "placements"), *placement;
 	bool leased = json_get(json_array_get(placements, 0), "lease");
 	_cleanup_(table_clear) Table table = { leased ? "LEASE\t" COLUMNS : COLUMNS };
+	bool cut = false;
 	size_t i;
 
 	json_array_foreach(placements, i, placement)
-		add_row(&table, placement);
+		cut |= add_row(&table, placement);
 	table_print(&table);
+	if (cut)
+		puts("(--json lists every CPU)");
 
 	putchar('\n');
 	placements_print_reason(reply);
@@ -65,10 +71,11 @@ void placements_note(const json_t *reply)
 
 	json_array_foreach(json_get(reply, "placements"), i, placement) {
 		int threads = (int)json_get_integer(placement, "threads");
+		IdSet cpus = json_get_id_set(placement, "cpus");
 
 		note("%s lease %s: CPUs %s, %d thread%s, %s, %s memory on node %s (basis: %s)",
 		     json_get_string(placement, "kind"), json_get_string(placement, "lease"),
-		     json_get_string(placement, "cpus"), threads, plural(threads),
+		     SHORT_LIST(&cpus), threads, plural(threads),
 		     json_get_string(placement, "dtype"), json_get_string(placement, "mem_policy"),
 		     json_get_string(placement, "mems"), json_get_string(reply, "basis"));
 	}

@@ -34,8 +34,7 @@ PlanInput allocator_input(const Allocator *allocator, const PlacementRequest *wa
 
 	return (PlanInput){
 		.topology = allocator->topology,
-		.records =
-			wanted->records.count ? &wanted->records : store_records(allocator->store),
+		.records = wanted->has_records ? &wanted->records : store_records(allocator->store),
 		.leases = lease_table_leases(allocator->table),
 		.reserved_cpus = config->reserved_cpus,
 		.tolerance = config->tie_tolerance,

@@ -44,7 +44,7 @@ typedef struct PlacementRequest {
 	unsigned ranks, inherited_threads;
 	IfFull if_full;
 	uint64_t wait_timeout;
-	bool always_firm, count_jobs;
+	bool always_firm, count_jobs, has_records;
 } PlacementRequest;
 
 void placement_request_clear(PlacementRequest *wanted);

@@ -5,6 +5,7 @@
 #include "daemon/allocate/pools.h"
 #include "daemon/allocate/queue.h"
 #include "daemon/api/usage.h"
+#include "daemon/base/worker.h"
 #include "daemon/probe/prober.h"
 
 typedef struct Api {
@@ -26,4 +27,5 @@ typedef struct Api {
 	bool forgets_records; /* there is no folder for them */
 
 	CallTimes call_times;
+	Worker *list_worker; /* apart from the store's thread, which may wait for a lock */
 } Api;

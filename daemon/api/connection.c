@@ -3,6 +3,7 @@
 #include <malloc.h>
 #include <sys/socket.h>
 
+#include "daemon/api/interface.h"
 #include "lib/clock.h"
 #include "lib/varlink.h"
 
@@ -25,10 +26,11 @@ typedef struct Connection {
 	int fd;
 	sd_event_source *source;
 	VarlinkBuffer input, output;
+	StagedRecords staged;
 	size_t accounted, call_size;
 	int fd_to_pass; /* goes with the next bytes */
 	bool in_call, oneway;
-	bool bulky;   /* has sent a large call */
+	bool bulky;   /* has had a large call or reply */
 	bool closing; /* once the output is sent */
 } Connection;
 
@@ -88,6 +90,7 @@ static int64_t priority_of(const UserUsage *usage)
 static void rearm(Connection *connection)
 {
 	size_t buffered = connection->input.capacity + connection->output.capacity +
+			  connection->staged.entries * sizeof(Record) +
 			  (connection->in_call ? HELD_CALL_WEIGHT * connection->call_size : 0);
 	uint32_t events = connection->in_call ? 0 : EPOLLIN;
 
@@ -122,19 +125,42 @@ void send_keepalive(Server *server)
 			rearm(connection);
 }
 
-static void send_message(Connection *connection, json_t *message, bool last)
+static void add_remarks(Connection *connection, json_t *message)
 {
+	const Api *api = connection->server->api;
+
+	if (connection->staged.taken)
+		interface_note_unknown(connection->staged.unknown,
+				       json_get(json_get(message, "parameters"), "notes"));
+	/* No later command can tell of it, and this one may fail, or print no notes. */
+	if (api->embedded)
+		json_set_text(message, VARLINK_NOTICE, store_notice(api->store));
+}
+
+/* `arrays` may be NULL. */
+static void send_with_arrays(Connection *connection, json_t *message, LongReply *arrays, bool last)
+{
+	add_remarks(connection, message);
 	if (!connection->oneway &&
-	    (!message || varlink_buffer_append_message(&connection->output, message) < 0))
+	    (!message ||
+	     (arrays ? long_reply_finish(arrays, message, &connection->output)
+		     : varlink_buffer_append_message(&connection->output, message)) < 0))
 		connection->closing = true;
 	json_decref(message);
 	if (last) {
+		if (connection->staged.taken)
+			staged_records_clear(&connection->staged);
 		json_decref(connection->call.parameters);
 		connection->call = (Call){};
 		connection->in_call = connection->oneway = false;
 	}
 	flush(connection);
 	rearm(connection);
+}
+
+static void send_message(Connection *connection, json_t *message, bool last)
+{
+	send_with_arrays(connection, message, NULL, last);
 }
 
 int call_reply(Call *call, json_t *parameters)
@@ -178,6 +204,27 @@ static bool usage_is_full(const Connection *connection)
 	return connection->usage->buffered > USER_BUFFERED_MAX && !connection->peer.admin;
 }
 
+static int refuse_for_usage(Error *error)
+{
+	return error_set(error, -EDQUOT,
+			 "one user's calls and unread replies may take %u MiB at most",
+			 USER_BUFFERED_MAX >> 20);
+}
+
+int call_reply_long(Call *call, json_t *parameters, LongReply *arrays)
+{
+	Connection *connection = (Connection *)call;
+	Error error = {};
+
+	if (usage_is_full(connection)) {
+		json_decref(parameters);
+		return call_fail(call, refuse_for_usage(&error), &error);
+	}
+	connection->bulky |= arrays->text.size > LARGE_CALL;
+	send_with_arrays(connection, json_pack("{s:o}", "parameters", parameters), arrays, true);
+	return 0;
+}
+
 int call_notify(Call *call, json_t *parameters)
 {
 	Connection *connection = (Connection *)call;
@@ -215,6 +262,7 @@ static void dispatch(Connection *connection, const json_t *message)
 		.peer = &connection->peer,
 		.parameters = parameters ? json_incref(parameters) : json_object(),
 		.more = json_get_boolean(message, "more"),
+		.staged = &connection->staged,
 	};
 	r = connection->server->dispatch(json_get_string(message, "method"), &connection->call,
 					 &error);
@@ -249,9 +297,7 @@ static void serve_one(Connection *connection)
 	if (!varlink_buffer_has_message(&connection->input))
 		receive(connection);
 	if (connection->input.size && usage_is_full(connection)) {
-		error_format(&error, "one user's calls and unread replies may take %u MiB at most",
-			     USER_BUFFERED_MAX >> 20);
-		give_up(connection, -EDQUOT, &error);
+		give_up(connection, refuse_for_usage(&error), &error);
 		return;
 	}
 	connection->call_size = connection->input.size;
@@ -276,6 +322,7 @@ static void connection_free(Connection *connection)
 	closep(&connection->fd_to_pass);
 	varlink_buffer_clear(&connection->input);
 	varlink_buffer_clear(&connection->output);
+	staged_records_clear(&connection->staged);
 	peer_clear(&connection->peer);
 	LIST_REMOVE(connection, entry);
 	connection->usage->buffered -= connection->accounted;

@@ -4,6 +4,8 @@
 
 #include "lib/varlink.h"
 
+#define UNKNOWN_NOTES_MAX 8
+
 static const char manager_description[] =
 #include "daemon/api/interface.inc"
 	;
@@ -65,24 +67,59 @@ const char *interface_find_unknown(const char *fields, json_t *object)
 	return NULL;
 }
 
-void interface_note_unknown(const char *type, const json_t *list, json_t *notes)
+static json_t *describe_unknown(const char *type, size_t entry, const char *name, bool is_last)
 {
 	char text[256];
-	int length = snprintf(text, sizeof(text), "\ntype %s (", type);
-	const char *fields = strstr(manager_description, text);
-	json_t *object;
+
+	snprintf(text, sizeof(text),
+		 "entry %zu has the unknown field \"%.64s\", which is ignored%s; "
+		 "numapin-varlink(7) lists those of a %s",
+		 entry, name, is_last ? ", as are any further ones" : "", type);
+	return json_text(text);
+}
+
+void interface_collect_unknown(const char *type, const json_t *list, size_t earlier,
+			       json_t **unknown)
+{
+	_cleanup_(json_decrefp) json_t *known = json_object();
+	char start[64];
+	int length = snprintf(start, sizeof(start), "\ntype %s (", type);
+	const char *fields = strstr(manager_description, start), *name;
+	json_t *object, *value;
 	size_t index;
 
-	json_array_foreach(list, index, object) {
-		const char *name = fields ? interface_find_unknown(fields + length, object) : NULL;
+	*unknown = *unknown ?: json_object();
+	json_array_foreach(list, index, object)
+		json_object_foreach(object, name, value) {
+			size_t count = json_object_size(*unknown);
 
-		if (!name)
-			continue;
-		snprintf(text, sizeof(text),
-			 "entry %zu has the unknown field \"%.64s\", which is ignored; "
-			 "numapin-varlink(7) lists those of a %s",
-			 index + 1, name, type);
-		json_array_append_new(notes, json_text(text));
-		return;
-	}
+			if (!fields || count == UNKNOWN_NOTES_MAX)
+				return;
+			if (json_object_get(known, name) || json_object_get(*unknown, name))
+				continue;
+			if (signature_has(fields + length, name))
+				json_object_set_new(known, name, json_true());
+			else
+				json_object_set_new(
+					*unknown, name,
+					describe_unknown(type, earlier + index + 1, name,
+							 count + 1 == UNKNOWN_NOTES_MAX));
+		}
+}
+
+void interface_note_unknown(json_t *unknown, json_t *notes)
+{
+	const char *name;
+	json_t *note;
+
+	json_object_foreach(unknown, name, note)
+		json_array_append(notes, note);
+}
+
+void interface_hint_unknown(json_t *unknown, Error *error)
+{
+	const json_t *first = json_object_iter_value(json_object_iter(unknown));
+
+	if (first)
+		error_hint(error, "%s", json_string_value(first));
 }

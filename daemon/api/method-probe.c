@@ -60,7 +60,8 @@ static int reply(Call *call, const ProbeRun *run)
 		call,
 		json_pack("{ss so so sb so}", "fingerprint", api->topology->fingerprint,
 			  "measurements", records_to_json(by_hand ? &fresh : &known), "verdicts",
-			  verdicts_to_json(api->topology, &known, api->config->tie_tolerance),
+			  verdicts_to_json(verdict_host(api->topology, api->config->tie_tolerance),
+					   &known),
 			  "complete", run->result == PROBE_COMPLETE && !run->too_large, "notes",
 			  notes));
 }

@@ -3,8 +3,6 @@
 #include "daemon/api/methods.h"
 #include "daemon/api/store-call.h"
 
-#define PROFILES_PER_USER 256
-
 /* "" where the call names none. */
 static int read_name(const Call *call, const char **ret_name, Error *error)
 {
@@ -22,12 +20,21 @@ static int read_name(const Call *call, const char **ret_name, Error *error)
 			 "you have no profile \"%.128s\"; numapin profiles lists yours", name);
 }
 
+static json_t *describe_damaged(const Profile *profile)
+{
+	char text[PROFILE_NAME_MAX + 96];
+
+	snprintf(text, sizeof(text),
+		 "profile %s is damaged, and left out: tune it again, or forget it", profile->name);
+	return json_text(text);
+}
+
 int method_list_profiles(Call *call, Error *error)
 {
 	Store *store = call->api->store;
 	const Profiles *profiles = store_profiles(store);
 	const char *name;
-	json_t *list;
+	json_t *list, *notes;
 	int r;
 
 	if (store_is_unreadable(store))
@@ -36,12 +43,14 @@ int method_list_profiles(Call *call, Error *error)
 	if (r < 0)
 		return r;
 	list = json_array();
+	notes = store_notes(store);
 	ARRAY_FOREACH(profile, profiles->items, profiles->count)
-		if (profile->uid == call->peer->uid && (!name[0] || streq(profile->name, name)))
-			json_array_append_new(list, profile_parse(profile, NULL));
+		if (profile->uid == call->peer->uid && (!name[0] || streq(profile->name, name)) &&
+		    json_array_append_new(list, profile_parse(profile, NULL)) < 0)
+			json_array_append_new(notes, describe_damaged(profile));
 	return call_reply(call,
 			  json_pack("{ss so so}", "fingerprint", call->api->topology->fingerprint,
-				    "profiles", list, "notes", store_notes(store)));
+				    "profiles", list, "notes", notes));
 }
 
 static int too_many(Error *error)
@@ -93,7 +102,7 @@ static bool is_taken(Store *store, const Profile *profile)
 int method_import_profiles(Call *call, Error *error)
 {
 	_cleanup_(profiles_clear) Profiles given = {}, taken = {};
-	_cleanup_(json_decrefp) json_t *notes = json_array();
+	_cleanup_(json_decrefp) json_t *notes = json_array(), *unknown = NULL;
 	const char *own = call->api->topology->fingerprint;
 	json_t *list = json_get(call->parameters, "profiles"), *object;
 	size_t index;
@@ -102,6 +111,7 @@ int method_import_profiles(Call *call, Error *error)
 		return error_set(error, -EINVAL, "\"profiles\" must be an array");
 	if (json_array_size(list) > PROFILES_PER_USER)
 		return too_many(error);
+	interface_collect_unknown("Profile", list, 0, &unknown);
 	json_array_foreach(list, index, object) {
 		Error cause = {};
 		int r;
@@ -109,11 +119,15 @@ int method_import_profiles(Call *call, Error *error)
 		if (!json_get(object, "fingerprint"))
 			json_object_set_new(object, "fingerprint", json_string(own));
 		r = profiles_put_json(&given, object, call->peer->uid, true, &cause);
-		if (r < 0)
-			return error_set(error, r, "profile %zu: %s", index + 1,
-					 error_message(&cause, r));
+		if (r < 0) {
+			error_format(error, "profile %zu: %s", index + 1, error_message(&cause, r));
+			interface_hint_unknown(unknown, error);
+			return r;
+		}
 	}
-	interface_note_unknown("Profile", list, notes);
+	interface_note_unknown(unknown, notes);
+	store_note_left_out(notes, json_array_size(list) - given.count,
+			    "a later entry has the same name");
 	ARRAY_FOREACH(profile, given.items, given.count) {
 		const char *remark = NULL;
 

@@ -1,7 +1,6 @@
-#include "daemon/api/interface.h"
 #include "daemon/api/methods.h"
+#include "daemon/api/record-list.h"
 #include "daemon/api/store-call.h"
-#include "daemon/probe/verdict.h"
 #include "lib/text.h"
 
 static int read_filter(const Call *call, RecordFilter *ret_filter, Error *error)
@@ -38,47 +37,20 @@ static int read_filter(const Call *call, RecordFilter *ret_filter, Error *error)
 	return 0;
 }
 
-static void on_listed(const Records *records, void *userdata)
-{
-	Call *call = userdata;
-	const char *own = call->api->topology->fingerprint;
-	const Store *store = call->api->store;
-	RecordFilter filter = {};
-	_cleanup_(records_clear) Records shown = {};
-	json_int_t unused = 0;
-	Error error = {};
-
-	if (!records) {
-		call_fail(call, error_set(&error, -EIO, "%s", store_problem(store)), &error);
-		return;
-	}
-	(void)read_filter(call, &filter, NULL);
-	ARRAY_FOREACH(record, records->items, records->count) {
-		unused += !streq(record->fingerprint, own);
-		if (record_matches(record, &filter))
-			(void)records_append(&shown, record);
-	}
-	call_reply(call, json_pack("{ss so so sI so}", "fingerprint", own, "measurements",
-				   records_to_json(&shown), "verdicts",
-				   verdicts_to_json(call->api->topology, &shown,
-						    call->api->config->tie_tolerance),
-				   "unused", unused, "notes", store_notes(store)));
-}
-
-static void cancel_list(Call *call)
-{
-	store_cancel(call->api->store, call);
-}
-
 int method_list_records(Call *call, Error *error)
 {
 	RecordFilter filter;
 	int r = read_filter(call, &filter, error);
 
-	if (r < 0)
-		return r;
-	call->cancel = cancel_list;
-	return store_list_records(call->api->store, on_listed, call);
+	return r < 0 ? r : call_list_records(call, &filter);
+}
+
+int method_stage_records(Call *call, Error *error)
+{
+	int r = staged_records_add(call->staged, call->api->topology,
+				   json_get(call->parameters, "measurements"), error);
+
+	return r < 0 ? r : call_reply(call, NULL);
 }
 
 static json_t *import_reply(const Records *records, const char *own)
@@ -113,11 +85,10 @@ int method_import_records(Call *call, Error *error)
 		r = store_call_require_folder(call, error);
 	if (r < 0)
 		return r;
-	r = records_from_json(topology, list, &records, error);
+	r = staged_records_take(call->staged, topology, list, &records, error);
 	if (r < 0)
 		return r;
 	reply = import_reply(&records, topology->fingerprint);
-	interface_note_unknown("Measurement", list, json_get(reply, "notes"));
 	r = store_import_records(call->api->store, &records, store_call_done, call);
 	return store_call_wait(call, r, reply, "imported");
 }

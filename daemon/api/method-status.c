@@ -1,7 +1,9 @@
 /* GetTopology, GetStatus and GetMetrics: the host as it is. None needs the database. */
 #include "daemon/allocate/rebalance.h"
 #include "daemon/api/methods.h"
+#include "daemon/api/record-list.h"
 #include "daemon/api/reply.h"
+#include "daemon/api/store-call.h"
 #include "daemon/plan/crowding.h"
 #include "lib/clock.h"
 
@@ -66,6 +68,7 @@ int method_get_status(Call *call, Error *error)
 			  waiting, "repairs", (json_int_t)api->allocator->repairs, "migrated_bytes",
 			  (json_int_t)migrated_bytes, "embedded", api->embedded, "simulated",
 			  api->topology->simulated);
+	json_put(reply, "notes", store_notes(api->store));
 	add_better_nodes(api, json_get(reply, "leases"));
 	return call_reply(call, reply);
 }
@@ -137,10 +140,9 @@ static void add_call_times(const CallTimes *times, json_t *reply)
 int method_get_metrics(Call *call, Error *error)
 {
 	Api *api = call->api;
-	json_t *reply = json_pack("{s:o,s:o}", "nodes", node_use(api), "measurements",
-				  records_to_json(store_records(api->store)));
+	json_t *reply = json_pack("{s:o}", "nodes", node_use(api));
 
 	add_lease_counts(lease_table_leases(call->api->table), reply);
 	add_call_times(&api->call_times, reply);
-	return call_reply(call, reply);
+	return call_reply_with_records(call, reply);
 }

@@ -49,6 +49,7 @@ static const struct {
 	{ "Probe", method_probe, false, "cannot probe" },
 
 	{ "ListRecords", method_list_records },
+	{ "StageRecords", method_stage_records },
 	{ "ImportRecords", method_import_records },
 	{ "ForgetRecords", method_forget_records },
 	{ "ListProfiles", method_list_profiles },

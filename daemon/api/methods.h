@@ -11,6 +11,7 @@ int method_get_topology(Call *call, Error *error);
 int method_probe(Call *call, Error *error);
 
 int method_list_records(Call *call, Error *error);
+int method_stage_records(Call *call, Error *error);
 int method_import_records(Call *call, Error *error);
 int method_forget_records(Call *call, Error *error);
 

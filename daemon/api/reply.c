@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "daemon/api/store-call.h"
 #include "daemon/api/variables.h"
 #include "daemon/plan/regrow.h"
 #include "lib/clock.h"
@@ -32,6 +33,7 @@ static void describe_sharing(const Topology *topology, const Lease *lease, json_
 			 placement->kind == LEASE_ELASTIC ? lease_floor(lease)
 							  : id_set_count(&placement->cores));
 	json_put_integer(object, "best_cores", lease_cores_to_grow_to(lease));
+	json_put_integer(object, "peak_cores", lease->max_cores);
 	if (lease->use.known)
 		json_put(object, "use", json_real(round(100 * lease->use.average) / 100));
 }
@@ -88,6 +90,7 @@ json_t *describe_plan(const Api *api, const Plan *plan, const Leases *leases)
 		json_pack("{s:o,s:s,s:o,s:[]}", "placements",
 			  describe_placements(api->topology, plan, leases), "basis",
 			  basis_names[plan->basis], "reason", json_text(plan->reason), "notes");
+	_cleanup_(json_decrefp) json_t *of_store = store_notes(api->store);
 	json_t *notes = json_object_get(reply, "notes");
 	uint64_t now = clock_usec(CLOCK_REALTIME);
 
@@ -95,8 +98,7 @@ json_t *describe_plan(const Api *api, const Plan *plan, const Leases *leases)
 		json_array_append_new(notes, json_text(plan->notes[i]));
 	if (lease_table_problem(api->table))
 		json_array_append_new(notes, json_text(lease_table_problem(api->table)));
-	if (store_problem(api->store))
-		json_array_append_new(notes, json_text(store_problem(api->store)));
+	json_array_extend(notes, of_store);
 	if (plan->gflops > 0)
 		json_put(reply, "expected_gflops", json_real(plan->gflops));
 	if (plan->measured_at)

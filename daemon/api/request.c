@@ -108,7 +108,8 @@ int call_read_request(const Call *call, PlacementRequest *wanted, Error *error)
 	r = find_profile(call, wanted, error);
 	if (r < 0 || !records)
 		return r;
-	return records_from_json(api->topology, records, &wanted->records, error);
+	wanted->has_records = true;
+	return staged_records_take(call->staged, api->topology, records, &wanted->records, error);
 }
 
 static bool may_draw_on(const PlacementRequest *wanted, const Lease *lease)

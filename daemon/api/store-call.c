@@ -3,6 +3,7 @@
 typedef struct StoreCall {
 	json_t *reply;
 	const char *counter;
+	size_t offered; /* measurements to import, or 0 */
 } StoreCall;
 
 static void cancel(Call *call)
@@ -23,7 +24,7 @@ int store_call_wait(Call *call, int started, json_t *reply, const char *counter)
 		json_decref(reply);
 		return started < 0 ? started : -ENOMEM;
 	}
-	*pending = (StoreCall){ reply, counter };
+	*pending = (StoreCall){ reply, counter, call->staged->taken ? call->staged->entries : 0 };
 	call->userdata = pending;
 	call->cancel = cancel;
 	return 0;
@@ -41,6 +42,9 @@ void store_call_done(int result, const Error *error, void *userdata)
 	}
 	notes = store_notes(call->api->store);
 	json_array_extend(notes, json_object_get(reply, "notes"));
+	if (pending->offered)
+		store_note_left_out(notes, pending->offered - result,
+				    "another of the same case is later in the file, or is clean");
 	json_object_set(reply, "notes", notes);
 	json_object_set_new(reply, pending->counter, json_integer(result));
 	call_reply(call, TAKE_PTR(reply));
@@ -57,7 +61,16 @@ int store_call_require_folder(const Call *call, Error *error)
 
 json_t *store_notes(const Store *store)
 {
-	const char *problem = store_problem(store);
+	const char *problem = store_problem(store), *notice = store_notice(store);
 
-	return problem ? json_pack("[o]", json_text(problem)) : json_array();
+	return json_pack("[o*o*]", problem ? json_text(problem) : NULL,
+			 notice && notice != problem ? json_text(notice) : NULL);
+}
+
+void store_note_left_out(json_t *notes, size_t count, const char *cause)
+{
+	if (count)
+		json_array_append_new(notes,
+				      json_sprintf("%zu %s left out, since %s", count,
+						   count == 1 ? "entry is" : "entries are", cause));
 }

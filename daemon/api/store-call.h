@@ -13,5 +13,8 @@ void store_call_done(int result, const Error *error, void *userdata);
 /* Fails where nothing could outlast the call: embedded, for a user without a state folder. */
 int store_call_require_folder(const Call *call, Error *error);
 
-/* An array that holds store_problem(), if there is one. */
+/* An array that holds store_problem() and store_notice(), as far as there are any. */
 json_t *store_notes(const Store *store);
+
+/* Says, unless `count` is 0, that so many entries of an import are not stored, and why. */
+void store_note_left_out(json_t *notes, size_t count, const char *cause);

@@ -105,12 +105,14 @@ static int read_record(const Topology *topology, const json_t *object, Record *r
 	return 0;
 }
 
-int records_from_json(const Topology *topology, const json_t *array, Records *records, Error *error)
+int records_from_json(const Topology *topology, const json_t *array, size_t earlier,
+		      Records *records, Error *error)
 {
 	if (!json_is_array(array))
 		return error_set(error, -EINVAL, "the measurements must be an array");
 	if (json_array_size(array) > MEASUREMENTS_MAX)
-		return error_set(error, -EINVAL, "%zu measurements are more than the limit of %d",
+		return error_set(error, -EINVAL,
+				 "%zu measurements are more than the limit of %d for one call",
 				 json_array_size(array), MEASUREMENTS_MAX);
 	for (size_t i = 0; i < json_array_size(array); i++) {
 		Error cause = {};
@@ -120,7 +122,7 @@ int records_from_json(const Topology *topology, const json_t *array, Records *re
 		if (r >= 0)
 			r = records_put(records, &record);
 		if (r < 0)
-			return error_set(error, r, "measurement %zu: %s", i + 1,
+			return error_set(error, r, "measurement %zu: %s", earlier + i + 1,
 					 error_message(&cause, r));
 	}
 	return 0;

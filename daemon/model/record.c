@@ -26,17 +26,77 @@ int records_append(Records *records, const Record *record)
 	return ARRAY_APPEND(records->items, records->count, *record) < 0 ? -ENOMEM : 1;
 }
 
+static uint64_t mix(uint64_t hash, uint64_t value)
+{
+	hash = (hash ^ value) * UINT64_C(0x9e3779b97f4a7c15);
+	return hash ^ hash >> 32;
+}
+
+static uint64_t hash_of(const Record *record)
+{
+	const unsigned key[] = { record->workload, record->shape.m,     record->shape.n,
+				 record->shape.k,  record->dtype,       record->cores,
+				 record->threads,  record->instances,   record->core_kind,
+				 record->nodes,    record->checked_node };
+	uint64_t hash = 0;
+
+	ARRAY_FOREACH(number, key, ELEMENTSOF(key))
+		hash = mix(hash, *number);
+	for (const char *c = record->fingerprint; *c; c++)
+		hash = mix(hash, (unsigned char)*c);
+	return hash;
+}
+
+/* The slot of the record of the same thing, or else the free one that it would get. */
+static uint32_t *find_slot(const Records *records, const Record *record)
+{
+	for (size_t i = hash_of(record);; i++) {
+		uint32_t *slot = &records->slots[i & (records->slot_count - 1)];
+
+		if (!*slot || same_thing(&records->items[*slot - 1], record))
+			return slot;
+	}
+}
+
+static void drop_index(Records *records)
+{
+	free(TAKE_PTR(records->slots));
+	records->slot_count = records->indexed = 0;
+}
+
+static int update_index(Records *records)
+{
+	if (2 * records->count >= records->slot_count) {
+		size_t count = 16;
+
+		while (count <= 2 * records->count)
+			count *= 2;
+		drop_index(records);
+		records->slots = calloc(count, sizeof(*records->slots));
+		if (!records->slots)
+			return -ENOMEM;
+		records->slot_count = count;
+	}
+	for (; records->indexed < records->count; records->indexed++)
+		*find_slot(records, &records->items[records->indexed]) = records->indexed + 1;
+	return 0;
+}
+
 int records_put(Records *records, const Record *record)
 {
-	ARRAY_FOREACH(old, records->items, records->count) {
-		if (!same_thing(old, record))
-			continue;
-		if (record_is_clean(old) && !record_is_clean(record))
-			return 0;
-		*old = *record;
-		return 1;
-	}
-	return records_append(records, record);
+	uint32_t slot;
+	Record *old;
+
+	if (update_index(records) < 0)
+		return -ENOMEM;
+	slot = *find_slot(records, record);
+	if (!slot)
+		return records_append(records, record);
+	old = &records->items[slot - 1];
+	if (record_is_clean(old) && !record_is_clean(record))
+		return 0;
+	*old = *record;
+	return 1;
 }
 
 int records_put_all(Records *records, const Records *more, const char *fingerprint)
@@ -58,6 +118,7 @@ int records_put_all(Records *records, const Records *more, const char *fingerpri
 void records_clear(Records *records)
 {
 	free(records->items);
+	free(records->slots);
 	*records = (Records){};
 }
 
@@ -70,13 +131,24 @@ bool record_matches(const Record *record, const RecordFilter *filter)
 	       (!filter->dtype || (record->dtype & filter->dtype));
 }
 
-size_t records_remove(Records *records, const RecordFilter *filter)
+static size_t remove_where(Records *records, const RecordFilter *filter, bool matching)
 {
 	size_t before = records->count;
 
+	drop_index(records);
 	records->count = 0;
 	for (size_t i = 0; i < before; i++)
-		if (!record_matches(&records->items[i], filter))
-			records->items[records->count++] = records->items[i];
+		if (record_matches(&records->items[i], filter) != matching && records->count++ != i)
+			records->items[records->count - 1] = records->items[i];
 	return before - records->count;
+}
+
+size_t records_remove(Records *records, const RecordFilter *filter)
+{
+	return remove_where(records, filter, true);
+}
+
+void records_keep_only(Records *records, const RecordFilter *filter)
+{
+	remove_where(records, filter, false);
 }

@@ -47,6 +47,10 @@ bool record_is_clean(const Record *record);
 typedef struct Records {
 	Record *items;
 	size_t count;
+
+	/* A hash table of the first `indexed` items, which records_put() brings up to date. */
+	uint32_t *slots; /* an item's index plus one, or 0 */
+	size_t slot_count, indexed;
 } Records;
 
 /*
@@ -74,6 +78,7 @@ bool record_matches(const Record *record, const RecordFilter *filter);
 
 /* Returns how many it removed. */
 size_t records_remove(Records *records, const RecordFilter *filter);
+void records_keep_only(Records *records, const RecordFilter *filter);
 
 /* Those of type Measurement, in the order of the database's columns. */
 #define RECORD_FIELD_COUNT 24
@@ -83,8 +88,9 @@ json_t *record_to_json(const Record *record);
 
 /*
  * An array of measurements, from untrusted input, put into `records`. What hand-written ones leave
- * out is taken from their CPUs' place in `topology`, which may be NULL.
+ * out is taken from their CPUs' place in `topology`, which may be NULL. Messages number them after
+ * the `earlier` ones of the same list.
  */
-int records_from_json(const Topology *topology, const json_t *array, Records *records,
-		      Error *error);
+int records_from_json(const Topology *topology, const json_t *array, size_t earlier,
+		      Records *records, Error *error);
 json_t *records_to_json(const Records *records);

@@ -295,28 +295,50 @@ static bool is_node_check(const Record *record)
 	return record->checked_node >= 0 && record->status == RECORD_OK;
 }
 
-static bool are_twins(const Record *a, const Record *b)
+/* Twins compare as equal. */
+static int compare_checks(const void *first, const void *second)
 {
-	return a->workload == b->workload && shape_equal(a->shape, b->shape) &&
-	       a->dtype == b->dtype && a->cores == b->cores && a->threads == b->threads &&
-	       a->core_kind == b->core_kind;
+	unsigned keys[2][8];
+
+	for (int i = 0; i < 2; i++) {
+		const Record *check = *(const Record *const *)(i ? second : first);
+
+		memcpy(keys[i],
+		       (unsigned[]){ check->workload, check->shape.m, check->shape.n,
+				     check->shape.k, check->dtype, check->cores, check->threads,
+				     check->core_kind },
+		       sizeof(keys[i]));
+	}
+	return memcmp(keys[0], keys[1], sizeof(keys[0]));
+}
+
+/* Less twice the noise, since the fastest of many twins has had good luck. */
+static double sure_speed(const Record *twin, double spread, double tolerance)
+{
+	return twin->gflops * (1 - 2 * noise(MAX(spread, twin->spread), tolerance));
 }
 
 IdSet choose_slow_nodes(const Records *records, double tolerance)
 {
+	_cleanup_(freep) const Record **checks = NULL;
+	size_t count = 0;
 	IdSet slow = {};
 
-	ARRAY_FOREACH(record, records->items, records->count) {
-		if (!is_node_check(record))
-			continue;
-		ARRAY_FOREACH(twin, records->items, records->count) {
-			/* Twice the noise, since the fastest of many twins has had good luck. */
-			double margin = 2 * noise(MAX(record->spread, twin->spread), tolerance);
+	ARRAY_FOREACH(record, records->items, records->count)
+		if (is_node_check(record))
+			(void)ARRAY_APPEND(checks, count, record);
+	if (!checks)
+		return slow;
+	qsort(checks, count, sizeof(const Record *), compare_checks);
+	for (size_t start = 0, end = 0; start < count; start = end) {
+		const Record *best = checks[start];
 
-			if (is_node_check(twin) && are_twins(record, twin) &&
-			    record->gflops < twin->gflops * (1 - margin))
-				id_set_add(&slow, record->checked_node);
-		}
+		for (; end < count && compare_checks(&checks[start], &checks[end]) == 0; end++)
+			if (sure_speed(checks[end], 0, tolerance) > sure_speed(best, 0, tolerance))
+				best = checks[end];
+		for (size_t i = start; i < end; i++)
+			if (checks[i]->gflops < sure_speed(best, checks[i]->spread, tolerance))
+				id_set_add(&slow, checks[i]->checked_node);
 	}
 	return slow;
 }

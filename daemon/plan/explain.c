@@ -92,7 +92,8 @@ static void say_why_that_size(const HostState *host, Plan *plan)
 			    ? " on as few sockets as its memory allows"
 			    : "");
 	else
-		SAY(plan, ", by a rule of thumb for %s, since nothing is measured yet", work);
+		SAY(plan, ", by a rule of thumb for %s, since %s measured yet", work,
+		    input->records->count ? "that is not" : "nothing is");
 }
 
 static void say_size(const HostState *host, Plan *plan)
@@ -163,29 +164,53 @@ static void say_why_several_nodes(const HostState *host, const Placement *placem
 		    SIZE_TEXT(host->memory));
 }
 
+/* Packing is given as the reason only where it leaves something whole. */
+static void say_what_stays_free(const HostState *host, Plan *plan)
+{
+	const Topology *topology = host->topology;
+	IdSet nodes = {}, l3s = {}, broken_nodes = {}, broken_l3s = {};
+
+	for (unsigned i = 0; i < topology->core_count; i++) {
+		bool is_free = id_set_has(&host->free, (int)i) && !id_set_has(&host->busy, (int)i);
+
+		id_set_add(is_free ? &nodes : &broken_nodes, (int)topology->cores[i].node);
+		id_set_add(is_free ? &l3s : &broken_l3s, (int)topology->cores[i].l3);
+	}
+	id_set_subtract(&nodes, &broken_nodes);
+	id_set_subtract(&l3s, &broken_l3s);
+	if (!id_set_is_empty(&nodes))
+		SAY(plan, ", packed so that %s free",
+		    id_set_count(&nodes) > 1 ? "whole nodes stay" : "a whole node stays");
+	else if (!id_set_is_empty(&l3s))
+		SAY(plan, ", packed so that %s free",
+		    id_set_count(&l3s) > 1 ? "whole L3 groups stay" : "a whole L3 group stays");
+}
+
 static void say_place(const HostState *host, const Placement *placement, Plan *plan)
 {
 	const Request *request = &host->input->request;
 	IdSet nodes = topology_nodes_of(host->topology, &placement->cores);
+	IdSet allowed_nodes = topology_nodes_of(host->topology, &host->allowed);
+	bool spreads = request_spreads(request) && host->topology->node_count > 1;
 
-	SAY(plan, "%s node%s %.100s", plan->placement_count > 1 ? " The first is on" : " On",
-	    plural(id_set_count(&nodes)), ID_SET_TEXT(&nodes));
+	SAY(plan, "%s node%s %s", plan->placement_count > 1 ? " The first is on" : " On",
+	    plural(id_set_count(&nodes)), SHORT_LIST(&nodes));
 	if (!id_set_is_empty(&request->near_cpus) && request->near[0])
 		SAY(plan, ", beside %s", request->near);
 	if (id_set_count(&nodes) > 1)
 		say_why_several_nodes(host, placement, plan);
-	else if (request_spreads(request) && host->topology->node_count > 1)
+	else if (spreads && id_set_count(&allowed_nodes) > 1)
 		SAY(plan, ", as such jobs are spread over the memory controllers");
-	else
-		SAY(plan, ", packed so that whole nodes and L3 groups stay free");
+	else if (!spreads && (placement->kind == LEASE_FIRM || placement->kind == LEASE_ELASTIC))
+		say_what_stays_free(host, plan);
 	if (id_set_overlaps(&host->busy, &host->allowed) && placement->kind != LEASE_SHARED)
 		SAY(plan, id_set_overlaps(&host->busy, &placement->cores)
 				  ? ", though other programs keep some of the cores busy"
 				  : ", away from cores that other programs keep busy");
 	SAY(plan, "; memory policy %s", mem_policy_names[placement->mem_policy]);
 	if (!id_set_equal(&nodes, &placement->mems))
-		SAY(plan, ", with memory on node%s %.100s", plural(id_set_count(&placement->mems)),
-		    ID_SET_TEXT(&placement->mems));
+		SAY(plan, ", with memory on node%s %s", plural(id_set_count(&placement->mems)),
+		    SHORT_LIST(&placement->mems));
 	SAY(plan, ".");
 }
 
@@ -270,7 +295,7 @@ static void note_spanning(const HostState *host, const Placement *placement, Pla
 	IdSet nodes = topology_nodes_of(host->topology, &placement->cores);
 
 	if (cause)
-		plan_note(plan, "the job spans nodes %.100s, since %s", ID_SET_TEXT(&nodes), cause);
+		plan_note(plan, "the job spans nodes %s, since %s", SHORT_LIST(&nodes), cause);
 	for (unsigned i = 0; placement->workers > 1 && i < placement->workers; i++) {
 		IdSet cpus = placement_worker_cpus(host->topology, placement, i);
 		IdSet cores = topology_cores_of(host->topology, &cpus);
@@ -351,13 +376,13 @@ int explain_never(const HostState *idle, int code, unsigned instances, unsigned 
 			SIZE_TEXT(idle->room_at_start));
 	if (idle->on_reserved)
 		return error_set(error, -ERANGE,
-				 "the job may use only CPUs %.200s, which numapind.conf reserves",
-				 ID_SET_TEXT(&cpus));
+				 "the job may use only CPUs %s, which numapind.conf reserves",
+				 SHORT_LIST(&cpus));
 	if (instances * cores > allowed)
-		return error_set(
-			error, -ERANGE, "%s can never fit: %s %u core%s (CPUs %.200s)", size,
-			input->parent ? "the lease that the job is in has" : "the job may use",
-			allowed, plural(allowed), ID_SET_TEXT(&cpus));
+		return error_set(error, -ERANGE, "%s can never fit: %s %u core%s (CPUs %s)", size,
+				 input->parent ? "the lease that the job is in has"
+					       : "the job may use",
+				 allowed, plural(allowed), SHORT_LIST(&cpus));
 	if (instances * cores > idle->quota_cores)
 		return error_set(error, -ERANGE, "%s can never fit: the CPU quota of %g allows %u",
 				 size, input->budget.quota, idle->quota_cores);

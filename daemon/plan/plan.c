@@ -32,7 +32,7 @@ void plan_apply(const Plan *plan, size_t index, Lease *lease)
 	lease->placement = plan->placements[index];
 	lease->request = plan->request;
 	lease->basis = plan->basis;
-	lease->max_cores = MAX(plan->max_cores, id_set_count(&lease->placement.cores));
+	lease->max_cores = id_set_count(&lease->placement.cores);
 	strcpy(lease->parent, plan->parent ? plan->parent->id : "");
 }
 

@@ -56,7 +56,6 @@ typedef struct Plan {
 	/* For the leases. */
 	Request request;
 	const Lease *parent;
-	unsigned max_cores; /* where they may grow past their placement */
 	Basis basis;
 
 	double gflops;        /* expected of all instances; 0 where it is unknown */

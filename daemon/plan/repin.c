@@ -201,7 +201,7 @@ int plan_repin(const PlanInput *given, const RunningJob *job, Plan *plan, Error 
 	else if (lease && !lease->adopted && !given->request.threads &&
 		 placement->workers == lease->placement.workers)
 		placement->threads = lease->placement.threads;
-	plan->max_cores = cores_asked(&plan->request, placement);
+	placement->best_cores = MAX(placement->best_cores, cores_asked(&plan->request, placement));
 	r = check_crowding(given, job, id_set_count(&placement->cpus), error);
 	return r < 0 ? r : check_room(given, job, &placement->mems, error);
 }

@@ -11,14 +11,9 @@
 /* Nothing tells an embedded daemon of another's leases, or that another's probe has ended. */
 #define POLL_INTERVAL (25 * USEC_PER_MSEC)
 
-static void on_listed(const Records *records, void *userdata)
+static void on_caught_up(int result, const Error *error, void *userdata)
 {
-	_cleanup_(records_clear) Records own = {};
-	Prober *prober = userdata;
-
-	if (records && records_put_all(&own, records, prober->context->topology->fingerprint) > 0)
-		(void)store_add_records(prober->context->store, &own, NULL, NULL);
-	prober->lock.catching_up = false;
+	((Prober *)userdata)->lock.catching_up = false;
 }
 
 /* Never blocks: ask again until it returns true. By then the store has what the others measured. */
@@ -34,7 +29,7 @@ static bool lock_take(Prober *prober)
 	lock->was_refused |= !lock->held;
 	if (lock->held && lock->was_refused)
 		lock->catching_up =
-			store_list_records(prober->context->store, on_listed, prober) >= 0;
+			store_refresh_records(prober->context->store, on_caught_up, prober) >= 0;
 	return lock->held && !lock->catching_up;
 }
 

@@ -14,10 +14,16 @@ typedef struct Verdict {
 
 #define say(verdict, ...) text_append((verdict)->text, VERDICT_MAX, __VA_ARGS__)
 
-static bool same_class(const Record *a, const Record *b)
+static int compare_classes(const void *first, const void *second)
 {
-	return streq(a->fingerprint, b->fingerprint) && a->workload == b->workload &&
-	       (a->workload != WORKLOAD_CUSTOM || shape_equal(a->shape, b->shape));
+	const Record *a = *(const Record *const *)first, *b = *(const Record *const *)second;
+
+	if (a->workload != WORKLOAD_CUSTOM || b->workload != WORKLOAD_CUSTOM)
+		return (int)a->workload - (int)b->workload;
+	if (a->shape.m != b->shape.m)
+		return (int)a->shape.m - (int)b->shape.m;
+	return a->shape.n != b->shape.n ? (int)a->shape.n - (int)b->shape.n
+					: (int)a->shape.k - (int)b->shape.k;
 }
 
 static Choice ask(const Verdict *verdict, Dtype dtype, Goal goal)
@@ -129,40 +135,47 @@ static json_t *judge(Verdict *verdict)
 			 "text", verdict->text);
 }
 
-static json_t *judge_class(const Topology *topology, const Records *records, const Record *first,
-			   double tolerance)
+static json_t *judge_class(const VerdictHost *host, const Record *const *members, size_t count)
 {
 	_cleanup_(records_clear) Records class = {};
+	const Record *first = members[0];
+	Question question = { first->workload, first->shape, .tolerance = host->tolerance,
+			      .max_each = host->team_limits[first->workload] };
+
+	for (size_t i = 0; i < count; i++)
+		if (records_append(&class, members[i]) > 0)
+			question.max_cores =
+				MAX(question.max_cores, members[i]->cores * members[i]->instances);
+	return judge(&(Verdict){ &host->identity, &class, question });
+}
+
+VerdictHost verdict_host(const Topology *topology, double tolerance)
+{
+	VerdictHost host = { .identity = topology->identity, .tolerance = tolerance };
 	IdSet cores = topology_cores_of(topology, &topology->cpus);
-	Question question = { first->workload, first->shape, .tolerance = tolerance,
-			      .max_each = size_team_limit(topology, &cores, first->workload) };
+
+	strcpy(host.fingerprint, topology->fingerprint);
+	for (Workload workload = WORKLOAD_SMALL; workload < WORKLOAD_COUNT; workload++)
+		host.team_limits[workload] = size_team_limit(topology, &cores, workload);
+	return host;
+}
+
+json_t *verdicts_to_json(VerdictHost host, const Records *records)
+{
+	_cleanup_(freep) const Record **own = NULL;
+	json_t *verdicts = json_array();
+	size_t count = 0;
 
 	ARRAY_FOREACH(record, records->items, records->count)
-		if (same_class(record, first) && records_append(&class, record) > 0)
-			question.max_cores =
-				MAX(question.max_cores, record->cores * record->instances);
-	return judge(&(Verdict){ &topology->identity, &class, question });
-}
-
-static bool is_first_of_class(const Records *records, const Record *record)
-{
-	const Record *first = records->items;
-
-	while (!same_class(first, record))
-		first++;
-	return first == record;
-}
-
-json_t *verdicts_to_json(const Topology *topology, const Records *records, double tolerance)
-{
-	json_t *verdicts = json_array();
-
-	for (Workload workload = WORKLOAD_SMALL; workload < WORKLOAD_COUNT; workload++)
-		ARRAY_FOREACH(record, records->items, records->count)
-			if (record->workload == workload &&
-			    streq(record->fingerprint, topology->fingerprint) &&
-			    is_first_of_class(records, record))
-				json_array_append_new(verdicts, judge_class(topology, records,
-									    record, tolerance));
+		if (streq(record->fingerprint, host.fingerprint))
+			(void)ARRAY_APPEND(own, count, record);
+	if (!own)
+		return verdicts;
+	qsort(own, count, sizeof(const Record *), compare_classes);
+	for (size_t start = 0, end = 0; start < count; start = end) {
+		while (end < count && compare_classes(&own[start], &own[end]) == 0)
+			end++;
+		json_array_append_new(verdicts, judge_class(&host, own + start, end - start));
+	}
 	return verdicts;
 }

@@ -136,23 +136,33 @@ static bool set_aside(const Transaction *transaction, sqlite3 *db)
 static int attempt(Transaction *transaction)
 {
 	_cleanup_(sqlite3_closep) sqlite3 *db = NULL;
+	Database *database = transaction->database;
 	int r = open_file(transaction, &db);
+	bool refills;
 
 	if (r == SQLITE_OK) {
 		sqlite3_busy_timeout(db, transaction->patience_ms);
 		/* A newer version might keep a write-ahead log, which is not ours to fold in. */
 		sqlite3_db_config(db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
-		r = sqlite3_exec(db, transaction->write ? "BEGIN IMMEDIATE" : "BEGIN", NULL, NULL,
-				 NULL);
+		/* However large a write is, the file stays whole until the commit. */
+		r = sqlite3_exec(db,
+				 transaction->write ? "PRAGMA cache_spill = 0; BEGIN IMMEDIATE"
+						    : "BEGIN",
+				 NULL, NULL, NULL);
 	}
 	if (r == SQLITE_OK)
 		r = check_version(transaction, db);
+	refills = r == SQLITE_OK && transaction->version == 0 && database->refill;
+	if (refills)
+		r = database->refill(db, transaction->userdata);
 	if (r == SQLITE_OK)
 		r = transaction->work(db, transaction->userdata);
 	if (r == SQLITE_OK)
 		r = sqlite3_exec(db, "COMMIT", NULL, NULL, NULL);
-	if (r == SQLITE_OK)
+	if (r == SQLITE_OK) {
+		database->refilled |= refills;
 		return r;
+	}
 	transaction->system_errno = sqlite3_system_errno(db);
 	(void)sqlite3_exec(db, "ROLLBACK", NULL, NULL, NULL);
 	if (is_damage(r) && !transaction->unlocked && set_aside(transaction, db))

@@ -15,14 +15,16 @@ typedef struct Schema {
 			    */
 } Schema;
 
+/* Runs in a transaction, and returns an SQLite result code. It may be run again from scratch. */
+typedef int (*DatabaseWork)(sqlite3 *db, void *userdata);
+
 typedef struct Database {
 	const char *directory;
 	const Schema *schema;
+	DatabaseWork refill; /* where set, it comes before the first write to a new file */
+	bool refilled;
 	Error notice; /* set when a damaged file was put aside */
 } Database;
-
-/* Runs in a transaction, and returns an SQLite result code. It may be run again from scratch. */
-typedef int (*DatabaseWork)(sqlite3 *db, void *userdata);
 
 /*
  * Both return -EPROTO for a newer schema, and leave that file as it is.

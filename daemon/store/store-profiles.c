@@ -36,10 +36,9 @@ int profile_table_load(sqlite3 *db, Profiles *profiles)
 	return r == SQLITE_DONE ? SQLITE_OK : r;
 }
 
-static int save(sqlite3 *db, void *userdata)
+int profile_table_save(sqlite3 *db, const Profiles *profiles)
 {
 	_cleanup_(sqlite3_finalizep) sqlite3_stmt *statement = NULL;
-	const Profiles *profiles = &((Operation *)userdata)->profiles;
 	int r = sqlite3_prepare_v2(db, "REPLACE INTO profiles VALUES (?, ?, ?, ?, ?, ?)", -1,
 				   &statement, NULL);
 
@@ -57,6 +56,11 @@ static int save(sqlite3 *db, void *userdata)
 	return r;
 }
 
+static int save(sqlite3 *db, void *userdata)
+{
+	return profile_table_save(db, &((Operation *)userdata)->profiles);
+}
+
 static void saved(Operation *operation)
 {
 	if (operation->result >= 0)
@@ -68,8 +72,12 @@ static void saved(Operation *operation)
 int store_save_profiles(Store *store, const Profiles *profiles, StoreDone done, void *userdata)
 {
 	static const OperationKind kind = { COMMAND_PATIENCE_MS, save, saved };
-	Operation draft = { .kind = &kind, .profiles = *profiles };
+	Operation draft = { .kind = &kind };
 
+	if (profiles_put_all(&draft.profiles, profiles) < 0) {
+		profiles_clear(&draft.profiles);
+		return -ENOMEM;
+	}
 	return operation_start(store, &draft, done, userdata);
 }
 
@@ -80,7 +88,7 @@ size_t store_count_profiles(const Store *store, uid_t uid)
 
 	ARRAY_FOREACH(profile, store->profiles.items, store->profiles.count)
 		count += profile->uid == uid;
-	LIST_FOREACH(operation, &store->operations, link)
+	TAILQ_FOREACH(operation, &store->operations, link)
 		ARRAY_FOREACH(profile, operation->profiles.items, operation->profiles.count)
 			count += profile->uid == uid;
 	return count;

@@ -21,11 +21,23 @@ DEFINE_CLEANUP(Store *, store_free)
 /* What the user should know about the database, in one sentence; NULL when all is well. */
 const char *store_problem(const Store *store);
 
+/* The part of that which tells of a damaged or lost file, or NULL. */
+const char *store_notice(const Store *store);
+
+/*
+ * For a store with a directory that lives long: it checks the file whenever that has changed, and
+ * as it is freed, so that a damaged or deleted one is written anew while the memory still has its
+ * contents.
+ */
+int store_watch(Store *store);
+
 /* Whether there is a database that could not be read, so that an empty list would be a lie. */
 bool store_is_unreadable(const Store *store);
 
 /* The records of this host's fingerprint. Valid until the event loop runs again. */
 const Records *store_records(Store *store);
+/* One of them, for another thread. Returns false past the last. */
+bool store_copy_record(Store *store, size_t index, Record *ret_record);
 
 /*
  * Called from the event loop once a write is on the disk, or has failed. `result` is how many
@@ -39,16 +51,29 @@ typedef void (*StoreDone)(int result, const Error *error, void *userdata);
  */
 int store_add_records(Store *store, const Records *records, StoreDone done, void *userdata);
 
-/* These change the disk and the memory together, or neither. */
-int store_import_records(Store *store, const Records *records, StoreDone done, void *userdata);
+/* These change the disk and the memory together, or neither. An import takes `records` over. */
+int store_import_records(Store *store, Records *records, StoreDone done, void *userdata);
 int store_forget_records(Store *store, const RecordFilter *filter, StoreDone done, void *userdata);
 
+/* Adds to store_records() what other processes have written. */
+int store_refresh_records(Store *store, StoreDone done, void *userdata);
+
+/* A look at the records of every fingerprint, which only the disk holds. */
+typedef struct RecordListing RecordListing;
+struct RecordListing {
+	RecordFilter filter;
+	void (*digest)(RecordListing *listing, const Records *matches); /* in the store's thread */
+	void (*destroy)(RecordListing *listing);
+
+	size_t unused;     /* records of other fingerprints, whether they match or not */
+	size_t unreadable; /* rows that hold no record */
+};
+
 /*
- * The records of every fingerprint, which only the disk holds. NULL when it cannot be read and the
- * memory has none either: store_problem() says why.
+ * Takes `listing` over, also on failure, and keeps it until `done` has returned. That gets an error
+ * only when the disk cannot be read and the memory has no record either.
  */
-typedef void (*StoreListed)(const Records *records, void *userdata);
-int store_list_records(Store *store, StoreListed listed, void *userdata);
+int store_list_records(Store *store, RecordListing *listing, StoreDone done, void *userdata);
 
 /* Every user's. Valid until the event loop runs again. */
 const Profiles *store_profiles(Store *store);

@@ -111,3 +111,25 @@ load helpers
 		1|block:absent|--near block:absent
 	EOF
 }
+
+@test "tables and messages cut a long list of CPUs, and what programs read has it whole" {
+	run -0 numapin plan --topology "$XEON" --cores 56
+	[[ ${lines[1]} == *" 0,2,4,6,8,...,110" && $output == *--json* ]]
+	run -0 numapin plan --topology "$XEON" --cores 56 --format cpulist
+	[ "$output" = "$(seq -s, 0 2 110)" ]
+	run -0 numapin plan --topology "$XEON" --cores 2
+	[[ ${lines[1]} == *" 0,2" && $output != *--json* ]]
+	run ! numapin plan --topology 'pack:1 core:128 pu:2' --cores 99 --on-cpus "$(seq -s, 0 4 255)"
+	[[ $output == *"can never fit"*",...,252)"* ]]
+}
+
+@test "the reason speaks of whole nodes and L3 groups only where some stay free" {
+	reason() { numapin plan --json --topology "$@" | jq -r .reason; }
+	[[ $(reason "$XEON" --cores 56) == *"a whole node stays free"* ]]
+	[[ $(reason 'pack:4 numa:1 core:8 pu:2' --cores 2) == *"whole nodes stay free"* ]]
+	[[ $(reason 'pack:1 l3:4 core:8 pu:2' --cores 2) == *"whole L3 groups stay free"* ]]
+	[[ $(reason "$XEON" --instances per-socket) != *free* ]]
+	[[ $(reason "$XEON" --cores 56 --on-nodes 1) != *free* ]]
+	[[ $(reason 'pack:1 l3:1 core:56 pu:2' --cores 8) != *free* ]]
+	[[ $(reason "$XEON" --workload decode --cores 8 --on-nodes 1) != *spread* ]]
+}

@@ -137,3 +137,11 @@ count_is() { [ "$(numapin profiles --json | jq '.profiles | length')" = "$1" ]; 
 	[[ $output == *'\x1b[2J'*'\xc2\x9b'* ]]
 	[[ $(numapin profiles) == *'\x1b[2J' ]]
 }
+
+@test "an export warns of a profile that an import would refuse" {
+	start_service
+	call_service SaveProfile '{"profile": {"name": "own", "cores": 1, "env": {"MODEL_PATH": "/x"}}}'
+	run -0 numapin profiles export "$T/out.json"
+	[[ $output == *"profile own sets MODEL_PATH"* ]]
+	run -1 numapin profiles import "$T/out.json"
+}

@@ -15,6 +15,7 @@ setup() {
 }
 
 listed() { numapin records --json "$@" | jq -S '.measurements | sort_by(.fingerprint, .workload, .dtype)'; }
+many() { jq -n --argjson count "$1" '[range($count) | {shape: "\(. + 1)x8x8", cores: 1, gflops: 1}]'; }
 count_is() { [ "$(listed "${@:2}" | jq length)" = "$1" ]; }
 
 @test "an unprobed host lists nothing, exports nothing and creates no database" {
@@ -87,6 +88,106 @@ count_is() { [ "$(listed "${@:2}" | jq length)" = "$1" ]; }
 	[ -z "$stderr" ]
 }
 
+@test "each unknown field is named once, in an entry or beside the list" {
+	jq '.fingerprnt = "elsewhere" | .measurements |= map(.sprad = 1) | .measurements[2].kernal = "6"' \
+		three.json >slips.json
+	run -0 --separate-stderr numapin records import slips.json
+	[[ $stderr == *'slips.json has the unknown field "fingerprnt"'*'entry 1 '*'"sprad"'*'entry 3 '*'"kernal"'* ]]
+	((${#stderr_lines[@]} == 3))
+}
+
+@test "plan --records says of a file what an import says" {
+	jq '.measurements[1].dtpye = "bf16"' three.json >misspelt.json
+	jq '.measurements[1] |= (.gflop = .gflops | del(.gflops))' three.json >missing.json
+	jq '.measurements[2].dtype = "fp64"' three.json >bad.json
+	many 3000 | jq '.[2000].cores = 0' >late.json
+	many 3000 | jq '.[1000].coers = 1' >late-misspelt.json
+	while read -r file exits cause; do
+		run "-$exits" --separate-stderr numapin records import "$file"
+		expected=$stderr
+		[[ $expected == *$cause* ]]
+		for option in --json --capacity "--topology=$XEON"; do
+			run "-$exits" --separate-stderr numapin plan --cores 1 --records "$file" "$option"
+			[ "$stderr" = "$expected" ]
+		done
+	done <<-'LINES'
+		misspelt.json 0 entry 2 has the unknown field "dtpye"
+		missing.json 1 missing.json: measurement 2: "gflops"*unknown field "gflop"
+		bad.json 1 bad.json: measurement 3: "dtype"
+		late.json 1 late.json: measurement 2001: "cores"
+		late-misspelt.json 0 entry 1001 has the unknown field "coers"
+	LINES
+	run -2 numapin plan --records three.json --on-nodes 99999
+	[[ $output != *three.json* ]]
+}
+
+@test "plan --records with an empty list does not fall back on the stored ones" {
+	numapin records import three.json
+	[ "$(numapin plan --cores 1 --json | jq -r .basis)" = probe ]
+	[ "$(numapin plan --cores 1 --records - --json <<<'[]' | jq -r .basis)" = topology ]
+}
+
+@test "more records than a call holds are exported, imported and planned by, whole or not at all" {
+	jq '. + input.measurements' <(many 9000) three.json >many.json
+	numapin records import many.json
+	numapin records export first.json
+	(($(stat -c %s first.json) > 4 << 20))
+	start_service
+	sed 's/"gflops": 7\.0/"gflops": -7/' first.json >spoilt.json
+	run -1 numapin records import spoilt.json
+	[[ $output == *'spoilt.json: measurement 900'?': "gflops"'* ]]
+	count_is 0
+	run -0 numapin plan --cores 1 --dtype auto --records first.json --json
+	json_is '.basis == "probe" and .placements[0].dtype == "bf16"'
+	run -0 numapin records import first.json
+	[ "$output" = "9003 measurements imported." ]
+	numapin records export second.json
+	cmp first.json second.json
+	numapin metrics | grep -x 'numapin_.*{status="ok"} 9003'
+}
+
+@test "what a caller staged ends with its connection, and counts against its limit" {
+	start_service
+	call_service StageRecords "$(jq -c . three.json)"
+	run -0 call_service ImportRecords '{"measurements": []}'
+	json_is '.parameters.imported == 0'
+	allow_nobody
+	many 12000 >many.json
+	run -1 "${AS_NOBODY[@]}" "$T/numapin" plan --records - <many.json
+	[[ $output == *"16 MiB"* ]]
+}
+
+@test "a file with too many entries or values is refused with the limit" {
+	jq -nc '[range(250001) | 0]' >entries.json
+	run -1 numapin records import entries.json
+	[[ $output == *entries.json*"limit of 250000"* ]]
+	{ echo '[' && yes 0, | head -9000000 && echo '0]'; } >values.json
+	run -1 numapin records import values.json
+	[[ $output == *values.json*"8500000 values at most"* ]]
+	run -1 numapin records import - <<<'[{"shape": "1x1x1", "cores": 1, "gflops": 1.5e308}]'
+	[[ $output == *'"gflops" is too large'* ]]
+}
+
+@test "what an import or an export leaves out is counted" {
+	jq '.measurements += [.measurements[0]]' three.json >twice.json
+	run -0 numapin records import twice.json
+	[[ $output == *"1 entry is left out"*"3 measurements imported." ]]
+	jq '.measurements[].status = "disturbed"' three.json >disturbed.json
+	run -0 numapin records import disturbed.json
+	[[ $output == *"3 entries are left out"*"0 measurements imported." ]]
+	sqlite3 "$DATABASE" "UPDATE records SET cpus = 'x' WHERE dtype = 'bf16'"
+	run -0 numapin records export out.json
+	[[ $output == *"1 measurement that cannot be read"*"2 measurements exported." ]]
+}
+
+@test "a text that is no UTF-8 in the database is exported as one that imports" {
+	numapin records import three.json
+	sqlite3 "$DATABASE" "UPDATE records SET detail = printf('%.158c', 'a') || CAST(x'ff' AS TEXT)"
+	numapin records export out.json
+	numapin records import out.json
+	[ "$(listed | jq -c 'map(.detail | length)')" = '[158,158,158]' ]
+}
+
 @test "a bad file gets one line with the cause, and changes nothing" {
 	head -c 100 three.json >cut.json
 	jq '.measurements[2].gflops = "fast"' three.json >text.json
@@ -103,7 +204,7 @@ count_is() { [ "$(listed "${@:2}" | jq length)" = "$1" ]; }
 		list measurement 2: "cpus"
 		newer newer numapin
 		profiles no array called "measurements"
-		huge larger than the limit of 4 MiB
+		huge larger than the limit of 512 MiB
 		absent No such file
 	LINES
 	count_is 0 --all

@@ -129,3 +129,36 @@ orphan_is_counted() {
 	json_is ".leases[0].pid == $PID and has(\"free_cpus\")"
 	run -1 grep -E "sleep|/proc/(stat|$PID/)" "$T/calls"
 }
+
+@test "only a job that has had more cores is called shrunk" {
+	use_two_cores
+	start_service
+	start_job
+	local first=$PID
+	run -0 numapin status
+	[[ $output != *shrunk* && $output != *"suit it"* ]]
+	start_job
+	run -0 numapin status
+	[[ $output == *"A is shrunk to 1 of its 2 cores"* && $output != *"B is shrunk"* ]]
+	[[ $output == *"B has 1 of the 2 cores that suit it"* ]]
+
+	kill "$first"
+	eventually has_mask "$PID" "$AB"
+	start_job --cores 1
+	run -0 numapin status
+	[[ $output == *"A is shrunk to 1 of its 2 cores"* && $output != *"B "[ih]* ]]
+}
+
+@test "a job that was adopted with fewer cores than it asked for is not shrunk" {
+	use_two_cores
+	start_service
+	start_job --cores 1
+	local firm=$PID
+	background sleep 600
+	eventually is_named "$PID" sleep
+	numapin repin "$PID" --elastic --cores 2
+	run -0 numapin status
+	[[ $output == *"B has 1 of the 2 cores"* && $output != *shrunk* ]]
+	kill "$firm"
+	eventually has_mask "$PID" "$AB"
+}

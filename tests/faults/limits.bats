@@ -25,7 +25,7 @@ sys.exit(99 if usage.ru_maxrss > 128 << 10 else os.waitstatus_to_exitcode(status
 @test "a huge file is refused without being read, and the message gives the limit" {
 	huge_file
 	run -1 peak_is_small numapin records import "$T/huge"
-	[[ $output == *"$T/huge"*"4 MiB"* ]]
+	[[ $output == *"$T/huge"*"512 MiB"* ]]
 	run -1 peak_is_small numapin profiles import "$T/huge"
 	[[ $output == *"$T/huge"*"4 MiB"* ]]
 	run -1 peak_is_small numapind --check-config --config "$T/huge"

@@ -36,15 +36,15 @@ static void try_records(const Topology *topology, const char *path)
 	_cleanup_(records_clear) Records records = {}, again = {};
 	Error error = {};
 
-	if (exchange_read(path, "measurements", &items, &error) < 0 ||
-	    records_from_json(topology, items, &records, &error) < 0) {
+	if (exchange_read(&record_collection, path, &items, &error) < 0 ||
+	    records_from_json(topology, items, 0, &records, &error) < 0) {
 		REQUIRE(error.message[0]);
 		return;
 	}
 	exported = records_to_json(&records);
-	REQUIRE(records_from_json(NULL, exported, &again, &error) >= 0 &&
+	REQUIRE(records_from_json(NULL, exported, 0, &again, &error) >= 0 &&
 		again.count == records.count);
-	verdicts = verdicts_to_json(topology, &records, 0.05);
+	verdicts = verdicts_to_json(verdict_host(topology, 0.05), &records);
 	REQUIRE(verdicts);
 	for (Goal goal = GOAL_LATENCY; records.count && goal < GOAL_COUNT; goal++)
 		plan_by(topology, &records, goal);
@@ -57,7 +57,7 @@ static void try_profiles(const char *path)
 	json_t *item;
 	size_t index;
 
-	if (exchange_read(path, "profiles", &items, &(Error){}) < 0)
+	if (exchange_read(&profile_collection, path, &items, &(Error){}) < 0)
 		return;
 	json_array_foreach(items, index, item) {
 		Error error = {};

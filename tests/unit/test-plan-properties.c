@@ -163,6 +163,21 @@ static void check_stated_size(Run *run)
 		}
 }
 
+/* Those on which neither the plan nor a firm lease has a core. */
+static unsigned count_untouched_nodes(const Run *run)
+{
+	const Scene *scene = run->scene;
+	IdSet taken = {}, nodes;
+
+	ARRAY_FOREACH(placement, scene->plan.placements, scene->plan.placement_count)
+		id_set_unite(&taken, &placement->cores);
+	LEASES_FOREACH(lease, &scene->leases)
+		if (lease->placement.kind == LEASE_FIRM)
+			id_set_unite(&taken, &lease->placement.cores);
+	nodes = topology_nodes_of(scene->topology, &taken);
+	return scene->topology->node_count - id_set_count(&nodes);
+}
+
 /* Call it before the plan is committed. */
 static void check_reason(Run *run)
 {
@@ -178,8 +193,8 @@ static void check_reason(Run *run)
 	char text[128];
 
 	check_stated_size(run);
-	snprintf(text, sizeof(text), "n node%s %.100s", plural(id_set_count(&nodes)),
-		 ID_SET_TEXT(&nodes));
+	snprintf(text, sizeof(text), "n node%s %s", plural(id_set_count(&nodes)),
+		 SHORT_LIST(&nodes));
 	CHECK(run, says(run, text));
 	snprintf(text, sizeof(text), "memory policy %s", mem_policy_names[first->mem_policy]);
 	CHECK(run, says(run, text));
@@ -194,6 +209,8 @@ static void check_reason(Run *run)
 		CHECK(run, cores > topology_most_cores_in(topology, &unowned, DOMAIN_SOCKET));
 	CHECK(run, !says(run, "packed") || topology->node_count == 1 ||
 			   !request_spreads(&scene->input.request));
+	CHECK(run, !says(run, "a whole node stays") || count_untouched_nodes(run) >= 1);
+	CHECK(run, !says(run, "whole nodes stay") || count_untouched_nodes(run) >= 2);
 	CHECK(run, !says(run, "away from cores") || !id_set_overlaps(&busy, &first->cores));
 	CHECK(run, !says(run, "for its workers") || first->workers > 1);
 	if (says(run, "one a node at most"))

@@ -6,7 +6,7 @@ static int read_on(const Topology *topology, const char *text, Records *records,
 	_cleanup_(json_decrefp) json_t *array = json_loads(text, 0, NULL);
 
 	assert_non_null(array);
-	return records_from_json(topology, array, records, error);
+	return records_from_json(topology, array, 0, records, error);
 }
 
 static void test_clean_records_yield_only_to_clean_ones(void **state)
@@ -28,6 +28,26 @@ static void test_clean_records_yield_only_to_clean_ones(void **state)
 	record.cores = 3;
 	assert_int_equal(records_put(&records, &record), 1);
 	assert_int_equal(records.count, 2);
+}
+
+static void test_each_thing_is_found_among_many_and_after_a_removal(void **state)
+{
+	_cleanup_(records_clear) Records records = {};
+
+	for (int round = 1; round <= 3; round++) {
+		for (unsigned i = 0; i < 3000; i++) {
+			Record record = { .cores = i / 2,
+					  .fingerprint = { i % 2 ? 'a' : 'b' },
+					  .gflops = round };
+
+			assert_int_equal(records_put(&records, &record), 1);
+		}
+		assert_int_equal(records.count, 3000);
+		ARRAY_FOREACH(record, records.items, records.count)
+			assert_true(record->gflops == round);
+		if (round == 2)
+			assert_int_equal(records_remove(&records, &(RecordFilter){ "b" }), 1500);
+	}
 }
 
 static void test_hand_written_fields_are_completed(void **state)
@@ -90,6 +110,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_clean_records_yield_only_to_clean_ones),
+		cmocka_unit_test(test_each_thing_is_found_among_many_and_after_a_removal),
 		cmocka_unit_test(test_hand_written_fields_are_completed),
 		cmocka_unit_test(test_a_bad_field_is_named),
 	};

@@ -81,8 +81,8 @@ static unsigned cores_for(const Fixture *fixture, Workload workload)
 
 static void assert_verdict(const Fixture *fixture, const char *part)
 {
-	_cleanup_(json_decrefp) json_t *verdicts =
-		verdicts_to_json(fixture->topology, &fixture->records, MODEL_TOLERANCE);
+	_cleanup_(json_decrefp) json_t *verdicts = verdicts_to_json(
+		verdict_host(fixture->topology, MODEL_TOLERANCE), &fixture->records);
 
 	assert_int_equal(json_array_size(verdicts), 1);
 	assert_contains(json_get_string(json_array_get(verdicts, 0), "text"), part);

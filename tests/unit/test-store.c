@@ -71,6 +71,14 @@ static int write_one(Store *store, Writer writer, Record record)
 	return wait_for(&result);
 }
 
+static int import_copy(Store *store, const Records *records, StoreDone done, void *userdata)
+{
+	Records copy = {};
+
+	assert_true(records_put_all(&copy, records, NULL) >= 0);
+	return store_import_records(store, &copy, done, userdata);
+}
+
 static size_t count_on_disk(const Scratch *scratch, const char *fingerprint)
 {
 	_cleanup_(store_freep) Store *store = open_store(scratch->directory, fingerprint);
@@ -98,7 +106,7 @@ static void test_every_field_comes_back(void **state)
 	assert_int_equal(json_object_size(written), 24);
 	read = records_to_json(store_records(store));
 	assert_true(json_equal(written, json_array_get(read, 0)));
-	assert_int_equal(records_from_json(NULL, read, &parsed, NULL), 0);
+	assert_int_equal(records_from_json(NULL, read, 0, &parsed, NULL), 0);
 	assert_memory_equal(&parsed.items[0].cpus, &store_records(store)->items[0].cpus,
 			    sizeof(IdSet));
 	assert_int_equal(stat(scratch->path, &status), 0);
@@ -116,7 +124,7 @@ static void test_hosts_share_the_file(void **state)
 
 	assert_int_equal(write_one(a, store_add_records, sample("a", 1)), 1);
 	assert_int_equal(write_one(b, store_add_records, sample("b", 1)), 1);
-	assert_int_equal(write_one(b, store_import_records, sample("a", 2)), 1);
+	assert_int_equal(write_one(b, import_copy, sample("a", 2)), 1);
 	assert_int_equal(store_records(b)->count, 1);
 	disturbed.status = RECORD_DISTURBED;
 	assert_int_equal(write_one(twin, store_add_records, disturbed), 0);
@@ -176,7 +184,7 @@ static void test_it_works_without_a_disk(void **state)
 	_cleanup_(store_freep) Store *memory = open_store(NULL, "a"),
 				     *nowhere = open_store("/dev/null/state", "a");
 
-	assert_int_equal(write_one(memory, store_import_records, sample("a", 1)), 1);
+	assert_int_equal(write_one(memory, import_copy, sample("a", 1)), 1);
 	assert_int_equal(store_records(memory)->count, 1);
 	assert_null(store_problem(memory));
 
@@ -192,12 +200,41 @@ static void test_a_cancelled_write_is_made_in_silence(void **state)
 	Record record = sample("a", 1);
 	int result = PENDING;
 
-	assert_int_equal(store_import_records(store, &(Records){ &record, 1 }, on_done, &result),
-			 0);
+	assert_int_equal(import_copy(store, &(Records){ &record, 1 }, on_done, &result), 0);
 	store_cancel(store, &result);
 	assert_int_equal(write_one(store, store_add_records, sample("a", 2)), 1);
 	assert_int_equal(result, PENDING);
 	assert_int_equal(store_records(store)->count, 2);
+}
+
+static void test_queued_writes_keep_their_order_as_the_store_closes(void **state)
+{
+	const Scratch *scratch = *state;
+	Store *store = open_store(scratch->directory, "a");
+	Record kept = sample("a", 2), forgotten = sample("a", 3);
+
+	assert_int_equal(write_one(store, store_add_records, sample("a", 1)), 1);
+	assert_int_equal(truncate(scratch->path, 1000), 0);
+	forgotten.dtype = DTYPE_INT8;
+	assert_int_equal(import_copy(store, &(Records){ &forgotten, 1 }, NULL, NULL), 0);
+	assert_int_equal(
+		store_forget_records(store, &(RecordFilter){ .dtype = DTYPE_INT8 }, NULL, NULL), 0);
+	assert_int_equal(import_copy(store, &(Records){ &kept, 1 }, NULL, NULL), 0);
+	store_free(store);
+	assert_int_equal(count_on_disk(scratch, "a"), 2);
+}
+
+static void test_a_watched_store_writes_what_was_held_up_as_it_closes(void **state)
+{
+	const Scratch *scratch = *state;
+	Store *store = open_store(scratch->directory, "a");
+	sqlite3 *other = scratch_execute(scratch, "BEGIN EXCLUSIVE");
+
+	assert_true(store_watch(store) >= 0);
+	assert_int_equal(write_one(store, store_add_records, sample("a", 1)), -EIO);
+	sqlite3_close(other);
+	store_free(store);
+	assert_int_equal(count_on_disk(scratch, "a"), 1);
 }
 
 static void test_a_row_that_makes_no_sense_is_skipped(void **state)
@@ -221,6 +258,8 @@ int main(void)
 		scratch_test(test_an_import_without_room_changes_nothing),
 		cmocka_unit_test(test_it_works_without_a_disk),
 		scratch_test(test_a_cancelled_write_is_made_in_silence),
+		scratch_test(test_queued_writes_keep_their_order_as_the_store_closes),
+		scratch_test(test_a_watched_store_writes_what_was_held_up_as_it_closes),
 		scratch_test(test_a_row_that_makes_no_sense_is_skipped),
 	};
 

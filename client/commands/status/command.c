@@ -92,6 +92,7 @@ static int run(const Arguments *arguments, Error *error)
 	r = client_call(&client, "GetStatus", NULL, &status, error);
 	if (r < 0)
 		return r;
+	print_notes(status);
 	if (arguments_get(arguments, "json")) {
 		print_json(status);
 		return EXIT_SUCCESS;

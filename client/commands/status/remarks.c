@@ -61,8 +61,12 @@ static void remark_on(Remarks *remarks)
 	if (status_is_shrunk(lease))
 		remark(remarks, "is shrunk to %d of its %d cores; its floor is %d",
 		       (int)json_get_integer(lease, "cores"),
-		       (int)json_get_integer(lease, "best_cores"),
+		       (int)json_get_integer(lease, "peak_cores"),
 		       (int)json_get_integer(lease, "min_cores"));
+	else if (status_lacks_cores(lease))
+		remark(remarks, "has %d of the %d cores that suit it",
+		       (int)json_get_integer(lease, "cores"),
+		       (int)json_get_integer(lease, "best_cores"));
 	remark_on_loans(remarks);
 	if (json_get(lease, "better_node"))
 		remark(remarks, "would get more cores with: numapin " BETTER_NODE_COMMAND,

@@ -78,6 +78,7 @@ def call_store(numapin: Any) -> None:
     *_, last = numapin.Probe(request={"workload": "small"}, time_limit=1_000_000, _more=True)
     assert last["fingerprint"] == fingerprint
     numapin.ForgetRecords()
+    numapin.StageRecords([MEASUREMENT | {"fingerprint": fingerprint, "gflops": 1}])
     assert numapin.ImportRecords([MEASUREMENT | {"fingerprint": fingerprint}])["imported"] == 1
     assert numapin.ListRecords()["measurements"][0]["gflops"] == 50
 

@@ -1,0 +1,127 @@
+#!/usr/bin/env bats
+# A database that is damaged or lost: somebody is told, and what the memory holds is kept.
+# shellcheck disable=SC2030,SC2031,SC2154  # bats sets stderr
+
+load helpers
+
+store_some() {
+	numapin records import - <<<'[{"workload": "encoder", "shape": "8x8x8", "cores": 1, "gflops": 5}]'
+	numapin profiles import - <<<'[{"name": "kept", "cores": 1}]'
+}
+
+stored() { numapin records export - && numapin profiles export -; }
+
+cut_short() { truncate -s 1000 "$1"; }
+emptied() { : >"$1"; }
+deleted() { rm "$1"; }
+overwritten() { yes damage | head -c 16384 >"$1"; }
+without_a_table() { sqlite3 "$1" 'DROP TABLE profiles'; }
+profiles_overwritten() { yes damage | head -c 4096 | dd of="$1" bs=4096 seek=2 conv=notrunc status=none; }
+
+stop_service() {
+	kill "-$1" "$SERVICE_PID"
+	wait "$SERVICE_PID" || [ "$1" = KILL ]
+}
+
+@test "embedded, whichever command sets it aside says so once, even one that fails" {
+	local database=$NUMAPIN_STATE_DIR/numapin.db
+	store_some
+	cp "$database" "$T/sound"
+	while read -ra words; do
+		cp "$T/sound" "$database"
+		cut_short "$database"
+		run --separate-stderr numapin "${words[@]}" </dev/null
+		echo "${words[*]}: $stderr"
+		aside=$(echo "$database".corrupt-*)
+		[ "$(grep -cF "kept as $aside" <<<"$stderr")" = 1 ]
+		rm "$aside"
+	done <<-'LINES'
+		status
+		status --json
+		topology
+		features
+		metrics
+		doctor
+		plan
+		plan --json
+		plan --cores 8000
+		run --no-probe -- true
+		run --no-probe --profile kept -- true
+		records
+		records export -
+		records forget
+		profiles
+		profiles show kept
+		release 0123456789ab
+	LINES
+}
+
+@test "the service writes what it holds to a new file before it stops" {
+	start_service
+	store_some
+	before=$(stored)
+	for damage in cut_short emptied deleted overwritten without_a_table profiles_overwritten; do
+		echo "$damage"
+		"$damage" "$T/service/numapin.db"
+		stop_service TERM
+		start_service
+		[ "$(stored)" = "$before" ]
+	done
+	[ "$(grep -c 'a new one is begun.*from memory' "$T/service.log")" = 6 ]
+}
+
+@test "so does the first call that meets the damage, and says so" {
+	start_service
+	store_some
+	before=$(stored)
+	for words in records 'records forget --dtype int8' 'profiles import -'; do
+		overwritten "$T/service/numapin.db"
+		# shellcheck disable=SC2086
+		run -0 numapin $words <<<'[]'
+		[[ $output == *damaged*"kept as $T/service/numapin.db.corrupt-"* ]]
+		stop_service KILL
+		start_service
+		[ "$(stored)" = "$before" ]
+	done
+}
+
+@test "without any call it finds the damage by itself, and status tells of it" {
+	start_service
+	store_some
+	before=$(stored)
+	profiles_overwritten "$T/service/numapin.db"
+	eventually grep damaged "$T/service.log"
+	run -0 --separate-stderr numapin status --json
+	json_is '.notes[0] | test("damaged")'
+	[[ $stderr == *damaged* ]]
+	stop_service KILL
+	start_service
+	[ "$(stored)" = "$before" ]
+}
+
+@test "what is forgotten as the new file is begun stays forgotten" {
+	start_service
+	store_some
+	overwritten "$T/service/numapin.db"
+	numapin profiles forget kept
+	stop_service TERM
+	start_service
+	[ "$(numapin profiles --json | jq '.profiles | length')" = 0 ]
+	[ "$(numapin records --json | jq '.measurements | length')" = 1 ]
+}
+
+@test "a sound file is left as it is" {
+	start_service
+	store_some
+	cp "$T/service/numapin.db" "$T/before"
+	stop_service TERM
+	cmp "$T/before" "$T/service/numapin.db"
+	run -1 grep 'new one' "$T/service.log"
+}
+
+@test "a profile that cannot be read is named" {
+	store_some
+	sqlite3 "$NUMAPIN_STATE_DIR/numapin.db" "UPDATE profiles SET body = '{'"
+	run -0 numapin profiles
+	[[ $output == *"profile kept is damaged"* ]]
+}
