@@ -26,16 +26,18 @@ typedef struct Record {
 	unsigned nodes;   /* how many one instance spans */
 	int checked_node; /* the kernel's number of a node compared with its twins, else -1 */
 
-	IdSet cpus;            /* of all instances */
-	unsigned budget_cores; /* how many the probe was free to use */
+	/* These lie beside those, since the planner reads both of every record. */
 	RecordStatus status;
+	unsigned budget_cores; /* how many the probe was free to use */
+	double gflops;         /* of all instances */
+	double spread;
+	uint64_t measured_at; /* microseconds since the epoch */
+
+	IdSet cpus;       /* of all instances */
 	char detail[160]; /* why it is not RECORD_OK */
 	char implementation[64];
-	double gflops; /* of all instances */
-	double median_us, spread, create_us;
+	double median_us, create_us;
 	double parallel_us; /* the fixed cost of one parallel call */
-
-	uint64_t measured_at; /* microseconds since the epoch */
 	char kernel[65], onednn[32];
 	unsigned method; /* from 0; see PROBE_METHOD */
 } Record;

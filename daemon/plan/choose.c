@@ -290,55 +290,56 @@ bool choose_smt_wins(const Records *records, const Question *plain, const Questi
 	       is_clearly_faster(&with, &without, plain->tolerance);
 }
 
-static bool is_node_check(const Record *record)
+/* A record that compares one node with its twins, in few bytes, as many may have to be sorted. */
+typedef struct NodeCheck {
+	unsigned key[8]; /* the same for twins */
+	double gflops, spread;
+	int node;
+} NodeCheck;
+
+static NodeCheck node_check_of(const Record *record)
 {
-	return record->checked_node >= 0 && record->status == RECORD_OK;
+	return (NodeCheck){ { record->workload, record->shape.m, record->shape.n, record->shape.k,
+			      record->dtype, record->cores, record->threads, record->core_kind },
+			    record->gflops,
+			    record->spread,
+			    record->checked_node };
 }
 
-/* Twins compare as equal. */
 static int compare_checks(const void *first, const void *second)
 {
-	unsigned keys[2][8];
+	const NodeCheck *a = first, *b = second;
 
-	for (int i = 0; i < 2; i++) {
-		const Record *check = *(const Record *const *)(i ? second : first);
-
-		memcpy(keys[i],
-		       (unsigned[]){ check->workload, check->shape.m, check->shape.n,
-				     check->shape.k, check->dtype, check->cores, check->threads,
-				     check->core_kind },
-		       sizeof(keys[i]));
-	}
-	return memcmp(keys[0], keys[1], sizeof(keys[0]));
+	return memcmp(a->key, b->key, sizeof(a->key));
 }
 
 /* Less twice the noise, since the fastest of many twins has had good luck. */
-static double sure_speed(const Record *twin, double spread, double tolerance)
+static double sure_speed(const NodeCheck *twin, double spread, double tolerance)
 {
 	return twin->gflops * (1 - 2 * noise(MAX(spread, twin->spread), tolerance));
 }
 
 IdSet choose_slow_nodes(const Records *records, double tolerance)
 {
-	_cleanup_(freep) const Record **checks = NULL;
+	_cleanup_(freep) NodeCheck *checks = NULL;
 	size_t count = 0;
 	IdSet slow = {};
 
 	ARRAY_FOREACH(record, records->items, records->count)
-		if (is_node_check(record))
-			(void)ARRAY_APPEND(checks, count, record);
+		if (record->checked_node >= 0 && record->status == RECORD_OK)
+			(void)ARRAY_APPEND(checks, count, node_check_of(record));
 	if (!checks)
 		return slow;
-	qsort(checks, count, sizeof(const Record *), compare_checks);
+	qsort(checks, count, sizeof(*checks), compare_checks);
 	for (size_t start = 0, end = 0; start < count; start = end) {
-		const Record *best = checks[start];
+		const NodeCheck *best = &checks[start];
 
-		for (; end < count && compare_checks(&checks[start], &checks[end]) == 0; end++)
-			if (sure_speed(checks[end], 0, tolerance) > sure_speed(best, 0, tolerance))
-				best = checks[end];
-		for (size_t i = start; i < end; i++)
-			if (checks[i]->gflops < sure_speed(best, checks[i]->spread, tolerance))
-				id_set_add(&slow, checks[i]->checked_node);
+		for (; end < count && compare_checks(best, &checks[end]) == 0; end++)
+			if (sure_speed(&checks[end], 0, tolerance) > sure_speed(best, 0, tolerance))
+				best = &checks[end];
+		ARRAY_FOREACH(check, checks + start, end - start)
+			if (check->gflops < sure_speed(best, check->spread, tolerance))
+				id_set_add(&slow, check->node);
 	}
 	return slow;
 }

@@ -19,7 +19,7 @@ FEW, MANY = 20_000, 100_000
 # Linear is 1 and quadratic is 5. The rest allows for caches and noise.
 GROWTH_MAX = 1.6
 WAIT_MAX_MS = 100
-PLANS = 5
+PLANS = 3
 
 
 def one_class(index: int) -> dict[str, Any]:

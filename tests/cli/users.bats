@@ -68,3 +68,24 @@ is_looking_up() { grep -qsE 'wait_for_partner|fifo_open' "/proc/$SERVICE_PID"/ta
 	eventually lease_count_is 1
 	grep -q 'names somebody, who does not exist' "$T/log"
 }
+
+@test "an administrator ends others' leases, and only root moves their processes" {
+	start_service
+	start_job --cores 1
+	local before lease
+	before=$(mask_of "$PID")
+	lease=$(numapin status --json | jq -r '.leases[0].lease')
+	run -0 call_service "${AS_ADMIN[@]}" Repin "{\"pid\": $PID, \"request\": {\"cores\": 2}}"
+	json_is '.error | endswith(".NotAllowed")'
+	run -0 call_service "${AS_ADMIN[@]}" Unpin "{\"pid\": $PID}"
+	json_is '.error | endswith(".NotAllowed")'
+	has_mask "$PID" "$before"
+	run -1 "${AS_NOBODY[@]}" "$T/numapin" release "$lease"
+	"${AS_ADMIN[@]}" "$T/numapin" release "$lease"
+	lease_count_is 0
+
+	background "${AS_NOBODY[@]}" sleep 600
+	eventually is_named "$PID" sleep
+	numapin repin "$PID" --on-cpus "$B"
+	has_mask "$PID" "$B"
+}
