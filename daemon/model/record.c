@@ -140,6 +140,8 @@ static size_t remove_where(Records *records, const RecordFilter *filter, bool ma
 	for (size_t i = 0; i < before; i++)
 		if (record_matches(&records->items[i], filter) != matching && records->count++ != i)
 			records->items[records->count - 1] = records->items[i];
+	if (records->count == 0)
+		records_clear(records);
 	return before - records->count;
 }
 

@@ -5,16 +5,26 @@
 /* A wider spread says that the host was busy, not that a slower size is as good. */
 #define NOISE_MAX 0.25
 
+/* What counts of a record. Each is read many times, and whole ones would not fit the cache. */
+typedef struct Point {
+	unsigned cores, instances, core_kind;
+	bool smt;
+	RecordStatus status;
+	double gflops, spread;
+	uint64_t measured_at;
+} Point;
+
 /* The records that answer a question in one precision. */
 typedef struct Evidence {
-	const Records *records;
+	Point *points;
+	size_t count;
 	const Question *question;
-	const Record *sample; /* they all have its precision, status, core kind and use of SMT */
+	const Point *sample; /* only points with its status, core kind and use of SMT count */
 } Evidence;
 
 /* The measured sizes that frame one size. */
 typedef struct Frame {
-	const Record *below, *above; /* either may have the size itself */
+	const Point *below, *above; /* either may have the size itself */
 } Frame;
 
 static bool has_smt(const Record *record)
@@ -34,27 +44,45 @@ static bool is_relevant(const Record *record, const Question *question, Dtype dt
 }
 
 /* A layout fills the host, so any load disturbs it. That only slows it: if it wins, it wins. */
-static bool is_evidence(const Evidence *evidence, const Record *record)
+static bool is_evidence(const Evidence *evidence, const Point *point)
 {
-	const Record *sample = evidence->sample;
+	const Point *sample = evidence->sample;
 
-	return is_relevant(record, evidence->question, sample->dtype) &&
-	       (record->status == sample->status || record->instances > 1) &&
-	       record->core_kind == sample->core_kind && has_smt(record) == has_smt(sample);
+	return (point->status == sample->status || point->instances > 1) &&
+	       point->core_kind == sample->core_kind && point->smt == sample->smt;
 }
 
 /* Clean records come first, then those of the fastest core kind, then those with SMT as asked. */
-static const Record *best_sample(const Records *records, const Question *question, Dtype dtype)
+static const Point *best_sample(const Evidence *evidence)
 {
 	uint64_t best[3] = { UINT64_MAX };
-	const Record *sample = NULL;
+	const Point *sample = NULL;
+
+	ARRAY_FOREACH(point, evidence->points, evidence->count)
+		if (IMPROVES(best, point->status != RECORD_OK, point->core_kind,
+			     point->smt != evidence->question->smt))
+			sample = point;
+	return sample;
+}
+
+static Evidence evidence_gather(const Records *records, const Question *question, Dtype dtype)
+{
+	Evidence evidence = { .question = question };
 
 	ARRAY_FOREACH(record, records->items, records->count)
-		if (is_relevant(record, question, dtype) &&
-		    IMPROVES(best, record->status != RECORD_OK, record->core_kind,
-			     has_smt(record) != question->smt))
-			sample = record;
-	return sample;
+		if (is_relevant(record, question, dtype))
+			(void)ARRAY_APPEND(evidence.points, evidence.count,
+					   (Point){ record->cores, record->instances,
+						    record->core_kind, has_smt(record),
+						    record->status, record->gflops, record->spread,
+						    record->measured_at });
+	evidence.sample = best_sample(&evidence);
+	return evidence;
+}
+
+static void evidence_clear(Evidence *evidence)
+{
+	free(evidence->points);
 }
 
 static double noise(double spread, double tolerance)
@@ -62,33 +90,33 @@ static double noise(double spread, double tolerance)
 	return MAX(tolerance, MIN(spread, NOISE_MAX));
 }
 
-static Choice choice_of(const Record *record)
+static Choice choice_of(const Point *point)
 {
-	return (Choice){ record->cores,       record->instances,
-			 record->gflops,      record->spread,
-			 record->measured_at, .disturbed = record->status == RECORD_DISTURBED };
+	return (Choice){ point->cores,       point->instances,
+			 point->gflops,      point->spread,
+			 point->measured_at, .disturbed = point->status == RECORD_DISTURBED };
 }
 
-static bool is_nearer(const Record *record, const Record *other, bool from_below)
+static bool is_nearer(const Point *point, const Point *other, bool from_below)
 {
 	if (!other)
 		return true;
-	if (record->cores == other->cores)
-		return record->gflops > other->gflops;
-	return (record->cores > other->cores) == from_below;
+	if (point->cores == other->cores)
+		return point->gflops > other->gflops;
+	return (point->cores > other->cores) == from_below;
 }
 
 static Frame frame_of(const Evidence *evidence, unsigned cores)
 {
 	Frame frame = {};
 
-	ARRAY_FOREACH(record, evidence->records->items, evidence->records->count) {
-		if (record->instances != 1 || !is_evidence(evidence, record))
+	ARRAY_FOREACH(point, evidence->points, evidence->count) {
+		if (point->instances != 1 || !is_evidence(evidence, point))
 			continue;
-		if (record->cores <= cores && is_nearer(record, frame.below, true))
-			frame.below = record;
-		if (record->cores >= cores && is_nearer(record, frame.above, false))
-			frame.above = record;
+		if (point->cores <= cores && is_nearer(point, frame.below, true))
+			frame.below = point;
+		if (point->cores >= cores && is_nearer(point, frame.above, false))
+			frame.above = point;
 	}
 	return frame;
 }
@@ -118,17 +146,17 @@ static unsigned most_for_one(const Question *question)
 }
 
 /* A record with as many of its instances as fit: none where it does not answer the question. */
-static Choice fit(const Evidence *evidence, const Record *record)
+static Choice fit(const Evidence *evidence, const Point *point)
 {
 	const Question *question = evidence->question;
-	Choice choice = choice_of(record);
+	Choice choice = choice_of(point);
 
-	if (!is_evidence(evidence, record) ||
-	    (question->cores ? record->cores != question->cores
-			     : record->cores > most_for_one(question)))
+	if (!is_evidence(evidence, point) ||
+	    (question->cores ? point->cores != question->cores
+			     : point->cores > most_for_one(question)))
 		return (Choice){};
-	choice.instances = MIN(record->instances, question->max_cores / record->cores);
-	choice.gflops = record->gflops * choice.instances / MAX(record->instances, 1U);
+	choice.instances = MIN(point->instances, question->max_cores / point->cores);
+	choice.gflops = point->gflops * choice.instances / MAX(point->instances, 1U);
 	return choice;
 }
 
@@ -163,13 +191,13 @@ static Choice choose_open(const Evidence *evidence)
 
 	if (frame.above && !question->cores)
 		fastest = interpolate(&frame, most_for_one(question));
-	ARRAY_FOREACH(record, evidence->records->items, evidence->records->count) {
-		Choice choice = fit(evidence, record);
+	ARRAY_FOREACH(point, evidence->points, evidence->count) {
+		Choice choice = fit(evidence, point);
 
 		if (choice.gflops > fastest.gflops)
 			fastest = choice;
 		if (choice.cores > 0)
-			largest = MAX(largest, record->cores * record->instances);
+			largest = MAX(largest, point->cores * point->instances);
 	}
 	largest = MAX(largest, fastest.interpolated ? fastest.cores : 0);
 
@@ -183,8 +211,8 @@ static Choice choose_open(const Evidence *evidence)
 
 	best = fastest;
 	enough = fastest.gflops * (1 - noise(fastest.spread, question->tolerance));
-	ARRAY_FOREACH(record, evidence->records->items, evidence->records->count) {
-		Choice choice = fit(evidence, record);
+	ARRAY_FOREACH(point, evidence->points, evidence->count) {
+		Choice choice = fit(evidence, point);
 
 		if (choice.gflops > 0 && choice.gflops >= enough &&
 		    (size_of(&choice) < size_of(&best) ||
@@ -199,10 +227,10 @@ static bool all_layouts_are_disturbed(const Evidence *evidence)
 {
 	bool found = false;
 
-	ARRAY_FOREACH(record, evidence->records->items, evidence->records->count) {
-		if (record->instances == 1 || !is_evidence(evidence, record))
+	ARRAY_FOREACH(point, evidence->points, evidence->count) {
+		if (point->instances == 1 || !is_evidence(evidence, point))
 			continue;
-		if (record->status == RECORD_OK)
+		if (point->status == RECORD_OK)
 			return false;
 		found = true;
 	}
@@ -211,7 +239,7 @@ static bool all_layouts_are_disturbed(const Evidence *evidence)
 
 static Choice choose_in(const Records *records, const Question *question, Dtype dtype)
 {
-	Evidence evidence = { records, question, best_sample(records, question, dtype) };
+	_cleanup_(evidence_clear) Evidence evidence = evidence_gather(records, question, dtype);
 	bool settled = question->cores && question->goal != GOAL_THROUGHPUT;
 	Choice choice;
 
@@ -223,7 +251,7 @@ static Choice choose_in(const Records *records, const Question *question, Dtype 
 	    (choice.instances == 0 || (choice.instances == 1 && choice.open_ended)))
 		choice = choose_settled(&evidence, MAX(question->max_cores / question->cores, 1U));
 	choice.dtype = dtype;
-	choice.smt = has_smt(evidence.sample);
+	choice.smt = evidence.sample->smt;
 	choice.disturbed |=
 		evidence.sample->status == RECORD_DISTURBED || all_layouts_are_disturbed(&evidence);
 	/* Other load hurts a large team most, so what was measured beside it sets no limit. */
