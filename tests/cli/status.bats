@@ -146,7 +146,7 @@ orphan_is_counted() {
 	eventually has_mask "$PID" "$AB"
 	start_job --cores 1
 	run -0 numapin status
-	[[ $output == *"A is shrunk to 1 of its 2 cores"* && $output != *"B "[ih]* ]]
+	[[ $output == *"A is shrunk to 1 of its 2 cores"* && $output != *"B is shrunk"* && $output != *"suit it"* ]]
 }
 
 @test "a job that was adopted with fewer cores than it asked for is not shrunk" {
