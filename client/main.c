@@ -1,6 +1,7 @@
 #include "client/cli/command.h"
 #include "client/memory/model.h"
 #include "client/output/output.h"
+#include "lib/proc.h"
 
 static const Command *const commands[] = {
 	&command_run,          &command_plan,     &command_status,      &command_topology,
@@ -38,6 +39,13 @@ static void find_device(Request *request)
 		(void)device_local_cpus("", name, &request->near_cpus);
 }
 
+/* These read processes themselves. For the others, numapind says when it cannot. */
+static bool needs_proc(const Command *command)
+{
+	return command == &command_repin || command == &command_unpin || command == &command_tune ||
+	       command == &command_doctor;
+}
+
 /* Returns an exit status or a negative errno. */
 static int parse_and_run(const Command *command, int argc, char **argv, Error *error)
 {
@@ -46,6 +54,8 @@ static int parse_and_run(const Command *command, int argc, char **argv, Error *e
 
 	if (r != 0)
 		return r < 0 ? r : EXIT_SUCCESS;
+	if (needs_proc(command) && proc_check(error) < 0)
+		return -ESRCH;
 	find_device(&arguments.request);
 	r = model_book(&arguments.request, error);
 	return r < 0 ? r : command->run(&arguments, error);

@@ -191,12 +191,45 @@ static uint64_t read_bytes(const CgroupDirectory *directory, const char *name)
 	return bytes;
 }
 
+static MemoryLimit own_memory_limit(const CgroupDirectory *directory)
+{
+	bool v1 = directory->v1;
+	MemoryLimit limit = { *directory, v1 ? "memory.limit_in_bytes" : "memory.max" };
+	uint64_t high = read_bytes(directory, "memory.high");
+
+	limit.bytes = read_bytes(directory, limit.file);
+	limit.used = read_bytes(directory, v1 ? "memory.usage_in_bytes" : "memory.current");
+	if (high < limit.bytes) {
+		limit.bytes = high;
+		limit.file = "memory.high";
+	}
+	return limit;
+}
+
+int cgroup_memory_limit(const char *root, pid_t pid, MemoryLimit *ret_limit)
+{
+	uint64_t least = UINT64_MAX;
+	CgroupDirectory directory;
+
+	if (cgroup_find(root, pid, "memory", &directory) < 0)
+		return -ENOENT;
+	do {
+		MemoryLimit own = own_memory_limit(&directory);
+		uint64_t room = own.bytes - MIN(own.bytes, own.used);
+
+		if (own.bytes != UINT64_MAX && own.used != UINT64_MAX && room < least) {
+			least = room;
+			*ret_limit = own;
+		}
+	} while (cgroup_ascend(&directory));
+	return least == UINT64_MAX ? -ENOENT : 0;
+}
+
 static uint64_t own_memory_room(const CgroupDirectory *directory)
 {
 	bool v1 = directory->v1;
-	uint64_t limit = MIN(read_bytes(directory, v1 ? "memory.limit_in_bytes" : "memory.max"),
-			     read_bytes(directory, "memory.high"));
-	uint64_t used = read_bytes(directory, v1 ? "memory.usage_in_bytes" : "memory.current");
+	MemoryLimit own = own_memory_limit(directory);
+	uint64_t limit = own.bytes, used = own.used;
 	uint64_t cached, in_use;
 	char text[8192] = "";
 

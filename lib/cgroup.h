@@ -34,6 +34,15 @@ double cgroup_cpu_quota(const char *root, pid_t pid, CgroupDirectory *ret_direct
 /* The CPUs of the process's cpuset. Returns -ENOENT where none applies. */
 int cgroup_cpuset(const char *root, pid_t pid, IdSet *ret_cpus);
 
+typedef struct MemoryLimit {
+	CgroupDirectory directory;
+	const char *file; /* that sets it */
+	uint64_t bytes, used;
+} MemoryLimit;
+
+/* Of the limits above a process, the one that is nearest to full. Returns -ENOENT for none. */
+int cgroup_memory_limit(const char *root, pid_t pid, MemoryLimit *ret_limit);
+
 /*
  * The bytes that the caller can add before any of its cgroups is throttled or has a process killed;
  * UINT64_MAX without a limit. Clean cache that nobody maps counts as free.

@@ -25,6 +25,8 @@ int thread_clocks_read(pid_t pid, pid_t tid, ThreadClocks *ret_clocks)
 	/* A kernel without scheduler statistics has only ticks. */
 	ret_clocks->ran = strtoull(text, &rest, 10) / 1000 ?: stat.cpu_ticks * usec_per_tick();
 	ret_clocks->waited = strtoull(rest, NULL, 10) / 1000;
+	ret_clocks->in_kernel = stat.system_ticks * usec_per_tick();
+	ret_clocks->state = stat.state;
 	ret_clocks->sleeps = stat.state == 'R' ? count_sleeps(pid, tid) : -1;
 	ret_clocks->read_at = now_usec();
 	ret_clocks->cpu = stat.last_cpu;

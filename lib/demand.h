@@ -10,8 +10,10 @@
 
 typedef struct ThreadClocks {
 	uint64_t read_at, ran, waited; /* microseconds */
-	long sleeps;                   /* -1 unless the thread was runnable */
-	int cpu;                       /* where it ran last */
+	uint64_t in_kernel;            /* the part of `ran`, to a tick */
+	char state;
+	long sleeps; /* -1 unless the thread was runnable */
+	int cpu;     /* where it ran last */
 } ThreadClocks;
 
 /* Stands for the first reading of a thread that has started since `time`. */

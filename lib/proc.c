@@ -1,6 +1,7 @@
 #include "lib/proc.h"
 
 #include <sched.h>
+#include <signal.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
@@ -22,12 +23,15 @@ enum {
 	FIELD_GROUP = 5,
 	FIELD_SESSION = 6,
 	FIELD_FLAGS = 9,
+	FIELD_MINOR_FAULTS = 10,
+	FIELD_MAJOR_FAULTS = 12,
 	FIELD_USER_TIME = 14,
 	FIELD_SYSTEM_TIME = 15,
 	FIELD_CHILDREN_USER_TIME = 16,
 	FIELD_CHILDREN_SYSTEM_TIME = 17,
 	FIELD_THREADS = 20,
 	FIELD_START_TIME = 22,
+	FIELD_RESIDENT = 24,
 	FIELD_LAST_CPU = 39,
 };
 
@@ -63,6 +67,10 @@ int proc_stat_parse(const char *text, ProcStat *ret_stat)
 	stat.forked = fields[FIELD_FLAGS] & PF_FORKNOEXEC;
 	stat.cpu_ticks = fields[FIELD_USER_TIME] + fields[FIELD_SYSTEM_TIME];
 	stat.children_ticks = fields[FIELD_CHILDREN_USER_TIME] + fields[FIELD_CHILDREN_SYSTEM_TIME];
+	stat.system_ticks = fields[FIELD_SYSTEM_TIME];
+	stat.minor_faults = fields[FIELD_MINOR_FAULTS];
+	stat.major_faults = fields[FIELD_MAJOR_FAULTS];
+	stat.resident_pages = fields[FIELD_RESIDENT];
 	stat.thread_count = fields[FIELD_THREADS];
 	stat.start_time = fields[FIELD_START_TIME];
 	stat.last_cpu = (int)fields[FIELD_LAST_CPU];
@@ -80,6 +88,40 @@ int proc_stat_read(pid_t pid, pid_t tid, ProcStat *ret_stat)
 	else
 		r = file_read_small(text, sizeof(text), "/proc/%d/stat", pid);
 	return r < 0 ? gone_or(r) : proc_stat_parse(text, ret_stat);
+}
+
+int proc_check(Error *error)
+{
+	char self[16] = "";
+	unsigned pid;
+
+	if (readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
+	    parse_unsigned(self, 1, INT_MAX, &pid) == 0 && (pid_t)pid == getpid())
+		return 0;
+	/* The link is there but leads nowhere in the /proc of a namespace further in. */
+	if (lstat("/proc/self", &(struct stat){}) < 0) {
+		error_format(error, "/proc is not mounted, so no process can be read");
+		error_hint(error, "mount -t proc proc /proc");
+	} else {
+		error_format(error, "/proc is that of another pid namespace, so its numbers stand "
+				    "for other processes");
+		error_hint(error, "give the namespace its own, as unshare --mount-proc does");
+	}
+	return -EMEDIUMTYPE;
+}
+
+bool proc_hides(pid_t pid)
+{
+	ProcStat stat;
+	int r = proc_stat_read(pid, 0, &stat);
+
+	return (r == -ESRCH || r == -EPERM || r == -EACCES) && pid > 0 &&
+	       (kill(pid, 0) == 0 || errno == EPERM);
+}
+
+bool proc_hides_others(void)
+{
+	return proc_hides(1);
 }
 
 bool proc_stat_is_dead(const ProcStat *stat)

@@ -1,6 +1,7 @@
 /* Processes and threads, as /proc and the affinity calls show them. */
 #pragma once
 
+#include "lib/error.h"
 #include "lib/id-set.h"
 
 typedef struct ProcStat {
@@ -11,6 +12,8 @@ typedef struct ProcStat {
 	bool forked;             /* and has not called exec since */
 	uint64_t cpu_ticks;      /* user and system time */
 	uint64_t children_ticks; /* the same, of the children that it has waited for */
+	uint64_t system_ticks;
+	uint64_t minor_faults, major_faults, resident_pages;
 	unsigned thread_count;
 	uint64_t start_time; /* ticks since boot: with the pid, it names a process for one boot */
 	int last_cpu;
@@ -25,6 +28,15 @@ int proc_stat_parse(const char *text, ProcStat *ret_stat);
 
 /* The whole process when `tid` is 0, else one thread. Returns -ESRCH when it is gone. */
 int proc_stat_read(pid_t pid, pid_t tid, ProcStat *ret_stat);
+
+/* Refuses where /proc is missing, or numbers processes as another pid namespace does. */
+int proc_check(Error *error);
+
+/* Whether /proc is mounted so that the caller cannot read other users' processes. */
+bool proc_hides_others(void);
+
+/* Whether a process lives, but that mount keeps the caller from reading it. */
+bool proc_hides(pid_t pid);
 
 /* Whether every thread has exited, and only a parent's wait() is missing. */
 bool proc_stat_is_dead(const ProcStat *stat);

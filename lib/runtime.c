@@ -1,7 +1,16 @@
 #include "lib/runtime.h"
 
 #define VARIABLES(...) ((const RuntimeVariable[]){ __VA_ARGS__, {} })
-#define OPENMP .variable = "OMP_NUM_THREADS", .api = "omp_set_num_threads()", .is_openmp = true
+#define LIST(...) ((const char *const[]){ __VA_ARGS__, NULL })
+#define OPENMP .variable = "OMP_NUM_THREADS", .api = "omp_set_num_threads()", .is = POOL_OPENMP
+#define MKL_OVERRIDES .overrides = LIST("MKL_DOMAIN_NUM_THREADS", "MKL_NUM_THREADS")
+#define ON_GGML                                                                                    \
+	.hook = "ggml", .hook_file = "libggml", .serial = "loads a model on one thread",           \
+	.drives = POOL_OPENMP | POOL_BLAS | POOL_GGML | POOL_LLAMA
+#define LLAMA_PINS                                                                                 \
+	.leaves_mask = true,                                                                       \
+	.pins = LIST("--cpu-mask", "-C", "--cpu-range", "-Cr", "--cpu-mask-batch", "-Cb",          \
+		     "--cpu-range-batch", "-Crb", "--numa", "LLAMA_ARG_NUMA")
 
 /* "make check-runtimes" holds these against the real runtimes: see docs/runtimes.md. */
 /* clang-format off */
@@ -13,56 +22,99 @@ static const Runtime runtimes[] = {
 	      .rival = "OMP_WAIT_POLICY" },
 	    { "OMP_PROC_BIND", VARIABLE_BINDS }, { "OMP_PLACES", VARIABLE_BINDS },
 	    { "GOMP_CPU_AFFINITY", VARIABLE_BINDS }, { "KMP_AFFINITY", VARIABLE_BINDS }) },
-	{ "MKL", VARIABLES({ "MKL_NUM_THREADS", VARIABLE_OUTRANKS }) },
-	{ "OpenBLAS", VARIABLES({ "OPENBLAS_NUM_THREADS", VARIABLE_OUTRANKS },
-	    { "OPENBLAS_DEFAULT_NUM_THREADS", VARIABLE_OUTRANKS },
-	    { "GOTO_NUM_THREADS", VARIABLE_OUTRANKS }) },
-	{ "BLIS", VARIABLES({ "BLIS_NUM_THREADS", VARIABLE_OUTRANKS },
-	    { "BLIS_NT", VARIABLE_OUTRANKS }) },
 	{ "ONNX Runtime", VARIABLES({ "ORT_INTRA_OP_NUM_THREADS" }),
-	  .files = { "libonnxruntime.", "onnxruntime_pybind11_state" },
+	  .files = LIST("libonnxruntime.", "onnxruntime_pybind11_state"),
 	  .variable = "ORT_INTRA_OP_NUM_THREADS", .variable_is_new = true,
 	  .api = "SessionOptions.intra_op_num_threads", .leaves_mask = true,
-	  .serial = "loads and optimises a graph on one thread" },
-	{ "OpenVINO", .files = { "libopenvino." }, .api = "the property INFERENCE_NUM_THREADS",
+	  .hook = "ONNX Runtime", .serial = "loads and optimises a graph on one thread" },
+	{ "OpenVINO", .files = LIST("libopenvino.", "libopenvino_intel_cpu"), .drives = POOL_TBB,
+	  .api = "the property INFERENCE_NUM_THREADS", .hook = "OpenVINO",
+	  .hook_file = "libtbb.so.12", .unpin = "the property ENABLE_CPU_PINNING to false",
 	  .serial = "compiles much of a model on one thread, unless CACHE_DIR holds it" },
+	/* Of the programs on ggml, only llama.cpp's own tools read its variables. */
+	{ "ollama", .files = LIST("ollama"), ON_GGML,
+	  .api = "num_thread, in the Modelfile or the request's options," },
+	{ "llama-bench", .files = LIST("llama-bench", "libllama-bench"), ON_GGML, LLAMA_PINS,
+	  .options = LIST("-t", "--threads"), .api = "-t" },
 	{ "llama.cpp", VARIABLES({ "LLAMA_ARG_THREADS" }),
-	  .files = { "libllama.", "llama-cli", "llama-server" },
-	  .variable = "LLAMA_ARG_THREADS", .api = "--threads", .leaves_mask = true,
-	  .serial = "loads a model on one thread" },
+	  .files = LIST("llama-", "libllama-"), .variable = "LLAMA_ARG_THREADS", .api = "--threads",
+	  .options = LIST("--threads", "-t", "--threads-batch", "-tb"), ON_GGML, LLAMA_PINS,
+	  .is = POOL_LLAMA },
+	{ "whisper.cpp", .files = LIST("whisper-"), ON_GGML,
+	  .options = LIST("--threads", "-t"), .api = "--threads" },
+	/* As a library, as in llama-cpp-python, whose server has options of the same names. */
+	{ "llama.cpp", .files = LIST("libllama."), ON_GGML, .is = POOL_LLAMA,
+	  .options = LIST("--n_threads", "--n_threads_batch"),
+	  .api = "n_threads and n_threads_batch" },
+	{ "ggml", .files = LIST("libggml"), ON_GGML, .is = POOL_GGML, .api = "n_threads" },
 	{ "TensorFlow",
 	  VARIABLES({ "TF_NUM_INTRAOP_THREADS" }, { "TF_NUM_INTEROP_THREADS", .most = 2 }),
-	  .files = { "libtensorflow", "_pywrap_tensorflow" }, .variable = "TF_NUM_INTRAOP_THREADS",
+	  .files = LIST("libtensorflow", "_pywrap_tensorflow"),
+	  .variable = "TF_NUM_INTRAOP_THREADS",
 	  .api = "tf.config.threading.set_intra_op_parallelism_threads()",
 	  .serial = "traces and compiles a function on one thread" },
 	{ "PoCL", VARIABLES({ "POCL_MAX_PTHREAD_COUNT" }, { "POCL_CPU_MAX_CU_COUNT" }),
-	  .files = { "libpocl." }, .api = "clCreateSubDevices()", .leaves_mask = true,
+	  .files = LIST("libpocl."), .api = "clCreateSubDevices()", .leaves_mask = true,
 	  .variable = "POCL_CPU_MAX_CU_COUNT", .former_variable = "POCL_MAX_PTHREAD_COUNT",
 	  .serial = "compiles kernels on one thread, "
 		    "unless its cache (POCL_CACHE_DIR) holds them" },
-	{ "Intel OpenCL", VARIABLES({ "DPCPP_CPU_NUM_CUS" }) },
+	{ "Intel OpenCL", VARIABLES({ "DPCPP_CPU_NUM_CUS" }), .files = LIST("libintelocl."),
+	  .variable = "DPCPP_CPU_NUM_CUS", .api = "clCreateSubDevices()", .drives = POOL_TBB,
+	  .least_cores = 2 },
 	/* Setting JULIA_NUM_THREADS would make a serial program threaded. */
 	{ "Julia", VARIABLES({ "JULIA_CPU_THREADS" }, { "JULIA_NUM_THREADS", VARIABLE_OUTRANKS }),
-	  .files = { "libjulia." }, .api = "--threads",
+	  .files = LIST("libjulia."), .variable = "JULIA_NUM_THREADS", .serial_by_default = true,
+	  .options = LIST("--threads", "-t"), .api = "--threads",
 	  .serial = "compiles each method on its first call, "
 		    "and has one thread without --threads" },
-	{ "Numba", VARIABLES({ "NUMBA_NUM_THREADS" }) },
-	{ "Rayon", VARIABLES({ "RAYON_NUM_THREADS" }) },
-	{ "vLLM", VARIABLES({ "VLLM_CPU_OMP_THREADS_BIND", VARIABLE_WORKER_CPUS }) },
-	{ "SGLang", VARIABLES({ "SGLANG_CPU_OMP_THREADS_BIND", VARIABLE_WORKER_CPUS }) },
-	/* It refuses more, with an error at import. */
-	{ "numexpr", VARIABLES({ "NUMEXPR_NUM_THREADS", .most = 64 }) },
-	{ "Python", VARIABLES({ "PYTHON_CPU_COUNT", VARIABLE_CPUS, .of_job = true }) },
-	{ "joblib", VARIABLES({ "LOKY_MAX_CPU_COUNT", VARIABLE_CPUS, .of_job = true }) },
-	{ "JAX", VARIABLES({ "NPROC", VARIABLE_CPUS }) },
-	{ "PyTorch", .files = { "libtorch_cpu." },
-	  .variable = "OMP_NUM_THREADS", .api = "torch.set_num_threads()",
+	{ "CTranslate2", .files = LIST("libctranslate2"), .variable = "OMP_NUM_THREADS",
+	  .api = "intra_threads", .drives = POOL_OPENMP | POOL_BLAS },
+	{ "JAX", VARIABLES({ "NPROC", VARIABLE_CPUS }),
+	  .files = LIST("/jaxlib/libjax_common", "/jaxlib/xla_extension"), .variable = "NPROC" },
+	{ "PyTorch", .files = LIST("libtorch_cpu."), .variable = "OMP_NUM_THREADS", MKL_OVERRIDES,
+	  .api = "torch.set_num_threads()", .drives = POOL_OPENMP | POOL_BLAS,
+	  .hook = "PyTorch", .hook_file = "libtorch_python.",
 	  .serial = "runs Python code, small operations "
 		    "and torch.compile's tracing on one thread" },
+	{ "Numba", VARIABLES({ "NUMBA_NUM_THREADS" }),
+	  .files = LIST("/ufunc/omppool.", "/ufunc/tbbpool.", "/ufunc/workqueue."),
+	  .variable = "NUMBA_NUM_THREADS", .api = "numba.set_num_threads()",
+	  .drives = POOL_OPENMP | POOL_TBB, .serial = "compiles a function on one thread" },
+	{ "Rayon", VARIABLES({ "RAYON_NUM_THREADS" }), .files = LIST("/tokenizers/tokenizers."),
+	  .variable = "RAYON_NUM_THREADS" },
+	/* It refuses more, with an error at import. */
+	{ "numexpr", VARIABLES({ "NUMEXPR_NUM_THREADS", .most = 64 }),
+	  .files = LIST("/numexpr/interpreter."), .variable = "NUMEXPR_NUM_THREADS",
+	  .api = "numexpr.set_num_threads()" },
+	{ "MKL", VARIABLES({ "MKL_NUM_THREADS", VARIABLE_OUTRANKS }), .files = LIST("libmkl_"),
+	  .variable = "OMP_NUM_THREADS", MKL_OVERRIDES, .api = "mkl_set_num_threads()",
+	  .is = POOL_BLAS, .drives = POOL_OPENMP },
+	{ "oneTBB", .files = LIST("libtbb.so", "libtbb-"), .is = POOL_TBB, .hook = "oneTBB",
+	  .hook_file = "libtbb.so.12", .api = "global_control::max_allowed_parallelism" },
 	/* Intel's and LLVM's come first, since they also serve programs built for GNU's. */
-	{ "Intel OpenMP", .files = { "libiomp5" }, OPENMP },
-	{ "LLVM OpenMP", .files = { "libomp.", "libomp-" }, OPENMP },
-	{ "GNU OpenMP", .files = { "libgomp.", "libgomp-" }, OPENMP },
+	{ "Intel OpenMP", .files = LIST("libiomp5"), OPENMP },
+	{ "LLVM OpenMP", .files = LIST("libomp.", "libomp-"), OPENMP },
+	{ "GNU OpenMP", .files = LIST("libgomp.", "libgomp-"), OPENMP },
+	/* NumPy loads one of these into every program. */
+	{ "OpenBLAS", VARIABLES({ "OPENBLAS_NUM_THREADS", VARIABLE_OUTRANKS },
+	    { "OPENBLAS_DEFAULT_NUM_THREADS", VARIABLE_OUTRANKS },
+	    { "GOTO_NUM_THREADS", VARIABLE_OUTRANKS }),
+	  .files = LIST("libopenblas", "libscipy_openblas"), .variable = "OMP_NUM_THREADS",
+	  .overrides = LIST("OPENBLAS_NUM_THREADS", "OPENBLAS_DEFAULT_NUM_THREADS",
+			    "GOTO_NUM_THREADS"),
+	  .api = "openblas_set_num_threads()" },
+	{ "BLIS", VARIABLES({ "BLIS_NUM_THREADS", VARIABLE_OUTRANKS },
+	    { "BLIS_NT", VARIABLE_OUTRANKS }),
+	  .files = LIST("libblis"), .variable = "OMP_NUM_THREADS", .serial_by_default = true,
+	  .overrides = LIST("BLIS_JC_NT", "BLIS_IC_NT", "BLIS_JR_NT", "BLIS_IR_NT",
+			    "BLIS_NUM_THREADS", "BLIS_NT"),
+	  .api = "bli_thread_set_num_threads()" },
+	{ "vLLM", VARIABLES({ "VLLM_CPU_OMP_THREADS_BIND", VARIABLE_WORKER_CPUS }) },
+	{ "SGLang", VARIABLES({ "SGLANG_CPU_OMP_THREADS_BIND", VARIABLE_WORKER_CPUS }) },
+	{ "Python", VARIABLES({ "PYTHON_CPU_COUNT", VARIABLE_CPUS, .of_job = true }),
+	  .files = LIST("libpython3", "python3"), .variable = "PYTHON_CPU_COUNT",
+	  .variable_is_new = true, .sizes_processes = true },
+	{ "joblib", VARIABLES({ "LOKY_MAX_CPU_COUNT", VARIABLE_CPUS, .of_job = true }) },
 };
 /* clang-format on */
 
@@ -92,8 +144,8 @@ const Runtime *runtime_of_file(const char *path)
 	if (startswith(name, "libgomp-plugin-"))
 		return NULL;
 	ARRAY_FOREACH(runtime, runtimes, ELEMENTSOF(runtimes))
-		ARRAY_FOREACH(file, runtime->files, ELEMENTSOF(runtime->files))
-			if (*file && startswith(name, *file))
+		STRINGS_FOREACH(file, runtime->files)
+			if (**file == '/' ? strstr(path, *file) : startswith(name, *file))
 				return runtime;
 	return NULL;
 }

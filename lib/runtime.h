@@ -36,20 +36,44 @@ typedef struct RuntimeVariable {
 	const char *rival; /* a variable that, if the user set it, says the same thing */
 } RuntimeVariable;
 
+/* Pools that a runtime earlier in the table may work through, and size as it sees fit. */
+typedef enum BasePool {
+	POOL_OPENMP = 1 << 0,
+	POOL_TBB = 1 << 1,
+	POOL_BLAS = 1 << 2, /* MKL; NumPy's OpenBLAS is a pool of its own beside any runtime */
+	POOL_GGML = 1 << 3,
+	POOL_LLAMA = 1 << 4,
+} BasePool;
+
 typedef struct Runtime {
 	const char *name;
 	const RuntimeVariable *variables; /* ends in an empty entry; may be NULL */
 
-	/* For doctor, which knows only those that have `files`. */
-	const char *files[3];        /* how the name of one of its files begins */
-	const char *variable;        /* the one that caps its pool; NULL for none */
-	const char *former_variable; /* that older versions read instead; may be NULL */
-	const char *api;             /* how a program sizes it */
-	const char *serial;          /* what it is known to do on one thread; may be NULL */
-	bool variable_is_new;        /* older versions ignore it */
-	bool leaves_mask;            /* it can pin workers to any of the host's cores */
-	bool is_openmp;
+	/* For doctor, which knows only those that have `files`. Lists end in NULL, or are NULL. */
+	const char *const *files; /* how a file's name begins; with a slash, a part of its path */
+	const char *variable;     /* the one that caps its pool; NULL for none */
+	const char *former_variable;  /* that older versions read instead; may be NULL */
+	const char *const *overrides; /* variables that beat it, the strongest first */
+	const char *const *options;   /* arguments that beat those; the first is the usual one */
+	const char *api;              /* how a program sizes it; NULL where it cannot */
+	const char *serial;           /* what it is known to do on one thread; may be NULL */
+	const char *hook;             /* among a lease's "follows"; may be NULL */
+	const char *hook_file;        /* another library that the hook needs; may be NULL */
+	const char *const *pins; /* arguments and variables with which it keeps setting masks */
+	const char *unpin;       /* where it does so by default: how a program stops that */
+	unsigned is, drives;     /* of BasePool */
+	unsigned least_cores;    /* that it keeps busy at any count */
+	bool variable_is_new;    /* older versions ignore it */
+	bool leaves_mask;        /* it can pin workers to any of the host's cores */
+	bool serial_by_default;
+	bool sizes_processes; /* its variable counts a pool's processes, and it has no threads */
 } Runtime;
+
+/* Of all OpenMP runtimes: a ceiling that beats every count. */
+#define OPENMP_LIMIT "OMP_THREAD_LIMIT"
+
+#define STRINGS_FOREACH(string, list)                                                              \
+	for (const char *const *string = (list); string && *string; string++)
 
 /* By index, the likeliest owner of a job's busy threads first. NULL past the last. */
 const Runtime *runtime_at(size_t index);

@@ -60,6 +60,12 @@ bool status_is_shrunk(const json_t *lease)
 	       json_get_integer(lease, "cores") < json_get_integer(lease, "peak_cores");
 }
 
+bool status_is_starved(const json_t *lease)
+{
+	return json_has_text(lease, "kind", "background") && !json_get_string(lease, "cpus")[0] &&
+	       !json_get_string(lease, "borrowed_cpus")[0];
+}
+
 void status_refresh(Client *client, json_t **status)
 {
 	json_t *fresh;

@@ -26,6 +26,8 @@ IdSet status_lease_mask(const json_t *lease);
 /* An elastic lease that is below its best size. It is shrunk only if it has had more. */
 bool status_lacks_cores(const json_t *lease);
 bool status_is_shrunk(const json_t *lease);
+/* Whether it is a background job for which no core is left. */
+bool status_is_starved(const json_t *lease);
 
 /* Follows "numapin " in the command for a lease's "better_node", with a pid and that node. */
 #define BETTER_NODE_COMMAND "repin %d --on-nodes %d"

@@ -4,8 +4,6 @@
 #include "lib/proc.h"
 #include "lib/text.h"
 
-#define LARGE_FILE (4 << 20)
-
 /* One line of numa_maps. */
 typedef struct Mapping {
 	uintptr_t start;
@@ -79,20 +77,24 @@ static Mapping mapping_parse(char *line, const IdSet *local_nodes, uint64_t *pri
 	return mapping;
 }
 
-/* A file that is mostly private copies, or only the kernel's name for shared memory. */
-static bool is_own_memory(const Mapping *mapping)
+bool path_is_shared_memory(const char *path)
 {
 	static const char *const nameless[] = { "/dev/zero", "/SYSV", "/memfd:", "/anon_hugepage" };
 
-	if (2 * mapping->copied_bytes > mapping->spread.bytes)
-		return true;
 	ARRAY_FOREACH(prefix, nameless, ELEMENTSOF(nameless))
-		if (startswith(mapping->file, *prefix))
+		if (startswith(path, *prefix))
 			return true;
 	return false;
 }
 
-static bool is_library(const char *path)
+/* A file that is mostly private copies is no longer the file. */
+static bool is_own_memory(const Mapping *mapping)
+{
+	return 2 * mapping->copied_bytes > mapping->spread.bytes ||
+	       path_is_shared_memory(mapping->file);
+}
+
+bool path_is_library(const char *path)
 {
 	for (const char *dot = strrchr(path, '/'); dot && (dot = strstr(dot, ".so")); dot++)
 		if (!dot[3] || dot[3] == '.' || dot[3] == ' ')
@@ -139,7 +141,7 @@ int pages_add_stream(Pages *pages, FILE *stream, pid_t pid, const char *program,
 
 		if (!mapping.file || is_own_memory(&mapping))
 			add_own(pages, &mapping);
-		else if (mapping.spread.bytes >= LARGE_FILE && !is_library(mapping.file) &&
+		else if (mapping.spread.bytes >= LARGE_FILE && !path_is_library(mapping.file) &&
 			 !streq(mapping.file, program) && add_file(pages, pid, &mapping) < 0)
 			return -ENOMEM;
 	}

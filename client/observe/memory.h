@@ -6,6 +6,9 @@
 /* The kernel's own ceiling. */
 #define NODE_LIMIT 1024
 
+/* From this size a mapped file may be a model. */
+#define LARGE_FILE (4 << 20)
+
 typedef struct Spread {
 	uint64_t bytes, remote_bytes;
 	IdSet remote_nodes;
@@ -35,6 +38,10 @@ int pages_add(Pages *pages, pid_t pid, const IdSet *local_nodes);
 int pages_add_stream(Pages *pages, FILE *stream, pid_t pid, const char *program,
 		     const IdSet *local_nodes);
 void pages_clear(Pages *pages);
+
+bool path_is_library(const char *path);
+/* Whether a mapping's path is only the kernel's name for shared memory. */
+bool path_is_shared_memory(const char *path);
 
 /* Own pages and files together. */
 Spread pages_total(const Pages *pages);

@@ -1,7 +1,15 @@
 #include "client/observe/sample.h"
 
 #include "lib/clock.h"
-#include "lib/cpu-times.h"
+#include "lib/file.h"
+#include "lib/text.h"
+
+#define POLL_INTERVAL (20 * USEC_PER_MSEC)
+/* Polling rests for so many times as long as it works, so that it is no load. */
+#define POLL_REST 15
+#define POLLS_MIN 4
+/* A sleeping thread that has run for less in its life is not polled. */
+#define POLLED_RUN_TIME (10 * USEC_PER_MSEC)
 
 static int by_pid(const void *a, const void *b)
 {
@@ -29,10 +37,16 @@ static int read_cpus(Sample *sample)
 
 	for (char *cursor = text; r >= 0 && cpu_times_next(&cursor, &now);) {
 		CpuClocks *clocks = &sample->cpus[now.cpu];
-		double load =
-			counter_share(clocks->busy, now.busy, now.all - MIN(now.all, clocks->all));
+		CpuTimes then = clocks->times;
+		uint64_t passed = now.all - MIN(now.all, then.all);
+		uint64_t stolen = now.stolen - MIN(now.stolen, then.stolen);
 
-		*clocks = (CpuClocks){ now.busy, now.all, MIN(load, 1) };
+		*clocks = (CpuClocks){
+			now,
+			MIN(counter_share(then.busy, now.busy, passed), 1),
+			counter_share(then.busy - then.tasks, now.busy - now.tasks, passed),
+			counter_share(0, stolen, passed + stolen),
+		};
 	}
 	return r;
 }
@@ -60,6 +74,17 @@ static int read_threads(Process *process)
 		if (read_thread(process->pid, *tid, &process->threads[process->thread_count]) == 0)
 			process->thread_count++;
 	return 0;
+}
+
+static ProcessIo read_io(pid_t pid)
+{
+	char text[512];
+
+	if (file_read_small(text, sizeof(text), "/proc/%d/io", pid) < 0)
+		return (ProcessIo){};
+	return (ProcessIo){ true,
+			    text_number_after(text, "syscr: ") + text_number_after(text, "syscw: "),
+			    text_number_after(text, "\nread_bytes: ") };
 }
 
 static void clear_processes(Sample *sample)
@@ -93,23 +118,57 @@ static int list_processes(Sample *sample)
 	return 0;
 }
 
-static void compare_process(Process *process, const Process *before, uint64_t begun)
+static void compare_counters(Process *process, const Process *before, uint64_t passed)
 {
+	const ProcStat *then = &before->stat, *now = &process->stat;
+	double second = USEC_PER_SEC;
+
+	process->minor_faults =
+		second * counter_share(then->minor_faults, now->minor_faults, passed);
+	process->major_faults =
+		second * counter_share(then->major_faults, now->major_faults, passed);
+	process->resident_bytes = second * getpagesize() *
+				  counter_share(then->resident_pages, now->resident_pages, passed);
+	process->io_calls = second * counter_share(before->io.calls, process->io.calls, passed);
+	process->disk_bytes =
+		second * counter_share(before->io.disk_bytes, process->io.disk_bytes, passed);
+}
+
+static void compare_thread(Thread *thread, const Thread *same, const Sample *sample)
+{
+	ThreadClocks then = same ? same->clocks : THREAD_CLOCKS_UNBORN(sample->begun);
+	const ThreadClocks *now = &thread->clocks;
+
+	thread->moved = thread->cpu != then.cpu;
+	thread->remasked = same && !id_set_equal(&same->mask, &thread->mask);
+	thread->slept = now->sleeps < 0 || now->sleeps != then.sleeps;
+	thread->usage = thread_usage(&then, now);
+	thread->demand = thread_demand(&then, now);
+	thread->in_kernel = MIN(thread->usage, counter_share(then.in_kernel, now->in_kernel,
+							     now->read_at - then.read_at));
+	if (!same || sample->looks < POLLS_MIN)
+		return;
+	/* Polls are few, and the clocks are exact. */
+	thread->blocked = MIN((double)same->blocked_looks / sample->looks, 1 - thread->demand);
+	thread->stopped = MIN((double)same->stopped_looks / sample->looks, 1 - thread->demand);
+}
+
+static void compare_process(Process *process, const Process *before, const Sample *sample)
+{
+	uint64_t passed = now_usec() - sample->begun;
 	double used = counter_share(before ? before->stat.cpu_ticks * usec_per_tick() : 0,
-				    process->stat.cpu_ticks * usec_per_tick(), now_usec() - begun);
+				    process->stat.cpu_ticks * usec_per_tick(), passed);
 
 	ARRAY_FOREACH(thread, process->threads, process->thread_count) {
 		const Thread *same = before ? bsearch(thread, before->threads, before->thread_count,
 						      sizeof(Thread), by_pid)
 					    : NULL;
-		ThreadClocks then = same ? same->clocks : THREAD_CLOCKS_UNBORN(begun);
 
-		thread->moved = thread->cpu != then.cpu;
-		thread->usage = thread_usage(&then, &thread->clocks);
-		thread->demand = thread_demand(&then, &thread->clocks);
+		compare_thread(thread, same, sample);
 		process->demand += thread->demand;
 	}
 	process->demand = MAX(process->demand, used);
+	compare_counters(process, before ?: &(Process){}, passed);
 }
 
 /* Replaces the list of processes with the present one. */
@@ -130,12 +189,15 @@ static int look_again(Sample *sample, bool last)
 			process->watched = before->watched;
 		else
 			process->watched = !before || process->stat.state == 'R' ||
+					   process->stat.state == 'D' ||
 					   process->stat.cpu_ticks != before->stat.cpu_ticks ||
 					   pid_list_has(&sample->roots, process->pid);
 		if (process->watched)
 			r = read_threads(process);
+		if (process->watched && sample->thorough)
+			process->io = read_io(process->pid);
 		if (r >= 0 && process->watched && last)
-			compare_process(process, before, sample->begun);
+			compare_process(process, before, sample);
 	}
 	clear_processes(&earlier);
 	return r;
@@ -157,12 +219,44 @@ int sample_begin(Sample *sample)
 	return r < 0 ? r : read_cpus(sample);
 }
 
+static void poll_thread(Thread *thread)
+{
+	ProcStat stat;
+
+	if ((thread->clocks.state == 'S' && thread->clocks.ran < POLLED_RUN_TIME) ||
+	    proc_stat_read(thread->pid, thread->tid, &stat) < 0)
+		return;
+	thread->blocked_looks += stat.state == 'D';
+	thread->stopped_looks += stat.state == 'T' || stat.state == 't';
+}
+
+/* The kernel's own account of these delays is off by default. */
+static void poll_threads(Sample *sample)
+{
+	uint64_t now = now_usec(), end = now + sample->duration;
+
+	for (; now < end; now = now_usec()) {
+		uint64_t before = clock_usec(CLOCK_THREAD_CPUTIME_ID), rest;
+
+		ARRAY_FOREACH(process, sample->processes, sample->process_count)
+			ARRAY_FOREACH(thread, process->threads, process->thread_count)
+				poll_thread(thread);
+		sample->looks++;
+		rest = POLL_REST * (clock_usec(CLOCK_THREAD_CPUTIME_ID) - before);
+		rest = MIN(MAX(rest, POLL_INTERVAL), sample->duration / (POLLS_MIN + 1));
+		usleep(MIN(rest, end - MIN(end, now_usec())));
+	}
+}
+
 int sample_finish(Sample *sample)
 {
 	int r;
 
 	/* The CPUs are read nearest to the sleep, so that the reading is not taken for load. */
-	usleep(sample->duration);
+	if (sample->thorough)
+		poll_threads(sample);
+	else
+		usleep(sample->duration);
 	r = read_cpus(sample);
 	return r < 0 ? r : look_again(sample, true);
 }

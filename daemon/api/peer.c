@@ -66,6 +66,13 @@ bool peer_may_join(const Peer *peer, const PoolConfig *pool)
 /* A service that cannot look, as without a free descriptor, must not say that a process is gone. */
 static int explain_failure(pid_t pid, int code, Error *error)
 {
+	if (proc_hides(pid)) {
+		error_format(error,
+			     "/proc hides process %d from numapind: it is mounted with hidepid",
+			     pid);
+		error_hint(error, "add numapind's user to the group that the mount's gid= names");
+		return -EPERM;
+	}
 	if (code == -ESRCH)
 		return error_set(error, code, "there is no process %d", pid);
 	if (code == -EPERM || code == -EACCES)
@@ -84,7 +91,11 @@ int peer_process(const Peer *peer, ProcStat *ret_stat, Error *error)
 		error_hint(error, "run the service outside the caller's container, or inside it");
 		return -ESRCH;
 	}
+	if (proc_check(error) < 0)
+		return -ESRCH;
 	r = proc_stat_read(peer->pid, 0, &stat);
+	if (r < 0 && proc_hides(peer->pid))
+		return explain_failure(peer->pid, r, error);
 	/* A connection can outlive the process that made it, whose pid is then reused. */
 	if (r == -ESRCH ||
 	    (r >= 0 && (proc_stat_is_dead(&stat) || stat.start_time > peer->connected_at)))
@@ -105,6 +116,8 @@ int peer_other_process(const Peer *peer, pid_t pid, ProcStat *ret_stat, Error *e
 	ProcStat stat;
 	int r;
 
+	if (proc_check(error) < 0)
+		return -ESRCH;
 	/* The line has one number for each namespace, from the service's inwards. */
 	if (proc_status_field(peer->pid, "NSpid", text, sizeof(text)) >= 0 && strchr(text, '\t'))
 		return error_set(

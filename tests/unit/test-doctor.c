@@ -55,16 +55,17 @@ static void test_doctor_advises_only_variables_that_run_sets(void **state)
 static void test_a_library_reads_the_variable_that_it_holds(void **state)
 {
 	char path[] = "/tmp/numapin-library-XXXXXX";
-	Library library = { runtime_of_file("libonnxruntime.so"), getpid(), path };
+	Library library = { .path = path, .runtime = runtime_of_file("libonnxruntime.so") };
+	Libraries libraries = { &library, 1 };
 	const char *variable = library.runtime->variable;
 	_cleanup_(closep) int fd = mkstemp(path);
 	bool without, with;
 
 	assert_int_equal(ftruncate(fd, 3 << 20), 0);
-	without = library_reads_variable(&library);
+	without = libraries_read_variable(&libraries, getpid(), library.runtime);
 	/* Across the end of the first read. */
 	assert_true(pwrite(fd, variable, strlen(variable), (1 << 20) - 5) > 0);
-	with = library_reads_variable(&library);
+	with = libraries_read_variable(&libraries, getpid(), library.runtime);
 	unlink(path);
 	assert_true(!without && with);
 }

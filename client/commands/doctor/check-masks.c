@@ -5,7 +5,6 @@
 #define EXCESS_THREADS 0.6
 /* How much tighter than the job as a whole a mask must be, for it to be the fault. */
 #define TIGHTER 1.25
-#define ACTIVE_DEMAND 0.05
 
 /* The threads that can run nowhere but in one mask. */
 typedef struct ThreadStack {
@@ -69,7 +68,8 @@ bool check_stacked(const SampledJob *job, Finding *finding)
 	const JobMember *member;
 	const char *variable;
 
-	if (!stack.thread || id_set_contains(&stack.thread->mask, &cpus))
+	if (!stack.thread || id_set_contains(&stack.thread->mask, &cpus) ||
+	    job->losses.waiting < stack.excess / 2)
 		return false;
 	/* Every narrow mask is widened, so that one command also undoes the other stacks. */
 	for (size_t i = 0; i < job->thread_count; i++) {
@@ -82,6 +82,8 @@ bool check_stacked(const SampledJob *job, Finding *finding)
 	finding->harm = stack.excess / stack.demand;
 	fprintf(finding->evidence, "%u busy threads are confined to %s, though the job has %s",
 		stack.count, CPUS_TEXT(&stack.thread->mask), CPUS_TEXT(&cpus));
+	if (fix_own_pinning(finding, job, &cpus, true))
+		return true;
 	fix_by_taskset(finding, &pids, &cpus);
 
 	member = job_member(job, stack.thread->pid);
@@ -99,8 +101,10 @@ bool check_stacked(const SampledJob *job, Finding *finding)
 
 static const Runtime *runtime_that_leaves(const SampledJob *job, pid_t pid)
 {
-	ARRAY_FOREACH(library, job->libraries.items, job->libraries.count)
-		if (library->pid == pid && library->runtime->leaves_mask)
+	const Libraries *libraries = &job_member(job, pid)->libraries;
+
+	ARRAY_FOREACH(library, libraries->items, libraries->count)
+		if (library->runtime && library->runtime->leaves_mask)
 			return library->runtime;
 	return NULL;
 }
@@ -115,24 +119,37 @@ static bool was_started_pinned(const JobMember *member)
 
 /*
  * Without a lease, the main thread's mask stands for the one that the process was given. That is
- * wrong for a program which pins every thread to a core of its own, the main one too.
+ * wrong for a program which pins every thread to a core of its own, the main one too. Where an
+ * option has it do so, a thread that takes no part in the work still has the first mask.
  */
 static const IdSet *given_mask(const SampledJob *job, const JobMember *member, double *ret_demand)
 {
 	const Process *process = member->process;
 	const Thread *first = NULL;
+	bool pins = member_pinning(member).name;
 
 	ARRAY_FOREACH(thread, process->threads, process->thread_count)
-		if (thread->tid == process->pid)
+		if (!first && (pins ? thread->tid != process->pid && thread->demand < ACTIVE_DEMAND
+				    : thread->tid == process->pid))
 			first = thread;
 	if (!first || member_binding(member, VARIABLE_BINDS) ||
 	    member_binding(member, VARIABLE_WORKER_CPUS))
 		return NULL;
 	*ret_demand = 0;
-	if (runtime_that_leaves(job, process->pid) || was_started_pinned(member))
+	if (pins || runtime_that_leaves(job, process->pid) || was_started_pinned(member))
 		return &first->mask;
 	*ret_demand = ACTIVE_DEMAND;
 	return host_count_cores(job->host, &first->mask) > 1 ? &first->mask : NULL;
+}
+
+/* A loan may have ended between the sample and the lease's reading, and the mask with it. */
+static bool is_outside(const Thread *thread, const IdSet *home, bool leased)
+{
+	IdSet mask = thread->mask;
+
+	if (leased && !id_set_contains(home, &mask))
+		(void)affinity_get(thread->tid, &mask);
+	return !id_set_contains(home, &mask);
 }
 
 typedef struct EscapedThreads {
@@ -150,7 +167,7 @@ static void find_escapes(const SampledJob *job, const JobMember *member, Escaped
 	if (!home || (escaped->count && !id_set_equal(home, &escaped->home)))
 		return;
 	ARRAY_FOREACH(thread, member->process->threads, member->process->thread_count)
-		if (thread->demand >= least && !id_set_contains(home, &thread->mask)) {
+		if (thread->demand >= least && is_outside(thread, home, job->lease)) {
 			escaped->home = *home;
 			escaped->count++;
 			id_set_unite(&escaped->outside, &thread->mask);
@@ -175,7 +192,10 @@ bool check_escaped(const SampledJob *job, Finding *finding)
 		plural(escaped.count), CPUS_TEXT(&escaped.outside),
 		job->lease ? "its lease of" : "the mask that it was given,",
 		CPUS_TEXT(&escaped.home));
-	fix_by_taskset(finding, &escaped.pids, &escaped.home);
+	if (fix_own_pinning(finding, job, &escaped.home, false))
+		runtime = NULL;
+	else
+		fix_by_taskset(finding, &escaped.pids, &escaped.home);
 	if (runtime) {
 		fprintf(finding->evidence, "; %s can pin its workers to any of the host's cores",
 			runtime->name);

@@ -42,10 +42,20 @@ static unsigned say_files(FILE *stream, const Pages *pages)
 
 static void fix_remote(const SampledJob *job, const IdSet *nodes, Finding *finding)
 {
+	uint64_t remote = job->pages.own.remote_bytes;
 	IdSet cpus = job->own_cpus;
 	IdSet spanned = host_nodes_of(job->host, &cpus);
 	pid_t pid = job->root->process->pid;
+	NodeMemory memory;
 
+	if (node_memory_read(nodes, &memory) == 0 && memory.bytes && memory.available < remote) {
+		fprintf(finding->fix,
+			"Only %s is free on %s. Free some there, or give the job cores on the "
+			"other "
+			"nodes too.",
+			SIZE_TEXT(memory.available), NODES_TEXT(nodes));
+		return;
+	}
 	if (job->lease || id_set_equal(&spanned, nodes)) {
 		fix_by_repin(finding, job, &cpus);
 		return;
@@ -109,8 +119,9 @@ bool check_bind_near_full(const SampledJob *job, Finding *finding)
 		      finding->fix);
 		return true;
 	}
-	fprintf(finding->fix, "numapin run --memory %juM", (uintmax_t)(held >> 20) + 1);
-	fix_by_restart(finding, job);
+	fix_begin_restart(finding, job, &(Restart){});
+	fprintf(finding->fix, " --memory %juM", (uintmax_t)(held >> 20) + 1);
+	fix_by_restart(finding, job, &(Restart){});
 	fputs("A policy cannot be changed from outside. numapin run picks nodes that hold "
 	      "--memory, and lets the rest spill.",
 	      finding->advice);

@@ -4,7 +4,7 @@
 #include "lib/text.h"
 
 #define STALLED_SHARE 0.15
-#define ACTIVE_DEMAND 0.1
+#define STALLED_DEMAND 0.1
 #define DEFAULT_PERIOD 100000
 
 static double stalled_share(const Quota *quota)
@@ -37,63 +37,27 @@ static unsigned quota_needed(const Host *host, const Quota *quota)
 	return 50 * ((unsigned)(2 * demand + 0.5) + 1);
 }
 
-static bool is_systemd_unit(const char *name)
+static void fix_quota(const SampledJob *job, const Quota *quota, Finding *finding)
 {
-	const char *suffix = strrchr(name, '.') ?: "";
-
-	return access("/run/systemd/system", F_OK) == 0 &&
-	       (streq(suffix, ".service") || streq(suffix, ".scope") || streq(suffix, ".slice"));
-}
-
-static void raise_unit(const char *path, unsigned percent, FILE *fix)
-{
-	const char *name = strrchr(path, '/') + 1, *manager = strstr(path, "/user@");
-
-	if (!manager || manager + 1 == name)
-		fprintf(fix, "%ssystemctl", sudo_for(0));
-	else if (strtoul(manager + strlen("/user@"), NULL, 10) == geteuid())
-		fputs("systemctl --user", fix);
-	else
-		fprintf(fix, "%ssystemctl --user -M %lu@", sudo_for(0),
-			strtoul(manager + strlen("/user@"), NULL, 10));
-	fputs(" set-property --runtime ", fix);
-	text_print_shell(fix, name);
-	fprintf(fix, " CPUQuota=%u%%", percent);
-}
-
-static void raise_file(const CgroupDirectory *directory, unsigned percent, FILE *fix)
-{
-	char text[64], path[PATH_MAX + 32];
+	const CgroupDirectory *directory = &quota->directory;
+	unsigned percent = quota_needed(job->host, quota);
+	unsigned fitting = MAX((unsigned)quota->cpus, 1);
+	char text[64], content[32], value[32];
 	unsigned long period;
 
 	/* Both versions take the quota alone, and keep the period. */
 	(void)file_read_small(text, sizeof(text), "%s/%s", directory->path,
 			      directory->v1 ? "cpu.cfs_period_us" : "cpu.max");
 	period = strtoul(strchr(text, ' ') ?: text, NULL, 10) ?: DEFAULT_PERIOD;
-	snprintf(path, sizeof(path), "%s/%s", directory->path,
-		 directory->v1 ? "cpu.cfs_quota_us" : "cpu.max");
-	fprintf(fix, "echo %lu | %stee ", period * percent / 100, sudo_for(0));
-	text_print_shell(fix, path);
-}
-
-static void fix_quota(const SampledJob *job, const Quota *quota, Finding *finding)
-{
-	const CgroupDirectory *directory = &quota->directory;
-	unsigned percent = quota_needed(job->host, quota);
-	unsigned fitting = MAX((unsigned)quota->cpus, 1);
-
-	/* The top of the visible tree has a quota only in a container. */
-	if (!directory->path[directory->mount_length]) {
+	snprintf(content, sizeof(content), "%lu", period * percent / 100);
+	snprintf(value, sizeof(value), "%u%%", percent);
+	if (!fix_by_cgroup(finding, directory,
+			   &(CgroupChange){ directory->v1 ? "cpu.cfs_quota_us" : "cpu.max", content,
+					    "CPUQuota", value }))
 		fprintf(finding->fix, "Raise the container's CPU limit to %g.", percent / 100.0);
-	} else {
-		finding->kind = FIX_COMMAND;
-		if (is_systemd_unit(strrchr(directory->path, '/')))
-			raise_unit(directory->path, percent, finding->fix);
-		else
-			raise_file(directory, percent, finding->fix);
-	}
 	if (job->busy_count > fitting) {
-		fputs("To stay inside the quota, start it under numapin run. ", finding->advice);
+		fprintf(finding->advice, "Or fit it to the quota%s. ",
+			job->lease ? "" : ", as numapin run does");
 		say_how_to_size(finding->advice, job, fitting);
 	}
 }
@@ -106,7 +70,7 @@ bool check_throttled(const SampledJob *job, Finding *finding)
 
 	ARRAY_FOREACH(quota, job->host->quotas, job->host->quota_count)
 		if (stalled_share(quota) > stalled_share(worst) &&
-		    demand_under(job, quota) >= ACTIVE_DEMAND)
+		    demand_under(job, quota) >= STALLED_DEMAND)
 			worst = quota;
 	if (!worst || stalled_share(worst) < STALLED_SHARE)
 		return false;

@@ -5,35 +5,62 @@
 /* How much faster fp32 must be, for it to be more than noise. */
 #define FP32_MARGIN 1.1
 
-static const Library *other_openmp(const Libraries *libraries, const Library *first)
+static bool is_openmp(const Runtime *runtime)
 {
-	for (const Library *other = first + 1; other < libraries->items + libraries->count; other++)
-		if (other->pid == first->pid && other->runtime->is_openmp)
-			return other;
-	return NULL;
+	return runtime && runtime->is == POOL_OPENMP;
+}
+
+/* The one that comes first in the table can stand in for the others. */
+static const Library *best_openmp(const Libraries *libraries, const Library *other_than)
+{
+	const Library *best = NULL;
+
+	ARRAY_FOREACH(library, libraries->items, libraries->count)
+		if (is_openmp(library->runtime) && (!best || library->runtime < best->runtime) &&
+		    (!other_than || !streq(library->path, other_than->path)))
+			best = library;
+	return best;
+}
+
+/* A preloaded runtime gets all the calls that it can serve, and the other never starts a pool. */
+static bool preload_stands_in(const JobMember *member, const Runtime *other)
+{
+	_cleanup_(freep) char *list =
+		strdup(words_variable(&member->environment, "LD_PRELOAD") ?: "");
+	char *cursor = list;
+
+	for (const char *path; (path = strsep(&cursor, " :"));) {
+		const Runtime *runtime = runtime_of_file(path);
+
+		if (is_openmp(runtime) && libraries_find(&member->libraries, runtime))
+			return runtime <= other;
+	}
+	return false;
 }
 
 bool check_duplicate_openmp(const SampledJob *job, Finding *finding)
 {
-	ARRAY_FOREACH(first, job->libraries.items, job->libraries.count) {
-		const Library *second = other_openmp(&job->libraries, first), *kept, *dropped;
+	ARRAY_FOREACH(member, job->members, job->member_count) {
+		const Library *kept = best_openmp(&member->libraries, NULL);
+		const Library *dropped = kept ? best_openmp(&member->libraries, kept) : NULL;
+		const char *policy = words_variable(&member->environment, "OMP_WAIT_POLICY") ?: "";
+		bool passive = strcasecmp(policy, "passive") == 0;
 
-		if (!first->runtime->is_openmp || !second)
+		if (!dropped || preload_stands_in(member, kept->runtime))
 			continue;
-		/* The one that comes first in the table can stand in for the other. */
-		kept = second->runtime < first->runtime ? second : first;
-		dropped = kept == first ? second : first;
-		finding->harm = 0.25;
+		finding->harm = passive ? 0.1 : 0.25;
 		fprintf(finding->evidence,
-			"process %d has loaded both %s (%s) and %s (%s), whose pools spin on the "
-			"same CPUs",
-			first->pid, kept->runtime->name, kept->path, dropped->runtime->name,
-			dropped->path);
+			"process %d has loaded both %s (%s) and %s (%s), whose pools %s the same "
+			"CPUs",
+			member->process->pid, kept->runtime->name, kept->path,
+			dropped->runtime->name, dropped->path, passive ? "share" : "spin on");
 		fprintf(finding->fix,
 			"Install its packages from one source, or make %s a link to %s.",
 			dropped->path, kept->path);
-		fputs("Until then, OMP_WAIT_POLICY=passive keeps the idle pool from spinning.",
-		      finding->advice);
+		if (!passive)
+			fputs("Until then, OMP_WAIT_POLICY=passive keeps the idle pool from "
+			      "spinning.",
+			      finding->advice);
 		return true;
 	}
 	return false;
@@ -102,14 +129,15 @@ static void fix_dtype(const SampledJob *job, Finding *finding)
 {
 	const json_t *lease = job->lease;
 
-	fputs("numapin run --dtype fp32", finding->fix);
+	fix_begin_restart(finding, job, &(Restart){});
+	fputs(" --dtype fp32", finding->fix);
 	if (json_has_text(lease, "kind", "firm"))
 		fprintf(finding->fix, " --cores %d", (int)json_get_integer(lease, "cores"));
 	if (json_get(lease, "shape"))
 		fprintf(finding->fix, " --shape %s", json_get_string(lease, "shape"));
 	else if (json_get(lease, "workload"))
 		fprintf(finding->fix, " --workload %s", json_get_string(lease, "workload"));
-	fix_by_restart(finding, job);
+	fix_by_restart(finding, job, &(Restart){});
 	fputs("The program has to act on NUMAPIN_DTYPE. numapin tune --dtype auto tries both on "
 	      "the command itself.",
 	      finding->advice);

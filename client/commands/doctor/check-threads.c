@@ -1,12 +1,10 @@
-/* Too many threads for the CPUs, and too few. */
+/* Too many threads for the CPUs. */
 #include "client/commands/doctor/finding.h"
+#include "lib/text.h"
 
 /* How many runnable threads beyond the CPUs are no fault yet: the larger of these. */
 #define EXCESS_THREADS 0.6
 #define EXCESS_SHARE 0.1
-
-#define SERIAL_DEMAND 0.8
-#define SERIAL_OTHERS_DEMAND 0.35
 
 static unsigned count_busy_processes(const SampledJob *job)
 {
@@ -17,110 +15,170 @@ static unsigned count_busy_processes(const SampledJob *job)
 	return count;
 }
 
-/* The count that the main runtime's variable held at the start; 0 for none. */
-static unsigned long count_for_library(const SampledJob *job, const Library *library)
+static bool is_too_much(double demand, unsigned cpus)
 {
-	const JobMember *member = job_member(job, library->pid);
-	const char *name = library->runtime->variable;
-
-	return name ? strtoul(words_variable(&member->environment, name) ?: "", NULL, 10) : 0;
+	return demand >= cpus + MAX(EXCESS_THREADS, EXCESS_SHARE * cpus);
 }
 
-static void fix_thread_count(const SampledJob *job, Finding *finding)
+static void say_why_so_few_cpus(FILE *stream, const SampledJob *job)
 {
-	const Library *library = libraries_main(&job->libraries);
-	unsigned cores = host_count_cores(job->host, &job->cpus);
-	unsigned workers = count_busy_processes(job) ?: 1;
-	unsigned threads = MAX(cores / workers, 1);
-	unsigned long inherited = library ? count_for_library(job, library) : 0;
+	const Process *parent = sample_find(&job->host->sample, job->root->process->stat.parent);
+	IdSet mask;
 
-	if (inherited)
-		fprintf(finding->evidence, "; it started with %s=%lu", library->runtime->variable,
-			inherited);
-	if (workers > cores) {
-		fprintf(finding->fix, "Run at most %u of its %u busy processes at a time.", cores,
-			workers);
+	if (json_has_text(job->lease, "kind", "elastic") &&
+	    json_get_integer(job->lease, "threads") > id_set_count(&job->cpus)) {
+		fputs(", since its elastic lease has shrunk for other jobs", stream);
+	} else if (job->lease || id_set_contains(&job->cpus, &job->host->online)) {
 		return;
+	} else if (id_set_contains(&job->cpus, &job->allowed)) {
+		fputs("; its cpuset allows no more", stream);
+	} else if (parent && affinity_get(parent->pid, &mask) == 0 &&
+		   id_set_equal(&mask, &job->cpus)) {
+		fputs("; it inherited that mask from ", stream);
+		say_process(stream, parent);
 	}
-	if (!library || (inherited && inherited <= threads) || !library_reads_variable(library)) {
-		say_how_to_size(finding->fix, job, threads);
-		return;
+}
+
+static void say_why_so_many_threads(FILE *stream, const SampledJob *job, const Pools *pools,
+				    unsigned workers, unsigned threads)
+{
+	const char *said = NULL;
+
+	if (workers > 1 && job->demand >= 1.5 * workers)
+		fprintf(stream, "; each of %u processes runs a pool of its own", workers);
+	for (size_t i = 0; pools->count > 1 && i < pools->count; i++)
+		fprintf(stream, "%s%s",
+			i             ? ", "
+			: pools->seen ? "; several pools are at work: "
+				      : "; it has several pools: ",
+			pools->items[i].runtime->name);
+	ARRAY_FOREACH(pool, pools->items, pools->count) {
+		if (pool->setting.count <= threads || (said && streq(said, pool->setting.name)))
+			continue;
+		fputs(said ? " and " : "; it started with ", stream);
+		say_setting(stream, job, &pool->setting);
+		said = pool->setting.name;
 	}
-	fputs("numapin run", finding->fix);
-	if (job->lease)
-		fprintf(finding->fix, " --cores %u", cores);
-	else if (!id_set_contains(&job->cpus, &job->allowed))
-		fprintf(finding->fix, " --on-cpus %s", ID_SET_TEXT(&job->cpus));
+}
+
+/* The cores to grow to: all that it needs, or else twice what it has. 0 where so few are free. */
+static unsigned cores_to_grow_to(const SampledJob *job, unsigned cores, unsigned workers)
+{
+	IdSet free_cpus = json_get_id_set(job->host->status, "free_cpus");
+	unsigned most;
+
+	id_set_intersect(&free_cpus, &job->allowed);
+	id_set_subtract(&free_cpus, &job->own_cpus);
+	most = MIN(cores + host_count_cores(job->host, &free_cpus), (unsigned)(job->demand + 0.5));
+	if (job->quota > 0)
+		most = MIN(most, (unsigned)job->quota);
+	most -= most % workers;
+	return most >= 2 * cores || (most > cores && !is_too_much(job->demand, most)) ? most : 0;
+}
+
+static bool fix_by_growing(const SampledJob *job, unsigned cores, Finding *finding)
+{
+	unsigned workers = MAX(json_get_integer(job->lease, "workers"), 1);
+	unsigned more = json_get(job->lease, "parent") ? 0 : cores_to_grow_to(job, cores, workers);
+	pid_t pid = job_leased_pid(job);
+
+	if (!more)
+		return false;
+	finding->kind = FIX_COMMAND;
+	fprintf(finding->fix, "%snumapin repin %d --cores %u", sudo_for(pid), pid, more);
 	if (workers > 1)
 		fprintf(finding->fix, " --workers %u", workers);
-	fix_by_restart(finding, job);
-	say_how_to_size(finding->advice, job, threads);
+	if (is_too_much(job->demand, more)) {
+		fputs("That is all that is free, and still too few. ", finding->advice);
+		cores = more;
+	} else {
+		fprintf(finding->advice, "Or keep it to %u core%s. ", cores, plural(cores));
+	}
+	say_how_to_size(finding->advice, job, MAX(cores / (count_busy_processes(job) ?: 1), 1));
+	return true;
+}
+
+static bool restart_sizes(const SampledJob *job, const Pool *pool, unsigned threads)
+{
+	const char *second = words_after(&job->root->arguments, job->root->arguments.text ?: "");
+
+	/* ollama's server starts this process, and only the server can be started anew. */
+	if (second && streq(second, "runner") && streq(pool->runtime->name, "ollama"))
+		return false;
+	if (pool->follows || pool_fits(pool, threads))
+		return false;
+	if (pool->would_follow)
+		return true;
+	/* Under numapin run, a process without the variable has had it taken away. */
+	if (!pool->setting.name)
+		return pool->reads_variable &&
+		       !words_variable(&job->root->environment, pool->runtime->variable);
+	return setting_is_in_reach(job, &pool->setting);
+}
+
+/* Whether Python has sized a pool of processes by the host, and numapin run would tell it better.
+ */
+static bool restart_sizes_processes(const SampledJob *job, unsigned workers)
+{
+	const Runtime *python = runtime_of_file("python3");
+	const JobMember *root = job->root;
+
+	return workers == id_set_count(&job->host->online) &&
+	       !words_variable(&root->environment, python->variable) &&
+	       libraries_read_variable(&root->libraries, root->process->pid, python);
+}
+
+static void fix_by_sizing(const SampledJob *job, const Pools *pools, unsigned workers,
+			  Finding *finding)
+{
+	unsigned cores = host_count_cores(job->host, &job->own_cpus);
+	Restart restart = { MAX(cores / workers, 1), .unpin = true };
+	bool restarts = workers > cores ? restart_sizes_processes(job, workers) : pools->count > 0;
+	FILE *sentences;
+
+	ARRAY_FOREACH(pool, pools->items, pools->count)
+		restarts &= workers > cores || restart_sizes(job, pool, restart.threads);
+	if (restarts) {
+		fix_begin_restart(finding, job, &restart);
+		say_size_options(finding->fix, job, &job->own_cpus);
+		if (workers > 1 && workers <= cores)
+			fprintf(finding->fix, " --workers %u", workers);
+		fix_by_restart(finding, job, &restart);
+	}
+	sentences = restarts ? finding->advice : finding->fix;
+	if (workers > cores)
+		fprintf(sentences, "Run at most %u of its %u busy processes at a time.", cores,
+			workers);
+	else
+		say_how_to_size(sentences, job, restart.threads);
 }
 
 bool check_oversubscribed(const SampledJob *job, Finding *finding)
 {
-	unsigned cpus = id_set_count(&job->cpus);
+	unsigned cpus = id_set_count(&job->cpus), workers = count_busy_processes(job) ?: 1;
+	unsigned cores = host_count_cores(job->host, &job->own_cpus);
+	unsigned threads = MAX(cores / workers, 1), least;
+	Pools pools;
 
-	if (job->demand < cpus + MAX(EXCESS_THREADS, EXCESS_SHARE * cpus))
+	/* Threads that did not wait had more CPUs until a moment ago. */
+	if (!is_too_much(job->demand, cpus) || job->losses.waiting < (job->demand - cpus) / 2)
 		return false;
+	pools = pools_beyond(job, threads);
+	least = pools.count ? pools.items[0].runtime->least_cores : 0;
+
 	finding->harm = 1 - cpus / job->demand;
 	fprintf(finding->evidence, "%.1f threads are runnable on average, and it has only %s",
 		job->demand, CPUS_TEXT(&job->cpus));
-	if (json_has_text(job->lease, "kind", "elastic") &&
-	    json_get_integer(job->lease, "threads") > cpus)
-		fputs(", since its elastic lease has shrunk for other jobs", finding->evidence);
-	fix_thread_count(job, finding);
-	return true;
-}
-
-static void fix_serial(const SampledJob *job, const Thread *thread, Finding *finding)
-{
-	const Library *library = libraries_main(&job->libraries);
-	const Runtime *runtime = library ? library->runtime : NULL;
-
-	if (runtime && count_for_library(job, library) == 1 && library_reads_variable(library)) {
-		fprintf(finding->evidence, ": %s started with %s=1", runtime->name,
-			runtime->variable);
-		fprintf(finding->fix, "env -u %s numapin run", runtime->variable);
-		fix_by_restart(finding, job);
-		return;
-	}
-	fprintf(finding->evidence,
-		": the limit is in the program%s%s (start-up, compilation or a lock)",
-		runtime ? " or in " : "", runtime ? runtime->name : "");
-	fprintf(finding->fix,
-		"No placement helps. Let it finish starting, or see what the thread does with "
-		"perf top -t %d.",
-		thread->tid);
-	if (runtime && runtime->serial)
-		fprintf(finding->advice, "%s %s.", runtime->name, runtime->serial);
-}
-
-bool check_serial(const SampledJob *job, Finding *finding)
-{
-	const Thread *thread = job->threads[0];
-	unsigned cores = host_count_cores(job->host, &thread->mask);
-
-	if (job->quota > 0)
-		cores = MIN(cores, (unsigned)job->quota);
-	if (job->lease)
-		cores = MIN(cores, json_get_integer(job->lease, "threads") *
-					   json_get_integer(job->lease, "workers"));
-	if (cores < 2 || thread->demand < SERIAL_DEMAND ||
-	    job->demand - thread->demand > SERIAL_OTHERS_DEMAND)
-		return false;
-	/* Most of a host's programs have one thread, and nobody expects more of them. */
-	if (!job->named && !job->libraries.count)
-		return false;
-
-	/* It ranks below faults that halve a job, since serial work is often only a phase. */
-	finding->harm = 0.4;
-	if (job->thread_count > 1)
-		fprintf(finding->evidence, "one of its %zu threads (%d) is busy", job->thread_count,
-			thread->tid);
+	say_why_so_few_cpus(finding->evidence, job);
+	say_why_so_many_threads(finding->evidence, job, &pools, workers, threads);
+	if ((json_has_text(job->lease, "kind", "firm") || cores < least) &&
+	    fix_by_growing(job, cores, finding))
+		return true;
+	if (cores < least)
+		fprintf(finding->fix,
+			"Give it %u cores: %s keeps that many threads busy at any count.", least,
+			pools.items[0].runtime->name);
 	else
-		fputs("its only thread is busy", finding->evidence);
-	fprintf(finding->evidence, ", with %u cores to run on", cores);
-	fix_serial(job, thread, finding);
+		fix_by_sizing(job, &pools, workers, finding);
 	return true;
 }

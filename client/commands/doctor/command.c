@@ -8,6 +8,7 @@
 #define BUSIEST_JOBS 5
 #define LABEL_WIDTH 11
 #define SEVERE_WEIGHT 0.5
+#define SHOWN_LOSS 0.1
 
 /* A thread's id, as top -H shows it, stands for its process. */
 static int find_target(const char *word, pid_t *ret_pid, ProcStat *ret_stat, Error *error)
@@ -18,6 +19,11 @@ static int find_target(const char *word, pid_t *ret_pid, ProcStat *ret_stat, Err
 
 	if (arguments_pid(word, &pid, error) < 0)
 		return -EINVAL;
+	if (proc_hides(pid)) {
+		error_format(error, "/proc hides process %d: it is mounted with hidepid", pid);
+		error_hint(error, "run doctor as the process's owner, or as root");
+		return -EPERM;
+	}
 	if (proc_status_field(pid, "Tgid", text, sizeof(text)) < 0 ||
 	    parse_unsigned(text, 1, INT_MAX, &group) < 0 ||
 	    proc_stat_read((pid_t)group, 0, ret_stat) < 0)
@@ -37,9 +43,9 @@ static const Process *busiest_left(const Host *host, const SampledJobs *jobs)
 	const Process *busiest = NULL;
 
 	ARRAY_FOREACH(process, host->sample.processes, host->sample.process_count)
-		if (process->demand >= BUSY_DEMAND && process->thread_count &&
+		if (process_activity(process) >= BUSY_DEMAND && process->thread_count &&
 		    !process->stat.kernel_thread &&
-		    (!busiest || process->demand > busiest->demand) &&
+		    (!busiest || process_activity(process) > process_activity(busiest)) &&
 		    !jobs_have(jobs, process->pid))
 			busiest = process;
 	return busiest;
@@ -48,29 +54,47 @@ static const Process *busiest_left(const Host *host, const SampledJobs *jobs)
 static int add_busiest(const Host *host, SampledJobs *jobs)
 {
 	const Process *process;
+	const json_t *lease;
 	int r = 0;
+	size_t i;
 
 	while (r >= 0 && jobs->count < BUSIEST_JOBS && (process = busiest_left(host, jobs)))
 		r = jobs_add_tree(jobs, host, process->pid, false);
+	/* A starved job sleeps, and is never among the busiest. */
+	json_array_foreach(json_get(host->status, "leases"), i, lease)
+		if (r >= 0 && status_is_starved(lease) && status_member(lease, 0))
+			r = jobs_add_tree(jobs, host, status_member(lease, 0), false);
 	return r;
+}
+
+static json_t *describe_runtimes(const SampledJob *job)
+{
+	json_t *names = json_array();
+	const Runtime *runtime;
+	unsigned driven = 0;
+
+	for (size_t i = 0; (runtime = runtime_at(i)); i++) {
+		if (!job_has_loaded(job, runtime))
+			continue;
+		/* A program on ggml has the files of several rows, and is one runtime. */
+		if (!(runtime->is & driven & (POOL_GGML | POOL_LLAMA)))
+			json_array_append_new(names, json_string(runtime->name));
+		driven |= runtime->drives;
+	}
+	return names;
 }
 
 static json_t *describe(const SampledJob *job)
 {
 	const Process *root = job->root->process;
-	json_t *runtimes = json_array();
-	const Runtime *runtime;
 
-	for (size_t i = 0; (runtime = runtime_at(i)); i++)
-		if (libraries_find(&job->libraries, runtime))
-			json_array_append_new(runtimes, json_string(runtime->name));
-	return json_pack("{si so sO? so si si si so sO* sO*}", "pid", root->pid, "name",
+	return json_pack("{si so sO? so si si si so so sO* sO*}", "pid", root->pid, "name",
 			 json_text(root->stat.name), "lease", json_get(job->lease, "lease"), "cpus",
 			 json_id_set(&job->cpus), "process_count", (int)job->member_count,
 			 "thread_count", (int)job->thread_count, "busy_threads",
-			 (int)job->busy_count, "runtimes", runtimes, "follows",
-			 json_get(job->lease, "follows"), "fixed_threads",
-			 json_get(job->lease, "fixed_threads"));
+			 (int)job->busy_count, "runtimes", describe_runtimes(job), "lost",
+			 losses_to_json(&job->losses), "follows", json_get(job->lease, "follows"),
+			 "fixed_threads", json_get(job->lease, "fixed_threads"));
 }
 
 static int examine(const Host *host, pid_t pid, json_t *report)
@@ -118,6 +142,20 @@ static void print_part(const char *label, const char *text)
 	print_folded(text, LABEL_WIDTH);
 }
 
+static void print_losses(const json_t *lost)
+{
+	char text[256] = "";
+	const char *name;
+	json_t *share;
+
+	json_object_foreach((json_t *)lost, name, share)
+		if (json_number_value(share) >= SHOWN_LOSS)
+			text_append(text, sizeof(text), "%s%.0f%% %s", text[0] ? ", " : "",
+				    100 * json_number_value(share), name);
+	if (text[0])
+		print_part("lost", text);
+}
+
 static void print_job(const json_t *job)
 {
 	int processes = (int)json_get_integer(job, "process_count");
@@ -143,6 +181,7 @@ static void print_job(const json_t *job)
 			    json_string_value(runtime));
 	if (names[0])
 		print_part("runtimes", names);
+	print_losses(json_get(job, "lost"));
 }
 
 static void print_checks(const json_t *checks)
@@ -186,7 +225,7 @@ static void print_finding(const json_t *finding, bool with_pid)
 }
 
 /* For people, from the object that --json prints. */
-static void print_report(const json_t *report)
+static void print_report(const json_t *report, bool partial)
 {
 	const json_t *jobs = json_get(report, "jobs"), *checks = json_get(report, "checks");
 	const json_t *findings = json_get(report, "findings"), *item;
@@ -202,7 +241,8 @@ static void print_report(const json_t *report)
 	json_array_foreach(findings, i, item)
 		print_finding(item, checks || json_array_size(jobs) > 1);
 	if (!json_array_size(findings))
-		printf("\n%sno findings%s\n", style(STYLE_GREEN), style(STYLE_RESET));
+		printf("\n%sno findings%s%s\n", style(STYLE_GREEN),
+		       partial ? " in the processes that /proc shows" : "", style(STYLE_RESET));
 	json_array_foreach(json_get(report, "unread"), i, item) {
 		if (i == 0)
 			printf("\n%scould not tell%s\n", style(STYLE_BOLD), style(STYLE_RESET));
@@ -235,7 +275,7 @@ static int run(const Arguments *arguments, Error *error)
 	if (arguments_get(arguments, "json"))
 		print_json(report);
 	else if (!exited)
-		print_report(report);
+		print_report(report, !pid && host.hides_others);
 	if (exited)
 		return error_set(error, -ESRCH, "process %d exited while it was watched", pid);
 	return json_array_size(json_get(report, "findings")) ? EXIT_FINDINGS : EXIT_SUCCESS;

@@ -2,25 +2,42 @@
 
 #include "lib/text.h"
 
+/* What a finding accounts for, so that no later one puts it down to a vaguer cause. */
+enum {
+	WAITING = 1 << 0,
+	BLOCKING = 1 << 1,
+	NO_CORE = 1 << 2,
+};
+
 typedef struct Check {
 	const char *id;
 	CheckJob *of_job;
 	CheckHost *of_host;
+	unsigned explains, unless;
 } Check;
 
 static const Check all_checks[] = {
-	{ "oversubscribed", check_oversubscribed },
-	{ "throttled", check_throttled },
-	{ "stacked", check_stacked },
+	{ "starved", check_starved, .explains = WAITING | NO_CORE },
+	{ "oversubscribed", check_oversubscribed, .explains = WAITING, .unless = NO_CORE },
+	{ "throttled", check_throttled, .explains = WAITING },
+	{ "stacked", check_stacked, .explains = WAITING },
 	{ "escaped", check_escaped },
-	{ "overlap", check_overlap },
+	{ "overlap", check_overlap, .explains = WAITING, .unless = NO_CORE },
 	{ "crowded-node", check_crowded_node },
 	{ "smt-shared", check_smt_shared },
-	{ "serial", check_serial },
+	{ "paging", check_paging, .explains = BLOCKING },
+	{ "page-faults", check_page_faults, .unless = BLOCKING },
+	{ "serial", check_serial, .unless = NO_CORE },
 	{ "remote-memory", check_remote_memory },
 	{ "bind-near-full", check_bind_near_full },
 	{ "duplicate-openmp", check_duplicate_openmp },
 	{ "bf16-emulated", check_bf16_emulated },
+
+	/* What is lost, where no cause was found. A team spins for a member that is held up. */
+	{ "overlap", check_busy_cpus, .explains = WAITING, .unless = WAITING },
+	{ "waiting", check_waiting, .explains = WAITING, .unless = WAITING },
+	{ "blocked", check_blocked, .explains = BLOCKING, .unless = BLOCKING | NO_CORE },
+	{ "spinning", check_spinning, .unless = WAITING | BLOCKING },
 
 	{ "amx", .of_host = check_amx },
 	{ "governor", .of_host = check_governor },
@@ -59,7 +76,8 @@ static int insert_by_weight(json_t *findings, json_t *finding)
 	return json_array_insert_new(findings, place, finding) < 0 ? -ENOMEM : 0;
 }
 
-static int run_check(const Check *check, const Host *host, const SampledJob *job, json_t *report)
+static int run_check(const Check *check, const Host *host, const SampledJob *job,
+		     unsigned *explained, json_t *report)
 {
 	_cleanup_(freep) char *evidence = NULL, *fix = NULL, *advice = NULL;
 	size_t sizes[3];
@@ -80,6 +98,7 @@ static int run_check(const Check *check, const Host *host, const SampledJob *job
 		return -ENOMEM;
 	if (!found)
 		return 0;
+	*explained |= check->explains;
 	weight = (int)(100 * MIN(MAX(finding.harm, 0), 1) + 0.5) / 100.0;
 	return insert_by_weight(json_get(report, "findings"),
 				json_pack("{ss so? sf so so ss so?}", "id", check->id, "pid",
@@ -92,10 +111,12 @@ static int run_check(const Check *check, const Host *host, const SampledJob *job
 
 int checks_run(const Host *host, const SampledJob *job, json_t *report)
 {
+	unsigned explained = 0;
+
 	ARRAY_FOREACH(check, all_checks, ELEMENTSOF(all_checks)) {
-		if (job ? !check->of_job : !check->of_host)
+		if ((job ? !check->of_job : !check->of_host) || (check->unless & explained))
 			continue;
-		if (run_check(check, host, job, report) < 0)
+		if (run_check(check, host, job, &explained, report) < 0)
 			return -ENOMEM;
 	}
 	return 0;

@@ -1,7 +1,7 @@
 /* A fault in words, and the checks that look for one. */
 #pragma once
 
-#include "client/commands/doctor/job.h"
+#include "client/commands/doctor/pools.h"
 #include "client/output/drawing.h"
 
 typedef enum FixKind {
@@ -18,8 +18,21 @@ typedef struct Finding {
 	double harm; /* a rough share of the speed that is lost, by which findings are ordered */
 } Finding;
 
-/* How the job's runtime takes a count of `threads`, as a sentence. */
+/* A process by its name and number. */
+void say_process(FILE *stream, const Process *process);
+
+/* "NAME=VALUE" or "--option VALUE", and who passed it on to the job, if one did. */
+void say_setting(FILE *stream, const SampledJob *job, const Setting *setting);
+
+/* How each pool that may be too large takes a count of `threads`, as sentences. */
 void say_how_to_size(FILE *stream, const SampledJob *job, unsigned threads);
+
+/* Writes a command that sets a cgroup's limit, unless that is a container's. */
+typedef struct CgroupChange {
+	const char *file, *content;
+	const char *property, *value; /* the same for systemd */
+} CgroupChange;
+bool fix_by_cgroup(Finding *finding, const CgroupDirectory *directory, const CgroupChange *change);
 
 /* "sudo " where the caller needs it to act on a process, or with `pid` 0 on the host. */
 const char *sudo_for(pid_t pid);
@@ -30,15 +43,33 @@ void fix_by_taskset(Finding *finding, const PidList *pids, const IdSet *cpus);
 /* Moves the job, and its pages. */
 void fix_by_repin(Finding *finding, const SampledJob *job, const IdSet *cpus);
 
-/* Ends a fix that has begun with a launcher, such as "numapin run", with the job's own command. */
-void fix_by_restart(Finding *finding, const SampledJob *job);
+/*
+ * Where a runtime would undo any mask set from outside, writes a fix that puts the job on `cpus`
+ * for good and returns true. With `inside`, the fault lies inside the job's own CPUs.
+ */
+bool fix_own_pinning(Finding *finding, const SampledJob *job, const IdSet *cpus, bool inside);
+
+/* What a restart changes in the job's command and variables. Zeroed, it changes nothing. */
+typedef struct Restart {
+	unsigned threads; /* no setting may ask for more */
+	bool unlimit;     /* settings of one thread go */
+	bool unpin;       /* so do those that pin threads */
+} Restart;
+
+/* Begins a fix with "numapin run". Options may follow, and fix_by_restart() ends it. */
+void fix_begin_restart(Finding *finding, const SampledJob *job, const Restart *restart);
+void fix_by_restart(Finding *finding, const SampledJob *job, const Restart *restart);
+
+/* The options with which a restart gets `cpus`, or as many cores, and stays of its kind. */
+void say_size_options(FILE *stream, const SampledJob *job, const IdSet *cpus);
 
 /* Each returns whether it found its fault. */
 typedef bool CheckJob(const SampledJob *job, Finding *finding);
 
-CheckJob check_oversubscribed, check_throttled, check_serial, check_stacked, check_escaped,
-	check_overlap, check_crowded_node, check_smt_shared, check_remote_memory,
-	check_bind_near_full, check_duplicate_openmp, check_bf16_emulated;
+CheckJob check_starved, check_busy_cpus, check_paging, check_page_faults, check_waiting,
+	check_blocked, check_spinning, check_oversubscribed, check_throttled, check_serial,
+	check_stacked, check_escaped, check_overlap, check_crowded_node, check_smt_shared,
+	check_remote_memory, check_bind_near_full, check_duplicate_openmp, check_bf16_emulated;
 
 /* A check of the host writes its evidence also when it finds no fault. */
 typedef bool CheckHost(const Host *host, Finding *finding);

@@ -174,6 +174,7 @@ static int take_sample(Host *host, pid_t pid)
 	int r;
 
 	sample->duration = SAMPLE_TIME;
+	sample->thorough = true;
 	if (pid && host_list_job(host, pid, true, &sample->roots) < 0)
 		return -ENOMEM;
 	r = sample_begin(sample);
@@ -204,8 +205,10 @@ int host_observe(pid_t pid, Host *host, Error *error)
 				 strerror(-r));
 	if (host->status)
 		status_refresh(&client, &host->status);
-	if (!sample_find(&host->sample, 1) && getpid() != 1)
-		host_note_unread(host, "other users' processes: /proc hides them");
+	host->hides_others = proc_hides_others();
+	if (host->hides_others)
+		host_note_unread(host, "other users' processes: /proc hides them, as it is mounted "
+				       "with hidepid; run doctor as root");
 	return 0;
 }
 

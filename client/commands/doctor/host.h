@@ -24,6 +24,7 @@ typedef struct Host {
 	Error daemon_error;
 
 	Sample sample;
+	bool hides_others; /* /proc does, so that the sample lacks their processes */
 	Quota *quotas;
 	size_t quota_count;
 

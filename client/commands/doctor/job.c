@@ -1,6 +1,7 @@
 #include "client/commands/doctor/job.h"
 
 #include "client/job/environment.h"
+#include "client/observe/code.h"
 
 /* Firmware puts a socket's own HBM below this distance, and other sockets from it on. */
 #define FAR_DISTANCE 20
@@ -24,6 +25,29 @@ const char *member_binding(const JobMember *member, VariableRole role)
 	return NULL;
 }
 
+bool job_has_loaded(const SampledJob *job, const Runtime *runtime)
+{
+	ARRAY_FOREACH(member, job->members, job->member_count)
+		if (!runtime->sizes_processes && libraries_find(&member->libraries, runtime))
+			return true;
+	return false;
+}
+
+const Runtime *job_runtime(const SampledJob *job)
+{
+	const Runtime *runtime;
+
+	for (size_t i = 0; (runtime = runtime_at(i)); i++)
+		if (job_has_loaded(job, runtime))
+			break;
+	return runtime;
+}
+
+bool member_has_hooks(const JobMember *member)
+{
+	return libraries_named(&member->libraries, "libnumapin-follow");
+}
+
 static void read_private_parts(SampledJob *job)
 {
 	unsigned refused = 0;
@@ -31,8 +55,9 @@ static void read_private_parts(SampledJob *job)
 
 	ARRAY_FOREACH(member, job->members, job->member_count) {
 		pid_t pid = member->process->pid;
-		int r = libraries_add(&job->libraries, pid);
+		int r = libraries_read(pid, &member->libraries);
 
+		(void)words_read(pid, "cmdline", &member->arguments);
 		if (r >= 0)
 			r = words_read(pid, "environ", &member->environment);
 		if (r < 0 && r != -ENOENT && r != -ESRCH) {
@@ -113,13 +138,15 @@ static IdSet working_nodes(const Host *host, const Process *process)
 	return id_set_is_empty(&busy) ? all : busy;
 }
 
-/* The nodes whose memory is local: the lease's, the nearest to each working node, and HBM. */
+/* The nodes whose memory is local: the nearest to its work and to its lease's cores, and HBM. */
 static IdSet local_memory(const SampledJob *job, const IdSet *working)
 {
 	const Host *host = job->host;
-	IdSet local = json_get_id_set(job->lease, "mems");
+	IdSet leased = status_lease_mask(job->lease), homes = host_nodes_of(host, &leased);
+	IdSet local = {};
 
-	ID_SET_FOREACH(from, working) {
+	id_set_unite(&homes, working);
+	ID_SET_FOREACH(from, &homes) {
 		int least = INT_MAX;
 
 		ID_SET_FOREACH(node, &host->memory_nodes)
@@ -146,6 +173,26 @@ static void read_pages(SampledJob *job)
 	}
 }
 
+static void count_hit(pid_t pid, uintptr_t address, void *userdata)
+{
+	JobMember *member = (JobMember *)job_member(userdata, pid);
+	Library *library = libraries_at(&member->libraries, address);
+
+	member->hits++;
+	if (library)
+		library->hits++;
+}
+
+static void find_hot_code(SampledJob *job)
+{
+	size_t active = 0;
+
+	while (active < job->thread_count && job->threads[active]->demand >= ACTIVE_DEMAND)
+		active++;
+	if (job_runtime(job))
+		code_sample(job->threads, active, count_hit, job);
+}
+
 static int job_complete(SampledJob *job)
 {
 	IdSet leased = status_lease_mask(job->lease);
@@ -169,6 +216,8 @@ static int job_complete(SampledJob *job)
 	job->own_cpus = job->lease ? leased : job->cpus;
 	if (id_set_count(&job->host->memory_nodes) > 1)
 		read_pages(job);
+	find_hot_code(job);
+	job->losses = losses_of(job);
 	return 0;
 }
 
@@ -226,11 +275,13 @@ int jobs_add_tree(SampledJobs *jobs, const Host *host, pid_t pid, bool named)
 void jobs_clear(SampledJobs *jobs)
 {
 	ARRAY_FOREACH(job, jobs->items, jobs->count) {
-		ARRAY_FOREACH(member, job->members, job->member_count)
+		ARRAY_FOREACH(member, job->members, job->member_count) {
+			words_clear(&member->arguments);
 			words_clear(&member->environment);
+			libraries_clear(&member->libraries);
+		}
 		free(job->members);
 		free(job->threads);
-		libraries_clear(&job->libraries);
 		pages_clear(&job->pages);
 	}
 	free(jobs->items);

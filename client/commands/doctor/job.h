@@ -3,12 +3,18 @@
 
 #include "client/commands/doctor/host.h"
 #include "client/commands/doctor/libraries.h"
+#include "client/commands/doctor/losses.h"
 #include "client/observe/members.h"
 #include "client/observe/memory.h"
 
+/* The demand from which a thread or a process takes part in the work. */
+#define ACTIVE_DEMAND 0.05
+
 typedef struct JobMember {
 	const Process *process;
-	Words environment;
+	Words arguments, environment;
+	Libraries libraries;
+	unsigned hits; /* how often its threads' code was looked at, in a library or not */
 } JobMember;
 
 typedef struct SampledJob {
@@ -22,12 +28,12 @@ typedef struct SampledJob {
 	const Thread **threads; /* the busiest first */
 	size_t thread_count, busy_count;
 	double demand;
+	Losses losses;
 
 	IdSet allowed;  /* by its cpuset */
 	IdSet cpus;     /* that it has: its lease, and all that its threads may run on */
 	IdSet own_cpus; /* its lease, whatever escaped threads may use; without one, `cpus` */
 	double quota;   /* the tightest; 0 for none */
-	Libraries libraries;
 
 	/* Empty on a host with one node. */
 	IdSet nodes; /* on which it works */
@@ -50,6 +56,18 @@ const JobMember *job_member(const SampledJob *job, pid_t pid);
 
 /* The variable of that role which makes a process's runtime bind its threads, or NULL. */
 const char *member_binding(const JobMember *member, VariableRole role);
+
+/* The runtime that a job is best known by: the first of the table that it has loaded, or NULL. */
+const Runtime *job_runtime(const SampledJob *job);
+bool job_has_loaded(const SampledJob *job, const Runtime *runtime);
+
+/* Whether numapin run has given the process libnumapin-follow.so. */
+bool member_has_hooks(const JobMember *member);
+
+static inline bool job_is_background(const SampledJob *job)
+{
+	return json_has_text(job->lease, "kind", "background");
+}
 
 /* The process that took the lease, or where there is none, the oldest. */
 pid_t job_leased_pid(const SampledJob *job);

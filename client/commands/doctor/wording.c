@@ -1,92 +1,133 @@
-/* Phrases and commands that several checks need. */
+/* Phrases that several checks need. */
 #include "client/commands/doctor/finding.h"
 #include "lib/text.h"
 
-#define COMMAND_LINE_MAX 400
+void say_process(FILE *stream, const Process *process)
+{
+	fprintf(stream, "%s (%d)", process->stat.name, process->pid);
+}
+
+/* The oldest ancestor of the job that has the variable with the same value, or NULL. */
+static const Process *find_source(const SampledJob *job, const Setting *setting)
+{
+	ProcWalk ancestor = { job->root->process->pid };
+	const Process *source = NULL;
+	char name[NAME_MAX + 1];
+
+	snprintf(name, sizeof(name), "%.*s", setting->name_length, setting->name);
+	while (proc_ascend(&ancestor)) {
+		_cleanup_(words_clear) Words environment = {};
+
+		if (words_read(ancestor.pid, "environ", &environment) < 0 ||
+		    !streq(words_variable(&environment, name) ?: "", setting->value))
+			break;
+		source = sample_find(&job->host->sample, ancestor.pid);
+	}
+	return source;
+}
+
+static void say_bare_setting(FILE *stream, const Setting *setting)
+{
+	fprintf(stream, "%.*s%c%.80s", setting->name_length, setting->name,
+		setting->is_option ? ' ' : '=', setting->value);
+}
+
+void say_setting(FILE *stream, const SampledJob *job, const Setting *setting)
+{
+	const Process *source = setting->is_option ? NULL : find_source(job, setting);
+
+	say_bare_setting(stream, setting);
+	if (source) {
+		fputs(", inherited from ", stream);
+		say_process(stream, source);
+	}
+}
+
+static void say_in_force(FILE *stream, const Pool *pool, unsigned threads)
+{
+	const Runtime *runtime = pool->runtime;
+
+	if (pool->follows) {
+		fprintf(stream, "%s follows its lease already, so the program", runtime->name);
+	} else {
+		say_bare_setting(stream, &pool->setting);
+		fputs(" is in force, so the program", stream);
+		if (runtime->api && !runtime->options)
+			fprintf(stream, " overrides it with %s, or", runtime->api);
+	}
+	fprintf(stream,
+		" runs several pools or threads of its own at once: keep them to %u in all.",
+		threads);
+}
+
+static void say_variable(FILE *stream, const Pool *pool, unsigned threads)
+{
+	const Runtime *runtime = pool->runtime;
+
+	fprintf(stream, "%s takes %s=%u", runtime->name, pool->setting.name ?: runtime->variable,
+		threads);
+	if (runtime->former_variable && !pool->setting.name)
+		fprintf(stream, " (%s in older versions)", runtime->former_variable);
+	if (runtime->api && !runtime->options)
+		fprintf(stream, ", unless the program overrides that with %s", runtime->api);
+	fputc('.', stream);
+}
+
+static void say_change(FILE *stream, const SampledJob *job, const Setting *setting,
+		       unsigned threads)
+{
+	fputs("Change ", stream);
+	say_bare_setting(stream, setting);
+	fprintf(stream, " to %u", threads);
+	if (setting->member != job->root) {
+		fputs(", where the job starts ", stream);
+		say_process(stream, setting->member->process);
+	}
+	fputc('.', stream);
+}
+
+static void say_pool(FILE *stream, const SampledJob *job, const Pool *pool, unsigned threads)
+{
+	const Runtime *runtime = pool->runtime;
+
+	if (pool->follows || pool_fits(pool, threads))
+		say_in_force(stream, pool, threads);
+	else if (pool->setting.is_option || !setting_is_in_reach(job, &pool->setting))
+		say_change(stream, job, &pool->setting, threads);
+	else if (pool->reads_variable)
+		say_variable(stream, pool, threads);
+	else if (runtime->variable)
+		fprintf(stream, "Set %s to %u: this version of %s can only be set through its API.",
+			runtime->api, threads, runtime->name);
+	else
+		fprintf(stream, "Set %s to %u: no variable caps %s's threads here.", runtime->api,
+			threads, runtime->name);
+}
+
+static void say_unknown(FILE *stream, const SampledJob *job, unsigned threads)
+{
+	const JobMember *member = job_member(job, job->threads[0]->pid);
+	Setting setting = member_matching_count(member, (unsigned)(member->process->demand + 0.5));
+
+	if (setting.count > threads) {
+		say_change(stream, job, &setting, threads);
+		fputs(" That is the count of its busy threads.", stream);
+		return;
+	}
+	fprintf(stream,
+		"Have the program start %u thread%s; if an argument says how many, numapin run "
+		"--expand fills in {threads}.",
+		threads, plural(threads));
+}
 
 void say_how_to_size(FILE *stream, const SampledJob *job, unsigned threads)
 {
-	const Library *library = libraries_main(&job->libraries);
-	const Runtime *runtime = library ? library->runtime : NULL;
+	Pools pools = pools_beyond(job, threads);
 
-	if (!runtime) {
-		fprintf(stream,
-			"Have the program start %u thread%s; if an argument says how many, numapin "
-			"run --expand fills in {threads}.",
-			threads, plural(threads));
-	} else if (!runtime->variable) {
-		fprintf(stream, "Set %s to %u: no variable caps %s's threads.", runtime->api,
-			threads, runtime->name);
-	} else if (!library_reads_variable(library)) {
-		fprintf(stream, "Set %s to %u: this version of %s can only be set through its API.",
-			runtime->api, threads, runtime->name);
-	} else {
-		fprintf(stream, "%s takes %s=%u", runtime->name, runtime->variable, threads);
-		if (runtime->former_variable)
-			fprintf(stream, " (%s in older versions)", runtime->former_variable);
-		fprintf(stream, ", unless the program overrides that with %s.", runtime->api);
-	}
-}
-
-const char *sudo_for(pid_t pid)
-{
-	struct stat status = {};
-	char path[64];
-
-	snprintf(path, sizeof(path), "/proc/%d", pid);
-	if (geteuid() == 0 || (pid && stat(path, &status) == 0 && status.st_uid == geteuid()))
-		return "";
-	return "sudo ";
-}
-
-void fix_by_taskset(Finding *finding, const PidList *pids, const IdSet *cpus)
-{
-	finding->kind = FIX_COMMAND;
-	if (pids->count == 1) {
-		fprintf(finding->fix, "%staskset -a -p -c %s %d", sudo_for(pids->pids[0]),
-			ID_SET_TEXT(cpus), pids->pids[0]);
-		return;
-	}
-	fputs("for pid in", finding->fix);
-	ARRAY_FOREACH(pid, pids->pids, pids->count)
-		fprintf(finding->fix, " %d", *pid);
-	fprintf(finding->fix, "; do %staskset -a -p -c %s $pid; done",
-		sudo_for(pids->count ? pids->pids[0] : 0), ID_SET_TEXT(cpus));
-}
-
-void fix_by_repin(Finding *finding, const SampledJob *job, const IdSet *cpus)
-{
-	pid_t pid = job_leased_pid(job);
-	unsigned cores = host_count_cores(job->host, cpus);
-
-	finding->kind = FIX_COMMAND;
-	/* No fix takes CPUs away, so one that needs --force is no tighter than the job is now. */
-	fprintf(finding->fix, "%snumapin repin %d --on-cpus %s%s%s", sudo_for(pid), pid,
-		ID_SET_TEXT(cpus), cores < id_set_count(cpus) ? " --smt" : "",
-		job->busy_count > id_set_count(cpus) ? " --force" : "");
-}
-
-static bool can_be_shown(const Words *words)
-{
-	/* A program that has written over its arguments leaves empty ones. */
-	WORDS_FOREACH(word, words)
-		if (!word[0] || !text_is_printable(word))
-			return false;
-	return words->size > 0 && words->size <= COMMAND_LINE_MAX;
-}
-
-void fix_by_restart(Finding *finding, const SampledJob *job)
-{
-	_cleanup_(words_clear) Words words = {};
-
-	fputs(" --", finding->fix);
-	if (words_read(job->root->process->pid, "cmdline", &words) < 0 || !can_be_shown(&words)) {
-		fputs(" COMMAND, with the job's own command", finding->fix);
-		return;
-	}
-	finding->kind = FIX_RESTART;
-	WORDS_FOREACH(word, &words) {
-		fputc(' ', finding->fix);
-		text_print_shell(finding->fix, word);
+	if (!pools.count)
+		say_unknown(stream, job, threads);
+	for (size_t i = 0; i < pools.count; i++) {
+		fputs(i ? " " : "", stream);
+		say_pool(stream, job, &pools.items[i], threads);
 	}
 }

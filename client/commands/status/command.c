@@ -62,14 +62,21 @@ static void print_view(Client *client, const json_t *topology, json_t **status)
 	_cleanup_(sample_clear)
 		Sample sample = { .ignored = client->child, .duration = SAMPLE_TIME };
 	StatusView view = { topology };
+	Error error = {};
 	int r;
 
 	if (!json_get_boolean(*status, "simulated")) {
-		r = take_sample(*status, &sample);
+		r = proc_check(&error);
+		if (r >= 0)
+			r = take_sample(*status, &sample);
 		if (r < 0)
-			warning("cannot read the load from /proc: %s", strerror(-r));
+			warning("cannot read the load: %s", error_message(&error, r));
 		else
 			view.sample = &sample;
+		if (r >= 0 && proc_hides_others())
+			note("/proc hides other users' processes, as it is mounted with hidepid, "
+			     "so "
+			     "their threads are not counted");
 		status_refresh(client, status);
 	}
 	view.status = *status;

@@ -1,0 +1,135 @@
+/* Time that is lost, and that no other finding accounts for. */
+#include "client/commands/doctor/finding.h"
+#include "lib/text.h"
+
+#define LOST_SHARE 0.3
+/* With two threads, the second has then next to no work. */
+#define SPINNING_SHARE 0.45
+
+static void fix_waiting(const SampledJob *job, const Thread *thread, Finding *finding)
+{
+	const CpuClocks *clocks = &job->host->sample.cpus[thread->cpu];
+	double enough = thread_waited(thread) / 2;
+
+	if (clocks->stolen >= enough) {
+		fprintf(finding->evidence, "; the hypervisor takes %.0f%% of CPU %d",
+			100 * clocks->stolen, thread->cpu);
+		fputs("Ask for dedicated CPUs, or move the VM to a quieter host.", finding->fix);
+	} else if (clocks->interrupts >= enough) {
+		fprintf(finding->evidence, "; interrupts take %.0f%% of CPU %d",
+			100 * clocks->interrupts, thread->cpu);
+		fputs("Move them to other CPUs: /proc/interrupts shows whose they are.",
+		      finding->fix);
+	} else if (id_set_has(&job->host->isolated, thread->cpu)) {
+		fprintf(finding->evidence, "; CPU %d is in isolcpus, where threads are not spread",
+			thread->cpu);
+		fputs("Pin each thread to a CPU of its own, or run it on other CPUs.",
+		      finding->fix);
+	} else if (job->busy_count > id_set_count(&job->cpus)) {
+		fprintf(finding->evidence, "; it has %zu busy threads on %s", job->busy_count,
+			CPUS_TEXT(&job->cpus));
+		say_how_to_size(finding->fix, job, id_set_count(&job->cpus));
+	} else {
+		fputs(", and doctor cannot tell why", finding->evidence);
+		fputs("perf sched record shows what runs in its place. In a container, look at the "
+		      "limits of the cgroups above it.",
+		      finding->fix);
+	}
+}
+
+bool check_waiting(const SampledJob *job, Finding *finding)
+{
+	const Losses *losses = &job->losses;
+	const Thread *worst = job->threads[0];
+
+	ARRAY_FOREACH(thread, job->threads, job->thread_count)
+		if (thread_waited(*thread) > thread_waited(worst))
+			worst = *thread;
+	if (thread_waited(worst) < LOST_SHARE && !losses_reach(losses, losses->waiting, LOST_SHARE))
+		return false;
+	finding->harm = MAX(thread_waited(worst), losses->waiting / losses->active);
+	fprintf(finding->evidence, "threads that could run wait for a CPU up to %.0f%% of the time",
+		100 * finding->harm);
+	fix_waiting(job, worst, finding);
+	return true;
+}
+
+bool check_blocked(const SampledJob *job, Finding *finding)
+{
+	const Losses *losses = &job->losses;
+	const Thread *worst = job->threads[0];
+
+	if (!losses_reach(losses, losses->blocked, LOST_SHARE))
+		return false;
+	ARRAY_FOREACH(thread, job->threads, job->thread_count)
+		if ((*thread)->blocked + (*thread)->stopped > worst->blocked + worst->stopped)
+			worst = *thread;
+	finding->harm = losses->blocked / losses->active;
+	fprintf(finding->evidence, "%.0f%% of the time in which it could work, it ",
+		100 * finding->harm);
+	if (worst->stopped > worst->blocked) {
+		fputs("is stopped, by a signal or a debugger", finding->evidence);
+		fprintf(finding->fix,
+			"End whatever stops it, such as cpulimit or a tracer; kill -CONT %d "
+			"resumes "
+			"it.",
+			worst->pid);
+		return true;
+	}
+	fputs("waits for a disk, a network file system or a lock of the kernel's",
+	      finding->evidence);
+	if (job_member(job, worst->pid)->process->disk_bytes > 0)
+		fprintf(finding->evidence, "; it reads %s a second",
+			SIZE_TEXT(job_member(job, worst->pid)->process->disk_bytes));
+	fprintf(finding->fix, "No placement helps. /proc/%d/task/%d/wchan names what it waits for.",
+		worst->pid, worst->tid);
+	return true;
+}
+
+/* A variable with which OpenMP's idle threads never sleep. */
+static Setting endless_spin(const JobMember *member)
+{
+	static const char *const endless[][2] = {
+		{ "GOMP_SPINCOUNT", "infinit" },
+		{ "KMP_BLOCKTIME", "infinit" },
+		{ "OMP_WAIT_POLICY", "active" },
+	};
+
+	ARRAY_FOREACH(row, endless, ELEMENTSOF(endless)) {
+		Setting setting = setting_of_variable(member, (*row)[0]);
+
+		if (setting.name && strcasestr(setting.value, (*row)[1]))
+			return setting;
+	}
+	return (Setting){};
+}
+
+bool check_spinning(const SampledJob *job, Finding *finding)
+{
+	const Losses *losses = &job->losses;
+	Setting endless = endless_spin(job_member(job, job->threads[0]->pid));
+	unsigned cpus = id_set_count(&job->cpus);
+
+	if (!losses_reach(losses, losses->spinning, SPINNING_SHARE))
+		return false;
+	finding->harm = losses->spinning / losses->active;
+	fprintf(finding->evidence,
+		"its %zu busy threads spend %.0f%% of their time spinning for each other",
+		job->busy_count, 100 * finding->harm);
+	if (job->busy_count > cpus) {
+		fprintf(finding->evidence, ", as it has only %s", CPUS_TEXT(&job->cpus));
+		say_how_to_size(finding->fix, job, cpus);
+		return true;
+	}
+	if (endless.name) {
+		fputs("; they never sleep, because of ", finding->evidence);
+		say_setting(finding->evidence, job, &endless);
+		fprintf(finding->fix, "Unset %s. ", endless.name);
+	}
+	fprintf(finding->fix,
+		"It has work for about %.0f of them: give it fewer cores or larger batches. "
+		"numapin "
+		"tune finds the count.",
+		MAX(losses->ran - losses->spinning, 1));
+	return true;
+}

@@ -1,0 +1,88 @@
+#include "client/commands/doctor/losses.h"
+
+#include "client/commands/doctor/job.h"
+
+#define TRIFLE 0.15
+/* The kernel does not time faults, so its time counts as theirs up to these seconds for each. */
+#define MAJOR_FAULT_TIME 0.02
+#define MINOR_FAULT_TIME 20e-6
+#define MAJOR_FAULTS_MIN 3
+/* A thread that yields in a loop is mostly in the kernel, and its process reads and writes little.
+ */
+#define YIELD_KERNEL_SHARE 0.4
+#define YIELD_IO_CALLS 1000
+
+double thread_paging(const Process *process, const Thread *thread)
+{
+	if (process->major_faults < MAJOR_FAULTS_MIN)
+		return 0;
+	return thread->blocked + MIN(thread->in_kernel, process->major_faults * MAJOR_FAULT_TIME);
+}
+
+static bool yields(const Process *process, const Thread *thread)
+{
+	return !thread->slept && thread->in_kernel >= YIELD_KERNEL_SHARE * thread->usage &&
+	       process->io.known && process->io_calls < YIELD_IO_CALLS;
+}
+
+/* OpenMP's and oneTBB's own code only hands out work and waits for it. */
+static double share_in_schedulers(const JobMember *member)
+{
+	unsigned hits = 0;
+
+	ARRAY_FOREACH(library, member->libraries.items, member->libraries.count)
+		if (library->runtime && library->runtime->is & (POOL_OPENMP | POOL_TBB))
+			hits += library->hits;
+	return member->hits < HITS_MIN ? 0 : (double)hits / member->hits;
+}
+
+static void add_member(Losses *losses, const JobMember *member, bool has_team)
+{
+	const Process *process = member->process;
+	double in_user = 0, in_kernel = 0, yielding = 0, faulting;
+
+	ARRAY_FOREACH(thread, process->threads, process->thread_count) {
+		double paging = thread_paging(process, thread);
+
+		losses->active += thread->demand + thread->blocked + thread->stopped;
+		losses->ran += thread->usage;
+		losses->waiting += thread_waited(thread);
+		losses->paging += paging;
+		losses->blocked += thread->stopped + (paging > 0 ? 0 : thread->blocked);
+		in_user += thread->usage - thread->in_kernel;
+		in_kernel += MAX(thread->in_kernel - paging, 0);
+		yielding += yields(process, thread) ? thread->in_kernel : 0;
+	}
+	faulting = MIN(in_kernel, process->minor_faults * MINOR_FAULT_TIME);
+	losses->faulting += faulting;
+	if (has_team)
+		losses->spinning +=
+			in_user * share_in_schedulers(member) + MIN(yielding, in_kernel - faulting);
+}
+
+Losses losses_of(const SampledJob *job)
+{
+	Losses losses = {};
+
+	ARRAY_FOREACH(member, job->members, job->member_count)
+		add_member(&losses, member, job->busy_count > 1);
+	return losses;
+}
+
+bool losses_reach(const Losses *losses, double part, double share)
+{
+	return part >= TRIFLE && part >= share * losses->active;
+}
+
+static double share_of(const Losses *losses, double part)
+{
+	return losses->active < TRIFLE ? 0 : (int)(100 * part / losses->active + 0.5) / 100.0;
+}
+
+json_t *losses_to_json(const Losses *losses)
+{
+	return json_pack("{sf sf sf sf}", "waiting", share_of(losses, losses->waiting), "faulting",
+			 share_of(losses, losses->paging + losses->faulting), "blocked",
+			 share_of(losses, losses->blocked), "spinning",
+			 share_of(losses, losses->spinning));
+}

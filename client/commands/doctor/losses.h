@@ -1,0 +1,31 @@
+/* What a job loses, whatever the cause. */
+#pragma once
+
+#include "client/observe/sample.h"
+#include "lib/json.h"
+
+/* From this many looks at a process's code, their shares mean something. */
+#define HITS_MIN 30
+
+/* Each is in threads: 2 stands for two threads all the time, or four half of it. */
+typedef struct Losses {
+	double active; /* running, or in any of the states below */
+	double ran;
+	double waiting;  /* for a CPU, or for a quota's next period */
+	double paging;   /* in faults that read from a disk or from swap */
+	double faulting; /* in faults that do not */
+	double blocked;  /* for a device otherwise, or stopped */
+	double spinning;
+} Losses;
+
+struct SampledJob;
+Losses losses_of(const struct SampledJob *job);
+
+/* As shares of `active`. */
+json_t *losses_to_json(const Losses *losses);
+
+/* The share of the time that a thread spent in faults that read from a disk or from swap. */
+double thread_paging(const Process *process, const Thread *thread);
+
+/* Whether that part of the job's time is `share` of it or more, and more than a trifle. */
+bool losses_reach(const Losses *losses, double part, double share);

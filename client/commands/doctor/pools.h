@@ -1,0 +1,37 @@
+/* The thread pools that do a job's work, and what gives each its size. */
+#pragma once
+
+#include "client/commands/doctor/settings.h"
+
+#define POOLS_MAX 8
+
+typedef struct Pool {
+	const Runtime *runtime;
+	const JobMember *member; /* the busiest process that has it */
+	Setting setting;
+	unsigned hits; /* in its code, and in that of the runtimes that it works through */
+	bool reads_variable;
+	bool follows;      /* a hook sizes it now */
+	bool would_follow; /* under numapin run, which it is not */
+} Pool;
+
+/* The likeliest owner of the busy threads comes first. */
+typedef struct Pools {
+	Pool items[POOLS_MAX];
+	size_t count;
+	bool seen; /* each was seen at work, and is not merely loaded */
+} Pools;
+
+Pools pools_of(const SampledJob *job);
+
+/* Those of them that may be why a process has more than `threads` at work. */
+Pools pools_beyond(const SampledJob *job, unsigned threads);
+
+/* Whether its setting asks for no more than `threads`. */
+static inline bool pool_fits(const Pool *pool, unsigned threads)
+{
+	return pool->setting.count && pool->setting.count <= threads;
+}
+
+/* Whether a restart of the job's first process can change that setting, which may be none. */
+bool setting_is_in_reach(const SampledJob *job, const Setting *setting);

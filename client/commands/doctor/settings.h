@@ -1,0 +1,32 @@
+/* The arguments and variables that size a process's pools and pin their threads. */
+#pragma once
+
+#include "client/commands/doctor/job.h"
+
+/* It points into the member's words, or the table of runtimes. Zeroed, there is none. */
+typedef struct Setting {
+	const char *name, *value;
+	int name_length;
+	unsigned count; /* 0 for a value such as "auto" */
+	bool is_option;
+	const JobMember *member;
+} Setting;
+
+/* Whether `word` begins one of the options of a list. `next` is the word after it, or NULL. */
+Setting setting_of_option(const char *const *options, const char *word, const char *next);
+Setting setting_of_variable(const JobMember *member, const char *name);
+
+/* The word that follows one of `words`, or NULL. */
+const char *words_after(const Words *words, const char *word);
+
+/* By index, the variables that a runtime reads, the strongest first. NULL past the last. */
+const char *runtime_count_variable(const Runtime *runtime, size_t index);
+
+/* What gives a runtime its count in this process. */
+Setting member_count(const JobMember *member, const Runtime *runtime, bool reads_variable);
+
+/* For a program of no known runtime: one with "thread" in its name, whose count is about `busy`. */
+Setting member_matching_count(const JobMember *member, unsigned busy);
+
+/* What has a runtime of this process set its threads' masks again and again. */
+Setting member_pinning(const JobMember *member);
