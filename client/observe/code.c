@@ -59,7 +59,7 @@ static void ring_drain(const Ring *ring, CodeHandler *handler, void *userdata)
 	}
 }
 
-void code_sample(const Thread *const *threads, size_t count, CodeHandler *handler, void *userdata)
+bool code_sample(const Thread *const *threads, size_t count, CodeHandler *handler, void *userdata)
 {
 	size_t chosen = MIN(count, THREADS_MAX), opened = 0;
 	Ring rings[THREADS_MAX];
@@ -72,4 +72,5 @@ void code_sample(const Thread *const *threads, size_t count, CodeHandler *handle
 		ring_drain(&rings[i], handler, userdata);
 		munmap(rings[i].head, RING_SIZE);
 	}
+	return opened || !chosen;
 }

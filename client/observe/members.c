@@ -60,6 +60,15 @@ bool status_is_shrunk(const json_t *lease)
 	       json_get_integer(lease, "cores") < json_get_integer(lease, "peak_cores");
 }
 
+IdSet status_meant_nodes(const json_t *lease, const IdSet *cpu_nodes)
+{
+	IdSet nodes = json_get_id_set(lease, "mems");
+
+	if (status_lacks_cores(lease) && id_set_count(&nodes) > 1)
+		id_set_subtract(&nodes, cpu_nodes);
+	return nodes;
+}
+
 bool status_is_starved(const json_t *lease)
 {
 	return json_has_text(lease, "kind", "background") && !json_get_string(lease, "cpus")[0] &&

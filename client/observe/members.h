@@ -26,6 +26,11 @@ IdSet status_lease_mask(const json_t *lease);
 /* An elastic lease that is below its best size. It is shrunk only if it has had more. */
 bool status_lacks_cores(const json_t *lease);
 bool status_is_shrunk(const json_t *lease);
+/*
+ * The nodes that its memory is meant to be on, such as those of --mem-nodes. A shrink leaves nodes
+ * in "mems" on which it has no core any more, so of `cpu_nodes` none then counts.
+ */
+IdSet status_meant_nodes(const json_t *lease, const IdSet *cpu_nodes);
 /* Whether it is a background job for which no core is left. */
 bool status_is_starved(const json_t *lease);
 

@@ -1,8 +1,10 @@
 #!/usr/bin/env bats
-# numapin doctor on real PyTorch, ONNX Runtime and PoCL.
+# numapin doctor on real PyTorch, ONNX Runtime, llama.cpp and PoCL.
 
 load helpers
 load doctor
+load restless
+load ../follow/follow
 
 setup() {
 	common_setup
@@ -59,4 +61,73 @@ needs_python() { [ -n "${NUMAPIN_TEST_PYTHON-}" ] || skip "needs NUMAPIN_TEST_PY
 	fi
 	apply_fix
 	finds_no escaped "$PID"
+}
+
+@test "PyTorch's advice names the variable that beats OMP_NUM_THREADS" {
+	needs_python
+	admit env OMP_NUM_THREADS=1 MKL_NUM_THREADS=4 MKL_DYNAMIC=false taskset -c "$A" "${INFER[@]}" torch
+	finds_that oversubscribed "$PID" "*it started with MKL_NUM_THREADS=4"
+	[[ $ADVICE == "PyTorch takes MKL_NUM_THREADS=1"* ]]
+}
+
+@test "run --openmp intel is no duplicate of the OpenMP that it stands in for" {
+	needs_python
+	LD_LIBRARY_PATH=$T/lib
+	mkdir "$T/lib"
+	cp -L "${NUMAPIN_TEST_PYTHON%/bin/*}/lib/libiomp5.so" "$T/lib" || skip "needs libiomp5"
+	export LD_LIBRARY_PATH
+	admit "${RUN[@]}" --openmp intel -- "$PATIENT" --load libgomp.so.1
+	is_healthy "$PID"
+	json_is '.jobs[0].runtimes == ["Intel OpenMP", "GNU OpenMP"]'
+}
+
+@test "PyTorch that follows is healthy when whole and when shrunk, and starved in the background" {
+	needs_python
+	start_two_core_service
+	admit "${RUN[@]}" -- "${INFER[@]}" torch
+	job=$PID
+	eventually lease_is "$job" '.follows[0]' PyTorch
+	is_healthy "$job"
+	start_job --cores 1
+	eventually working_threads_are "$job" 1
+	is_healthy "$job"
+	discharge "$PID"
+	discharge "$job"
+
+	admit "${RUN[@]}" --background -- "${INFER[@]}" torch
+	job=$PID
+	eventually lease_is "$job" '.follows[0]' PyTorch
+	is_healthy "$job"
+	admit "${RUN[@]}" --cores 2 -- "$PATIENT" --busy 2
+	eventually finds_that starved "$job" "*so it sleeps between its operations; *($PID)"
+	json_is '[.findings[].id] == ["starved"]'
+}
+
+# Sets LLAMA to a llama-cli that generates for a long time.
+needs_llama() {
+	needs_modules gguf
+	[ -x "$PREFIX/bin/llama-cli" ] || skip "needs llama-cli beside NUMAPIN_TEST_PYTHON"
+	"$PYTHON" "$JOBS/write_gguf.py" "$T/model.gguf"
+	LLAMA=("$PREFIX/bin/llama-cli" -m "$T/model.gguf" --temp 0 --simple-io -st -p go -n 4000)
+	READY=working
+}
+
+@test "llama.cpp is told of the option that beats its variable, and the restart changes it" {
+	needs_llama
+	admit env LLAMA_ARG_THREADS=1 taskset -c "$A" "${LLAMA[@]}" -t 3
+	eventually finds_that oversubscribed "$PID" "*it started with -t 3"
+	[[ $ADVICE == "Change -t 3 to 1." && $FIX == *" -t 1" ]]
+	apply_restart LLAMA_ARG_THREADS=1
+	is_healthy "$PID"
+}
+
+@test "llama.cpp that pins itself is told to drop the option, since taskset would not last" {
+	needs_llama
+	admit "${LLAMA[@]}" -t 2 --cpu-range "$A-$A"
+	eventually finds_that stacked "$PID" "*because of --cpu-range $A-$A"
+	[[ $ADVICE == "Drop --cpu-range"* ]]
+	apply_restart
+	eventually working_threads_are "$PID" 2
+	session_has_mask "$PID" "$AB"
+	finds_no stacked "$PID"
 }

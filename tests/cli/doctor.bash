@@ -4,11 +4,11 @@
 
 PATIENT=$BUILD/tests/cli/programs/patient
 
-# admit COMMAND...: starts a job, waits until it prints "ready", and sets PID.
+# admit COMMAND...: starts a job, waits until it prints "ready" or $READY, and sets PID.
 admit() {
 	local log=$T/ready.$RANDOM$RANDOM
 	background "$@" >"$log"
-	PATIENCE=120 eventually grep -q ^ready "$log"
+	PATIENCE=120 eventually grep -q "${READY:-^ready}" "$log"
 }
 
 discharge() {
@@ -29,6 +29,14 @@ finds() {
 		jq -r "first(.findings[] | select(.id == \"$1\")) | .evidence, .fix, .fix_kind, .advice" \
 			<<<"$output"
 	)
+}
+
+# finds_that ID PID PATTERN: the pattern is of the evidence.
+finds_that() {
+	finds "$1" "$2" || return
+	echo "evidence: $EVIDENCE"
+	# shellcheck disable=SC2053
+	[[ $EVIDENCE == $3 ]]
 }
 
 # finds_no ID [PID]

@@ -82,6 +82,34 @@ has_no_findings() { examine "$1" && json_is '.findings == [] and .unread == []';
 	has_no_findings "$PID"
 }
 
+@test "doctor: memory on the nodes of --mem-nodes is local" {
+	admit numapin run --no-probe --on-cpus 4 --mem-nodes 2,3 -- "$WORKLOAD" --memory 32
+	has_no_findings "$PID"
+}
+
+@test "doctor: paging, under a limit that the model does not fit" {
+	UNDO='systemctl stop paged.scope; rm /var/tmp/model.gguf'
+	dd if=/dev/zero of=/var/tmp/model.gguf bs=1M count=24 oflag=direct status=none
+	admit systemd-run --quiet --scope --unit paged -p MemoryMax=12M taskset -c 4 \
+		"$PATIENT" --map /var/tmp/model.gguf --scan
+	PATIENCE=120 eventually finds_that paging "$PID" "*model.gguf; memory.max of cgroup *12 MiB"
+	apply_fix
+	PATIENCE=120 eventually finds_no paging "$PID"
+}
+
+@test "doctor: paging, from swap" {
+	UNDO='systemctl stop swapped.scope; swapoff /var/tmp/swap; rm /var/tmp/swap'
+	fallocate -l 64M /var/tmp/swap
+	chmod 600 /var/tmp/swap
+	mkswap -q /var/tmp/swap
+	swapon /var/tmp/swap
+	admit systemd-run --quiet --scope --unit swapped -p MemoryHigh=12M taskset -c 4 \
+		"$PATIENT" --fill 24 --scan
+	PATIENCE=120 eventually finds_that paging "$PID" "*of its memory is in swap; memory.high *"
+	apply_fix
+	PATIENCE=120 eventually finds_no paging "$PID"
+}
+
 @test "doctor: bind-near-full" {
 	free=$(awk '$3 == "MemFree:" { print int($4 / 1024) }' /sys/devices/system/node/node4/meminfo)
 	admit numactl -m 4 "$WORKLOAD" --memory $((free - 40))

@@ -16,7 +16,7 @@ typedef struct Rivals {
 	PidList pids;
 	IdSet cpus; /* of the job's, on which they are in its way */
 	double harm;
-	bool leased, in_kernel; /* any of them */
+	bool leased, in_kernel, starved; /* any of them */
 } Rivals;
 
 static void rivals_clear(Rivals *rivals)
@@ -83,12 +83,22 @@ static bool takes_siblings(const SampledJob *job, const Process *process, IdSet 
 	return any;
 }
 
+static int by_demand(const void *a, const void *b, void *sample)
+{
+	const Process *first = sample_find(sample, *(const pid_t *)a);
+	const Process *second = sample_find(sample, *(const pid_t *)b);
+
+	return (first->demand < second->demand) - (first->demand > second->demand);
+}
+
+/* The busiest first. */
 static Rivals find_rivals(const SampledJob *job, const Rivals *waits, bool siblings)
 {
 	const Sample *sample = &job->host->sample;
 	Rivals rivals = {};
 
 	ARRAY_FOREACH(process, sample->processes, sample->process_count) {
+		const json_t *lease;
 		double harm = 0;
 
 		if (process->demand < RIVAL_USAGE || job_member(job, process->pid))
@@ -101,9 +111,14 @@ static Rivals find_rivals(const SampledJob *job, const Rivals *waits, bool sibli
 			continue;
 		(void)pid_list_add(&rivals.pids, process->pid);
 		rivals.harm = MAX(rivals.harm, harm);
-		rivals.leased |= status_find_lease(job->host->status, process->pid) != NULL;
+		lease = status_find_lease(job->host->status, process->pid);
+		rivals.leased |= lease != NULL;
+		rivals.starved |= status_is_starved(lease);
 		rivals.in_kernel |= process->stat.kernel_thread;
 	}
+	if (rivals.pids.count)
+		qsort_r(rivals.pids.pids, rivals.pids.count, sizeof(pid_t), by_demand,
+			(void *)sample);
 	return rivals;
 }
 
@@ -142,6 +157,11 @@ static void fix_without_idle(const SampledJob *job, const Rivals *rivals, Findin
 	    !id_set_is_empty(&unleased)) {
 		fix_by_taskset(finding, &rivals->pids, &unleased);
 		fputs("That moves the others to the cores that no lease holds.", finding->advice);
+	} else if (rivals->starved) {
+		fputs("Stop the background job, or leave it a core: with none left it keeps one, "
+		      "and "
+		      "SCHED_IDLE yields only inside its own cgroup or session.",
+		      finding->fix);
 	} else if (rivals->leased || rivals->in_kernel || job_is_background(job)) {
 		fputs("Stop the other work, or wait for its end: there are not cores for both.",
 		      finding->fix);

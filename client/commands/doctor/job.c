@@ -138,12 +138,12 @@ static IdSet working_nodes(const Host *host, const Process *process)
 	return id_set_is_empty(&busy) ? all : busy;
 }
 
-/* The nodes whose memory is local: the nearest to its work and to its lease's cores, and HBM. */
+/* The nodes whose memory is local: its lease's, the nearest to its work and its cores, and HBM. */
 static IdSet local_memory(const SampledJob *job, const IdSet *working)
 {
 	const Host *host = job->host;
 	IdSet leased = status_lease_mask(job->lease), homes = host_nodes_of(host, &leased);
-	IdSet local = {};
+	IdSet local = status_meant_nodes(job->lease, &host->cpu_nodes);
 
 	id_set_unite(&homes, working);
 	ID_SET_FOREACH(from, &homes) {
@@ -189,8 +189,12 @@ static void find_hot_code(SampledJob *job)
 
 	while (active < job->thread_count && job->threads[active]->demand >= ACTIVE_DEMAND)
 		active++;
-	if (job_runtime(job))
-		code_sample(job->threads, active, count_hit, job);
+	if (job_runtime(job) && !code_sample(job->threads, active, count_hit, job) &&
+	    job->busy_count > 1)
+		host_note_unread(job->host,
+				 "which pools of job %d work, and whether they spin: "
+				 "perf_event_open is refused; run doctor as root",
+				 job->root->process->pid);
 }
 
 static int job_complete(SampledJob *job)

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import tempfile
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -68,7 +69,7 @@ def threads_of(pid: int) -> dict[int, tuple[int, set[int]]]:
     return threads
 
 
-class _Job:
+class Job:
     def __init__(self, process: subprocess.Popen[bytes], log: Path) -> None:
         self.process = process
         self.log = log
@@ -99,27 +100,24 @@ class _Job:
         entries = os.fsdecode(Path(f"/proc/{self.process.pid}/environ").read_bytes()).split("\0")
         return dict(entry.partition("=")[::2] for entry in entries)
 
+    def count(self, hops: bool) -> Count:
+        """The median slice."""
+        parts = HOP_PARTS if hops else 1
+        slices = [self.busy_masks(SLICE_NS // parts) for _ in range(SLICES * parts)]
+        return Count(sorted(slices, key=len)[len(slices) // 2], self.environ())
 
-def count(
-    command: list[str], env: dict[str, str], ready: str, then: list[str], hops: bool
-) -> Count:
-    """The median slice, once the job has printed `ready` and any command `then` has had its pid.
 
-    Launchers must exec the job.
-    """
+@contextlib.contextmanager
+def start(command: list[str], env: dict[str, str], ready: str) -> Iterator[Job]:
+    """Yields the job once it has printed `ready`. Launchers must exec it."""
     with tempfile.NamedTemporaryFile() as log, subprocess.Popen(
         command, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
     ) as process:
         try:
-            job = _Job(process, Path(log.name))
+            job = Job(process, Path(log.name))
             while ready not in job.output():
                 job.pause()
-            if then:
-                subprocess.run([*then, str(process.pid)], env=env, check=True, capture_output=True)
-                job.busy_masks(OPERATION_NS)
-            parts = HOP_PARTS if hops else 1
-            slices = [job.busy_masks(SLICE_NS // parts) for _ in range(SLICES * parts)]
-            return Count(sorted(slices, key=len)[len(slices) // 2], job.environ())
+            yield job
         finally:
             # Launchers give their workers sessions of their own.
             all_tasks = tasks(process.pid)

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Counts the busy threads of real runtimes, alone and under numapin, against docs/runtimes.md."""
+"""Holds docs/runtimes.md and doctor's advice against the busy threads of real runtimes."""
 
 import argparse
 import re
@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import advice
 import busy
 from environments import CACHE
 from table import RUNTIMES, Runtime
@@ -97,7 +98,17 @@ def judge(runtime: Runtime, launch: Launch, count: busy.Count) -> bool:
     return not faults
 
 
-def check(runtime: Runtime) -> bool:
+def try_launch(runtime: Runtime, launch: Launch, command: list[str], env: dict[str, str]) -> bool:
+    env = env | launch.inherited
+    with busy.start(launch.launcher + command, env, runtime.ready) as job:
+        if launch.then:
+            then = [*launch.then, str(job.process.pid)]
+            subprocess.run(then, env=env, check=True, capture_output=True)
+            job.busy_masks(busy.OPERATION_NS)
+        return judge(runtime, launch, job.count(runtime.hops))
+
+
+def check(runtime: Runtime, only: str | None) -> bool:
     runtime.environment.install()
     print(f"{runtime.name}: {runtime.package} {runtime.environment.version(runtime.package)}")
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch, benchlib.embedded() as embedded:
@@ -118,12 +129,14 @@ def check(runtime: Runtime) -> bool:
         Path(env["NUMAPIN_CONFIG"]).write_text("[planner]\navoid-busy-cpus = no\n")
         if runtime.prepare:
             subprocess.run(words(runtime.prepare), env=env, check=True)
-        verdicts = []
-        for launch in launches(runtime):
-            command = launch.launcher + words(launch.command or runtime.command)
-            variables = env | launch.inherited
-            count = busy.count(command, variables, runtime.ready, launch.then, runtime.hops)
-            verdicts.append(judge(runtime, launch, count))
+        env["PATH"] = f"{benchlib.BUILD}:{env['PATH']}"
+        verdicts = [
+            try_launch(runtime, launch, words(launch.command or runtime.command), env)
+            for launch in launches(runtime)
+            if only != "advice"
+        ]
+        if only != "counts":
+            verdicts += advice.check(runtime, words, env, benchlib.CPUS[0])
         return all(verdicts)
 
 
@@ -131,7 +144,9 @@ def main() -> int:
     runtimes = {runtime.name: runtime for runtime in RUNTIMES}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="RUNTIME", help=", ".join(runtimes))
-    names = parser.parse_args().names or list(runtimes)
+    parser.add_argument("--only", choices=("counts", "advice"))
+    options = parser.parse_args()
+    names = options.names or list(runtimes)
     for name in names:
         if name not in runtimes:
             parser.error(f"there is no runtime {name!r}; choose from {', '.join(runtimes)}")
@@ -146,7 +161,7 @@ def main() -> int:
     failed = []
     for name in names:
         try:
-            holds = check(runtimes[name])
+            holds = check(runtimes[name], options.only)
         except (busy.JobError, LookupError, OSError, subprocess.CalledProcessError) as error:
             print(f"{name}: FAILED to run: {error}", flush=True)
             holds = False

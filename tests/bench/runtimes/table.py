@@ -19,6 +19,10 @@ class Runtime:
     leaves_mask: bool = False  # with no count, it binds threads to CPUs that are not its own
     outranked_by: tuple[str, ...] = ()  # variables that numapin must lower
     remedy: str = ""  # the command that takes its count from --expand
+    api: str = ""  # through which the remedy passes it on, as doctor must call it
+    crowded: str = ""  # the command that has too many threads, where its own has not
+    crowded_by: tuple[str, ...] = ()  # variables that give it too many, beside those it obeys
+    narrow: bool = True  # it has too many only once they are put on one CPU
     cases: dict[str, int] = field(default_factory=dict)  # options and busy threads, and no others
     prepare: str = ""
     settings: dict[str, str] = field(default_factory=dict)
@@ -37,7 +41,10 @@ OPENCL = PYTHON + "opencl_kernel.py"
 OWN_PLATFORM = {"OCL_ICD_VENDORS": "@prefix/etc/OpenCL/vendors"}
 GGUF = PYTHON + "write_gguf.py @scratch/model.gguf"
 LLAMA_BENCH = "@prefix/bin/llama-bench -m @scratch/model.gguf -p 0 -n 256 -r 100 --progress"
+OLLAMA = PYTHON + "ollama_server.py @prefix @scratch/model.gguf"
+LLAMA_PYTHON = PYTHON + "llama_prompt.py @scratch/model.gguf"
 POOL = PYTHON + "pool.py "
+CROWDED_POOL = {"crowded_by": OMP, "narrow": False}
 JULIA = "@prefix/bin/julia --startup-file=no "
 JULIA_DEPOT = {"JULIA_DEPOT_PATH": "@scratch:"}
 
@@ -72,7 +79,7 @@ RUNTIMES = [
     *(
         Runtime(
             f"ort-{release}", env.ORT[release], "onnxruntime", ORT,
-            remedy=ORT + " {threads}", **ORT_HABITS,
+            remedy=ORT + " {threads}", api="intra_op_num_threads", **ORT_HABITS,
         )
         for release in ("1.28", "1.24", "1.20")
     ),
@@ -83,15 +90,16 @@ RUNTIMES = [
     ),
     Runtime(
         "llama-bench", env.LLAMA, "llama.cpp", LLAMA_BENCH, follows_lease=True,
-        remedy=LLAMA_BENCH + " -t {threads}", prepare=GGUF, ready="generation run 1/",
+        remedy=LLAMA_BENCH + " -t {threads}", api="-t", prepare=GGUF, ready="generation run 1/",
     ),
     Runtime(
-        "ollama", env.OLLAMA, "ollama", PYTHON + "ollama_server.py @prefix @scratch/model.gguf",
+        "ollama", env.OLLAMA, "ollama", OLLAMA, remedy=OLLAMA + " {threads}", api="num_thread",
         follows_lease=True, prepare=GGUF, hops=True,
     ),
     Runtime(
         "llama-cpp-python", env.LLAMA_PYTHON, "llama-cpp-python",
-        PYTHON + "llama_prompt.py @scratch/model.gguf", follows_lease=True, prepare=GGUF,
+        LLAMA_PYTHON, remedy=LLAMA_PYTHON + " {threads}", api="n_threads_batch",
+        follows_lease=True, prepare=GGUF,
     ),
     Runtime(
         "whisper.cpp", env.WHISPER, "whisper.cpp", "@prefix/bin/whisper-bench -w 2 -t 2",
@@ -117,7 +125,7 @@ RUNTIMES = [
     ),
     Runtime(
         "julia-threads", env.JULIA, "julia", JULIA + "@jobs/work.jl threads",
-        follows_mask=True, outranked_by=("JULIA_NUM_THREADS",),
+        follows_mask=True, outranked_by=("JULIA_NUM_THREADS",), crowded_by=("JULIA_NUM_THREADS",),
         remedy=JULIA + "-t {threads} @jobs/work.jl threads",
         settings=JULIA_DEPOT | {"JULIA_NUM_THREADS": "auto"},
     ),
@@ -135,10 +143,12 @@ RUNTIMES = [
     Runtime(
         "openvino", env.WHEELS, "openvino", OPENVINO,
         follows_mask=True, follows_lease=True, remedy=OPENVINO + " {threads}",
+        api="INFERENCE_NUM_THREADS",
     ),
     Runtime(
         "onetbb", env.POCL, "tbb", "@scratch/tbb_loop",
         follows_mask=True, follows_lease=True, remedy="@scratch/tbb_loop {threads}",
+        api="max_allowed_parallelism",
         prepare="c++ -std=c++17 -o @scratch/tbb_loop @jobs/tbb_loop.cpp -I@prefix/include"
         " -L@prefix/lib -Wl,-rpath,@prefix/lib -ltbb",
     ),
@@ -147,16 +157,21 @@ RUNTIMES = [
     ),
     Runtime("jax", env.POOLS, "jax", PYTHON + "jax_product.py", cases={"--workers 2": 1}),
     Runtime(
-        "multiprocessing", env.PYTHON, "python", POOL + "multiprocessing", cases={"--cores 1": 1}
+        "multiprocessing", env.PYTHON, "python", POOL + "multiprocessing", cases={"--cores 1": 1},
+        remedy=POOL + "multiprocessing {threads}",
     ),
     # Two workers each, of which every one would take both cores.
-    Runtime("joblib", env.POOLS, "joblib", POOL + "joblib", cases={"": 2, "--cores 1": 1}),
+    Runtime(
+        "joblib", env.POOLS, "joblib", POOL + "joblib", cases={"": 2, "--cores 1": 1},
+        **CROWDED_POOL,
+    ),
     *(
-        Runtime(name, env.POOLS, package, POOL + name, cases={"": 2})
+        Runtime(name, env.POOLS, package, POOL + name, cases={"": 2}, **CROWDED_POOL)
         for name, package in {"ray": "ray", "torchrun": "torch", "gunicorn": "gunicorn"}.items()
     ),
     Runtime(
         "openvino-workers", env.WHEELS, "openvino", POOL + "openvino",
-        cases={"": 2, "--workers 2": 2},
+        cases={"": 2, "--workers 2": 2}, narrow=False,
+        remedy=POOL + "openvino {threads}", api="INFERENCE_NUM_THREADS",
     ),
 ]

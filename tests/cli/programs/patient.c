@@ -4,14 +4,28 @@
  */
 #include <dlfcn.h>
 #include <err.h>
+#include <fcntl.h>
 #include <getopt.h>
 #include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 
 #include "lib/parse.h"
 #include "lib/proc.h"
 
 #define SMALL_STACK (256 << 10)
+#define BUFFER_SIZE (16 << 20)
+
+/* What scan() reads, and whether it drops that from the cache after each pass. */
+static struct {
+	char *pages;
+	size_t size;
+	int fd;
+	bool evicts;
+} model;
 
 static unsigned count_in(const char *text)
 {
@@ -35,6 +49,82 @@ static void *rest(void *unused)
 	for (;;)
 		pause();
 	return NULL;
+}
+
+static void *scan(void *unused)
+{
+	for (;;) {
+		for (size_t at = 0; at < model.size; at += getpagesize())
+			(void)*(volatile char *)(model.pages + at);
+		if (model.evicts) {
+			madvise(model.pages, model.size, MADV_DONTNEED);
+			posix_fadvise(model.fd, 0, 0, POSIX_FADV_DONTNEED);
+		}
+	}
+	return NULL;
+}
+
+static char *map(size_t size, int fd)
+{
+	char *pages = mmap(NULL, size, PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | (fd < 0 ? MAP_ANONYMOUS : 0), fd, 0);
+
+	if (pages == MAP_FAILED)
+		err(1, "cannot map %zu bytes", size);
+	/* Small pages, and no reading ahead, so that each is a fault. */
+	madvise(pages, size, fd < 0 ? MADV_NOHUGEPAGE : MADV_RANDOM);
+	return pages;
+}
+
+static void map_model(const char *path)
+{
+	model.fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (model.fd < 0)
+		err(1, "%s", path);
+	model.size = lseek(model.fd, 0, SEEK_END);
+	model.pages = map(model.size, model.fd);
+}
+
+static void fill_model(size_t mebibytes)
+{
+	model.size = mebibytes << 20;
+	model.pages = memset(map(model.size, -1), 1, model.size);
+}
+
+static void *churn(void *unused)
+{
+	for (;;)
+		munmap(memset(map(BUFFER_SIZE, -1), 1, BUFFER_SIZE), BUFFER_SIZE);
+	return NULL;
+}
+
+static int doze(void *unused)
+{
+	return usleep(200000);
+}
+
+/* The kernel shows the parent of a vfork as it shows a thread that waits for a disk. */
+static void *block(void *unused)
+{
+	static char stack[SMALL_STACK];
+
+	for (;;)
+		waitpid(clone(doze, stack + sizeof(stack), CLONE_VFORK | SIGCHLD, NULL), NULL, 0);
+	return NULL;
+}
+
+static void do_nothing(void *unused)
+{
+}
+
+/* Leaves OpenMP's team to wait for a second parallel region. */
+static void *lead_team(void *unused)
+{
+	void (*parallel)(void (*)(void *), void *, unsigned, unsigned) =
+		dlsym(dlopen("libgomp.so.1", RTLD_NOW), "GOMP_parallel");
+
+	parallel(do_nothing, NULL, 0, 0);
+	return spin(NULL);
 }
 
 static void start_threads(unsigned count, void *(*function)(void *), const char *cpu_list)
@@ -76,6 +166,13 @@ int main(int argc, char **argv)
 		{ "asleep", required_argument, NULL, 'a' },
 		{ "load", required_argument, NULL, 'l' },
 		{ "name", required_argument, NULL, 'n' },
+		{ "map", required_argument, NULL, 'm' },
+		{ "fill", required_argument, NULL, 'f' },
+		{ "evict", no_argument, NULL, 'e' },
+		{ "scan", no_argument, NULL, 's' },
+		{ "churn", no_argument, NULL, 'c' },
+		{ "block", no_argument, NULL, 'k' },
+		{ "lead-team", no_argument, NULL, 'T' },
 		{ 0 },
 	};
 	unsigned team = 0;
@@ -93,6 +190,20 @@ int main(int argc, char **argv)
 			team = load(optarg);
 		else if (option == 'n')
 			prctl(PR_SET_NAME, optarg);
+		else if (option == 'm')
+			map_model(optarg);
+		else if (option == 'f')
+			fill_model(count_in(optarg));
+		else if (option == 'e')
+			model.evicts = true;
+		else if (option == 's')
+			start_threads(1, scan, NULL);
+		else if (option == 'c')
+			start_threads(1, churn, NULL);
+		else if (option == 'k')
+			start_threads(1, block, NULL);
+		else if (option == 'T')
+			start_threads(1, lead_team, NULL);
 		else
 			return 2;
 	puts("ready");

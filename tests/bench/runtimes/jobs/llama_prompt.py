@@ -1,11 +1,12 @@
-"""llama_prompt.py MODEL: a prompt in llama-cpp-python, which gives prompts all the host's CPUs."""
+"""llama_prompt.py MODEL [THREADS]: a prompt in llama-cpp-python, by default on all host CPUs."""
 
 import sys
 
 from llama_cpp import Llama
 from loop import work
 
-model = Llama(sys.argv[1], verbose=False)
+threads = int(sys.argv[2]) if len(sys.argv) > 2 else None
+model = Llama(sys.argv[1], n_threads=threads, n_threads_batch=threads, verbose=False)
 
 
 def evaluate() -> None:

@@ -1,4 +1,4 @@
-"""ollama_server.py PREFIX MODEL: generates text in an ollama of its own."""
+"""ollama_server.py PREFIX MODEL [THREADS]: generates text in an ollama of its own."""
 
 import json
 import os
@@ -36,5 +36,5 @@ if __name__ == "__main__":
     from loop import work
 
     # Long prompts that no cache holds, since a small model's tokens would keep only Go busy.
-    generate = start(sys.argv[1], Path(sys.argv[2]), 1)
+    generate = start(sys.argv[1], Path(sys.argv[2]), 1, *map(int, sys.argv[3:]))
     work(lambda: generate(os.urandom(200).hex()))

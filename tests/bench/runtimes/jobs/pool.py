@@ -1,4 +1,4 @@
-"""pool.py KIND: a pool of busy workers. It prints "working" once they all do."""
+"""pool.py KIND [COUNT]: a pool of busy workers. It prints "working" once they all do."""
 
 import multiprocessing
 import os
@@ -40,11 +40,12 @@ def announce(workers: int) -> None:
     print("working", file=sys.__stdout__, flush=True)
 
 
-def main(kind: str) -> None:
+def main(kind: str, count: str = "0") -> None:
+    """`count` is multiprocessing's workers, or OpenVINO's threads."""
     marks = os.environ["POOL_MARKS"] = tempfile.mkdtemp(dir=Path.home())
     workers = 2
     if kind == "multiprocessing":
-        workers = os.cpu_count()
+        workers = int(count) or os.cpu_count()
     elif kind == "joblib":
         import joblib
 
@@ -52,7 +53,7 @@ def main(kind: str) -> None:
     threading.Thread(target=announce, args=(workers,), daemon=True).start()
 
     if kind == "multiprocessing":
-        multiprocessing.get_context("spawn").Pool().map(spin, range(workers), 1)
+        multiprocessing.get_context("spawn").Pool(int(count) or None).map(spin, range(workers), 1)
     elif kind == "joblib":
         # OpenBLAS has no hook, so only its variables can limit it.
         joblib.Parallel(-1)(joblib.delayed(job)("numpy_product.py") for _ in range(workers))
@@ -71,7 +72,7 @@ def main(kind: str) -> None:
         server = [PYTHON, "-m", "gunicorn", "-w", "2", "-t", "0", "-b", f"unix:{marks}.sock"]
         subprocess.run([*server, "--pythonpath", HERE, "pool:application()"])
     else:
-        for worker in [[PYTHON, __file__, "onnx_model.py", "openvino"]] * 2:
+        for worker in [[PYTHON, __file__, "onnx_model.py", "openvino", count]] * 2:
             last = subprocess.Popen(worker)
         last.wait()
 
