@@ -50,7 +50,7 @@ static const Runtime runtimes[] = {
 	{ "TensorFlow",
 	  VARIABLES({ "TF_NUM_INTRAOP_THREADS" }, { "TF_NUM_INTEROP_THREADS", .most = 2 }),
 	  .files = LIST("libtensorflow", "_pywrap_tensorflow"),
-	  .variable = "TF_NUM_INTRAOP_THREADS",
+	  .variable = "TF_NUM_INTRAOP_THREADS", .second_variable = "TF_NUM_INTEROP_THREADS",
 	  .api = "tf.config.threading.set_intra_op_parallelism_threads()",
 	  .serial = "traces and compiles a function on one thread" },
 	{ "PoCL", VARIABLES({ "POCL_MAX_PTHREAD_COUNT" }, { "POCL_CPU_MAX_CU_COUNT" }),

@@ -53,6 +53,7 @@ typedef struct Runtime {
 	const char *const *files; /* how a file's name begins; with a slash, a part of its path */
 	const char *variable;     /* the one that caps its pool; NULL for none */
 	const char *former_variable;  /* that older versions read instead; may be NULL */
+	const char *second_variable;  /* that sizes a second pool, of callers of the first */
 	const char *const *overrides; /* variables that beat it, the strongest first */
 	const char *const *options;   /* arguments that beat those; the first is the usual one */
 	const char *api;              /* how a program sizes it; NULL where it cannot */

@@ -99,7 +99,7 @@ needs_python() { [ -n "${NUMAPIN_TEST_PYTHON-}" ] || skip "needs NUMAPIN_TEST_PY
 	eventually lease_is "$job" '.follows[0]' PyTorch
 	is_healthy "$job"
 	admit "${RUN[@]}" --cores 2 -- "$PATIENT" --busy 2
-	eventually finds_that starved "$job" "*so it sleeps between its operations; *($PID)"
+	eventually finds_that starved "$job" "*so it sleeps between its operations; * patient ($PID)"
 	json_is '[.findings[].id] == ["starved"]'
 }
 
@@ -109,7 +109,7 @@ needs_llama() {
 	[ -x "$PREFIX/bin/llama-cli" ] || skip "needs llama-cli beside NUMAPIN_TEST_PYTHON"
 	"$PYTHON" "$JOBS/write_gguf.py" "$T/model.gguf"
 	LLAMA=("$PREFIX/bin/llama-cli" -m "$T/model.gguf" --temp 0 --simple-io -st -p go -n 4000)
-	READY=working
+	READY=working PATIENCE=60
 }
 
 @test "llama.cpp is told of the option that beats its variable, and the restart changes it" {
@@ -123,9 +123,12 @@ needs_llama() {
 
 @test "llama.cpp that pins itself is told to drop the option, since taskset would not last" {
 	needs_llama
-	admit "${LLAMA[@]}" -t 2 --cpu-range "$A-$A"
-	eventually finds_that stacked "$PID" "*because of --cpu-range $A-$A"
-	[[ $ADVICE == "Drop --cpu-range"* ]]
+	((A < 63)) || skip "needs a low CPU number"
+	mask=$(printf %x $((1 << A))) READY='generation run 1/'
+	admit "$PREFIX/bin/llama-bench" -m "$T/model.gguf" -p 0 -n 256 -r 1000 --progress -t 2 \
+		--cpu-mask "$mask"
+	eventually finds_that stacked "$PID" "*because of --cpu-mask $mask"
+	[[ $ADVICE == "Drop --cpu-mask"* ]]
 	apply_restart
 	eventually working_threads_are "$PID" 2
 	session_has_mask "$PID" "$AB"

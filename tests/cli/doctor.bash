@@ -7,7 +7,7 @@ PATIENT=$BUILD/tests/cli/programs/patient
 # admit COMMAND...: starts a job, waits until it prints "ready" or $READY, and sets PID.
 admit() {
 	local log=$T/ready.$RANDOM$RANDOM
-	background "$@" >"$log"
+	if [ -n "${READY-}" ]; then background "$@" &>"$log"; else background "$@" >"$log"; fi
 	PATIENCE=120 eventually grep -q "${READY:-^ready}" "$log"
 }
 

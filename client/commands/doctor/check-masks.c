@@ -109,14 +109,6 @@ static const Runtime *runtime_that_leaves(const SampledJob *job, pid_t pid)
 	return NULL;
 }
 
-/* A shell puts the program that it starts into "_", and a launcher passes that on. */
-static bool was_started_pinned(const JobMember *member)
-{
-	const char *name = basename(words_variable(&member->environment, "_") ?: "");
-
-	return streq(name, "taskset") || streq(name, "numactl");
-}
-
 /*
  * Without a lease, the main thread's mask stands for the one that the process was given. That is
  * wrong for a program which pins every thread to a core of its own, the main one too. Where an
@@ -136,7 +128,7 @@ static const IdSet *given_mask(const SampledJob *job, const JobMember *member, d
 	    member_binding(member, VARIABLE_WORKER_CPUS))
 		return NULL;
 	*ret_demand = 0;
-	if (pins || runtime_that_leaves(job, process->pid) || was_started_pinned(member))
+	if (pins || runtime_that_leaves(job, process->pid) || member_was_started_pinned(member))
 		return &first->mask;
 	*ret_demand = ACTIVE_DEMAND;
 	return host_count_cores(job->host, &first->mask) > 1 ? &first->mask : NULL;

@@ -6,15 +6,6 @@
 #define EXCESS_THREADS 0.6
 #define EXCESS_SHARE 0.1
 
-static unsigned count_busy_processes(const SampledJob *job)
-{
-	unsigned count = 0;
-
-	ARRAY_FOREACH(member, job->members, job->member_count)
-		count += member->process->demand >= BUSY_DEMAND;
-	return count;
-}
-
 static bool is_too_much(double demand, unsigned cpus)
 {
 	return demand >= cpus + MAX(EXCESS_THREADS, EXCESS_SHARE * cpus);
@@ -44,7 +35,7 @@ static void say_why_so_many_threads(FILE *stream, const SampledJob *job, const P
 {
 	const char *said = NULL;
 
-	if (workers > 1 && job->demand >= 1.5 * workers)
+	if (workers > 1 && job->busy_count >= 2 * (size_t)workers)
 		fprintf(stream, "; each of %u processes runs a pool of its own", workers);
 	for (size_t i = 0; pools->count > 1 && i < pools->count; i++)
 		fprintf(stream, "%s%s",
@@ -53,11 +44,14 @@ static void say_why_so_many_threads(FILE *stream, const SampledJob *job, const P
 				      : "; it has several pools: ",
 			pools->items[i].runtime->name);
 	ARRAY_FOREACH(pool, pools->items, pools->count) {
-		if (pool->setting.count <= threads || (said && streq(said, pool->setting.name)))
+		const Setting *setting =
+			pool->setting.count > threads ? &pool->setting : &pool->second;
+
+		if (setting->count <= threads || (said && streq(said, setting->name)))
 			continue;
 		fputs(said ? " and " : "; it started with ", stream);
-		say_setting(stream, job, &pool->setting);
-		said = pool->setting.name;
+		say_setting(stream, job, setting);
+		said = setting->name;
 	}
 }
 
@@ -94,7 +88,7 @@ static bool fix_by_growing(const SampledJob *job, unsigned cores, Finding *findi
 	} else {
 		fprintf(finding->advice, "Or keep it to %u core%s. ", cores, plural(cores));
 	}
-	say_how_to_size(finding->advice, job, MAX(cores / (count_busy_processes(job) ?: 1), 1));
+	say_how_to_size(finding->advice, job, MAX(cores / (job_busy_processes(job) ?: 1), 1));
 	return true;
 }
 
@@ -155,7 +149,7 @@ static void fix_by_sizing(const SampledJob *job, const Pools *pools, unsigned wo
 
 bool check_oversubscribed(const SampledJob *job, Finding *finding)
 {
-	unsigned cpus = id_set_count(&job->cpus), workers = count_busy_processes(job) ?: 1;
+	unsigned cpus = id_set_count(&job->cpus), workers = job_busy_processes(job) ?: 1;
 	unsigned cores = host_count_cores(job->host, &job->own_cpus);
 	unsigned threads = MAX(cores / workers, 1), least;
 	Pools pools;

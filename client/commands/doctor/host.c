@@ -11,6 +11,8 @@
 #define SAMPLE_TIME USEC_PER_SEC
 /* A service that hangs must not keep doctor from looking at the job. */
 #define DAEMON_TIMEOUT "5s"
+/* Of the busiest thread's CPU time, and together of the process's. */
+#define IDLE_SHARE 0.1
 
 void host_note_unread(const Host *host, const char *format, ...)
 {
@@ -188,6 +190,24 @@ static int take_sample(Host *host, pid_t pid)
 	return r;
 }
 
+/* Workers that a hook has taken off the work may yield in a loop, and lose nothing by waiting. */
+static void forget_idle_waits(Process *process)
+{
+	double busiest = 0, idle = 0, all = 0;
+
+	ARRAY_FOREACH(thread, process->threads, process->thread_count)
+		busiest = MAX(busiest, thread->usage);
+	ARRAY_FOREACH(thread, process->threads, process->thread_count) {
+		all += thread->usage;
+		idle += thread->usage < IDLE_SHARE * busiest ? thread->usage : 0;
+	}
+	ARRAY_FOREACH(thread, process->threads, process->thread_count)
+		if (idle < IDLE_SHARE * all && thread->usage < IDLE_SHARE * busiest) {
+			process->demand -= thread_waited(thread);
+			thread->demand = thread->usage;
+		}
+}
+
 int host_observe(pid_t pid, Host *host, Error *error)
 {
 	_cleanup_(client_close) Client client = { .no_new_state = true };
@@ -205,6 +225,11 @@ int host_observe(pid_t pid, Host *host, Error *error)
 				 strerror(-r));
 	if (host->status)
 		status_refresh(&client, &host->status);
+	ARRAY_FOREACH(process, host->sample.processes, host->sample.process_count)
+		if (process->thread_count > 1 &&
+		    json_array_size(
+			    json_get(status_find_lease(host->status, process->pid), "follows")))
+			forget_idle_waits(process);
 	host->hides_others = proc_hides_others();
 	if (host->hides_others)
 		host_note_unread(host, "other users' processes: /proc hides them, as it is mounted "

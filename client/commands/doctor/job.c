@@ -1,5 +1,6 @@
 #include "client/commands/doctor/job.h"
 
+#include "client/commands/doctor/settings.h"
 #include "client/job/environment.h"
 #include "client/observe/code.h"
 
@@ -41,6 +42,23 @@ const Runtime *job_runtime(const SampledJob *job)
 		if (job_has_loaded(job, runtime))
 			break;
 	return runtime;
+}
+
+/* A shell puts the program that it starts into "_", and a launcher passes that on. */
+bool member_was_started_pinned(const JobMember *member)
+{
+	const char *name = basename(words_variable(&member->environment, "_") ?: "");
+
+	return streq(name, "taskset") || streq(name, "numactl");
+}
+
+unsigned job_busy_processes(const SampledJob *job)
+{
+	unsigned count = 0;
+
+	ARRAY_FOREACH(member, job->members, job->member_count)
+		count += member->process->demand >= BUSY_DEMAND;
+	return count;
 }
 
 bool member_has_hooks(const JobMember *member)
@@ -100,16 +118,20 @@ static int list_threads(SampledJob *job)
 }
 
 /*
- * OpenMP binds the main thread to one core as it loads, and the mask that the job started with is
- * then on record nowhere. The nearest ancestor with a wider one is the best guess.
+ * OpenMP binds the main thread to one core as it loads, and llama.cpp to its option's mask. The
+ * mask that the job started with is then on record nowhere, and the nearest wider ancestor's is the
+ * best guess.
  */
 static void guess_first_mask(SampledJob *job)
 {
 	ProcWalk ancestor = { job->root->process->pid };
-	const char *variable = member_binding(job->root, VARIABLE_BINDS);
+	bool bound = member_binding(job->root, VARIABLE_BINDS) &&
+		     host_count_cores(job->host, &job->cpus) == 1;
+	bool pinned = member_pinning(job->root).name && !member_was_started_pinned(job->root) &&
+		      job->busy_count > id_set_count(&job->cpus);
 	IdSet mask;
 
-	if (!variable || host_count_cores(job->host, &job->cpus) != 1)
+	if (!bound && !pinned)
 		return;
 	while (proc_ascend(&ancestor) && affinity_get(ancestor.pid, &mask) >= 0) {
 		id_set_intersect(&mask, &job->allowed);

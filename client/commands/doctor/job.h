@@ -61,6 +61,11 @@ const char *member_binding(const JobMember *member, VariableRole role);
 const Runtime *job_runtime(const SampledJob *job);
 bool job_has_loaded(const SampledJob *job, const Runtime *runtime);
 
+/* Whether a shell has started it through taskset or numactl. */
+bool member_was_started_pinned(const JobMember *member);
+
+unsigned job_busy_processes(const SampledJob *job);
+
 /* Whether numapin run has given the process libnumapin-follow.so. */
 bool member_has_hooks(const JobMember *member);
 

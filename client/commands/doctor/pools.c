@@ -47,6 +47,8 @@ static Pool pool_of(const SampledJob *job, const JobMember *member, const Runtim
 
 	pool.reads_variable = libraries_read_variable(libraries, member->process->pid, runtime);
 	pool.setting = member_count(member, runtime, pool.reads_variable);
+	if (runtime->second_variable)
+		pool.second = setting_of_variable(member, runtime->second_variable);
 	if (runtime->hook &&
 	    (!runtime->hook_file || libraries_named(libraries, runtime->hook_file))) {
 		pool.follows = member_has_hooks(member) && lease_follows(job->lease, runtime->hook);
@@ -96,20 +98,16 @@ Pools pools_beyond(const SampledJob *job, unsigned threads)
 	Pools all = pools_of(job), beyond = { .seen = all.seen };
 
 	ARRAY_FOREACH(pool, all.items, all.count) {
-		/* Of pools that are only known to be loaded, the first is blamed without a setting.
-		 */
-		bool likely = all.seen || pool->setting.count || !beyond.count;
+		bool at_fault = !pool->follows && !pool_fits(pool, threads);
 
-		if (likely && !pool->follows && !pool_fits(pool, threads))
+		/* Of pools that are only known to be loaded: the first, and any that asks for more.
+		 */
+		if (all.seen ? at_fault : pool == all.items || (at_fault && pool->setting.count))
 			beyond.items[beyond.count++] = *pool;
 	}
-	if (!all.count ||
-	    (beyond.count && (all.seen || beyond.items[0].runtime == all.items[0].runtime)))
-		return beyond;
-	/* The program may have overridden what is in force. */
-	beyond.count = MIN(beyond.count + 1, POOLS_MAX);
-	memmove(beyond.items + 1, beyond.items, (beyond.count - 1) * sizeof(Pool));
-	beyond.items[0] = all.items[0];
+	/* The program has overridden what is in force. */
+	if (all.count && !beyond.count)
+		beyond.items[beyond.count++] = all.items[0];
 	return beyond;
 }
 

@@ -8,7 +8,7 @@
 typedef struct Pool {
 	const Runtime *runtime;
 	const JobMember *member; /* the busiest process that has it */
-	Setting setting;
+	Setting setting, second; /* of its runtime's variable or option, and of the second */
 	unsigned hits; /* in its code, and in that of the runtimes that it works through */
 	bool reads_variable;
 	bool follows;      /* a hook sizes it now */
@@ -27,10 +27,11 @@ Pools pools_of(const SampledJob *job);
 /* Those of them that may be why a process has more than `threads` at work. */
 Pools pools_beyond(const SampledJob *job, unsigned threads);
 
-/* Whether its setting asks for no more than `threads`. */
+/* Whether its settings ask for no more than `threads`. */
 static inline bool pool_fits(const Pool *pool, unsigned threads)
 {
-	return pool->setting.count && pool->setting.count <= threads;
+	return setting_fits(&pool->setting, threads) &&
+	       (!pool->runtime->second_variable || setting_fits(&pool->second, threads));
 }
 
 /* Whether a restart of the job's first process can change that setting, which may be none. */

@@ -12,6 +12,11 @@ typedef struct Setting {
 	const JobMember *member;
 } Setting;
 
+static inline bool setting_fits(const Setting *setting, unsigned threads)
+{
+	return setting->count && setting->count <= threads;
+}
+
 /* Whether `word` begins one of the options of a list. `next` is the word after it, or NULL. */
 Setting setting_of_option(const char *const *options, const char *word, const char *next);
 Setting setting_of_variable(const JobMember *member, const char *name);

@@ -56,7 +56,7 @@ static void say_in_force(FILE *stream, const Pool *pool, unsigned threads)
 			fprintf(stream, " overrides it with %s, or", runtime->api);
 	}
 	fprintf(stream,
-		" runs several pools or threads of its own at once: keep them to %u in all.",
+		" runs several pools or threads of its own at once: keep them to %u a process.",
 		threads);
 }
 
@@ -71,6 +71,18 @@ static void say_variable(FILE *stream, const Pool *pool, unsigned threads)
 	if (runtime->api && !runtime->options)
 		fprintf(stream, ", unless the program overrides that with %s", runtime->api);
 	fputc('.', stream);
+}
+
+static void say_variables(FILE *stream, const Pool *pool, unsigned threads)
+{
+	const Runtime *runtime = pool->runtime;
+	bool first = !setting_fits(&pool->setting, threads);
+
+	if (first)
+		say_variable(stream, pool, threads);
+	if (runtime->second_variable && !setting_fits(&pool->second, threads))
+		fprintf(stream, "%sFor the operations that it runs at once, %s takes %s=1.",
+			first ? " " : "", runtime->name, runtime->second_variable);
 }
 
 static void say_change(FILE *stream, const SampledJob *job, const Setting *setting,
@@ -95,13 +107,16 @@ static void say_pool(FILE *stream, const SampledJob *job, const Pool *pool, unsi
 	else if (pool->setting.is_option || !setting_is_in_reach(job, &pool->setting))
 		say_change(stream, job, &pool->setting, threads);
 	else if (pool->reads_variable)
-		say_variable(stream, pool, threads);
+		say_variables(stream, pool, threads);
 	else if (runtime->variable)
 		fprintf(stream, "Set %s to %u: this version of %s can only be set through its API.",
 			runtime->api, threads, runtime->name);
 	else
 		fprintf(stream, "Set %s to %u: no variable caps %s's threads here.", runtime->api,
 			threads, runtime->name);
+	if (runtime->unpin && !member_has_hooks(pool->member) && job_busy_processes(job) > 1)
+		fprintf(stream, " Set %s, or all its processes pin themselves to the same cores.",
+			runtime->unpin);
 }
 
 static void say_unknown(FILE *stream, const SampledJob *job, unsigned threads)

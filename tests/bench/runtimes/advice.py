@@ -79,8 +79,8 @@ def follow(runtime: Runtime, words: Callable[[str], list[str]], start: Start, te
             start = replace(start, command=words(runtime.remedy.format(threads=match[2])))
         elif (match := re.match(r"Run at most (\d+) of", sentence)) and runtime.remedy:
             start = replace(start, command=words(runtime.remedy.format(threads=match[1])))
-        elif match := re.match(r"Or keep it to (\d+) core", sentence):
-            raise LookupError(f"it has no count that fits one core: {text}")
+        elif sentence.startswith("Set the property ENABLE_CPU_PINNING to false"):
+            start = replace(start, command=[*start.command, "unpinned"])
         else:
             raise LookupError(f"this advice does not apply to it: {sentence}")
     return start
@@ -106,7 +106,6 @@ def mend(runtime: Runtime, words: Callable[[str], list[str]], start: Start) -> I
 def check(
     runtime: Runtime, words: Callable[[str], list[str]], env: dict[str, str], cpu: int
 ) -> Iterator[bool]:
-    """A pool's workers get the variables that are meant for the whole job."""
     too_many = dict.fromkeys(runtime.obeys or runtime.crowded_by, str(TOO_MANY))
     command = words(runtime.crowded or runtime.command)
     yield from mend(runtime, words, Start(command, env | too_many, cpu if runtime.narrow else None))

@@ -44,7 +44,6 @@ LLAMA_BENCH = "@prefix/bin/llama-bench -m @scratch/model.gguf -p 0 -n 256 -r 100
 OLLAMA = PYTHON + "ollama_server.py @prefix @scratch/model.gguf"
 LLAMA_PYTHON = PYTHON + "llama_prompt.py @scratch/model.gguf"
 POOL = PYTHON + "pool.py "
-CROWDED_POOL = {"crowded_by": OMP, "narrow": False}
 JULIA = "@prefix/bin/julia --startup-file=no "
 JULIA_DEPOT = {"JULIA_DEPOT_PATH": "@scratch:"}
 
@@ -143,7 +142,7 @@ RUNTIMES = [
     Runtime(
         "openvino", env.WHEELS, "openvino", OPENVINO,
         follows_mask=True, follows_lease=True, remedy=OPENVINO + " {threads}",
-        api="INFERENCE_NUM_THREADS",
+        api="INFERENCE_NUM_THREADS", crowded=OPENVINO + " 2 unpinned",
     ),
     Runtime(
         "onetbb", env.POCL, "tbb", "@scratch/tbb_loop",
@@ -163,10 +162,10 @@ RUNTIMES = [
     # Two workers each, of which every one would take both cores.
     Runtime(
         "joblib", env.POOLS, "joblib", POOL + "joblib", cases={"": 2, "--cores 1": 1},
-        **CROWDED_POOL,
+        crowded_by=("OPENBLAS_NUM_THREADS",), narrow=False,
     ),
     *(
-        Runtime(name, env.POOLS, package, POOL + name, cases={"": 2}, **CROWDED_POOL)
+        Runtime(name, env.POOLS, package, POOL + name, cases={"": 2}, crowded_by=OMP, narrow=False)
         for name, package in {"ray": "ray", "torchrun": "torch", "gunicorn": "gunicorn"}.items()
     ),
     Runtime(

@@ -1,4 +1,4 @@
-"""onnx_model.py onnxruntime|openvino [THREADS]: a chain of matrix products, as an ONNX model."""
+"""onnx_model.py onnxruntime|openvino [THREADS [unpinned]]: matrix products, as an ONNX model."""
 
 import sys
 
@@ -31,5 +31,7 @@ else:
 
     core = openvino.Core()
     settings = {"INFERENCE_NUM_THREADS": threads} if threads else {}
+    if "unpinned" in sys.argv:
+        settings["ENABLE_CPU_PINNING"] = False
     request = core.compile_model(core.read_model(model), "CPU", settings).create_infer_request()
     work(lambda: request.infer([x], share_inputs=True, share_outputs=True))

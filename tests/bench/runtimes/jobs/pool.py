@@ -1,4 +1,4 @@
-"""pool.py KIND [COUNT]: a pool of busy workers. It prints "working" once they all do."""
+"""pool.py KIND [COUNT [unpinned]]: a pool of busy workers. It prints "working" once they all do."""
 
 import multiprocessing
 import os
@@ -40,7 +40,7 @@ def announce(workers: int) -> None:
     print("working", file=sys.__stdout__, flush=True)
 
 
-def main(kind: str, count: str = "0") -> None:
+def main(kind: str, count: str = "0", *rest: str) -> None:
     """`count` is multiprocessing's workers, or OpenVINO's threads."""
     marks = os.environ["POOL_MARKS"] = tempfile.mkdtemp(dir=Path.home())
     workers = 2
@@ -72,7 +72,7 @@ def main(kind: str, count: str = "0") -> None:
         server = [PYTHON, "-m", "gunicorn", "-w", "2", "-t", "0", "-b", f"unix:{marks}.sock"]
         subprocess.run([*server, "--pythonpath", HERE, "pool:application()"])
     else:
-        for worker in [[PYTHON, __file__, "onnx_model.py", "openvino", count]] * 2:
+        for worker in [[PYTHON, __file__, "onnx_model.py", "openvino", count, *rest]] * 2:
             last = subprocess.Popen(worker)
         last.wait()
 
