@@ -16,6 +16,8 @@ static void test_runtimes_are_known_by_their_files(void **state)
 		{ "/x/libjulia.so.1.10", "Julia" },
 		{ "/x/libiomp5.so", "Intel OpenMP" },
 		{ "/x/scikit_learn.libs/libgomp-a34b3233.so.1.0.0", "GNU OpenMP" },
+		{ "/x/bin/ollama", "ollama" },
+		{ "/x/numpy.libs/libscipy_openblas64_-1.so", "OpenBLAS" },
 		{ "/x/libomptarget.so.14", "" },
 		{ "/x/libgomp-plugin-nvptx.so.1", "" },
 		{ "/libomp.d/libc.so.6", "" },
@@ -28,13 +30,13 @@ static void test_runtimes_are_known_by_their_files(void **state)
 	}
 }
 
-static bool is_set_to_the_thread_count(const char *name)
+static bool is_counted_by_run(const char *name)
 {
 	const RuntimeVariable *variable;
 
 	for (size_t i = 0; (variable = runtime_variable(i)); i++)
 		if (streq(variable->name, name))
-			return variable->role == VARIABLE_THREADS;
+			return variable->role <= VARIABLE_CPUS;
 	return false;
 }
 
@@ -43,10 +45,10 @@ static void test_doctor_advises_only_variables_that_run_sets(void **state)
 	const Runtime *runtime;
 
 	for (size_t i = 0; (runtime = runtime_at(i)); i++) {
-		assert_true(!runtime->variable || is_set_to_the_thread_count(runtime->variable));
+		assert_true(!runtime->variable || is_counted_by_run(runtime->variable));
 		assert_true(!runtime->former_variable ||
-			    is_set_to_the_thread_count(runtime->former_variable));
-		assert_int_equal(runtime->files[0] != NULL, runtime->api != NULL);
+			    is_counted_by_run(runtime->former_variable));
+		assert_int_equal(runtime->files != NULL, runtime->api || runtime->variable);
 	}
 	/* The merge relies on it. */
 	assert_string_equal(runtime_variable(0)->name, "OMP_NUM_THREADS");
@@ -106,6 +108,149 @@ static void test_pages_are_sorted_into_own_and_model_files(void **state)
 	assert_set(&pages.files[0].spread.remote_nodes, "3");
 }
 
+static void test_memory_is_meant_for_a_leases_nodes_until_a_shrink(void **state)
+{
+	_cleanup_(json_decrefp) json_t *lease =
+		json_pack("{ss ss si si}", "kind", "elastic", "mems", "0-1,4", "cores", 112,
+			  "best_cores", 112);
+	IdSet cpu_nodes = set_of("0-1"), nodes = status_meant_nodes(lease, &cpu_nodes);
+
+	assert_set(&nodes, "0-1,4");
+	json_object_set_new(lease, "cores", json_integer(56));
+	nodes = status_meant_nodes(lease, &cpu_nodes);
+	assert_set(&nodes, "4");
+	json_object_set_new(lease, "mems", json_string("1"));
+	nodes = status_meant_nodes(lease, &cpu_nodes);
+	assert_set(&nodes, "1");
+}
+
+#define SOCKET 56
+
+/* A job on a firm lease, on two sockets of 56 cores. No process has its numbers. */
+typedef struct Ward {
+	Host host;
+	CpuClocks clocks[2 * SOCKET];
+	Process processes[2];
+	Thread threads[2][2 * SOCKET];
+	const Thread *order[2 * SOCKET];
+	JobMember member;
+	SampledJob job;
+} Ward;
+
+static void add_process(Ward *ward, unsigned threads, unsigned cores, double usage)
+{
+	size_t index = ward->host.sample.process_count++;
+	Process *process = &ward->processes[index];
+
+	*process = (Process){ 5000000 + (int)index, .threads = ward->threads[index],
+			      .thread_count = threads, .demand = threads };
+	strcpy(process->stat.name, index ? "rival" : "server");
+	for (unsigned i = 0; i < threads; i++) {
+		Thread *thread = &process->threads[i];
+
+		*thread = (Thread){ process->pid, process->pid, usage, 1, .cpu = (int)(i % cores) };
+		for (unsigned cpu = 0; cpu < cores; cpu++)
+			id_set_add(&thread->mask, (int)cpu);
+	}
+}
+
+static Ward *ward_new(unsigned threads, unsigned cores, double usage, const char *free_cpus)
+{
+	Ward *ward = calloc(1, sizeof(Ward));
+	IdSet cpus;
+
+	ward->host.online = set_of("0-111");
+	ID_SET_FOREACH(cpu, &ward->host.online)
+		ward->host.core_of_cpu[cpu] = (int16_t)cpu;
+	ward->host.sample = (Sample){ ward->processes, .cpus = ward->clocks };
+	add_process(ward, threads, cores, usage);
+	cpus = ward->threads[0][0].mask;
+	ward->host.status =
+		json_pack("{ss s[{ss so si si}]}", "free_cpus", free_cpus, "leases", "kind", "firm",
+			  "cpus", json_id_set(&cpus), "threads", (int)cores, "workers", 1);
+	ID_SET_FOREACH(cpu, &cpus)
+		ward->clocks[cpu].load = 1;
+	for (unsigned i = 0; i < threads; i++)
+		ward->order[i] = &ward->threads[0][i];
+	ward->member.process = ward->processes;
+	ward->job = (SampledJob){ &ward->host,
+				  json_array_get(json_get(ward->host.status, "leases"), 0),
+				  .members = &ward->member,
+				  .member_count = 1,
+				  .root = &ward->member,
+				  .threads = ward->order,
+				  .thread_count = threads,
+				  .busy_count = threads,
+				  .demand = threads,
+				  .allowed = ward->host.online,
+				  .cpus = cpus,
+				  .own_cpus = cpus };
+	return ward;
+}
+
+/* Frees the ward. It has one finding, of which one field holds `text`, or with a NULL `id` none. */
+static void assert_finding(Ward *ward, const char *id, const char *field, const char *text)
+{
+	_cleanup_(json_decrefp) json_t *report = json_pack("{s[]}", "findings");
+	const json_t *findings = json_get(report, "findings");
+
+	ward->job.losses = losses_of(&ward->job);
+	assert_int_equal(checks_run(&ward->host, &ward->job, report), 0);
+	json_decref(ward->host.status);
+	free(ward);
+	assert_int_equal(json_array_size(findings), id != NULL);
+	if (!id)
+		return;
+	assert_string_equal(json_get_string(json_array_get(findings, 0), "id"), id);
+	if (!strstr(json_get_string(json_array_get(findings, 0), field), text))
+		fail_msg("%s", json_get_string(json_array_get(findings, 0), field));
+}
+
+static void test_a_firm_lease_grows_by_what_it_needs_and_is_free(void **state)
+{
+	assert_finding(ward_new(SOCKET, SOCKET, 0.98, "56-111"), NULL, NULL, NULL);
+	assert_finding(ward_new(SOCKET, 8, 1.0 / 7, "8-111"), "oversubscribed", "fix",
+		       "--cores 56");
+	assert_finding(ward_new(SOCKET, 8, 1.0 / 7, "8-31"), "oversubscribed", "fix", "--cores 32");
+	assert_finding(ward_new(SOCKET, 8, 1.0 / 7, "8"), "oversubscribed", "fix",
+		       "start 8 threads");
+}
+
+static void test_one_rival_thread_among_56_is_named(void **state)
+{
+	Ward *ward = ward_new(SOCKET, SOCKET, 1, "");
+
+	ward->threads[0][0].usage = 0.5;
+	add_process(ward, 1, 1, 0.5);
+	assert_finding(ward, "overlap", "evidence",
+		       "rival (5000001) is busy on the core of its CPU 0");
+}
+
+static void test_a_loss_without_a_rival_is_still_a_finding(void **state)
+{
+	Ward *ward = ward_new(SOCKET, SOCKET, 0.5, "");
+
+	ID_SET_FOREACH(cpu, &ward->job.cpus)
+		ward->clocks[cpu].stolen = 0.5;
+	assert_finding(ward, "waiting", "evidence", "the hypervisor takes 50%");
+
+	ward = ward_new(SOCKET, SOCKET, 0.5, "");
+	ID_SET_FOREACH(cpu, &ward->job.cpus)
+		ward->clocks[cpu].load = 0.5;
+	assert_finding(ward, "waiting", "evidence", "50% of the time, and doctor cannot tell why");
+}
+
+static void test_time_in_openmp_itself_is_spinning(void **state)
+{
+	Library gomp = { .path = (char[]){ "/libgomp.so.1" }, .hits = 750 };
+	Ward *ward = ward_new(SOCKET, SOCKET, 1, "");
+
+	gomp.runtime = runtime_of_file(gomp.path);
+	ward->member.libraries = (Libraries){ &gomp, 1 };
+	ward->member.hits = 1000;
+	assert_finding(ward, "spinning", "fix", "work for about 14 of them");
+}
+
 static bool finds_amx(bool present, bool allowed)
 {
 	_cleanup_(json_decrefp) json_t *topology =
@@ -129,6 +274,11 @@ int main(void)
 		cmocka_unit_test(test_doctor_advises_only_variables_that_run_sets),
 		cmocka_unit_test(test_a_library_reads_the_variable_that_it_holds),
 		cmocka_unit_test(test_pages_are_sorted_into_own_and_model_files),
+		cmocka_unit_test(test_memory_is_meant_for_a_leases_nodes_until_a_shrink),
+		cmocka_unit_test(test_a_firm_lease_grows_by_what_it_needs_and_is_free),
+		cmocka_unit_test(test_one_rival_thread_among_56_is_named),
+		cmocka_unit_test(test_a_loss_without_a_rival_is_still_a_finding),
+		cmocka_unit_test(test_time_in_openmp_itself_is_spinning),
 		cmocka_unit_test(test_amx_is_a_finding_only_where_it_is_withheld),
 	};
 

@@ -5,10 +5,24 @@
 /* How many runnable threads beyond the CPUs are no fault yet: the larger of these. */
 #define EXCESS_THREADS 0.6
 #define EXCESS_SHARE 0.1
+/* Of its CPU time, up to which threads that are not busy are helpers, and no pool. */
+#define HELPERS_SHARE 0.25
 
 static bool is_too_much(double demand, unsigned cpus)
 {
 	return demand >= cpus + MAX(EXCESS_THREADS, EXCESS_SHARE * cpus);
+}
+
+/* Hundreds of helpers, such as Ray's, wait a long time in all on CPUs that are merely busy. */
+static double demand_of_work(const SampledJob *job)
+{
+	double ran = 0, waited = 0;
+
+	for (size_t i = job->busy_count; i < job->thread_count; i++) {
+		ran += job->threads[i]->usage;
+		waited += thread_waited(job->threads[i]);
+	}
+	return job->demand - (ran < HELPERS_SHARE * job->losses.ran ? waited : 0);
 }
 
 static void say_why_so_few_cpus(FILE *stream, const SampledJob *job)
@@ -59,15 +73,16 @@ static void say_why_so_many_threads(FILE *stream, const SampledJob *job, const P
 static unsigned cores_to_grow_to(const SampledJob *job, unsigned cores, unsigned workers)
 {
 	IdSet free_cpus = json_get_id_set(job->host->status, "free_cpus");
+	double demand = demand_of_work(job);
 	unsigned most;
 
 	id_set_intersect(&free_cpus, &job->allowed);
 	id_set_subtract(&free_cpus, &job->own_cpus);
-	most = MIN(cores + host_count_cores(job->host, &free_cpus), (unsigned)(job->demand + 0.5));
+	most = MIN(cores + host_count_cores(job->host, &free_cpus), (unsigned)(demand + 0.5));
 	if (job->quota > 0)
 		most = MIN(most, (unsigned)job->quota);
 	most -= most % workers;
-	return most >= 2 * cores || (most > cores && !is_too_much(job->demand, most)) ? most : 0;
+	return most >= 2 * cores || (most > cores && !is_too_much(demand, most)) ? most : 0;
 }
 
 static bool fix_by_growing(const SampledJob *job, unsigned cores, Finding *finding)
@@ -82,7 +97,7 @@ static bool fix_by_growing(const SampledJob *job, unsigned cores, Finding *findi
 	fprintf(finding->fix, "%snumapin repin %d --cores %u", sudo_for(pid), pid, more);
 	if (workers > 1)
 		fprintf(finding->fix, " --workers %u", workers);
-	if (is_too_much(job->demand, more)) {
+	if (is_too_much(demand_of_work(job), more)) {
 		fputs("That is all that is free, and still too few. ", finding->advice);
 		cores = more;
 	} else {
@@ -155,7 +170,8 @@ bool check_oversubscribed(const SampledJob *job, Finding *finding)
 	Pools pools;
 
 	/* Threads that did not wait had more CPUs until a moment ago. */
-	if (!is_too_much(job->demand, cpus) || job->losses.waiting < (job->demand - cpus) / 2)
+	if (!is_too_much(demand_of_work(job), cpus) ||
+	    job->losses.waiting < (job->demand - cpus) / 2)
 		return false;
 	pools = pools_beyond(job, threads);
 	least = pools.count ? pools.items[0].runtime->least_cores : 0;

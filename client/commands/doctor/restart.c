@@ -137,17 +137,23 @@ static void fix_pin_setting(Finding *finding, const SampledJob *job, const Setti
 }
 
 static void fix_pin_default(Finding *finding, const SampledJob *job, const Pool *pool,
-			    const IdSet *cpus)
+			    const IdSet *cpus, bool inside)
 {
+	bool restarts = pool->would_follow || !inside;
+
 	fprintf(finding->evidence, "; %s pins its threads itself", pool->runtime->name);
-	if (pool->would_follow) {
+	if (restarts) {
 		fix_begin_restart(finding, job, &(Restart){});
 		say_size_options(finding->fix, job, cpus);
 		fix_by_restart(finding, job, &(Restart){});
 	}
-	fprintf(pool->would_follow ? finding->advice : finding->fix,
-		"Set %s: otherwise a mask that is set from outside lasts for one operation.",
-		pool->runtime->unpin);
+	if (inside)
+		fprintf(restarts ? finding->advice : finding->fix, "Set %s.", pool->runtime->unpin);
+	else
+		fputs("With each operation it returns to the CPUs that it started on, so no mask "
+		      "that "
+		      "is set from outside lasts.",
+		      finding->advice);
 }
 
 bool fix_own_pinning(Finding *finding, const SampledJob *job, const IdSet *cpus, bool inside)
@@ -164,7 +170,7 @@ bool fix_own_pinning(Finding *finding, const SampledJob *job, const IdSet *cpus,
 		if (setting.name)
 			fix_pin_setting(finding, job, &setting, cpus);
 		else if (pool->runtime->unpin)
-			fix_pin_default(finding, job, pool, cpus);
+			fix_pin_default(finding, job, pool, cpus, inside);
 		else
 			continue;
 		return true;

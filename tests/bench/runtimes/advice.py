@@ -44,13 +44,13 @@ def thread_faults(job: busy.Job, env: dict[str, str]) -> list[Finding]:
     return [each for each in json.loads(result.stdout)["findings"] if each["id"] in THREAD_FAULTS]
 
 
-def diagnose(job: busy.Job, env: dict[str, str]) -> Finding:
+def diagnose(job: busy.Job, env: dict[str, str], fault: str) -> Finding:
     for _ in range(LOOKS):
         for finding in thread_faults(job, env):
-            if finding["id"] == "oversubscribed":
-                print(f"  oversubscribed: {finding['evidence']}", flush=True)
+            if finding["id"] == fault:
+                print(f"  {fault}: {finding['evidence']}", flush=True)
                 return finding
-    raise busy.JobError("doctor does not find it oversubscribed")
+    raise busy.JobError(f"doctor does not find it {fault}")
 
 
 def is_mended(runtime: Runtime, job: busy.Job, env: dict[str, str], advice: str) -> bool:
@@ -89,7 +89,10 @@ def follow(runtime: Runtime, words: Callable[[str], list[str]], start: Start, te
 def mend(runtime: Runtime, words: Callable[[str], list[str]], start: Start) -> Iterator[bool]:
     """Tries the fix, and the note's other way where there is one."""
     with started(runtime, start) as job:
-        finding = diagnose(job, start.env)
+        if runtime.escapes:
+            repin = f"numapin repin {job.process.pid} --force --on-cpus {start.cpu}"
+            subprocess.run(repin.split(), env=start.env, check=True, capture_output=True)
+        finding = diagnose(job, start.env, "escaped" if runtime.escapes else "oversubscribed")
         fix, kind = finding["fix"], finding["fix_kind"]
         if kind == "command":
             subprocess.run(["sh", "-c", fix], env=start.env, check=True, capture_output=True)
@@ -98,6 +101,8 @@ def mend(runtime: Runtime, words: Callable[[str], list[str]], start: Start) -> I
     if kind == "restart":
         with started(runtime, Start(["sh", "-c", f"exec {fix}"], start.env)) as job:
             yield is_mended(runtime, job, start.env, fix)
+    if runtime.escapes and kind == "restart":
+        return
     sentences = finding["advice"] if kind == "restart" else fix
     with started(runtime, follow(runtime, words, start, sentences)) as job:
         yield is_mended(runtime, job, start.env, sentences)
@@ -107,5 +112,5 @@ def check(
     runtime: Runtime, words: Callable[[str], list[str]], env: dict[str, str], cpu: int
 ) -> Iterator[bool]:
     too_many = dict.fromkeys(runtime.obeys or runtime.crowded_by, str(TOO_MANY))
-    command = words(runtime.crowded or runtime.command)
-    yield from mend(runtime, words, Start(command, env | too_many, cpu if runtime.narrow else None))
+    start = Start(words(runtime.command), env | too_many, cpu if runtime.narrow else None)
+    return mend(runtime, words, start)

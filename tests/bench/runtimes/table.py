@@ -20,9 +20,9 @@ class Runtime:
     outranked_by: tuple[str, ...] = ()  # variables that numapin must lower
     remedy: str = ""  # the command that takes its count from --expand
     api: str = ""  # through which the remedy passes it on, as doctor must call it
-    crowded: str = ""  # the command that has too many threads, where its own has not
     crowded_by: tuple[str, ...] = ()  # variables that give it too many, beside those it obeys
     narrow: bool = True  # it has too many only once they are put on one CPU
+    escapes: bool = False  # it leaves that CPU at once, so only its workers can be oversubscribed
     cases: dict[str, int] = field(default_factory=dict)  # options and busy threads, and no others
     prepare: str = ""
     settings: dict[str, str] = field(default_factory=dict)
@@ -142,7 +142,7 @@ RUNTIMES = [
     Runtime(
         "openvino", env.WHEELS, "openvino", OPENVINO,
         follows_mask=True, follows_lease=True, remedy=OPENVINO + " {threads}",
-        api="INFERENCE_NUM_THREADS", crowded=OPENVINO + " 2 unpinned",
+        escapes=True,
     ),
     Runtime(
         "onetbb", env.POCL, "tbb", "@scratch/tbb_loop",
