@@ -14,7 +14,7 @@ from table import Runtime
 TOO_MANY = 4
 THREAD_FAULTS = {"oversubscribed", "stacked", "escaped"}
 # Outside load, or the phase that a job is in, can mislead one look.
-LOOKS = 3
+LOOKS = 6
 
 Finding = dict[str, str]
 
@@ -45,11 +45,14 @@ def thread_faults(job: busy.Job, env: dict[str, str]) -> list[Finding]:
 
 
 def diagnose(job: busy.Job, env: dict[str, str], fault: str) -> Finding:
+    """What two looks agree on."""
+    fixes = set()
     for _ in range(LOOKS):
         for finding in thread_faults(job, env):
-            if finding["id"] == fault:
+            if finding["id"] == fault and finding["fix"] in fixes:
                 print(f"  {fault}: {finding['evidence']}", flush=True)
                 return finding
+            fixes.add(finding["fix"])
     raise busy.JobError(f"doctor does not find it {fault}")
 
 

@@ -136,7 +136,8 @@ def check(runtime: Runtime, only: str | None) -> bool:
             if only != "advice"
         ]
         if only != "counts":
-            verdicts += advice.check(runtime, words, env, benchlib.CPUS[0])
+            # Runtimes that pin themselves begin with the first CPU.
+            verdicts += advice.check(runtime, words, env, benchlib.CPUS[-1])
         return all(verdicts)
 
 
