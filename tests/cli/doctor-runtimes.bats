@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # numapin doctor on real PyTorch, ONNX Runtime, llama.cpp and PoCL.
+# shellcheck disable=SC2034,SC2153  # doctor.bash uses READY and PATIENCE, and sets PATIENT
 
 load helpers
 load doctor

@@ -158,6 +158,19 @@ static void read_load(void)
 	lease_table_free(load.table);
 }
 
+/* One thread is never too many, so no check would ask for these. */
+static void advise(const SampledJob *job)
+{
+	_cleanup_(fclosep) FILE *sink = fopen("/dev/null", "we");
+	Finding finding = { sink, sink, sink };
+	Restart restart = { 1, .unpin = true };
+
+	say_how_to_size(sink, job, 1);
+	fix_begin_restart(&finding, job, &restart);
+	fix_by_restart(&finding, job, &restart);
+	(void)fix_own_pinning(&finding, job, &job->cpus, false);
+}
+
 static void diagnose(char **cursor)
 {
 	_cleanup_(json_decrefp) json_t *report = json_pack("{s[]}", "findings");
@@ -172,8 +185,10 @@ static void diagnose(char **cursor)
 	write_files(cursor, COUNTERS_FIRST, COUNTERS_END);
 	REQUIRE(sample_finish(&host.sample) >= 0 &&
 		jobs_add_tree(&jobs, &host, PATIENT, true) >= 0);
-	ARRAY_FOREACH(job, jobs.items, jobs.count)
+	ARRAY_FOREACH(job, jobs.items, jobs.count) {
 		REQUIRE(checks_run(&host, job, report) == 0);
+		advise(job);
+	}
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

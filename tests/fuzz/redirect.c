@@ -21,36 +21,36 @@ static const char *redirect(const char *path, char buffer[static PATH_MAX])
 }
 
 /* Whatever the caller asks for, a new file is its owner's alone. */
-int openat(int directory, const char *path, int flags, ...)
+int openat(int fd, const char *file, int oflag, ...)
 {
 	char buffer[PATH_MAX];
 
-	return (int)syscall(SYS_openat, directory, redirect(path, buffer), flags, 0600);
+	return (int)syscall(SYS_openat, fd, redirect(file, buffer), oflag, 0600);
 }
 
-int open(const char *path, int flags, ...)
+int open(const char *file, int oflag, ...)
 {
-	return openat(AT_FDCWD, path, flags);
+	return openat(AT_FDCWD, file, oflag);
 }
 
-DIR *opendir(const char *path)
+DIR *opendir(const char *name)
 {
-	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int fd = open(name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
 	return fd < 0 ? NULL : fdopendir(fd);
 }
 
-FILE *fopen(const char *path, const char *mode)
+FILE *fopen(const char *filename, const char *modes)
 {
 	FILE *(*next)(const char *, const char *) = dlsym(RTLD_NEXT, "fopen");
 	char buffer[PATH_MAX];
 
-	return next(redirect(path, buffer), mode);
+	return next(redirect(filename, buffer), modes);
 }
 
-int usleep(useconds_t usec)
+int usleep(useconds_t useconds)
 {
-	struct timespec time = { usec / 1000000, usec % 1000000 * 1000L };
+	struct timespec time = { useconds / 1000000, useconds % 1000000 * 1000L };
 
 	return redirect_root ? 0 : nanosleep(&time, NULL);
 }
