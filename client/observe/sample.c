@@ -153,21 +153,44 @@ static void compare_thread(Thread *thread, const Thread *same, const Sample *sam
 	thread->stopped = MIN((double)same->stopped_looks / sample->looks, 1 - thread->demand);
 }
 
+static Thread *find_thread(const Process *process, pid_t tid)
+{
+	if (!process || !process->thread_count)
+		return NULL;
+	return bsearch(&tid, process->threads, process->thread_count, sizeof(Thread), by_pid);
+}
+
+/* How many were runnable on average, of those threads that did not live through the sample. */
+static double polled_passing(const Process *process, const Process *before, const Sample *sample)
+{
+	unsigned looks;
+
+	if (!before || sample->looks < POLLS_MIN)
+		return 0;
+	looks = before->passing_looks;
+	ARRAY_FOREACH(thread, before->threads, before->thread_count)
+		looks += find_thread(process, thread->tid) ? 0 : thread->runnable_looks;
+	return (double)looks / sample->looks;
+}
+
 static void compare_process(Process *process, const Process *before, const Sample *sample)
 {
 	uint64_t passed = now_usec() - sample->begun;
 	double used = counter_share(before ? before->stat.cpu_ticks * usec_per_tick() : 0,
 				    process->stat.cpu_ticks * usec_per_tick(), passed);
+	double passing = polled_passing(process, before, sample), usage = 0;
 
 	ARRAY_FOREACH(thread, process->threads, process->thread_count) {
-		const Thread *same = before ? bsearch(thread, before->threads, before->thread_count,
-						      sizeof(Thread), by_pid)
-					    : NULL;
+		const Thread *same = find_thread(before, thread->tid);
 
 		compare_thread(thread, same, sample);
 		process->demand += thread->demand;
+		usage += thread->usage;
+		passing -= same ? 0 : thread->demand;
 	}
-	process->demand = MAX(process->demand, used);
+	process->passing_demand = MAX(passing, 0);
+	process->passing_usage = MIN(MAX(used - usage, 0), process->passing_demand);
+	process->demand = MAX(process->demand + process->passing_demand, used);
 	compare_counters(process, before ?: &(Process){}, passed);
 }
 
@@ -226,8 +249,26 @@ static void poll_thread(Thread *thread)
 	if ((thread->clocks.state == 'S' && thread->clocks.ran < POLLED_RUN_TIME) ||
 	    proc_stat_read(thread->pid, thread->tid, &stat) < 0)
 		return;
+	thread->runnable_looks += stat.state == 'R';
 	thread->blocked_looks += stat.state == 'D';
 	thread->stopped_looks += stat.state == 'T' || stat.state == 't';
+}
+
+static void poll_process(Process *process)
+{
+	_cleanup_(pid_list_clear) PidList tids = {};
+	ProcStat stat;
+
+	if (!process->watched || proc_list_threads(process->pid, &tids) < 0)
+		return;
+	ARRAY_FOREACH(tid, tids.pids, tids.count) {
+		Thread *thread = find_thread(process, *tid);
+
+		if (thread)
+			poll_thread(thread);
+		else if (proc_stat_read(process->pid, *tid, &stat) == 0)
+			process->passing_looks += stat.state == 'R';
+	}
 }
 
 /* The kernel's own account of these delays is off by default. */
@@ -239,8 +280,7 @@ static void poll_threads(Sample *sample)
 		uint64_t before = clock_usec(CLOCK_THREAD_CPUTIME_ID), rest;
 
 		ARRAY_FOREACH(process, sample->processes, sample->process_count)
-			ARRAY_FOREACH(thread, process->threads, process->thread_count)
-				poll_thread(thread);
+			poll_process(process);
 		sample->looks++;
 		rest = POLL_REST * (clock_usec(CLOCK_THREAD_CPUTIME_ID) - before);
 		rest = MIN(MAX(rest, POLL_INTERVAL), sample->duration / (POLLS_MIN + 1));

@@ -17,7 +17,7 @@ typedef struct Thread {
 	bool moved;              /* it began on another CPU */
 	bool remasked;           /* it began with another mask */
 	bool slept;
-	unsigned blocked_looks, stopped_looks;
+	unsigned runnable_looks, blocked_looks, stopped_looks;
 	IdSet mask;
 	ThreadClocks clocks;
 } Thread;
@@ -35,6 +35,9 @@ typedef struct Process {
 	Thread *threads;
 	size_t thread_count;
 	double demand; /* in CPUs, with what threads used that ended meanwhile */
+	/* Of threads that came and went, as ggml's do with each graph. */
+	double passing_usage, passing_demand;
+	unsigned passing_looks;
 	ProcessIo io;
 
 	/* Gains, each second. */

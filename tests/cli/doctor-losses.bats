@@ -104,6 +104,15 @@ setup() {
 	is_healthy "$job"
 }
 
+@test "oversubscribed: threads that live for one operation, as in ollama" {
+	admit taskset -c "$A" "$PATIENT" --busy-briefly 4
+	finds oversubscribed "$PID"
+	discharge "$PID"
+
+	admit taskset -c "$A" "$PATIENT" --busy-briefly 1
+	finds_no oversubscribed "$PID"
+}
+
 @test "advice: a variable that is in force is not advised" {
 	admit env OMP_NUM_THREADS=1 taskset -c "$A" "$PATIENT" --load libgomp.so.1 --busy 3
 	finds oversubscribed "$PID"

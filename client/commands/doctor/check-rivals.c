@@ -65,6 +65,12 @@ static bool takes_cpus(const Process *process, const IdSet *cpus, IdSet *taken)
 			usage += thread->usage;
 			id_set_add(&used, thread->cpu);
 		}
+	/* Where threads that have gone ran is not known, but they had their starter's mask. */
+	if (process->passing_usage >= RIVAL_USAGE && process->thread_count &&
+	    id_set_contains(cpus, &process->threads[0].mask)) {
+		usage += process->passing_usage;
+		id_set_unite(&used, &process->threads[0].mask);
+	}
 	if (usage >= RIVAL_USAGE)
 		id_set_unite(taken, &used);
 	return usage >= RIVAL_USAGE;
@@ -220,6 +226,8 @@ static double load_of_others(const SampledJob *job, const IdSet *cpus)
 	ARRAY_FOREACH(thread, job->threads, job->thread_count)
 		if (id_set_has(cpus, (*thread)->cpu))
 			load -= (*thread)->usage;
+	ARRAY_FOREACH(member, job->members, job->member_count)
+		load -= member->process->passing_usage;
 	return load;
 }
 

@@ -53,6 +53,9 @@ static void add_member(Losses *losses, const JobMember *member, bool has_team)
 		in_kernel += MAX(thread->in_kernel - paging, 0);
 		yielding += yields(process, thread) ? thread->in_kernel : 0;
 	}
+	losses->active += process->passing_demand;
+	losses->ran += process->passing_usage;
+	losses->waiting += process->passing_demand - process->passing_usage;
 	faulting = MIN(in_kernel, process->minor_faults * MINOR_FAULT_TIME);
 	losses->faulting += faulting;
 	if (has_team)

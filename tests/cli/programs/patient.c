@@ -13,10 +13,12 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "lib/clock.h"
 #include "lib/parse.h"
 #include "lib/proc.h"
 
 #define SMALL_STACK (256 << 10)
+#define BRIEF_WORK (5 * USEC_PER_MSEC)
 #define BUFFER_SIZE (16 << 20)
 
 /* What scan() reads, and whether it drops that from the cache after each pass. */
@@ -127,6 +129,20 @@ static void *lead_team(void *unused)
 	return spin(NULL);
 }
 
+static void *work_briefly(void *unused)
+{
+	while (clock_usec(CLOCK_THREAD_CPUTIME_ID) < BRIEF_WORK)
+		continue;
+	return NULL;
+}
+
+static void *keep_starting(void *unused)
+{
+	for (pthread_t thread; pthread_create(&thread, NULL, work_briefly, NULL) == 0;)
+		pthread_join(thread, NULL);
+	return NULL;
+}
+
 static void start_threads(unsigned count, void *(*function)(void *), const char *cpu_list)
 {
 	pthread_attr_t attributes;
@@ -162,6 +178,7 @@ int main(int argc, char **argv)
 	static const struct option options[] = {
 		{ "busy", required_argument, NULL, 'b' },
 		{ "busy-on", required_argument, NULL, 'o' },
+		{ "busy-briefly", required_argument, NULL, 'B' },
 		{ "busy-team", no_argument, NULL, 't' },
 		{ "asleep", required_argument, NULL, 'a' },
 		{ "load", required_argument, NULL, 'l' },
@@ -180,6 +197,8 @@ int main(int argc, char **argv)
 	for (int option; (option = getopt_long(argc, argv, "", options, NULL)) >= 0;)
 		if (option == 'b')
 			start_threads(count_in(optarg), spin, NULL);
+		else if (option == 'B')
+			start_threads(count_in(optarg), keep_starting, NULL);
 		else if (option == 'o')
 			start_threads(1, spin, optarg);
 		else if (option == 't')
