@@ -1,6 +1,9 @@
 /* Has hwloc read the host, an XML file or a synthetic string. */
 #include <ctype.h>
 #include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 
 #include "daemon/topology/load.h"
 #include "lib/file.h"
@@ -111,6 +114,28 @@ static void xml_normalize(char *text)
 	*text = '\0';
 }
 
+static bool xml_import(hwloc_topology_t tree, const char *text)
+{
+	return hwloc_topology_set_xmlbuffer(tree, text, (int)strlen(text) + 1) == 0 &&
+	       hwloc_topology_load(tree) == 0;
+}
+
+/* hwloc crashes on some damage, such as an object without its sets, so a child tries it first. */
+static bool xml_fails_in_child(hwloc_topology_t tree, const char *text)
+{
+	pid_t child = fork();
+	int status;
+
+	if (child == 0) {
+		prctl(PR_SET_DUMPABLE, 0);
+		signal(SIGSEGV, SIG_DFL);
+		signal(SIGABRT, SIG_DFL);
+		close(STDERR_FILENO);
+		_exit(!xml_import(tree, text));
+	}
+	return child > 0 && TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child && status != 0;
+}
+
 static int load_xml(hwloc_topology_t tree, const char *path, Error *error)
 {
 	_cleanup_(freep) char *text = NULL;
@@ -126,8 +151,7 @@ static int load_xml(hwloc_topology_t tree, const char *path, Error *error)
 	if (!fault) {
 		xml_normalize(text);
 		hwloc_topology_set_io_types_filter(tree, HWLOC_TYPE_FILTER_KEEP_ALL);
-		if (hwloc_topology_set_xmlbuffer(tree, text, (int)strlen(text) + 1) == 0 &&
-		    hwloc_topology_load(tree) == 0)
+		if (!xml_fails_in_child(tree, text) && xml_import(tree, text))
 			return 0;
 		fault = "is damaged, or too new for hwloc " HWLOC_VERSION;
 	}

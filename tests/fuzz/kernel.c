@@ -120,13 +120,6 @@ static void read_cpu_times(char *text)
 		REQUIRE(times.cpu >= 0 && times.cpu < ID_SET_SIZE);
 }
 
-/* LeakSanitizer asks for these. hwloc loses an object when it refuses its XML. */
-const char *hwloc_leaks(void) __asm__("__lsan_default_suppressions");
-const char *hwloc_leaks(void)
-{
-	return "leak:libhwloc.so";
-}
-
 static void read_topology(const char *source)
 {
 	_cleanup_(topology_freep) Topology *topology = NULL;
