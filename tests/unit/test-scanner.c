@@ -1,5 +1,7 @@
 /* Reading a metric and readiness from a command's output. */
+#include "client/commands/tune/limit.h"
 #include "client/commands/tune/scanner.h"
+#include "lib/text.h"
 #include "tests/unit/unit.h"
 
 static Scanner scanner;
@@ -8,15 +10,14 @@ static Error error;
 /* A byte at a time, since a read may end anywhere. Returns 0 where there is no good metric. */
 static double metric_of(const char *pattern, const char *output)
 {
-	regex_t compiled;
+	_cleanup_(pattern_freep) Pattern *compiled = NULL;
 	double value = 0;
 
-	assert_int_equal(regcomp(&compiled, pattern, REG_EXTENDED), 0);
-	scanner = (Scanner){ .metric_pattern = &compiled };
+	assert_int_equal(pattern_compile("metric", pattern, &compiled, &error), 0);
+	scanner = (Scanner){ .metric.pattern = compiled };
 	for (; *output; output++)
 		scanner_feed(&scanner, output, 1);
 	(void)scanner_metric(&scanner, &value, &error);
-	regfree(&compiled);
 	return value;
 }
 
@@ -67,18 +68,63 @@ static void test_a_metric_survives_an_endless_line(void **state)
 	}
 }
 
+static void test_a_long_line_gives_what_a_short_one_does(void **state)
+{
+	static const char *const cases[][2] = {
+		/* ~ is the padding */
+		{ "([0-9.]+) requests/s", "1 requests/s~ 42 requests/s~" },
+		{ "^t=([0-9]+).* ms$", "t=42~ t=7~ ms" },
+		{ "([0-9]+) ms) in", "~ (42 ms) in~" },
+		{ "x)|[])(]([[:digit:])]+)", "~ (42 ~" },
+		{ "\\<n=([0-9]+)", "n=42~ an=7~" },
+		{ "([0-9]+)-\\1", "~ 42-42 7-8~" },
+		{ "[0-9]*", "42 ~" },
+	};
+	char padding[5001] = "", output[2 * sizeof(padding) + 64];
+
+	for (size_t length = 0; length < sizeof(padding); length += 1000) {
+		memset(padding, '#', length);
+		ARRAY_FOREACH(one, cases, ELEMENTSOF(cases)) {
+			output[0] = '\0';
+			for (const char *c = (*one)[1]; *c; c++)
+				text_append(output, sizeof(output), "%s",
+					    *c == '~' ? padding : (char[]){ *c, '\0' });
+			assert_true(metric_of((*one)[0], output) == 42);
+		}
+	}
+}
+
+static void test_a_limit_is_split_at_its_last_sign(void **state)
+{
+	static const char *const bad[] = { "p99",   "p99<50",   "p99=50", "<=50",
+					   "p99<=", "p99<=5ms", "(<=1",   "=" };
+	Limit limit;
+	double value;
+
+	ARRAY_FOREACH(text, bad, ELEMENTSOF(bad))
+		assert_int_equal(limit_parse(*text, &limit, &error), -EINVAL);
+	assert_int_equal(limit_parse("errors<=([0-9]+) <= 0", &limit, &error), 0);
+	scanner = (Scanner){ .limits = { { limit.pattern } } };
+	scanner_feed(&scanner, "errors<=0", 9);
+	assert_int_equal(scanner_limit(&scanner, 0, &value, &error), 0);
+	assert_true(limit_excess(&limit, value) == 0 && limit_excess(&limit, 1) > 0);
+	pattern_free(limit.pattern);
+	assert_int_equal(limit_parse("score=(.*)>=0,9", &limit, &error), 0);
+	assert_true(limit_excess(&limit, 0.9) == 0 && limit_excess(&limit, 0.8) > 0);
+	pattern_free(limit.pattern);
+}
+
 static void test_a_prompt_is_ready_and_half_a_line_is_not(void **state)
 {
-	regex_t pattern;
+	_cleanup_(pattern_freep) Pattern *pattern = NULL;
 
-	assert_int_equal(regcomp(&pattern, "^up$|> ", REG_EXTENDED), 0);
-	scanner = (Scanner){ .ready_pattern = &pattern };
+	assert_int_equal(pattern_compile("ready", "^up$|> ", &pattern, &error), 0);
+	scanner = (Scanner){ .ready_pattern = pattern };
 	scanner_feed(&scanner, "up", 2);
 	scanner_feed(&scanner, "date\n", 5);
 	assert_false(scanner.ready);
 	scanner_feed(&scanner, "\0> ", 3);
 	assert_true(scanner.ready);
-	regfree(&pattern);
 }
 
 static void test_the_end_of_long_output_is_kept(void **state)
@@ -104,6 +150,8 @@ int main(void)
 		cmocka_unit_test(test_the_first_group_of_the_last_match_counts),
 		cmocka_unit_test(test_numbers_are_read_as_programs_print_them),
 		cmocka_unit_test(test_a_metric_survives_an_endless_line),
+		cmocka_unit_test(test_a_long_line_gives_what_a_short_one_does),
+		cmocka_unit_test(test_a_limit_is_split_at_its_last_sign),
 		cmocka_unit_test(test_a_prompt_is_ready_and_half_a_line_is_not),
 		cmocka_unit_test(test_the_end_of_long_output_is_kept),
 	};

@@ -1,6 +1,7 @@
 /* The search, on simulated commands. */
 #include <math.h>
 
+#include "client/commands/tune/rivals.h"
 #include "client/commands/tune/search.h"
 #include "tests/unit/unit.h"
 
@@ -13,6 +14,9 @@ struct Simulation {
 	double shape[2]; /* for each precision: where the curve bends */
 	double height;   /* of the second precision */
 	double noise;
+	/* Alters the outcome of trial number `trials`; may be NULL. */
+	void (*alter)(Simulation *simulation, const TuneSetting *setting, TrialOutcome *outcome);
+	unsigned from, to; /* the trials that a spell of load lasts for */
 	unsigned short random[3];
 	unsigned max_trials, trials, fresh_trials;
 	TuneSearch search;
@@ -25,7 +29,8 @@ static double true_speed(const Simulation *simulation, TuneSetting setting)
 	       (setting.choice[0] ? simulation->height : 1);
 }
 
-static int measure(const TuneSetting *setting, bool confirming, double *ret_speed, void *userdata)
+static int measure(const TuneSetting *setting, bool confirming, TrialOutcome *ret_outcome,
+		   void *userdata)
 {
 	Simulation *simulation = userdata;
 	double normal = sqrt(-2 * log(1 - erand48(simulation->random))) *
@@ -33,7 +38,10 @@ static int measure(const TuneSetting *setting, bool confirming, double *ret_spee
 
 	assert_true(simulation->trials++ < simulation->max_trials);
 	simulation->fresh_trials += confirming;
-	*ret_speed = true_speed(simulation, *setting) * (1 + simulation->noise * normal);
+	*ret_outcome = (TrialOutcome){ true_speed(simulation, *setting) *
+				       (1 + simulation->noise * normal) };
+	if (simulation->alter)
+		simulation->alter(simulation, setting, ret_outcome);
 	return 0;
 }
 
@@ -247,6 +255,223 @@ static void test_any_limit_leaves_a_winner(void **state)
 	}
 }
 
+static const SearchSpace two_cores = { 1, 2, .values = { 1, 2 } };
+static const SearchSpace two_sockets = { 1, 112, { 56 }, { 2 }, { 28, 28 } };
+
+/* Of `SEEDS` searches, how many store a setting within 7% of the best, and how many nothing. */
+static void count_outcomes(Simulation model, SearchSpace space, unsigned *ret_right,
+			   unsigned *ret_refused)
+{
+	*ret_right = *ret_refused = 0;
+	for (unsigned seed = 0; seed < SEEDS; seed++) {
+		_cleanup_(simulation_clear) Simulation simulation = model;
+		const TuneSearch *search = &simulation.search;
+		double best = 0;
+
+		if (simulate(&simulation, space, seed) == -ENODATA) {
+			assert_null(search->winner);
+			assert_in_range(search->verdict, VERDICT_DISTURBED, VERDICT_REFUTED);
+			++*ret_refused;
+			continue;
+		}
+		for (unsigned size = 1; size <= space.size_max; size++)
+			best = fmax(best, true_speed(&simulation, (TuneSetting){ size }));
+		*ret_right += true_speed(&simulation, search->winner->setting) >= 0.93 * best;
+	}
+}
+
+static void slow_spell(Simulation *simulation, const TuneSetting *setting, TrialOutcome *outcome)
+{
+	if (simulation->trials >= simulation->from && simulation->trials < simulation->to)
+		outcome->speed /= 4.6;
+}
+
+static void seen_spell(Simulation *simulation, const TuneSetting *setting, TrialOutcome *outcome)
+{
+	outcome->crowded =
+		simulation->trials >= simulation->from && simulation->trials < simulation->to;
+	slow_spell(simulation, setting, outcome);
+}
+
+static void test_a_spell_that_the_kernel_shows_is_waited_out_wherever_it_falls(void **state)
+{
+	Simulation model = {
+		.speed = peak, .shape = { 20, 20 }, .noise = 0.02, .alter = seen_spell
+	};
+	unsigned right, refused;
+
+	for (model.from = 1; model.from < 24; model.from += 3) {
+		model.to = model.from + 5;
+		count_outcomes(model, two_sockets, &right, &refused);
+		assert_in_range(right, SEEDS * 98 / 100, SEEDS);
+	}
+	model.to = UINT_MAX;
+	for (model.from = 1; model.from < 12; model.from += 5) {
+		count_outcomes(model, two_sockets, &right, &refused);
+		assert_int_equal(refused, SEEDS);
+	}
+}
+
+/* The spell covers the only run of the best setting, and the first of the plain command. */
+static void test_a_setting_that_ran_only_in_a_spell_runs_again(void **state)
+{
+	Simulation model = { .speed = peak, .shape = { 4 }, .noise = 0.02, .alter = slow_spell };
+	unsigned right, refused;
+
+	for (model.to = 2; model.to < 9; model.to++) {
+		count_outcomes(model, two_cores, &right, &refused);
+		assert_in_range(right, SEEDS * 99 / 100, SEEDS);
+	}
+}
+
+static void swing(Simulation *simulation, const TuneSetting *setting, TrialOutcome *outcome)
+{
+	outcome->speed /= erand48(simulation->random) < 0.5 ? 4.6 : 1;
+}
+
+static void wander(Simulation *simulation, const TuneSetting *setting, TrialOutcome *outcome)
+{
+	outcome->speed *= 10 + 36 * erand48(simulation->random);
+}
+
+static void alternate(Simulation *simulation, const TuneSetting *setting, TrialOutcome *outcome)
+{
+	outcome->speed /= simulation->trials / simulation->to % 2 ? 4.6 : 1;
+}
+
+static void test_trials_that_keep_swinging_give_no_winner(void **state)
+{
+	Simulation model = { .speed = flat, .noise = 0.03 };
+	unsigned right, refused;
+
+	model.alter = swing;
+	count_outcomes(model, two_cores, &right, &refused);
+	assert_in_range(refused, SEEDS * 95 / 100, SEEDS);
+	model.alter = wander;
+	count_outcomes(model, two_cores, &right, &refused);
+	assert_in_range(refused, SEEDS * 85 / 100, SEEDS);
+	model.alter = alternate;
+	for (model.to = 1; model.to <= 3; model.to++) {
+		count_outcomes(model, two_cores, &right, &refused);
+		assert_in_range(refused, SEEDS * 95 / 100, SEEDS);
+	}
+}
+
+static void swing_if_plain(Simulation *simulation, const TuneSetting *setting,
+			   TrialOutcome *outcome)
+{
+	if (!setting->size)
+		swing(simulation, setting, outcome);
+}
+
+static void drift(Simulation *simulation, const TuneSetting *setting, TrialOutcome *outcome)
+{
+	outcome->speed /= simulation->fresh_trials ? 1.3 : 1;
+}
+
+static void test_noise_drift_and_an_erratic_plain_command_leave_a_winner(void **state)
+{
+	const Simulation models[] = {
+		{ .speed = flat, .noise = 0.1 },
+		{ .speed = flat, .noise = 0.03, .alter = drift },
+		{ .speed = flat, .noise = 0.03, .alter = swing_if_plain },
+	};
+	unsigned right, refused;
+
+	ARRAY_FOREACH(model, models, ELEMENTSOF(models)) {
+		count_outcomes(*model, two_cores, &right, &refused);
+		assert_in_range(refused, 0, SEEDS * 3 / 100);
+		count_outcomes(*model, two_sockets, &right, &refused);
+		assert_in_range(refused, 0, SEEDS * 3 / 100);
+	}
+}
+
+/* One core is ahead in the search, and `to` percent as fast as the others in fresh runs. */
+static void flatter(Simulation *simulation, const TuneSetting *setting, TrialOutcome *outcome)
+{
+	if (setting->size == 1)
+		outcome->speed *= simulation->fresh_trials ? simulation->to / 100.0 : 1.15;
+}
+
+static void test_fresh_runs_refute_a_lucky_winner(void **state)
+{
+	for (unsigned percent = 20; percent <= 80; percent += 30)
+		for (unsigned limit = 8; limit < 100; limit *= 3) {
+			_cleanup_(simulation_clear) Simulation simulation = {
+				.speed = flat, .alter = flatter, .to = percent, .max_trials = limit
+			};
+
+			assert_int_equal(simulate(&simulation, (SearchSpace){ 1, 2 }, 1), -ENODATA);
+			assert_int_equal(simulation.search.verdict, VERDICT_REFUTED);
+			assert_int_equal(simulation.search.refuted->setting.size, 1);
+		}
+}
+
+/* Many small instances serve the most, and each answers slowly. */
+static double falling(const Simulation *simulation, const TuneSetting *setting)
+{
+	return pow(setting->size, -0.5);
+}
+
+static void limit_sizes(Simulation *simulation, const TuneSetting *setting, TrialOutcome *outcome)
+{
+	outcome->excess = setting->size < simulation->from || setting->size > simulation->to;
+}
+
+static void test_the_winner_is_the_fastest_inside_a_limit(void **state)
+{
+	for (unsigned least = 2; least <= 50; least++) {
+		_cleanup_(simulation_clear) Simulation simulation = {
+			.speed = falling, .alter = limit_sizes, .from = least, .to = 2 * least
+		};
+
+		assert_int_equal(
+			simulate(&simulation, (SearchSpace){ 1, 112, { 56 }, .seeds = { 1 } }, 1),
+			0);
+		assert_in_range(simulation.search.winner->setting.size, least, least * 111 / 100);
+	}
+}
+
+static void test_a_limit_that_all_break_is_the_verdict(void **state)
+{
+	_cleanup_(simulation_clear)
+		Simulation simulation = { .speed = falling, .alter = limit_sizes, .from = 200 };
+
+	assert_int_equal(simulate(&simulation, two_sockets, 1), -ENODATA);
+	assert_int_equal(simulation.search.verdict, VERDICT_OVER_LIMIT);
+}
+
+static void test_only_what_others_took_from_a_trial_is_its_loss(void **state)
+{
+	/* Each trial lasts ten seconds. The times are in CPUs. */
+	static const struct {
+		unsigned cpus;
+		double own, others, stolen;
+		unsigned preemptions;
+		bool disturbed;
+	} cases[] = {
+		{ 1, 0.5, 0.5, 0, 1200, true },    { 1, 0.6, 0, 0.4, 10, true },
+		{ 2, 2, 0, 0, 5000, false },       /* it fights itself */
+		{ 2, 1, 1, 0, 10, false },         /* the other runs where it does not */
+		{ 2, 0.01, 1.99, 0, 1200, false }, /* it hardly computes */
+		{ 112, 110, 2, 0, 9000, false },   /* a large host's own work */
+		{ 112, 100, 12, 0, 30000, true },
+	};
+
+	ARRAY_FOREACH(one, cases, ELEMENTSOF(cases)) {
+		uint64_t own = (uint64_t)(1e7 * one->own);
+		CpuAccount after = { 10000000,
+				     own + (uint64_t)(1e7 * one->others),
+				     (uint64_t)(1e7 * one->stolen),
+				     own,
+				     own,
+				     one->preemptions };
+
+		assert_int_equal(cpu_account_loss(&(CpuAccount){}, &after, one->cpus) > 0,
+				 one->disturbed);
+	}
+}
+
 static void test_the_margin_of_a_difference_is_welchs(void **state)
 {
 	Statistics a = {}, b = {};
@@ -267,6 +492,15 @@ int main(void)
 		cmocka_unit_test(test_a_setting_that_ever_failed_does_not_win),
 		cmocka_unit_test(test_a_broken_command_is_given_up_early),
 		cmocka_unit_test(test_any_limit_leaves_a_winner),
+		cmocka_unit_test(
+			test_a_spell_that_the_kernel_shows_is_waited_out_wherever_it_falls),
+		cmocka_unit_test(test_a_setting_that_ran_only_in_a_spell_runs_again),
+		cmocka_unit_test(test_trials_that_keep_swinging_give_no_winner),
+		cmocka_unit_test(test_noise_drift_and_an_erratic_plain_command_leave_a_winner),
+		cmocka_unit_test(test_fresh_runs_refute_a_lucky_winner),
+		cmocka_unit_test(test_the_winner_is_the_fastest_inside_a_limit),
+		cmocka_unit_test(test_a_limit_that_all_break_is_the_verdict),
+		cmocka_unit_test(test_only_what_others_took_from_a_trial_is_its_loss),
 		cmocka_unit_test(test_the_margin_of_a_difference_is_welchs),
 	};
 

@@ -116,6 +116,8 @@ static uint64_t journal_key(const Tune *tune)
 			hash = hash_version(hash, *word);
 	ARRAY_FOREACH(name, names, ELEMENTSOF(names))
 		hash = hash_text(hash, arguments_get(options->arguments, *name) ?: "\n");
+	ARRAY_FOREACH(limit, options->limits, options->limit_count)
+		hash = hash_text(hash, limit->text);
 	ARRAY_FOREACH(axis, tune->space.axes, AXES_MAX) {
 		hash = hash_text(hash, axis->variable ?: "");
 		ARRAY_FOREACH(value, axis->values, axis->count)
@@ -205,14 +207,13 @@ static int save_profile(Tune *tune, Error *error)
 	return 0;
 }
 
-static bool write_file(const Tune *tune, const char *option, void (*write)(const Tune *, FILE *))
+static bool write_file(const Tune *tune, const char *option, int (*write)(const Tune *, FILE *))
 {
 	const char *path = arguments_get(tune->options.arguments, option);
 	FILE *stream = path ? fopen(path, "we") : NULL;
+	bool whole = stream && write(tune, stream) >= 0 && !ferror(stream);
 
-	if (stream)
-		write(tune, stream);
-	if (!path || (stream && (ferror(stream) | fclose(stream)) == 0))
+	if (!path || (stream && fclose(stream) == 0 && whole))
 		return true;
 	note("cannot write %s: %m", path);
 	return false;
@@ -234,16 +235,6 @@ static bool report(const Tune *tune)
 	return written;
 }
 
-static int explain_no_winner(const Tune *tune, Error *error)
-{
-	if (tune->trial_count == 0)
-		return error_set(error, -ENODATA, "no trial ended within the --time-limit of %s",
-				 DURATION_TEXT(tune->options.time_limit));
-	error_format(error, "no setting works, so no profile is stored");
-	error_hint(error, "read the output of the failed trials above");
-	return -ENODATA;
-}
-
 /* The tune dies of the signal itself, so that a shell loop around it stops too. */
 static int end_interrupted(const Tune *tune)
 {
@@ -253,6 +244,13 @@ static int end_interrupted(const Tune *tune)
 	(void)sigprocmask(SIG_SETMASK, &tune->old_mask, NULL);
 	(void)raise(tune->signal);
 	return 128 + tune->signal;
+}
+
+/* A search that was cut off has not decided anything. */
+static void withdraw_verdict(TuneSearch *search)
+{
+	search->winner = NULL;
+	search->verdict = VERDICT_UNCONFIRMED;
 }
 
 static int run(const Arguments *arguments, Error *error)
@@ -267,15 +265,16 @@ static int run(const Arguments *arguments, Error *error)
 	r = tune_measure(&tune, error);
 	if (r >= 0)
 		r = save_profile(&tune, error);
-	else
-		tune.search.winner = NULL;
+	else if (r != -ENODATA)
+		withdraw_verdict(&tune.search);
 	written = report(&tune);
+	tune_note_clashing_instances(&tune);
 	if (r == -EINTR)
 		return end_interrupted(&tune);
 	if (r == -ENODATA || (r >= 0 && written))
 		journal_finish(&tune.journal);
 	if (r == -ENODATA)
-		return explain_no_winner(&tune, error);
+		return tune_explain_no_winner(&tune, error);
 	return r < 0 ? r : written ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
@@ -288,6 +287,7 @@ const Command command_tune = {
 			{ "metric", "REGEX",
 			  "measure the number in the first group, not the time" },
 			{ "maximize", NULL, "a higher metric is better" },
+			{ "limit", "REGEX<=VALUE", "a bound on another number that it prints" },
 			{ "ready", "REGEX", "what the command prints when its start-up is over" },
 			{ "load", "COMMAND",
 			  "a shell command that measures the server once it is ready" },
@@ -303,7 +303,7 @@ const Command command_tune = {
 			{ "fresh", NULL, "do not resume an interrupted tune" },
 			{ "no-probe", NULL, "never measure matmuls first" },
 			{ "csv", "FILE", "write the trials" },
-			{ "plot", "FILE", "draw speed against cores, as SVG" },
+			{ "plot", "FILE", "draw each setting's speed, as SVG" },
 			{ OPTION_JSON },
 			{},
 		},

@@ -59,12 +59,14 @@ static void consider(const TuneSearch *search, const TuneSetting *line, Estimate
 		*best = estimate;
 }
 
+/* A size that breaks a limit keeps its speed here: the best often lies just inside the limit. */
 static Estimate estimate_between(const SearchSpace *space, const Candidate *before,
 				 const Candidate *low, const Candidate *high)
 {
 	unsigned from = low->setting.size, to = high->setting.size;
-	double left = candidate_works(low) ? low->speed.mean : high->speed.mean - FAILURE_DROP;
-	double right = candidate_works(high) ? high->speed.mean : left - FAILURE_DROP;
+	double left =
+		candidate_is_measured(low) ? low->speed.mean : high->speed.mean - FAILURE_DROP;
+	double right = candidate_is_measured(high) ? high->speed.mean : left - FAILURE_DROP;
 	unsigned middle = (unsigned)lround(sqrt((double)from * to));
 	double width = span(from, to), expected;
 

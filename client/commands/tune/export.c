@@ -2,7 +2,25 @@
 #include "client/commands/tune/tune.h"
 #include "lib/text.h"
 
-static const char *const verdict_names[] = { "unconfirmed", "faster", "no-difference", "plain" };
+static const char *const verdict_names[] = {
+	[VERDICT_UNCONFIRMED] = "unconfirmed",
+	[VERDICT_FASTER] = "faster",
+	[VERDICT_NO_DIFFERENCE] = "no-difference",
+	[VERDICT_PLAIN_WINS] = "plain",
+	[VERDICT_SLOWER] = "slower",
+	[VERDICT_DISTURBED] = "disturbed",
+	[VERDICT_REFUTED] = "refuted",
+	[VERDICT_OVER_LIMIT] = "over-limit",
+};
+
+static const char *status_name(const SearchRun *run)
+{
+	if (run->disturbed)
+		return "disturbed";
+	if (run->outcome.speed == 0)
+		return "failed";
+	return run->outcome.excess > 0 ? "over-limit" : "ok";
+}
 
 static json_t *number_if(bool known, double value)
 {
@@ -19,17 +37,20 @@ static json_t *trial_to_json(const Tune *tune, const TuneTrial *trial)
 	json_t *object = space_describe(&tune->space, &trial->setting);
 	bool ok = trial->speed > 0, split = ok && tune->options.ready;
 
-	json_object_update_new(object,
-			       json_pack("{si ss ss ss so sf so so so so sb}", "trial",
-					 (int)(trial - tune->trials) + 1, "phase",
-					 trial->confirming ? "confirm" : "search", "status",
-					 ok ? "ok" : "failed", "cpus", trial->cpus, "value",
-					 number_if(ok, ok ? tune_value(tune, trial->speed) : 0),
-					 "seconds", trial->seconds, "startup_seconds",
-					 number_if(split, trial->startup), "work_seconds",
-					 number_if(split, trial->seconds - trial->startup),
-					 "failure", text_if_any(trial->failure), "log",
-					 text_if_any(trial->log), "resumed", trial->resumed));
+	json_object_update_new(
+		object,
+		json_pack("{si ss ss ss so sf so so so so sb}", "trial",
+			  (int)(trial - tune->trials) + 1, "phase",
+			  trial->confirming ? "confirm" : "search", "status",
+			  status_name(tune_run_of(tune, trial)), "cpus", trial->cpus, "value",
+			  number_if(ok, ok ? tune_value(tune, trial->speed) : 0), "seconds",
+			  trial->seconds, "startup_seconds", number_if(split, trial->startup),
+			  "work_seconds", number_if(split, trial->seconds - trial->startup),
+			  "failure", text_if_any(trial->failure), "log", text_if_any(trial->log),
+			  "resumed", trial->resumed));
+	if (ok && tune->options.limit_count > 0)
+		json_object_set_new(object, "limits",
+				    trial_limits_to_json(trial, tune->options.limit_count));
 	return object;
 }
 
@@ -57,8 +78,8 @@ json_t *tune_to_json(const Tune *tune)
 			 "command", json_text(tune->options.command_line), "best",
 			 search->winner ? space_describe(&tune->space, &search->winner->setting)
 					: json_null(),
-			 "verdict", verdict_names[known ? search->verdict : VERDICT_UNCONFIRMED],
-			 "speedup", number_if(known, search->speedup), "speedup_low",
+			 "verdict", verdict_names[search->verdict], "speedup",
+			 number_if(known, search->speedup), "speedup_low",
 			 number_if(known, search->speedup_low), "speedup_high",
 			 number_if(known, search->speedup_high), "precisions_tie",
 			 search_precisions_tie(search), "probe", probe_to_json(tune), "trials",
@@ -91,7 +112,7 @@ static void write_cell(FILE *stream, const json_t *value)
 		write_text(stream, json_string_value(value));
 }
 
-void tune_write_csv(const Tune *tune, FILE *stream)
+int tune_write_csv(const Tune *tune, FILE *stream)
 {
 	static const char *const columns[] = {
 		"trial",      "phase",           "status",       "plain",   "cores",
@@ -105,7 +126,10 @@ void tune_write_csv(const Tune *tune, FILE *stream)
 		fprintf(stream, "%s,", *column);
 	ARRAY_FOREACH(axis, variables, tune->space.variable_count)
 		fprintf(stream, "env.%s,", axis->variable);
-	fputs("command\n", stream);
+	fputs("command", stream);
+	for (size_t i = 0; i < tune->options.limit_count; i++)
+		fprintf(stream, ",limit%zu", i + 1);
+	fputc('\n', stream);
 	ARRAY_FOREACH(trial, tune->trials, tune->trial_count) {
 		_cleanup_(json_decrefp) json_t *row = trial_to_json(tune, trial);
 
@@ -118,6 +142,11 @@ void tune_write_csv(const Tune *tune, FILE *stream)
 			fputc(',', stream);
 		}
 		write_text(stream, tune->options.command_line);
+		for (size_t i = 0; i < tune->options.limit_count; i++) {
+			fputc(',', stream);
+			write_cell(stream, json_array_get(json_get(row, "limits"), i));
+		}
 		fputc('\n', stream);
 	}
+	return 0;
 }

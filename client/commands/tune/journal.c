@@ -113,6 +113,9 @@ bool journal_recall(Journal *journal, TuneTrial *trial)
 		trial->speed = json_get_number(entry, "speed");
 		trial->seconds = json_get_number(entry, "seconds");
 		trial->startup = json_get_number(entry, "startup");
+		for (size_t i = 0; i < LIMITS_MAX; i++)
+			trial->limits[i] =
+				json_number_value(json_array_get(json_get(entry, "limits"), i));
 		COPY_TEXT(trial->cpus, entry, "cpus");
 		COPY_TEXT(trial->failure, entry, "failure");
 		COPY_TEXT(trial->log, entry, "log");
@@ -129,13 +132,15 @@ void journal_name_log(const Journal *journal, TuneTrial *trial)
 			 journal->count + 1);
 }
 
-void journal_add(Journal *journal, const TuneTrial *trial)
+void journal_add(Journal *journal, const TuneTrial *trial, size_t limit_count)
 {
 	_cleanup_(json_decrefp) json_t *entry = json_pack(
 		"{so sf sf sf ss so so}", "setting", setting_text(trial), "speed", trial->speed,
 		"seconds", trial->seconds, "startup", trial->startup, "cpus", trial->cpus,
 		"failure", json_text(trial->failure), "log", json_text(trial->log));
 
+	if (limit_count > 0)
+		json_object_set_new(entry, "limits", trial_limits_to_json(trial, limit_count));
 	journal->count++;
 	if (!journal->stream)
 		return;

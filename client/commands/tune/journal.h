@@ -22,7 +22,7 @@ bool journal_recall(Journal *journal, TuneTrial *trial);
 
 /* Sets where the next trial's output goes if it fails. */
 void journal_name_log(const Journal *journal, TuneTrial *trial);
-void journal_add(Journal *journal, const TuneTrial *trial);
+void journal_add(Journal *journal, const TuneTrial *trial, size_t limit_count);
 
 /* The tune is over, so the next one starts anew. The failures' output stays until then. */
 void journal_finish(Journal *journal);

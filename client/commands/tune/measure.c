@@ -11,6 +11,11 @@
 /* Without --trial-timeout, a limit follows the slowest trial. The first may fetch a model. */
 #define TIMEOUT_LEAST (60 * USEC_PER_SEC)
 #define TIMEOUT_FACTOR 10
+/* The pause before a disturbed trial is repeated doubles with each in a row. */
+#define PAUSE_FIRST (25 * USEC_PER_MSEC)
+#define PAUSE_MAX (2 * USEC_PER_SEC)
+/* Starting and ending a process can take this many seconds longer on any host. */
+#define WALL_TIME_JITTER 0.1
 
 static uint64_t time_left(const Tune *tune)
 {
@@ -62,7 +67,8 @@ static uint64_t trial_timeout(const Tune *tune)
 static void show_progress(Tune *tune, const json_t *profile)
 {
 	unsigned done = tune->search.trials;
-	unsigned left = MAX(MIN(tune->search.planned - done, trials_left(tune)), 1U);
+	unsigned planned = MAX(tune->search.planned, done);
+	unsigned left = MAX(MIN(planned - done, trials_left(tune)), 1U);
 	uint64_t seconds = (uint64_t)(durations(tune).mean * left / USEC_PER_SEC) + 1;
 	char estimate[64] = "";
 
@@ -90,7 +96,8 @@ static json_t *plain_placements(const Tune *tune, const RunConfig *config)
 	return placements;
 }
 
-static int place(const Tune *tune, TuneTrial *trial, json_t **ret_placements, Error *error)
+static int place(const Tune *tune, const TuneTrial *trial, json_t **ret_placements, IdSet *ret_cpus,
+		 Error *error)
 {
 	_cleanup_(json_decrefp) json_t *reply = NULL;
 	RunConfig config = space_config(&tune->space, &trial->setting);
@@ -112,7 +119,7 @@ static int place(const Tune *tune, TuneTrial *trial, json_t **ret_placements, Er
 		json_object_set(json_get(placement, "env"), "NUMAPIN_LEASE",
 				json_get(tune->lease.placement, "lease"));
 	}
-	text_append(trial->cpus, sizeof(trial->cpus), "%s", ID_SET_TEXT(&cpus));
+	*ret_cpus = cpus;
 	*ret_placements = placements;
 	return 0;
 }
@@ -168,7 +175,8 @@ static int run_trial(Tune *tune, TuneTrial *trial)
 				       *placements = NULL;
 	uint64_t timeout = MIN(trial_timeout(tune), time_left(tune));
 	bool last = timeout < trial_timeout(tune);
-	int r = place(tune, trial, &placements, &tune->failure);
+	IdSet cpus = {};
+	int r = place(tune, trial, &placements, &cpus, &tune->failure);
 
 	if (r == -ERANGE) {
 		text_append(trial->failure, sizeof(trial->failure), "%s", tune->failure.message);
@@ -176,9 +184,11 @@ static int run_trial(Tune *tune, TuneTrial *trial)
 	}
 	if (r < 0)
 		return r;
+	text_append(trial->cpus, sizeof(trial->cpus), "%s", ID_SET_TEXT(&cpus));
 	journal_name_log(&tune->journal, trial);
 	r = supervise(tune,
-		      &(TrialSpec){ &tune->options, placements, profile, timeout, &tune->old_mask },
+		      &(TrialSpec){ &tune->options, placements, &cpus, profile, timeout,
+				    &tune->old_mask },
 		      trial);
 	if (r < 0 || trial->speed > 0)
 		return r;
@@ -187,27 +197,65 @@ static int run_trial(Tune *tune, TuneTrial *trial)
 	/* A trial that the tune's time limit cut short is no failure of its setting. */
 	if (trial->timed_out && last)
 		return -ETIME;
+	if (trial->lost_cpus > 0)
+		return 0;
 	note("trial %zu (%s) failed: %s%s%s", tune->trial_count + 1, PROFILE_TEXT(profile),
 	     trial->failure, trial->log[0] ? "; its output is in " : "", trial->log);
 	return 0;
 }
 
-static int measure(const TuneSetting *setting, bool confirming, double *ret_speed, void *userdata)
+/* Says why the last trial does not count, and gives whatever disturbed it time to end. */
+static void wait_for_calm(Tune *tune)
+{
+	const TuneTrial *last = &tune->trials[tune->trial_count - 1];
+	uint64_t pause = MIN(PAUSE_FIRST << (search_spell(&tune->search) - 1), PAUSE_MAX);
+	sigset_t interrupts = tune->awaited;
+	char cause[sizeof(last->cpus) + 64] = "it was far slower than before";
+	int number;
+
+	if (last->lost_cpus > 0)
+		snprintf(cause, sizeof(cause), "others took %.1f of its CPUs (%s)", last->lost_cpus,
+			 last->cpus);
+	note("trial %zu (%s) was disturbed, and is repeated: %s", tune->trial_count,
+	     SETTING_TEXT(tune, &last->setting), cause);
+	pause = MIN(pause, time_left(tune));
+	sigdelset(&interrupts, SIGCHLD);
+	number = sigtimedwait(&interrupts, NULL,
+			      &(struct timespec){ (time_t)(pause / USEC_PER_SEC),
+						  (long)(pause % USEC_PER_SEC * 1000) });
+	if (number > 0)
+		tune->signal = number;
+}
+
+static int measure_anew(Tune *tune, TuneTrial *trial)
+{
+	int r;
+
+	if (!tune->signal && search_spell(&tune->search) > 0)
+		wait_for_calm(tune);
+	r = tune->signal ? -EINTR : time_left(tune) ? run_trial(tune, trial) : -ETIME;
+	/* The load that spoilt a trial says nothing about the day on which the tune resumes. */
+	if (r >= 0 && trial->lost_cpus == 0)
+		journal_add(&tune->journal, trial, tune->options.limit_count);
+	return r;
+}
+
+static int measure(const TuneSetting *setting, bool confirming, TrialOutcome *ret_outcome,
+		   void *userdata)
 {
 	TuneTrial trial = { .setting = *setting, .confirming = confirming };
 	Tune *tune = userdata;
+	int r;
 
 	if (!ARRAY_GROW(tune->trials, tune->trial_count))
 		return -ENOMEM;
-	if (!journal_recall(&tune->journal, &trial)) {
-		int r = tune->signal ? -EINTR : time_left(tune) ? run_trial(tune, &trial) : -ETIME;
-
-		if (r < 0)
-			return r;
-		journal_add(&tune->journal, &trial);
-	}
+	r = journal_recall(&tune->journal, &trial) ? 0 : measure_anew(tune, &trial);
+	if (r < 0)
+		return r;
 	tune->trials[tune->trial_count++] = trial;
-	*ret_speed = trial.speed;
+	*ret_outcome = (TrialOutcome){ .speed = trial.speed, .crowded = trial.lost_cpus > 0 };
+	for (size_t i = 0; trial.speed > 0 && i < tune->options.limit_count; i++)
+		ret_outcome->excess += limit_excess(&tune->options.limits[i], trial.limits[i]);
 	return 0;
 }
 
@@ -231,7 +279,10 @@ int tune_measure(Tune *tune, Error *error)
 
 	hold_signals(tune);
 	tune->search.driver = (SearchDriver){ measure, trials_left, cost, tune };
+	tune->search.jitter = tune->options.metric ? 0 : WALL_TIME_JITTER;
 	r = search_run(&tune->search);
+	/* Each trial has its run, unless memory ran out between the two. */
+	tune->trial_count = tune->search.trials;
 	progress_end();
 	if (r == -ETIME)
 		r = tune->search.winner ? 0 : -ENODATA;

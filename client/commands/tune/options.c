@@ -11,50 +11,40 @@
 #define TRIALS_MAX 10000
 #define TRY_TEXT_MAX 512
 
-static void pattern_free(regex_t *pattern)
-{
-	if (pattern)
-		regfree(pattern);
-	free(pattern);
-}
-
 void tune_options_clear(TuneOptions *options)
 {
 	pattern_free(options->metric);
 	pattern_free(options->ready);
+	ARRAY_FOREACH(limit, options->limits, options->limit_count)
+		pattern_free(limit->pattern);
 	free(options->command_line);
 	ARRAY_FOREACH(text, options->tries, AXES_MAX)
 		free(*text);
 }
 
-static int read_pattern(const Arguments *arguments, const char *name, regex_t **ret_pattern,
+static int read_pattern(const Arguments *arguments, const char *name, Pattern **ret_pattern,
 			Error *error)
 {
 	const char *text = arguments_get(arguments, name);
-	_cleanup_(freep) regex_t *pattern = NULL;
-	char cause[128];
-	int r;
 
-	if (!text)
-		return 0;
-	if (!text[0])
-		return error_set(error, -EINVAL, "--%s needs a pattern", name);
-	/* regcomp() would quietly read \d as the letter d. */
-	for (const char *c = text; (c = strchr(c, '\\')) && c[1]; c += 2)
-		if (c[1] == 'd')
-			return error_set(
-				error, -EINVAL,
-				"--%s takes a POSIX pattern, which has no \\d: write [0-9]", name);
-	pattern = malloc(sizeof(*pattern));
-	if (!pattern)
-		return -ENOMEM;
-	r = regcomp(pattern, text, REG_EXTENDED);
-	if (r != 0) {
-		regerror(r, pattern, cause, sizeof(cause));
-		return error_set(error, -EINVAL, "--%s \"%.128s\" is no POSIX extended pattern: %s",
-				 name, text, cause);
+	return text ? pattern_compile(name, text, ret_pattern, error) : 0;
+}
+
+static int read_limits(const Arguments *arguments, TuneOptions *options, Error *error)
+{
+	ARRAY_FOREACH(given, arguments->given, arguments->given_count) {
+		int r;
+
+		if (!streq(given->name, "limit"))
+			continue;
+		if (options->limit_count == LIMITS_MAX)
+			return error_set(error, -EINVAL, "--limit can be given %d times at most",
+					 LIMITS_MAX);
+		r = limit_parse(given->value, &options->limits[options->limit_count], error);
+		if (r < 0)
+			return r;
+		options->limit_count++;
 	}
-	*ret_pattern = TAKE_PTR(pattern);
 	return 0;
 }
 
@@ -65,6 +55,9 @@ static int read_measure(const Arguments *arguments, TuneOptions *options, Error 
 	if (r < 0)
 		return r;
 	r = read_pattern(arguments, "ready", &options->ready, error);
+	if (r < 0)
+		return r;
+	r = read_limits(arguments, options, error);
 	if (r < 0)
 		return r;
 	options->load = arguments_get(arguments, "load");

@@ -1,9 +1,9 @@
 /* What the user asked of numapin tune, checked before anything runs. */
 #pragma once
 
-#include <regex.h>
-
 #include "client/cli/command.h"
+#include "client/commands/tune/limit.h"
+#include "client/commands/tune/scanner.h"
 #include "client/commands/tune/space.h"
 #include "client/job/profile.h"
 
@@ -12,7 +12,9 @@ typedef struct TuneOptions {
 	CommandIdentity identity;
 	char *command_line; /* quoted for a shell */
 
-	regex_t *metric, *ready; /* NULL where not given */
+	Pattern *metric, *ready; /* NULL where not given */
+	Limit limits[LIMITS_MAX];
+	size_t limit_count;
 	const char *load;
 	bool maximize, expand;
 	bool together; /* the instances' speeds add up */

@@ -1,133 +1,38 @@
 /* The result of a tune, for people. */
 #include "client/commands/tune/tune.h"
 #include "client/output/output.h"
-#include "client/output/table.h"
 #include "lib/text.h"
-
-#define BAR_WIDTH 16
-
-static double speed_of(const Candidate *candidate)
-{
-	return exp(candidate->speed.mean);
-}
-
-static int by_speed(const void *left, const void *right)
-{
-	const Candidate *a = *(const Candidate **)left, *b = *(const Candidate **)right;
-
-	if (!candidate_works(a) || !candidate_works(b))
-		return candidate_works(b) - candidate_works(a);
-	return (a->speed.mean < b->speed.mean) - (a->speed.mean > b->speed.mean);
-}
-
-char *tune_format_setting(const Tune *tune, const TuneSetting *setting,
-			  char buffer[static PROFILE_TEXT_MAX])
-{
-	_cleanup_(json_decrefp) json_t *profile = space_describe(&tune->space, setting);
-
-	return profile_format(profile, buffer);
-}
-
-static void add_phases(const Tune *tune, const Candidate *candidate, Table *table)
-{
-	Statistics startup = {}, work = {};
-
-	ARRAY_FOREACH(trial, tune->trials, tune->trial_count)
-		if (trial->speed > 0 &&
-		    memcmp(&trial->setting, &candidate->setting, sizeof(TuneSetting)) == 0) {
-			statistics_add(&startup, trial->startup);
-			statistics_add(&work, trial->seconds - trial->startup);
-		}
-	table_add(table, startup.count ? "%.3f s" : "-", startup.mean);
-	table_add(table, work.count ? "%.3f s" : "-", work.mean);
-}
-
-static void add_row(const Tune *tune, const Candidate *candidate, double fastest, Table *table)
-{
-	const Statistics *speed = &candidate->speed;
-	bool works = candidate_works(candidate);
-	double value = tune_value(tune, speed_of(candidate));
-
-	table_add(
-		table, "%s %s%s", candidate == tune->search.winner ? "*" : " ",
-		candidate->setting.size ? "" : "plain: ", SETTING_TEXT(tune, &candidate->setting));
-	table_add(table, "%u", speed->count + candidate->failures);
-	if (tune->options.ready)
-		add_phases(tune, candidate, table);
-	if (!works)
-		table_add(table, "failed");
-	else if (!tune->options.metric)
-		table_add(table, "%.3f s", value);
-	else
-		table_add(table, value < 1000 || value > 1e12 ? "%#.4g" : "%.0f", value);
-	table_add(table, works && speed->count > 1 ? "%.0f%%" : "-",
-		  100 * (exp(speed->highest - speed->lowest) - 1));
-	table_add(table, "%s", BAR_TEXT(works ? speed_of(candidate) / fastest : 0, BAR_WIDTH));
-}
-
-static void print_ranking(const Tune *tune)
-{
-	const TuneOptions *options = &tune->options;
-	_cleanup_(freep) const Candidate **ranked = calloc(tune->search.count, sizeof(*ranked));
-	const char *title = options->load ? "LOAD" : options->together ? "TIME/RUN" : "TIME";
-	char header[128];
-	_cleanup_(table_clear) Table table = { header };
-	size_t count = 0;
-
-	ARRAY_FOREACH(candidate, tune->search.candidates, tune->search.count)
-		if (ranked && candidate->speed.count + candidate->failures > 0)
-			ranked[count++] = candidate;
-	if (count == 0)
-		return;
-	qsort(ranked, count, sizeof(*ranked), by_speed);
-	snprintf(header, sizeof(header), "  SETTING\t>RUNS\t%s>%s\t>RANGE\tSPEED",
-		 options->ready ? ">START-UP\t>WORK\t" : "", options->metric ? "METRIC" : title);
-	ARRAY_FOREACH(candidate, ranked, count)
-		add_row(tune, *candidate, speed_of(ranked[0]), &table);
-	table_print(&table);
-}
 
 static void print_verdict(const Tune *tune)
 {
-	const TuneSearch *search = &tune->search;
+	char *text = VERDICT_TEXT(tune), *rest = text;
 
-	printf("\n%sBest: ", style(STYLE_BOLD));
-	text_print(stdout, SETTING_TEXT(tune, &search->winner->setting));
-	printf(".%s\n", style(STYLE_RESET));
-	if (search->verdict == VERDICT_FASTER)
-		printf("It is %.2fx as fast as the plain command", search->speedup);
-	else if (search->verdict == VERDICT_NO_DIFFERENCE)
-		printf("Nothing beats the plain command: no difference was shown, at %.2fx",
-		       search->speedup);
-	else if (search->verdict == VERDICT_PLAIN_WINS)
-		puts(search->trials > 1 ? "Nothing beats the plain command."
-					: "The limits left room for the plain command alone.");
-	else if (candidate_works(search->candidates))
-		puts("The limits left no room for fresh runs, so the speed-up is not known.");
-	else
-		puts("The plain command fails, so there is no speed-up to measure.");
-	if (search->verdict == VERDICT_FASTER || search->verdict == VERDICT_NO_DIFFERENCE)
-		printf(" (95%% interval %.2fx to %.2fx, from %u fresh runs of each).\n",
-		       search->speedup_low, search->speedup_high, search->pairs);
+	for (const char *line; (line = strsep(&rest, "\n")) && rest;) {
+		if (line == text)
+			printf("\n%s", style(STYLE_BOLD));
+		text_print(stdout, line);
+		printf("%s\n", line == text ? style(STYLE_RESET) : "");
+	}
 }
 
 bool tune_contradicts_probe(const Tune *tune, double *ret_ratio)
 {
 	const Candidate *winner = tune->search.winner, *suggested = NULL;
+	_cleanup_(ranking_clear) Ranking ranking = tune_rank(tune);
 
-	ARRAY_FOREACH(candidate, tune->search.candidates, tune->search.count) {
-		RunConfig config = space_config(&tune->space, &candidate->setting);
+	ARRAY_FOREACH(row, ranking.rows, ranking.count) {
+		RunConfig config = space_config(&tune->space, &(*row)->setting);
 
 		if (!config.plain && config.cores == tune->probed.cores &&
-		    config.dtype == tune->probed.dtype &&
-		    (!suggested || candidate == winner ||
-		     (suggested != winner && by_speed(&candidate, &suggested) < 0)))
-			suggested = candidate;
+		    config.dtype == tune->probed.dtype && (!suggested || *row == winner))
+			suggested = *row;
 	}
-	*ret_ratio =
-		winner && candidate_works(suggested) ? speed_of(winner) / speed_of(suggested) : 0;
+	*ret_ratio = winner && candidate_works(suggested)
+			     ? exp(winner->speed.mean - suggested->speed.mean)
+			     : 0;
 	return winner && suggested && suggested != winner &&
-	       (suggested->failures > 0 || *ret_ratio > 1 + SEARCH_TOLERANCE);
+	       (suggested->failures > 0 || suggested->excess > 0 ||
+		*ret_ratio > 1 + SEARCH_TOLERANCE);
 }
 
 static void print_probe(const Tune *tune)
@@ -144,6 +49,8 @@ static void print_probe(const Tune *tune)
 	       plural(probed->cores), dtype_names[probed->dtype]);
 	if (wrong && ratio > 0)
 		printf("where this command is %.2fx slower.\n", ratio);
+	else if (wrong && tune->options.limit_count > 0)
+		puts("where this command fails or breaks a limit.");
 	else
 		puts(wrong ? "where this command fails." : "which does this command no good.");
 }
@@ -217,10 +124,10 @@ static void print_line_to_run(const Tune *tune)
 
 void tune_print(const Tune *tune)
 {
-	print_ranking(tune);
+	tune_print_ranking(tune);
+	print_verdict(tune);
 	if (!tune->search.winner)
 		return;
-	print_verdict(tune);
 	print_probe(tune);
 	print_precision_hint(tune);
 	if (tune->profile[0])

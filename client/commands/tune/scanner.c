@@ -5,35 +5,26 @@
 #define DIGITS "0123456789"
 #define OVERLAP 512
 
-static void look_for_ready(Scanner *scanner, int flags)
+static void look_for_ready(Scanner *scanner, size_t from, bool ended)
 {
 	scanner->line[scanner->line_length] = '\0';
 	if (scanner->ready_pattern && !scanner->ready)
-		scanner->ready =
-			regexec(scanner->ready_pattern, scanner->line, 0, NULL, flags) == 0;
+		scanner->ready = pattern_occurs(scanner->ready_pattern, scanner->line, from, ended);
 }
 
-static void look_for_metric(Scanner *scanner)
+static void look_for_number(const Scanner *scanner, Reading *reading)
 {
-	const regex_t *pattern = scanner->metric_pattern;
-	const char *rest = scanner->line;
-	regmatch_t match[2];
-
-	for (int flags = 0; pattern && *rest && regexec(pattern, rest, 2, match, flags) == 0;
-	     flags = REG_NOTBOL) {
-		const regmatch_t *group = &match[pattern->re_nsub > 0];
-
-		if (group->rm_eo > group->rm_so)
-			snprintf(scanner->metric, sizeof(scanner->metric), "%.*s",
-				 (int)(group->rm_eo - group->rm_so), rest + group->rm_so);
-		rest += MAX(match[0].rm_eo, 1);
-	}
+	if (reading->pattern)
+		pattern_copy_last(reading->pattern, scanner->line, reading->text,
+				  sizeof(reading->text));
 }
 
 void scanner_end(Scanner *scanner)
 {
-	look_for_ready(scanner, 0);
-	look_for_metric(scanner);
+	look_for_ready(scanner, 0, true);
+	look_for_number(scanner, &scanner->metric);
+	ARRAY_FOREACH(reading, scanner->limits, LIMITS_MAX)
+		look_for_number(scanner, reading);
 	scanner->line_length = 0;
 }
 
@@ -79,8 +70,10 @@ void scanner_feed(Scanner *scanner, const char *data, size_t size)
 			split_line(scanner);
 		scanner->line[scanner->line_length++] = *byte ?: ' ';
 	}
-	/* A prompt has no newline. */
-	look_for_ready(scanner, REG_NOTEOL);
+	/* A prompt has no newline. A line that comes in drops is not read whole for each. */
+	look_for_ready(scanner,
+		       scanner->line_length - MIN(scanner->line_length, size + PATTERN_REACH),
+		       false);
 }
 
 /* Leaves a plain number. Returns false where a comma could be a decimal one or group thousands. */
@@ -101,16 +94,14 @@ static bool drop_separators(char *text)
 	return true;
 }
 
-int scanner_metric(Scanner *scanner, double *ret_value, Error *error)
+static int read_number(const Reading *reading, const char *option, double *ret_value, Error *error)
 {
-	char number[sizeof(scanner->metric)];
-	double value;
+	char number[sizeof(reading->text)];
 	size_t length;
 
-	scanner_end(scanner);
-	if (!scanner->metric[0])
-		return error_set(error, -ENODATA, "printed nothing that --metric matches");
-	strcpy(number, scanner->metric + strspn(scanner->metric, " \t"));
+	if (!reading->text[0])
+		return error_set(error, -ENODATA, "printed nothing that --%s matches", option);
+	strcpy(number, reading->text + strspn(reading->text, " \t"));
 	/* ([0-9.]+) also takes the full stop of a sentence. */
 	for (length = strlen(number); length > 0 && strchr("., \t", number[length - 1]);)
 		number[--length] = '\0';
@@ -118,17 +109,35 @@ int scanner_metric(Scanner *scanner, double *ret_value, Error *error)
 		return error_set(error, -EINVAL,
 				 "printed the metric %s, whose comma could be decimal or group "
 				 "thousands: have it print a plain number",
-				 scanner->metric);
-	if (parse_double(number, &value) < 0)
+				 reading->text);
+	if (parse_double(number, ret_value) < 0)
 		return error_set(error, -EINVAL,
 				 "printed the metric \"%s\", which is no number: put the number in "
-				 "the first group of --metric",
-				 scanner->metric);
+				 "the first group of --%s",
+				 reading->text, option);
+	return 0;
+}
+
+int scanner_metric(Scanner *scanner, double *ret_value, Error *error)
+{
+	double value;
+	int r;
+
+	scanner_end(scanner);
+	r = read_number(&scanner->metric, "metric", &value, error);
+	if (r < 0)
+		return r;
 	if (value < 1e-100 || value > 1e100)
 		return error_set(error, -ERANGE, "printed the metric %s, which is %s",
-				 scanner->metric, value > 1 ? "too large" : "not above 0");
+				 scanner->metric.text, value > 1 ? "too large" : "not above 0");
 	*ret_value = value;
 	return 0;
+}
+
+int scanner_limit(Scanner *scanner, size_t index, double *ret_value, Error *error)
+{
+	scanner_end(scanner);
+	return read_number(&scanner->limits[index], "limit", ret_value, error);
 }
 
 void scanner_write_tail(const Scanner *scanner, FILE *stream)

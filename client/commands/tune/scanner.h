@@ -1,18 +1,23 @@
 /* Reads a command's output as it comes, for its readiness, its metric and its last lines. */
 #pragma once
 
-#include <regex.h>
+#include "client/commands/tune/pattern.h"
 
-#include "lib/error.h"
-
+#define LIMITS_MAX 8
 #define SCANNER_LINE_MAX 16384
 #define SCANNER_TAIL_MAX 131072
 
+/* A number that the command prints. */
+typedef struct Reading {
+	Pattern *pattern;
+	char text[64]; /* of the last match; empty before the first */
+} Reading;
+
 /* Zeroed and given its patterns, each of which may be NULL, it has read nothing. */
 typedef struct Scanner {
-	const regex_t *ready_pattern, *metric_pattern;
+	Pattern *ready_pattern;
 	bool ready;
-	char metric[64]; /* of the last match; empty before the first */
+	Reading metric, limits[LIMITS_MAX];
 
 	char line[SCANNER_LINE_MAX];
 	size_t line_length;
@@ -28,7 +33,8 @@ typedef struct Scanner {
 void scanner_feed(Scanner *scanner, const char *data, size_t size);
 void scanner_end(Scanner *scanner);
 
-/* The metric is above 0. */
+/* These end the line first. The metric is above 0. */
 int scanner_metric(Scanner *scanner, double *ret_value, Error *error);
+int scanner_limit(Scanner *scanner, size_t index, double *ret_value, Error *error);
 
 void scanner_write_tail(const Scanner *scanner, FILE *stream);

@@ -28,9 +28,15 @@ typedef struct SearchSpace {
 	unsigned seeds[DTYPE_BITS]; /* where to start for each precision */
 } SearchSpace;
 
+typedef struct TrialOutcome {
+	double speed;  /* 0 if it failed */
+	double excess; /* how far it was past the user's limits; 0 where it kept them */
+	bool crowded;  /* the kernel gave its CPUs to others */
+} TrialOutcome;
+
 typedef struct SearchDriver {
-	/* Runs a trial, whose speed is 0 if it failed. A negative errno ends the search. */
-	int (*measure)(const TuneSetting *setting, bool confirming, double *ret_speed,
+	/* Runs a trial. A negative errno ends the search. */
+	int (*measure)(const TuneSetting *setting, bool confirming, TrialOutcome *ret_outcome,
 		       void *userdata);
 	/* How many more trials the user's limits leave room for. */
 	unsigned (*trials_left)(void *userdata);
@@ -42,45 +48,80 @@ typedef struct SearchDriver {
 typedef struct Candidate {
 	TuneSetting setting;
 	unsigned cost;
-	Statistics speed; /* logarithms */
-	unsigned failures;
+	bool unsteady;    /* its runs count however they swing */
+	Statistics speed; /* logarithms, of the runs that count */
+	double excess;    /* the worst of theirs */
+	unsigned failures, disturbed;
 } Candidate;
+
+typedef struct SearchRun {
+	const Candidate *candidate;
+	bool fresh;
+	TrialOutcome outcome;
+	bool disturbed; /* so that it does not count; a later run may show that */
+} SearchRun;
 
 typedef enum TuneVerdict {
 	VERDICT_UNCONFIRMED, /* no trials were left for fresh runs, or the plain command fails */
 	VERDICT_FASTER,
 	VERDICT_NO_DIFFERENCE,
 	VERDICT_PLAIN_WINS,
+	VERDICT_SLOWER, /* than the plain command, which breaks a limit */
+	/* These have no winner. */
+	VERDICT_DISTURBED,
+	VERDICT_REFUTED,
+	VERDICT_OVER_LIMIT,
 } TuneVerdict;
 
 typedef struct TuneSearch {
 	SearchSpace space;
 	SearchDriver driver;
+	double jitter; /* where a speed is one over seconds, differences below this mean nothing */
+
 	Candidate *candidates; /* the plain command first */
 	size_t count;
+	SearchRun *runs; /* one for each trial */
 	unsigned trials;
+	unsigned budget;  /* for the runs that count and are not fresh */
 	unsigned planned; /* the most that it expects to make */
 	int stopped;      /* the errno that ended it */
 
-	const Candidate *winner;
+	const Candidate *winner, *refuted;
 	TuneVerdict verdict;
 	double speedup, speedup_low, speedup_high; /* of the fresh runs, at 95% */
-	unsigned pairs;
+	unsigned winner_runs, plain_runs;          /* how many those were */
 } TuneSearch;
 
-/* Set `space` and `driver` first. Returns -ENODATA when no setting works. */
+/* Set `space` and `driver` first. Returns -ENODATA when there is no winner. */
 int search_run(TuneSearch *search);
 void search_clear(TuneSearch *search);
 
 /* NULL when it has not been tried. */
 Candidate *search_find(const TuneSearch *search, const TuneSetting *setting);
 
+/* The setting that is least past the limits; the plain command only if no other was measured. */
+const Candidate *search_closest(const TuneSearch *search);
+
+/* How many trials were disturbed: in all, and in a row up to now. */
+unsigned search_disturbed(const TuneSearch *search);
+unsigned search_spell(const TuneSearch *search);
+
 /* Whether the winner does as well in the other precision. */
 bool search_precisions_tie(const TuneSearch *search);
 
-static inline bool candidate_works(const Candidate *candidate)
+static inline unsigned candidate_runs(const Candidate *candidate)
+{
+	return candidate->speed.count + candidate->failures + candidate->disturbed;
+}
+
+static inline bool candidate_is_measured(const Candidate *candidate)
 {
 	return candidate && candidate->speed.count > 0 && candidate->failures == 0;
+}
+
+static inline bool candidate_works(const Candidate *candidate)
+{
+	return candidate_is_measured(candidate) && candidate->excess == 0;
 }
 
 /* The plain command is what the leader is compared with. */

@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <termios.h>
 
-#include "client/commands/tune/scanner.h"
+#include "client/commands/tune/rivals.h"
 #include "client/job/job.h"
 #include "client/output/output.h"
 #include "lib/clock.h"
@@ -107,7 +107,11 @@ static int runner_start(Runner *runner, const TrialSpec *spec, const json_t *pla
 
 	runner->output = -1;
 	runner->scanner.ready_pattern = placement ? options->ready : NULL;
-	runner->scanner.metric_pattern = !placement || !options->load ? options->metric : NULL;
+	if (!placement || !options->load) {
+		runner->scanner.metric.pattern = options->metric;
+		for (size_t i = 0; i < options->limit_count; i++)
+			runner->scanner.limits[i].pattern = options->limits[i].pattern;
+	}
 	/* Programs hold back what they write to a pipe, and then seem ready late or never. */
 	if ((!runner->scanner.ready_pattern || open_terminal(ends) < 0) &&
 	    pipe2(ends, O_CLOEXEC) < 0)
@@ -281,6 +285,21 @@ static void take_times(const Supervisor *supervisor, TuneTrial *trial)
 	trial->startup = MIN(trial->startup, trial->seconds);
 }
 
+static int take_limits(const TuneOptions *options, Scanner *scanner, bool first, TuneTrial *trial,
+		       Error *error)
+{
+	for (size_t i = 0; i < options->limit_count; i++) {
+		double value;
+		int r = scanner_limit(scanner, i, &value, error);
+
+		if (r < 0)
+			return r;
+		trial->limits[i] =
+			first ? value : limit_worse(&options->limits[i], trial->limits[i], value);
+	}
+	return 0;
+}
+
 static int take_speed(Supervisor *supervisor, TuneTrial *trial, Error *error)
 {
 	const TuneOptions *options = supervisor->spec->options;
@@ -294,7 +313,8 @@ static int take_speed(Supervisor *supervisor, TuneTrial *trial, Error *error)
 					     : trial->seconds;
 		Error cause;
 
-		if (options->metric && scanner_metric(&runner->scanner, &value, &cause) < 0)
+		if ((options->metric && scanner_metric(&runner->scanner, &value, &cause) < 0) ||
+		    take_limits(options, &runner->scanner, runner == first, trial, &cause) < 0)
 			return error_set(error, -EIO, "%s %s", name_of(supervisor, runner),
 					 cause.message);
 		sum += options->maximize ? value : 1 / value;
@@ -381,7 +401,7 @@ static bool prepare(Supervisor *supervisor)
 void trial_supervise(const TrialSpec *spec, TuneTrial *trial)
 {
 	Supervisor supervisor = { spec, .instances = json_array_size(spec->placements) };
-	uint64_t start = now_usec();
+	CpuAccount before = cpu_account_read(spec->cpus), after;
 	Error error = {};
 	int r = prepare(&supervisor) ? watch(&supervisor, &error)
 				     : error_set(&error, -EIO, "it cannot be watched: %m");
@@ -390,14 +410,17 @@ void trial_supervise(const TrialSpec *spec, TuneTrial *trial)
 		take_times(&supervisor, trial);
 		r = take_speed(&supervisor, trial, &error);
 	} else {
-		trial->seconds = seconds_between(start, now_usec());
+		trial->seconds = seconds_between(before.time, now_usec());
 	}
 	reap_descendants();
+	after = cpu_account_read(spec->cpus);
 	trial->timed_out = r == -ETIME;
+	if (r >= 0 || trial->timed_out)
+		trial->lost_cpus = cpu_account_loss(&before, &after, id_set_count(spec->cpus));
 	if (r < 0)
 		snprintf(trial->failure, sizeof(trial->failure), "%.255s",
 			 error_message(&error, r));
-	if (r >= 0 || r == -EINTR || !keep_output(&supervisor, trial))
+	if (r >= 0 || r == -EINTR || trial->lost_cpus > 0 || !keep_output(&supervisor, trial))
 		trial->log[0] = '\0';
 	free(supervisor.waits);
 }

@@ -14,14 +14,26 @@ typedef struct TuneTrial {
 	double speed;   /* the metric if that is maximized, else one over it; 0 for a failure */
 	double seconds; /* from its start to the end of its work */
 	double startup; /* until it was ready; 0 without --ready */
+	double limits[LIMITS_MAX]; /* the worst that any instance printed for each */
+	double lost_cpus;          /* to other programs, where that was enough to disturb it */
 	bool timed_out;
 	char failure[256];
 	char log[PATH_MAX]; /* the output of a failure */
 } TuneTrial;
 
+static inline json_t *trial_limits_to_json(const TuneTrial *trial, size_t count)
+{
+	json_t *values = json_array();
+
+	ARRAY_FOREACH(value, trial->limits, count)
+		json_array_append_new(values, json_real(*value));
+	return values;
+}
+
 typedef struct TrialSpec {
 	const TuneOptions *options;
 	const json_t *placements;
+	const IdSet *cpus;     /* of them all */
 	const json_t *profile; /* the variables and libraries to add, or "plain" for none at all */
 	uint64_t timeout;
 	const sigset_t *mask; /* the signal mask that the command starts with */

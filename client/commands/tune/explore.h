@@ -1,0 +1,18 @@
+/* The part of the search that looks for a leader. Private to the search. */
+#pragma once
+
+#include "client/commands/tune/search.h"
+
+#define PAIRS_MIN 3 /* of fresh runs */
+
+/* Completes the space, and runs the plain command. */
+int explore_begin(TuneSearch *search);
+
+/* Tries and repeats settings while that may change the leader. It may be called again. */
+void explore(TuneSearch *search);
+
+/* The best setting so far, the plain command aside; or NULL. */
+Candidate *explore_leader(const TuneSearch *search);
+
+/* Whether `a` is faster than `b` by more than a tie or the noise. */
+bool explore_is_ahead(const TuneSearch *search, const Candidate *a, const Candidate *b);

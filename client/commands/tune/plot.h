@@ -1,0 +1,49 @@
+/* What the parts of the plot share. Each draws from `y` down, and moves it past what it drew. */
+#pragma once
+
+#include "client/commands/tune/svg.h"
+#include "client/commands/tune/tune.h"
+
+#define PLOT_WIDTH 820
+#define PLOT_MARGIN 20.0
+#define INK "#222"
+#define FAINT "#666"
+#define GRID "#e4e4e4"
+
+typedef struct Plot {
+	const Tune *tune;
+	FILE *stream;
+	Ranking ranking;
+	const Candidate *plain; /* NULL where it fails */
+	double unit;            /* the logarithm of the speed that is drawn as 1 */
+	double top, step;       /* of the axis of speed */
+	double y;
+} Plot;
+
+/* How far along the axis a logarithm of speed lies, from 0 to 1. */
+static inline double plot_share(const Plot *plot, double speed)
+{
+	return exp(speed - plot->unit) / plot->top;
+}
+
+static inline RunConfig plot_config(const Plot *plot, const Candidate *candidate)
+{
+	return space_config(&plot->tune->space, &candidate->setting);
+}
+
+static inline const char *plot_axis_name(const Plot *plot)
+{
+	return plot->plain ? "speed, against the plain command" : "speed, against the best";
+}
+
+const char *plot_colour(Dtype dtype);
+
+/* The least of 1, 2, 5, 10, 20 and so on, times `step`, that covers the range in a few steps. */
+double plot_round_step(double range, double step, unsigned steps);
+
+/* A setting's mean, ringed if it has won. `range` is the path of its slowest and fastest runs. */
+void plot_draw_point(const Plot *plot, const Candidate *candidate, double x, double y,
+		     const char *range);
+
+/* Speed against cores, for each precision. It draws nothing where only one size was tried. */
+void plot_draw_curves(Plot *plot);

@@ -1,0 +1,59 @@
+#include "client/commands/tune/rivals.h"
+
+#include <sys/resource.h>
+
+#include "lib/clock.h"
+#include "lib/cpu-times.h"
+
+/* /proc/stat counts in ticks, and says nothing of a trial that computes for only a few. */
+#define TRIAL_CPU_LEAST (150 * USEC_PER_MSEC)
+/* The longest that one preemption is taken to last. */
+#define TIME_SLICE_MAX (20 * USEC_PER_MSEC)
+/* In CPUs. A large host has more of its own work, and all of it lands on a trial of every CPU. */
+#define ALLOWANCE 0.2
+#define ALLOWANCE_A_CPU 0.05
+
+static uint64_t cpu_usec(const struct rusage *usage)
+{
+	return (usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) * USEC_PER_SEC +
+	       usage->ru_utime.tv_usec + usage->ru_stime.tv_usec;
+}
+
+CpuAccount cpu_account_read(const IdSet *cpus)
+{
+	CpuAccount account = { .time = now_usec() };
+	struct rusage self = {}, children = {};
+	_cleanup_(freep) char *text = NULL;
+	CpuTimes times;
+
+	if (cpu_times_read(&text) < 0)
+		return account;
+	for (char *cursor = text; cpu_times_next(&cursor, &times);)
+		if (id_set_has(cpus, times.cpu)) {
+			account.tasks += times.tasks * usec_per_tick();
+			account.stolen += times.stolen * usec_per_tick();
+		}
+	(void)getrusage(RUSAGE_SELF, &self);
+	(void)getrusage(RUSAGE_CHILDREN, &children);
+	account.trial = cpu_usec(&children);
+	account.own = account.trial + cpu_usec(&self);
+	account.preemptions = children.ru_nivcsw;
+	return account;
+}
+
+double cpu_account_loss(const CpuAccount *before, const CpuAccount *after, unsigned cpu_count)
+{
+	uint64_t time = after->time - before->time;
+	double others = counter_share(before->tasks, after->tasks, time) -
+			counter_share(before->own, after->own, time);
+	/* Work on a CPU that the trial leaves idle preempts nobody, and costs it nothing. */
+	double waited =
+		counter_share(before->preemptions, after->preemptions, time) * TIME_SLICE_MAX;
+	double loss =
+		MAX(MIN(others, waited), 0) + counter_share(before->stolen, after->stolen, time);
+	double rounding = counter_share(0, usec_per_tick(), time);
+
+	if (after->trial < before->trial + TRIAL_CPU_LEAST)
+		return 0;
+	return loss > ALLOWANCE + (ALLOWANCE_A_CPU + rounding) * cpu_count ? loss : 0;
+}

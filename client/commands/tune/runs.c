@@ -1,0 +1,181 @@
+/* Disturbance only ever slows a run, so each is judged against the best of its setting. */
+#include "client/commands/tune/runs.h"
+
+#define SWING 1.6
+#define SPELL_MAX 10       /* disturbed runs in a row that end the search */
+#define PLAIN_SWINGS_MAX 2 /* with more, that is how the plain command behaves */
+#define SPELLS_OFTEN 3
+
+unsigned runs_left(const TuneSearch *search)
+{
+	return search->stopped ? 0 : search->driver.trials_left(search->driver.userdata);
+}
+
+bool runs_differ(const TuneSearch *search, double slow, double fast, double factor)
+{
+	return fast - slow > log(factor) && exp(-slow) - exp(-fast) >= search->jitter;
+}
+
+/* Returns how many of the candidate's runs swing, the first of the search aside. */
+static unsigned mark_disturbed(TuneSearch *search, const Candidate *candidate)
+{
+	unsigned swings = 0;
+	double best = 0;
+
+	ARRAY_FOREACH(run, search->runs, search->trials)
+		if (run->candidate == candidate && !run->outcome.crowded)
+			best = MAX(best, run->outcome.speed);
+	ARRAY_FOREACH(run, search->runs, search->trials) {
+		if (run->candidate != candidate || run->outcome.crowded)
+			continue;
+		run->disturbed = run->outcome.speed > 0 && !candidate->unsteady &&
+				 runs_differ(search, log(run->outcome.speed), log(best), SWING);
+		swings += run->disturbed && run != search->runs;
+	}
+	return swings;
+}
+
+static void add_up(TuneSearch *search, Candidate *candidate)
+{
+	*candidate = (Candidate){ candidate->setting, candidate->cost, candidate->unsteady };
+	ARRAY_FOREACH(run, search->runs, search->trials) {
+		if (run->candidate != candidate)
+			continue;
+		if (run->disturbed) {
+			candidate->disturbed++;
+		} else if (run->outcome.speed > 0) {
+			statistics_add(&candidate->speed, log(run->outcome.speed));
+			candidate->excess = MAX(candidate->excess, run->outcome.excess);
+		} else {
+			candidate->failures++;
+		}
+	}
+}
+
+void runs_accept_swings(TuneSearch *search, Candidate *candidate)
+{
+	candidate->unsteady = true;
+	(void)mark_disturbed(search, candidate);
+	add_up(search, candidate);
+}
+
+static int run_once(TuneSearch *search, Candidate *candidate, bool fresh)
+{
+	SearchRun run = { candidate, fresh };
+	int r = search->driver.measure(&candidate->setting, fresh, &run.outcome,
+				       search->driver.userdata);
+
+	run.disturbed = run.outcome.crowded;
+	if (r >= 0)
+		r = ARRAY_APPEND(search->runs, search->trials, run);
+	if (r < 0)
+		return r;
+	/* A command that fights itself for cores swings on a quiet host too. */
+	if (mark_disturbed(search, candidate) > PLAIN_SWINGS_MAX && !candidate->setting.size)
+		runs_accept_swings(search, candidate);
+	add_up(search, candidate);
+	return search_spell(search) < SPELL_MAX ? 0 : -EAGAIN;
+}
+
+void runs_measure(TuneSearch *search, Candidate *candidate, bool fresh)
+{
+	while (!search->stopped) {
+		search->stopped = run_once(search, candidate, fresh);
+		if (runs_left(search) == 0 || search_spell(search) == 0)
+			return;
+		/* The plain command waits its turn, or one spell would pass for its nature. */
+		if (!candidate->setting.size && !search->runs[search->trials - 1].outcome.crowded)
+			return;
+		search->planned++;
+	}
+}
+
+unsigned search_spell(const TuneSearch *search)
+{
+	unsigned length = 0;
+
+	while (length < search->trials && search->runs[search->trials - 1 - length].disturbed)
+		length++;
+	return length;
+}
+
+unsigned search_disturbed(const TuneSearch *search)
+{
+	unsigned count = 0;
+
+	ARRAY_FOREACH(candidate, search->candidates, search->count)
+		count += candidate->disturbed;
+	return count;
+}
+
+Statistics runs_statistics(const TuneSearch *search, const Candidate *candidate, bool fresh,
+			   unsigned from)
+{
+	Statistics statistics = {};
+
+	for (unsigned i = from; i < search->trials; i++) {
+		const SearchRun *run = &search->runs[i];
+
+		if (run->candidate == candidate && run->fresh == fresh && !run->disturbed &&
+		    run->outcome.speed > 0)
+			statistics_add(&statistics, log(run->outcome.speed));
+	}
+	return statistics;
+}
+
+static bool has_calm_run(const TuneSearch *search, const Candidate *candidate)
+{
+	ARRAY_FOREACH(run, search->runs, search->trials)
+		if (run->candidate == candidate && !run->disturbed &&
+		    (run == search->runs || !run[-1].disturbed) &&
+		    (run + 1 == search->runs + search->trials || !run[1].disturbed))
+			return true;
+	return false;
+}
+
+Candidate *runs_find_doubted(const TuneSearch *search)
+{
+	ARRAY_FOREACH(candidate, search->candidates, search->count)
+		if (candidate->setting.size && candidate_is_measured(candidate) &&
+		    !has_calm_run(search, candidate))
+			return candidate;
+	return NULL;
+}
+
+bool runs_were_disturbed(const TuneSearch *search)
+{
+	return search->candidates->unsteady ||
+ (search->trials > 0 && search_disturbed(search) > search->runs->disturbed);
+}
+
+/* One long spell can be waited out. Many short ones also spoil runs that do not show it. */
+static bool spells_are_frequent(const TuneSearch *search)
+{
+	unsigned spells = 0, calm = 0;
+	bool in_spell = false;
+
+	ARRAY_FOREACH(run, search->runs, search->trials) {
+		if (!run->candidate->setting.size && (!run->disturbed || run == search->runs))
+			continue;
+		spells += run->disturbed && !in_spell;
+		calm += !run->disturbed;
+		in_spell = run->disturbed;
+	}
+	/* Once another setting has swung too, the plain command's swings are no longer its own. */
+	if (spells > 0 && search->candidates->unsteady)
+		spells += PLAIN_SWINGS_MAX;
+	return spells >= SPELLS_OFTEN && 4 * spells > calm;
+}
+
+bool runs_stay_disturbed(const TuneSearch *search)
+{
+	unsigned disturbed = search_disturbed(search);
+
+	if (disturbed == search->trials)
+		return disturbed > 0;
+	/* Where the limits ended the search, the repeats may not have caught up. */
+	if (runs_left(search) < 2 &&
+	    (search_spell(search) > 2 || (disturbed > 1 && 4 * disturbed >= search->trials)))
+		return true;
+	return spells_are_frequent(search);
+}

@@ -1,0 +1,32 @@
+/* The runs of a search, and which of them were disturbed. Pure. */
+#pragma once
+
+#include "client/commands/tune/search.h"
+
+/* How many more trials may be made; none once the search has been stopped. */
+unsigned runs_left(const TuneSearch *search);
+
+/*
+ * Runs the candidate until a run counts or no trial is left. A long spell of disturbance stops the
+ * search with -EAGAIN. Nothing here moves the candidates.
+ */
+void runs_measure(TuneSearch *search, Candidate *candidate, bool fresh);
+
+/* Counts all of the candidate's runs from now on, however they swing. */
+void runs_accept_swings(TuneSearch *search, Candidate *candidate);
+
+/* Whether the speed `slow` is more than `factor` behind `fast`. Both are logarithms. */
+bool runs_differ(const TuneSearch *search, double slow, double fast, double factor);
+
+/* Of the candidate's fresh or other runs that count, from run number `from` on. */
+Statistics runs_statistics(const TuneSearch *search, const Candidate *candidate, bool fresh,
+			   unsigned from);
+
+/* A setting that has run only just before or after disturbed trials; or NULL. */
+Candidate *runs_find_doubted(const TuneSearch *search);
+
+/* Whether any run was disturbed but the first, which may only have met cold caches. */
+bool runs_were_disturbed(const TuneSearch *search);
+
+/* Whether too many were for a result. */
+bool runs_stay_disturbed(const TuneSearch *search);
