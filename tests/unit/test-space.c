@@ -19,7 +19,8 @@ typedef struct Simulation {
 	unsigned short random[3];
 } Simulation;
 
-static int measure(const TuneSetting *setting, bool confirming, double *ret_speed, void *userdata)
+static int measure(const TuneSetting *setting, bool confirming, TrialOutcome *ret_outcome,
+		   void *userdata)
 {
 	Simulation *simulation = userdata;
 	RunConfig config = space_config(&simulation->space, setting);
@@ -28,7 +29,8 @@ static int measure(const TuneSetting *setting, bool confirming, double *ret_spee
 
 	assert_in_range(config.cores * config.instances, 1, xeon.cores);
 	assert_in_range(config.threads, 1, config.cores * (config.smt ? 2 : 1));
-	*ret_speed = simulation->speed(&config, simulation->bend) * (1 + 0.03 * normal);
+	*ret_outcome = (TrialOutcome){ simulation->speed(&config, simulation->bend) *
+				       (1 + 0.03 * normal) };
 	return 0;
 }
 

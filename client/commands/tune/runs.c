@@ -145,7 +145,7 @@ Candidate *runs_find_doubted(const TuneSearch *search)
 bool runs_were_disturbed(const TuneSearch *search)
 {
 	return search->candidates->unsteady ||
- (search->trials > 0 && search_disturbed(search) > search->runs->disturbed);
+	       (search->trials > 0 && search_disturbed(search) > search->runs->disturbed);
 }
 
 /* One long spell can be waited out. Many short ones also spoil runs that do not show it. */
