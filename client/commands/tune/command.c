@@ -268,9 +268,9 @@ static int run(const Arguments *arguments, Error *error)
 	else if (r != -ENODATA)
 		withdraw_verdict(&tune.search);
 	written = report(&tune);
-	tune_note_clashing_instances(&tune);
 	if (r == -EINTR)
 		return end_interrupted(&tune);
+	tune_note_clashing_instances(&tune);
 	if (r == -ENODATA || (r >= 0 && written))
 		journal_finish(&tune.journal);
 	if (r == -ENODATA)
@@ -287,7 +287,7 @@ const Command command_tune = {
 			{ "metric", "REGEX",
 			  "measure the number in the first group, not the time" },
 			{ "maximize", NULL, "a higher metric is better" },
-			{ "limit", "REGEX<=VALUE", "a bound on another number that it prints" },
+			{ "limit", "REGEX<=VALUE", "bound another number that it prints; or >=" },
 			{ "ready", "REGEX", "what the command prints when its start-up is over" },
 			{ "load", "COMMAND",
 			  "a shell command that measures the server once it is ready" },

@@ -210,14 +210,15 @@ static void wait_for_calm(Tune *tune)
 	const TuneTrial *last = &tune->trials[tune->trial_count - 1];
 	uint64_t pause = MIN(PAUSE_FIRST << (search_spell(&tune->search) - 1), PAUSE_MAX);
 	sigset_t interrupts = tune->awaited;
-	char cause[sizeof(last->cpus) + 64] = "it was far slower than before";
 	int number;
 
 	if (last->lost_cpus > 0)
-		snprintf(cause, sizeof(cause), "others took %.1f of its CPUs (%s)", last->lost_cpus,
-			 last->cpus);
-	note("trial %zu (%s) was disturbed, and is repeated: %s", tune->trial_count,
-	     SETTING_TEXT(tune, &last->setting), cause);
+		note("trial %zu (%s) was disturbed: other programs took %.1f of its CPUs (%s)",
+		     tune->trial_count, SETTING_TEXT(tune, &last->setting), last->lost_cpus,
+		     last->cpus);
+	else
+		note("trial %zu (%s) looks disturbed: it was far slower than before",
+		     tune->trial_count, SETTING_TEXT(tune, &last->setting));
 	pause = MIN(pause, time_left(tune));
 	sigdelset(&interrupts, SIGCHLD);
 	number = sigtimedwait(&interrupts, NULL,

@@ -85,53 +85,82 @@ void pattern_free(Pattern *pattern)
 	free(pattern);
 }
 
-bool pattern_occurs(Pattern *pattern, const char *line, size_t from, bool ended)
+/* The first `length` bytes of a line, or all of it. */
+typedef struct LineHead {
+	const char *text;
+	size_t length;
+	bool ended;
+} LineHead;
+
+static bool find_match(Pattern *pattern, LineHead line, size_t from, regmatch_t match[static 2])
 {
-	if (!pattern->has_anywhere)
-		return regexec(&pattern->exact, line + from, 0, NULL,
-			       (from ? REG_NOTBOL : 0) | (ended ? 0 : REG_NOTEOL)) == 0;
-	pattern->anywhere.not_eol = !ended;
-	return re_match(&pattern->anywhere, line, (regoff_t)strlen(line), (regoff_t)from, NULL) >=
-	       0;
+	match[0] = (regmatch_t){ (regoff_t)from, (regoff_t)line.length };
+	return regexec(&pattern->exact, line.text, 2, match,
+		       REG_STARTEND | (line.ended ? 0 : REG_NOTEOL)) == 0;
 }
 
-/* Copies from each match that starts in [from, to). Returns whether one had any text. */
-static bool copy_matches(Pattern *pattern, const char *line, size_t from, size_t to, char *buffer,
+static bool occurs(Pattern *pattern, LineHead line, size_t from)
+{
+	if (!pattern->has_anywhere)
+		return find_match(pattern, line, from, (regmatch_t[2]){});
+	pattern->anywhere.not_eol = !line.ended;
+	return re_match(&pattern->anywhere, line.text, (regoff_t)line.length, (regoff_t)from,
+			NULL) >= 0;
+}
+
+bool pattern_occurs(Pattern *pattern, const char *line, size_t from, bool ended)
+{
+	return occurs(pattern, (LineHead){ line, strlen(line), ended }, from);
+}
+
+/* The line has a match. */
+static size_t last_start(Pattern *pattern, LineHead line)
+{
+	size_t low = 0, high = line.length + 1;
+
+	while (high - low > 1) {
+		size_t middle = (low + high) / 2;
+
+		*(occurs(pattern, line, middle) ? &low : &high) = middle;
+	}
+	return low;
+}
+
+/* Copies from each match that starts in [from, last]. Returns whether one had any text. */
+static bool copy_matches(Pattern *pattern, LineHead line, size_t from, size_t last, char *buffer,
 			 size_t size)
 {
-	regmatch_t match[2] = { { (regoff_t)from } };
+	regmatch_t match[2];
 	const regmatch_t *group = &match[pattern->exact.re_nsub > 0];
-	regoff_t length = (regoff_t)strlen(line);
 	bool copied = false;
 
-	while ((size_t)match->rm_so < to) {
-		match->rm_eo = length;
-		if (regexec(&pattern->exact, line, 2, match, REG_STARTEND) != 0)
-			break;
-		if (group->rm_eo > group->rm_so) {
-			snprintf(buffer, size, "%.*s", (int)(group->rm_eo - group->rm_so),
-				 line + group->rm_so);
-			copied = true;
-		}
-		match->rm_so = MAX(match->rm_eo, match->rm_so + 1);
+	for (size_t next = from; next <= last && find_match(pattern, line, next, match);) {
+		next = MAX(match->rm_eo, match->rm_so + 1);
+		/* A number may begin before `from`. The caller then looks further back. */
+		if (group->rm_eo <= group->rm_so ||
+		    (from > 0 && (size_t)match->rm_so == from && next < from + PATTERN_REACH / 2))
+			continue;
+		snprintf(buffer, size, "%.*s", (int)(group->rm_eo - group->rm_so),
+			 line.text + group->rm_so);
+		copied = true;
 	}
 	return copied;
 }
 
 void pattern_copy_last(Pattern *pattern, const char *line, char *buffer, size_t size)
 {
-	size_t low = 0, high = strlen(line);
+	LineHead head = { line, strlen(line), true };
 
-	if (!pattern_occurs(pattern, line, 0, true))
+	if (!pattern->has_anywhere) {
+		(void)copy_matches(pattern, head, 0, head.length, buffer, size);
 		return;
-	/* The last match starts in [low, high). */
-	while (pattern->has_anywhere && high - low > PATTERN_REACH / 8) {
-		size_t middle = (low + high) / 2;
-
-		*(pattern_occurs(pattern, line, middle, true) ? &low : &high) = middle;
 	}
-	low -= MIN(low, PATTERN_REACH);
-	/* A pattern that matches nothing everywhere has its last text further back. */
-	if (!copy_matches(pattern, line, low, high, buffer, size))
-		(void)copy_matches(pattern, line, 0, low, buffer, size);
+	/* Where the last matches are empty, the one that counts lies further back. */
+	while (occurs(pattern, head, 0)) {
+		size_t last = last_start(pattern, head), from = last - MIN(last, PATTERN_REACH);
+
+		if (copy_matches(pattern, head, from, last, buffer, size) || from == 0)
+			return;
+		head = (LineHead){ line, from + PATTERN_REACH / 2 };
+	}
 }

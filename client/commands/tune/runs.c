@@ -59,6 +59,21 @@ void runs_accept_swings(TuneSearch *search, Candidate *candidate)
 	add_up(search, candidate);
 }
 
+/* Whether a run of the candidate counts that came after one that swung. */
+static bool has_recovered(const TuneSearch *search, const Candidate *candidate)
+{
+	bool swung = false;
+
+	ARRAY_FOREACH(run, search->runs, search->trials) {
+		if (run->candidate != candidate || run->outcome.crowded || run == search->runs)
+			continue;
+		if (swung && !run->disturbed)
+			return true;
+		swung |= run->disturbed;
+	}
+	return false;
+}
+
 static int run_once(TuneSearch *search, Candidate *candidate, bool fresh)
 {
 	SearchRun run = { candidate, fresh };
@@ -71,7 +86,8 @@ static int run_once(TuneSearch *search, Candidate *candidate, bool fresh)
 	if (r < 0)
 		return r;
 	/* A command that fights itself for cores swings on a quiet host too. */
-	if (mark_disturbed(search, candidate) > PLAIN_SWINGS_MAX && !candidate->setting.size)
+	if (mark_disturbed(search, candidate) > PLAIN_SWINGS_MAX && !candidate->setting.size &&
+	    has_recovered(search, candidate))
 		runs_accept_swings(search, candidate);
 	add_up(search, candidate);
 	return search_spell(search) < SPELL_MAX ? 0 : -EAGAIN;
@@ -88,6 +104,14 @@ void runs_measure(TuneSearch *search, Candidate *candidate, bool fresh)
 			return;
 		search->planned++;
 	}
+}
+
+void runs_measure_after_spell(TuneSearch *search, Candidate *candidate)
+{
+	if (search->stopped == -EAGAIN)
+		search->stopped = 0;
+	if (runs_left(search) > 0)
+		search->stopped = run_once(search, candidate, false);
 }
 
 unsigned search_spell(const TuneSearch *search)
@@ -158,7 +182,8 @@ static bool spells_are_frequent(const TuneSearch *search)
 		if (!run->candidate->setting.size && (!run->disturbed || run == search->runs))
 			continue;
 		spells += run->disturbed && !in_spell;
-		calm += !run->disturbed;
+		/* A setting's only run cannot show a swing, and a large host has many such. */
+		calm += !run->disturbed && candidate_runs(run->candidate) > 1;
 		in_spell = run->disturbed;
 	}
 	/* Once another setting has swung too, the plain command's swings are no longer its own. */

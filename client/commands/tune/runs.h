@@ -12,6 +12,9 @@ unsigned runs_left(const TuneSearch *search);
  */
 void runs_measure(TuneSearch *search, Candidate *candidate, bool fresh);
 
+/* Runs the candidate once if a trial is left, even where a spell has stopped the search. */
+void runs_measure_after_spell(TuneSearch *search, Candidate *candidate);
+
 /* Counts all of the candidate's runs from now on, however they swing. */
 void runs_accept_swings(TuneSearch *search, Candidate *candidate);
 

@@ -22,9 +22,11 @@ static bool speedup_is_settled(const TuneSearch *search, const Statistics *winne
 	       (gain - margin > least || gain + margin < least);
 }
 
+/* The whole interval must lie beyond a tie, since one of many rivals is always lucky. */
 static bool is_beaten(const Statistics *winner, const Statistics *rival)
 {
-	return rival->mean - winner->mean >= MAX(log(DROP), statistics_margin(winner, rival));
+	return rival->mean - winner->mean >=
+	       MAX(log(DROP), log(1 + SEARCH_TOLERANCE) + statistics_margin(winner, rival));
 }
 
 static bool challenge_is_settled(const TuneSearch *search, const Statistics *winner,
@@ -63,6 +65,12 @@ static bool loses_to(TuneSearch *search, Candidate *winner, Candidate *rival)
 
 	if (!runs_differ(search, fresh.mean, rival->speed.mean, DROP))
 		return false;
+	if (runs_left(search) > 0)
+		runs_measure(search, rival, true);
+	theirs = runs_statistics(search, rival, true, from);
+	if (theirs.count > 0 && !runs_differ(search, fresh.mean, theirs.mean, DROP))
+		return false;
+	from = search->trials;
 	run_in_turns(search, winner, rival, challenge_is_settled);
 	if (!candidate_works(rival) || !candidate_works(winner))
 		return false;
@@ -169,9 +177,24 @@ static bool never_came_back(const TuneSearch *search, const Candidate *winner)
 	return true;
 }
 
+/* If the fastest of the other settings has slowed down too, the host is the cause. */
+static void run_control(TuneSearch *search, const Candidate *winner)
+{
+	Candidate *control = NULL;
+
+	ARRAY_FOREACH(other, search->candidates, search->count)
+		if (other != winner && candidate_is_measured(other) &&
+		    (!control || other->speed.mean > control->speed.mean))
+			control = other;
+	if (control)
+		runs_measure_after_spell(search, control);
+}
+
 static TuneVerdict judge(TuneSearch *search, Candidate *winner)
 {
 	if (runs_stay_disturbed(search)) {
+		if (never_came_back(search, winner))
+			run_control(search, winner);
 		if (!never_came_back(search, winner))
 			return VERDICT_DISTURBED;
 		runs_accept_swings(search, winner);

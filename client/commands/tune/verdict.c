@@ -60,6 +60,8 @@ static void say_winner(const Tune *tune, char *buffer)
 	const TuneSearch *search = &tune->search;
 	_cleanup_(ranking_clear) Ranking ranking = tune_rank(tune);
 	unsigned disturbed = search_disturbed(search);
+	Statistics before = runs_statistics(search, search->winner, false, 0);
+	Statistics fresh = runs_statistics(search, search->winner, true, 0);
 	double lead = ranking.count ? ranking.rows[0]->speed.mean - search->winner->speed.mean : 0;
 
 	SAY("Best: ");
@@ -78,6 +80,11 @@ static void say_winner(const Tune *tune, char *buffer)
 		SAY("The first row is %.0f%% ahead, which its runs do not show to be more than a "
 		    "tie.\n",
 		    MAX(100 * expm1(lead), 1));
+	if (lead > SEARCH_TOLERANCE && MIN(before.count, fresh.count) > 0 &&
+	    before.mean - fresh.mean > SEARCH_TOLERANCE)
+		SAY("The winner was %.0f%% slower in its fresh runs than in the search, which "
+		    "lowers its row.\n",
+		    -100 * expm1(fresh.mean - before.mean));
 	if (disturbed > 0)
 		SAY("%u of %u trials %s disturbed, and left out.\n", disturbed, search->trials,
 		    disturbed == 1 ? "was" : "were");
@@ -172,24 +179,36 @@ int tune_explain_no_winner(const Tune *tune, Error *error)
 	return -ENODATA;
 }
 
-void tune_note_clashing_instances(const Tune *tune)
+/* Whether no setting of several instances works, though the command may work alone. */
+static bool instances_clash(const Tune *tune)
 {
-	bool numbered = strstr(tune->options.command_line, "{instance}"), failed = false;
+	bool failed_together = false, failed_alone = false, worked_alone = false;
 
 	ARRAY_FOREACH(trial, tune->trials, tune->trial_count) {
+		const SearchRun *run = tune_run_of(tune, trial);
 		/* A trial without CPUs was never started. */
-		if (space_config(&tune->space, &trial->setting).instances < 2 || !trial->cpus[0])
-			continue;
-		if (trial->speed > 0)
-			return;
-		failed |= trial->lost_cpus == 0;
+		bool failed = trial->speed == 0 && trial->cpus[0] && !run->disturbed;
+
+		if (space_config(&tune->space, &trial->setting).instances < 2) {
+			failed_alone |= failed;
+			worked_alone |= trial->speed > 0;
+		} else if (candidate_is_measured(run->candidate)) {
+			return false;
+		} else {
+			failed_together |= failed;
+		}
 	}
-	if (!failed || (numbered && tune->options.expand))
-		return;
-	if (numbered)
-		note("every trial of several instances failed, and {instance} is replaced only "
-		     "with --expand");
-	else
-		note("every trial of several instances failed; if they share a port or a file, "
-		     "give each its own with --expand and {instance}, as in --port 300{instance}");
+	return failed_together && (worked_alone || !failed_alone);
+}
+
+void tune_note_clashing_instances(const Tune *tune)
+{
+	bool numbered = strstr(tune->options.command_line, "{instance}");
+	bool clash = instances_clash(tune);
+
+	if (numbered && !tune->options.expand && (clash || !search_closest(&tune->search)))
+		note("{instance} is replaced only with --expand");
+	else if (clash && !numbered)
+		note("several instances failed together; if they share a port or a file, give "
+		     "each its own with --expand and {instance}, as in --port 300{instance}");
 }
