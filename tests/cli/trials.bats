@@ -64,7 +64,7 @@ load tune
 @test "when nothing works it fails, and stores no profile" {
 	tune -- false
 	[[ "$status $stderr" == "1 "*"no setting works"* ]]
-	[ "$(numapin profiles --json | jq '.profiles | length')" = 0 ]
+	nothing_is_stored
 }
 
 @test "no process of a trial is left, however it hides, and the caller's own are left alone" {
@@ -107,6 +107,31 @@ load tune
 	[[ $stderr == *"printed nothing that --ready matches"* && ! -e loaded ]]
 }
 
+@test "instances that fail on one port draw a hint at {instance}, which works" {
+	# An abstract socket is held and freed as a port is, and its name is sure to be free.
+	cat >server.py <<-'PYTHON'
+		import signal, socket, sys
+		server = socket.socket(socket.AF_UNIX)
+		server.bind("\0" + sys.argv[1])
+		print("listening")
+		signal.pause()
+	PYTHON
+	options=(--max-trials 5 --ready listening --load 'echo "took $((8 / NUMAPIN_INSTANCES)) ms"'
+		"${TOOK[@]}")
+	server=(python3 -S server.py)
+	for layout in --goal=throughput --instances=fill --instances=2; do
+		tune "$layout" "${options[@]}" -- "${server[@]}" "$T/port"
+		[[ $stderr == *"an instance exited with status 1"*"--expand and {instance}"* ]]
+	done
+	tune --goal throughput "${options[@]}" -- "${server[@]}" "$T/port{instance}"
+	[[ $stderr == *"{instance} is replaced only with --expand"* ]]
+	tuned --goal throughput --expand "${options[@]}" -- "${server[@]}" "$T/port{instance}"
+	json_is '.best.instances == 2 and all(.trials[]; .status != "failed")'
+	[[ $stderr != *"{instance}"* ]]
+	tune --goal throughput -- false
+	[[ $stderr == *"an instance exited"* && $stderr != *"{instance}"* ]]
+}
+
 @test "each trial reads a file on standard input from its start" {
 	echo 'took 7 ms' >input
 	tuned --max-trials 3 "${TOOK[@]}" -- cat <input
@@ -134,7 +159,7 @@ load tune
 	all_gone pids
 	has_lines table 4
 	has_lines t.csv 4
-	[ "$(numapin profiles --json | jq '.profiles | length')" = 0 ]
+	nothing_is_stored
 
 	rm stall
 	tuned "${arguments[@]}"

@@ -19,6 +19,15 @@ tune() { run --separate-stderr numapin tune --no-probe "$@"; }
 # tuned OPTION...: a tune that must succeed, with its JSON in $output.
 tuned() { run -0 --separate-stderr numapin tune --no-probe --json "$@"; }
 
+# reported OPTION...: a tune whose table, verdict, t.csv and t.svg must agree.
+reported() {
+	tune --csv t.csv --plot t.svg "$@"
+	# shellcheck disable=SC2154  # bats sets it
+	python3 "$SOURCE/tests/cli/programs/tune-reports-agree.py" t.csv t.svg <<<"$output"
+}
+
+nothing_is_stored() { [ "$(numapin profiles --json | jq '.profiles | length')" = 0 ]; }
+
 has_lines() { [ -e "$1" ] && (($(wc -l <"$1") >= $2)); }
 
 all_gone() {

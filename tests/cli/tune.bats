@@ -166,6 +166,22 @@ load tune
 	PYTHON
 }
 
+@test "the plot names every setting of --try, and its band" {
+	SEED=1 reported --try 'BATCH=1,8,<32>' --try "MODEL=a,$(printf 'long%.0s' {1..30})" \
+		"${TOOK[@]}" -- "$MODEL" '100 + 20 * cpus'
+	((status == 0))
+	[[ $output == *"BATCH=<32>"* ]]
+	grep -q 'plain, and its range (band)' t.svg
+}
+
+@test "the metric, the limits and readiness are found around 100 KB of dots on a line" {
+	printf '.%.0s' {1..100000} >dots
+	tuned --max-trials 1 --maximize --metric '([0-9.]+) requests/s' --ready '[a-z.]+ is up' \
+		--limit '([0-9.]+) ms<=9' -- sh -c 'cat dots; printf " it is up, 1 requests/s "
+		cat dots; printf " 42.5 requests/s, 7 ms "; cat dots'
+	json_is '.trials[0] | .value == 42.5 and .limits == [7] and .startup_seconds > 0'
+}
+
 @test "the line to run finds the profile, also of a script of several lines" {
 	tune --max-trials 2 -- sh -c $'echo \'a\\b\'\ntrue' $'\033a\xff'
 	((status == 0))
@@ -189,6 +205,12 @@ load tune
 		2 --metric (\d+)
 		2 --maximize
 		2 --load true
+		2 --limit p99
+		2 --limit p99<50
+		2 --limit <=50
+		2 --limit p99<=50ms
+		2 --limit (<=50
+		2 --limit (\d+)<=50
 		2 --try A
 		2 --try A=1 --try A=2
 		2 --try LD_PRELOAD=a,b

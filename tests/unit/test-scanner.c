@@ -94,6 +94,16 @@ static void test_a_long_line_gives_what_a_short_one_does(void **state)
 	}
 }
 
+static void test_a_number_is_read_whole_wherever_empty_matches_end(void **state)
+{
+	char output[4 * PATTERN_REACH] = "took 4242";
+
+	for (size_t length = strlen(output); length + 1 < sizeof(output); length++) {
+		output[length] = '#';
+		assert_true(metric_of("[0-9]*", output) == 4242);
+	}
+}
+
 static void test_a_limit_is_split_at_its_last_sign(void **state)
 {
 	static const char *const bad[] = { "p99",   "p99<50",   "p99=50", "<=50",
@@ -151,6 +161,7 @@ int main(void)
 		cmocka_unit_test(test_numbers_are_read_as_programs_print_them),
 		cmocka_unit_test(test_a_metric_survives_an_endless_line),
 		cmocka_unit_test(test_a_long_line_gives_what_a_short_one_does),
+		cmocka_unit_test(test_a_number_is_read_whole_wherever_empty_matches_end),
 		cmocka_unit_test(test_a_limit_is_split_at_its_last_sign),
 		cmocka_unit_test(test_a_prompt_is_ready_and_half_a_line_is_not),
 		cmocka_unit_test(test_the_end_of_long_output_is_kept),

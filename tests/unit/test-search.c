@@ -267,8 +267,10 @@ static void count_outcomes(Simulation model, SearchSpace space, unsigned *ret_ri
 		_cleanup_(simulation_clear) Simulation simulation = model;
 		const TuneSearch *search = &simulation.search;
 		double best = 0;
+		int r = simulate(&simulation, space, seed);
 
-		if (simulate(&simulation, space, seed) == -ENODATA) {
+		assert_in_range(simulation.trials, 1, 100);
+		if (r == -ENODATA) {
 			assert_null(search->winner);
 			assert_in_range(search->verdict, VERDICT_DISTURBED, VERDICT_REFUTED);
 			++*ret_refused;
@@ -347,13 +349,55 @@ static void test_trials_that_keep_swinging_give_no_winner(void **state)
 	model.alter = swing;
 	count_outcomes(model, two_cores, &right, &refused);
 	assert_in_range(refused, SEEDS * 95 / 100, SEEDS);
+	count_outcomes(model, two_sockets, &right, &refused);
+	assert_in_range(refused, SEEDS * 95 / 100, SEEDS);
 	model.alter = wander;
 	count_outcomes(model, two_cores, &right, &refused);
-	assert_in_range(refused, SEEDS * 85 / 100, SEEDS);
+	assert_in_range(refused, SEEDS * 95 / 100, SEEDS);
 	model.alter = alternate;
 	for (model.to = 1; model.to <= 3; model.to++) {
 		count_outcomes(model, two_cores, &right, &refused);
 		assert_in_range(refused, SEEDS * 95 / 100, SEEDS);
+	}
+}
+
+/* No calm run may ever have calm neighbours. */
+static void periodic(Simulation *simulation, const TuneSetting *setting, TrialOutcome *outcome)
+{
+	outcome->speed /= simulation->from >> simulation->trials % simulation->to & 1 ? 4.6 : 1;
+}
+
+static void test_every_rhythm_of_slow_trials_ends_soon_and_misleads_no_search(void **state)
+{
+	for (unsigned period = 2; period <= 6; period++)
+		for (unsigned slow = 1; slow + 1 < 1U << period; slow++)
+			for (unsigned best = 1; best <= 2; best++) {
+				_cleanup_(simulation_clear)
+					Simulation simulation = { .speed = peak,
+								  .shape = { best },
+								  .alter = periodic,
+								  .from = slow,
+								  .to = period };
+
+				if (simulate(&simulation, two_cores, 1) == 0)
+					assert_int_equal(cost(&simulation.search.winner->setting,
+							      &simulation),
+							 best);
+				assert_in_range(simulation.trials, 1, 100);
+			}
+}
+
+static void test_a_host_that_slows_for_good_is_called_disturbed(void **state)
+{
+	for (unsigned from = 2; from <= 10; from++) {
+		_cleanup_(simulation_clear) Simulation simulation = { .speed = peak,
+								      .shape = { 2 },
+								      .alter = slow_spell,
+								      .from = from,
+								      .to = UINT_MAX };
+
+		assert_int_equal(simulate(&simulation, two_cores, 1), -ENODATA);
+		assert_int_equal(simulation.search.verdict, VERDICT_DISTURBED);
 	}
 }
 
@@ -496,6 +540,8 @@ int main(void)
 			test_a_spell_that_the_kernel_shows_is_waited_out_wherever_it_falls),
 		cmocka_unit_test(test_a_setting_that_ran_only_in_a_spell_runs_again),
 		cmocka_unit_test(test_trials_that_keep_swinging_give_no_winner),
+		cmocka_unit_test(test_every_rhythm_of_slow_trials_ends_soon_and_misleads_no_search),
+		cmocka_unit_test(test_a_host_that_slows_for_good_is_called_disturbed),
 		cmocka_unit_test(test_noise_drift_and_an_erratic_plain_command_leave_a_winner),
 		cmocka_unit_test(test_fresh_runs_refute_a_lucky_winner),
 		cmocka_unit_test(test_the_winner_is_the_fastest_inside_a_limit),

@@ -5,6 +5,8 @@
 #define SPELL_MAX 10       /* disturbed runs in a row that end the search */
 #define PLAIN_SWINGS_MAX 2 /* with more, that is how the plain command behaves */
 #define SPELLS_OFTEN 3
+#define DISTURBED_MAX 20 /* in frequent spells, these end the search too */
+#define DOUBTED_RUNS_MAX 3
 
 unsigned runs_left(const TuneSearch *search)
 {
@@ -74,6 +76,26 @@ static bool has_recovered(const TuneSearch *search, const Candidate *candidate)
 	return false;
 }
 
+/* One long spell can be waited out. Many short ones also spoil runs that do not show it. */
+static bool spells_are_frequent(const TuneSearch *search)
+{
+	unsigned spells = 0, calm = 0;
+	bool in_spell = false;
+
+	ARRAY_FOREACH(run, search->runs, search->trials) {
+		if (!run->candidate->setting.size && (!run->disturbed || run == search->runs))
+			continue;
+		spells += run->disturbed && !in_spell;
+		/* A setting's only run cannot show a swing, and a large host has many such. */
+		calm += !run->disturbed && candidate_runs(run->candidate) > 1;
+		in_spell = run->disturbed;
+	}
+	/* Once another setting has swung too, the plain command's swings are no longer its own. */
+	if (spells > 0 && search->candidates->unsteady)
+		spells += PLAIN_SWINGS_MAX;
+	return spells >= SPELLS_OFTEN && 4 * spells > calm;
+}
+
 static int run_once(TuneSearch *search, Candidate *candidate, bool fresh)
 {
 	SearchRun run = { candidate, fresh };
@@ -90,6 +112,8 @@ static int run_once(TuneSearch *search, Candidate *candidate, bool fresh)
 	    has_recovered(search, candidate))
 		runs_accept_swings(search, candidate);
 	add_up(search, candidate);
+	if (search_disturbed(search) >= DISTURBED_MAX && spells_are_frequent(search))
+		return -EAGAIN;
 	return search_spell(search) < SPELL_MAX ? 0 : -EAGAIN;
 }
 
@@ -161,7 +185,7 @@ Candidate *runs_find_doubted(const TuneSearch *search)
 {
 	ARRAY_FOREACH(candidate, search->candidates, search->count)
 		if (candidate->setting.size && candidate_is_measured(candidate) &&
-		    !has_calm_run(search, candidate))
+		    candidate->speed.count < DOUBTED_RUNS_MAX && !has_calm_run(search, candidate))
 			return candidate;
 	return NULL;
 }
@@ -170,26 +194,6 @@ bool runs_were_disturbed(const TuneSearch *search)
 {
 	return search->candidates->unsteady ||
 	       (search->trials > 0 && search_disturbed(search) > search->runs->disturbed);
-}
-
-/* One long spell can be waited out. Many short ones also spoil runs that do not show it. */
-static bool spells_are_frequent(const TuneSearch *search)
-{
-	unsigned spells = 0, calm = 0;
-	bool in_spell = false;
-
-	ARRAY_FOREACH(run, search->runs, search->trials) {
-		if (!run->candidate->setting.size && (!run->disturbed || run == search->runs))
-			continue;
-		spells += run->disturbed && !in_spell;
-		/* A setting's only run cannot show a swing, and a large host has many such. */
-		calm += !run->disturbed && candidate_runs(run->candidate) > 1;
-		in_spell = run->disturbed;
-	}
-	/* Once another setting has swung too, the plain command's swings are no longer its own. */
-	if (spells > 0 && search->candidates->unsteady)
-		spells += PLAIN_SWINGS_MAX;
-	return spells >= SPELLS_OFTEN && 4 * spells > calm;
 }
 
 bool runs_stay_disturbed(const TuneSearch *search)

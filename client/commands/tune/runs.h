@@ -7,7 +7,7 @@
 unsigned runs_left(const TuneSearch *search);
 
 /*
- * Runs the candidate until a run counts or no trial is left. A long spell of disturbance stops the
+ * Runs the candidate until a run counts or no trial is left. Lasting disturbance stops the
  * search with -EAGAIN. Nothing here moves the candidates.
  */
 void runs_measure(TuneSearch *search, Candidate *candidate, bool fresh);
@@ -25,7 +25,7 @@ bool runs_differ(const TuneSearch *search, double slow, double fast, double fact
 Statistics runs_statistics(const TuneSearch *search, const Candidate *candidate, bool fresh,
 			   unsigned from);
 
-/* A setting that has run only just before or after disturbed trials; or NULL. */
+/* A setting whose few runs all came just before or after disturbed trials; or NULL. */
 Candidate *runs_find_doubted(const TuneSearch *search);
 
 /* Whether any run was disturbed but the first, which may only have met cold caches. */

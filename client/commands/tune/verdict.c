@@ -59,7 +59,6 @@ static void say_winner(const Tune *tune, char *buffer)
 {
 	const TuneSearch *search = &tune->search;
 	_cleanup_(ranking_clear) Ranking ranking = tune_rank(tune);
-	unsigned disturbed = search_disturbed(search);
 	Statistics before = runs_statistics(search, search->winner, false, 0);
 	Statistics fresh = runs_statistics(search, search->winner, true, 0);
 	double lead = ranking.count ? ranking.rows[0]->speed.mean - search->winner->speed.mean : 0;
@@ -85,9 +84,6 @@ static void say_winner(const Tune *tune, char *buffer)
 		SAY("The winner was %.0f%% slower in its fresh runs than in the search, which "
 		    "lowers its row.\n",
 		    -100 * expm1(fresh.mean - before.mean));
-	if (disturbed > 0)
-		SAY("%u of %u trials %s disturbed, and left out.\n", disturbed, search->trials,
-		    disturbed == 1 ? "was" : "were");
 }
 
 static void say_disturbed(const Tune *tune, char *buffer)
@@ -140,6 +136,8 @@ static void say_over_limit(const Tune *tune, char *buffer)
 
 char *tune_format_verdict(const Tune *tune, char buffer[static VERDICT_TEXT_MAX])
 {
+	unsigned disturbed = search_disturbed(&tune->search);
+
 	buffer[0] = '\0';
 	if (tune->search.winner)
 		say_winner(tune, buffer);
@@ -149,6 +147,9 @@ char *tune_format_verdict(const Tune *tune, char buffer[static VERDICT_TEXT_MAX]
 		say_refuted(tune, buffer);
 	else if (tune->search.verdict == VERDICT_OVER_LIMIT)
 		say_over_limit(tune, buffer);
+	if (buffer[0] && disturbed > 0 && tune->search.verdict != VERDICT_DISTURBED)
+		SAY("%u of %u trials %s disturbed, and left out.\n", disturbed, tune->search.trials,
+		    disturbed == 1 ? "was" : "were");
 	return buffer;
 }
 
