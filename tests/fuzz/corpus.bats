@@ -17,3 +17,4 @@ replay() { TMPDIR=$T "$BUILD/tests/fuzz/$1" "$SOURCE/tests/fuzz/corpus/$1"/*; }
 	[ -e "$BUILD/numapin-nri" ] || skip "needs protobuf-c"
 	replay nri
 }
+@test "a trial's output" { replay output; }

@@ -408,6 +408,24 @@ static void swing_if_plain(Simulation *simulation, const TuneSetting *setting,
 		swing(simulation, setting, outcome);
 }
 
+static void test_a_short_search_tells_swings_from_an_erratic_plain_command(void **state)
+{
+	Simulation model = { .speed = flat, .noise = 0.03 };
+	unsigned right, refused;
+
+	for (model.max_trials = 8; model.max_trials <= 16; model.max_trials += 2) {
+		model.alter = swing_if_plain;
+		count_outcomes(model, two_cores, &right, &refused);
+		assert_in_range(refused, 0, SEEDS * 3 / 100);
+		model.alter = alternate;
+		model.to = 1;
+		count_outcomes(model, two_cores, &right, &refused);
+		/* Fewer trials show a single swing, which a repeat makes good. */
+		if (model.max_trials >= 12)
+			assert_int_equal(refused, SEEDS);
+	}
+}
+
 static void drift(Simulation *simulation, const TuneSetting *setting, TrialOutcome *outcome)
 {
 	outcome->speed /= simulation->fresh_trials ? 1.3 : 1;
@@ -542,6 +560,7 @@ int main(void)
 		cmocka_unit_test(test_trials_that_keep_swinging_give_no_winner),
 		cmocka_unit_test(test_every_rhythm_of_slow_trials_ends_soon_and_misleads_no_search),
 		cmocka_unit_test(test_a_host_that_slows_for_good_is_called_disturbed),
+		cmocka_unit_test(test_a_short_search_tells_swings_from_an_erratic_plain_command),
 		cmocka_unit_test(test_noise_drift_and_an_erratic_plain_command_leave_a_winner),
 		cmocka_unit_test(test_fresh_runs_refute_a_lucky_winner),
 		cmocka_unit_test(test_the_winner_is_the_fastest_inside_a_limit),

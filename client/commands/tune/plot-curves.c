@@ -144,14 +144,17 @@ void plot_draw_curves(Plot *plot)
 {
 	Curves curves = { plot, .bottom = plot->y + 16 + HEIGHT };
 	unsigned fewest = UINT_MAX;
+	double highest = plot->unit;
 
 	ARRAY_FOREACH(row, plot->ranking.rows, plot->ranking.count)
 		if (is_on_curve(plot, *row)) {
 			curves.cores = MAX(curves.cores, plot_config(plot, *row).cores);
+			highest = MAX(highest, (*row)->speed.highest);
 			fewest = MIN(fewest, plot_config(plot, *row).cores);
 		}
 	if (fewest >= curves.cores)
 		return;
+	plot_fit_axis(plot, highest);
 	draw_axes(&curves);
 	if (plot->plain)
 		draw_plain(&curves);

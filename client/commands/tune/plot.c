@@ -26,16 +26,19 @@ double plot_round_step(double range, double step, unsigned steps)
 	return step;
 }
 
-static void find_scale(Plot *plot)
+static void find_unit(Plot *plot)
 {
 	const Candidate *plain = plot->tune->search.candidates;
 
 	plot->plain = candidate_is_measured(plain) ? plain : NULL;
 	plot->unit = plot->plain ? plain->speed.mean : plot->ranking.fastest;
-	plot->top = 1.08;
-	ARRAY_FOREACH(row, plot->ranking.rows, plot->ranking.count)
-		if (candidate_is_measured(*row))
-			plot->top = MAX(plot->top, 1.08 * exp((*row)->speed.highest - plot->unit));
+}
+
+void plot_fit_axis(Plot *plot, double highest)
+{
+	if (plot->plain)
+		highest = MAX(highest, plot->plain->speed.highest);
+	plot->top = 1.08 * (highest > plot->unit ? exp(highest - plot->unit) : 1);
 	plot->step = plot_round_step(plot->top, 0.1, 6);
 }
 
@@ -168,7 +171,7 @@ static void draw_grid(const Plot *plot, double top, double bottom)
 
 static void draw_rows(Plot *plot)
 {
-	double y = plot->y + 12, bottom = plot->y += 20;
+	double y = plot->y + 12, bottom = plot->y += 20, highest = plot->unit;
 
 	svg_write_label(plot->stream, PLOT_MARGIN + 28, y, "start", "setting");
 	svg_write_label(plot->stream, (ROWS_LEFT + ROWS_RIGHT) / 2, y, "middle", "%s",
@@ -176,8 +179,12 @@ static void draw_rows(Plot *plot)
 	svg_write_label(plot->stream, ROWS_RIGHT + 80, y, "end",
 			plot->tune->options.metric ? "metric" : "time");
 	svg_write_label(plot->stream, PLOT_WIDTH - PLOT_MARGIN, y, "end", "runs");
-	ARRAY_FOREACH(row, plot->ranking.rows, plot->ranking.count)
+	ARRAY_FOREACH(row, plot->ranking.rows, plot->ranking.count) {
 		bottom += draw_setting(plot, NULL, *row, bottom);
+		if (candidate_is_measured(*row))
+			highest = MAX(highest, (*row)->speed.highest);
+	}
+	plot_fit_axis(plot, highest);
 	draw_grid(plot, plot->y, bottom);
 	for (size_t i = 0; i < plot->ranking.count; i++)
 		draw_row(plot, i);
@@ -194,7 +201,7 @@ int tune_write_plot(const Tune *tune, FILE *stream)
 	if (!plot.stream)
 		return -errno;
 	plot.ranking = tune_rank(tune);
-	find_scale(&plot);
+	find_unit(&plot);
 	draw_heading(&plot);
 	draw_legend(&plot);
 	plot_draw_curves(&plot);

@@ -38,6 +38,9 @@ static inline const char *plot_axis_name(const Plot *plot)
 
 const char *plot_colour(Dtype dtype);
 
+/* Makes the axis of speed reach this logarithm, and the plain command. */
+void plot_fit_axis(Plot *plot, double highest);
+
 /* The least of 1, 2, 5, 10, 20 and so on, times `step`, that covers the range in a few steps. */
 double plot_round_step(double range, double step, unsigned steps);
 

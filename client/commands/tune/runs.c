@@ -196,15 +196,25 @@ bool runs_were_disturbed(const TuneSearch *search)
 	       (search->trials > 0 && search_disturbed(search) > search->runs->disturbed);
 }
 
+/* The user's limits have ended the search, and the repeats may not have caught up. */
+static bool ends_unsettled(const TuneSearch *search)
+{
+	unsigned disturbed = search_disturbed(search), spells = 0;
+	bool plain_alone = true;
+
+	ARRAY_FOREACH(run, search->runs, search->trials) {
+		spells += run->disturbed && run != search->runs && !run[-1].disturbed;
+		plain_alone &=
+			!run->outcome.crowded && !(run->disturbed && run->candidate->setting.size);
+	}
+	return !plain_alone &&
+	       (search_spell(search) > 2 ||
+		(disturbed > 1 && (spells > 1 ? 6 : 4) * disturbed >= search->trials));
+}
+
 bool runs_stay_disturbed(const TuneSearch *search)
 {
-	unsigned disturbed = search_disturbed(search);
-
-	if (disturbed == search->trials)
-		return disturbed > 0;
-	/* Where the limits ended the search, the repeats may not have caught up. */
-	if (runs_left(search) < 2 &&
-	    (search_spell(search) > 2 || (disturbed > 1 && 4 * disturbed >= search->trials)))
-		return true;
-	return spells_are_frequent(search);
+	if (search_disturbed(search) == search->trials)
+		return search->trials > 0;
+	return (runs_left(search) < 2 && ends_unsettled(search)) || spells_are_frequent(search);
 }

@@ -152,10 +152,12 @@ static TuneVerdict compare_with_plain(TuneSearch *search, const Candidate *winne
 	if (!candidate_is_measured(plain))
 		return VERDICT_UNCONFIRMED;
 	/* Without fresh runs, those of the search have to say whether anything beats it. */
-	if (MIN(tuned.count, untuned.count) < 2)
-		return candidate_works(plain) && explore_is_ahead(search, plain, winner)
-			       ? VERDICT_PLAIN_WINS
-			       : VERDICT_UNCONFIRMED;
+	if (MIN(tuned.count, untuned.count) < 2) {
+		if (!candidate_works(plain) || !explore_is_ahead(search, plain, winner))
+			return VERDICT_UNCONFIRMED;
+		return plain->disturbed > plain->speed.count ? VERDICT_DISTURBED
+							     : VERDICT_PLAIN_WINS;
+	}
 	margin = statistics_margin(&tuned, &untuned);
 	search->speedup = exp(gain);
 	search->speedup_low = exp(gain - margin);
