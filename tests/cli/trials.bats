@@ -98,7 +98,7 @@ load tune
 		    server.accept()[0].send(b"took %d ms\n" % (100 * len(os.sched_getaffinity(0))))
 	PYTHON
 	tuned --max-trials 3 --ready listening --load 'socat -u UNIX:server.sock - && rm server.sock' \
-		"${TOOK[@]}" -- env -u PYTHONUNBUFFERED python3 server.py
+		"${TOOK[@]}" -- env -u PYTHONUNBUFFERED "$(real_python)" -S server.py
 	json_is '.best.cores == 1 and all(.trials[]; .value == 100 * .cores and .startup_seconds > 0)'
 	all_gone pids
 	tune --max-trials 1 --ready up --load 'exit 4' -- sh -c 'echo up; exec sleep 600'
@@ -109,23 +109,16 @@ load tune
 
 @test "instances that fail on one port draw a hint at {instance}, which works" {
 	# An abstract socket is held and freed as a port is, and its name is sure to be free.
-	cat >server.py <<-'PYTHON'
-		import signal, socket, sys
-		server = socket.socket(socket.AF_UNIX)
-		server.bind("\0" + sys.argv[1])
-		print("listening")
-		signal.pause()
-	PYTHON
 	options=(--max-trials 5 --ready listening --load 'echo "took $((8 / NUMAPIN_INSTANCES)) ms"'
 		"${TOOK[@]}")
-	server=(python3 -S server.py)
+	server=(socat -d -d /dev/null)
 	for layout in --goal=throughput --instances=fill --instances=2; do
-		tune "$layout" "${options[@]}" -- "${server[@]}" "$T/port"
+		tune "$layout" "${options[@]}" -- "${server[@]}" "ABSTRACT-LISTEN:$T/port"
 		[[ $stderr == *"an instance exited with status 1"*"--expand and {instance}"* ]]
 	done
-	tune --goal throughput "${options[@]}" -- "${server[@]}" "$T/port{instance}"
+	tune --goal throughput "${options[@]}" -- "${server[@]}" "ABSTRACT-LISTEN:$T/port{instance}"
 	[[ $stderr == *"{instance} is replaced only with --expand"* ]]
-	tuned --goal throughput --expand "${options[@]}" -- "${server[@]}" "$T/port{instance}"
+	tuned --goal throughput --expand "${options[@]}" -- "${server[@]}" "ABSTRACT-LISTEN:$T/port{instance}"
 	json_is '.best.instances == 2 and all(.trials[]; .status != "failed")'
 	[[ $stderr != *"{instance}"* ]]
 	tune --goal throughput -- false

@@ -22,7 +22,7 @@ start_rival() {
 		import os, sys, time
 		print(file=open("runs", "a"), flush=True)
 		trial, last = os.path.getsize("runs"), int(sys.argv[1])
-		while trial <= last and time.process_time() < 0.3:
+		while trial <= last and time.process_time() < 0.4:
 		    pass
 		if trial == last:
 		    os.kill(int(os.environ["RIVAL"]), 9)
@@ -68,14 +68,14 @@ start_rival() {
 
 @test "another program on a trial's CPU disturbs it, though the metric is steady" {
 	start_rival
-	reported --on-cpus "$A" --max-trials 3 "${TOOK[@]}" -- python3 -S compute.py 99
+	reported --on-cpus "$A" --max-trials 3 "${TOOK[@]}" -- "$(real_python)" -S compute.py 99
 	is_refused "was disturbed: other programs took"
 	[[ $output == *"3 of 3 trials were disturbed"*"Other programs took up to"* ]]
 }
 
 @test "once that program has ended, the tune goes on" {
 	start_rival
-	tuned --on-cpus "$A" "${TOOK[@]}" -- python3 -S compute.py 2
+	tuned --on-cpus "$A" "${TOOK[@]}" -- "$(real_python)" -S compute.py 2
 	json_is '.profile and (.trials | map(.status == "disturbed") | indices(true)) == [0, 1]'
 }
 

@@ -26,6 +26,9 @@ reported() {
 	python3 "$SOURCE/tests/cli/programs/tune-reports-agree.py" t.csv t.svg <<<"$output"
 }
 
+# A trial that computes is disturbed by outside load, and a wrapper such as pyenv's computes enough.
+real_python() { python3 -c 'import sys; print(sys.executable)'; }
+
 nothing_is_stored() { [ "$(numapin profiles --json | jq '.profiles | length')" = 0 ]; }
 
 has_lines() { [ -e "$1" ] && (($(wc -l <"$1") >= $2)); }

@@ -5,8 +5,8 @@
 #include "lib/clock.h"
 #include "lib/cpu-times.h"
 
-/* /proc/stat counts in ticks, and says nothing of a trial that computes for only a few. */
-#define TRIAL_CPU_LEAST (150 * USEC_PER_MSEC)
+/* Less is little more than an interpreter's start, and too few of the ticks in /proc/stat. */
+#define TRIAL_CPU_LEAST (250 * USEC_PER_MSEC)
 /* The longest that one preemption is taken to last. */
 #define TIME_SLICE_MAX (20 * USEC_PER_MSEC)
 /* In CPUs. A large host has more of its own work, and all of it lands on a trial of every CPU. */
