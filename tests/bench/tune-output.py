@@ -36,9 +36,8 @@ def main() -> None:
         ):
             ratios = paired_ratios(reader("long", text), short_lines, PAIRS)
             report(f"100 KB of dots {name}, on one line over on 1,000", ratios, at_most=5)
-        ratios = paired_ratios(
-            reader("more", "." * 8_000_000 + RESULT), reader("less", "." * 1_000_000 + RESULT), PAIRS
-        )
+        more, less = (reader(f"{size}MB", "." * size * 10**6 + RESULT) for size in (8, 1))
+        ratios = paired_ratios(more, less, PAIRS)
         report("8 MB of dots on one line, over 1 MB", ratios, at_most=10)
     finish()
 

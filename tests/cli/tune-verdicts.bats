@@ -36,6 +36,7 @@ start_rival() {
 		reported --maximize "${TOOK[@]}" -- "$MODEL" "$formula"
 		is_refused "stayed disturbed"
 		[[ $output == *"No winner: "*" trials were disturbed."*"differed by up to 4.6x"* ]]
+		[[ $output != *360%* ]]
 	done
 }
 

@@ -78,7 +78,7 @@ static const Candidate *best_at(const Plot *plot, Dtype dtype, unsigned size)
 	const Candidate *best = NULL;
 
 	ARRAY_FOREACH(row, plot->ranking.rows, plot->ranking.count)
-		if (candidate_is_measured(*row) && (*row)->setting.size == size &&
+		if ((*row)->setting.size == size && candidate_is_measured(*row) &&
 		    plot_config(plot, *row).dtype == dtype &&
 		    (!best || *row == plot->tune->search.winner))
 			best = *row;

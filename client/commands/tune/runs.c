@@ -54,9 +54,9 @@ static void add_up(TuneSearch *search, Candidate *candidate)
 	}
 }
 
-void runs_accept_swings(TuneSearch *search, Candidate *candidate)
+void runs_set_unsteady(TuneSearch *search, Candidate *candidate, bool unsteady)
 {
-	candidate->unsteady = true;
+	candidate->unsteady = unsteady;
 	(void)mark_disturbed(search, candidate);
 	add_up(search, candidate);
 }
@@ -110,7 +110,7 @@ static int run_once(TuneSearch *search, Candidate *candidate, bool fresh)
 	/* A command that fights itself for cores swings on a quiet host too. */
 	if (mark_disturbed(search, candidate) > PLAIN_SWINGS_MAX && !candidate->setting.size &&
 	    has_recovered(search, candidate))
-		runs_accept_swings(search, candidate);
+		runs_set_unsteady(search, candidate, true);
 	add_up(search, candidate);
 	if (search_disturbed(search) >= DISTURBED_MAX && spells_are_frequent(search))
 		return -EAGAIN;

@@ -15,8 +15,8 @@ void runs_measure(TuneSearch *search, Candidate *candidate, bool fresh);
 /* Runs the candidate once if a trial is left, even where a spell has stopped the search. */
 void runs_measure_after_spell(TuneSearch *search, Candidate *candidate);
 
-/* Counts all of the candidate's runs from now on, however they swing. */
-void runs_accept_swings(TuneSearch *search, Candidate *candidate);
+/* All the runs of an unsteady candidate count, however they swing. */
+void runs_set_unsteady(TuneSearch *search, Candidate *candidate, bool unsteady);
 
 /* Whether the speed `slow` is more than `factor` behind `fast`. Both are logarithms. */
 bool runs_differ(const TuneSearch *search, double slow, double fast, double factor);

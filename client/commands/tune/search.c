@@ -197,9 +197,12 @@ static TuneVerdict judge(TuneSearch *search, Candidate *winner)
 	if (runs_stay_disturbed(search)) {
 		if (never_came_back(search, winner))
 			run_control(search, winner);
-		if (!never_came_back(search, winner))
+		if (!never_came_back(search, winner)) {
+			/* The plain command's swings were not its own after all. */
+			runs_set_unsteady(search, search->candidates, false);
 			return VERDICT_DISTURBED;
-		runs_accept_swings(search, winner);
+		}
+		runs_set_unsteady(search, winner, true);
 		search->refuted = winner;
 	}
 	if (search->refuted)
