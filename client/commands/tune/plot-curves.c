@@ -15,7 +15,7 @@ typedef struct Curves {
 
 static double x_of(const Curves *curves, double cores)
 {
-	return LEFT + 24 + (RIGHT - LEFT - 60) * (cores - 1) / (curves->cores - 1);
+	return LEFT + 40 + (RIGHT - LEFT - 80) * (cores - 1) / (curves->cores - 1);
 }
 
 static double y_of(const Curves *curves, double speed)
