@@ -448,6 +448,54 @@ static void test_noise_drift_and_an_erratic_plain_command_leave_a_winner(void **
 	}
 }
 
+static void test_noise_of_a_fifth_is_seldom_taken_for_disturbance(void **state)
+{
+	Simulation model = { .speed = flat };
+	unsigned right, refused;
+
+	for (unsigned percent = 15; percent <= 20; percent += 5)
+		for (model.max_trials = 12; model.max_trials < 200; model.max_trials *= 10) {
+			unsigned most = SEEDS * (percent < 20 ? 3 : 8) / 100;
+
+			model.noise = percent / 100.0;
+			count_outcomes(model, two_cores, &right, &refused);
+			assert_in_range(refused, 0, most);
+			count_outcomes(model, two_sockets, &right, &refused);
+			assert_in_range(refused, 0, most);
+		}
+}
+
+static void test_a_short_search_on_a_host_that_slows_a_little_has_a_winner(void **state)
+{
+	Simulation model = { .speed = flat, .noise = 0.02, .alter = drift };
+	unsigned right, refused;
+
+	for (model.max_trials = 8; model.max_trials <= 16; model.max_trials += 4) {
+		count_outcomes(model, two_sockets, &right, &refused);
+		assert_in_range(refused, 0, SEEDS / 100);
+	}
+}
+
+static void fluke(Simulation *simulation, const TuneSetting *setting, TrialOutcome *outcome)
+{
+	outcome->speed *= simulation->trials == simulation->from ? 3 : 1;
+}
+
+static void test_one_fast_run_does_not_outweigh_the_others(void **state)
+{
+	for (unsigned at = 4; at <= 9; at++) {
+		_cleanup_(simulation_clear) Simulation simulation = {
+			.speed = peak, .shape = { 4 }, .alter = fluke, .from = at
+		};
+
+		assert_int_equal(simulate(&simulation, (SearchSpace){ 1, 2 }, 1), 0);
+		assert_int_equal(simulation.search.winner->setting.size, 2);
+		assert_int_equal(simulation.search.verdict, VERDICT_NO_DIFFERENCE);
+		assert_int_equal(search_disturbed(&simulation.search), 1);
+		assert_true(simulation.search.runs[at - 1].disturbed);
+	}
+}
+
 /* One core is ahead in the search, and `to` percent as fast as the others in fresh runs. */
 static void flatter(Simulation *simulation, const TuneSetting *setting, TrialOutcome *outcome)
 {
@@ -562,6 +610,9 @@ int main(void)
 		cmocka_unit_test(test_a_host_that_slows_for_good_is_called_disturbed),
 		cmocka_unit_test(test_a_short_search_tells_swings_from_an_erratic_plain_command),
 		cmocka_unit_test(test_noise_drift_and_an_erratic_plain_command_leave_a_winner),
+		cmocka_unit_test(test_noise_of_a_fifth_is_seldom_taken_for_disturbance),
+		cmocka_unit_test(test_a_short_search_on_a_host_that_slows_a_little_has_a_winner),
+		cmocka_unit_test(test_one_fast_run_does_not_outweigh_the_others),
 		cmocka_unit_test(test_fresh_runs_refute_a_lucky_winner),
 		cmocka_unit_test(test_the_winner_is_the_fastest_inside_a_limit),
 		cmocka_unit_test(test_a_limit_that_all_break_is_the_verdict),

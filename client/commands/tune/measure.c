@@ -217,7 +217,7 @@ static void wait_for_calm(Tune *tune)
 		     tune->trial_count, SETTING_TEXT(tune, &last->setting), last->lost_cpus,
 		     last->cpus);
 	else
-		note("trial %zu (%s) looks disturbed: it was far slower than before",
+		note("trial %zu (%s) looks disturbed: it was far from its other runs",
 		     tune->trial_count, SETTING_TEXT(tune, &last->setting));
 	pause = MIN(pause, time_left(tune));
 	sigdelset(&interrupts, SIGCHLD);

@@ -2,6 +2,9 @@
 #include "client/commands/tune/runs.h"
 
 #define SWING 1.6
+#define SWING_NOISY 2.0
+#define STEADY 1.1         /* runs this close show no noise */
+#define FLUKE_WITNESSES 4  /* slow runs that outweigh a fast one */
 #define SPELL_MAX 10       /* disturbed runs in a row that end the search */
 #define PLAIN_SWINGS_MAX 2 /* with more, that is how the plain command behaves */
 #define SPELLS_OFTEN 3
@@ -18,23 +21,91 @@ bool runs_differ(const TuneSearch *search, double slow, double fast, double fact
 	return fast - slow > log(factor) && exp(-slow) - exp(-fast) >= search->jitter;
 }
 
-/* Returns how many of the candidate's runs swing, the first of the search aside. */
-static unsigned mark_disturbed(TuneSearch *search, const Candidate *candidate)
+static bool has_speed(const SearchRun *run)
 {
-	unsigned swings = 0;
-	double best = 0;
+	return run->outcome.speed > 0 && !run->outcome.crowded;
+}
+
+/* Under noise, many pairs of runs differ a little, and few by a swing. Disturbance jumps. */
+static double swing_factor(const TuneSearch *search)
+{
+	unsigned steady = 0, loose = 0, wide = 0;
 
 	ARRAY_FOREACH(run, search->runs, search->trials)
-		if (run->candidate == candidate && !run->outcome.crowded)
-			best = MAX(best, run->outcome.speed);
+		for (const SearchRun *other = search->runs; other < run; other++) {
+			double apart;
+
+			if (other->candidate != run->candidate || run->candidate->unsteady ||
+			    !has_speed(run) || !has_speed(other))
+				continue;
+			apart = fabs(log(run->outcome.speed / other->outcome.speed));
+			steady += apart <= log(STEADY);
+			loose += apart > log(STEADY) && apart <= log(SWING);
+			wide += apart > log(SWING);
+		}
+	if (loose < 2 || 3 * loose <= 2 * steady || 3 * wide > steady + loose)
+		return SWING;
+	return SWING_NOISY;
+}
+
+static const SearchRun *fastest_run(const TuneSearch *search, const Candidate *candidate,
+				    const SearchRun *except)
+{
+	const SearchRun *best = NULL;
+
+	ARRAY_FOREACH(run, search->runs, search->trials)
+		if (run->candidate == candidate && run != except && has_speed(run) &&
+		    (!best || run->outcome.speed > best->outcome.speed))
+			best = run;
+	return best;
+}
+
+static void mark_swings(TuneSearch *search, const Candidate *candidate, const SearchRun *fluke,
+			double factor)
+{
+	const SearchRun *best = fastest_run(search, candidate, fluke);
+
+	ARRAY_FOREACH(run, search->runs, search->trials)
+		if (run->candidate == candidate && has_speed(run))
+			run->disturbed =
+				run == fluke || (!candidate->unsteady &&
+						 runs_differ(search, log(run->outcome.speed),
+							     log(best->outcome.speed), factor));
+}
+
+/* The one setting that swings, the search's first run aside; NULL for none or several. */
+static const Candidate *find_lone_swinger(const TuneSearch *search)
+{
+	const Candidate *found = NULL;
+
 	ARRAY_FOREACH(run, search->runs, search->trials) {
-		if (run->candidate != candidate || run->outcome.crowded)
+		if (!run->disturbed || !has_speed(run) || run == search->runs)
 			continue;
-		run->disturbed = run->outcome.speed > 0 && !candidate->unsteady &&
-				 runs_differ(search, log(run->outcome.speed), log(best), SWING);
-		swings += run->disturbed && run != search->runs;
+		if (found && found != run->candidate)
+			return NULL;
+		found = run->candidate;
 	}
-	return swings;
+	return found;
+}
+
+/* A lone fast run after slow ones, on a host that is steady for the other settings; or NULL. */
+static const SearchRun *find_fluke(const TuneSearch *search)
+{
+	const Candidate *candidate = find_lone_swinger(search);
+	const SearchRun *fluke = NULL;
+	unsigned witnesses = 0;
+
+	ARRAY_FOREACH(run, search->runs, search->trials) {
+		if (run->candidate != candidate || !has_speed(run))
+			continue;
+		if (run->disturbed)
+			witnesses++;
+		else if (fluke || witnesses == 0)
+			return NULL;
+		else
+			fluke = run;
+	}
+	return witnesses >= FLUKE_WITNESSES ? fluke : NULL;
 }
 
 static void add_up(TuneSearch *search, Candidate *candidate)
@@ -54,26 +125,40 @@ static void add_up(TuneSearch *search, Candidate *candidate)
 	}
 }
 
+/* Each new run may change what the earlier ones mean. */
+static void judge_runs(TuneSearch *search)
+{
+	double factor = swing_factor(search);
+	const SearchRun *fluke;
+
+	ARRAY_FOREACH(candidate, search->candidates, search->count)
+		mark_swings(search, candidate, NULL, factor);
+	fluke = find_fluke(search);
+	if (fluke)
+		mark_swings(search, fluke->candidate, fluke, factor);
+	ARRAY_FOREACH(candidate, search->candidates, search->count)
+		add_up(search, candidate);
+}
+
 void runs_set_unsteady(TuneSearch *search, Candidate *candidate, bool unsteady)
 {
 	candidate->unsteady = unsteady;
-	(void)mark_disturbed(search, candidate);
-	add_up(search, candidate);
+	judge_runs(search);
 }
 
-/* Whether a run of the candidate counts that came after one that swung. */
-static bool has_recovered(const TuneSearch *search, const Candidate *candidate)
+/* Whether the candidate swings often, and has recovered in between. */
+static bool is_erratic(const TuneSearch *search, const Candidate *candidate)
 {
-	bool swung = false;
+	unsigned swings = 0;
+	bool recovered = false;
 
 	ARRAY_FOREACH(run, search->runs, search->trials) {
 		if (run->candidate != candidate || run->outcome.crowded || run == search->runs)
 			continue;
-		if (swung && !run->disturbed)
-			return true;
-		swung |= run->disturbed;
+		recovered |= swings > 0 && !run->disturbed;
+		swings += run->disturbed;
 	}
-	return false;
+	return recovered && swings > PLAIN_SWINGS_MAX;
 }
 
 /* One long spell can be waited out. Many short ones also spoil runs that do not show it. */
@@ -107,11 +192,10 @@ static int run_once(TuneSearch *search, Candidate *candidate, bool fresh)
 		r = ARRAY_APPEND(search->runs, search->trials, run);
 	if (r < 0)
 		return r;
+	judge_runs(search);
 	/* A command that fights itself for cores swings on a quiet host too. */
-	if (mark_disturbed(search, candidate) > PLAIN_SWINGS_MAX && !candidate->setting.size &&
-	    has_recovered(search, candidate))
+	if (!candidate->setting.size && is_erratic(search, candidate))
 		runs_set_unsteady(search, candidate, true);
-	add_up(search, candidate);
 	if (search_disturbed(search) >= DISTURBED_MAX && spells_are_frequent(search))
 		return -EAGAIN;
 	return search_spell(search) < SPELL_MAX ? 0 : -EAGAIN;
@@ -188,6 +272,20 @@ Candidate *runs_find_doubted(const TuneSearch *search)
 		    candidate->speed.count < DOUBTED_RUNS_MAX && !has_calm_run(search, candidate))
 			return candidate;
 	return NULL;
+}
+
+double runs_noise(const TuneSearch *search)
+{
+	double squares = 0, freedom = 0;
+
+	ARRAY_FOREACH(candidate, search->candidates, search->count)
+		for (int fresh = 0; fresh < 2 && !candidate->unsteady; fresh++) {
+			Statistics speed = runs_statistics(search, candidate, fresh, 0);
+
+			squares += speed.squares;
+			freedom += speed.count - (speed.count > 0);
+		}
+	return sqrt(squares / MAX(freedom, 1));
 }
 
 bool runs_were_disturbed(const TuneSearch *search)

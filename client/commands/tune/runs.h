@@ -25,6 +25,9 @@ bool runs_differ(const TuneSearch *search, double slow, double fast, double fact
 Statistics runs_statistics(const TuneSearch *search, const Candidate *candidate, bool fresh,
 			   unsigned from);
 
+/* The standard deviation of runs of one setting in one phase. */
+double runs_noise(const TuneSearch *search);
+
 /* A setting whose few runs all came just before or after disturbed trials; or NULL. */
 Candidate *runs_find_doubted(const TuneSearch *search);
 

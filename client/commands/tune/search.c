@@ -57,6 +57,17 @@ static void run_in_turns(TuneSearch *search, Candidate *winner, Candidate *other
 	}
 }
 
+/* Without runs in turns, the lead must exceed noise and what the plain command has lost too. */
+static bool is_far_behind(const TuneSearch *search, const Statistics *fresh, const Candidate *rival)
+{
+	Statistics before = runs_statistics(search, search->candidates, false, 0);
+	Statistics after = runs_statistics(search, search->candidates, true, 0);
+	double slowdown = before.count && after.count ? MAX(before.mean - after.mean, 0) : 0;
+
+	return runs_differ(search, fresh->mean + slowdown + 2 * runs_noise(search),
+			   rival->speed.mean, DROP_UNCHALLENGED);
+}
+
 /* A host that has slowed down also puts the winner behind, so the rival runs afresh too. */
 static bool loses_to(TuneSearch *search, Candidate *winner, Candidate *rival)
 {
@@ -77,7 +88,7 @@ static bool loses_to(TuneSearch *search, Candidate *winner, Candidate *rival)
 	ours = runs_statistics(search, winner, true, from);
 	theirs = runs_statistics(search, rival, true, from);
 	if (MIN(ours.count, theirs.count) < 2)
-		return runs_differ(search, fresh.mean, rival->speed.mean, DROP_UNCHALLENGED);
+		return is_far_behind(search, &fresh, rival);
 	return is_beaten(&ours, &theirs);
 }
 
@@ -90,7 +101,7 @@ static bool is_refuted(TuneSearch *search, Candidate *winner)
 	Statistics plain_before = runs_statistics(search, plain, false, 0);
 
 	if (fresh.count < 2 || before.count == 0 ||
-	    !runs_differ(search, fresh.mean, before.mean, DROP))
+	    !runs_differ(search, fresh.mean + 2 * runs_noise(search), before.mean, DROP))
 		return false;
 	if (candidate_works(plain) && plain_fresh.count >= 2 && plain_before.count > 0 &&
 	    runs_differ(search, plain_before.mean, before.mean, 1 + SEARCH_TOLERANCE) &&
