@@ -582,6 +582,31 @@ static void test_only_what_others_took_from_a_trial_is_its_loss(void **state)
 	}
 }
 
+static void test_load_that_ends_with_each_trial_is_the_commands_own(void **state)
+{
+	/* For ten seconds others take half of the trial's CPU, or the hypervisor does. */
+	const CpuAccount start = {}, shared = { 10000000, 10000000, 0, 5000000, 5000000, 1200 };
+	const CpuAccount robbed = { 10000000, 5000000, 5000000, 5000000, 5000000, 1200 };
+	CpuAccount later = shared;
+	/* Trials that are calm, or whose load ended or lasted; capitals are excused. */
+	static const char *const tunes[] = { "eEE.E", "e.e.e", "lleE", "eEleE", "elel" };
+
+	later.time += 200000;
+	later.tasks += 10000;
+	assert_true(cpu_account_load_ended(&start, &shared, &later, 1));
+	later.tasks += 190000;
+	assert_false(cpu_account_load_ended(&start, &shared, &later, 1));
+	later.tasks = robbed.tasks;
+	assert_false(cpu_account_load_ended(&start, &robbed, &later, 1));
+	ARRAY_FOREACH(trials, tunes, ELEMENTSOF(tunes)) {
+		unsigned streak = 0;
+
+		for (const char *trial = *trials; *trial; trial++)
+			assert_int_equal(load_is_own(&streak, *trial != '.', strchr("eE", *trial)),
+					 *trial == 'E');
+	}
+}
+
 static void test_the_margin_of_a_difference_is_welchs(void **state)
 {
 	Statistics a = {}, b = {};
@@ -617,6 +642,7 @@ int main(void)
 		cmocka_unit_test(test_the_winner_is_the_fastest_inside_a_limit),
 		cmocka_unit_test(test_a_limit_that_all_break_is_the_verdict),
 		cmocka_unit_test(test_only_what_others_took_from_a_trial_is_its_loss),
+		cmocka_unit_test(test_load_that_ends_with_each_trial_is_the_commands_own),
 		cmocka_unit_test(test_the_margin_of_a_difference_is_welchs),
 	};
 

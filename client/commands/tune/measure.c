@@ -3,6 +3,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "client/commands/tune/rivals.h"
 #include "client/commands/tune/tune.h"
 #include "client/output/output.h"
 #include "lib/clock.h"
@@ -190,6 +191,8 @@ static int run_trial(Tune *tune, TuneTrial *trial)
 		      &(TrialSpec){ &tune->options, placements, &cpus, profile, timeout,
 				    &tune->old_mask },
 		      trial);
+	if (load_is_own(&tune->own_load_streak, trial->lost_cpus > 0, trial->load_ended))
+		trial->lost_cpus = 0;
 	if (r < 0 || trial->speed > 0)
 		return r;
 	if (tune->signal)

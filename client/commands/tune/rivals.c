@@ -12,6 +12,7 @@
 /* In CPUs. A large host has more of its own work, and all of it lands on a trial of every CPU. */
 #define ALLOWANCE 0.2
 #define ALLOWANCE_A_CPU 0.05
+#define OWN_LOAD_TRIALS 2
 
 static uint64_t cpu_usec(const struct rusage *usage)
 {
@@ -41,11 +42,18 @@ CpuAccount cpu_account_read(const IdSet *cpus)
 	return account;
 }
 
-double cpu_account_loss(const CpuAccount *before, const CpuAccount *after, unsigned cpu_count)
+static double others_share(const CpuAccount *before, const CpuAccount *after)
 {
 	uint64_t time = after->time - before->time;
-	double others = counter_share(before->tasks, after->tasks, time) -
-			counter_share(before->own, after->own, time);
+
+	return counter_share(before->tasks, after->tasks, time) -
+	       counter_share(before->own, after->own, time);
+}
+
+static double loss_to(double others, const CpuAccount *before, const CpuAccount *after,
+		      unsigned cpu_count)
+{
+	uint64_t time = after->time - before->time;
 	/* Work on a CPU that the trial leaves idle preempts nobody, and costs it nothing. */
 	double waited =
 		counter_share(before->preemptions, after->preemptions, time) * TIME_SLICE_MAX;
@@ -56,4 +64,24 @@ double cpu_account_loss(const CpuAccount *before, const CpuAccount *after, unsig
 	if (after->trial < before->trial + TRIAL_CPU_LEAST)
 		return 0;
 	return loss > ALLOWANCE + (ALLOWANCE_A_CPU + rounding) * cpu_count ? loss : 0;
+}
+
+double cpu_account_loss(const CpuAccount *before, const CpuAccount *after, unsigned cpu_count)
+{
+	return loss_to(others_share(before, after), before, after, cpu_count);
+}
+
+bool cpu_account_load_ended(const CpuAccount *before, const CpuAccount *after,
+			    const CpuAccount *later, unsigned cpu_count)
+{
+	return loss_to(others_share(after, later), before, after, cpu_count) == 0;
+}
+
+bool load_is_own(unsigned *streak, bool crowded, bool ended)
+{
+	if (crowded)
+		*streak = ended ? *streak + 1 : 0;
+	else if (*streak < OWN_LOAD_TRIALS)
+		*streak = 0;
+	return crowded && *streak >= OWN_LOAD_TRIALS;
 }

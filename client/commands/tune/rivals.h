@@ -16,3 +16,13 @@ CpuAccount cpu_account_read(const IdSet *cpus);
 
 /* How many CPUs others kept from the trial on average; 0 where that is too little to matter. */
 double cpu_account_loss(const CpuAccount *before, const CpuAccount *after, unsigned cpu_count);
+
+/* Whether the load that the others kept up until `later` would have cost the trial nothing. */
+bool cpu_account_load_ended(const CpuAccount *before, const CpuAccount *after,
+			    const CpuAccount *later, unsigned cpu_count);
+
+/*
+ * Load that comes and goes with trial after trial is the command's own: a database, a container,
+ * or children that nobody waits for. Call it for each trial, with a `streak` that starts at 0.
+ */
+bool load_is_own(unsigned *streak, bool crowded, bool ended);

@@ -19,6 +19,7 @@
 #define DRAIN_TIME (250 * USEC_PER_MSEC)
 #define TERM_TIMEOUT (2 * USEC_PER_SEC)
 #define KILL_TIMEOUT (60 * USEC_PER_SEC)
+#define AFTER_LOSS_WATCH (200 * USEC_PER_MSEC)
 #define REAP_INTERVAL (5 * USEC_PER_MSEC)
 
 /*
@@ -398,10 +399,22 @@ static bool prepare(Supervisor *supervisor)
 	return true;
 }
 
+static void take_loss(const IdSet *cpus, const CpuAccount *before, TuneTrial *trial)
+{
+	CpuAccount after = cpu_account_read(cpus), later;
+
+	trial->lost_cpus = cpu_account_loss(before, &after, id_set_count(cpus));
+	if (trial->lost_cpus == 0)
+		return;
+	usleep(AFTER_LOSS_WATCH);
+	later = cpu_account_read(cpus);
+	trial->load_ended = cpu_account_load_ended(before, &after, &later, id_set_count(cpus));
+}
+
 void trial_supervise(const TrialSpec *spec, TuneTrial *trial)
 {
 	Supervisor supervisor = { spec, .instances = json_array_size(spec->placements) };
-	CpuAccount before = cpu_account_read(spec->cpus), after;
+	CpuAccount before = cpu_account_read(spec->cpus);
 	Error error = {};
 	int r = prepare(&supervisor) ? watch(&supervisor, &error)
 				     : error_set(&error, -EIO, "it cannot be watched: %m");
@@ -413,10 +426,9 @@ void trial_supervise(const TrialSpec *spec, TuneTrial *trial)
 		trial->seconds = seconds_between(before.time, now_usec());
 	}
 	reap_descendants();
-	after = cpu_account_read(spec->cpus);
 	trial->timed_out = r == -ETIME;
 	if (r >= 0 || trial->timed_out)
-		trial->lost_cpus = cpu_account_loss(&before, &after, id_set_count(spec->cpus));
+		take_loss(spec->cpus, &before, trial);
 	if (r < 0)
 		snprintf(trial->failure, sizeof(trial->failure), "%.255s",
 			 error_message(&error, r));

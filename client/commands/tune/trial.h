@@ -16,6 +16,7 @@ typedef struct TuneTrial {
 	double startup; /* until it was ready; 0 without --ready */
 	double limits[LIMITS_MAX]; /* the worst that any instance printed for each */
 	double lost_cpus;          /* to other programs, where that was enough to disturb it */
+	bool load_ended;           /* those programs were quiet after it */
 	bool timed_out;
 	char failure[256];
 	char log[PATH_MAX]; /* the output of a failure */

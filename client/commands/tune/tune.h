@@ -14,6 +14,7 @@ typedef struct Tune {
 
 	TuneTrial *trials;
 	size_t trial_count;
+	unsigned own_load_streak;
 	uint64_t started;
 	sigset_t awaited, old_mask;
 	int signal;    /* that interrupted it, or 0 */
