@@ -126,8 +126,8 @@ start_rival() {
 	[[ $output == *"breaks a limit."*"The closest is 1 core, fp32, BATCH=1, with 10 against 5."* ]]
 	tune --json "${SERVED[@]}" --limit 'p99 ([0-9]+)<=5' -- "${SERVER[@]}"
 	json_is '.verdict == "over-limit" and .best == null and all(.trials[]; .status == "over-limit")'
-	tune "${SERVED[@]}" --limit 'p95 ([0-9]+)<=5' -- "${SERVER[@]}"
-	is_refused "printed nothing that --limit matches"
+	tune "${SERVED[@]}" --limit 'p99 ([0-9]+) <= 5 ' --limit 'p95 ([0-9]+)<=5' -- "${SERVER[@]}"
+	is_refused "printed nothing that --limit matches (p95 "
 }
 
 @test "a limit holds for the worst instance, and under --load for what the load prints" {

@@ -23,6 +23,8 @@ int limit_parse(const char *text, Limit *ret_limit, Error *error)
 	sign = value - 1;
 	limit.at_least = *sign == '>';
 	value += 1 + strspn(value + 1, " ");
+	for (size_t length = strlen(value); length > 0 && value[length - 1] == ' ';)
+		value[--length] = '\0';
 	if (parse_double(value, &limit.bound) < 0)
 		return error_set(error, -EINVAL,
 				 "--limit needs a plain number after %.2s, in the unit that the "

@@ -291,10 +291,12 @@ static int take_limits(const TuneOptions *options, Scanner *scanner, bool first,
 {
 	for (size_t i = 0; i < options->limit_count; i++) {
 		double value;
-		int r = scanner_limit(scanner, i, &value, error);
+		Error cause;
+		int r = scanner_limit(scanner, i, &value, &cause);
 
 		if (r < 0)
-			return r;
+			return error_set(error, r, "%s (%.64s)", cause.message,
+					 options->limits[i].text);
 		trial->limits[i] =
 			first ? value : limit_worse(&options->limits[i], trial->limits[i], value);
 	}
