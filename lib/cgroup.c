@@ -191,6 +191,23 @@ static uint64_t read_bytes(const CgroupDirectory *directory, const char *name)
 	return bytes;
 }
 
+bool cgroup_is_frozen(pid_t pid, CgroupDirectory *ret_directory)
+{
+	/* A host with both versions has both freezers. No v1 hierarchy has the second name. */
+	static const char *const controllers[] = { "freezer", "unified" };
+	CgroupDirectory directory;
+
+	ARRAY_FOREACH(controller, controllers, ELEMENTSOF(controllers))
+		for (bool more = cgroup_find("", pid, *controller, &directory) == 0; more;
+		     more = cgroup_ascend(&directory))
+			if (read_bytes(&directory, directory.v1 ? "freezer.self_freezing"
+								: "cgroup.freeze") == 1) {
+				*ret_directory = directory;
+				return true;
+			}
+	return false;
+}
+
 static MemoryLimit own_memory_limit(const CgroupDirectory *directory)
 {
 	bool v1 = directory->v1;

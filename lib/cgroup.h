@@ -34,6 +34,9 @@ double cgroup_cpu_quota(const char *root, pid_t pid, CgroupDirectory *ret_direct
 /* The CPUs of the process's cpuset. Returns -ENOENT where none applies. */
 int cgroup_cpuset(const char *root, pid_t pid, IdSet *ret_cpus);
 
+/* Whether a process is frozen. `ret_directory` gets the cgroup that was told to freeze. */
+bool cgroup_is_frozen(pid_t pid, CgroupDirectory *ret_directory);
+
 typedef struct MemoryLimit {
 	CgroupDirectory directory;
 	const char *file; /* that sets it */

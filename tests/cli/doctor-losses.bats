@@ -167,6 +167,31 @@ setup() {
 	eventually is_healthy "$batch"
 }
 
+@test "blocked: a frozen job is told from an idle one, and from one that waits for a disk" {
+	tried=0
+	while read -r type mount; do
+		group=$mount/numapin-test-$$
+		if [ "$type" = cgroup2 ]; then
+			file=cgroup.freeze on=1 off=0
+		else
+			file=freezer.state on=FROZEN off=THAWED
+		fi
+		mkdir -p "$group/inner" 2>/dev/null || continue
+		admit "$PATIENT" --asleep 1
+		echo "$PID" >"$group/inner/cgroup.procs"
+		echo $on >"$group/$file"
+		finds blocked "$PID" || EVIDENCE=
+		echo $off >"$group/$file"
+		run numapin doctor "$PID"
+		discharge "$PID"
+		eventually rmdir "$group/inner" "$group"
+		[[ $status == 0 && $EVIDENCE == *"/numapin-test-$$ is frozen" ]]
+		[[ $FIX == *"writing $off to $group/$file." ]]
+		tried=1
+	done < <(findmnt -nro FSTYPE,TARGET -t cgroup2; findmnt -nro FSTYPE,TARGET -t cgroup -O freezer)
+	((tried)) || skip "cannot make a cgroup"
+}
+
 # with_hidepid LEVEL COMMAND...: as nobody, under a /proc of its own.
 with_hidepid() {
 	unshare -m sh -c "mount -t proc -o hidepid=$1 proc /proc && exec \"\$@\"" - \

@@ -54,6 +54,24 @@ bool check_waiting(const SampledJob *job, Finding *finding)
 	return true;
 }
 
+bool check_frozen(const SampledJob *job, Finding *finding)
+{
+	CgroupDirectory directory;
+
+	if (!cgroup_is_frozen(job->threads[0]->pid, &directory))
+		return false;
+	finding->harm = 1;
+	fprintf(finding->evidence, "it cannot run, since cgroup %s is frozen",
+		directory.path[directory.mount_length] ? directory.path + directory.mount_length
+						       : "/");
+	fprintf(finding->fix,
+		"Thaw it the way it was frozen: with docker unpause, systemctl thaw, "
+		"or by writing %s to %s/%s.",
+		directory.v1 ? "THAWED" : "0", directory.path,
+		directory.v1 ? "freezer.state" : "cgroup.freeze");
+	return true;
+}
+
 bool check_blocked(const SampledJob *job, Finding *finding)
 {
 	const Losses *losses = &job->losses;
