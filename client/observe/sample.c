@@ -84,6 +84,7 @@ static ProcessIo read_io(pid_t pid)
 		return (ProcessIo){};
 	return (ProcessIo){ true,
 			    text_number_after(text, "syscr: ") + text_number_after(text, "syscw: "),
+			    text_number_after(text, "rchar: ") + text_number_after(text, "wchar: "),
 			    text_number_after(text, "\nread_bytes: ") };
 }
 
@@ -130,6 +131,7 @@ static void compare_counters(Process *process, const Process *before, uint64_t p
 	process->resident_bytes = second * getpagesize() *
 				  counter_share(then->resident_pages, now->resident_pages, passed);
 	process->io_calls = second * counter_share(before->io.calls, process->io.calls, passed);
+	process->io_bytes = second * counter_share(before->io.bytes, process->io.bytes, passed);
 	process->disk_bytes =
 		second * counter_share(before->io.disk_bytes, process->io.disk_bytes, passed);
 }

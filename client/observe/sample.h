@@ -25,7 +25,7 @@ typedef struct Thread {
 /* The counters of /proc/PID/io, which only a process's owner may read. */
 typedef struct ProcessIo {
 	bool known;
-	uint64_t calls, disk_bytes;
+	uint64_t calls, bytes, disk_bytes;
 } ProcessIo;
 
 typedef struct Process {
@@ -41,7 +41,7 @@ typedef struct Process {
 	ProcessIo io;
 
 	/* Gains, each second. */
-	double minor_faults, major_faults, io_calls, disk_bytes, resident_bytes;
+	double minor_faults, major_faults, io_calls, io_bytes, disk_bytes, resident_bytes;
 } Process;
 
 typedef struct CpuClocks {

@@ -192,6 +192,19 @@ setup() {
 	((tried)) || skip "cannot make a cgroup"
 }
 
+spins() { examine "$1" && json_is '.jobs[0].lost.spinning > 0'; }
+
+@test "spinning: yielding counts, and other work in the kernel does not" {
+	for work in --read --send; do
+		admit "$PATIENT" $work $work
+		examine "$PID"
+		json_is '.jobs[0].lost.spinning == 0'
+		discharge "$PID"
+	done
+	admit "$PATIENT" --yield --yield
+	eventually spins "$PID"
+}
+
 # with_hidepid LEVEL COMMAND...: as nobody, under a /proc of its own.
 with_hidepid() {
 	unshare -m sh -c "mount -t proc -o hidepid=$1 proc /proc && exec \"\$@\"" - \

@@ -1,5 +1,7 @@
 #include "client/commands/doctor/losses.h"
 
+#include <glob.h>
+
 #include "client/commands/doctor/job.h"
 
 #define TRIFLE 0.15
@@ -7,10 +9,10 @@
 #define MAJOR_FAULT_TIME 0.02
 #define MINOR_FAULT_TIME 20e-6
 #define MAJOR_FAULTS_MIN 3
-/* A thread that yields in a loop is mostly in the kernel, and its process reads and writes little.
- */
+/* A thread that yields in a loop is mostly in the kernel, and its process does little I/O. */
 #define YIELD_KERNEL_SHARE 0.4
 #define YIELD_IO_CALLS 1000
+#define YIELD_IO_BYTES (4 << 20)
 
 double thread_paging(const Process *process, const Thread *thread)
 {
@@ -22,7 +24,27 @@ double thread_paging(const Process *process, const Thread *thread)
 static bool yields(const Process *process, const Thread *thread)
 {
 	return !thread->slept && thread->in_kernel >= YIELD_KERNEL_SHARE * thread->usage &&
-	       process->io.known && process->io_calls < YIELD_IO_CALLS;
+	       process->io.known && process->io_calls < YIELD_IO_CALLS &&
+	       process->io_bytes < YIELD_IO_BYTES;
+}
+
+/* The kernel leaves send() and recv() out of a process's I/O. A service logs to a socket. */
+static bool has_sockets(pid_t pid)
+{
+	_cleanup_(globfree) glob_t links = {};
+	char pattern[64];
+
+	snprintf(pattern, sizeof(pattern), "/proc/%d/fd/*", pid);
+	(void)glob(pattern, GLOB_NOSORT, NULL, &links);
+	ARRAY_FOREACH(link, links.gl_pathv, links.gl_pathc) {
+		char target[16] = "";
+
+		if (strtol(strrchr(*link, '/') + 1, NULL, 10) > STDERR_FILENO &&
+		    readlink(*link, target, sizeof(target) - 1) > 0 &&
+		    startswith(target, "socket:"))
+			return true;
+	}
+	return false;
 }
 
 /* OpenMP's and oneTBB's own code only hands out work and waits for it. */
@@ -36,7 +58,7 @@ static double share_in_schedulers(const JobMember *member)
 	return member->hits < HITS_MIN ? 0 : (double)hits / member->hits;
 }
 
-static void add_member(Losses *losses, const JobMember *member, bool has_team)
+static void add_member(Losses *losses, const SampledJob *job, const JobMember *member)
 {
 	const Process *process = member->process;
 	double in_user = 0, in_kernel = 0, yielding = 0, faulting;
@@ -58,7 +80,10 @@ static void add_member(Losses *losses, const JobMember *member, bool has_team)
 	losses->waiting += process->passing_demand - process->passing_usage;
 	faulting = MIN(in_kernel, process->minor_faults * MINOR_FAULT_TIME);
 	losses->faulting += faulting;
-	if (has_team)
+	/* The pools of known runtimes do yield, also in a server. */
+	if (yielding > 0 && !job_runtime(job) && has_sockets(process->pid))
+		yielding = 0;
+	if (job->busy_count > 1)
 		losses->spinning +=
 			in_user * share_in_schedulers(member) + MIN(yielding, in_kernel - faulting);
 }
@@ -68,7 +93,7 @@ Losses losses_of(const SampledJob *job)
 	Losses losses = {};
 
 	ARRAY_FOREACH(member, job->members, job->member_count)
-		add_member(&losses, member, job->busy_count > 1);
+		add_member(&losses, job, member);
 	return losses;
 }
 

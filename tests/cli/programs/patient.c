@@ -11,6 +11,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "lib/clock.h"
@@ -97,6 +98,35 @@ static void *churn(void *unused)
 {
 	for (;;)
 		munmap(memset(map(BUFFER_SIZE, -1), 1, BUFFER_SIZE), BUFFER_SIZE);
+	return NULL;
+}
+
+static void *yield(void *unused)
+{
+	for (;;)
+		sched_yield();
+	return NULL;
+}
+
+static void *read_much(void *unused)
+{
+	int fd = open("/dev/urandom", O_RDONLY | O_CLOEXEC);
+	char *buffer = map(BUFFER_SIZE, -1);
+
+	while (read(fd, buffer, BUFFER_SIZE / 16) > 0)
+		continue;
+	return NULL;
+}
+
+static void *send_much(void *unused)
+{
+	char buffer[32 << 10] = "";
+	int pair[2];
+
+	if (socketpair(AF_UNIX, SOCK_DGRAM, 0, pair) < 0)
+		err(1, "socketpair");
+	while (send(pair[0], buffer, sizeof(buffer), 0) > 0)
+		recv(pair[1], buffer, sizeof(buffer), 0);
 	return NULL;
 }
 
@@ -190,6 +220,9 @@ int main(int argc, char **argv)
 		{ "churn", no_argument, NULL, 'c' },
 		{ "block", no_argument, NULL, 'k' },
 		{ "lead-team", no_argument, NULL, 'T' },
+		{ "yield", no_argument, NULL, 'y' },
+		{ "read", no_argument, NULL, 'r' },
+		{ "send", no_argument, NULL, 'S' },
 		{ 0 },
 	};
 	unsigned team = 0;
@@ -223,6 +256,12 @@ int main(int argc, char **argv)
 			start_threads(1, block, NULL);
 		else if (option == 'T')
 			start_threads(1, lead_team, NULL);
+		else if (option == 'y')
+			start_threads(1, yield, NULL);
+		else if (option == 'r')
+			start_threads(1, read_much, NULL);
+		else if (option == 'S')
+			start_threads(1, send_much, NULL);
 		else
 			return 2;
 	puts("ready");
