@@ -251,6 +251,24 @@ static void test_time_in_openmp_itself_is_spinning(void **state)
 	assert_finding(ward, "spinning", "fix", "work for about 14 of them");
 }
 
+static void test_only_a_later_pass_over_a_model_is_paging(void **state)
+{
+	for (unsigned passes = 1; passes <= 3; passes += 2) {
+		Ward *ward = ward_new(1, 1, 0.1, "");
+		Process *process = ward->processes;
+
+		ward->threads[0][0].demand = 0.1;
+		ward->threads[0][0].blocked = 0.9;
+		ward->job.busy_count = 0;
+		ward->job.demand = 0.1;
+		process->major_faults = 1000;
+		process->disk_bytes = process->resident_bytes = 100 << 20;
+		process->stat.resident_pages = (1 << 30) / getpagesize();
+		process->io.disk_bytes = (uint64_t)passes << 30;
+		assert_finding(ward, passes > 1 ? "paging" : NULL, "evidence", "90% of the time");
+	}
+}
+
 static bool finds_amx(bool present, bool allowed)
 {
 	_cleanup_(json_decrefp) json_t *topology =
@@ -279,6 +297,7 @@ int main(void)
 		cmocka_unit_test(test_one_rival_thread_among_56_is_named),
 		cmocka_unit_test(test_a_loss_without_a_rival_is_still_a_finding),
 		cmocka_unit_test(test_time_in_openmp_itself_is_spinning),
+		cmocka_unit_test(test_only_a_later_pass_over_a_model_is_paging),
 		cmocka_unit_test(test_amx_is_a_finding_only_where_it_is_withheld),
 	};
 

@@ -8,8 +8,6 @@
 #define FAULTING_SHARE 0.5
 #define SWAPPED_MIN (4 << 20)
 #define NEAR_FULL_SHARE 0.1
-/* The share of what is read or faulted in that stays, in a job that is still loading. */
-#define KEPT_SHARE 0.5
 
 static uint64_t swapped_bytes(const JobMember *member)
 {
@@ -47,8 +45,6 @@ static void fix_paging(const JobMember *member, uint64_t swapped, Finding *findi
 {
 	const Process *process = member->process;
 	uint64_t missing = swapped + member->libraries.data_bytes, total, available;
-	bool keeps = process->resident_bytes > KEPT_SHARE * process->disk_bytes &&
-		     process->resident_bytes >= LARGE_FILE;
 	char text[512];
 	MemoryLimit limit;
 
@@ -63,14 +59,10 @@ static void fix_paging(const JobMember *member, uint64_t swapped, Finding *findi
 			SIZE_TEXT(available), SIZE_TEXT(total));
 		fputs("Free memory on the host, or use a smaller model or a shorter context.",
 		      finding->fix);
-	} else if (keeps) {
-		fputs("It keeps what it reads, so it is still loading: look again afterwards.",
-		      finding->fix);
 	} else {
-		fputs("Memory is not short, so something drops its pages: a strict memory policy "
-		      "on "
-		      "a full node, a reclaim daemon, or the program itself. Lock them, as with "
-		      "llama.cpp's --mlock.",
+		fputs("Memory is not short. Unless it is loading another model, something drops "
+		      "its pages: a strict memory policy on a full node, a reclaim daemon, or the "
+		      "program itself. Lock them, as with llama.cpp's --mlock.",
 		      finding->fix);
 	}
 }
@@ -126,12 +118,9 @@ bool check_page_faults(const SampledJob *job, Finding *finding)
 	fprintf(finding->evidence,
 		"it spends %.0f%% of its CPU time in the kernel, with %.0f page faults a second",
 		100 * finding->harm, process->minor_faults);
-	if (process->resident_bytes > KEPT_SHARE * process->minor_faults * getpagesize())
-		fputs("Its memory grows, so it is still loading: look again afterwards.",
-		      finding->fix);
-	else if (libraries_named(&member->libraries, "libtcmalloc") ||
-		 libraries_named(&member->libraries, "libjemalloc") ||
-		 words_variable(&member->environment, "MALLOC_MMAP_MAX_"))
+	if (libraries_named(&member->libraries, "libtcmalloc") ||
+	    libraries_named(&member->libraries, "libjemalloc") ||
+	    words_variable(&member->environment, "MALLOC_MMAP_MAX_"))
 		fprintf(finding->fix,
 			"Have the program reuse its buffers; perf record -e faults -g -p %d shows "
 			"which.",

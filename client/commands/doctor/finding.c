@@ -26,7 +26,7 @@ static const Check all_checks[] = {
 	{ "overlap", check_overlap, .explains = WAITING, .unless = NO_CORE },
 	{ "crowded-node", check_crowded_node },
 	{ "smt-shared", check_smt_shared },
-	{ "paging", check_paging, .explains = BLOCKING },
+	{ "paging", check_paging, .explains = BLOCKING, .unless = BLOCKING },
 	{ "page-faults", check_page_faults, .unless = BLOCKING },
 	{ "serial", check_serial, .unless = NO_CORE },
 	{ "remote-memory", check_remote_memory },
@@ -112,7 +112,7 @@ static int run_check(const Check *check, const Host *host, const SampledJob *job
 
 int checks_run(const Host *host, const SampledJob *job, json_t *report)
 {
-	unsigned explained = 0;
+	unsigned explained = job && losses_are_loading(&job->losses) ? BLOCKING : 0;
 
 	ARRAY_FOREACH(check, all_checks, ELEMENTSOF(all_checks)) {
 		if ((job ? !check->of_job : !check->of_host) || (check->unless & explained))

@@ -244,6 +244,11 @@ static int job_complete(SampledJob *job)
 		read_pages(job);
 	find_hot_code(job);
 	job->losses = losses_of(job);
+	if (losses_are_loading(&job->losses))
+		host_note_unread(job->host,
+				 "how job %d will run: it is still filling its memory; "
+				 "look again afterwards",
+				 pid);
 	return 0;
 }
 

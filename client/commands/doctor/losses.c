@@ -9,6 +9,9 @@
 #define MAJOR_FAULT_TIME 0.02
 #define MINOR_FAULT_TIME 20e-6
 #define MAJOR_FAULTS_MIN 3
+/* Of what a loading process reads or faults in, the share that stays. */
+#define KEPT_SHARE 0.5
+#define LOADING_SHARE 0.1
 /* A thread that yields in a loop is mostly in the kernel, and its process does little I/O. */
 #define YIELD_KERNEL_SHARE 0.4
 #define YIELD_IO_CALLS 1000
@@ -58,10 +61,31 @@ static double share_in_schedulers(const JobMember *member)
 	return member->hits < HITS_MIN ? 0 : (double)hits / member->hits;
 }
 
+static bool keeps(double resident_bytes, double disk_bytes, double faults)
+{
+	return resident_bytes > KEPT_SHARE * MAX(disk_bytes, faults * getpagesize());
+}
+
+/* One second cannot tell the first pass over a model from a later one, but the totals can. */
+static bool is_loading(const Process *process)
+{
+	const ProcStat *stat = &process->stat;
+
+	return keeps(process->resident_bytes, process->disk_bytes,
+		     process->minor_faults + process->major_faults) &&
+	       keeps((double)stat->resident_pages * getpagesize(), (double)process->io.disk_bytes,
+		     (double)(stat->minor_faults + stat->major_faults));
+}
+
+static double stalled(const Losses *losses)
+{
+	return losses->paging + losses->faulting + losses->blocked;
+}
+
 static void add_member(Losses *losses, const SampledJob *job, const JobMember *member)
 {
 	const Process *process = member->process;
-	double in_user = 0, in_kernel = 0, yielding = 0, faulting;
+	double in_user = 0, in_kernel = 0, yielding = 0, faulting, before = stalled(losses);
 
 	ARRAY_FOREACH(thread, process->threads, process->thread_count) {
 		double paging = thread_paging(process, thread);
@@ -80,6 +104,8 @@ static void add_member(Losses *losses, const SampledJob *job, const JobMember *m
 	losses->waiting += process->passing_demand - process->passing_usage;
 	faulting = MIN(in_kernel, process->minor_faults * MINOR_FAULT_TIME);
 	losses->faulting += faulting;
+	if (is_loading(process))
+		losses->loading += stalled(losses) - before;
 	/* The pools of known runtimes do yield, also in a server. */
 	if (yielding > 0 && !job_runtime(job) && has_sockets(process->pid))
 		yielding = 0;
@@ -100,6 +126,12 @@ Losses losses_of(const SampledJob *job)
 bool losses_reach(const Losses *losses, double part, double share)
 {
 	return part >= TRIFLE && part >= share * losses->active;
+}
+
+bool losses_are_loading(const Losses *losses)
+{
+	return losses_reach(losses, losses->loading, LOADING_SHARE) &&
+	       losses->loading > stalled(losses) / 2;
 }
 
 static double share_of(const Losses *losses, double part)

@@ -16,6 +16,7 @@ typedef struct Losses {
 	double faulting; /* in faults that do not */
 	double blocked;  /* for a device otherwise, or stopped */
 	double spinning;
+	double loading; /* the part of paging, faulting and blocked that fills memory for good */
 } Losses;
 
 struct SampledJob;
@@ -29,3 +30,6 @@ double thread_paging(const Process *process, const Thread *thread);
 
 /* Whether that part of the job's time is `share` of it or more, and more than a trifle. */
 bool losses_reach(const Losses *losses, double part, double share);
+
+/* Whether the job is filling its memory for the first time, which is work and no fault. */
+bool losses_are_loading(const Losses *losses);
