@@ -124,6 +124,8 @@ static void compare_counters(Process *process, const Process *before, uint64_t p
 	const ProcStat *then = &before->stat, *now = &process->stat;
 	double second = USEC_PER_SEC;
 
+	process->reaped_usage = counter_share(then->children_ticks * usec_per_tick(),
+					      now->children_ticks * usec_per_tick(), passed);
 	process->minor_faults =
 		second * counter_share(then->minor_faults, now->minor_faults, passed);
 	process->major_faults =

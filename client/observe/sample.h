@@ -38,6 +38,7 @@ typedef struct Process {
 	/* Of threads that came and went, as ggml's do with each graph. */
 	double passing_usage, passing_demand;
 	unsigned passing_looks;
+	double reaped_usage; /* of the children that it has waited for meanwhile */
 	ProcessIo io;
 
 	/* Gains, each second. */

@@ -269,6 +269,15 @@ static void test_only_a_later_pass_over_a_model_is_paging(void **state)
 	}
 }
 
+static void test_a_jobs_own_short_lived_children_are_no_rivals(void **state)
+{
+	Ward *ward = ward_new(SOCKET, SOCKET, 0.5, "");
+
+	assert_finding(ward_new(SOCKET, SOCKET, 0.5, ""), "overlap", "evidence", "short-lived");
+	ward->processes[0].reaped_usage = SOCKET / 2.0;
+	assert_finding(ward, "waiting", "evidence", "its own short-lived processes");
+}
+
 static bool finds_amx(bool present, bool allowed)
 {
 	_cleanup_(json_decrefp) json_t *topology =
@@ -298,6 +307,7 @@ int main(void)
 		cmocka_unit_test(test_a_loss_without_a_rival_is_still_a_finding),
 		cmocka_unit_test(test_time_in_openmp_itself_is_spinning),
 		cmocka_unit_test(test_only_a_later_pass_over_a_model_is_paging),
+		cmocka_unit_test(test_a_jobs_own_short_lived_children_are_no_rivals),
 		cmocka_unit_test(test_amx_is_a_finding_only_where_it_is_withheld),
 	};
 

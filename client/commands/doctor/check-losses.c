@@ -29,6 +29,12 @@ static void fix_waiting(const SampledJob *job, const Thread *thread, Finding *fi
 		fprintf(finding->evidence, "; it has %zu busy threads on %s", job->busy_count,
 			CPUS_TEXT(&job->cpus));
 		say_how_to_size(finding->fix, job, id_set_count(&job->cpus));
+	} else if (job->losses.reaped >= enough / 2) {
+		fprintf(finding->evidence, "; its own short-lived processes compete for %s",
+			CPUS_TEXT(&job->cpus));
+		fprintf(finding->fix,
+			"Run fewer of them at once, or with fewer threads: %u in all.",
+			id_set_count(&job->cpus));
 	} else {
 		fputs(", and doctor cannot tell why", finding->evidence);
 		fputs("perf sched record shows what runs in its place. In a container, look at the "

@@ -228,7 +228,7 @@ static double load_of_others(const SampledJob *job, const IdSet *cpus)
 			load -= (*thread)->usage;
 	ARRAY_FOREACH(member, job->members, job->member_count)
 		load -= member->process->passing_usage;
-	return load;
+	return load - job->losses.reaped;
 }
 
 bool check_busy_cpus(const SampledJob *job, Finding *finding)

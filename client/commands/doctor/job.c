@@ -286,6 +286,11 @@ int jobs_add_tree(SampledJobs *jobs, const Host *host, pid_t pid, bool named)
 	r = proc_add_descendants(&tree);
 	if (r < 0)
 		return r;
+	/* Children that have ended since the sample would pass for rivals. */
+	ARRAY_FOREACH(process, sample->processes, sample->process_count)
+		if (pid_list_has(&tree, process->stat.parent) &&
+		    !pid_list_has(&tree, process->pid) && pid_list_add(&tree, process->pid) < 0)
+			return -ENOMEM;
 
 	ARRAY_FOREACH(process, sample->processes, sample->process_count) {
 		SampledJob blank = { .host = host, .named = named };

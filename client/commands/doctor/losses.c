@@ -101,6 +101,7 @@ static void add_member(Losses *losses, const SampledJob *job, const JobMember *m
 	}
 	losses->active += process->passing_demand;
 	losses->ran += process->passing_usage;
+	losses->reaped += process->reaped_usage;
 	losses->waiting += process->passing_demand - process->passing_usage;
 	faulting = MIN(in_kernel, process->minor_faults * MINOR_FAULT_TIME);
 	losses->faulting += faulting;
