@@ -278,6 +278,36 @@ static void test_a_jobs_own_short_lived_children_are_no_rivals(void **state)
 	assert_finding(ward, "waiting", "evidence", "its own short-lived processes");
 }
 
+static void test_a_wait_for_a_disk_counts_where_it_holds_a_job_up(void **state)
+{
+	for (int kind = 0; kind < 3; kind++) {
+		Ward *ward = ward_new(2, kind == 0 ? 1 : 2, 1, "");
+
+		ward->threads[0][0].usage = ward->threads[0][0].demand = 0.7;
+		ward->threads[0][1].usage = ward->threads[0][1].demand = 0;
+		ward->threads[0][1].blocked = 1;
+		ward->job.busy_count = 1;
+		ward->job.demand = 0.7;
+		if (kind == 1)
+			ward->job.lease = NULL;
+		assert_finding(ward, kind == 2 ? "blocked" : NULL, "evidence", "waits for a disk");
+	}
+}
+
+static void test_a_script_that_only_loads_a_blas_is_not_serial(void **state)
+{
+	for (unsigned hits = 0; hits <= 100; hits += 100) {
+		Library blas = { .path = (char[]){ "/libopenblas.so.0" }, .hits = hits };
+		Ward *ward = ward_new(1, SOCKET, 1, "");
+
+		blas.runtime = runtime_of_file(blas.path);
+		ward->member.libraries = (Libraries){ &blas, 1 };
+		ward->member.hits = 100;
+		ward->job.lease = NULL;
+		assert_finding(ward, hits ? "serial" : NULL, "evidence", "OpenBLAS");
+	}
+}
+
 static bool finds_amx(bool present, bool allowed)
 {
 	_cleanup_(json_decrefp) json_t *topology =
@@ -308,6 +338,8 @@ int main(void)
 		cmocka_unit_test(test_time_in_openmp_itself_is_spinning),
 		cmocka_unit_test(test_only_a_later_pass_over_a_model_is_paging),
 		cmocka_unit_test(test_a_jobs_own_short_lived_children_are_no_rivals),
+		cmocka_unit_test(test_a_wait_for_a_disk_counts_where_it_holds_a_job_up),
+		cmocka_unit_test(test_a_script_that_only_loads_a_blas_is_not_serial),
 		cmocka_unit_test(test_amx_is_a_finding_only_where_it_is_withheld),
 	};
 

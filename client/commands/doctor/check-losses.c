@@ -83,7 +83,12 @@ bool check_blocked(const SampledJob *job, Finding *finding)
 	const Losses *losses = &job->losses;
 	const Thread *worst = job->threads[0];
 
-	if (!losses_reach(losses, losses->blocked, LOST_SHARE))
+	/* A writer beside threads that fill the job's CPUs holds up nothing. */
+	if (!losses_reach(losses, losses->blocked, LOST_SHARE) ||
+	    job->busy_count >= host_count_cores(job->host, &job->cpus))
+		return false;
+	/* Backups and databases wait for disks on any healthy host. */
+	if (!job->named && !job->lease && !job_runtime(job))
 		return false;
 	ARRAY_FOREACH(thread, job->threads, job->thread_count)
 		if ((*thread)->blocked + (*thread)->stopped > worst->blocked + worst->stopped)

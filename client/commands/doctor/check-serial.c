@@ -64,6 +64,14 @@ static void fix_serial(const SampledJob *job, const Thread *thread, Finding *fin
 		fprintf(finding->advice, "%s %s.", runtime->name, runtime->serial);
 }
 
+/* NumPy loads a BLAS into every script, so such a pool counts only when it is seen at work. */
+static bool is_meant_for_threads(const SampledJob *job)
+{
+	const Runtime *runtime = job_runtime(job);
+
+	return runtime && (runtime->serial || runtime->is == POOL_OPENMP || pools_of(job).seen);
+}
+
 bool check_serial(const SampledJob *job, Finding *finding)
 {
 	const Thread *thread = job->threads[0];
@@ -73,7 +81,7 @@ bool check_serial(const SampledJob *job, Finding *finding)
 	    job->demand - thread->demand > SERIAL_OTHERS_DEMAND)
 		return false;
 	/* Most programs have one thread, and a background job holds no core that it leaves idle. */
-	if ((!job->named || job_is_background(job)) && !job_runtime(job))
+	if ((!job->named || job_is_background(job)) && !is_meant_for_threads(job))
 		return false;
 
 	/* It ranks below faults that halve a job, since serial work is often only a phase. */
