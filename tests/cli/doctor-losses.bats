@@ -71,17 +71,20 @@ setup() {
 
 	admit taskset -c "$A" "$PATIENT" --busy 1
 	kill -STOP "$PID"
-	finds_that blocked "$PID" "*is stopped, by a signal or a debugger"
+	eventually finds_that blocked "$PID" "*is stopped, by a signal or a debugger"
 	[[ $FIX == *"kill -CONT $PID"* ]]
 	kill -CONT "$PID"
 	is_healthy "$PID"
 }
 
+spins() { examine "$1" && json_is '.jobs[0].lost.spinning > 0'; }
+
 @test "spinning: a team that waits for its leader is never without a finding" {
 	admit env OMP_NUM_THREADS=2 GOMP_SPINCOUNT=infinite "$PATIENT" --lead-team
 	examine "$PID"
 	json_is '.unread == []' || skip "needs perf_event_open"
-	json_is '.jobs[0].lost | .spinning > 0 and .spinning + .waiting >= 0.45'
+	eventually spins "$PID"
+	json_is '.jobs[0].lost | .spinning + .waiting >= 0.45'
 	# Beside other load, the team is held up as well.
 	json_is 'any(.findings[]; .id == "overlap" or .id == "waiting" or .id == "throttled" or
 		(.id == "spinning" and (.fix | startswith("Unset GOMP_SPINCOUNT."))))'
@@ -106,7 +109,7 @@ setup() {
 
 @test "oversubscribed: threads that live for one operation, as in ollama" {
 	admit taskset -c "$A" "$PATIENT" --busy-briefly 4
-	finds oversubscribed "$PID"
+	eventually finds oversubscribed "$PID"
 	discharge "$PID"
 
 	admit taskset -c "$A" "$PATIENT" --busy-briefly 1
@@ -191,8 +194,6 @@ setup() {
 	done < <(findmnt -nro FSTYPE,TARGET -t cgroup2; findmnt -nro FSTYPE,TARGET -t cgroup -O freezer)
 	((tried)) || skip "cannot make a cgroup"
 }
-
-spins() { examine "$1" && json_is '.jobs[0].lost.spinning > 0'; }
 
 @test "spinning: yielding counts, and other work in the kernel does not" {
 	for work in --read --send; do

@@ -308,6 +308,17 @@ static void test_a_script_that_only_loads_a_blas_is_not_serial(void **state)
 	}
 }
 
+static void test_a_rival_is_moved_to_busy_cores_that_no_lease_holds(void **state)
+{
+	Ward *ward = ward_new(SOCKET, SOCKET, 1, "56-111");
+
+	ID_SET_FOREACH(cpu, &ward->host.online)
+		ward->clocks[cpu].load = 1;
+	ward->threads[0][0].usage = 0.5;
+	add_process(ward, 1, 1, 0.5);
+	assert_finding(ward, "overlap", "fix", "taskset -a -p -c 56-111 5000001");
+}
+
 static bool finds_amx(bool present, bool allowed)
 {
 	_cleanup_(json_decrefp) json_t *topology =
@@ -340,6 +351,7 @@ int main(void)
 		cmocka_unit_test(test_a_jobs_own_short_lived_children_are_no_rivals),
 		cmocka_unit_test(test_a_wait_for_a_disk_counts_where_it_holds_a_job_up),
 		cmocka_unit_test(test_a_script_that_only_loads_a_blas_is_not_serial),
+		cmocka_unit_test(test_a_rival_is_moved_to_busy_cores_that_no_lease_holds),
 		cmocka_unit_test(test_amx_is_a_finding_only_where_it_is_withheld),
 	};
 
