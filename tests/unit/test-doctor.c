@@ -283,15 +283,24 @@ static void test_a_wait_for_a_disk_counts_where_it_holds_a_job_up(void **state)
 	for (int kind = 0; kind < 3; kind++) {
 		Ward *ward = ward_new(2, kind == 0 ? 1 : 2, 1, "");
 
-		ward->threads[0][0].usage = ward->threads[0][0].demand = 0.7;
+		ward->threads[0][0].usage = ward->threads[0][0].demand = kind == 0 ? 1 : 0.7;
 		ward->threads[0][1].usage = ward->threads[0][1].demand = 0;
 		ward->threads[0][1].blocked = 1;
 		ward->job.busy_count = 1;
-		ward->job.demand = 0.7;
+		ward->job.demand = ward->threads[0][0].demand;
 		if (kind == 1)
 			ward->job.lease = NULL;
 		assert_finding(ward, kind == 2 ? "blocked" : NULL, "evidence", "waits for a disk");
 	}
+}
+
+static void test_a_busy_thread_that_is_often_stopped_is_blocked(void **state)
+{
+	Ward *ward = ward_new(1, 1, 0.6, "");
+
+	ward->job.demand = ward->threads[0][0].demand = 0.6;
+	ward->threads[0][0].stopped = 0.4;
+	assert_finding(ward, "blocked", "evidence", "is stopped");
 }
 
 static void test_a_script_that_only_loads_a_blas_is_not_serial(void **state)
@@ -352,6 +361,7 @@ int main(void)
 		cmocka_unit_test(test_a_wait_for_a_disk_counts_where_it_holds_a_job_up),
 		cmocka_unit_test(test_a_script_that_only_loads_a_blas_is_not_serial),
 		cmocka_unit_test(test_a_rival_is_moved_to_busy_cores_that_no_lease_holds),
+		cmocka_unit_test(test_a_busy_thread_that_is_often_stopped_is_blocked),
 		cmocka_unit_test(test_amx_is_a_finding_only_where_it_is_withheld),
 	};
 

@@ -3,6 +3,7 @@
 #include "lib/text.h"
 
 #define LOST_SHARE 0.3
+#define FULL_SHARE 0.9
 /* With two threads, the second has then next to no work. */
 #define SPINNING_SHARE 0.45
 
@@ -60,11 +61,17 @@ bool check_waiting(const SampledJob *job, Finding *finding)
 	return true;
 }
 
+/* Any healthy host has backups that wait for disks, and containers that are paused. */
+static bool should_be_running(const SampledJob *job)
+{
+	return job->named || job->lease || job_runtime(job);
+}
+
 bool check_frozen(const SampledJob *job, Finding *finding)
 {
 	CgroupDirectory directory;
 
-	if (!cgroup_is_frozen(job->threads[0]->pid, &directory))
+	if (!should_be_running(job) || !cgroup_is_frozen(job->threads[0]->pid, &directory))
 		return false;
 	finding->harm = 1;
 	fprintf(finding->evidence, "it cannot run, since cgroup %s is frozen",
@@ -83,12 +90,11 @@ bool check_blocked(const SampledJob *job, Finding *finding)
 	const Losses *losses = &job->losses;
 	const Thread *worst = job->threads[0];
 
+	if (!should_be_running(job))
+		return false;
 	/* A writer beside threads that fill the job's CPUs holds up nothing. */
 	if (!losses_reach(losses, losses->blocked, LOST_SHARE) ||
-	    job->busy_count >= host_count_cores(job->host, &job->cpus))
-		return false;
-	/* Backups and databases wait for disks on any healthy host. */
-	if (!job->named && !job->lease && !job_runtime(job))
+	    job->demand >= FULL_SHARE * host_count_cores(job->host, &job->cpus))
 		return false;
 	ARRAY_FOREACH(thread, job->threads, job->thread_count)
 		if ((*thread)->blocked + (*thread)->stopped > worst->blocked + worst->stopped)
