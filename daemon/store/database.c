@@ -26,6 +26,7 @@ typedef struct Transaction {
 	bool unlocked;
 	int patience_ms;
 	char path[PATH_MAX];
+	bool emptied;     /* the file has lost all its bytes */
 	int version;      /* as found */
 	int system_errno; /* behind a failure, or 0 */
 } Transaction;
@@ -84,7 +85,8 @@ static int check_version(Transaction *transaction, sqlite3 *db)
 		return SQLITE_NOTADB;
 	if (transaction->write)
 		return migrate(db, schema, transaction->version);
-	return transaction->version == 0 ? RESULT_EMPTY : RESULT_OLDER;
+	/* An emptied file is begun anew even by a reader, so that only one tells of it. */
+	return transaction->version == 0 && !transaction->emptied ? RESULT_EMPTY : RESULT_OLDER;
 }
 
 static int open_file(const Transaction *transaction, sqlite3 **ret_db)
@@ -152,6 +154,11 @@ static int attempt(Transaction *transaction)
 	}
 	if (r == SQLITE_OK)
 		r = check_version(transaction, db);
+	if (transaction->emptied && (r == SQLITE_OK || r == RESULT_OLDER) && !transaction->version)
+		error_format(&database->notice,
+			     "the database %s was empty, so a new one is begun; if it held "
+			     "anything, it was truncated",
+			     transaction->path);
 	refills = r == SQLITE_OK && transaction->version == 0 && database->refill;
 	if (refills)
 		r = database->refill(db, transaction->userdata);
@@ -207,6 +214,19 @@ static int find_path(Transaction *transaction, Error *error)
 	return 0;
 }
 
+/* Returns whether there may be a file. */
+static bool look_at_file(Transaction *transaction)
+{
+	struct stat status;
+
+	transaction->emptied = false;
+	if (stat(transaction->path, &status) < 0)
+		return errno != ENOENT && errno != ENOTDIR;
+	/* SQLite takes a file of one byte for an empty one. */
+	transaction->emptied = S_ISREG(status.st_mode) && status.st_size <= 1;
+	return true;
+}
+
 int database_read(Database *database, DatabaseWork work, void *userdata, Error *error)
 {
 	Transaction transaction = { database, work, userdata, .patience_ms = READ_PATIENCE_MS };
@@ -214,7 +234,7 @@ int database_read(Database *database, DatabaseWork work, void *userdata, Error *
 
 	if (r < 0)
 		return r;
-	if (access(transaction.path, F_OK) < 0 && (errno == ENOENT || errno == ENOTDIR))
+	if (!look_at_file(&transaction))
 		return 0;
 	r = attempt(&transaction);
 	if (r == RESULT_OLDER) {
@@ -230,24 +250,50 @@ int database_read(Database *database, DatabaseWork work, void *userdata, Error *
 		if (attempt(&transaction) == SQLITE_OK)
 			return 1;
 	}
-	if (r == SQLITE_OK || r == RESULT_EMPTY)
+	if (r == SQLITE_OK || r == RESULT_EMPTY || transaction.emptied)
 		return r == SQLITE_OK;
 	return explain(&transaction, r, error);
 }
 
-/* SQLite would let everybody read it, and profiles hold users' command lines. */
-static int create_file(const Transaction *transaction, Error *error)
+/* Gives the file its first page. */
+static int write_header(Transaction *transaction, const char *path)
 {
-	const char *directory = transaction->database->directory;
-	_cleanup_(closep) int fd = -1;
-	int r = directory_create(directory, 0700);
+	_cleanup_(sqlite3_closep) sqlite3 *db = NULL;
+	int r = sqlite3_open_v2(path, &db, SQLITE_OPEN_READWRITE, NULL);
+
+	if (r == SQLITE_OK)
+		r = sqlite3_exec(db, "PRAGMA journal_mode = OFF; PRAGMA user_version = 0", NULL,
+				 NULL, NULL);
+	transaction->system_errno = sqlite3_system_errno(db);
+	return r;
+}
+
+/*
+ * SQLite would let everybody read it, and profiles hold users' command lines. It would also begin
+ * with an empty file, which nobody could tell from a truncated one.
+ */
+static int create_file(Transaction *transaction, Error *error)
+{
+	const char *directory = transaction->database->directory, *path = transaction->path;
+	char draft[PATH_MAX + 32];
+	int fd, r = directory_create(directory, 0700);
 
 	if (r < 0)
 		return error_set(error, -EIO, "cannot create %s: %s", directory, strerror(-r));
-	fd = open(transaction->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	if (fd < 0 && errno != EEXIST)
-		return error_set(error, -EIO, "cannot create %s: %m", transaction->path);
-	return 0;
+	snprintf(draft, sizeof(draft), "%s.new-XXXXXX", path);
+	fd = mkostemp(draft, O_CLOEXEC);
+	if (fd < 0)
+		return error_set(error, -EIO, "cannot create %s: %m", path);
+	close(fd);
+	r = write_header(transaction, draft);
+	/* NFS lacks the first way, and FAT the second. */
+	if (r != SQLITE_OK)
+		r = explain(transaction, r, error);
+	else if (renameat2(AT_FDCWD, draft, AT_FDCWD, path, RENAME_NOREPLACE) < 0 &&
+		 errno != EEXIST && link(draft, path) < 0 && errno != EEXIST)
+		r = error_set(error, -EIO, "cannot create %s: %m", path);
+	(void)unlink(draft);
+	return r;
 }
 
 int database_write(Database *database, int patience_ms, DatabaseWork work, void *userdata,
@@ -261,7 +307,7 @@ int database_write(Database *database, int patience_ms, DatabaseWork work, void 
 		return r;
 	/* The second round is for the new file, after a damaged one was set aside. */
 	for (int round = 0; round < 2 && result == RESULT_EMPTY; round++) {
-		r = create_file(&transaction, error);
+		r = look_at_file(&transaction) ? 0 : create_file(&transaction, error);
 		if (r < 0)
 			return r;
 		result = attempt(&transaction);

@@ -23,7 +23,7 @@ typedef struct Database {
 	const Schema *schema;
 	DatabaseWork refill; /* where set, it comes before the first write to a new file */
 	bool refilled;
-	Error notice; /* set when a damaged file was put aside */
+	Error notice; /* set when a damaged file was put aside, or an emptied one found */
 } Database;
 
 /*

@@ -49,7 +49,7 @@ static void word_notice(const Database *database, Error *notice)
 	if (!database->refilled)
 		return;
 	if (!notice->message[0])
-		error_format(notice, "the database in %s was gone or empty, so a new one is begun",
+		error_format(notice, "the database in %s was gone, so a new one is begun",
 			     database->directory);
 	text_append(notice->message, sizeof(notice->message),
 		    " (the new one has the profiles and this host's measurements, from memory)");

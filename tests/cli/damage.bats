@@ -56,6 +56,42 @@ stop_service() {
 	LINES
 }
 
+@test "embedded, the command that finds it emptied says so, and the next does not" {
+	for bytes in 0 1; do
+		for words in status 'run --no-probe -- true' 'records forget'; do
+			store_some
+			truncate -s "$bytes" "$NUMAPIN_STATE_DIR/numapin.db"
+			# shellcheck disable=SC2086
+			run -0 --separate-stderr numapin $words
+			[ "$(grep -c 'numapin.db was empty' <<<"$stderr")" = 1 ]
+			run -0 numapin status
+			[[ $output != *database* ]]
+		done
+	done
+}
+
+@test "first writes at one instant take the new file for no emptied one" {
+	local writers=()
+	for name in a b c d e f; do
+		numapin profiles import - <<<"[{\"name\": \"$name\", \"cores\": 1}]" 2>>"$T/said" &
+		writers+=($!)
+	done
+	wait "${writers[@]}"
+	[ ! -s "$T/said" ]
+	[ "$(numapin profiles --json | jq '.profiles | length')" = 6 ]
+	run -1 compgen -G "$NUMAPIN_STATE_DIR/numapin.db?*"
+}
+
+@test "the service looks after the file that it has begun anew, too" {
+	has_begun() { [ "$(grep -c 'a new one is begun' "$T/service.log")" = "$1" ]; }
+	start_service
+	store_some
+	deleted "$T/service/numapin.db"
+	eventually has_begun 1
+	emptied "$T/service/numapin.db"
+	eventually has_begun 2
+}
+
 @test "the service writes what it holds to a new file before it stops" {
 	start_service
 	store_some

@@ -141,7 +141,7 @@ static void test_what_a_lock_held_up_is_written_later(void **state)
 {
 	const Scratch *scratch = *state;
 	_cleanup_(store_freep) Store *store = open_store(scratch->directory, "a");
-	sqlite3 *other = scratch_execute(scratch, "BEGIN EXCLUSIVE");
+	sqlite3 *other = scratch_execute(scratch, "PRAGMA user_version = 0; BEGIN EXCLUSIVE");
 
 	assert_int_equal(write_one(store, store_add_records, sample("a", 1)), -EIO);
 	assert_contains(store_problem(store), "locked");
