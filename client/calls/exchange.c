@@ -95,6 +95,12 @@ int exchange_stage(const Collection *collection, const char *path, Client *clien
 		if (collection->stage_method && bytes > PART_BYTES) {
 			r = client_call(client, collection->stage_method,
 					json_pack("{sO}", collection->list, part), NULL, error);
+			/* A service from before an upgrade takes what fits one call. */
+			if (r == -EOPNOTSUPP) {
+				*error = (Error){};
+				*ret_rest = TAKE_PTR(items);
+				return 0;
+			}
 			if (r < 0)
 				return exchange_blame_file(path, r, error);
 			json_array_clear(part);

@@ -140,6 +140,9 @@ static void add_remarks(Connection *connection, json_t *message)
 /* `arrays` may be NULL. */
 static void send_with_arrays(Connection *connection, json_t *message, LongReply *arrays, bool last)
 {
+	bool ends_staged = connection->staged.taken ||
+			   (connection->staged.entries && json_get(message, "error"));
+
 	add_remarks(connection, message);
 	if (!connection->oneway &&
 	    (!message ||
@@ -148,7 +151,7 @@ static void send_with_arrays(Connection *connection, json_t *message, LongReply 
 		connection->closing = true;
 	json_decref(message);
 	if (last) {
-		if (connection->staged.taken)
+		if (ends_staged)
 			staged_records_clear(&connection->staged);
 		json_decref(connection->call.parameters);
 		connection->call = (Call){};

@@ -5,6 +5,7 @@
 #include "lib/varlink.h"
 
 #define UNKNOWN_NOTES_MAX 8
+#define NAME_SHOWN_MAX 64
 
 static const char manager_description[] =
 #include "daemon/api/interface.inc"
@@ -72,7 +73,7 @@ static json_t *describe_unknown(const char *type, size_t entry, const char *name
 	char text[256];
 
 	snprintf(text, sizeof(text),
-		 "entry %zu has the unknown field \"%.64s\", which is ignored%s; "
+		 "entry %zu has the unknown field \"%s\", which is ignored%s; "
 		 "numapin-varlink(7) lists those of a %s",
 		 entry, name, is_last ? ", as are any further ones" : "", type);
 	return json_text(text);
@@ -92,17 +93,19 @@ void interface_collect_unknown(const char *type, const json_t *list, size_t earl
 	json_array_foreach(list, index, object)
 		json_object_foreach(object, name, value) {
 			size_t count = json_object_size(*unknown);
+			char shown[NAME_SHOWN_MAX + 1]; /* the whole may take megabytes */
 
 			if (!fields || count == UNKNOWN_NOTES_MAX)
 				return;
-			if (json_object_get(known, name) || json_object_get(*unknown, name))
+			if (json_object_get(known, name))
 				continue;
+			snprintf(shown, sizeof(shown), "%s", name);
 			if (signature_has(fields + length, name))
 				json_object_set_new(known, name, json_true());
-			else
-				json_object_set_new(
-					*unknown, name,
-					describe_unknown(type, earlier + index + 1, name,
+			else if (!json_object_get(*unknown, shown))
+				json_object_set_new_nocheck(
+					*unknown, shown,
+					describe_unknown(type, earlier + index + 1, shown,
 							 count + 1 == UNKNOWN_NOTES_MAX));
 		}
 }

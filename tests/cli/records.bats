@@ -157,6 +157,55 @@ count_is() { [ "$(listed "${@:2}" | jq length)" = "$1" ]; }
 	[[ $output == *"16 MiB"* ]]
 }
 
+@test "a call that fails ends what was staged, so that no later import takes it" {
+	start_service
+	output=$(printf '{"method": "io.numapin.Manager.%s", "parameters": %s}\0' \
+		StageRecords "$(jq -c . three.json)" \
+		Plan '{"request": {"dtype": "fp8"}, "records": []}' \
+		ImportRecords '{"measurements": []}' |
+		socat -t 30 - "UNIX-CONNECT:$NUMAPIN_SOCKET" | tr -d '\0' | jq -s .)
+	json_is '.[0].error == null and .[1].error != null and .[2].parameters.imported == 0'
+}
+
+@test "the service holds no long name of a staged record's unknown field" {
+	start_service
+	python3 - "$NUMAPIN_SOCKET" "$SERVICE_PID" <<-'PYTHON'
+		import json, socket, sys
+
+		def resident():
+		    return int(open(f"/proc/{sys.argv[2]}/statm").read().split()[1]) * 4096
+
+		def stage(name):
+		    entry = {"shape": "8x8x8", "cores": 1, "gflops": 1, name * 500_000: 1}
+		    call = {"method": "io.numapin.Manager.StageRecords", "parameters": {"measurements": [entry]}}
+		    caller.sendall(json.dumps(call).encode() + b"\0")
+		    assert b"error" not in caller.recv(4096)
+
+		caller = socket.socket(socket.AF_UNIX)
+		caller.connect(sys.argv[1])
+		stage("aa")
+		before = resident()
+		for letter in "bcdefgh":
+		    stage(letter * 2)
+		assert resident() - before < 4 << 20, resident() - before
+	PYTHON
+}
+
+@test "a service from before StageRecords gets a file in one call" {
+	start_service
+	cat >older <<-'SCRIPT'
+		while IFS= read -rd '' call; do
+			printf '%s\0' "${call/StageRecords/Unknown}" | socat -t 30 - "UNIX-CONNECT:$NUMAPIN_SOCKET"
+		done
+	SCRIPT
+	background socat "UNIX-LISTEN:$T/older.socket,fork" "EXEC:bash $T/older"
+	NUMAPIN_SOCKET=$T/older.socket eventually service_answers
+	many 1000 >many.json
+	NUMAPIN_SOCKET=$T/older.socket run -0 numapin records import many.json
+	[ "$output" = "1000 measurements imported." ]
+	NUMAPIN_SOCKET=$T/older.socket run -0 numapin plan --records many.json
+}
+
 @test "a file with too many entries or values is refused with the limit" {
 	jq -nc '[range(250001) | 0]' >entries.json
 	run -1 numapin records import entries.json
