@@ -18,7 +18,8 @@ typedef struct Point {
 typedef struct Evidence {
 	Point *points;
 	size_t count;
-	const Question *question;
+	Question question;
+	Dtype dtype;
 	const Point *sample; /* only points with its status, core kind and use of SMT count */
 } Evidence;
 
@@ -60,14 +61,14 @@ static const Point *best_sample(const Evidence *evidence)
 
 	ARRAY_FOREACH(point, evidence->points, evidence->count)
 		if (IMPROVES(best, point->status != RECORD_OK, point->core_kind,
-			     point->smt != evidence->question->smt))
+			     point->smt != evidence->question.smt))
 			sample = point;
 	return sample;
 }
 
 static Evidence evidence_gather(const Records *records, const Question *question, Dtype dtype)
 {
-	Evidence evidence = { .question = question };
+	Evidence evidence = { .question = *question, .dtype = dtype };
 
 	ARRAY_FOREACH(record, records->items, records->count)
 		if (is_relevant(record, question, dtype))
@@ -80,9 +81,37 @@ static Evidence evidence_gather(const Records *records, const Question *question
 	return evidence;
 }
 
-static void evidence_clear(Evidence *evidence)
+/* Whether is_relevant() says the same for both. */
+static bool is_alike(const Question *a, const Question *b)
 {
-	free(evidence->points);
+	return a->workload == b->workload && shape_equal(a->shape, b->shape) &&
+	       a->goal == b->goal && a->smt == b->smt;
+}
+
+/* The cache owns the points. Without memory there are none. */
+static Evidence evidence_for(const Records *records, const Question *question, Dtype dtype)
+{
+	EvidenceCache *cache = question->cache;
+	Evidence evidence;
+
+	ARRAY_FOREACH(known, cache->items, cache->count)
+		if (known->dtype == dtype && is_alike(&known->question, question)) {
+			known->question = *question;
+			return *known;
+		}
+	evidence = evidence_gather(records, question, dtype);
+	if (records->count && ARRAY_APPEND(cache->items, cache->count, evidence) >= 0)
+		return evidence;
+	free(evidence.points);
+	return (Evidence){};
+}
+
+void evidence_cache_clear(EvidenceCache *cache)
+{
+	ARRAY_FOREACH(evidence, cache->items, cache->count)
+		free(evidence->points);
+	free(cache->items);
+	*cache = (EvidenceCache){};
 }
 
 static double noise(double spread, double tolerance)
@@ -148,7 +177,7 @@ static unsigned most_for_one(const Question *question)
 /* A record with as many of its instances as fit: none where it does not answer the question. */
 static Choice fit(const Evidence *evidence, const Point *point)
 {
-	const Question *question = evidence->question;
+	const Question *question = &evidence->question;
 	Choice choice = choice_of(point);
 
 	if (!is_evidence(evidence, point) ||
@@ -167,7 +196,7 @@ static unsigned size_of(const Choice *choice)
 
 static Choice choose_settled(const Evidence *evidence, unsigned instances)
 {
-	const Question *question = evidence->question;
+	const Question *question = &evidence->question;
 	Frame frame = frame_of(evidence, question->cores);
 	Choice choice = {};
 
@@ -183,7 +212,7 @@ static Choice choose_settled(const Evidence *evidence, unsigned instances)
 
 static Choice choose_open(const Evidence *evidence)
 {
-	const Question *question = evidence->question;
+	const Question *question = &evidence->question;
 	Frame frame = frame_of(evidence, most_for_one(question));
 	Choice fastest = {}, best;
 	unsigned largest = 0;
@@ -239,7 +268,7 @@ static bool all_layouts_are_disturbed(const Evidence *evidence)
 
 static Choice choose_in(const Records *records, const Question *question, Dtype dtype)
 {
-	_cleanup_(evidence_clear) Evidence evidence = evidence_gather(records, question, dtype);
+	Evidence evidence = evidence_for(records, question, dtype);
 	bool settled = question->cores && question->goal != GOAL_THROUGHPUT;
 	Choice choice;
 
@@ -286,7 +315,7 @@ static bool coarser_wins(const Records *records, const Question *question, Choic
 	return is_clearly_faster(&coarse, &exact, question->tolerance);
 }
 
-int choose(const Records *records, const Question *question, Choice *ret_choice)
+static int choose_precision(const Records *records, const Question *question, Choice *ret_choice)
 {
 	Dtype first = dtype_first(question->dtype);
 	Choice choice = choose_in(records, question, first);
@@ -307,6 +336,15 @@ int choose(const Records *records, const Question *question, Choice *ret_choice)
 		choice.gflops = 0;
 	*ret_choice = choice;
 	return 0;
+}
+
+int choose(const Records *records, const Question *question, Choice *ret_choice)
+{
+	_cleanup_(evidence_cache_clear) EvidenceCache own = {};
+	Question cached = *question;
+
+	cached.cache = question->cache ?: &own;
+	return choose_precision(records, &cached, ret_choice);
 }
 
 bool choose_smt_wins(const Records *records, const Question *plain, const Question *smt)

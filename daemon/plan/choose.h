@@ -3,6 +3,14 @@
 
 #include "daemon/model/record.h"
 
+/* What has been gathered from one list of records, which must not change. Zeroed, it is empty. */
+typedef struct EvidenceCache {
+	struct Evidence *items;
+	size_t count;
+} EvidenceCache;
+
+void evidence_cache_clear(EvidenceCache *cache);
+
 typedef struct Question {
 	Workload workload; /* WORKLOAD_CUSTOM with a shape */
 	Shape shape;
@@ -14,6 +22,8 @@ typedef struct Question {
 	unsigned max_each;  /* of one instance; 0 for no limit of its own */
 	bool doubts_bf16;   /* a list gives it only where it has beaten another */
 	double tolerance;   /* the least that counts as a difference: 0.05 */
+
+	EvidenceCache *cache; /* may be NULL */
 } Question;
 
 typedef struct Choice {

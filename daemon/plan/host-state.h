@@ -1,6 +1,7 @@
 /* The planner's working copy of the host, which changes as instances are placed. */
 #pragma once
 
+#include "daemon/plan/choose.h"
 #include "daemon/plan/plan.h"
 
 /* Why a core is second best, in rising order. */
@@ -48,6 +49,7 @@ typedef struct HostState {
 	Donor *donors;
 	size_t donor_count;
 	NodeState *nodes;
+	EvidenceCache *evidence; /* not its own; may be NULL */
 
 	uint64_t memory;       /* of each instance: stated, or else guessed */
 	uint64_t largest_node; /* the bytes of the largest that has cores, as far as they are known

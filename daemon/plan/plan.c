@@ -7,6 +7,7 @@
 
 typedef struct Attempt {
 	HostState host;
+	EvidenceCache evidence;
 	Plan plan;
 	bool sharing;
 	unsigned instances; /* that it is trying for */
@@ -39,6 +40,7 @@ void plan_apply(const Plan *plan, size_t index, Lease *lease)
 static void attempt_clear(Attempt *attempt)
 {
 	host_state_clear(&attempt->host);
+	evidence_cache_clear(&attempt->evidence);
 	plan_clear(&attempt->plan);
 	*attempt = (Attempt){};
 }
@@ -214,6 +216,7 @@ static int attempt_start(Attempt *attempt, const PlanInput *input, bool idle, Er
 
 	if (r < 0)
 		return r;
+	attempt->host.evidence = &attempt->evidence;
 	if (size_smt_wins(&attempt->host))
 		host_state_set_smt(&attempt->host, true);
 	return attempt_run(attempt);

@@ -113,6 +113,7 @@ static Question question_of(const HostState *host, Goal goal, unsigned cores, un
 		.max_each = cores ? 0 : size_limit(host),
 		.doubts_bf16 = host->topology->identity.bf16 != BF16_NATIVE,
 		.tolerance = host->input->tolerance,
+		.cache = host->evidence,
 	};
 }
 
