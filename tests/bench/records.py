@@ -3,7 +3,7 @@
 
 import filecmp
 import json
-import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -19,7 +19,7 @@ FEW, MANY = 20_000, 100_000
 # Linear is 1 and quadratic is 5. The rest allows for caches and noise.
 GROWTH_MAX = 1.6
 WAIT_MAX_MS = 100
-PLANS = 3
+REPEATS = 3
 
 
 def one_class(index: int) -> dict[str, Any]:
@@ -42,13 +42,13 @@ def steps(folder: Path) -> dict[str, list[str]]:
     return {
         "import": ["records", "import", str(folder / "written.json")],
         "export": ["records", "export", export],
+        "forget": ["records", "forget"],
         "import of the export": ["records", "import", export],
+        "second export": ["records", "export", str(folder / "again.json")],
         "list": ["records"],
         "metrics": ["metrics"],
-        "start-up": ["topology", "--json"],
         "plan": ["plan"],
         "plan --records": ["plan", "--records", export],
-        "forget": ["records", "forget"],
     }
 
 
@@ -57,16 +57,13 @@ def write_records(folder: Path, kind: str, count: int) -> None:
     (folder / "written.json").write_text(json.dumps(records))
 
 
-def time_embedded(folder: Path, kind: str, count: int) -> dict[str, float]:
-    """Seconds for each record. Every command starts a daemon, which reads them all."""
-    write_records(folder, kind, count)
+def time_embedded(database: Path) -> dict[str, float]:
+    """Each of these commands starts a daemon, which reads all the records."""
     with embedded() as env:
+        shutil.copy(database, env["NUMAPIN_STATE_DIR"])
         return {
-            name: min(
-                seconds_to_run([NUMAPIN, *words], env, quiet=True)
-                for _ in range(PLANS if name in ("start-up", "plan") else 1)
-            ) / count
-            for name, words in steps(folder).items()
+            name: min(seconds_to_run([NUMAPIN, *words], env, quiet=True) for _ in range(REPEATS))
+            for name, words in (("start-up", ["topology", "--json"]), ("plan", ["plan"]))
         }
 
 
@@ -84,27 +81,34 @@ def longest_wait(client: Client, words: list[str], env: dict[str, str]) -> float
     return 1000 * longest
 
 
-def watch_service(folder: Path, kind: str) -> None:
-    """It starts from the embedded export, and has to export the same."""
-    os.replace(folder / "export.json", folder / "written.json")
-    with service() as (env, _), Client(env["NUMAPIN_SOCKET"]) as client:
-        for name, words in steps(folder).items():
-            if name != "start-up":
-                wait = [longest_wait(client, words, env)]
-                report(f"{kind}, another's longest wait in {name}", wait, " ms", None, WAIT_MAX_MS)
-    exported = len(json.loads((folder / "export.json").read_text())["measurements"])
-    same = filecmp.cmp(folder / "export.json", folder / "written.json", shallow=False)
-    report(f"{kind}, records lost or changed", [MANY - exported * same], unit="", at_most=0)
+def measure(kind: str, count: int) -> tuple[dict[str, float], dict[str, float]]:
+    """The seconds that each step takes, and another caller's longest wait in it."""
+    seconds, waits = {}, {}
+    with tempfile.TemporaryDirectory() as path, service() as (env, _):
+        folder, socket = Path(path), env["NUMAPIN_SOCKET"]
+        write_records(folder, kind, count)
+        with Client(socket) as client:
+            for name, words in steps(folder).items():
+                start = time.perf_counter()
+                waits[name] = longest_wait(client, words, env)
+                seconds[name] = time.perf_counter() - start
+        # The service's plan is too short for a ratio, so the embedded one takes its place.
+        seconds |= time_embedded(Path(socket).with_name("numapin.db"))
+        exported = (folder / "again.json").read_bytes().count(b'"gflops"')
+        same = filecmp.cmp(folder / "export.json", folder / "again.json", shallow=False)
+    lost = abs(count - exported * same)
+    report(f"{kind}, records of {count:,} lost or changed", [lost], unit="", at_most=0)
+    return seconds, waits
 
 
 def main() -> None:
     for kind in KINDS:
-        with tempfile.TemporaryDirectory() as path:
-            few, many = (time_embedded(Path(path), kind, count) for count in (FEW, MANY))
-            for name, each in many.items():
-                title = f"{kind}, {name} ({each * MANY:.2f} s), a record of {MANY:,} over {FEW:,}"
-                report(title, [each / few[name]], at_most=GROWTH_MAX)
-            watch_service(Path(path), kind)
+        (few, _), (many, waits) = (measure(kind, count) for count in (FEW, MANY))
+        for name, seconds in many.items():
+            title = f"{kind}, {name} ({seconds:.2f} s), a record of {MANY:,} over {FEW:,}"
+            report(title, [seconds / MANY / (few[name] / FEW)], at_most=GROWTH_MAX)
+        for name, wait in waits.items():
+            report(f"{kind}, another's longest wait in {name}", [wait], " ms", None, WAIT_MAX_MS)
     finish()
 
 
