@@ -14,7 +14,8 @@ stored() { numapin records export - && numapin profiles export -; }
 cut_short() { truncate -s 1000 "$1"; }
 emptied() { : >"$1"; }
 deleted() { rm "$1"; }
-overwritten() { yes damage | head -c 16384 >"$1"; }
+# In one write, since the service may look at any moment.
+overwritten() { yes damage | dd of="$1" bs=16384 count=1 iflag=fullblock conv=notrunc status=none; }
 without_a_table() { sqlite3 "$1" 'DROP TABLE profiles'; }
 profiles_overwritten() { yes damage | head -c 4096 | dd of="$1" bs=4096 seek=2 conv=notrunc status=none; }
 
