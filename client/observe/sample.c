@@ -275,6 +275,35 @@ static void poll_process(Process *process)
 	}
 }
 
+static void poll_new_processes(Sample *sample)
+{
+	_cleanup_(pid_list_clear) PidList all = {};
+	ProcStat stat;
+
+	(void)proc_list_all(&all);
+	ARRAY_FOREACH(pid, all.pids, all.count) {
+		ProcWalk walk = { *pid };
+
+		if (*pid == getpid() || sample_find(sample, *pid) ||
+		    proc_stat_read(*pid, 0, &stat) < 0 || stat.state != 'R')
+			continue;
+		while (proc_ascend(&walk) && !sample_find(sample, walk.pid))
+			continue;
+		(void)ARRAY_APPEND(sample->sightings, sample->sighting_count,
+				   ((Sighting){ *pid, walk.pid }));
+	}
+}
+
+static void count_ended_processes(Sample *sample)
+{
+	ARRAY_FOREACH(sighting, sample->sightings, sample->sighting_count) {
+		Process *ancestor = (Process *)sample_find(sample, sighting->ancestor);
+
+		if (ancestor && !sample_find(sample, sighting->pid) && sample->looks >= POLLS_MIN)
+			ancestor->reaped_demand += 1.0 / sample->looks;
+	}
+}
+
 /* The kernel's own account of these delays is off by default. */
 static void poll_threads(Sample *sample)
 {
@@ -285,6 +314,7 @@ static void poll_threads(Sample *sample)
 
 		ARRAY_FOREACH(process, sample->processes, sample->process_count)
 			poll_process(process);
+		poll_new_processes(sample);
 		sample->looks++;
 		rest = POLL_REST * (clock_usec(CLOCK_THREAD_CPUTIME_ID) - before);
 		rest = MIN(MAX(rest, POLL_INTERVAL), sample->duration / (POLLS_MIN + 1));
@@ -302,12 +332,17 @@ int sample_finish(Sample *sample)
 	else
 		usleep(sample->duration);
 	r = read_cpus(sample);
-	return r < 0 ? r : look_again(sample, true);
+	if (r >= 0)
+		r = look_again(sample, true);
+	if (r >= 0)
+		count_ended_processes(sample);
+	return r;
 }
 
 void sample_clear(Sample *sample)
 {
 	clear_processes(sample);
 	free(TAKE_PTR(sample->cpus));
+	free(TAKE_PTR(sample->sightings));
 	pid_list_clear(&sample->roots);
 }

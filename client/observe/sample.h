@@ -38,7 +38,8 @@ typedef struct Process {
 	/* Of threads that came and went, as ggml's do with each graph. */
 	double passing_usage, passing_demand;
 	unsigned passing_looks;
-	double reaped_usage; /* of the children that it has waited for meanwhile */
+	double reaped_usage;  /* of the children that it has waited for meanwhile */
+	double reaped_demand; /* of the descendants that came and went, by the polls */
 	ProcessIo io;
 
 	/* Gains, each second. */
@@ -51,6 +52,11 @@ typedef struct CpuClocks {
 	double stolen;           /* by a hypervisor */
 } CpuClocks;
 
+/* A process that began during the sample, and that a poll found runnable. */
+typedef struct Sighting {
+	pid_t pid, ancestor; /* the nearest that is older than the sample */
+} Sighting;
+
 typedef struct Sample {
 	Process *processes; /* all that live, but for the caller, by ascending pid */
 	size_t process_count;
@@ -60,6 +66,8 @@ typedef struct Sample {
 	uint64_t begun, duration;
 	bool thorough; /* also read each process's I/O, and poll for blocked and stopped threads */
 	unsigned looks;
+	Sighting *sightings;
+	size_t sighting_count;
 } Sample;
 
 /*

@@ -116,6 +116,15 @@ spins() { examine "$1" && json_is '.jobs[0].lost.spinning > 0'; }
 	finds_no oversubscribed "$PID"
 }
 
+waits_most_of_the_time() { examine "$1" && json_is '.jobs[0].lost.waiting > 0.5'; }
+
+@test "waiting: children that each live for a moment" {
+	admit taskset -c "$A" sh -c \
+		'echo ready; yes | xargs -n 1 -P 4 awk "BEGIN { while (i++ < 300000); }"'
+	eventually waits_most_of_the_time "$PID"
+	json_is '.findings != []'
+}
+
 @test "advice: a variable that is in force is not advised" {
 	admit env OMP_NUM_THREADS=1 taskset -c "$A" "$PATIENT" --load libgomp.so.1 --busy 3
 	finds oversubscribed "$PID"

@@ -118,9 +118,17 @@ static void add_member(Losses *losses, const SampledJob *job, const JobMember *m
 Losses losses_of(const SampledJob *job)
 {
 	Losses losses = {};
+	double reaped_demand = 0;
 
-	ARRAY_FOREACH(member, job->members, job->member_count)
+	ARRAY_FOREACH(member, job->members, job->member_count) {
 		add_member(&losses, job, member);
+		reaped_demand += member->process->reaped_demand;
+	}
+	/* The kernel keeps no time of children that nobody waits for. */
+	if (losses.reaped > 0) {
+		losses.active += reaped_demand;
+		losses.waiting += MAX(reaped_demand - losses.reaped, 0);
+	}
 	return losses;
 }
 

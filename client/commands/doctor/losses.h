@@ -11,7 +11,7 @@
 typedef struct Losses {
 	double active; /* running, or in any of the states below */
 	double ran;
-	double reaped;   /* what its children ran that have ended; no part of `active` */
+	double reaped;   /* what its children ran that have ended; no part of `ran` */
 	double waiting;  /* for a CPU, or for a quota's next period */
 	double paging;   /* in faults that read from a disk or from swap */
 	double faulting; /* in faults that do not */
