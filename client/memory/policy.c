@@ -1,6 +1,7 @@
 #include "client/memory/policy.h"
 
 #include <numaif.h>
+#include <sys/syscall.h>
 
 #include "client/output/output.h"
 #include "lib/parse.h"
@@ -10,22 +11,26 @@
 #define MPOL_PREFERRED_MANY 5
 #endif
 
-static int set_policy(MemPolicy policy, const IdSet *nodes)
+/* Not through libnuma, whose constructor would slow each start of a container. */
+static int set_mode(int mode, const IdSet *nodes)
 {
 	/* The kernel reads no more than a page of the mask, and one bit less than it is told. */
 	const unsigned long size = ID_SET_SIZE;
-	long r;
 
+	return syscall(SYS_set_mempolicy, mode, nodes->words, size) < 0 ? -errno : 0;
+}
+
+static int set_policy(MemPolicy policy, const IdSet *nodes)
+{
 	if (policy == MEM_POLICY_BIND)
-		r = set_mempolicy(MPOL_BIND, nodes->words, size);
-	else if (policy == MEM_POLICY_INTERLEAVE)
-		r = set_mempolicy(MPOL_INTERLEAVE, nodes->words, size);
-	else if (policy != MEM_POLICY_PREFERRED)
-		r = set_mempolicy(MPOL_LOCAL, NULL, 0);
-	else if (id_set_count(nodes) == 1 ||
-		 (r = set_mempolicy(MPOL_PREFERRED_MANY, nodes->words, size)) < 0)
-		r = set_mempolicy(MPOL_PREFERRED, nodes->words, size);
-	return r < 0 ? -errno : 0;
+		return set_mode(MPOL_BIND, nodes);
+	if (policy == MEM_POLICY_INTERLEAVE)
+		return set_mode(MPOL_INTERLEAVE, nodes);
+	if (policy != MEM_POLICY_PREFERRED)
+		return set_mode(MPOL_LOCAL, &(IdSet){});
+	if (id_set_count(nodes) > 1 && set_mode(MPOL_PREFERRED_MANY, nodes) >= 0)
+		return 0;
+	return set_mode(MPOL_PREFERRED, nodes);
 }
 
 int memory_policy_enter(const json_t *placement, Error *error)

@@ -12,6 +12,7 @@ from pathlib import Path
 from benchlib import BUILD, SOURCE, finish, paired_ratios, report, seconds_to_run, service
 
 TOOLS = SOURCE / "tests/containers"
+DOCKER = ["docker", "--config", "/run/docker-client"]
 BUNDLE = Path("/run/bundle")
 
 
@@ -30,6 +31,11 @@ def start(runtime: str, config: str, env: dict[str, str]) -> float:
     return seconds_to_run([runtime, "run", "--bundle", str(BUNDLE), "box"], env)
 
 
+def start_in_docker(runtime: str, env: dict[str, str]) -> float:
+    options = ["--rm", "--network", "none", "--pull", "never", "--runtime", runtime]
+    return seconds_to_run([*DOCKER, "run", *options, "localhost/box:1", "true"], env)
+
+
 def main() -> None:
     if "NUMAPIN_SANDBOX" not in os.environ:
         os.execv(TOOLS / "sandbox", [TOOLS / "sandbox", sys.executable, __file__])
@@ -42,7 +48,14 @@ def main() -> None:
                 partial(start, "runc", text, env),
                 100,
             )
-            report(f"a container with {request or 'no request'}, over runc", ratios, at_most=1.1)
+            report(f"a bundle with {request or 'no request'}, over runc", ratios, at_most=1.1)
+        subprocess.run(
+            [TOOLS / "start-docker", BUILD / "numapin-runtime"], env=os.environ | env, check=True
+        )
+        ratios = paired_ratios(
+            partial(start_in_docker, "numapin", env), partial(start_in_docker, "runc", env), 40
+        )
+        report("docker run with no request, over runc", ratios, at_most=1.1)
     finish()
 
 

@@ -130,7 +130,9 @@ needs_root() { [[ $EUID = 0 && $(</proc/self/uid_map) == *4294967295 ]] || skip 
 	cp "$LIBC" "$T/rootfs/lib"
 	write_bundle '--cores 1' '.process.rlimits = [{hard: "MOST"}] | .hooks.createRuntime = [{path: "/own"}]'
 	sed -i 's/"MOST"/18446744073709551615/' "$T/config.json"
+	chmod 600 "$T/config.json"
 	create
+	[ "$(stat -c %a "$T/config.json")" = 600 ]
 	eventually lease_count_is 0
 	sed -i 's/REQUEST=--cores 1/REQUEST=/' "$T/config.json"
 	create

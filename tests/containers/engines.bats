@@ -15,13 +15,8 @@ setup_file() {
 	export CONTAINERS_CONF=/run/containers.conf
 	printf '[containers]\ndefault_ulimits = []\ndefault_sysctls = []\n' >$CONTAINERS_CONF
 	echo '{"default": [{"type": "insecureAcceptAnything"}]}' >/run/policy.json
-	echo '{"deprecated-key-path": "/run/docker-key.json"}' >/run/docker.json
-	setsid dockerd --config-file /run/docker.json --add-runtime "numapin=$BUILD/numapin-runtime" \
-		--storage-driver vfs --bridge none --iptables=false --ip6tables=false --ip-forward=false \
-		--ip-masq=false &>/run/dockerd.log 3>&- &
-	disown
 	import_image podman load --quiet --signature-policy /run/policy.json --input
-	eventually docker load --quiet --input /run/image.tar
+	"$BATS_TEST_DIRNAME/start-docker" "$BUILD/numapin-runtime"
 }
 
 setup() {
