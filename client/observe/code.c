@@ -17,10 +17,10 @@ typedef struct Ring {
 	struct perf_event_mmap_page *head; /* and a page of records after it */
 } Ring;
 
-typedef struct Record {
+typedef struct PerfRecord {
 	struct perf_event_header header;
 	uint64_t address;
-} Record;
+} PerfRecord;
 
 static bool ring_open(const Thread *thread, Ring *ret_ring)
 {
@@ -49,7 +49,7 @@ static void ring_drain(const Ring *ring, CodeHandler *handler, void *userdata)
 {
 	const char *data = (const char *)ring->head + RING_SIZE / 2;
 	uint64_t end = __atomic_load_n(&ring->head->data_head, __ATOMIC_ACQUIRE);
-	Record record;
+	PerfRecord record;
 
 	for (uint64_t at = 0; at + sizeof(record) <= MIN(end, RING_SIZE / 2);
 	     at += MAX(record.header.size, sizeof(record.header))) {

@@ -106,8 +106,7 @@ bool check_blocked(const SampledJob *job, Finding *finding)
 		fputs("is stopped, by a signal or a debugger", finding->evidence);
 		fprintf(finding->fix,
 			"End whatever stops it, such as cpulimit or a tracer; kill -CONT %d "
-			"resumes "
-			"it.",
+			"resumes it.",
 			worst->pid);
 		return true;
 	}
@@ -122,7 +121,7 @@ bool check_blocked(const SampledJob *job, Finding *finding)
 }
 
 /* A variable with which OpenMP's idle threads never sleep. */
-static Setting endless_spin(const JobMember *member)
+static CountSetting endless_spin(const JobMember *member)
 {
 	static const char *const endless[][2] = {
 		{ "GOMP_SPINCOUNT", "infinit" },
@@ -131,18 +130,18 @@ static Setting endless_spin(const JobMember *member)
 	};
 
 	ARRAY_FOREACH(row, endless, ELEMENTSOF(endless)) {
-		Setting setting = setting_of_variable(member, (*row)[0]);
+		CountSetting setting = setting_of_variable(member, (*row)[0]);
 
 		if (setting.name && strcasestr(setting.value, (*row)[1]))
 			return setting;
 	}
-	return (Setting){};
+	return (CountSetting){};
 }
 
 bool check_spinning(const SampledJob *job, Finding *finding)
 {
 	const Losses *losses = &job->losses;
-	Setting endless = endless_spin(job_member(job, job->threads[0]->pid));
+	CountSetting endless = endless_spin(job_member(job, job->threads[0]->pid));
 	unsigned cpus = id_set_count(&job->cpus);
 
 	if (!losses_reach(losses, losses->spinning, SPINNING_SHARE))
@@ -163,8 +162,7 @@ bool check_spinning(const SampledJob *job, Finding *finding)
 	}
 	fprintf(finding->fix,
 		"It has work for about %.0f of them: give it fewer cores or larger batches. "
-		"numapin "
-		"tune finds the count.",
+		"numapin tune finds the count.",
 		MAX(losses->ran - losses->spinning, 1));
 	return true;
 }

@@ -46,7 +46,7 @@ static void fix_limit(const SampledJob *job, const Pool *pool, Finding *finding)
 
 static void fix_serial(const SampledJob *job, const Thread *thread, Finding *finding)
 {
-	Pools pools = pools_of(job);
+	ThreadPools pools = pools_of(job);
 	const Runtime *runtime = pools.seen ? pools.items[0].runtime : job_runtime(job);
 
 	if (pools.count && pools.items[0].setting.count == 1) {

@@ -44,7 +44,7 @@ static void say_why_so_few_cpus(FILE *stream, const SampledJob *job)
 	}
 }
 
-static void say_why_so_many_threads(FILE *stream, const SampledJob *job, const Pools *pools,
+static void say_why_so_many_threads(FILE *stream, const SampledJob *job, const ThreadPools *pools,
 				    unsigned workers, unsigned threads)
 {
 	const char *said = NULL;
@@ -58,7 +58,7 @@ static void say_why_so_many_threads(FILE *stream, const SampledJob *job, const P
 				      : "; it has several pools: ",
 			pools->items[i].runtime->name);
 	ARRAY_FOREACH(pool, pools->items, pools->count) {
-		const Setting *setting =
+		const CountSetting *setting =
 			pool->setting.count > threads ? &pool->setting : &pool->second;
 
 		if (setting->count <= threads || (said && streq(said, setting->name)))
@@ -137,7 +137,7 @@ static bool restart_sizes_processes(const SampledJob *job, unsigned workers)
 	       libraries_read_variable(&root->libraries, root->process->pid, python);
 }
 
-static void fix_by_sizing(const SampledJob *job, const Pools *pools, unsigned workers,
+static void fix_by_sizing(const SampledJob *job, const ThreadPools *pools, unsigned workers,
 			  Finding *finding)
 {
 	unsigned cores = host_count_cores(job->host, &job->own_cpus);
@@ -167,7 +167,7 @@ bool check_oversubscribed(const SampledJob *job, Finding *finding)
 	unsigned cpus = id_set_count(&job->cpus), workers = job_busy_processes(job) ?: 1;
 	unsigned cores = host_count_cores(job->host, &job->own_cpus);
 	unsigned threads = MAX(cores / workers, 1), least;
-	Pools pools;
+	ThreadPools pools;
 
 	/* Threads that did not wait had more CPUs until a moment ago. */
 	if (!is_too_much(demand_of_work(job), cpus) ||

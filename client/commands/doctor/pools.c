@@ -57,7 +57,7 @@ static Pool pool_of(const SampledJob *job, const JobMember *member, const Runtim
 	return pool;
 }
 
-static bool is_driven(const Pools *pools, const JobMember *member, const Runtime *runtime)
+static bool is_driven(const ThreadPools *pools, const JobMember *member, const Runtime *runtime)
 {
 	ARRAY_FOREACH(pool, pools->items, pools->count)
 		if (pool->runtime->drives & runtime->is &&
@@ -71,9 +71,9 @@ static bool was_seen_working(const Pool *pool)
 	return pool->member->hits >= HITS_MIN && pool->hits >= WORKING_SHARE * pool->member->hits;
 }
 
-Pools pools_of(const SampledJob *job)
+ThreadPools pools_of(const SampledJob *job)
 {
-	Pools loaded = {}, working = { .seen = true };
+	ThreadPools loaded = {}, working = { .seen = true };
 	const Runtime *runtime;
 
 	for (size_t i = 0; (runtime = runtime_at(i)) && loaded.count < POOLS_MAX; i++) {
@@ -93,9 +93,9 @@ Pools pools_of(const SampledJob *job)
 	return working.count ? working : loaded;
 }
 
-Pools pools_beyond(const SampledJob *job, unsigned threads)
+ThreadPools pools_beyond(const SampledJob *job, unsigned threads)
 {
-	Pools all = pools_of(job), beyond = { .seen = all.seen };
+	ThreadPools all = pools_of(job), beyond = { .seen = all.seen };
 
 	ARRAY_FOREACH(pool, all.items, all.count) {
 		bool at_fault = !pool->follows && !pool_fits(pool, threads);
@@ -111,7 +111,7 @@ Pools pools_beyond(const SampledJob *job, unsigned threads)
 	return beyond;
 }
 
-bool setting_is_in_reach(const SampledJob *job, const Setting *setting)
+bool setting_is_in_reach(const SampledJob *job, const CountSetting *setting)
 {
 	if (!setting->name || setting->member == job->root)
 		return true;

@@ -7,8 +7,8 @@
 
 typedef struct Pool {
 	const Runtime *runtime;
-	const JobMember *member; /* the busiest process that has it */
-	Setting setting, second; /* of its runtime's variable or option, and of the second */
+	const JobMember *member;      /* the busiest process that has it */
+	CountSetting setting, second; /* of its runtime's variable or option, and of the second */
 	unsigned hits; /* in its code, and in that of the runtimes that it works through */
 	bool reads_variable;
 	bool follows;      /* a hook sizes it now */
@@ -16,16 +16,16 @@ typedef struct Pool {
 } Pool;
 
 /* The likeliest owner of the busy threads comes first. */
-typedef struct Pools {
+typedef struct ThreadPools {
 	Pool items[POOLS_MAX];
 	size_t count;
 	bool seen; /* each was seen at work, and is not merely loaded */
-} Pools;
+} ThreadPools;
 
-Pools pools_of(const SampledJob *job);
+ThreadPools pools_of(const SampledJob *job);
 
 /* Those of them that may be why a process has more than `threads` at work. */
-Pools pools_beyond(const SampledJob *job, unsigned threads);
+ThreadPools pools_beyond(const SampledJob *job, unsigned threads);
 
 /* Whether its settings ask for no more than `threads`. */
 static inline bool pool_fits(const Pool *pool, unsigned threads)
@@ -35,4 +35,4 @@ static inline bool pool_fits(const Pool *pool, unsigned threads)
 }
 
 /* Whether a restart of the job's first process can change that setting, which may be none. */
-bool setting_is_in_reach(const SampledJob *job, const Setting *setting);
+bool setting_is_in_reach(const SampledJob *job, const CountSetting *setting);

@@ -15,7 +15,7 @@ static bool is_set_by_run(const char *name)
 }
 
 /* numapin run lowers the counts that it knows by itself. */
-static bool drops_count(const Restart *restart, const Setting *setting)
+static bool drops_count(const Restart *restart, const CountSetting *setting)
 {
 	if (restart->unlimit)
 		return setting->count == 1;
@@ -34,13 +34,13 @@ static void add_unset(char *list, size_t size, const char *name)
 
 void fix_begin_restart(Finding *finding, const SampledJob *job, const Restart *restart)
 {
-	Pools pools = pools_of(job);
+	ThreadPools pools = pools_of(job);
 	char unset[1024] = "";
 	const char *name;
 
 	ARRAY_FOREACH(pool, pools.items, pools.count) {
 		for (size_t i = 0; (name = runtime_count_variable(pool->runtime, i)); i++) {
-			Setting setting = setting_of_variable(job->root, name);
+			CountSetting setting = setting_of_variable(job->root, name);
 
 			if (drops_count(restart, &setting))
 				add_unset(unset, sizeof(unset), name);
@@ -79,8 +79,8 @@ static bool can_be_shown(const Words *words)
 static bool rewrite_option(FILE *stream, const Runtime *runtime, const Restart *restart,
 			   const char **word, const char *next)
 {
-	Setting count = setting_of_option(runtime->options, *word, next);
-	Setting pin = setting_of_option(runtime->pins, *word, next);
+	CountSetting count = setting_of_option(runtime->options, *word, next);
+	CountSetting pin = setting_of_option(runtime->pins, *word, next);
 
 	if (count.name && restart->threads && (!count.count || count.count > restart->threads))
 		fprintf(stream, " %s %u", count.name, restart->threads);
@@ -96,7 +96,7 @@ static bool rewrite_option(FILE *stream, const Runtime *runtime, const Restart *
 void fix_by_restart(Finding *finding, const SampledJob *job, const Restart *restart)
 {
 	const Words *words = &job->root->arguments;
-	Pools pools = pools_of(job);
+	ThreadPools pools = pools_of(job);
 
 	fputs(" --", finding->fix);
 	if (!can_be_shown(words)) {
@@ -118,7 +118,7 @@ void fix_by_restart(Finding *finding, const SampledJob *job, const Restart *rest
 	}
 }
 
-static void fix_pin_setting(Finding *finding, const SampledJob *job, const Setting *setting,
+static void fix_pin_setting(Finding *finding, const SampledJob *job, const CountSetting *setting,
 			    const IdSet *cpus)
 {
 	Restart restart = { host_count_cores(job->host, cpus), .unpin = true };
@@ -158,10 +158,10 @@ static void fix_pin_default(Finding *finding, const SampledJob *job, const Pool 
 
 bool fix_own_pinning(Finding *finding, const SampledJob *job, const IdSet *cpus, bool inside)
 {
-	Pools pools = pools_of(job);
+	ThreadPools pools = pools_of(job);
 
 	ARRAY_FOREACH(pool, pools.items, pools.count) {
-		Setting setting = member_pinning(pool->member);
+		CountSetting setting = member_pinning(pool->member);
 
 		/* The hooks keep a runtime's masks inside the lease, but let it pin there. */
 		if (!inside && member_has_hooks(pool->member) &&

@@ -6,13 +6,13 @@ static unsigned count_in_value(const char *value)
 	return count_in_text(strchr(value, '=') ? strchr(value, '=') + 1 : value);
 }
 
-static Setting setting_make(const char *name, size_t length, const char *value, bool is_option)
+static CountSetting setting_make(const char *name, size_t length, const char *value, bool is_option)
 {
-	return (Setting){ name, value, (int)MIN(length, NAME_MAX), count_in_value(value),
-			  is_option };
+	return (CountSetting){ name, value, (int)MIN(length, NAME_MAX), count_in_value(value),
+			       is_option };
 }
 
-Setting setting_of_option(const char *const *options, const char *word, const char *next)
+CountSetting setting_of_option(const char *const *options, const char *word, const char *next)
 {
 	STRINGS_FOREACH(option, options) {
 		const char *rest = **option == '-' ? startswith(word, *option) : NULL;
@@ -23,13 +23,14 @@ Setting setting_of_option(const char *const *options, const char *word, const ch
 		if (rest && (*rest == '=' || (length == 2 && isdigit((unsigned char)*rest))))
 			return setting_make(*option, length, rest + (*rest == '='), true);
 	}
-	return (Setting){};
+	return (CountSetting){};
 }
 
-Setting setting_of_variable(const JobMember *member, const char *name)
+CountSetting setting_of_variable(const JobMember *member, const char *name)
 {
 	const char *value = words_variable(&member->environment, name);
-	Setting setting = value ? setting_make(name, strlen(name), value, false) : (Setting){};
+	CountSetting setting =
+		value ? setting_make(name, strlen(name), value, false) : (CountSetting){};
 
 	setting.member = member;
 	return setting;
@@ -42,12 +43,12 @@ const char *words_after(const Words *words, const char *word)
 }
 
 /* Of several, such as one for prompts and one for tokens, the largest. */
-static Setting find_option(const JobMember *member, const char *const *options)
+static CountSetting find_option(const JobMember *member, const char *const *options)
 {
-	Setting largest = {};
+	CountSetting largest = {};
 
 	WORDS_FOREACH(word, &member->arguments) {
-		Setting setting =
+		CountSetting setting =
 			setting_of_option(options, word, words_after(&member->arguments, word));
 
 		if (setting.name && (!largest.name || setting.count > largest.count))
@@ -73,10 +74,10 @@ static bool member_has_openmp(const JobMember *member)
 	return false;
 }
 
-Setting member_count(const JobMember *member, const Runtime *runtime, bool reads_variable)
+CountSetting member_count(const JobMember *member, const Runtime *runtime, bool reads_variable)
 {
-	Setting setting = find_option(member, runtime->options);
-	Setting limit = setting_of_variable(member, OPENMP_LIMIT);
+	CountSetting setting = find_option(member, runtime->options);
+	CountSetting limit = setting_of_variable(member, OPENMP_LIMIT);
 	const char *name;
 
 	for (size_t i = 0;
@@ -88,22 +89,22 @@ Setting member_count(const JobMember *member, const Runtime *runtime, bool reads
 	return setting;
 }
 
-static Setting match_count(const char *word, const char *next, bool is_option, unsigned busy)
+static CountSetting match_count(const char *word, const char *next, bool is_option, unsigned busy)
 {
 	const char *equals = strchrnul(word, '='), *mention = strcasestr(word, "thread");
 	const char *value = *equals ? equals + 1 : next;
-	Setting setting;
+	CountSetting setting;
 
 	if (!value || !mention || mention > equals || (is_option && word[0] != '-'))
-		return (Setting){};
+		return (CountSetting){};
 	setting = setting_make(word, equals - word, value, is_option);
 	return setting.count > 1 && abs((int)setting.count - (int)busy) <= 1 ? setting
-									     : (Setting){};
+									     : (CountSetting){};
 }
 
-Setting member_matching_count(const JobMember *member, unsigned busy)
+CountSetting member_matching_count(const JobMember *member, unsigned busy)
 {
-	Setting setting = {};
+	CountSetting setting = {};
 
 	WORDS_FOREACH(word, &member->arguments)
 		if (!setting.name)
@@ -114,15 +115,15 @@ Setting member_matching_count(const JobMember *member, unsigned busy)
 		if (!setting.name) {
 			setting = match_count(word, NULL, false, busy);
 			if (setting.count == setting_of_variable(member, "NUMAPIN_THREADS").count)
-				setting = (Setting){};
+				setting = (CountSetting){};
 		}
 	setting.member = member;
 	return setting;
 }
 
-Setting member_pinning(const JobMember *member)
+CountSetting member_pinning(const JobMember *member)
 {
-	Setting setting = {};
+	CountSetting setting = {};
 
 	ARRAY_FOREACH(library, member->libraries.items, member->libraries.count) {
 		const char *const *pins = library->runtime ? library->runtime->pins : NULL;

@@ -8,7 +8,7 @@ void say_process(FILE *stream, const Process *process)
 }
 
 /* The oldest ancestor of the job that has the variable with the same value, or NULL. */
-static const Process *find_source(const SampledJob *job, const Setting *setting)
+static const Process *find_source(const SampledJob *job, const CountSetting *setting)
 {
 	ProcWalk ancestor = { job->root->process->pid };
 	const Process *source = NULL;
@@ -26,13 +26,13 @@ static const Process *find_source(const SampledJob *job, const Setting *setting)
 	return source;
 }
 
-static void say_bare_setting(FILE *stream, const Setting *setting)
+static void say_bare_setting(FILE *stream, const CountSetting *setting)
 {
 	fprintf(stream, "%.*s%c%.80s", setting->name_length, setting->name,
 		setting->is_option ? ' ' : '=', setting->value);
 }
 
-void say_setting(FILE *stream, const SampledJob *job, const Setting *setting)
+void say_setting(FILE *stream, const SampledJob *job, const CountSetting *setting)
 {
 	const Process *source = setting->is_option ? NULL : find_source(job, setting);
 
@@ -85,7 +85,7 @@ static void say_variables(FILE *stream, const Pool *pool, unsigned threads)
 			first ? " " : "", runtime->name, runtime->second_variable);
 }
 
-static void say_change(FILE *stream, const SampledJob *job, const Setting *setting,
+static void say_change(FILE *stream, const SampledJob *job, const CountSetting *setting,
 		       unsigned threads)
 {
 	fputs("Change ", stream);
@@ -122,7 +122,8 @@ static void say_pool(FILE *stream, const SampledJob *job, const Pool *pool, unsi
 static void say_unknown(FILE *stream, const SampledJob *job, unsigned threads)
 {
 	const JobMember *member = job_member(job, job->threads[0]->pid);
-	Setting setting = member_matching_count(member, (unsigned)(member->process->demand + 0.5));
+	CountSetting setting =
+		member_matching_count(member, (unsigned)(member->process->demand + 0.5));
 
 	if (setting.count > threads) {
 		say_change(stream, job, &setting, threads);
@@ -137,7 +138,7 @@ static void say_unknown(FILE *stream, const SampledJob *job, unsigned threads)
 
 void say_how_to_size(FILE *stream, const SampledJob *job, unsigned threads)
 {
-	Pools pools = pools_beyond(job, threads);
+	ThreadPools pools = pools_beyond(job, threads);
 
 	if (!pools.count)
 		say_unknown(stream, job, threads);

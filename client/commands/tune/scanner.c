@@ -12,7 +12,7 @@ static void look_for_ready(Scanner *scanner, size_t from, bool ended)
 		scanner->ready = pattern_occurs(scanner->ready_pattern, scanner->line, from, ended);
 }
 
-static void look_for_number(const Scanner *scanner, Reading *reading)
+static void look_for_number(const Scanner *scanner, MetricReading *reading)
 {
 	if (reading->pattern)
 		pattern_copy_last(reading->pattern, scanner->line, reading->text,
@@ -94,7 +94,8 @@ static bool drop_separators(char *text)
 	return true;
 }
 
-static int read_number(const Reading *reading, const char *option, double *ret_value, Error *error)
+static int read_number(const MetricReading *reading, const char *option, double *ret_value,
+		       Error *error)
 {
 	char number[sizeof(reading->text)];
 	size_t length;

@@ -8,16 +8,16 @@
 #define SCANNER_TAIL_MAX 131072
 
 /* A number that the command prints. */
-typedef struct Reading {
+typedef struct MetricReading {
 	Pattern *pattern;
 	char text[64]; /* of the last match; empty before the first */
-} Reading;
+} MetricReading;
 
 /* Zeroed and given its patterns, each of which may be NULL, it has read nothing. */
 typedef struct Scanner {
 	Pattern *ready_pattern;
 	bool ready;
-	Reading metric, limits[LIMITS_MAX];
+	MetricReading metric, limits[LIMITS_MAX];
 
 	char line[SCANNER_LINE_MAX];
 	size_t line_length;
