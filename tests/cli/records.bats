@@ -168,7 +168,8 @@ count_is() { [ "$(listed "${@:2}" | jq length)" = "$1" ]; }
 }
 
 @test "the service holds no long name of a staged record's unknown field" {
-	start_service
+	# ASan would hold on to what is freed.
+	ASAN_OPTIONS=${ASAN_OPTIONS-}:quarantine_size_mb=0 start_service
 	python3 - "$NUMAPIN_SOCKET" "$SERVICE_PID" <<-'PYTHON'
 		import json, socket, sys
 

@@ -58,6 +58,7 @@ def main() -> None:
     with new_site() as site:
         client = site.start("--topology", MACHINE)
         client.call("ImportRecords", measurements=[RECORD])
+        client.call("GetMetrics")  # Its thread starts with the first call, and stays.
         process = Path(f"/proc/{site.service.pid}")
         descriptors = len(os.listdir(process / "fd"))
         sizes = []

@@ -1,4 +1,4 @@
-/* Reading a metric and readiness from a command's output. */
+/* MetricReading a metric and readiness from a command's output. */
 #include "client/commands/tune/limit.h"
 #include "client/commands/tune/scanner.h"
 #include "lib/text.h"
