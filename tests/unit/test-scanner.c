@@ -1,4 +1,4 @@
-/* MetricReading a metric and readiness from a command's output. */
+/* Reading a metric and readiness from a command's output. */
 #include "client/commands/tune/limit.h"
 #include "client/commands/tune/scanner.h"
 #include "lib/text.h"

@@ -121,7 +121,7 @@ bool check_blocked(const SampledJob *job, Finding *finding)
 }
 
 /* A variable with which OpenMP's idle threads never sleep. */
-static CountSetting endless_spin(const JobMember *member)
+static RuntimeSetting endless_spin(const JobMember *member)
 {
 	static const char *const endless[][2] = {
 		{ "GOMP_SPINCOUNT", "infinit" },
@@ -130,18 +130,18 @@ static CountSetting endless_spin(const JobMember *member)
 	};
 
 	ARRAY_FOREACH(row, endless, ELEMENTSOF(endless)) {
-		CountSetting setting = setting_of_variable(member, (*row)[0]);
+		RuntimeSetting setting = setting_of_variable(member, (*row)[0]);
 
 		if (setting.name && strcasestr(setting.value, (*row)[1]))
 			return setting;
 	}
-	return (CountSetting){};
+	return (RuntimeSetting){};
 }
 
 bool check_spinning(const SampledJob *job, Finding *finding)
 {
 	const Losses *losses = &job->losses;
-	CountSetting endless = endless_spin(job_member(job, job->threads[0]->pid));
+	RuntimeSetting endless = endless_spin(job_member(job, job->threads[0]->pid));
 	unsigned cpus = id_set_count(&job->cpus);
 
 	if (!losses_reach(losses, losses->spinning, SPINNING_SHARE))

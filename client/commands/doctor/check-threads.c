@@ -58,7 +58,7 @@ static void say_why_so_many_threads(FILE *stream, const SampledJob *job, const T
 				      : "; it has several pools: ",
 			pools->items[i].runtime->name);
 	ARRAY_FOREACH(pool, pools->items, pools->count) {
-		const CountSetting *setting =
+		const RuntimeSetting *setting =
 			pool->setting.count > threads ? &pool->setting : &pool->second;
 
 		if (setting->count <= threads || (said && streq(said, setting->name)))

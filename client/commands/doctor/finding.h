@@ -22,7 +22,7 @@ typedef struct Finding {
 void say_process(FILE *stream, const Process *process);
 
 /* "NAME=VALUE" or "--option VALUE", and who passed it on to the job, if one did. */
-void say_setting(FILE *stream, const SampledJob *job, const CountSetting *setting);
+void say_setting(FILE *stream, const SampledJob *job, const RuntimeSetting *setting);
 
 /* How each pool that may be too large takes a count of `threads`, as sentences. */
 void say_how_to_size(FILE *stream, const SampledJob *job, unsigned threads);

@@ -111,7 +111,7 @@ ThreadPools pools_beyond(const SampledJob *job, unsigned threads)
 	return beyond;
 }
 
-bool setting_is_in_reach(const SampledJob *job, const CountSetting *setting)
+bool setting_is_in_reach(const SampledJob *job, const RuntimeSetting *setting)
 {
 	if (!setting->name || setting->member == job->root)
 		return true;

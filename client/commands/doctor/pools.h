@@ -7,8 +7,8 @@
 
 typedef struct Pool {
 	const Runtime *runtime;
-	const JobMember *member;      /* the busiest process that has it */
-	CountSetting setting, second; /* of its runtime's variable or option, and of the second */
+	const JobMember *member;        /* the busiest process that has it */
+	RuntimeSetting setting, second; /* of its runtime's variable or option, and of the second */
 	unsigned hits; /* in its code, and in that of the runtimes that it works through */
 	bool reads_variable;
 	bool follows;      /* a hook sizes it now */
@@ -35,4 +35,4 @@ static inline bool pool_fits(const Pool *pool, unsigned threads)
 }
 
 /* Whether a restart of the job's first process can change that setting, which may be none. */
-bool setting_is_in_reach(const SampledJob *job, const CountSetting *setting);
+bool setting_is_in_reach(const SampledJob *job, const RuntimeSetting *setting);

@@ -15,7 +15,7 @@ static bool is_set_by_run(const char *name)
 }
 
 /* numapin run lowers the counts that it knows by itself. */
-static bool drops_count(const Restart *restart, const CountSetting *setting)
+static bool drops_count(const Restart *restart, const RuntimeSetting *setting)
 {
 	if (restart->unlimit)
 		return setting->count == 1;
@@ -40,7 +40,7 @@ void fix_begin_restart(Finding *finding, const SampledJob *job, const Restart *r
 
 	ARRAY_FOREACH(pool, pools.items, pools.count) {
 		for (size_t i = 0; (name = runtime_count_variable(pool->runtime, i)); i++) {
-			CountSetting setting = setting_of_variable(job->root, name);
+			RuntimeSetting setting = setting_of_variable(job->root, name);
 
 			if (drops_count(restart, &setting))
 				add_unset(unset, sizeof(unset), name);
@@ -79,8 +79,8 @@ static bool can_be_shown(const Words *words)
 static bool rewrite_option(FILE *stream, const Runtime *runtime, const Restart *restart,
 			   const char **word, const char *next)
 {
-	CountSetting count = setting_of_option(runtime->options, *word, next);
-	CountSetting pin = setting_of_option(runtime->pins, *word, next);
+	RuntimeSetting count = setting_of_option(runtime->options, *word, next);
+	RuntimeSetting pin = setting_of_option(runtime->pins, *word, next);
 
 	if (count.name && restart->threads && (!count.count || count.count > restart->threads))
 		fprintf(stream, " %s %u", count.name, restart->threads);
@@ -118,7 +118,7 @@ void fix_by_restart(Finding *finding, const SampledJob *job, const Restart *rest
 	}
 }
 
-static void fix_pin_setting(Finding *finding, const SampledJob *job, const CountSetting *setting,
+static void fix_pin_setting(Finding *finding, const SampledJob *job, const RuntimeSetting *setting,
 			    const IdSet *cpus)
 {
 	Restart restart = { host_count_cores(job->host, cpus), .unpin = true };
@@ -161,7 +161,7 @@ bool fix_own_pinning(Finding *finding, const SampledJob *job, const IdSet *cpus,
 	ThreadPools pools = pools_of(job);
 
 	ARRAY_FOREACH(pool, pools.items, pools.count) {
-		CountSetting setting = member_pinning(pool->member);
+		RuntimeSetting setting = member_pinning(pool->member);
 
 		/* The hooks keep a runtime's masks inside the lease, but let it pin there. */
 		if (!inside && member_has_hooks(pool->member) &&

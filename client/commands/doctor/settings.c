@@ -6,13 +6,14 @@ static unsigned count_in_value(const char *value)
 	return count_in_text(strchr(value, '=') ? strchr(value, '=') + 1 : value);
 }
 
-static CountSetting setting_make(const char *name, size_t length, const char *value, bool is_option)
+static RuntimeSetting setting_make(const char *name, size_t length, const char *value,
+				   bool is_option)
 {
-	return (CountSetting){ name, value, (int)MIN(length, NAME_MAX), count_in_value(value),
-			       is_option };
+	return (RuntimeSetting){ name, value, (int)MIN(length, NAME_MAX), count_in_value(value),
+				 is_option };
 }
 
-CountSetting setting_of_option(const char *const *options, const char *word, const char *next)
+RuntimeSetting setting_of_option(const char *const *options, const char *word, const char *next)
 {
 	STRINGS_FOREACH(option, options) {
 		const char *rest = **option == '-' ? startswith(word, *option) : NULL;
@@ -23,14 +24,14 @@ CountSetting setting_of_option(const char *const *options, const char *word, con
 		if (rest && (*rest == '=' || (length == 2 && isdigit((unsigned char)*rest))))
 			return setting_make(*option, length, rest + (*rest == '='), true);
 	}
-	return (CountSetting){};
+	return (RuntimeSetting){};
 }
 
-CountSetting setting_of_variable(const JobMember *member, const char *name)
+RuntimeSetting setting_of_variable(const JobMember *member, const char *name)
 {
 	const char *value = words_variable(&member->environment, name);
-	CountSetting setting =
-		value ? setting_make(name, strlen(name), value, false) : (CountSetting){};
+	RuntimeSetting setting =
+		value ? setting_make(name, strlen(name), value, false) : (RuntimeSetting){};
 
 	setting.member = member;
 	return setting;
@@ -43,12 +44,12 @@ const char *words_after(const Words *words, const char *word)
 }
 
 /* Of several, such as one for prompts and one for tokens, the largest. */
-static CountSetting find_option(const JobMember *member, const char *const *options)
+static RuntimeSetting find_option(const JobMember *member, const char *const *options)
 {
-	CountSetting largest = {};
+	RuntimeSetting largest = {};
 
 	WORDS_FOREACH(word, &member->arguments) {
-		CountSetting setting =
+		RuntimeSetting setting =
 			setting_of_option(options, word, words_after(&member->arguments, word));
 
 		if (setting.name && (!largest.name || setting.count > largest.count))
@@ -74,10 +75,10 @@ static bool member_has_openmp(const JobMember *member)
 	return false;
 }
 
-CountSetting member_count(const JobMember *member, const Runtime *runtime, bool reads_variable)
+RuntimeSetting member_count(const JobMember *member, const Runtime *runtime, bool reads_variable)
 {
-	CountSetting setting = find_option(member, runtime->options);
-	CountSetting limit = setting_of_variable(member, OPENMP_LIMIT);
+	RuntimeSetting setting = find_option(member, runtime->options);
+	RuntimeSetting limit = setting_of_variable(member, OPENMP_LIMIT);
 	const char *name;
 
 	for (size_t i = 0;
@@ -89,22 +90,22 @@ CountSetting member_count(const JobMember *member, const Runtime *runtime, bool 
 	return setting;
 }
 
-static CountSetting match_count(const char *word, const char *next, bool is_option, unsigned busy)
+static RuntimeSetting match_count(const char *word, const char *next, bool is_option, unsigned busy)
 {
 	const char *equals = strchrnul(word, '='), *mention = strcasestr(word, "thread");
 	const char *value = *equals ? equals + 1 : next;
-	CountSetting setting;
+	RuntimeSetting setting;
 
 	if (!value || !mention || mention > equals || (is_option && word[0] != '-'))
-		return (CountSetting){};
+		return (RuntimeSetting){};
 	setting = setting_make(word, equals - word, value, is_option);
 	return setting.count > 1 && abs((int)setting.count - (int)busy) <= 1 ? setting
-									     : (CountSetting){};
+									     : (RuntimeSetting){};
 }
 
-CountSetting member_matching_count(const JobMember *member, unsigned busy)
+RuntimeSetting member_matching_count(const JobMember *member, unsigned busy)
 {
-	CountSetting setting = {};
+	RuntimeSetting setting = {};
 
 	WORDS_FOREACH(word, &member->arguments)
 		if (!setting.name)
@@ -115,15 +116,15 @@ CountSetting member_matching_count(const JobMember *member, unsigned busy)
 		if (!setting.name) {
 			setting = match_count(word, NULL, false, busy);
 			if (setting.count == setting_of_variable(member, "NUMAPIN_THREADS").count)
-				setting = (CountSetting){};
+				setting = (RuntimeSetting){};
 		}
 	setting.member = member;
 	return setting;
 }
 
-CountSetting member_pinning(const JobMember *member)
+RuntimeSetting member_pinning(const JobMember *member)
 {
-	CountSetting setting = {};
+	RuntimeSetting setting = {};
 
 	ARRAY_FOREACH(library, member->libraries.items, member->libraries.count) {
 		const char *const *pins = library->runtime ? library->runtime->pins : NULL;

@@ -8,7 +8,7 @@ void say_process(FILE *stream, const Process *process)
 }
 
 /* The oldest ancestor of the job that has the variable with the same value, or NULL. */
-static const Process *find_source(const SampledJob *job, const CountSetting *setting)
+static const Process *find_source(const SampledJob *job, const RuntimeSetting *setting)
 {
 	ProcWalk ancestor = { job->root->process->pid };
 	const Process *source = NULL;
@@ -26,13 +26,13 @@ static const Process *find_source(const SampledJob *job, const CountSetting *set
 	return source;
 }
 
-static void say_bare_setting(FILE *stream, const CountSetting *setting)
+static void say_bare_setting(FILE *stream, const RuntimeSetting *setting)
 {
 	fprintf(stream, "%.*s%c%.80s", setting->name_length, setting->name,
 		setting->is_option ? ' ' : '=', setting->value);
 }
 
-void say_setting(FILE *stream, const SampledJob *job, const CountSetting *setting)
+void say_setting(FILE *stream, const SampledJob *job, const RuntimeSetting *setting)
 {
 	const Process *source = setting->is_option ? NULL : find_source(job, setting);
 
@@ -85,7 +85,7 @@ static void say_variables(FILE *stream, const Pool *pool, unsigned threads)
 			first ? " " : "", runtime->name, runtime->second_variable);
 }
 
-static void say_change(FILE *stream, const SampledJob *job, const CountSetting *setting,
+static void say_change(FILE *stream, const SampledJob *job, const RuntimeSetting *setting,
 		       unsigned threads)
 {
 	fputs("Change ", stream);
@@ -122,7 +122,7 @@ static void say_pool(FILE *stream, const SampledJob *job, const Pool *pool, unsi
 static void say_unknown(FILE *stream, const SampledJob *job, unsigned threads)
 {
 	const JobMember *member = job_member(job, job->threads[0]->pid);
-	CountSetting setting =
+	RuntimeSetting setting =
 		member_matching_count(member, (unsigned)(member->process->demand + 0.5));
 
 	if (setting.count > threads) {
