@@ -70,6 +70,8 @@ start_job() {
 
 is_named() { [ "$(cat "/proc/$1/comm" 2>/dev/null)" = "$2" ]; }
 is_gone() { ! grep -qs '^State:.[^Z]' "/proc/$1/status"; }
+# During an exec a process has its new name, and for a moment no environment.
+variable_of() { eventually grep -zh . "/proc/$1/environ" | sed -zn "s/^$2=//p" | tr '\0' '\n'; }
 mask_of() { sed -n 's/^Cpus_allowed_list:\t//p' "/proc/$1/status"; }
 has_mask() { [ "$(mask_of "$1")" = "$2" ]; }
 waiting_is() { [ "$(numapin status --json | jq .waiting)" = "$1" ]; }

@@ -168,7 +168,7 @@ policy_of_job() { numapin run --no-probe "$@" -- awk 'NR == 1 { print $2 }' /pro
 		for _ in 0 1; do
 			background env "$variable=2" numapin run --no-probe -- sleep 600
 			eventually is_named "$PID" sleep
-			grep -zqx OMP_NUM_THREADS=1 "/proc/$PID/environ"
+			[ "$(variable_of "$PID" OMP_NUM_THREADS)" = 1 ]
 			ranks+=("$PID")
 		done
 		[ "$(mask_of "${ranks[0]}")" != "$(mask_of "${ranks[1]}")" ]

@@ -24,7 +24,6 @@ needs_modules() {
 		"$@" || skip "needs $* in NUMAPIN_TEST_PYTHON"
 }
 
-variable_of() { tr '\0' '\n' <"/proc/$1/environ" | sed -n "s/^$2=//p"; }
 
 # working_threads_are PID COUNT: of those that gain an eighth of the busiest one's time.
 working_threads_are() {

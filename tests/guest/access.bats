@@ -26,7 +26,7 @@ teardown_file() {
 	local page
 	start_job_as alice --on-cpus 4,6 --elastic
 	grep -q libnumapin-follow.so "/proc/$PID/maps"
-	page=$(tr '\0' '\n' <"/proc/$PID/environ" | sed -n 's/^NUMAPIN_PAGE=//p')
+	page=$(variable_of "$PID" NUMAPIN_PAGE)
 	[ "$(as_user alice od -An -tu4 -j16 -N4 "$page" | xargs)" = 2 ]
 	start_job_as bob --on-cpus 4
 	[ "$(as_user alice od -An -tu4 -j16 -N4 "$page" | xargs)" = 1 ]
