@@ -37,11 +37,19 @@ int budget_of_process(pid_t pid, Budget *ret_budget)
 	return 0;
 }
 
-unsigned budget_cpu_limit(const Budget *budget)
+unsigned budget_whole_cpus(const Budget *budget)
 {
 	if (budget->quota <= 0 || budget->quota >= ID_SET_SIZE)
 		return ID_SET_SIZE;
 	return MAX((unsigned)budget->quota, 1U);
+}
+
+/* One more thread uses the fraction, but works less efficiently and stalls the team each period. */
+unsigned budget_cpu_limit(const Budget *budget)
+{
+	unsigned whole = budget_whole_cpus(budget);
+
+	return whole + (whole < ID_SET_SIZE && 4 * budget->quota > 5 * whole);
 }
 
 json_t *budget_to_json(const Budget *budget)

@@ -17,6 +17,9 @@ int budget_of_self(Budget *ret_budget);
 int budget_of_process(pid_t pid, Budget *ret_budget);
 
 /* The quota in whole CPUs, rounded down and at least 1; ID_SET_SIZE where there is none. */
+unsigned budget_whole_cpus(const Budget *budget);
+
+/* The CPUs that a plan may take: one more where the fraction is over a fifth of the quota. */
 unsigned budget_cpu_limit(const Budget *budget);
 
 json_t *budget_to_json(const Budget *budget);

@@ -34,7 +34,8 @@ ProbeCpus probe_cpus_find(const ProbeContext *context, const Budget *budget)
 
 	found.cpus = topology_cpus_of(topology, &cores, &allowed, true);
 	cores = topology_cores_of(topology, &found.cpus);
-	found.cpu_limit = MIN(budget_cpu_limit(budget), budget_cpu_limit(&own));
+	/* A throttled measurement would be wrong. */
+	found.cpu_limit = MIN(budget_whole_cpus(budget), budget_whole_cpus(&own));
 	found.cores = MIN(found.cpu_limit, id_set_count(&cores));
 	return found;
 }

@@ -7,12 +7,17 @@ static unsigned limit_of(double quota)
 	return budget_cpu_limit(&(Budget){ .quota = quota });
 }
 
-static void test_a_quota_is_rounded_down_to_at_least_one(void **state)
+static void test_a_quota_is_rounded_down_unless_that_wastes_over_a_fifth(void **state)
 {
 	assert_int_equal(limit_of(0.01), 1);
-	assert_int_equal(limit_of(1.99), 1);
+	assert_int_equal(limit_of(1.25), 1);
+	assert_int_equal(limit_of(1.5), 2);
+	assert_int_equal(limit_of(1.99), 2);
+	assert_int_equal(budget_whole_cpus(&(Budget){ .quota = 1.99 }), 1);
 	assert_int_equal(limit_of(2), 2);
 	assert_int_equal(limit_of(2.5), 2);
+	assert_int_equal(limit_of(2.6), 3);
+	assert_int_equal(limit_of(56.9), 56);
 	assert_int_equal(limit_of(0), ID_SET_SIZE);
 	assert_int_equal(limit_of(1e300), ID_SET_SIZE);
 }
@@ -90,7 +95,7 @@ static void test_a_bad_budget_is_refused_by_field(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(test_a_quota_is_rounded_down_to_at_least_one),
+		cmocka_unit_test(test_a_quota_is_rounded_down_unless_that_wastes_over_a_fifth),
 		cmocka_unit_test(test_a_mask_narrows_the_own_budget_but_not_that_of_a_repin),
 		cmocka_unit_test(test_a_budget_crosses_the_socket),
 		cmocka_unit_test(test_nothing_is_the_whole_host),
