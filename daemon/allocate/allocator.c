@@ -40,6 +40,8 @@ PlanInput allocator_input(const Allocator *allocator, const PlacementRequest *wa
 		.tolerance = config->tie_tolerance,
 		.request = wanted->request,
 		.guess = wanted->guess,
+		.class_is_assumed =
+			!request_workload(&wanted->given) && !request_workload(&config->stated),
 		.budget = wanted->budget,
 		.profile = wanted->profile.shape.cores ? &wanted->profile.shape : NULL,
 		.uid = account,

@@ -289,7 +289,7 @@ static Choice choose_in(const Records *records, const Question *question, Dtype 
 	return choice;
 }
 
-static bool is_clearly_faster(const Choice *choice, const Choice *other, double tolerance)
+bool choice_is_clearly_faster(const Choice *choice, const Choice *other, double tolerance)
 {
 	return choice->gflops * (1 - noise(MAX(choice->spread, other->spread), tolerance)) >
 	       other->gflops;
@@ -312,7 +312,7 @@ static bool coarser_wins(const Records *records, const Question *question, Choic
 		exact = choose_in(records, &alike, exact.dtype);
 		coarse = choose_in(records, &alike, coarse.dtype);
 	}
-	return is_clearly_faster(&coarse, &exact, question->tolerance);
+	return choice_is_clearly_faster(&coarse, &exact, question->tolerance);
 }
 
 static int choose_precision(const Records *records, const Question *question, Choice *ret_choice)
@@ -353,7 +353,7 @@ bool choose_smt_wins(const Records *records, const Question *plain, const Questi
 
 	return choose(records, smt, &with) >= 0 && with.smt &&
 	       choose(records, plain, &without) >= 0 && !without.disturbed &&
-	       is_clearly_faster(&with, &without, plain->tolerance);
+	       choice_is_clearly_faster(&with, &without, plain->tolerance);
 }
 
 /* A record that compares one node with its twins, in few bytes, as many may have to be sorted. */

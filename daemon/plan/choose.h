@@ -45,6 +45,9 @@ typedef struct Choice {
 /* Returns -ENODATA when no record answers the question. */
 int choose(const Records *records, const Question *question, Choice *ret_choice);
 
+/* By more than the tolerance, and than the spread of either. */
+bool choice_is_clearly_faster(const Choice *choice, const Choice *other, double tolerance);
+
 /* Whether the second question, with SMT, has a clearly faster answer than the first. */
 bool choose_smt_wins(const Records *records, const Question *plain, const Question *smt);
 

@@ -48,6 +48,7 @@ static void say_why_that_size(const HostState *host, Plan *plan)
 	const PlanInput *input = host->input;
 	const Request *request = &input->request;
 	const char *work = request->shape.m ? "this shape" : workload_names[request->workload];
+	unsigned cores = id_set_count(&plan->placements[0].cores);
 
 	if (plan->basis == BASIS_PROFILE)
 		SAY(plan, ", as numapin tune found for profile %s", input->profile->name);
@@ -66,8 +67,7 @@ static void say_why_that_size(const HostState *host, Plan *plan)
 					  (request->workers <= 1 && request->instances <= 1)
 				  ? ", as asked"
 				  : ", an even split of those asked for");
-	else if (request->min_cores > 1 &&
-		 id_set_count(&plan->placements[0].cores) == request->min_cores)
+	else if (request->min_cores > 1 && cores == request->min_cores)
 		SAY(plan, ", the least that --min-cores allows");
 	else if (input->ranks > 1)
 		SAY(plan, ", an even share among %u local ranks", input->ranks);
@@ -84,6 +84,13 @@ static void say_why_that_size(const HostState *host, Plan *plan)
 	else if (plan->basis == BASIS_PROBE && plan->gflops <= 0)
 		SAY(plan,
 		    ", by a rule of thumb for %s, since the probe's records end at fewer cores",
+		    work);
+	else if (plan->basis == BASIS_PROBE && input->class_is_assumed &&
+		 request->goal != GOAL_THROUGHPUT &&
+		 size_exceeds_records(host, (cores - MIN(cores, request->spare)) /
+						    request_workers(request)))
+		SAY(plan,
+		    ", more than the probe finds enough for %s, since no --workload was given",
 		    work);
 	else if (plan->basis == BASIS_PROBE)
 		SAY(plan, ", the best for %s %s by the probe, among the cores that can be had%s",

@@ -33,6 +33,7 @@ typedef struct PlanInput {
 	unsigned inherited_threads;  /* OMP_NUM_THREADS; else 0 */
 	bool count_jobs;             /* fill in Plan.jobs, and shrink nothing */
 	const char *size_reason;     /* where the size is not the user's own; else NULL */
+	bool class_is_assumed;       /* neither the request nor [defaults] names one */
 	bool share_if_full;
 	bool always_firm; /* choose a size if need be, but then hold it, and never share */
 	bool keep_others; /* shrink no elastic lease */

@@ -151,18 +151,47 @@ static unsigned rule_of_thumb(const HostState *host)
 	return MAX(cores, cores_for_memory(host));
 }
 
-static unsigned best_size(const HostState *host, unsigned most)
+/*
+ * A matmul only stands in for work that nobody has described, and a virtual machine's neighbours
+ * can make any second core look useless. So its records leave such work a few cores. A recognised
+ * server also reads prompts, which gain from every core: it gives up only those that do harm.
+ */
+static unsigned least_when_assumed(const HostState *host, const Choice *choice, unsigned by_rule)
+{
+	Choice full;
+
+	if (host->input->guess.workload && size_rate(host, by_rule, &full) >= 0 &&
+	    !choice_is_clearly_faster(choice, &full, host->input->tolerance))
+		return by_rule;
+	return MIN(by_rule, FEW_CORES);
+}
+
+static Choice best_measured(const HostState *host, unsigned most)
 {
 	Question question = question_of(host, GOAL_LATENCY, 0, most);
 	Choice choice = { .open_ended = true };
-	unsigned by_rule = 0;
 
-	question.max_cores = MIN(question.max_cores, question.max_each);
 	(void)ask(host, &question, &choice);
-	if (choice.open_ended)
-		by_rule = rule_of_thumb(host);
-	by_rule = size_even(MIN(by_rule, question.max_cores));
-	return MAX(choice.interpolated ? size_even(choice.cores) : choice.cores, by_rule);
+	return choice;
+}
+
+static unsigned best_size(const HostState *host, unsigned most)
+{
+	unsigned limit = MIN(MAX(most, 1U), size_limit(host)), least = 0;
+	Choice choice = best_measured(host, limit);
+
+	if (choice.open_ended || host->input->class_is_assumed)
+		least = size_even(MIN(rule_of_thumb(host), limit));
+	if (least && !choice.open_ended)
+		least = least_when_assumed(host, &choice, least);
+	return MAX(choice.interpolated ? size_even(choice.cores) : choice.cores, least);
+}
+
+bool size_exceeds_records(const HostState *host, unsigned cores)
+{
+	Choice choice = best_measured(host, cores);
+
+	return !choice.open_ended && choice.cores < cores;
 }
 
 unsigned size_for_latency(const HostState *host, unsigned most)

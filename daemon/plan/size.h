@@ -25,6 +25,9 @@ unsigned size_of_share(const HostState *host, const IdSet *within, unsigned part
 /* For one worker that may have up to `most` cores. */
 unsigned size_for_latency(const HostState *host, unsigned most);
 
+/* Whether the records call fewer cores enough for one worker. */
+bool size_exceeds_records(const HostState *host, unsigned cores);
+
 /* For as many instances as serve best on `most` cores. `cores` is each one's, or 0 to choose. */
 Choice size_for_throughput(const HostState *host, unsigned cores, unsigned most);
 

@@ -401,6 +401,39 @@ static void test_a_guess_steers_and_does_nothing_else(void **state)
 	assert_int_equal(scene->plan.note_count, 0);
 }
 
+static void test_a_noisy_probe_cannot_halve_a_job_that_names_no_class(void **state)
+{
+	SCENE("core:2 pu:1");
+
+	measured(scene, WORKLOAD_ENCODER, 1, 100);
+	measured(scene, WORKLOAD_ENCODER, 2, 60);
+	assert_plan(scene, "", "1@0");
+	scene->input.class_is_assumed = true;
+	assert_plan(scene, "", "2@0");
+	assert_contains(scene->plan.reason, "more than the probe finds enough for encoder");
+}
+
+static void test_a_recognised_server_gives_up_only_cores_that_do_harm(void **state)
+{
+	SCENE(XEON);
+	Record *socket;
+
+	scene->input.class_is_assumed = true;
+	measured(scene, WORKLOAD_ENCODER, 16, 100);
+	measured(scene, WORKLOAD_ENCODER, 56, 100);
+	assert_plan(scene, "", "16@0");
+	assert_contains(scene->plan.reason, "the best for encoder");
+
+	scene->input.guess = (Guess){ WORKLOAD_DECODE };
+	measured(scene, WORKLOAD_DECODE, 16, 100);
+	socket = measured(scene, WORKLOAD_DECODE, 56, 97);
+	assert_plan(scene, "workload=decode", "56@0");
+	socket->gflops = 85;
+	assert_plan(scene, "workload=decode", "16@0");
+	socket->spread = 0.2;
+	assert_plan(scene, "workload=decode", "56@0");
+}
+
 static void test_a_guess_leaves_the_users_instances_alone(void **state)
 {
 	SCENE(SNC3);
@@ -497,6 +530,8 @@ int main(void)
 		cmocka_unit_test(test_disturbed_layouts_still_beat_one_wide_instance),
 		cmocka_unit_test(test_a_list_of_precisions_is_chosen_from),
 		cmocka_unit_test(test_a_guess_steers_and_does_nothing_else),
+		cmocka_unit_test(test_a_noisy_probe_cannot_halve_a_job_that_names_no_class),
+		cmocka_unit_test(test_a_recognised_server_gives_up_only_cores_that_do_harm),
 		cmocka_unit_test(test_a_guess_leaves_the_users_instances_alone),
 		cmocka_unit_test(test_spreading_costs_no_instance),
 		cmocka_unit_test(test_instances_that_need_two_nodes_stay_in_their_sockets),
