@@ -66,16 +66,21 @@ static bool gives_back(const Loan *loan)
 		!id_set_contains(&loan->placement.borrowed_cpus, &now->borrowed_cpus));
 }
 
-static void apply_loan(Allocator *allocator, Loan *loan)
+static void apply_placement(Allocator *allocator, Loan *loan, const char *why)
 {
-	const char *why = loan->placement.starved ? "has no core left"
-			  : gives_back(loan)      ? "gave cores back"
-						  : "borrowed cores";
 	Lease next = *loan->lease;
 
 	next.placement = loan->placement;
 	(void)allocator_move(allocator, loan->lease, &next, NULL, NULL, why, &(Error){});
 	loan->changes = false;
+}
+
+static void apply_loan(Allocator *allocator, Loan *loan)
+{
+	apply_placement(allocator, loan,
+			loan->placement.starved ? "has no core left"
+			: gives_back(loan)      ? "gave cores back"
+						: "borrowed cores");
 }
 
 IdSet allocator_lend(Allocator *allocator)
@@ -94,6 +99,11 @@ IdSet allocator_lend(Allocator *allocator)
 					   (Loan){ lease, present_budget(allocator, lease) });
 	if (count == 0)
 		return (IdSet){};
+	ARRAY_FOREACH(loan, loans, count) {
+		plan_step_aside(&input, loan);
+		if (loan->changes)
+			apply_placement(allocator, loan, "moved to an idle job's cores");
+	}
 	watched = plan_loans(&input, loans, count);
 	/* Owners that have woken are waiting for these. */
 	ARRAY_FOREACH(loan, loans, count)

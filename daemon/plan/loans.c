@@ -20,9 +20,15 @@ typedef struct Bid {
 	unsigned size, most, wanted, target;
 } Bid;
 
+static bool may_step_aside(const Lease *lease)
+{
+	return lease->placement.kind == LEASE_SHARED && lease_own_kind(lease) == LEASE_ELASTIC &&
+	       !lease->parent[0] && lease->placement.workers <= 1 && lease->use.peak;
+}
+
 bool lease_may_borrow(const Lease *lease)
 {
-	if (lease->placement.kind == LEASE_BACKGROUND ||
+	if (lease->placement.kind == LEASE_BACKGROUND || may_step_aside(lease) ||
 	    !id_set_is_empty(&lease->placement.borrowed_cpus))
 		return true;
 	return lease_own_kind(lease) == LEASE_ELASTIC &&
@@ -202,6 +208,45 @@ static void write_placement(const LoanInput *input, Bid *bid)
 	loan->placement.borrowed_cpus = topology_cpus_of(topology, &cores, &allowed, now->smt);
 	loan->changes = loan->placement.starved != now->starved ||
 			!id_set_equal(&loan->placement.borrowed_cpus, &now->borrowed_cpus);
+}
+
+void plan_step_aside(const LoanInput *given, Loan *loan)
+{
+	const Lease *lease = loan->lease;
+	const Topology *topology = given->topology;
+	IdSet cores = lease->placement.cores, crowded = cores, allowed;
+	Borrower borrower = { lease_account(lease) };
+	LoanInput input = *given;
+	Offer offer;
+
+	loan->changes = false;
+	if (!may_step_aside(lease) || !lease_takes_part_in_loans(input.leases, lease))
+		return;
+	input.ignored = lease;
+	borrower.reach = lease_cores_in_reach(topology, lease, &loan->budget);
+	offer = offer_to(&input, &borrower, false);
+	id_set_subtract(&crowded, &offer.free);
+	id_set_subtract(&crowded, &offer.lent);
+	/* What a working owner lends comes and goes too often to move there. */
+	LEASES_FOREACH(other, input.leases)
+		if (other->use.peak)
+			id_set_subtract(&offer.lent, &other->placement.cores);
+	if (lease_core_limit(lease, input.user_limit, input.containers_limit)) {
+		allowed = offer_cores_owned_by(&input, borrower.uid);
+		id_set_intersect(&offer.lent, &allowed);
+	}
+	/* Its team would gain nothing while one of its cores is crowded. */
+	if (id_set_is_empty(&crowded) || id_set_count(&offer.lent) < id_set_count(&crowded))
+		return;
+	id_set_subtract(&cores, &crowded);
+	ID_SET_FOREACH(core, &offer.lent)
+		if (id_set_count(&cores) < id_set_count(&lease->placement.cores))
+			id_set_add(&cores, core);
+	allowed = *topology_cpus_or_all(topology, &loan->budget.cpus);
+	id_set_narrow(&allowed, &lease->request.on_cpus);
+	loan->placement = placement_on_cores(topology, &lease->placement, &cores, &allowed);
+	loan->placement.borrowed_cpus = (IdSet){};
+	loan->changes = true;
 }
 
 IdSet plan_loans(const LoanInput *input, Loan *loans, size_t count)

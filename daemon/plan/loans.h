@@ -18,6 +18,12 @@ typedef struct Loan {
 bool lease_may_borrow(const Lease *lease);
 
 /*
+ * Moves a busy job that shares cores with other busy ones to those of an idle owner. Borrowing
+ * them would spread a team over crowded cores and quiet ones, at the pace of the crowded.
+ */
+void plan_step_aside(const LoanInput *given, Loan *loan);
+
+/*
  * Cores go to busy elastic jobs, then to background jobs, each time to the smallest first. A job
  * that follows and is idle keeps what neither wants. Returns the cores of the leases whose use
  * could change that outcome.

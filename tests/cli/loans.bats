@@ -57,6 +57,21 @@ start_loan() {
 	eventually borrows
 }
 
+@test "a job that shares a busy job's core moves to an idle job's" {
+	local owners=() cpu
+	for cpu in "$A" "$B"; do
+		start_busy 1 --on-cpus "$cpu" --elastic
+		owners[cpu]=$PID
+	done
+	start_busy 1
+	lease_is "$PID" .kind shared
+	cpu=$(numapin status --json | jq -r ".leases[] | select(.pid == $PID) | .cpus")
+	cpu=$((A + B - cpu))
+	kill -STOP "${owners[cpu]}"
+	eventually holds "$PID" "$cpu+"
+	eventually session_has_mask "$PID" "$cpu"
+}
+
 @test "an owner wakes by starting a process, at the lowest priority too" {
 	start_busy 2
 	local job=$PID

@@ -59,6 +59,12 @@ static inline bool scene_lend(Scene *scene)
 	LEASES_FOREACH(lease, &scene->leases)
 		if (lease_may_borrow(lease))
 			loans[count++] = (Loan){ lease, lease->budget };
+	ARRAY_FOREACH(loan, loans, count) {
+		plan_step_aside(&input, loan);
+		changed |= loan->changes;
+		if (loan->changes)
+			((Lease *)loan->lease)->placement = loan->placement;
+	}
 	plan_loans(&input, loans, count);
 	ARRAY_FOREACH(loan, loans, count) {
 		changed |= loan->changes;

@@ -19,6 +19,38 @@ static void test_a_newcomer_costs_nothing_until_it_works(void **state)
 	assert_int_equal(borrowed(scene, server) + borrowed(scene, newcomer), 0);
 }
 
+static void test_a_job_that_shares_moves_to_an_idle_owners_cores(void **state)
+{
+	SHARED_SCENE("core:2 pu:1", true);
+	Lease *first = scene_run(scene, "", 2), *second = scene_run(scene, "", 1);
+	Lease *third = scene_run(scene, "", 1);
+
+	assert_int_equal(third->placement.kind, LEASE_SHARED);
+	assert_true(id_set_equal(&third->placement.cores, &first->placement.cores));
+	set_busy(second, 0);
+	scene_lend(scene);
+	assert_true(id_set_equal(&third->placement.cores, &second->placement.cores));
+	assert_int_equal(borrowed(scene, first) + borrowed(scene, third), 0);
+	set_busy(second, 1);
+	assert_false(scene_lend(scene));
+}
+
+static void test_a_job_of_full_size_steps_aside_too_but_not_to_a_working_owner(void **state)
+{
+	SHARED_SCENE("core:56 pu:1", true);
+	Lease *first = scene_run(scene, "cores=28 min-cores=28", 28);
+	Lease *second = scene_run(scene, "cores=28 min-cores=28", 28);
+	Lease *small = scene_run(scene, "workload=small", 4);
+
+	assert_int_equal(owned(small), 4);
+	assert_true(id_set_contains(&first->placement.cores, &small->placement.cores));
+	set_busy(second, 2);
+	assert_false(scene_lend(scene));
+	set_busy(second, 0);
+	scene_lend(scene);
+	assert_true(id_set_contains(&second->placement.cores, &small->placement.cores));
+}
+
 static void test_without_a_monitor_nothing_is_lent(void **state)
 {
 	SHARED_SCENE("core:4 pu:1", true);
@@ -185,6 +217,9 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_a_newcomer_costs_nothing_until_it_works),
+		cmocka_unit_test(test_a_job_that_shares_moves_to_an_idle_owners_cores),
+		cmocka_unit_test(
+			test_a_job_of_full_size_steps_aside_too_but_not_to_a_working_owner),
 		cmocka_unit_test(test_without_a_monitor_nothing_is_lent),
 		cmocka_unit_test(test_a_job_borrows_what_it_can_use),
 		cmocka_unit_test(test_an_owner_keeps_the_cores_that_its_threads_are_on),
