@@ -1,5 +1,6 @@
 /* A CPU quota that stalls the job. */
 #include "client/commands/doctor/finding.h"
+#include "lib/budget.h"
 #include "lib/file.h"
 #include "lib/text.h"
 
@@ -41,7 +42,8 @@ static void fix_quota(const SampledJob *job, const Quota *quota, Finding *findin
 {
 	const CgroupDirectory *directory = &quota->directory;
 	unsigned percent = quota_needed(job->host, quota);
-	unsigned fitting = MAX((unsigned)quota->cpus, 1);
+	const Budget budget = { .quota = quota->cpus };
+	unsigned fitting = budget_whole_cpus(&budget);
 	char text[64], content[32], value[32];
 	unsigned long period;
 
@@ -57,7 +59,9 @@ static void fix_quota(const SampledJob *job, const Quota *quota, Finding *findin
 		fprintf(finding->fix, "Raise the container's CPU limit to %g.", percent / 100.0);
 	if (job->busy_count > fitting) {
 		fprintf(finding->advice, "Or fit it to the quota%s. ",
-			job->lease ? "" : ", as numapin run does");
+			job->lease || budget_cpu_limit(&budget) > fitting
+				? ""
+				: ", as numapin run does");
 		say_how_to_size(finding->advice, job, fitting);
 	}
 }
