@@ -17,16 +17,16 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 if "BENCH_MODELS" not in os.environ:
     os.execve(HERE / "models/run", ["run", *sys.argv[1:]], os.environ | {"BENCH_MAIN": __file__})
-sys.path += [str(HERE / "models"), str(HERE / "runtimes")]
+sys.path.append(str(HERE / "models"))
 
 import environments  # noqa: E402
 import weights  # noqa: E402
-from arm import Arm, start_together  # noqa: E402
+from arm import Arm, Job, stop_when_loaded  # noqa: E402
 from benchlib import NUMAPIN, embedded, finish, paired_ratios, report, seconds_to_run  # noqa: E402
 from busy import threads_of  # noqa: E402
-from comparison import Comparison, play  # noqa: E402
+from comparison import pairs_of, play  # noqa: E402
 from repin import numapin, patient_service, use_two_cores  # noqa: E402
-from workloads import ALL_WORKLOADS  # noqa: E402
+from workloads import WORKLOADS  # noqa: E402
 
 RUN = [NUMAPIN, "run", "--no-probe"]
 # The workload, and the environment that it needs beside that of models/run.
@@ -48,7 +48,7 @@ class Stage(contextlib.ExitStack):
     def __init__(self, runtime: str, cpus: list[int], rounds: int) -> None:
         super().__init__()
         workload, environment = RUNTIMES[runtime]
-        weights.prepare(ALL_WORKLOADS[workload].model)
+        weights.prepare(WORKLOADS[workload].model)
         self.runtime, self.rounds, self.python = runtime, rounds, sys.executable
         if environment:
             environment.install()
@@ -58,8 +58,9 @@ class Stage(contextlib.ExitStack):
         self.kept, self.given = map(str, cpus)
 
     def start(self, name: str, prefix: list[str], env: dict[str, str], threads: int) -> Arm:
-        arm = Arm(name, [prefix + self.job], env | {"BENCH_THREADS": str(threads)})
-        start_together([self.enter_context(contextlib.closing(arm))])
+        arm = Arm(name, env | {"BENCH_THREADS": str(threads)})
+        self.enter_context(contextlib.closing(arm)).start(Job(prefix + self.job))
+        stop_when_loaded([arm])
         return arm
 
     def plain(self, name: str, *prefix: str, threads: int = 0) -> Arm:
@@ -79,9 +80,8 @@ class Stage(contextlib.ExitStack):
             time.sleep(0.1)
 
     def compare(self, title: str, ours: Arm, theirs: Arm, at_least: float | None) -> None:
-        comparison = Comparison(ours, theirs)
-        play([comparison], self.rounds if at_least else 3)
-        ratios = [first.rate / second.rate for first, second in comparison.pairs]
+        start = play([ours, theirs], self.rounds if at_least else 3)
+        ratios = [a.rate / b.rate for a, b in pairs_of(start, ours.name, theirs.name)]
         report(f"{self.runtime}, {title}, over {theirs.name}", ratios, at_least=at_least)
 
 
@@ -100,7 +100,7 @@ def time_to_follow(stage: Stage, arm: Arm) -> tuple[float, str]:
     began = time.monotonic()
     neighbour = stage.shrink(arm)
     followed = time.monotonic()
-    while working_threads(arm.processes[0].pid) > 1 and followed < began + WATCH_SECONDS:
+    while working_threads(arm.jobs[0].process.pid) > 1 and followed < began + WATCH_SECONDS:
         followed = time.monotonic()
     arm.send(signal.SIGSTOP)
     return 1000 * (followed - began), neighbour
@@ -117,7 +117,8 @@ def measure(stage: Stage) -> None:
     stage.compare("regrown", elastic, plain, 0.97)
 
     crowded = stage.launched("--cores", "2", "--threads", "8", threads=8)
-    numapin(crowded.env, "repin", str(crowded.processes[0].pid), "--threads", "2", "--force")
+    pid = crowded.jobs[0].process.pid
+    numapin(crowded.env, "repin", str(pid), "--threads", "2", "--force")
     stage.compare("shrunk from 8 to 2", crowded, plain, 0.95)
     fixed = stage.launched("--follow", "none")
     stage.shrink(fixed)

@@ -22,7 +22,7 @@ from benchlib import embedded, finish, paired_ratios, report  # noqa: E402
 from comparison import p99  # noqa: E402
 from quota import cgroup  # noqa: E402
 from repin import patient_service, running, use_two_cores  # noqa: E402
-from workloads import SMOLLM, Serve, llama  # noqa: E402
+from workloads import SMOLLM, Serve, Setup, llama  # noqa: E402
 
 FIRM = [*RUN, "--cores", "2", "--"]
 # How the server and the batch job start. Only the first has targets.
@@ -44,8 +44,8 @@ def start_server(stage: Stage, prefix: list[str], env: dict[str, str]) -> Serve:
         stage.callback(server.kill)
         return server
 
-    group = stage.enter_context(cgroup(one_cpu=False))
-    return llama("fp32", 0, start)
+    group = stage.enter_context(cgroup())
+    return llama(Setup(start=start))
 
 
 def latency(serve: Serve) -> float:
@@ -77,7 +77,7 @@ def server_and_batch(stage: Stage, name: str, alone: Arm) -> None:
     env, _ = stage.enter_context(patient_service())
     serve = start_server(stage, SETUPS[name][0], env)
     time.sleep(4)
-    group = stage.enter_context(cgroup(one_cpu=False))
+    group = stage.enter_context(cgroup())
     batch = stage.start(name, [*group, *SETUPS[name][1]], env, 0)
     # The threads of a job that does not follow are counted only every few seconds.
     batch.send(signal.SIGCONT)

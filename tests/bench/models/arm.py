@@ -1,19 +1,24 @@
-"""One way of launching a situation's jobs. They load once, and are stopped between their turns."""
+"""One start of a situation's jobs under one launcher. They are stopped between their turns."""
 
 import array
 import bisect
+import collections
 import contextlib
+import fcntl
 import os
 import signal
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
-# Whole periods of a CPU quota.
-SETTLE, WINDOW = 0.1, 0.5
+import psutil
+
+SETTLE, WINDOW = 0.2, 0.5
 PATIENCE = 900
 
 
@@ -24,103 +29,145 @@ class Turn:
 
 
 @dataclass(eq=False)
-class Arm:
-    name: str
-    commands: list[list[str]]
-    env: dict[str, str]
-    jobs_each: int = 1
-    turns: list[Turn] = field(default_factory=list)
-    processes: list[subprocess.Popen] = field(default_factory=list)
+class Job:
+    command: list[str]
+    workload: str = ""
+    loops: int = 1  # each sends requests back to back, and keeps a log
+    counted: bool = True
 
-    def __post_init__(self) -> None:
+    def start(self, env: dict[str, str]) -> None:
         self.scratch = tempfile.TemporaryDirectory(prefix="numapin-bench-")
         self.folder = Path(self.scratch.name)
-
-    def start_next(self) -> None:
-        with open(self.folder / "output", "a") as output:
-            self.processes.append(
-                subprocess.Popen(
-                    self.commands[len(self.processes)],
-                    env=self.env | {"BENCH_LOG": str(self.folder), "TMPDIR": str(self.folder)},
-                    stdin=subprocess.DEVNULL,
-                    stdout=output,
-                    stderr=output,
-                    # A session of its own would get a scheduler group of its own.
-                    process_group=0,
-                )
+        self.gate = open(self.folder / "gate", "w")
+        with open(self.folder / "output", "w") as output:
+            self.process = subprocess.Popen(
+                self.command,
+                env=env | {"BENCH_LOG": str(self.folder), "TMPDIR": str(self.folder)},
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                # A session of its own would get a scheduler group of its own.
+                process_group=0,
             )
+        self.groups = {self.process.pid}
 
     def logs(self) -> list[array.array]:
         return [array.array("d", path.read_bytes()) for path in self.folder.glob("*.times")]
 
     def served_since(self, moment: float) -> bool:
-        """Whether each job that was started has ended a request since then."""
-        if any(process.poll() is not None for process in self.processes):
-            sys.exit(f"{self.name} has ended:\n{(self.folder / 'output').read_text()}")
+        if self.process.poll() is not None:
+            sys.exit(f"{self.command} has ended:\n{(self.folder / 'output').read_text()}")
+        if time.monotonic() > moment + PATIENCE:
+            sys.exit(f"{self.command} served no request in {PATIENCE} s")
         logs = self.logs()
-        return len(logs) == len(self.processes) * self.jobs_each and all(
-            log and log[-1] > moment for log in logs
-        )
+        return len(logs) == self.loops and all(log and log[-1] > moment for log in logs)
 
     def wait_past(self, moment: float) -> None:
         time.sleep(max(moment - time.monotonic(), 0))
         while not self.served_since(moment):
-            if time.monotonic() > moment + PATIENCE:
-                sys.exit(f"{self.name} served no request in {PATIENCE} s")
             time.sleep(0.02)
 
+    def find_groups(self) -> None:
+        """run_cpu puts each of its children in a process group of its own."""
+        with contextlib.suppress(psutil.NoSuchProcess, ProcessLookupError):
+            for child in psutil.Process(self.process.pid).children(recursive=True):
+                self.groups.add(os.getpgid(child.pid))
+
     def send(self, number: int) -> None:
-        # run_cpu puts each job in a group of its own, which the job's log names.
-        jobs = {int(path.stem) for path in self.folder.glob("*.times")}
-        for group in jobs | {process.pid for process in self.processes}:
+        for group in self.groups:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(group, number)
 
-    def start_one_by_one(self) -> None:
-        """Each job comes when the one before it is at work."""
-        for _ in self.commands:
-            self.start_next()
-            self.wait_past(time.monotonic())
-        self.send(signal.SIGSTOP)
-
-    def take_turn(self) -> Turn:
-        resumed = time.monotonic()
-        self.send(signal.SIGCONT)
-        self.wait_past(resumed)
-        start = max(time.monotonic(), resumed + SETTLE)
-        self.wait_past(start + WINDOW)
-        self.send(signal.SIGSTOP)
-
-        turn = Turn(0, [])
-        for log in self.logs():
-            first, last = (requests_done(log, moment) for moment in (start, start + WINDOW))
-            turn.rate += (last - first) / WINDOW
-            turn.latencies += [log[i + 1] - log[i] for i in range(int(first), int(last) + 1)]
-        self.turns.append(turn)
-        return turn
+    def set_idle(self, idle: bool) -> None:
+        fcntl.flock(self.gate, fcntl.LOCK_EX if idle else fcntl.LOCK_UN)
+        self.counted = not idle
 
     def close(self) -> None:
+        self.find_groups()
         self.send(signal.SIGKILL)
-        while self.processes:
-            self.processes.pop().wait()
+        self.process.wait()
+        self.gate.close()
         self.scratch.cleanup()
 
 
-def requests_done(log: array.array, moment: float) -> float:
+class Arm:
+    def __init__(self, name: str, env: dict[str, str]) -> None:
+        self.name, self.env = name, env
+        self.jobs: list[Job] = []
+
+    def start(self, job: Job) -> None:
+        job.start(self.env)
+        self.jobs.append(job)
+
+    def start_and_wait(self, job: Job) -> None:
+        self.start(job)
+        job.wait_past(time.monotonic())
+        job.find_groups()
+
+    def end(self, job: Job) -> None:
+        self.jobs.remove(job)
+        job.close()
+
+    def counted(self) -> list[Job]:
+        return [job for job in self.jobs if job.counted]
+
+    def wait_past(self, moment: float) -> None:
+        for job in self.counted():
+            job.wait_past(moment)
+
+    def send(self, number: int) -> None:
+        for job in self.jobs:
+            job.send(number)
+
+    def resume(self, settle: float = SETTLE) -> None:
+        """Returns when the requests that were stopped have ended."""
+        resumed = time.monotonic()
+        self.send(signal.SIGCONT)
+        time.sleep(settle)
+        self.wait_past(resumed)
+
+    def served_since(self, moment: float) -> bool:
+        return all(job.served_since(moment) for job in self.counted())
+
+    def turn(self, start: float, seconds: float, clock: Callable[[float], float] = float) -> Turn:
+        """Copies of a workload add up. Different ones give a geometric mean, so none can starve."""
+        rates: dict[str, float] = collections.defaultdict(float)
+        latencies = []
+        for job in self.counted():
+            for moments in job.logs():
+                log = list(map(clock, moments))
+                first, last = (requests_done(log, moment) for moment in (start, start + seconds))
+                rates[job.workload] += (last - first) / seconds
+                ended = range(int(first), min(int(last) + 1, len(log) - 1))
+                latencies += [log[i + 1] - log[i] for i in ended]
+        return Turn(statistics.geometric_mean(rates.values()), latencies)
+
+    def measure_and_stop(self, seconds: float) -> Turn:
+        start = time.monotonic()
+        self.wait_past(start + seconds)
+        self.send(signal.SIGSTOP)
+        return self.turn(start, seconds)
+
+    def take_turn(self, seconds: float = WINDOW) -> Turn:
+        self.resume()
+        return self.measure_and_stop(seconds)
+
+    def close(self) -> None:
+        while self.jobs:
+            self.end(self.jobs[-1])
+
+
+def requests_done(log: list[float], moment: float) -> float:
     """With the share of the one that was under way, so that slow requests count rightly too."""
     i = bisect.bisect_right(log, moment) - 1
-    return i + (moment - log[i]) / (log[i + 1] - log[i])
+    return i if i == len(log) - 1 else i + (moment - log[i]) / (log[i + 1] - log[i])
 
 
-def start_together(arms: list[Arm]) -> None:
-    began, loading = time.monotonic(), set(arms)
-    for arm in arms:
-        for _ in arm.commands:
-            arm.start_next()
+def stop_when_loaded(arms: list[Arm]) -> None:
+    began, loading = time.monotonic(), {job for arm in arms for job in arm.jobs}
     while loading:
-        if time.monotonic() > began + PATIENCE:
-            sys.exit(f"not loaded in {PATIENCE} s: {[arm.name for arm in loading]}")
-        time.sleep(0.1)
-        for arm in [arm for arm in loading if arm.served_since(began)]:
-            arm.send(signal.SIGSTOP)
-            loading.remove(arm)
+        time.sleep(0.05)
+        for job in [job for job in loading if job.served_since(began)]:
+            job.find_groups()
+            job.send(signal.SIGSTOP)
+            loading.remove(job)

@@ -4,29 +4,16 @@ from pathlib import Path
 
 import matplotlib
 from matplotlib.figure import Figure
-from targets import rows_of
 
-RIVALS = ("ceiling", "best peer", "no launcher")
-SITUATIONS = {
-    ("alone", "run"): "one job",
-    ("two", "run --cores"): "two jobs, --cores",
-    ("two", "run"): "two jobs, no option",
-    ("quota", "run"): "1-CPU quota",
-}
+RIVALS = ("control", "ceiling", "best peer", "no launcher")
 MEASURES = {"throughput": ("#0b61a4", "o", -0.17), "p99": ("#d9822b", "s", 0.17)}
 TICKS = (0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100)
 FINE_TICKS = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1, 1.2, 1.5, 2, 3, 4)
 
 
 def draw(results: dict, path: Path) -> None:
-    rows = [
-        row
-        for key in SITUATIONS
-        for row in rows_of(results)
-        if (row["situation"], row["launcher"]) == key
-    ]
-    names = [f"{SITUATIONS[row['situation'], row['launcher']]}: {row['workload']}" for row in rows]
-    figure = Figure(figsize=(11, 1.5 + 0.25 * len(rows)), layout="constrained")
+    names, rows = zip(*sorted(results["rows"].items()))
+    figure = Figure(figsize=(12, 1.5 + 0.25 * len(rows)), layout="constrained")
     for panel, rival in zip(figure.subplots(1, len(RIVALS), sharey=True), RIVALS):
         for measure, (colour, marker, offset) in MEASURES.items():
             values = [row["against"][rival][measure] for row in rows]

@@ -1,15 +1,25 @@
-"""The ratio of two arms, from the turns that they took in the same rounds."""
+"""The ratio of two launchers, from the turns that they took in the same rounds of many starts."""
 
-import itertools
 import math
-import random
 import statistics
-import time
-from dataclasses import dataclass, field
+from collections.abc import Callable
 
 from arm import Arm, Turn
+from slices import shuffled
 
-RESAMPLES = 400
+Round = dict[str, Turn]  # by the name of the arm
+Start = list[Round]
+Pairs = list[tuple[Turn, Turn]]
+# Student's t for a 90% interval, from two starts on. The last is safe for any more.
+T_90 = (6.31, 2.92, 2.35, 2.13, 2.02, 1.94, 1.89, 1.86, 1.83)
+
+
+def play(arms: list[Arm], rounds: int) -> Start:
+    return [{arm.name: arm.take_turn() for arm in shuffled(arms)} for _ in range(rounds)]
+
+
+def pairs_of(start: Start, ours: str, theirs: str) -> Pairs:
+    return [(turns[ours], turns[theirs]) for turns in start if theirs in turns]
 
 
 def p99(turns: list[Turn]) -> float:
@@ -17,50 +27,33 @@ def p99(turns: list[Turn]) -> float:
     return latencies[math.ceil(0.99 * len(latencies)) - 1]
 
 
-def speed_ratio(pairs: list[tuple[Turn, Turn]]) -> float:
-    return statistics.median(ours.rate / theirs.rate for ours, theirs in pairs)
+def speed_ratio(pairs: Pairs) -> float:
+    return statistics.geometric_mean(ours.rate / theirs.rate for ours, theirs in pairs)
 
 
-def p99_ratio(pairs: list[tuple[Turn, Turn]]) -> float:
+def p99_ratio(pairs: Pairs) -> float:
     return p99([theirs for _, theirs in pairs]) / p99([ours for ours, _ in pairs])
 
 
-@dataclass
-class Comparison:
-    ours: Arm
-    theirs: Arm
-    target: float | None = None
-    pairs: list[tuple[Turn, Turn]] = field(default_factory=list)
-
-    def estimate(self, ratio) -> dict[str, float]:
-        """With a 90% interval, from resampling the rounds. Above 1, ours is better."""
-        draw = random.Random(0).choices
-        samples = [ratio(draw(self.pairs, k=len(self.pairs))) for _ in range(RESAMPLES)]
-        low, *_, high = statistics.quantiles(samples, n=20)
-        return {"ratio": ratio(self.pairs), "low": low, "high": high}
-
-    def is_settled(self) -> bool:
-        speed = self.estimate(speed_ratio)
-        return self.target is None or not speed["low"] <= self.target <= speed["high"]
-
-    def to_json(self) -> dict:
-        return {
-            "arm": self.theirs.name,
-            "rounds": len(self.pairs),
-            "throughput": self.estimate(speed_ratio),
-            "p99": self.estimate(p99_ratio),
-        }
+def estimate(starts: list[list[Pairs]], ratio: Callable[[Pairs], float]) -> dict:
+    """Above 1, ours is better. The interval takes each start as one sample."""
+    ratios = [statistics.geometric_mean(map(ratio, start)) for start in starts]
+    mean, count, margin = statistics.geometric_mean(ratios), len(ratios), 1.0
+    if count > 1:
+        error = statistics.stdev(map(math.log, ratios)) / math.sqrt(count)
+        margin = math.exp(T_90[min(count - 2, len(T_90) - 1)] * error)
+    return {"ratio": mean, "low": mean / margin, "high": mean * margin, "each_start": ratios}
 
 
-def play(comparisons: list[Comparison], rounds: int, seconds: float = 0) -> None:
-    """Plays `rounds`, and then more for up to `seconds` among the ratios that are unsettled."""
-    deadline = time.monotonic() + seconds
-    for number in itertools.count():
-        live = [one for one in comparisons if number < rounds or not one.is_settled()]
-        if not live or (number >= rounds and time.monotonic() > deadline):
-            return
-        arms = list(dict.fromkeys(arm for one in live for arm in (one.ours, one.theirs)))
-        random.shuffle(arms)
-        turns = {arm: arm.take_turn() for arm in arms}
-        for one in live:
-            one.pairs.append((turns[one.ours], turns[one.theirs]))
+def compare(starts: list[Start], twins: tuple[str, ...], theirs: str) -> dict:
+    """`twins` are arms of one launcher. All of them but `theirs` count as ours."""
+    played = [
+        [pairs_of(start, ours, theirs) for ours in twins if ours != theirs]
+        for start in starts
+        if theirs in start[0]
+    ]
+    return {
+        "launcher": theirs,
+        "throughput": estimate(played, speed_ratio),
+        "p99": estimate(played, p99_ratio),
+    }

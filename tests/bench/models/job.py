@@ -1,29 +1,46 @@
-"""job.py WORKLOAD: serves requests back to back, as any inference job would.
+"""job.py WORKLOAD [LAUNCHER...]: serves requests back to back, as any inference job would.
 
-With $BENCH_LOG it goes on for ever, and logs when each ends. Without, it prints its rate and exits.
+Where the workload is a server, this is its client, and starts it behind LAUNCHER. With $BENCH_LOG
+it goes on for ever, and logs when each request begins. Without, it prints its rate and exits.
 """
 
+import fcntl
 import os
 import struct
+import subprocess
 import sys
+import threading
 import time
 
-from workloads import ALL_WORKLOADS
+from workloads import WORKLOADS, Serve, Setup
 
 TRIAL_SECONDS = 1
 
 
-def main() -> None:
-    workload = ALL_WORKLOADS[sys.argv[1]]
-    dtype = os.environ.get("BENCH_DTYPE", workload.dtype)
-    serve = workload.load(dtype, int(os.environ.get("BENCH_THREADS", 0)))
-    serve()
+def start_server(command: list, **options) -> subprocess.Popen:
+    return subprocess.Popen([*sys.argv[2:], *command], **options)
 
-    if "BENCH_LOG" in os.environ:
-        with open(f"{os.environ['BENCH_LOG']}/{os.getpid()}.times", "wb", buffering=0) as log:
-            while True:
-                log.write(struct.pack("d", time.monotonic()))
-                serve()
+
+def serve_for_ever(serve: Serve, folder: str) -> None:
+    """It idles while the benchmark holds the gate's lock."""
+    path = f"{folder}/{threading.get_native_id()}.times"
+    with open(path, "wb", buffering=0) as log, open(f"{folder}/gate") as gate:
+        while True:
+            fcntl.flock(gate, fcntl.LOCK_SH)
+            fcntl.flock(gate, fcntl.LOCK_UN)
+            log.write(struct.pack("d", time.monotonic()))
+            serve()
+
+
+def main() -> None:
+    workload = WORKLOADS[sys.argv[1]]
+    dtype = os.environ.get("BENCH_DTYPE", workload.dtype)
+    serve = workload.loaded(Setup(dtype, int(os.environ.get("BENCH_THREADS", 0)), start_server))
+
+    if folder := os.environ.get("BENCH_LOG"):
+        for _ in range(workload.clients - 1):
+            threading.Thread(target=serve_for_ever, args=(serve, folder), daemon=True).start()
+        serve_for_ever(serve, folder)
 
     start, count = time.monotonic(), 0
     while time.monotonic() - start < TRIAL_SECONDS:

@@ -1,21 +1,47 @@
-"""The command lines of the peers and of the hand sweep, for any host."""
+"""The peers and the placements by hand, for any host, and the jobs that each of them starts."""
 
 import sys
+from dataclasses import dataclass
+from pathlib import Path
 
-Commands = list[list[str]]
+from arm import Job
+from workloads import WORKLOADS
+
+Words = list[str]
 EXHAUSTIVE_UP_TO = 8
+NO_LAUNCHER = "no launcher"
 
 
-def peers(job: list[str], count: int, pytorch: bool) -> dict[str, Commands]:
-    run_cpu = [sys.executable, "-m", "torch.backends.xeon.run_cpu"]
-    found = {
-        "no launcher": [job] * count,
-        "numactl": [["numactl", "-N", "0", "-m", "0", *job]] * count,
-    }
-    if pytorch:
-        found["run_cpu"] = [run_cpu + job[1:]] * count
-    if pytorch and count > 1:
-        found[f"run_cpu --ninstances {count}"] = [[*run_cpu, "--ninstances", str(count), *job[1:]]]
+@dataclass(eq=False)
+class Launcher:
+    name: str
+    jobs: list[tuple[str, Words]]  # each job's workload, and what goes before its command
+    threads: int = 0  # told to the runtime
+    instances: int = 1  # that each prefix starts
+    background: Words | None = None  # what goes before the batch job, if there is one
+
+
+def make_job(name: str, prefix: Words, threads: int = 0, instances: int = 1) -> Job:
+    """A launcher starts a server itself. Its client stays outside."""
+    workload, script = WORKLOADS[name], [sys.executable, str(Path(__file__).with_name("job.py"))]
+    words = [*script, name, *prefix] if workload.server else [*prefix, *script, name]
+    return Job(["env", f"BENCH_THREADS={threads}", *words], name, instances * workload.clients)
+
+
+def for_all(name: str, workloads: list[str], prefix: Words, **fields) -> Launcher:
+    return Launcher(name, [(workload, prefix) for workload in workloads], **fields)
+
+
+def peers(names: list[str]) -> list[Launcher]:
+    """All but no launcher."""
+    found = [for_all("numactl", names, ["numactl", "-N", "0", "-m", "0"])]
+    run_cpu = [sys.executable, "-m", "torch.backends.xeon.run_cpu", "--no-python"]
+    workload, count = WORKLOADS[names[0]], len(names)
+    if workload.probe_class:
+        found.append(for_all("run_cpu", names, run_cpu))
+    if workload.probe_class and count > 1 and not workload.server:
+        prefix = [*run_cpu, "--ninstances", str(count)]
+        found.append(for_all(f"run_cpu --ninstances {count}", names[:1], prefix, instances=count))
     return found
 
 
@@ -28,29 +54,33 @@ def sizes(most: int, landmarks: set[int]) -> list[int]:
     return sorted(found)
 
 
-def by_hand(job: list[str], cores: list[dict], threads: int, smt: bool = False) -> list[str]:
+def by_hand(cores: list[dict], threads: int, smt: bool) -> Words:
     cpus = [cpu for core in cores for cpu in core["cpus"][: None if smt else 1]]
     nodes = ",".join(sorted({str(core["node"]) for core in cores}))
     memory = ["-i", nodes] if "," in nodes else ["-l"]
-    counts = [f"{name}={threads}" for name in ("OMP_NUM_THREADS", "BENCH_THREADS")]
-    return ["env", *counts, "numactl", "-C", ",".join(map(str, cpus)), *memory, *job]
+    return ["env", f"OMP_NUM_THREADS={threads}", "numactl", "-C", ",".join(map(str, cpus)), *memory]
 
 
-def sweep(job: list[str], count: int, cores: list[dict], most_threads: int) -> dict[str, Commands]:
+def sweep(names: list[str], cores: list[dict], most_threads: int) -> list[Launcher]:
     """`cores` are in the topology's order, each with its "cpus", "node" and "package"."""
-    share = len(cores) // count
+    count, workers = len(names), max(WORKLOADS[name].workers for name in names)
+    share, siblings = max(len(cores) // count, 1), len(cores[0]["cpus"])
     landmarks = {sum(core[key] == cores[0][key] for core in cores) for key in ("node", "package")}
-    siblings = len(cores[0]["cpus"])
     found = {}
+
+    def add(where: str, parts: list[list[dict]], threads: int, smt: bool = False) -> None:
+        jobs = [(name, by_hand(part, threads, smt)) for name, part in zip(names, parts)]
+        label = f"{threads} threads on {where}"
+        found[label] = Launcher(label, jobs, threads)
+
     for size in sizes(min(share, most_threads), landmarks):
-        parts = [cores[i * share:][:size] for i in range(count)]
-        found[f"{size} threads on {size} own cores"] = [by_hand(job, p, size) for p in parts]
+        parts = [cores[i * share % len(cores):][:size] for i in range(count)]
+        where = "all cores" if size == len(cores) else f"{size} own cores"
+        add(where, parts, max(size // workers, 1))
         if siblings > 1 and size in landmarks | {share}:
-            found[f"{size * siblings} threads on {size} own cores"] = [
-                by_hand(job, part, size * siblings, smt=True) for part in parts
-            ]
+            add(where, parts, max(size * siblings // workers, 1), smt=True)
     small = len(cores) <= EXHAUSTIVE_UP_TO
     for threads in range(1, len(cores) + 1) if small else sorted({1, min(share, most_threads)}):
-        if threads <= most_threads and (count > 1 or threads < len(cores)):
-            found[f"{threads} threads on all cores"] = [by_hand(job, cores, threads)] * count
-    return found
+        if threads <= most_threads:
+            add("all cores", [cores] * count, threads)
+    return list(found.values())

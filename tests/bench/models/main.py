@@ -1,21 +1,29 @@
 """numapin on real models, beside no launcher, numactl, run_cpu and a sweep by hand."""
 
 import argparse
+import contextlib
 import importlib.metadata
 import json
+import os
 import platform
 import signal
 import sys
+import time
+from collections.abc import Iterator
 from pathlib import Path
 
+import changing
 import chart
+import environments
 import weights
+from bench import Bench, numapin
 from benchlib import CPUS, embedded
-from situations import Bench, numapin, run_workload
-from targets import judge, label, rows_of
-from workloads import WORKLOADS
+from situations import SITUATIONS, compare_precisions, run_situation
+from targets import judge
+from workloads import BATCH_JOB, WORKLOADS
 
-SITUATIONS = ["alone", "two", "quota", "precision"]
+CHOICES = [*SITUATIONS, "changing", "precision"]
+BY_DEFAULT = [name for name in CHOICES if not name.endswith("tuned")]
 HOST_FIELDS = ("cpu_model", "isa", "bf16", "package_count", "node_count", "core_count", "cpu_count")
 
 
@@ -23,12 +31,12 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--workloads", nargs="*", choices=WORKLOADS, default=list(WORKLOADS))
-    add("--situations", nargs="+", choices=SITUATIONS, default=SITUATIONS)
-    add("--seconds", type=float, default=120, help="that a situation's ratios get to settle")
-    add("--no-tune", action="store_true")
+    add("--situations", nargs="+", choices=CHOICES, default=BY_DEFAULT)
+    add("--starts", type=int, default=10, help="the most fresh starts for a row")
+    add("--seed", type=int, default=1, help="of the changing host's trace")
     add("--no-verdict", action="store_true", help="succeed even where a target is missed")
     add("--output", type=Path, default=Path("bench-models.json"), help="the chart goes beside it")
-    add("--resume", action="store_true", help="keep the workloads that the output holds")
+    add("--resume", action="store_true", help="keep the rows that the output holds")
     return parser.parse_args()
 
 
@@ -44,7 +52,7 @@ def usable_cores(topology: dict) -> list[dict]:
 
 def versions() -> dict[str, str]:
     found = {"linux": platform.release()}
-    for name in ("torch", "transformers", "onnxruntime", "openvino"):
+    for name in ("torch", "transformers", "onnxruntime", "openvino", "gunicorn"):
         found[name] = importlib.metadata.version(name)
     package = next(Path(sys.prefix, "conda-meta").glob("llama.cpp-*.json"))
     return found | {"llama.cpp": json.loads(package.read_text())["version"]}
@@ -58,47 +66,97 @@ def rounded(value):
     return float(f"{value:.4g}") if isinstance(value, float) else value
 
 
-def print_report(results: dict) -> None:
-    print(f"{'':44}{'over ceiling':>18}{'over best peer':>18}{'over no launcher':>20}")
-    for row in rows_of(results):
-        speeds = [one["throughput"] for one in row["against"].values()]
-        cells = [f"{s['ratio']:.2f} ({s['low']:.2f}-{s['high']:.2f})" for s in speeds]
-        print(f"{label(row):44}{cells[0]:>18}{cells[1]:>18}{cells[2]:>20}")
-    for verdict in results["verdicts"]:
-        outcome = f"MISSED by {'; '.join(verdict['missed'])}" if verdict["missed"] else "met"
-        print("{measure}: {value:.3g}; target {target}:".format(**verdict), outcome)
+def print_row(label: str, row: dict) -> None:
+    speeds = {role: one["throughput"] for role, one in row["against"].items()}
+    cell = "{} {ratio:.3f} ({low:.2f}-{high:.2f})"
+    print(f"{label:31}", *(cell.format(role, **s) for role, s in speeds.items()), flush=True)
+
+
+def prepare(options: argparse.Namespace, results: dict) -> None:
+    names = list(options.workloads)
+    names += changing.JOBS * ("changing" in options.situations)
+    names += [BATCH_JOB] * ("background" in options.situations)
+    for name in names:
+        workload = WORKLOADS[name]
+        origin = weights.prepare(workload.model)
+        about = {"model": workload.model, "weights": origin, "request": workload.request}
+        results["workloads"][name] = about
+    results["versions"] |= versions()
+    if "ollama" in names:
+        environments.OLLAMA.install()
+        os.environ["BENCH_OLLAMA"] = str(environments.OLLAMA.prefix)
+        results["versions"]["ollama"] = environments.OLLAMA.version("ollama")
+
+
+def set_up(options: argparse.Namespace, results: dict, env: dict[str, str]) -> Bench:
+    topology = numapin(env, "topology")
+    host = {field: topology[field] for field in HOST_FIELDS}
+    if results.setdefault("host", host) != host:
+        sys.exit(f"{options.output} is from another kind of host, and cannot be resumed here")
+    cores = usable_cores(topology)
+    if len(cores) < 2:
+        sys.exit("the benchmark needs two cores")
+    probe = numapin(env, "probe", "--time-limit", "30m")
+    if not probe["complete"]:
+        sys.exit(f"the probe is not complete: {probe['notes']}")
+    return Bench(env, cores, options.starts)
+
+
+def measure(bench: Bench, options: argparse.Namespace, results: dict) -> Iterator[None]:
+    """Adds what the results lack, and yields after each addition."""
+    for situation in options.situations:
+        if situation == "precision":
+            for name in options.workloads:
+                workload = WORKLOADS[name]
+                chosen = workload.probe_class and workload.dtype == "fp32" and not workload.server
+                if chosen and name not in results["precision"]:
+                    results["precision"][name] = compare_precisions(bench, name)
+                    yield
+            continue
+        for name in SITUATIONS[situation].workloads if situation in SITUATIONS else ["three jobs"]:
+            label, began = f"{situation}, {name}", time.monotonic()
+            if label in results["rows"] or name in set(WORKLOADS) - set(options.workloads):
+                continue
+            if situation == "changing":
+                row = changing.run_trace(bench, options.seed)
+            else:
+                row = run_situation(bench, name, SITUATIONS[situation])
+            about = {"situation": situation, "seconds": round(time.monotonic() - began)}
+            results["rows"][label] = about | row
+            print_row(label, row)
+            yield
+
+
+def save(results: dict, path: Path) -> None:
+    """An interruption leaves the last whole file."""
+    draft = path.with_suffix(".new")
+    draft.write_text(json.dumps(rounded(results), indent=1) + "\n")
+    draft.replace(path)
 
 
 def main() -> None:
     options = parse_options()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))
-    results = json.loads(options.output.read_text()) if options.resume else {"workloads": {}}
-    names = [name for name in options.workloads if name not in results["workloads"]]
-    origins = {name: weights.prepare(WORKLOADS[name].model) for name in names}
-
+    results: dict = {"versions": {}, "workloads": {}, "rows": {}, "precision": {}}
+    if options.resume and options.output.exists():
+        results = json.loads(options.output.read_text())
+    for label, row in results["rows"].items():
+        print_row(label, row)
+    prepare(options, results)
+    # Slices end on time only if this process need not wait for a busy core.
+    with contextlib.suppress(PermissionError):
+        os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(1))
     with embedded() as env:
-        topology = numapin(env, "topology")
-        bench = Bench(env, usable_cores(topology), options.seconds, not options.no_tune)
-        if len(bench.cores) < 2:
-            sys.exit("the benchmark needs two cores")
-        if names:
-            results["host"] = {field: topology[field] for field in HOST_FIELDS}
-            results["versions"] = versions()
-            probe = numapin(env, "probe", "--time-limit", "30m")
-            if not probe["complete"]:
-                sys.exit(f"the probe is not complete: {probe['notes']}")
-            results["probe"] = probe["measurements"]
-        for name in names:
-            workload = WORKLOADS[name]
-            about = {"model": workload.model, "weights": origins[name], "request": workload.request}
-            results["workloads"][name] = about | run_workload(bench, name, options.situations)
-            options.output.write_text(json.dumps(rounded(results)))
+        for _ in measure(set_up(options, results, env), options, results):
+            save(results, options.output)
 
     results["verdicts"] = judge(results)
-    options.output.write_text(json.dumps(rounded(results), indent=1) + "\n")
-    if any(rows_of(results)):
-        chart.draw(json.loads(options.output.read_text()), options.output.with_suffix(".svg"))
-    print_report(results)
+    save(results, options.output)
+    if results["rows"]:
+        chart.draw(results, options.output.with_suffix(".svg"))
+    for verdict in results["verdicts"]:
+        outcome = f"MISSED by {'; '.join(verdict['missed'])}" if verdict["missed"] else "met"
+        print("{measure}: {value:.3g}; target {target}:".format(**verdict), outcome)
     sys.exit(not options.no_verdict and any(verdict["missed"] for verdict in results["verdicts"]))
 
 

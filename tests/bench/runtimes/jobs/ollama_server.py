@@ -12,14 +12,20 @@ from collections.abc import Callable
 from pathlib import Path
 
 
-def start(prefix: str, model: Path, tokens: int, threads: int = 0) -> Callable[[str], object]:
+def start(
+    prefix: str,
+    model: Path,
+    tokens: int,
+    threads: int = 0,
+    launch: Callable[..., subprocess.Popen] = subprocess.Popen,
+) -> Callable[[str], object]:
     """The server ends with the caller's process group."""
     program, home = f"{prefix}/bin/ollama", Path(tempfile.mkdtemp())
     with socket.create_server(("127.0.0.1", 0)) as vacant:
         address = "127.0.0.1:%d" % vacant.getsockname()[1]
     env = os.environ | {"HOME": str(home), "OLLAMA_HOST": address, "OLLAMA_NO_CLOUD": "1"}
     quiet = {"env": env, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    server = subprocess.Popen([program, "serve"], **quiet)
+    server = launch([program, "serve"], **quiet)
     (home / "Modelfile").write_text(f"FROM {model}\n")
     while subprocess.call([program, "list"], **quiet) and server.poll() is None:
         time.sleep(0.1)
