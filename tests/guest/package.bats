@@ -4,20 +4,7 @@
 
 load helpers
 load service
-
-setup_file() {
-	tar -tf /mnt/job/product.tar | sed -n 's|^\.\(.*[^/]\)$|\1|p' | xargs rm -f
-	! id numapin &>/dev/null || userdel numapin
-	write_conf
-}
-
-teardown_file() {
-	! dpkg -s numapin &>/dev/null || dpkg --purge numapin
-	tar -C / --no-overwrite-dir --keep-directory-symlink -xf /mnt/job/product.tar
-	systemctl daemon-reload
-}
-
-install_package() { dpkg --force-confold --install "$BUILD"/deb/numapin_*.deb; }
+load package
 
 @test "the package installs a running service, and an ordinary user's job is placed by it" {
 	install_package
