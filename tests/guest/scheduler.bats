@@ -35,10 +35,12 @@ REPORT='BEGIN {
 	done
 }
 
-@test "the unit of docs/recipes.md runs on a lease, which ends with it" {
-	awk '/^```/ { inside = /^```ini/; next } inside' "$SOURCE/docs/recipes.md" |
-		sed 's|/opt/embedder/serve|/bin/sleep 600|; s/^User=.*/User=alice/; s/--cores 8/--cores 2/
-			s/--memory 4G/--memory 64M/' >/run/systemd/system/embedder.service
+@test "with the drop-in of docs/recipes.md a unit runs on a lease, which ends with it" {
+	local unit=/run/systemd/system/embedder.service
+	printf '[Service]\nUser=alice\nExecStart=/bin/false\n' >$unit
+	awk '/^```/ { inside = /^```systemd/; next } inside' "$SOURCE/docs/recipes.md" |
+		sed 's|-- /usr/local/bin/ollama serve|--cores 2 --memory 64M -- /bin/sleep 600|' |
+		install -D -m 644 /dev/stdin $unit.d/override.conf
 	systemctl start embedder
 	pid=$(systemctl show --property=MainPID --value embedder)
 	eventually is_named "$pid" sleep
