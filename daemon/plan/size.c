@@ -152,8 +152,8 @@ static unsigned rule_of_thumb(const HostState *host)
 }
 
 /*
- * A matmul only stands in for work that nobody has described, and a virtual machine's neighbours
- * can make any second core look useless. So its records leave such work a few cores. A recognised
+ * The probe's matmul may be unlike a job of no named class, and a virtual machine's neighbours
+ * can make any second core look useless. So records leave such a job a few cores. A recognised
  * server also reads prompts, which gain from every core: it gives up only those that do harm.
  */
 static unsigned least_when_assumed(const HostState *host, const Choice *choice, unsigned by_rule)
@@ -189,7 +189,7 @@ static unsigned best_size(const HostState *host, unsigned most)
 
 bool size_exceeds_records(const HostState *host, unsigned cores)
 {
-	Choice choice = best_measured(host, cores);
+	Choice choice = best_measured(host, size_limit(host));
 
 	return !choice.open_ended && choice.cores < cores;
 }

@@ -401,15 +401,15 @@ static void test_a_guess_steers_and_does_nothing_else(void **state)
 	assert_int_equal(scene->plan.note_count, 0);
 }
 
-static void test_a_noisy_probe_cannot_halve_a_job_that_names_no_class(void **state)
+static void test_records_leave_four_cores_to_a_job_of_no_named_class(void **state)
 {
-	SCENE("core:2 pu:1");
+	SCENE(XEON);
 
 	measured(scene, WORKLOAD_ENCODER, 1, 100);
-	measured(scene, WORKLOAD_ENCODER, 2, 60);
+	measured(scene, WORKLOAD_ENCODER, 56, 60);
 	assert_plan(scene, "", "1@0");
 	scene->input.class_is_assumed = true;
-	assert_plan(scene, "", "2@0");
+	assert_plan(scene, "", "4@0");
 	assert_contains(scene->plan.reason, "more than the probe finds enough for encoder");
 }
 
@@ -530,7 +530,7 @@ int main(void)
 		cmocka_unit_test(test_disturbed_layouts_still_beat_one_wide_instance),
 		cmocka_unit_test(test_a_list_of_precisions_is_chosen_from),
 		cmocka_unit_test(test_a_guess_steers_and_does_nothing_else),
-		cmocka_unit_test(test_a_noisy_probe_cannot_halve_a_job_that_names_no_class),
+		cmocka_unit_test(test_records_leave_four_cores_to_a_job_of_no_named_class),
 		cmocka_unit_test(test_a_recognised_server_gives_up_only_cores_that_do_harm),
 		cmocka_unit_test(test_a_guess_leaves_the_users_instances_alone),
 		cmocka_unit_test(test_spreading_costs_no_instance),
