@@ -9,7 +9,7 @@
 #include "lib/base.h"
 
 typedef struct Object {
-	const char *name; /* of its file, without the folder; empty for the program */
+	const char *name; /* of its file, without the folder */
 	uintptr_t base;
 	const ElfW(Phdr) * segments;
 	size_t segment_count;
@@ -17,14 +17,35 @@ typedef struct Object {
 
 bool object_find(const void *address, Object *ret_object);
 
+/* Whether an object whose name begins so is mapped. Its constructors may not have run. */
+bool object_is_loaded(const char *prefix);
+
 /* The segment of that type that the address lies in, or NULL. */
 const ElfW(Phdr) * object_segment(const Object *object, unsigned type, const void *address);
 
 /* Whether it is linked to a library whose name begins so. */
 bool object_needs(const Object *object, const char *prefix);
 
-/* What it exports under that name, or NULL. */
+/* The function that it exports under that name, in its default version, or NULL. */
 void *object_symbol(const Object *object, const char *name);
+
+/* A walk through an object's import slots. It starts zeroed, but for the object. */
+typedef struct Imports {
+	const Object *object;
+	const char *name;
+	void **slot;
+
+	const ElfW(Rela) * next, *end;
+	const ElfW(Sym) * symbols;
+	const char *strings;
+	unsigned table, symbol;
+} Imports;
+
+/* Sets `name` and `slot`. Returns false after the last. */
+bool imports_next(Imports *imports);
+
+/* What the slot's calls reach. NULL for an absent function, or where that cannot be told. */
+void *imports_target(const Imports *imports);
 
 /* What its own calls of that name reach. NULL where it has none, or that cannot be told. */
 void *object_import(const Object *object, const char *name);
