@@ -14,6 +14,7 @@
 #define LOCK_PAUSE_MAX (5 * USEC_PER_MSEC)
 #define LEASE_FILE_MAX (16 << 20)
 #define FOLDER_MODE 0711
+#define PAGE_FLAGS (O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC)
 #define BATCH_LINK "batch"
 #define FILE_NAME_MAX 32
 #define FILE_NAME(id, ending) file_name((id), (ending), (char[FILE_NAME_MAX]){ 0 })
@@ -157,6 +158,50 @@ static void drop_unfinished_batch(int folder, Leases *leases)
 	folder_end_batch(folder);
 }
 
+/* In place, and never through a mapping, which a job of the same user could turn into a fault. */
+static int write_page(int fd, Page *page)
+{
+	Page old;
+	bool is_new = pread(fd, &old, sizeof(old), 0) != sizeof(old);
+
+	page->moves = is_new ? 0 : old.moves + !id_set_equal(&old.cpus, &page->cpus);
+	page->checksum = page_checksum(page);
+	if (is_new && fchmod(fd, 0644) < 0)
+		return -errno;
+	if (!is_new && old.checksum == page->checksum)
+		return 0;
+	return pwrite(fd, page, sizeof(*page), 0) == sizeof(*page) ? 0 : -EIO;
+}
+
+/* Processes that outlast the lease go back to their own counts. */
+static void remove_page(int folder, const char *name)
+{
+	_cleanup_(closep) int fd = openat(folder, name, O_RDWR | PAGE_FLAGS);
+
+	if (fd < 0)
+		return;
+	(void)write_page(fd, &(Page){ .version = PAGE_VERSION });
+	(void)unlinkat(folder, name, 0);
+}
+
+static bool names_page(const Leases *leases, const char *name)
+{
+	LEASES_FOREACH(lease, leases)
+		if (streq(startswith(name, lease->page) ?: "", ".page"))
+			return true;
+	return false;
+}
+
+/* Nobody would write them again, and their jobs would stay shrunk or asleep. */
+static void remove_lost_pages(int folder, DIR *directory, const Leases *leases)
+{
+	rewinddir(directory);
+	for (const struct dirent *entry; (entry = readdir(directory));)
+		if (streq(strrchr(entry->d_name, '.') ?: "", ".page") &&
+		    !names_page(leases, entry->d_name))
+			remove_page(folder, entry->d_name);
+}
+
 int folder_read(int folder, const Topology *topology, Leases *leases)
 {
 	_cleanup_(closep) int fd = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -169,8 +214,10 @@ int folder_read(int folder, const Topology *topology, Leases *leases)
 	for (const struct dirent *entry; r >= 0 && (entry = readdir(directory));)
 		if (streq(strrchr(entry->d_name, '.') ?: "", ".json"))
 			r = read_one(folder, entry->d_name, topology, leases);
-	if (r >= 0)
+	if (r >= 0) {
 		drop_unfinished_batch(folder, leases);
+		remove_lost_pages(folder, directory, leases);
+	}
 	if (leases->count)
 		qsort(leases->items, leases->count, sizeof(Lease *), by_age);
 	return r;
@@ -199,24 +246,8 @@ int folder_open_page(int folder, const Lease *lease, int flags)
 
 	if (!lease->page[0])
 		return -ENOENT;
-	fd = openat(folder, FILE_NAME(lease->page, "page"),
-		    flags | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC, 0644);
+	fd = openat(folder, FILE_NAME(lease->page, "page"), flags | PAGE_FLAGS, 0644);
 	return fd < 0 ? -errno : fd;
-}
-
-/* In place, and never through a mapping, which a job of the same user could turn into a fault. */
-static int write_page(int fd, Page *page)
-{
-	Page old;
-	bool is_new = pread(fd, &old, sizeof(old), 0) != sizeof(old);
-
-	page->moves = is_new ? 0 : old.moves + !id_set_equal(&old.cpus, &page->cpus);
-	page->checksum = page_checksum(page);
-	if (is_new && fchmod(fd, 0644) < 0)
-		return -errno;
-	if (!is_new && old.checksum == page->checksum)
-		return 0;
-	return pwrite(fd, page, sizeof(*page), 0) == sizeof(*page) ? 0 : -EIO;
 }
 
 int folder_write_page(int folder, const Lease *lease, Page *page)
@@ -224,17 +255,6 @@ int folder_write_page(int folder, const Lease *lease, Page *page)
 	_cleanup_(closep) int fd = folder_open_page(folder, lease, O_RDWR | O_CREAT);
 
 	return fd < 0 ? fd : write_page(fd, page);
-}
-
-/* Processes that outlast the lease go back to their own counts. */
-static void remove_page(int folder, const Lease *lease)
-{
-	_cleanup_(closep) int fd = folder_open_page(folder, lease, O_RDWR);
-
-	if (fd < 0)
-		return;
-	(void)write_page(fd, &(Page){ .version = PAGE_VERSION });
-	(void)unlinkat(folder, FILE_NAME(lease->page, "page"), 0);
 }
 
 int folder_page_path(int folder, const Lease *lease, char path[static PATH_MAX])
@@ -251,7 +271,8 @@ int folder_page_path(int folder, const Lease *lease, char path[static PATH_MAX])
 
 void folder_remove(int folder, const Lease *lease)
 {
-	remove_page(folder, lease);
+	if (lease->page[0])
+		remove_page(folder, FILE_NAME(lease->page, "page"));
 	(void)unlinkat(folder, FILE_NAME(lease->id, "hold"), 0);
 	(void)unlinkat(folder, FILE_NAME(lease->id, "json"), 0);
 }

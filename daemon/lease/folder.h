@@ -14,7 +14,8 @@ int folder_open(const char *base, Error *error);
 int folder_lock(int folder, Error *error);
 void folder_unlock(int folder);
 
-/* Appends every lease, oldest first. A file that cannot be read is set aside. */
+/* Appends every lease, oldest first. A file that cannot be read is set aside, and its page ended.
+ */
 int folder_read(int folder, const Topology *topology, Leases *leases);
 
 int folder_write(int folder, const Lease *lease);
