@@ -49,8 +49,12 @@ static bool is_page(const char *path)
 static int set_up_following(Container *container, Adjustment *adjustment)
 {
 	const char *page = json_get_string(adjustment->reply, "page");
-	FollowSetup setup = { NULL, MOUNT_FOLDER "/page", container->follow_mode ?: "auto", 1 };
+	FollowSetup setup = { NULL, MOUNT_FOLDER "/page", container->follow_mode ?: "auto", 1,
+			      adjustment->placement };
 
+	setup.mask_alone = container->starts_pinned && container->threads != WISH_NO &&
+			   !container->request.threads &&
+			   environment_leave_to_mask(container->variables, adjustment->placement);
 	if (container->follow == WISH_YES && is_page(page))
 		adjustment->library = follow_find_library();
 	if (adjustment->library) {

@@ -38,6 +38,7 @@ typedef struct Container {
 	const char *follow_mode;
 
 	bool keeps_counts;     /* of its own, even where they do not fit */
+	bool starts_pinned;    /* it has its lease's mask before its first exec */
 	bool ends_with_caller; /* its lease does, unless it has started by then */
 } Container;
 

@@ -46,7 +46,9 @@ int container_set_counts(Container *container)
 		return 0;
 	threads = request->threads ?: MAX(count_cores(cpus, most) / request_workers(request), 1U);
 	for (size_t i = 0; r >= 0 && (variable = runtime_variable(i)); i++)
-		if (variable->role == VARIABLE_THREADS)
+		if (variable->rival && variable_get(variables, variable->rival))
+			continue;
+		else if (variable->role == VARIABLE_THREADS)
 			r = set_unless_own(variables, variable->name,
 					   MIN(threads, variable->most ?: threads));
 		else if (variable->role == VARIABLE_CPUS)

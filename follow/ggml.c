@@ -1,4 +1,6 @@
 /* ggml, under llama.cpp, ollama and whisper.cpp. Each graph is planned for a count. */
+#include "follow/ggml.h"
+
 #include "follow/hooks.h"
 #include "follow/lease.h"
 #include "follow/spin.h"
@@ -6,14 +8,7 @@
 #define GRAPH_PLAN "ggml_graph_plan"
 #define BLAS_SET_THREADS "ggml_backend_blas_set_n_threads"
 
-/* How struct ggml_cplan begins. The caller passes the address of the result as a first argument. */
-typedef struct GraphPlan {
-	size_t work_size;
-	void *work_data;
-	int threads;
-	void *pool;
-} GraphPlan;
-
+/* The caller passes the address of the result as a first argument. */
 typedef GraphPlan *(*PlanFunction)(GraphPlan *ret_plan, void *graph, int threads, void *pool);
 
 /* A process can hold several copies of ggml, and each has to reach its own. */
@@ -25,7 +20,6 @@ typedef struct Copy {
 } Copy;
 
 static Copy copies[4];
-static bool obeys_variable;
 static void (*real_blas_set_threads)(void *backend, int threads);
 
 static GraphPlan *plan_graph(Copy *copy, GraphPlan *ret_plan, void *graph, int threads, void *pool)
@@ -38,10 +32,7 @@ static GraphPlan *plan_graph(Copy *copy, GraphPlan *ret_plan, void *graph, int t
 			return ret_plan;
 		copy->verified = true;
 	}
-	/* A pool has a fixed number of workers. Without one, each graph gets its own. */
-	allowance =
-		lease_allow(HOOK_GGML, threads,
-			    !pool && obeys_variable && lease_gave("LLAMA_ARG_THREADS", threads));
+	allowance = lease_allow(HOOK_GGML, threads);
 	spin_allow(&copy->spin, allowance.may_spin);
 	return copy->plan(ret_plan, graph, (int)allowance.threads, pool);
 }
@@ -57,21 +48,6 @@ DEFINE_HOOK(0)
 DEFINE_HOOK(1)
 DEFINE_HOOK(2)
 DEFINE_HOOK(3)
-
-/* Only llama.cpp's own programs read the variable, and an argument beats it. */
-static bool takes_count_from_variable(void)
-{
-	_cleanup_(fclosep) FILE *arguments = fopen("/proc/self/cmdline", "re");
-	_cleanup_(freep) char *word = NULL;
-	size_t size = 0;
-
-	if (!arguments || !startswith(program_invocation_short_name, "llama-"))
-		return false;
-	while (getdelim(&word, &size, '\0', arguments) > 0)
-		if (streq(word, "-t") || streq(word, "-tb") || startswith(word, "--threads"))
-			return false;
-	return true;
-}
 
 /* llama.cpp calls it before each graph, and a BLAS may then take the prompt. */
 static void blas_set_threads(void *backend, int threads)
@@ -105,11 +81,7 @@ void ggml_hook(const Object *object)
 		/* ggml loads each build for a CPU to rate it, and unloads it again. */
 		if (copy->slot && object_find(copy->slot, &holder) && *copy->slot == hooks[i])
 			continue;
-		*copy = (Copy){ .plan = plan,
-				.spin = spin_find(
-					object_import(object, "GOMP_parallel")
-						?: object_import(object, "__kmpc_fork_call")) };
-		obeys_variable = takes_count_from_variable();
+		*copy = (Copy){ .plan = plan, .spin = spin_find(ggml_openmp_of(object)) };
 		copy->slot = object_redirect(object, GRAPH_PLAN, hooks[i]);
 		return;
 	}

@@ -7,10 +7,9 @@ void affinity_hook(const Object *object);
 void affinity_hook_openmp(const Object *object);
 void ggml_hook(const Object *object);
 void ggml_hook_blas(const Object *object);
+void ggml_pool_hook(const Object *object);
 void onnxruntime_hook(const Object *object);
 void pytorch_hook(const Object *object);
-/* For every object, since torch.compile's kernels have any name. */
-void pytorch_note_kernel(const Object *object);
 /* For an object that calls oneTBB, and for oneTBB itself. */
 void tbb_hook(const Object *object);
 void tbb_reset(const Object *object);

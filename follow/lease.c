@@ -2,13 +2,12 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
-#include <sys/auxv.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include "follow/hooks.h"
 #include "follow/workers.h"
 #include "lib/clock.h"
+#include "lib/descriptor.h"
 #include "lib/runtime.h"
 
 #define LOOK_INTERVAL (50 * USEC_PER_MSEC)
@@ -21,47 +20,94 @@
 #define SLEEP_MAX (STARVED_SLEEP_MAX_SECONDS * USEC_PER_SEC)
 #define RUN_TIME (5 * USEC_PER_MSEC)
 #define SLEEP_STEP (25 * USEC_PER_MSEC)
-/* Out of the way of a program that counts on its next descriptor's number. */
-#define REPORT_FD_FLOOR 256
 
 /* What the page and the other workers leave this process. Zeroed, there is no limit. */
 typedef struct Limits {
-	_Alignas(8) uint16_t threads;
-	uint16_t most;
+	_Alignas(4) uint16_t most;
 	bool may_spin, starved;
 } Limits;
 
+/* The page is read and never mapped, since whoever truncates a mapped file kills its readers. */
 static struct {
-	const Page *mapped;
 	char path[PATH_MAX]; /* a program may overwrite its variables */
-	struct stat file;
-	unsigned first_count, first_moves;
+	bool attached;
+	unsigned first_moves;
 
 	_Atomic Limits limits;
-	_Atomic uint64_t checksum, next_look;
+	_Atomic uint64_t read_at, next_look;
 
 	/* For the report, gathered in this second. */
 	_Atomic unsigned hooks, threads, teams;
 	_Atomic bool grows;
 	_Atomic uint16_t second;
 
-	/* Of the thread that has set `looking`. */
+	/* The hooks that no longer follow, and the library that stopped the first. */
+	_Atomic unsigned stopped, stopped_threads;
+	_Atomic(const char *) stopped_by;
+
+	/* Only the thread that has set `looking` writes these. */
 	atomic_flag looking;
-	int fd; /* positive once it is open */
+	_Atomic int fd; /* positive once it is open */
+	_Atomic uint64_t device, inode;
 	unsigned former_threads, former_teams;
 	bool grew;
 	Workers workers;
 } lease;
 
+/* fstat() is in the C library only since glibc 2.33. */
+static bool status_of(int fd, struct stat *ret_status)
+{
+	return syscall(SYS_fstat, fd, ret_status) == 0;
+}
+
+/* The program may have closed the descriptor, and have its number for something else. */
+static bool is_page(int fd, struct stat *ret_status)
+{
+	return fd > 0 && status_of(fd, ret_status) && ret_status->st_ino == lease.inode &&
+	       ret_status->st_dev == lease.device;
+}
+
+/* Also where the service has written the page anew, because somebody had deleted it. */
+static void open_page(void)
+{
+	_cleanup_(closep) int fd = -1;
+	struct stat status;
+	bool was_open = is_page(lease.fd, &status);
+	int former = lease.fd;
+
+	if (was_open && status.st_nlink > 0)
+		return;
+	fd = open(lease.path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	if (fd < 0 || !status_of(fd, &status) || !S_ISREG(status.st_mode))
+		return;
+	lease.device = status.st_dev;
+	lease.inode = status.st_ino;
+	lease.fd = descriptor_copy_aside(fd, F_DUPFD_CLOEXEC);
+	if (was_open)
+		close(former);
+}
+
+static bool read_open_page(Page *ret_page)
+{
+	struct stat status;
+	int fd = lease.fd;
+
+	for (int i = is_page(fd, &status) ? READ_TRIES : 0; i > 0; i--)
+		if (pread(fd, ret_page, sizeof(*ret_page), 0) == sizeof(*ret_page) &&
+		    page_is_valid(ret_page))
+			return true;
+	return false;
+}
+
 static bool read_page(Page *ret_page)
 {
-	for (int i = 0; i < READ_TRIES; i++) {
-		atomic_thread_fence(memory_order_acquire);
-		*ret_page = *lease.mapped;
-		if (page_is_valid(ret_page))
-			return true;
-	}
-	return false;
+	if (read_open_page(ret_page))
+		return true;
+	if (!lease.path[0] || atomic_flag_test_and_set(&lease.looking))
+		return false;
+	open_page();
+	atomic_flag_clear(&lease.looking);
+	return read_open_page(ret_page);
 }
 
 bool lease_read(Page *ret_page)
@@ -74,26 +120,11 @@ bool lease_has_moved(const Page *page)
 	return page->moves != lease.first_moves;
 }
 
-bool lease_gave(const char *variable, unsigned count)
-{
-	uintptr_t value = (uintptr_t)getenv(variable);
-
-	/* The kernel put the first variables between these two, and setenv() puts none there. */
-	return count == lease.first_count && count == count_in_variable(variable) &&
-	       value > getauxval(AT_RANDOM) && value < getauxval(AT_EXECFN);
-}
-
 unsigned lease_count_set_by_pool(const char *variable)
 {
 	unsigned count = count_in_variable(variable);
 
 	return count && !follow_lists(variable) ? count : 0;
-}
-
-/* fstat() is in the C library only since glibc 2.33. */
-static bool status_of(int fd, struct stat *ret_status)
-{
-	return syscall(SYS_fstat, fd, ret_status) == 0;
 }
 
 /* The child has no lock, and no clock of its parent's. */
@@ -106,71 +137,30 @@ static void on_fork(void)
 	workers_forget(&lease.workers);
 }
 
-/* Returns a descriptor of it. A page that was mapped before is replaced at the same address. */
-static int map_page(void)
-{
-	_cleanup_(closep) int fd = open(lease.path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-	struct stat status;
-	void *mapped;
-	Page page;
-
-	if (fd < 0 || !status_of(fd, &status) || !S_ISREG(status.st_mode) ||
-	    pread(fd, &page, sizeof(page), 0) != sizeof(page) || page.version != PAGE_VERSION)
-		return -1;
-	mapped = mmap((void *)lease.mapped, sizeof(page), PROT_READ,
-		      MAP_SHARED | (lease.mapped ? MAP_FIXED : 0), fd, 0);
-	if (mapped == MAP_FAILED)
-		return -1;
-	lease.mapped = mapped;
-	lease.file = status;
-	return TAKE_FD(fd);
-}
-
 bool lease_attach(void)
 {
 	const char *path = secure_getenv(PAGE_VARIABLE);
-	_cleanup_(closep) int fd = -1;
 	Page page;
 
-	if (lease.mapped)
-		return lease_read(&page);
-	if (!path || strlen(path) >= sizeof(lease.path))
+	if (!lease.path[0] && path && strlen(path) < sizeof(lease.path)) {
+		strcpy(lease.path, path);
+		(void)pthread_atfork(NULL, NULL, on_fork);
+	}
+	if (!lease_read(&page))
 		return false;
-	strcpy(lease.path, path);
-	fd = map_page();
-	if (fd < 0)
-		return false;
-	lease.first_count = count_in_variable("NUMAPIN_THREADS");
-	lease.first_moves = lease.mapped->moves;
-	(void)pthread_atfork(NULL, NULL, on_fork);
-	return lease_read(&page);
-}
-
-/*
- * The program may have closed the descriptor, and have its number for something else. And the
- * service writes a page anew when somebody has deleted it.
- */
-static bool open_for_reports(void)
-{
-	struct stat status;
-	bool is_ours = lease.fd > 0 && status_of(lease.fd, &status) &&
-		       status.st_ino == lease.file.st_ino && status.st_dev == lease.file.st_dev;
-	_cleanup_(closep) int fd = -1;
-
-	if (is_ours && status.st_nlink > 0)
-		return true;
-	if (is_ours)
-		close(lease.fd);
-	fd = map_page();
-	lease.fd = fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, REPORT_FD_FLOOR);
-	return lease.fd > 0;
+	if (!lease.attached)
+		lease.first_moves = page.moves;
+	lease.attached = true;
+	return true;
 }
 
 static void report(void)
 {
-	Report own = { .hooks = lease.hooks,
+	unsigned threads = MAX(MAX(lease.threads, lease.former_threads), lease.stopped_threads);
+	Report own = { .hooks = lease.hooks & ~lease.stopped,
+		       .stopped = lease.stopped_by != NULL,
 		       .grows = lease.grows || lease.grew,
-		       .threads = MIN(MAX(lease.threads, lease.former_threads), UINT16_MAX),
+		       .threads = MIN(threads, UINT16_MAX),
 		       .second = report_second() };
 
 	if (own.second != lease.second) {
@@ -179,6 +169,8 @@ static void report(void)
 		lease.grew = atomic_exchange(&lease.grows, false);
 		lease.second = own.second;
 	}
+	if (own.stopped)
+		(void)report_publish_name(lease.fd, lease.stopped_by);
 	(void)report_publish(lease.fd, &own);
 }
 
@@ -187,34 +179,38 @@ static Limits limits_of(const Page *page)
 	const Split *split = &lease.workers.split;
 	unsigned share = page->firm ? page->total : split_share(split, page->total);
 
-	return (Limits){ MIN(page->threads, share), MIN(page->most, share),
+	return (Limits){ page->threads ? MIN(page->most, share) : 0,
 			 !page->shared && !split->others_are_busy &&
 				 MAX(lease.teams, lease.former_teams) <= 1,
 			 page->starved };
 }
 
-/* Seldom, since the page is seldom written and the rest is due only now and then. */
+/* Once for each tick of the coarse clock, which is some milliseconds. Most of it is due less often.
+ */
 __attribute__((noinline)) static void look(uint64_t now)
 {
-	bool due = now >= lease.next_look;
+	bool due = now >= lease.next_look, is_read;
 	int saved = errno;
 	Page page;
 
 	if (atomic_flag_test_and_set(&lease.looking))
 		return;
-	if (due && lease_read(&page) && open_for_reports()) {
+	lease.read_at = now;
+	if (due) {
+		lease.next_look =
+			now + LOOK_INTERVAL * (1 + lease.workers.count / WORKERS_PER_INTERVAL);
+		open_page();
+	}
+	is_read = read_open_page(&page);
+	if (due && is_read && page.threads) {
 		report();
 		parts_claim();
 		if (!page.firm)
 			workers_look(&lease.workers, lease.fd, page.total);
 	}
-	if (due)
-		lease.next_look =
-			now + LOOK_INTERVAL * (1 + lease.workers.count / WORKERS_PER_INTERVAL);
-	lease.checksum = lease.mapped->checksum;
-	/* After a torn read, the next look finds the write finished. */
-	if (read_page(&page))
-		lease.limits = limits_of(&page);
+	/* A page that stays unreadable has no say, or the job might sleep for ever. */
+	if (is_read || due)
+		lease.limits = is_read ? limits_of(&page) : (Limits){};
 	atomic_flag_clear(&lease.looking);
 	errno = saved;
 }
@@ -258,7 +254,7 @@ __attribute__((noinline)) static void sleep_while_starved(void)
 	look(clock_usec(CLOCK_MONOTONIC_COARSE));
 }
 
-Allowance lease_allow(Hook hook, unsigned own, bool inherited)
+Allowance lease_allow(Hook hook, unsigned own)
 {
 	uint64_t now = clock_usec(CLOCK_MONOTONIC_COARSE);
 	unsigned threads;
@@ -268,26 +264,36 @@ Allowance lease_allow(Hook hook, unsigned own, bool inherited)
 		lease.hooks |= 1U << hook;
 		lease.next_look = 0;
 	}
-	if (now >= lease.next_look ||
-	    lease.checksum != __atomic_load_n(&lease.mapped->checksum, __ATOMIC_RELAXED))
+	if (now != lease.read_at || now >= lease.next_look)
 		look(now);
 	limits = lease.limits;
 	if (limits.starved) {
 		sleep_while_starved();
 		limits = lease.limits;
 	}
-	if (!limits.threads)
+	if (!limits.most)
 		return (Allowance){ own };
-	threads = inherited ? limits.threads : MIN(own, limits.most);
-	if (!lease.grows && (inherited || own > threads))
+	threads = lease.stopped & 1U << hook ? own : MIN(own, limits.most);
+	if (!lease.grows && own > threads)
 		lease.grows = true;
 	count_team(hook, threads);
-	return (Allowance){ threads, limits.may_spin };
+	return (Allowance){ threads, limits.may_spin && threads <= limits.most };
 }
 
 unsigned lease_limit(unsigned own)
 {
 	Limits limits = lease.limits;
 
-	return limits.threads ? MIN(own, limits.most) : own;
+	return MIN(own, limits.most ?: own);
+}
+
+void lease_stop_following(Hook hook, const char *library, unsigned threads)
+{
+	const char *none = NULL;
+
+	(void)atomic_compare_exchange_strong(&lease.stopped_by, &none, library);
+	lease.stopped |= 1U << hook;
+	lease.stopped_threads = MAX(lease.stopped_threads, threads);
+	lease.next_look = 0;
+	look(clock_usec(CLOCK_MONOTONIC_COARSE));
 }

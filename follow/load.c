@@ -6,6 +6,8 @@
  */
 #include "follow/hooks.h"
 #include "follow/lease.h"
+#include "follow/start.h"
+#include "follow/untested.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 
@@ -16,12 +18,20 @@ static const struct {
 } listed[] = {
 	{ "libggml", ggml_hook },
 	{ "libggml", affinity_hook },
+	{ "libggml", ggml_pool_hook },
 	{ "libggml-blas", ggml_hook_blas },
+	{ "libgomp", start_gnu_openmp },
+	{ "libtorch_cpu.so", start_pytorch },
 	{ "libtorch_python.so", pytorch_hook },
 	{ "libonnxruntime.", onnxruntime_hook },
 	{ "libonnxruntime.", affinity_hook },
 	{ "onnxruntime_pybind11_state", onnxruntime_hook },
 	{ "onnxruntime_pybind11_state", affinity_hook },
+	{ "libonnxruntime.", start_pool },
+	{ "onnxruntime_pybind11_state", start_pool },
+	{ "libllama-common", start_llama },
+	{ "llama-", start_llama },
+	{ "libctranslate2", start_fixed_pool },
 	{ "libopenvino.", affinity_hook },
 	{ "libtbb.so.12", tbb_reset },
 	{ "libtbb.so.12", affinity_hook },
@@ -40,7 +50,8 @@ static void hook_object(const Object *object)
 		}
 	if (object_needs(object, "libtbb.so.12") && lease_attach())
 		tbb_hook(object);
-	pytorch_note_kernel(object);
+	if (getenv(PAGE_VARIABLE))
+		untested_watch(object);
 }
 
 EXPORTED void __gmon_start__(void);

@@ -46,13 +46,13 @@ static struct {
 
 static void run(void *pool, void *work, unsigned threads, ptrdiff_t block)
 {
-	ort.run(pool, work, lease_allow(HOOK_ONNX_RUNTIME, threads, false).threads, block);
+	ort.run(pool, work, lease_allow(HOOK_ONNX_RUNTIME, threads).threads, block);
 }
 
 static void run_in_section(void *pool, void *section, void *work, unsigned threads, ptrdiff_t block)
 {
-	ort.run_in_section(pool, section, work,
-			   lease_allow(HOOK_ONNX_RUNTIME, threads, false).threads, block);
+	ort.run_in_section(pool, section, work, lease_allow(HOOK_ONNX_RUNTIME, threads).threads,
+			   block);
 }
 
 /* The address is a guess, and must not fault. */

@@ -1,10 +1,15 @@
 /*
- * joblib, Ray and torchrun limit their workers' threads only where no count is set, and numapin has
- * set one for the whole job. In such a worker it gives way, before any runtime has read it.
+ * joblib, Ray and torchrun limit their workers' threads only where no count is set, and numapin may
+ * have set one for the whole job. In such a worker it gives way, before any runtime has read it.
  */
 #include "follow/hooks.h"
 #include "follow/lease.h"
 #include "lib/runtime.h"
+
+static bool is_exported(const RuntimeVariable *variable)
+{
+	return !variable->repeats_mask || !follow_lists(FOLLOW_MASK_ALONE);
+}
 
 /* In place, where /proc shows it too. A lower count is never longer. */
 static void lower_counts(unsigned count)
@@ -16,8 +21,8 @@ static void lower_counts(unsigned count)
 		unsigned exported = MIN(given, variable->most ?: given);
 		char *value = getenv(variable->name);
 
-		if (variable->role == VARIABLE_THREADS && count < exported &&
-		    count_in_variable(variable->name) == exported)
+		if (variable->role == VARIABLE_THREADS && is_exported(variable) &&
+		    count < exported && count_in_variable(variable->name) == exported)
 			snprintf(value, strlen(value) + 1, "%u", count);
 	}
 }
@@ -37,7 +42,7 @@ void pools_give_way(void)
 	if (ranks > 1)
 		lower_counts(MAX(page.total / ranks, 1U));
 	/* Ray then sets it for each task, from the CPUs that the task has asked for. */
-	if (lease_count_set_by_pool(RAY_MARKER) &&
-	    lease_gave("OMP_NUM_THREADS", count_in_variable("NUMAPIN_THREADS")))
+	if (lease_count_set_by_pool(RAY_MARKER) && !follow_lists(FOLLOW_MASK_ALONE) &&
+	    count_in_variable("OMP_NUM_THREADS") == count_in_variable("NUMAPIN_THREADS"))
 		(void)unsetenv("OMP_NUM_THREADS");
 }

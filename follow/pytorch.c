@@ -1,119 +1,151 @@
 /*
- * PyTorch on OpenMP. Each Python binding sets a warning handler on entry and on exit, which is
- * between operations. Inside one the count must not change: buffers are sized by it, and a oneDNN
- * primitive needs the whole team that it was made for.
+ * PyTorch on OpenMP. Its Python bindings release the GIL for each operation. The calling thread's
+ * count is lowered for just that long, so Python and whatever it calls see the program's own.
+ * Inside an operation the count must not change: buffers are sized by it, and a oneDNN primitive
+ * needs the whole team that it was made for.
  */
-#include <pthread.h>
-
 #include "follow/hooks.h"
 #include "follow/lease.h"
 #include "follow/spin.h"
+#include "follow/untested.h"
 
-#define SET_WARNING_HANDLER "_ZN3c1012WarningUtils19set_warning_handlerEPNS_14WarningHandlerE"
 #define GET_NUM_THREADS "_ZN2at15get_num_threadsEv"
 #define SET_NUM_THREADS "_ZN2at15set_num_threadsEi"
 
-typedef struct Count {
-	int own;     /* as the program believes it to be */
-	int applied; /* as it is */
-} Count;
-
 static struct {
-	void (*set_warning_handler)(void *handler);
+	void *(*release_gil)(void);
+	void (*take_gil)(void *state);
+	void (*borrow_gil)(void *state);
 	int (*get_num_threads)(void);
 	void (*set_num_threads)(int count);
+	int (*omp_get_max_threads)(void);
 	void (*omp_set_num_threads)(int count);
 	int (*omp_in_parallel)(void);
-	int (*mkl_set_num_threads_local)(int count); /* NULL without MKL */
+	int (*mkl_get_max_threads)(void); /* NULL without MKL */
+	int (*mkl_set_num_threads_local)(int count);
 	Spin spin;
-	_Atomic bool never_raise, has_raised, has_kernels;
+	_Atomic bool stopped;
 } torch;
 
-/* at::set_num_threads() would do for all threads, but one born while shrunk would never grow. */
 static PER_THREAD struct {
-	Count count, former;
-	bool inherited;
-	bool holds_mkl;
+	int releases;     /* of the GIL, less the times that it was taken */
+	int own, lowered; /* `lowered` is 0 while the count is the program's */
+	int interrupted;  /* the count of an operation that has called Python; else 0 */
 	int own_mkl;
+	bool holds_mkl;
 } thread;
 
-/* Whoever has set OpenMP's count behind PyTorch's back may later restore what it found. */
-static void note_count(int count)
+static void lower(int own, int count)
 {
-	Count former = thread.count;
-
-	thread.count = count == thread.former.applied ? thread.former : (Count){ count, count };
-	thread.former = former;
-	thread.inherited = lease_gave("OMP_NUM_THREADS", thread.count.own);
-}
-
-static void apply(int count)
-{
-	int before;
-
+	thread.own = own;
+	thread.lowered = count;
 	torch.omp_set_num_threads(count);
-	thread.count.applied = count;
-	if (count > thread.count.own)
-		torch.has_raised = true;
-	if (!torch.mkl_set_num_threads_local)
+	/* MKL takes OpenMP's count, unless it was given one. */
+	thread.holds_mkl = torch.mkl_get_max_threads && torch.mkl_get_max_threads() > count;
+	if (thread.holds_mkl)
+		thread.own_mkl = torch.mkl_set_num_threads_local(count);
+}
+
+/* What is set inside a parallel region is lost at its end. */
+static void put_back(void)
+{
+	if (!thread.lowered || torch.omp_in_parallel())
 		return;
-	before = torch.mkl_set_num_threads_local(
-		count == thread.count.own && thread.holds_mkl ? thread.own_mkl : count);
-	thread.own_mkl = thread.holds_mkl ? thread.own_mkl : before;
-	thread.holds_mkl = count != thread.count.own;
+	/* Any other count is one that the program has set meanwhile. */
+	if (torch.omp_get_max_threads() == thread.lowered)
+		torch.omp_set_num_threads(thread.own);
+	if (thread.holds_mkl)
+		(void)torch.mkl_set_num_threads_local(thread.own_mkl);
+	thread.lowered = 0;
 }
 
-static void follow(void)
+static void begin_operation(void)
 {
-	int count = torch.get_num_threads();
-	Allowance allowance;
+	/* As PyTorch is about to, this gives a new thread its count. */
+	int own = torch.get_num_threads(), count = thread.interrupted;
 
-	if (count != thread.count.applied)
-		note_count(count);
-	allowance =
-		lease_allow(HOOK_PYTORCH, thread.count.own, thread.inherited && !torch.never_raise);
-	if ((int)allowance.threads != count)
-		apply((int)allowance.threads);
-	/* A compiled kernel may keep the count that Python sees. */
-	spin_allow(&torch.spin, allowance.may_spin && !(torch.has_kernels &&
-							(int)allowance.threads < thread.count.own));
+	if (!count) {
+		Allowance allowance = lease_allow(HOOK_PYTORCH, own);
+
+		count = (int)allowance.threads;
+		/* Between operations, other code may set all the threads to work. */
+		spin_allow(&torch.spin, allowance.may_spin && count == own);
+	}
+	if (count < own && !torch.stopped)
+		lower(own, count);
 }
 
-static void set_warning_handler(void *handler)
+static void *release_gil(void)
 {
-	torch.set_warning_handler(handler);
-	if (!torch.omp_in_parallel())
-		follow();
+	void *state = torch.release_gil();
+
+	if (++thread.releases == 1 && !torch.omp_in_parallel())
+		begin_operation();
+	return state;
 }
 
-/* torch.compile would compile anew for each count. */
+static void take_gil(void *state)
+{
+	if (--thread.releases == 0) {
+		put_back();
+		thread.interrupted = 0;
+	}
+	torch.take_gil(state);
+}
+
+/* C++ code calls Python, perhaps only to free an object, and then goes on with the same count. */
+static void borrow_gil(void *state)
+{
+	if (--thread.releases == 0) {
+		thread.interrupted = thread.lowered ?: torch.omp_get_max_threads();
+		put_back();
+	}
+	torch.borrow_gil(state);
+}
+
+/* For Python code that an operation has called in some other way. */
 static int get_num_threads(void)
 {
 	int count = torch.get_num_threads();
 
-	return count == thread.count.applied ? thread.count.own : count;
+	return count == thread.lowered ? thread.own : count;
 }
 
 static void set_num_threads(int count)
 {
+	put_back();
 	torch.set_num_threads(count);
-	torch.never_raise = true;
-	thread.count = thread.former = (Count){};
-	thread.holds_mkl = false;
 }
 
-/* libgomp hangs in the child of a process with a team, so programs that fork ask for none. */
-static void on_fork(void)
+static bool owns(const void *function)
 {
-	if (torch.has_raised)
-		torch.never_raise = true;
+	const void *parts[] = { torch.omp_set_num_threads, torch.get_num_threads };
+	Object object;
+
+	if (!object_find(function, &object))
+		return false;
+	ARRAY_FOREACH(part, parts, ELEMENTSOF(parts))
+		if (object_segment(&object, PT_LOAD, *part))
+			return true;
+	/* MKL and oneDNN may run on it. Another OpenMP runtime has counts of its own. */
+	return !object_symbol(&object, "omp_set_num_threads");
+}
+
+static void stop(const char *library)
+{
+	put_back();
+	if (torch.stopped)
+		return;
+	torch.stopped = true;
+	lease_stop_following(HOOK_PYTORCH, library, torch.omp_get_max_threads());
 }
 
 void pytorch_hook(const Object *object)
 {
+	static const Guard guard = { owns, stop };
 	Object aten;
 
-	if (torch.set_warning_handler)
+	if (torch.release_gil)
 		return;
 	torch.get_num_threads = object_import(object, GET_NUM_THREADS);
 	torch.set_num_threads = object_import(object, SET_NUM_THREADS);
@@ -121,26 +153,23 @@ void pytorch_hook(const Object *object)
 	    !object_find(torch.get_num_threads, &aten))
 		return;
 	/* A process can hold several OpenMP runtimes. */
+	torch.omp_get_max_threads = object_import(&aten, "omp_get_max_threads");
 	torch.omp_set_num_threads = object_import(&aten, "omp_set_num_threads");
 	torch.omp_in_parallel = object_import(&aten, "omp_in_parallel");
 	torch.mkl_set_num_threads_local = object_import(&aten, "MKL_Set_Num_Threads_Local");
-	torch.set_warning_handler = object_import(object, SET_WARNING_HANDLER);
-	(void)pthread_atfork(NULL, NULL, on_fork);
-	torch.spin = spin_find(torch.omp_set_num_threads);
-	if (torch.omp_set_num_threads && torch.omp_in_parallel && torch.set_warning_handler &&
-	    object_redirect(object, GET_NUM_THREADS, get_num_threads) &&
-	    object_redirect(object, SET_NUM_THREADS, set_num_threads))
-		(void)object_redirect(object, SET_WARNING_HANDLER, set_warning_handler);
-}
-
-/* A compiled reduction may have an array with room for the threads that Python sees, no more. */
-void pytorch_note_kernel(const Object *object)
-{
-	if (!torch.set_warning_handler || !(object_symbol(object, "PyInit_kernel") ||
-					    object_symbol(object, "PyInit_inductor_entry_cpp")))
+	if (torch.mkl_set_num_threads_local)
+		torch.mkl_get_max_threads = object_import(&aten, "MKL_Get_Max_Threads");
+	torch.release_gil = object_import(object, "PyEval_SaveThread");
+	torch.take_gil = object_import(object, "PyEval_RestoreThread");
+	torch.borrow_gil = object_import(object, "PyEval_AcquireThread");
+	if (!torch.omp_get_max_threads || !torch.omp_set_num_threads || !torch.omp_in_parallel ||
+	    !torch.release_gil || !torch.take_gil || !torch.borrow_gil)
 		return;
-	torch.never_raise = true;
-	torch.has_kernels = true;
-	if (thread.count.applied > thread.count.own)
-		apply(thread.count.own);
+	torch.spin = spin_find(torch.omp_set_num_threads);
+	untested_guard(FAMILY_OPENMP, &guard);
+	if (object_redirect(object, GET_NUM_THREADS, get_num_threads) &&
+	    object_redirect(object, SET_NUM_THREADS, set_num_threads) &&
+	    object_redirect(object, "PyEval_AcquireThread", borrow_gil) &&
+	    object_redirect(object, "PyEval_RestoreThread", take_gil))
+		(void)object_redirect(object, "PyEval_SaveThread", release_gil);
 }

@@ -1,4 +1,7 @@
-/* oneTBB, and OpenVINO on it. Its tasks need no particular number of threads. */
+/*
+ * OpenVINO on oneTBB. Its tasks need no particular number of threads. Those of other programs may
+ * wait for each other, and would hang under a limit.
+ */
 #include <sched.h>
 #include <stdatomic.h>
 #include <sys/syscall.h>
@@ -6,6 +9,8 @@
 
 #include "follow/hooks.h"
 #include "follow/lease.h"
+#include "follow/start.h"
+#include "follow/untested.h"
 
 #define EXECUTE_AND_WAIT                                                                           \
 	"_ZN3tbb6detail2r116execute_and_waitERNS0_2d14taskERNS2_18task_group_contextERNS2_12wait_" \
@@ -29,10 +34,11 @@ static struct {
 	void (*create)(Control *control);
 	void (*destroy)(Control *control);
 	Hook hook;
+	_Atomic(const char *) stopped_by;
 	_Atomic unsigned own; /* it has a thread for each CPU of the mask that it first finds */
 
 	_Atomic unsigned applied;
-	atomic_flag changing;
+	_Atomic bool changing, has_reported;
 	Control controls[2]; /* at most one has threads */
 } tbb;
 
@@ -53,27 +59,58 @@ static void apply(unsigned threads)
 	tbb.applied = threads;
 }
 
-static void note_mask(void)
+static void change(unsigned threads)
 {
-	IdSet mask = {};
-
-	(void)syscall(SYS_sched_getaffinity, 0, sizeof(mask), &mask);
-	tbb.own = MAX(MAX(tbb.own, id_set_count(&mask)), 1U);
+	if (atomic_exchange(&tbb.changing, true))
+		return;
+	apply(tbb.stopped_by ? tbb.own : threads);
+	tbb.changing = false;
 }
 
-/* Before a parallel algorithm, where the caller holds none of oneTBB's locks. */
+/* Where the caller holds none of oneTBB's locks. */
 static void follow(void)
 {
 	unsigned threads;
 
 	is_caller = true;
-	if (!tbb.applied)
-		note_mask();
-	threads = lease_allow(tbb.hook, tbb.own, false).threads;
-	if (threads == tbb.applied || atomic_flag_test_and_set(&tbb.changing))
+	if (!tbb.own)
 		return;
-	apply(threads);
-	atomic_flag_clear(&tbb.changing);
+	if (tbb.stopped_by && !atomic_exchange(&tbb.has_reported, true))
+		lease_stop_following(tbb.hook, tbb.stopped_by, tbb.own);
+	threads = lease_allow(tbb.hook, tbb.own).threads;
+	if (threads != tbb.applied)
+		change(threads);
+}
+
+static bool owns(const void *function)
+{
+	Object object;
+
+	return object_find(function, &object) && object_segment(&object, PT_LOAD, tbb.create);
+}
+
+static void stop(const char *library)
+{
+	if (!tbb.stopped_by)
+		tbb.stopped_by = library;
+	/* Another thread may be setting a limit. */
+	while (tbb.changing || (tbb.applied && tbb.applied != tbb.own))
+		change(tbb.own);
+}
+
+/* oneTBB asks for its process's mask once, and has a thread for each CPU in it. */
+static int get_affinity(pid_t pid, size_t size, cpu_set_t *mask)
+{
+	int r = sched_getaffinity(pid, size, mask);
+	unsigned most;
+
+	if (r < 0 || pid == 0)
+		return r;
+	most = MIN(start_most_threads(), size * CHAR_BIT);
+	for (size_t cpu = 0; (unsigned)CPU_COUNT_S(size, mask) < most; cpu++)
+		CPU_SET_S(cpu, size, mask);
+	tbb.own = CPU_COUNT_S(size, mask);
+	return 0;
 }
 
 static void execute_and_wait(void *task, void *context, void *waiter, void *waiter_context)
@@ -100,6 +137,7 @@ static int yield(void)
 /* It has been loaded, perhaps not for the first time. */
 void tbb_reset(const Object *object)
 {
+	static const Guard guard = { owns, stop };
 	Object former;
 
 	if (tbb.create && object_find(tbb.create, &former) && former.base != object->base &&
@@ -112,12 +150,14 @@ void tbb_reset(const Object *object)
 	tbb.destroy = object_symbol(object, DESTROY);
 	tbb.hook = HOOK_ONETBB;
 	(void)object_redirect(object, "sched_yield", yield);
-	note_mask();
+	(void)object_redirect(object, "sched_getaffinity", get_affinity);
+	untested_guard(FAMILY_TBB, &guard);
 }
 
 void tbb_hook(const Object *object)
 {
-	if (!tbb.create || !tbb.destroy || !tbb.execute_and_wait || !tbb.wait)
+	if (!tbb.create || !tbb.destroy || !tbb.execute_and_wait || !tbb.wait ||
+	    !untested_trusts(FAMILY_TBB, object))
 		return;
 	if (startswith(object->name, "libopenvino"))
 		tbb.hook = HOOK_OPENVINO;

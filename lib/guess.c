@@ -6,6 +6,7 @@ static const Field fields[] = {
 	{ FIELD(Guess, workload, FIELD_WORD), workload_names, WORKLOAD_CUSTOM, .optional = true },
 	{ FIELD(Guess, dtype, FIELD_WORD), dtype_names, DTYPE_END, .optional = true },
 	{ FIELD(Guess, bytes, FIELD_INTEGER), .optional = true },
+	{ FIELD(Guess, ranks, FIELD_COUNT), .optional = true },
 	{ FIELD(Guess, source, FIELD_TEXT) },
 };
 

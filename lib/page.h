@@ -1,5 +1,5 @@
 /*
- * A lease's page: a file that numapind writes, and that libnumapin-follow.so maps in the job.
+ * A lease's page: a file that numapind writes, and that libnumapin-follow.so reads in the job.
  * Jobs outlive upgrades, so the layout of a version never changes.
  */
 #pragma once
@@ -16,6 +16,12 @@
 #define PAGE_VARIABLE "NUMAPIN_PAGE"
 /* The word of --follow, the job's pid, and the variables that `run` has set or seen. */
 #define FOLLOW_VARIABLE "NUMAPIN_FOLLOW"
+/* A further word in it: the job was given no variable that only repeats its mask. */
+#define FOLLOW_MASK_ALONE "mask"
+/* The most threads that a worker can come to use. */
+#define MAX_THREADS_VARIABLE "NUMAPIN_MAX_THREADS"
+/* Before a count: it is numapin's own, so a runtime that follows may start with the most. */
+#define GROWING_MARK "0"
 
 typedef struct Page {
 	uint64_t checksum; /* of the rest, since a reader may meet a write */

@@ -10,12 +10,20 @@
 enum {
 	SHIFT_GROWS = 1,
 	SHIFT_HOOKS = 2,
+	SHIFT_STOPPED = 9,
 	SHIFT_THREADS = 10,
 	SHIFT_SECOND = 22,
 	SHIFT_PID = 38,
 };
 
 #define PID_LIMIT (1 << 23)
+
+/* The locks of names lie above all reports. Each has four bytes, their place, and the pid. */
+enum {
+	SHIFT_BYTES = 1,
+	SHIFT_PLACE = 33,
+	SHIFT_NAMES = 62,
+};
 
 const char *const hook_names[] = { "ggml", "PyTorch", "oneTBB", "OpenVINO", "ONNX Runtime" };
 
@@ -34,13 +42,38 @@ int report_publish(int page, const Report *report)
 	static int64_t former;
 	int64_t offset = (int64_t)getpid() << SHIFT_PID | (int64_t)report->second << SHIFT_SECOND |
 			 MIN(report->threads, THREADS_MAX) << SHIFT_THREADS |
-			 report->hooks << SHIFT_HOOKS | report->grows << SHIFT_GROWS;
+			 report->stopped << SHIFT_STOPPED | report->hooks << SHIFT_HOOKS |
+			 report->grows << SHIFT_GROWS;
 	int r = lock_range(page, F_SETLK, &(struct flock){ F_RDLCK, SEEK_SET, offset, 1 });
 
 	if (r < 0 || offset == former)
 		return r;
 	r = lock_range(page, F_SETLK, &(struct flock){ F_UNLCK, SEEK_SET, former, 1 });
 	former = offset;
+	return r;
+}
+
+static int64_t name_offset(pid_t pid, size_t byte)
+{
+	return INT64_C(1) << SHIFT_NAMES | (int64_t)pid << SHIFT_PID |
+	       (int64_t)(byte / sizeof(uint32_t)) << SHIFT_PLACE;
+}
+
+int report_publish_name(int page, const char *library)
+{
+	size_t length = strnlen(library, REPORT_NAME_MAX - 1);
+	pid_t pid = getpid();
+	int r = 0;
+
+	for (size_t i = 0; r >= 0 && i < length; i += sizeof(uint32_t)) {
+		uint32_t bytes = 0;
+
+		memcpy(&bytes, library + i, MIN(sizeof(bytes), length - i));
+		r = lock_range(page, F_SETLK,
+			       &(struct flock){ F_RDLCK, SEEK_SET,
+						name_offset(pid, i) | (int64_t)bytes << SHIFT_BYTES,
+						1 });
+	}
 	return r;
 }
 
@@ -59,7 +92,9 @@ static void read_pids(int page, int64_t first, int64_t end, uint64_t deadline, R
 		found = lock.l_start >> SHIFT_PID;
 		reports->items[reports->count++] = (Report){
 			.pid = lock.l_pid,
+			.own_pid = (pid_t)found,
 			.hooks = (lock.l_start >> SHIFT_HOOKS) & ((1 << HOOK_COUNT) - 1),
+			.stopped = (lock.l_start >> SHIFT_STOPPED) & 1,
 			.grows = (lock.l_start >> SHIFT_GROWS) & 1,
 			.threads = (lock.l_start >> SHIFT_THREADS) & THREADS_MAX,
 			.second = (uint16_t)(lock.l_start >> SHIFT_SECOND),
@@ -72,5 +107,31 @@ static void read_pids(int page, int64_t first, int64_t end, uint64_t deadline, R
 void reports_read(int page, Reports *ret_reports)
 {
 	ret_reports->count = 0;
+	ret_reports->stopped_by[0] = '\0';
 	read_pids(page, 0, PID_LIMIT, clock_usec(CLOCK_THREAD_CPUTIME_ID) + READ_TIME, ret_reports);
+}
+
+static void read_name(int page, pid_t pid, char name[static REPORT_NAME_MAX])
+{
+	memset(name, 0, REPORT_NAME_MAX);
+	for (size_t i = 0; i < REPORT_NAME_MAX; i += sizeof(uint32_t)) {
+		struct flock lock = { F_WRLCK, SEEK_SET, name_offset(pid, i),
+				      INT64_C(1) << SHIFT_PLACE };
+		uint32_t bytes;
+
+		if (lock_range(page, F_GETLK, &lock) < 0 || lock.l_type == F_UNLCK)
+			break;
+		bytes = (uint32_t)(lock.l_start >> SHIFT_BYTES);
+		memcpy(name + i, &bytes, sizeof(bytes));
+	}
+	name[REPORT_NAME_MAX - 1] = '\0';
+}
+
+void reports_read_name(int page, Reports *reports)
+{
+	ARRAY_FOREACH(report, reports->items, reports->count)
+		if (report->stopped) {
+			read_name(page, report->own_pid, reports->stopped_by);
+			return;
+		}
 }

@@ -21,17 +21,21 @@ extern const char *const hook_names[HOOK_COUNT];
 
 typedef struct Report {
 	pid_t pid;
+	pid_t own_pid;    /* in its own namespace */
 	uint8_t hooks;    /* a bit for each Hook that holds */
+	bool stopped;     /* an untested library has made one give up */
 	bool grows;       /* it would use more cores */
 	uint16_t threads; /* that the hooks have lately set to work */
 	uint16_t second;  /* of report_second(), when they last ran */
 } Report;
 
 #define REPORTS_MAX 256
+#define REPORT_NAME_MAX 64
 
 typedef struct Reports {
 	Report items[REPORTS_MAX];
 	size_t count;
+	char stopped_by[REPORT_NAME_MAX]; /* any bytes; set by reports_read_name() alone */
 } Reports;
 
 uint16_t report_second(void);
@@ -39,5 +43,11 @@ uint16_t report_second(void);
 /* Replaces this process's report. Closing any descriptor of the page withdraws it. */
 int report_publish(int page, const Report *report);
 
+/* The library that has stopped a hook, in a lock for each four bytes. A process names only one. */
+int report_publish_name(int page, const char *library);
+
 /* Those of other processes, or as many as could be found in a short time. */
 void reports_read(int page, Reports *ret_reports);
+
+/* Adds the library that the first stopped one names. */
+void reports_read_name(int page, Reports *reports);

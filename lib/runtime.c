@@ -1,7 +1,6 @@
 #include "lib/runtime.h"
 
 #define VARIABLES(...) ((const RuntimeVariable[]){ __VA_ARGS__, {} })
-#define LIST(...) ((const char *const[]){ __VA_ARGS__, NULL })
 #define OPENMP .variable = "OMP_NUM_THREADS", .api = "omp_set_num_threads()", .is = POOL_OPENMP
 #define MKL_OVERRIDES .overrides = LIST("MKL_DOMAIN_NUM_THREADS", "MKL_NUM_THREADS")
 #define ON_GGML                                                                                    \
@@ -15,14 +14,14 @@
 /* "make check-runtimes" holds these against the real runtimes: see docs/runtimes.md. */
 /* clang-format off */
 static const Runtime runtimes[] = {
-	{ "OpenMP", VARIABLES({ "OMP_NUM_THREADS" },
+	{ "OpenMP", VARIABLES({ "OMP_NUM_THREADS", .repeats_mask = true },
 	    { "GOMP_SPINCOUNT", VARIABLE_SPIN_BOUND, .value = STRINGIFY(BOUND_SPIN_COUNT),
 	      .rival = "OMP_WAIT_POLICY" },
 	    { "KMP_BLOCKTIME", VARIABLE_SPIN_BOUND, .value = STRINGIFY(BOUND_BLOCKTIME),
 	      .rival = "OMP_WAIT_POLICY" },
 	    { "OMP_PROC_BIND", VARIABLE_BINDS }, { "OMP_PLACES", VARIABLE_BINDS },
 	    { "GOMP_CPU_AFFINITY", VARIABLE_BINDS }, { "KMP_AFFINITY", VARIABLE_BINDS }) },
-	{ "ONNX Runtime", VARIABLES({ "ORT_INTRA_OP_NUM_THREADS" }),
+	{ "ONNX Runtime", VARIABLES({ "ORT_INTRA_OP_NUM_THREADS", .grows = true }),
 	  .files = LIST("libonnxruntime.", "onnxruntime_pybind11_state"),
 	  .variable = "ORT_INTRA_OP_NUM_THREADS", .variable_is_new = true,
 	  .api = "SessionOptions.intra_op_num_threads", .leaves_mask = true,
@@ -36,8 +35,8 @@ static const Runtime runtimes[] = {
 	  .api = "num_thread, in the Modelfile or the request's options," },
 	{ "llama-bench", .files = LIST("llama-bench", "libllama-bench"), ON_GGML, LLAMA_PINS,
 	  .options = LIST("-t", "--threads"), .api = "-t" },
-	{ "llama.cpp", VARIABLES({ "LLAMA_ARG_THREADS" }),
-	  .files = LIST("llama-", "libllama-"), .variable = "LLAMA_ARG_THREADS", .api = "--threads",
+	{ "llama.cpp", VARIABLES({ LLAMA_COUNT, .grows = true }),
+	  .files = LIST("llama-", "libllama-"), .variable = LLAMA_COUNT, .api = "--threads",
 	  .options = LIST("--threads", "-t", "--threads-batch", "-tb"), ON_GGML, LLAMA_PINS,
 	  .is = POOL_LLAMA },
 	{ "whisper.cpp", .files = LIST("whisper-"), ON_GGML,
@@ -48,7 +47,8 @@ static const Runtime runtimes[] = {
 	  .api = "n_threads and n_threads_batch" },
 	{ "ggml", .files = LIST("libggml"), ON_GGML, .is = POOL_GGML, .api = "n_threads" },
 	{ "TensorFlow",
-	  VARIABLES({ "TF_NUM_INTRAOP_THREADS" }, { "TF_NUM_INTEROP_THREADS", .most = 2 }),
+	  VARIABLES({ "TF_NUM_INTRAOP_THREADS", .repeats_mask = true },
+	    { "TF_NUM_INTEROP_THREADS", .most = 2, .repeats_mask = true }),
 	  .files = LIST("libtensorflow", "_pywrap_tensorflow"),
 	  .variable = "TF_NUM_INTRAOP_THREADS", .second_variable = "TF_NUM_INTEROP_THREADS",
 	  .api = "tf.config.threading.set_intra_op_parallelism_threads()",
@@ -69,28 +69,31 @@ static const Runtime runtimes[] = {
 		    "and has one thread without --threads" },
 	{ "CTranslate2", .files = LIST("libctranslate2"), .variable = "OMP_NUM_THREADS",
 	  .api = "intra_threads", .drives = POOL_OPENMP | POOL_BLAS },
-	{ "JAX", VARIABLES({ "NPROC", VARIABLE_CPUS }),
-	  .files = LIST("/jaxlib/libjax_common", "/jaxlib/xla_extension"), .variable = "NPROC" },
+	/* It also reads NPROC, but so do scripts and Makefiles. */
+	{ "JAX", VARIABLES({ "PJRT_NPROC", VARIABLE_CPUS, .repeats_mask = true }),
+	  .files = LIST("/jaxlib/libjax_common", "/jaxlib/xla_extension"),
+	  .variable = "PJRT_NPROC", .former_variable = "NPROC" },
 	{ "PyTorch", .files = LIST("libtorch_cpu."), .variable = "OMP_NUM_THREADS", MKL_OVERRIDES,
 	  .api = "torch.set_num_threads()", .drives = POOL_OPENMP | POOL_BLAS,
 	  .hook = "PyTorch", .hook_file = "libtorch_python.",
 	  .serial = "runs Python code, small operations "
 		    "and torch.compile's tracing on one thread" },
-	{ "Numba", VARIABLES({ "NUMBA_NUM_THREADS" }),
+	{ "Numba", VARIABLES({ "NUMBA_NUM_THREADS", .repeats_mask = true }),
 	  .files = LIST("/ufunc/omppool.", "/ufunc/tbbpool.", "/ufunc/workqueue."),
 	  .variable = "NUMBA_NUM_THREADS", .api = "numba.set_num_threads()",
 	  .drives = POOL_OPENMP | POOL_TBB, .serial = "compiles a function on one thread" },
-	{ "Rayon", VARIABLES({ "RAYON_NUM_THREADS" }), .files = LIST("/tokenizers/tokenizers."),
-	  .variable = "RAYON_NUM_THREADS" },
-	/* It refuses more, with an error at import. */
-	{ "numexpr", VARIABLES({ "NUMEXPR_NUM_THREADS", .most = 64 }),
+	{ "Rayon", VARIABLES({ "RAYON_NUM_THREADS", .repeats_mask = true }),
+	  .files = LIST("/tokenizers/tokenizers."), .variable = "RAYON_NUM_THREADS" },
+	/* It refuses more, with an error at import. By itself it takes 16 at most, which sleep. */
+	{ "numexpr", VARIABLES({ "NUMEXPR_NUM_THREADS", .most = 64, .repeats_mask = true,
+	      .rival = "NUMEXPR_MAX_THREADS" }),
 	  .files = LIST("/numexpr/interpreter."), .variable = "NUMEXPR_NUM_THREADS",
 	  .api = "numexpr.set_num_threads()" },
 	{ "MKL", VARIABLES({ "MKL_NUM_THREADS", VARIABLE_OUTRANKS }), .files = LIST("libmkl_"),
 	  .variable = "OMP_NUM_THREADS", MKL_OVERRIDES, .api = "mkl_set_num_threads()",
 	  .is = POOL_BLAS, .drives = POOL_OPENMP },
-	{ "oneTBB", .files = LIST("libtbb.so", "libtbb-"), .is = POOL_TBB, .hook = "oneTBB",
-	  .hook_file = "libtbb.so.12", .api = "global_control::max_allowed_parallelism" },
+	{ "oneTBB", .files = LIST("libtbb.so", "libtbb-"), .is = POOL_TBB,
+	  .api = "global_control::max_allowed_parallelism" },
 	/* Intel's and LLVM's come first, since they also serve programs built for GNU's. */
 	{ "Intel OpenMP", .files = LIST("libiomp5"), OPENMP },
 	{ "LLVM OpenMP", .files = LIST("libomp.", "libomp-"), OPENMP },
@@ -111,10 +114,8 @@ static const Runtime runtimes[] = {
 	  .api = "bli_thread_set_num_threads()" },
 	{ "vLLM", VARIABLES({ "VLLM_CPU_OMP_THREADS_BIND", VARIABLE_WORKER_CPUS }) },
 	{ "SGLang", VARIABLES({ "SGLANG_CPU_OMP_THREADS_BIND", VARIABLE_WORKER_CPUS }) },
-	{ "Python", VARIABLES({ "PYTHON_CPU_COUNT", VARIABLE_CPUS, .of_job = true }),
-	  .files = LIST("libpython3", "python3"), .variable = "PYTHON_CPU_COUNT",
-	  .variable_is_new = true, .sizes_processes = true },
-	{ "joblib", VARIABLES({ "LOKY_MAX_CPU_COUNT", VARIABLE_CPUS, .of_job = true }) },
+	{ "joblib", VARIABLES({ "LOKY_MAX_CPU_COUNT", VARIABLE_CPUS, .of_job = true,
+	      .repeats_mask = true }) },
 };
 /* clang-format on */
 
@@ -159,6 +160,15 @@ const RuntimeVariable *runtime_variable(size_t index)
 				if (own->role == role && index-- == 0)
 					return own;
 	return NULL;
+}
+
+const RuntimeVariable *runtime_variable_named(const char *name)
+{
+	const RuntimeVariable *variable;
+
+	for (size_t i = 0; (variable = runtime_variable(i)) && !streq(variable->name, name); i++)
+		;
+	return variable;
 }
 
 /* Without strtol(), whose newer versions would keep libnumapin-follow.so from older systems. */

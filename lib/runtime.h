@@ -30,10 +30,13 @@ typedef enum VariableRole {
 typedef struct RuntimeVariable {
 	const char *name;
 	VariableRole role;
-	unsigned most;     /* a ceiling on the count; 0 for none */
-	bool of_job;       /* a count of CPUs is all workers', since a pool divides it among them */
+	unsigned most; /* a ceiling on the count; 0 for none */
+	bool of_job;   /* a count of CPUs is all workers', since a pool divides it among them */
+	/* Its runtime goes by the mask without it, and a program may set it only if it is unset. */
+	bool repeats_mask;
+	bool grows;        /* its runtime follows the lease, up to the count that it starts with */
 	const char *value; /* of a spin bound */
-	const char *rival; /* a variable that, if the user set it, says the same thing */
+	const char *rival; /* a variable that, if the user set it, is left to decide */
 } RuntimeVariable;
 
 /* Pools that a runtime earlier in the table may work through, and size as it sees fit. */
@@ -67,12 +70,12 @@ typedef struct Runtime {
 	bool variable_is_new;    /* older versions ignore it */
 	bool leaves_mask;        /* it can pin workers to any of the host's cores */
 	bool serial_by_default;
-	bool sizes_processes; /* its variable counts a pool's processes, and it has no threads */
 } Runtime;
 
 /* Of all OpenMP runtimes: a ceiling that beats every count. */
 #define OPENMP_LIMIT "OMP_THREAD_LIMIT"
 
+#define LIST(...) ((const char *const[]){ __VA_ARGS__, NULL })
 #define STRINGS_FOREACH(string, list)                                                              \
 	for (const char *const *string = (list); string && *string; string++)
 
@@ -84,6 +87,17 @@ const Runtime *runtime_of_file(const char *path);
 
 /* By index, those of all runtimes in the order of their roles. NULL past the last. */
 const RuntimeVariable *runtime_variable(size_t index);
+
+/* NULL for one that is no runtime's. */
+const RuntimeVariable *runtime_variable_named(const char *name);
+
+#define LLAMA_COUNT "LLAMA_ARG_THREADS"
+
+/* Whether this argument of llama.cpp's sets the count that LLAMA_COUNT would. */
+static inline bool llama_takes_count(const char *word)
+{
+	return streq(word, "-t") || streq(word, "--threads");
+}
 
 /* 0 for none. Of a list for nested levels, such as "4,2", the first counts. */
 unsigned count_in_text(const char *digit);

@@ -30,16 +30,14 @@ static void print_export(const char *name)
 
 /*
  * Nobody has asked for these. A batch script starts launchers such as torchrun, which limit their
- * ranks only where no count is set, and one list of CPUs would fail a server with several ranks.
+ * ranks only where no count is set.
  */
-static bool is_withheld(const RuntimeVariable *variable, const json_t *placement)
+static bool is_withheld(const RuntimeVariable *variable)
 {
 	/* Some versions of Slurm give the batch step a number, near the highest. */
 	bool is_batch = getenv("SLURM_JOB_ID") && (!getenv("SLURM_STEP_ID") ||
 						   count_in_variable("SLURM_STEP_ID") == INT32_MAX);
 
-	if (variable->role == VARIABLE_WORKER_CPUS && json_get_integer(placement, "workers") == 1)
-		return true;
 	return is_batch && variable->role != VARIABLE_SPIN_BOUND;
 }
 
@@ -53,7 +51,7 @@ static int print_variables(const json_t *placement, bool threads_given)
 	for (int i = 0; (variable = runtime_variable(i)); i++)
 		if (getenv(variable->name))
 			id_set_add(&inherited, i);
-		else if (is_withheld(variable, placement))
+		else if (is_withheld(variable))
 			json_object_del(planned, variable->name);
 	if (environment_apply(OWN_VARIABLES, placement, own_counts_for(threads_given)) < 0)
 		return -ENOMEM;

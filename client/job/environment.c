@@ -8,7 +8,8 @@ typedef struct Merge {
 	const json_t *planned;
 	IdSet cpus;
 	unsigned threads;
-	unsigned most; /* that an inherited count may be */
+	unsigned ceiling; /* the most threads that the job can come to use */
+	unsigned most;    /* that an inherited count may be */
 	bool threads_given;
 } Merge;
 
@@ -21,7 +22,37 @@ static bool same_value(const Variables *variables, const char *name, const char 
 
 unsigned environment_own_count(const Variables *variables, const char *name)
 {
-	return same_value(variables, name, "NUMAPIN_THREADS") ? 0 : variable_count(variables, name);
+	const char *value = variable_get(variables, name) ?: "";
+
+	return streq(startswith(value, GROWING_MARK) ?: value,
+		     variable_get(variables, "NUMAPIN_THREADS") ?: "")
+		       ? 0
+		       : count_in_text(value);
+}
+
+void environment_withhold(Variables *variables, const json_t *placement, const char *name)
+{
+	if (environment_own_count(variables, name))
+		return;
+	json_object_del(json_get(placement, "env"), name);
+	if (variable_count(variables, name))
+		(void)variable_set(variables, name, NULL);
+}
+
+bool environment_leave_to_mask(Variables *variables, const json_t *placement)
+{
+	IdSet cpus = json_get_id_set(placement, "cpus");
+	const RuntimeVariable *variable;
+
+	if (json_has_text(placement, "kind", "firm") ||
+	    json_get_integer(placement, "workers") > 1 ||
+	    json_get_integer(placement, "threads") != id_set_count(&cpus) ||
+	    environment_own_count(variables, "OMP_NUM_THREADS"))
+		return false;
+	for (size_t i = 0; (variable = runtime_variable(i)); i++)
+		if (variable->repeats_mask)
+			environment_withhold(variables, placement, variable->name);
+	return true;
 }
 
 bool environment_has_own_bound(const Variables *variables, const RuntimeVariable *bound)
@@ -115,18 +146,21 @@ static int merge_count(const Merge *merge, const RuntimeVariable *variable)
 	bool outranks = variable->role == VARIABLE_OUTRANKS;
 	unsigned count = outranks ? variable_count(merge->variables, name)
 				  : environment_own_count(merge->variables, name);
+	unsigned fitting = merge->threads_given ? merge->threads : merge->ceiling;
 	char text[16];
 
+	if (!count && variable->rival && variable_get(merge->variables, variable->rival))
+		return 0;
 	if (!count || (!outranks && merge->threads_given))
 		return set_planned(merge, name);
 	if (merge->threads_given ? count == merge->threads : count <= merge->most)
 		return 0;
 
-	snprintf(text, sizeof(text), "%u", merge->threads);
+	snprintf(text, sizeof(text), "%u", fitting);
 	/* The planner's own note covers OMP_NUM_THREADS, and any count that equals it. */
 	if (count != variable_count(merge->variables, "OMP_NUM_THREADS") || merge->threads_given)
 		note("%s is %s from %u to %s, to fit the job", name,
-		     count > merge->threads ? "lowered" : "raised", count, text);
+		     count > fitting ? "lowered" : "raised", count, text);
 	return variable_set(merge->variables, name, text);
 }
 
@@ -209,7 +243,8 @@ static int merge_variable(const Merge *merge, const RuntimeVariable *variable)
 		if (variable_get(merge->variables, name) && !is_outer_lists(merge, name) &&
 		    !leaves_lease(merge, name))
 			return 0;
-		return set_planned(merge, name);
+		return variable_set(merge->variables, name,
+				    json_string_value(json_object_get(merge->planned, name)));
 	case VARIABLE_BINDS:
 		return merge_binding(merge, name);
 	}
@@ -232,8 +267,9 @@ int environment_apply(Variables *variables, const json_t *placement, OwnCounts o
 
 	if (!planned)
 		return -ENOMEM;
+	merge.ceiling = MAX(variable_count(planned, MAX_THREADS_VARIABLE), merge.threads);
 	merge.most = own_counts == OWN_COUNTS_KEPT ? UINT_MAX
-						   : MAX(cpus_of_one_worker(parts), merge.threads);
+						   : MAX(cpus_of_one_worker(parts), merge.ceiling);
 	while (runtime_variable(count))
 		count++;
 

@@ -9,6 +9,16 @@ unsigned environment_own_count(const Variables *variables, const char *name);
 /* Whether the user has set that spin bound or its rival, and not an outer numapin. */
 bool environment_has_own_bound(const Variables *variables, const RuntimeVariable *bound);
 
+/* Takes a count out of the placement's variables, and an outer launch's too. A user's stays. */
+void environment_withhold(Variables *variables, const json_t *placement, const char *name);
+
+/*
+ * For a job that has its mask from its start. Where that says all, and the job has named no size,
+ * withholds the variables that would repeat it: they would beat the program's own defaults.
+ * Returns whether it has.
+ */
+bool environment_leave_to_mask(Variables *variables, const json_t *placement);
+
 /* What becomes of the thread counts that the user has set. */
 typedef enum OwnCounts {
 	OWN_COUNTS_FITTED, /* lowered where they do not fit */

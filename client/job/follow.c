@@ -20,6 +20,8 @@ static int list_variables(Variables *variables, const FollowSetup *setup)
 	char list[512];
 
 	snprintf(list, sizeof(list), "%s %d", setup->mode, setup->first_pid);
+	if (setup->mask_alone)
+		text_append(list, sizeof(list), " " FOLLOW_MASK_ALONE);
 	for (size_t i = 0; (variable = runtime_variable(i)); i++)
 		if (variable->role == VARIABLE_SPIN_BOUND &&
 		    !environment_has_own_bound(variables, variable))
@@ -35,6 +37,21 @@ static int list_variables(Variables *variables, const FollowSetup *setup)
 	return variable_set(variables, FOLLOW_VARIABLE, list);
 }
 
+/* Only so can the library tell numapin's count from an equal one that a script writes later. */
+static void mark_growing_counts(const json_t *placement)
+{
+	json_t *planned = json_get(placement, "env");
+	const RuntimeVariable *variable;
+
+	if (variable_count(planned, MAX_THREADS_VARIABLE) <= json_get_integer(placement, "threads"))
+		return;
+	for (size_t i = 0; (variable = runtime_variable(i)); i++)
+		if (variable->grows && variable_get(planned, variable->name))
+			json_object_set_new(planned, variable->name,
+					    json_sprintf(GROWING_MARK "%s",
+							 variable_get(planned, variable->name)));
+}
+
 int follow_set_variables(Variables *variables, const FollowSetup *setup)
 {
 	if (preload_remove(variables, FOLLOW_LIBRARY) < 0 ||
@@ -45,13 +62,15 @@ int follow_set_variables(Variables *variables, const FollowSetup *setup)
 	/* Last, since a sanitizer or an allocator has to come first. */
 	if (preload_add(variables, setup->library, false) < 0)
 		return -ENOMEM;
+	mark_growing_counts(setup->placement);
 	return list_variables(variables, setup);
 }
 
-int follow_apply(const char *mode, const char *page)
+int follow_apply(const char *mode, const char *page, const json_t *placement, bool mask_alone)
 {
 	_cleanup_(freep) char *library =
 		page[0] && strcasecmp(mode, "none") != 0 ? follow_find_library() : NULL;
 
-	return follow_set_variables(OWN_VARIABLES, &(FollowSetup){ library, page, mode, getpid() });
+	return follow_set_variables(OWN_VARIABLES, &(FollowSetup){ library, page, mode, getpid(),
+								   placement, mask_alone });
 }

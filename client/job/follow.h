@@ -15,10 +15,12 @@ typedef struct FollowSetup {
 	const char *library, *page;
 	const char *mode;
 	pid_t first_pid;
+	const json_t *placement;
+	bool mask_alone; /* see environment_leave_to_mask() */
 } FollowSetup;
 
 /* Before the plan's variables are set. Without a library, it undoes an outer launch's. */
 int follow_set_variables(Variables *variables, const FollowSetup *setup);
 
 /* The same for this process. `page` may be empty. */
-int follow_apply(const char *mode, const char *page);
+int follow_apply(const char *mode, const char *page, const json_t *placement, bool mask_alone);

@@ -5,14 +5,14 @@
 #include "client/job/environment.h"
 #include "client/job/follow.h"
 #include "client/job/preload.h"
+#include "client/job/recognise.h"
 #include "client/memory/model.h"
 #include "client/memory/policy.h"
 #include "client/output/output.h"
 #include "lib/clock.h"
+#include "lib/descriptor.h"
 #include "lib/proc.h"
 
-/* Above what scripts redirect by number and what systemd passes, and below select()'s limit. */
-#define HOLD_FD_FLOOR 200
 #define RECONNECT_PAUSE (100 * USEC_PER_MSEC)
 #define RECONNECT_TRIES 100
 
@@ -72,8 +72,8 @@ void job_hold_lease(Client *client)
 {
 	_cleanup_(closep) int fd = TAKE_FD(client->received_fd);
 
-	if (fd >= 0 && fcntl(fd, F_DUPFD, HOLD_FD_FLOOR) < 0)
-		(void)fcntl(fd, F_DUPFD, STDERR_FILENO + 1);
+	if (fd >= 0)
+		(void)descriptor_copy_aside(fd, F_DUPFD);
 }
 
 /* A profile outranks what is inherited, as it did in its trials. */
@@ -111,8 +111,11 @@ int job_enter(const json_t *reply, const Arguments *arguments, const char *progr
 	/* The cache has one copy of the model, so only the first instance moves it. */
 	if (json_has_text(json_get(placement, "env"), "NUMAPIN_INSTANCE", "0"))
 		model_bring(arguments->request.model, placement);
+	if (recognise_count_argument(arguments->words))
+		environment_withhold(OWN_VARIABLES, placement, LLAMA_COUNT);
 	r = follow_apply(arguments_get(arguments, "follow") ?: "auto",
-			 json_get_string(reply, "page"));
+			 json_get_string(reply, "page"), placement,
+			 !threads_given && environment_leave_to_mask(OWN_VARIABLES, placement));
 	if (r >= 0)
 		r = enter_environment(reply, placement, threads_given);
 	return r < 0 ? r : preload_apply(arguments, json_get(reply, "profile"), program);

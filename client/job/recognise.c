@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "client/job/weights.h"
+#include "lib/runtime.h"
 
 /* They generate tokens or speech frames one at a time. Python's modules are among them. */
 static const char *const servers[] = {
@@ -26,6 +27,19 @@ static const char *const servers[] = {
 	"whisperfile",
 	"faster-whisper-server",
 	"tts-server",
+	NULL,
+};
+
+/* Of those, the ones that bind each rank to a list of CPUs, or else to a node. */
+static const char *const binding_servers[] = { "vllm*", "sglang*", NULL };
+/* Their options that multiply the ranks. */
+static const char *const rank_options[] = {
+	"-[tpd]p",
+	"--[tpd]p",
+	"--[tpd]p[-_]size",
+	"--tensor[-_]parallel*",
+	"--pipeline[-_]parallel*",
+	"--data[-_]parallel[-_]size",
 	NULL,
 };
 
@@ -86,6 +100,31 @@ static Guess guess_of_arguments(char *const *words, bool is_server)
 	return best;
 }
 
+static unsigned count_ranks(char *const *words)
+{
+	unsigned ranks = 1;
+
+	for (; *words; words++) {
+		const char *equals = strchrnul(*words, '='),
+			   *value = *equals ? equals + 1 : words[1];
+		char name[32];
+
+		snprintf(name, sizeof(name), "%.*s", (int)MIN(equals - *words, INT_MAX), *words);
+		if (value && matches(name, rank_options))
+			ranks = MIN((uint64_t)ranks * MAX(count_in_text(value), 1U), ID_SET_SIZE);
+	}
+	return ranks;
+}
+
+bool recognise_count_argument(char *const *words)
+{
+	if (!startswith(find_server(words) ?: "", "llama-"))
+		return false;
+	while (*words && !llama_takes_count(*words))
+		words++;
+	return *words != NULL;
+}
+
 Guess recognise_program(char *const *words)
 {
 	const char *server = find_server(words);
@@ -93,6 +132,8 @@ Guess recognise_program(char *const *words)
 
 	if (server)
 		guess_set_source(&guess, server);
+	if (server && matches(server, binding_servers))
+		guess.ranks = count_ranks(words);
 	return guess;
 }
 
@@ -105,5 +146,6 @@ Guess recognise_work(const char *model, char *const *words)
 	if (guess_is_empty(&guess))
 		return program;
 	guess.workload = guess.workload ?: program.workload;
+	guess.ranks = program.ranks;
 	return guess;
 }

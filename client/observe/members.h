@@ -21,6 +21,9 @@ void status_refresh(Client *client, json_t **status);
 #define FOLLOWS_TEXT(lease) status_follows((lease), (char[FOLLOWS_TEXT_MAX]){ 0 })
 const char *status_follows(const json_t *lease, char text[static FOLLOWS_TEXT_MAX]);
 
+/* Why a job no longer follows, for its "follow_stopped_by". */
+#define FOLLOW_STOPPED_FORMAT "%s uses its threads, and is untested with a changing count"
+
 /* All the CPUs that its job runs on, borrowed ones too. */
 IdSet status_lease_mask(const json_t *lease);
 /* An elastic lease that is below its best size. It is shrunk only if it has had more. */

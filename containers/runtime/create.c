@@ -35,7 +35,7 @@ static bool is_rootless(void)
 
 static int place(const RuntimeCall *call, json_t *config, Error *error)
 {
-	_cleanup_(container_clear) Container container = { call->id };
+	_cleanup_(container_clear) Container container = { call->id, .starts_pinned = true };
 	_cleanup_(adjustment_clear) Adjustment adjustment = {};
 	int r = bundle_read_container(config, &container, error);
 

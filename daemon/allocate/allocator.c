@@ -75,7 +75,7 @@ int allocator_plan(Allocator *allocator, const PlacementRequest *wanted, Plan *r
 						   instances, error);
 	/* A floor depends on whether the job follows, which no file keeps. */
 	LEASES_FOREACH(lease, input.leases)
-		if (lease->placement.kind == LEASE_ELASTIC && !lease->following.hooks)
+		if (lease->placement.kind == LEASE_ELASTIC && lease->page[0])
 			allocator_read_reports(allocator, lease, NULL);
 	input.busy_cpus = load_busy_cpus(allocator->load);
 	input.node_free = node_free;

@@ -16,6 +16,8 @@ static void describe_following(const Topology *topology, const Lease *lease, jso
 		if (following->hooks & 1U << hook)
 			json_array_append_new(names, json_string(hook_names[hook]));
 	json_put(object, "follows", names);
+	if (following->stopped)
+		json_put(object, "follow_stopped_by", json_text(following->stopped_by));
 	if (following->counted)
 		json_put_integer(object, "fixed_threads", following->fixed_threads);
 	if (following_resizes(following))
@@ -76,11 +78,13 @@ static json_t *describe_placements(const Topology *topology, const Plan *plan, c
 	if (leases)
 		LEASES_FOREACH(lease, leases)
 			json_array_append_new(array, describe_placement(topology, &lease->placement,
-									lease->id, lease->instance,
+									&lease->request, lease->id,
+									lease->instance,
 									lease->instances));
 	for (size_t i = 0; !leases && i < plan->placement_count; i++)
 		json_array_append_new(array, describe_placement(topology, &plan->placements[i],
-								NULL, i, plan->placement_count));
+								&plan->request, NULL, i,
+								plan->placement_count));
 	return array;
 }
 

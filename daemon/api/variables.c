@@ -62,8 +62,12 @@ static json_t *number_text(unsigned number)
 	return json_string_nocheck(text);
 }
 
-static void add_runtime_variables(json_t *env, const Topology *topology, const Placement *placement)
+static void add_runtime_variables(json_t *env, const Topology *topology, const Placement *placement,
+				  const Request *request)
 {
+	/* A server fails on a list for another number of ranks, or with CPUs that it has lost. */
+	bool takes_lists =
+		placement->kind == LEASE_FIRM && (request->workers || placement->workers > 1);
 	json_t *threads = json_object_get(env, "NUMAPIN_THREADS");
 	_cleanup_(json_decrefp) json_t *lists = worker_lists(topology, placement, true);
 	IdSet part = placement_worker_cpus(topology, placement, 0);
@@ -75,7 +79,7 @@ static void add_runtime_variables(json_t *env, const Topology *topology, const P
 				 variable->most && variable->most < placement->threads
 					 ? number_text(variable->most)
 					 : json_incref(threads));
-		else if (variable->role == VARIABLE_WORKER_CPUS)
+		else if (variable->role == VARIABLE_WORKER_CPUS && takes_lists)
 			json_put(env, variable->name, json_incref(lists));
 		else if (variable->role == VARIABLE_CPUS)
 			json_put(env, variable->name,
@@ -87,8 +91,9 @@ static void add_runtime_variables(json_t *env, const Topology *topology, const P
 			json_put(env, variable->name, json_string(variable->value));
 }
 
-json_t *describe_placement(const Topology *topology, const Placement *leased, const char *lease,
-			   unsigned instance, unsigned instances)
+json_t *describe_placement(const Topology *topology, const Placement *leased,
+			   const Request *request, const char *lease, unsigned instance,
+			   unsigned instances)
 {
 	Placement used = placement_in_use(topology, leased), *placement = &used;
 	json_t *object = placement_to_json(placement), *env = json_object();
@@ -100,11 +105,13 @@ json_t *describe_placement(const Topology *topology, const Placement *leased, co
 	json_put(env, "NUMAPIN_CPUS", json_incref(json_object_get(object, "cpus")));
 	json_put(env, "NUMAPIN_MEMS", json_incref(json_object_get(object, "mems")));
 	json_put(env, "NUMAPIN_THREADS", number_text(placement->threads));
+	json_put(env, MAX_THREADS_VARIABLE,
+		 number_text(placement_most_threads(topology, placement)));
 	json_put(env, "NUMAPIN_DTYPE", json_incref(json_object_get(object, "dtype")));
 	json_put(env, "NUMAPIN_INSTANCE", number_text(instance));
 	json_put(env, "NUMAPIN_INSTANCES", number_text(instances));
 	json_put(env, "NUMAPIN_WORKER_CPUS", worker_lists(topology, placement, false));
-	add_runtime_variables(env, topology, placement);
+	add_runtime_variables(env, topology, placement, request);
 	json_put(object, "env", env);
 	return object;
 }

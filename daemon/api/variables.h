@@ -4,5 +4,6 @@
 #include "daemon/model/placement.h"
 
 /* Type Placement of the interface, with those. `lease` is NULL for advice. */
-json_t *describe_placement(const Topology *topology, const Placement *leased, const char *lease,
-			   unsigned instance, unsigned instances);
+json_t *describe_placement(const Topology *topology, const Placement *leased,
+			   const Request *request, const char *lease, unsigned instance,
+			   unsigned instances);

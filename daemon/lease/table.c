@@ -401,6 +401,9 @@ void lease_table_read_reports(const LeaseTable *table, const Lease *lease, Repor
 		table->folder < 0 ? -1 : folder_open_page(table->folder, lease, O_RDONLY);
 
 	ret_reports->count = 0;
-	if (fd >= 0)
-		reports_read(fd, ret_reports);
+	ret_reports->stopped_by[0] = '\0';
+	if (fd < 0)
+		return;
+	reports_read(fd, ret_reports);
+	reports_read_name(fd, ret_reports);
 }

@@ -4,6 +4,7 @@
 #include "daemon/model/placement.h"
 #include "daemon/model/thread-masks.h"
 #include "lib/budget.h"
+#include "lib/report.h"
 
 #define LEASE_ID_MAX 13
 #define PAGE_NAME_MAX 17
@@ -53,6 +54,8 @@ void process_ids_clear(ProcessIds *list);
 /* What a job reports of its hooks, and what was seen of its threads. Nothing in it is trusted. */
 typedef struct Following {
 	uint8_t hooks; /* a bit for each Hook that holds in one of its processes */
+	bool stopped;  /* one has given up, for the sake of this untested library */
+	char stopped_by[REPORT_NAME_MAX];
 	bool grows;
 	bool working; /* a hook has run in the last seconds */
 	bool counted;
@@ -63,7 +66,7 @@ typedef struct Following {
 /* As far as is known. */
 static inline bool following_resizes(const Following *following)
 {
-	return following->hooks && following->fixed_threads == 0;
+	return following->hooks && !following->stopped && following->fixed_threads == 0;
 }
 
 static inline bool following_is_whole(const Following *following)

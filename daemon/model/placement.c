@@ -103,6 +103,17 @@ IdSet placement_worker_cpus(const Topology *topology, const Placement *placement
 	return topology_cpus_of(topology, &part, &working, true);
 }
 
+unsigned placement_most_threads(const Topology *topology, const Placement *placement)
+{
+	IdSet spare = topology_cores_of(topology, &placement->spare_cpus);
+	unsigned cores = placement->best_cores - MIN(id_set_count(&spare), placement->best_cores);
+	unsigned most = cores / placement->workers * placement_siblings(placement);
+
+	if (placement->kind == LEASE_FIRM)
+		return placement->threads;
+	return MAX(MIN(most, placement->max_threads ?: most), placement->threads);
+}
+
 Page placement_page(const Topology *topology, const Placement *placement)
 {
 	IdSet part = placement_worker_cpus(topology, placement, 0);

@@ -43,6 +43,12 @@ static inline IdSet placement_mask(const Placement *placement)
 	return mask;
 }
 
+/* How many CPUs it has of each core. */
+static inline unsigned placement_siblings(const Placement *placement)
+{
+	return MAX(id_set_count(&placement->cpus) / MAX(id_set_count(&placement->cores), 1U), 1U);
+}
+
 /* Without a fallback core, which is no loan. */
 IdSet placement_borrowed_cores(const Topology *topology, const Placement *placement);
 
@@ -59,6 +65,9 @@ IdSet cores_in_whole_parts(const Topology *topology, const IdSet *cores, Domain 
 
 /* The CPUs of one of the placement's workers, borrowed ones included. */
 IdSet placement_worker_cpus(const Topology *topology, const Placement *placement, unsigned worker);
+
+/* The most threads that a worker can come to use as the lease grows. */
+unsigned placement_most_threads(const Topology *topology, const Placement *placement);
 
 /* What its CPUs allow a job that follows them. It lacks `moves` and the checksum. */
 Page placement_page(const Topology *topology, const Placement *placement);

@@ -136,6 +136,13 @@ unsigned instance_best_size(const HostState *host, unsigned most, bool greedy)
 		   request->min_cores);
 }
 
+/* A server that is given a list of CPUs for each rank must keep them. */
+static bool stays_as_placed(const PlanInput *input)
+{
+	return input->always_firm || (input->guess.ranks && input->request.workers &&
+				      !request_is_elastic(&input->request));
+}
+
 int instance_place_elastic(HostState *host, const IdSet *within, unsigned most, bool greedy,
 			   Placement *placement)
 {
@@ -159,7 +166,7 @@ int instance_place_elastic(HostState *host, const IdSet *within, unsigned most, 
 	/* Workers and ranks need not share a node with each other. */
 	if (host->input->request.workers > 1 || host->input->ranks)
 		count = MIN(id_set_count(&offered), wanted);
-	placement->kind = host->input->always_firm ? LEASE_FIRM : LEASE_ELASTIC;
+	placement->kind = stays_as_placed(host->input) ? LEASE_FIRM : LEASE_ELASTIC;
 	for (; r == -EBUSY && count >= least; count--) {
 		unsigned cores = useful_cores(host, count, greedy);
 
@@ -243,11 +250,14 @@ static void set_threads(const HostState *host, Placement *placement, unsigned ro
 			plan_note(plan, "%u threads on %u CPU%s will slow each other down", asked,
 				  room, plural(room));
 	} else {
+		unsigned most;
+
 		placement->threads = MIN(asked ?: inherited ?: room, room);
-		if (!asked && inherited > room)
+		most = placement_most_threads(host->topology, placement);
+		if (!asked && inherited > most)
 			plan_note(plan,
 				  "OMP_NUM_THREADS is lowered from %u to %u, to fit the job's CPUs",
-				  inherited, room);
+				  inherited, most);
 	}
 }
 

@@ -11,14 +11,16 @@ typedef struct Yield {
 unsigned lease_floor(const Lease *lease)
 {
 	const Placement *placement = &lease->placement;
-	unsigned cores = MAX(id_set_count(&placement->cores), 1U);
-	unsigned siblings = MAX(id_set_count(&placement->cpus) / cores, 1U);
+	unsigned siblings = placement_siblings(placement);
+	/* A runtime may have started with more threads than the launch had CPUs. */
+	unsigned seen = MIN(MAX(lease->following.threads, lease->use.busy_threads),
+			    MAX(lease->max_cores, placement->best_cores) * siblings);
 
 	if (lease->request.min_cores)
 		return lease->request.min_cores;
 	if (following_resizes(&lease->following))
 		return 1;
-	return MAX(howmany(placement->threads * placement->workers, 2 * siblings), 1U);
+	return MAX(howmany(MAX(placement->threads * placement->workers, seen), 2 * siblings), 1U);
 }
 
 static Donor *largest_donor(HostState *host)

@@ -34,15 +34,17 @@ static unsigned count_fixed_threads(const Reports *reports, const Demand *demand
 void following_update(Following *following, const Reports *reports, const Demand *demand)
 {
 	following->hooks = following->threads = 0;
-	following->grows = following->working = false;
+	following->stopped = following->grows = following->working = false;
+	strcpy(following->stopped_by, reports->stopped_by);
 	ARRAY_FOREACH(report, reports->items, reports->count) {
 		following->hooks |= report->hooks;
+		following->stopped |= report->stopped;
 		following->grows |= report->grows;
 		following->working |=
 			is_newer_than(report, STARVED_SLEEP_MAX_SECONDS + REPORT_SECONDS);
 		following->threads += report->threads;
 	}
-	if (!following->hooks) {
+	if (!following->hooks && !following->stopped) {
 		*following = (Following){};
 	} else if (demand) {
 		following->fixed_threads = count_fixed_threads(reports, demand);

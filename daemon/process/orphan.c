@@ -7,7 +7,7 @@
 #include "lib/cgroup.h"
 #include "lib/clock.h"
 
-/* The lease's descriptor has a low number. */
+/* The lease's descriptor has a lower number. */
 #define DESCRIPTORS_MAX 1024
 
 bool process_is_alive(ProcessId process)

@@ -27,10 +27,22 @@ has_worked_anew() {
 	done
 }
 
-start_llama() {
+needs_llama() {
 	needs_modules gguf
 	[ -x "$PREFIX/bin/llama-bench" ] || skip "needs llama.cpp beside NUMAPIN_TEST_PYTHON"
-	"$PYTHON" "$JOBS/write_gguf.py" "$T/model.gguf"
+	[ -e "$T/model.gguf" ] || "$PYTHON" "$JOBS/write_gguf.py" "$T/model.gguf"
+}
+
+# start_llama_server NAME ARGUMENT...: from a script, on $T/NAME.sock.
+start_llama_server() {
+	needs_llama
+	background "${RUN[@]}" -- sh -c 'exec "$@"' - "$PREFIX/bin/llama-server" -m "$T/model.gguf" \
+		-c 256 -np 1 --host "$T/$1.sock" "${@:2}" &>"$T/$1.log"
+	eventually python3 "$PROGRAMS/llama_tokens.py" "$T/$1.sock" 0 &>/dev/null
+}
+
+start_llama() {
+	needs_llama
 	background "${RUN[@]}" "$@" -- "$PREFIX/bin/llama-bench" -m "$T/model.gguf" -t 2 -p 0 -n 256 -r 9999
 }
 
@@ -72,36 +84,41 @@ start_llama() {
 	start_job --cores 1
 	local neighbour=$PID
 	start_torch ''
-	[ "$(variable_of "$JOB" OMP_NUM_THREADS)" = 1 ]
+	eventually counts_are "$JOB" '1 2'
 	kill "$neighbour"
-	eventually counts_are "$JOB" '2 1'
+	eventually counts_are "$JOB" '2 2'
 	eventually working_threads_are "$JOB" 2
 }
 
-@test "a count of one that the program has put in the variable stays, and so does a child's" {
-	start_job --cores 1
-	local neighbour=$PID guarded
-	start_torch variable
-	guarded=$JOB
-	kill "$neighbour"
-	eventually lease_count_is 1
-	numapin repin "$guarded" --cores 2
-	has_worked_anew "$guarded"
-	counts_are "$guarded" '1 1'
-	kill "$guarded"
-
-	eventually lease_count_is 0
-	start_torch fork-when-raised --cores 1
+@test "a firm job's count never rises" {
+	start_torch '' --cores 1
 	numapin repin "$JOB" --cores 2
-	eventually pgrep -P "$JOB"
-	eventually counts_are "$(pgrep -P "$JOB")" '1 1'
+	has_worked_anew "$JOB"
+	counts_are "$JOB" '1 1'
+}
+
+@test "a count that the user has set is not lowered for life by a start on one core" {
+	start_job --cores 1
+	local neighbour=$PID
+	OMP_NUM_THREADS=2 start_torch ''
+	eventually counts_are "$JOB" '1 2'
+	kill "$neighbour"
+	eventually counts_are "$JOB" '2 2'
+}
+
+@test "embedded: a job runs on when its page is truncated, with its own count" {
+	start_torch ''
+	start_job --cores 1
+	eventually counts_are "$JOB" '1 2'
+	: >"$(variable_of "$JOB" NUMAPIN_PAGE)"
+	eventually counts_are "$JOB" '2 2'
 }
 
 @test "a job finds its page again after the lease folder was deleted" {
-	start_torch '' --cores 1
+	start_torch '' --cores 2
 	rm -r "$T/service/leases"
-	numapin repin "$JOB" --cores 2
-	eventually counts_are "$JOB" '2 1'
+	numapin repin "$JOB" --cores 1 --force
+	eventually counts_are "$JOB" '1 2'
 	eventually lease_is "$JOB" '.follows[0]' PyTorch
 	run find "/proc/$JOB/fd" -ignore_readdir_race -lname '*.page*' -printf '%l\n'
 	[[ ${#lines[@]} == 1 && $output == *.page ]]
@@ -164,17 +181,39 @@ start_llama() {
 	session_has_mask "$PID" "$AB"
 }
 
-@test "oneTBB shrinks and grows" {
-	needs_modules
-	[ -e "$PREFIX/include/tbb/parallel_for.h" ] || skip "needs tbb-devel beside NUMAPIN_TEST_PYTHON"
-	c++ -std=c++17 -o "$T/loop" "$JOBS/tbb_loop.cpp" -I"$PREFIX/include" -L"$PREFIX/lib" \
-		-Wl,-rpath,"$PREFIX/lib" -Wl,-z,lazy -ltbb
-	background "${RUN[@]}" -- "$T/loop"
+@test "oneTBB shrinks and grows with --follow all" {
+	build_on_tbb "$JOBS/tbb_loop.cpp"
+	background "${RUN[@]}" --follow all -- "$T/program"
 	shrinks_and_regrows "$PID" oneTBB
+}
+
+@test "llama-server grows past the core that it started on, unless it is given a count" {
+	start_job --cores 1
+	local neighbour=$PID grows stays
+	start_llama_server grows --threads-http 2
+	grows=$PID
+	start_llama_server stays -t 1
+	stays=$PID
+	grep -q 'n_threads = 2 ' "$T/grows.log"
+	grep -q 'n_threads = 1 ' "$T/stays.log"
+	kill "$stays"
+	background python3 "$PROGRAMS/llama_tokens.py" "$T/grows.sock" 600
+	eventually working_threads_are "$grows" 1
+	kill "$neighbour"
+	eventually working_threads_are "$grows" 2
 }
 
 @test "llama-bench shrinks and grows" {
 	start_llama
+	shrinks_and_regrows "$PID" ggml
+}
+
+@test "a lasting pool of a ggml without OpenMP shrinks and grows, and no spare worker polls" {
+	NUMAPIN_TEST_PYTHON=${NUMAPIN_TEST_GNU_PYTHON-} needs_modules
+	local folder=$PREFIX/lib/ollama
+	[ -e "$folder/libggml-cpu-x64.so" ] || skip "needs ollama beside NUMAPIN_TEST_GNU_PYTHON"
+	cc -o "$T/program" "$PROGRAMS/lasting-pool.c" -L"$folder" -Wl,-rpath,"$folder" -lggml-cpu-x64 -lggml-base
+	background "${RUN[@]}" -- "$T/program"
 	shrinks_and_regrows "$PID" ggml
 }
 
@@ -184,14 +223,17 @@ start_llama() {
 	eventually working_threads_are "$PID" 1
 }
 
-@test "embedded: the workers of joblib and torchrun fit the lease, and the job keeps its count" {
+@test "embedded: the workers of joblib and torchrun get their pool's limit, with a size or without" {
 	needs_modules joblib torch
-	run -0 "${RUN[@]}" -- "$PYTHON" -c 'import os, joblib
+	local ask='import os, joblib
 print(os.getenv("OMP_NUM_THREADS"), *joblib.Parallel(2)(map(joblib.delayed(os.getenv), (
-    "OMP_NUM_THREADS", "NUMEXPR_NUM_THREADS"))))'
-	[ "$output" = "2 1 1" ]
-	run -0 --separate-stderr "${RUN[@]}" -- "$PYTHON" -m torch.distributed.run --nproc-per-node 2 \
-		--no-python printenv OMP_NUM_THREADS
+    "OMP_NUM_THREADS", "NUMEXPR_NUM_THREADS", "ORT_INTRA_OP_NUM_THREADS"))))'
+	run -0 "${RUN[@]}" -- "$PYTHON" -c "$ask"
+	[ "$output" = "None 1 1 1" ]
+	run -0 "${RUN[@]}" --cores 2 -- "$PYTHON" -c "$ask"
+	[ "$output" = "2 1 1 1" ]
+	run -0 --separate-stderr "${RUN[@]}" --cores 2 -- "$PYTHON" -m torch.distributed.run \
+		--nproc-per-node 2 --no-python printenv OMP_NUM_THREADS
 	[ "${lines[*]}" = "1 1" ]
 }
 
@@ -199,11 +241,11 @@ print(os.getenv("OMP_NUM_THREADS"), *joblib.Parallel(2)(map(joblib.delayed(os.ge
 	start_ready "${RUN[@]}" -- "$RESTLESS" --busy 2
 	local owner=$PID
 	start_torch ''
-	eventually counts_are "$JOB" '1 1'
+	eventually counts_are "$JOB" '1 2'
 	kill -STOP "$owner"
-	eventually counts_are "$JOB" '2 1'
+	eventually counts_are "$JOB" '2 2'
 	kill -CONT "$owner"
-	eventually counts_are "$JOB" '1 1'
+	eventually counts_are "$JOB" '1 2'
 }
 
 is_asleep() { grep -qs '^State:.S' "/proc/$1/status" && grep -qs nanosleep "/proc/$1/wchan"; }

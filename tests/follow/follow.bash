@@ -24,6 +24,13 @@ needs_modules() {
 		"$@" || skip "needs $* in NUMAPIN_TEST_PYTHON"
 }
 
+# build_on_tbb SOURCE: as $T/program, bound lazily.
+build_on_tbb() {
+	needs_modules
+	[ -e "$PREFIX/include/tbb/parallel_for.h" ] || skip "needs tbb-devel beside NUMAPIN_TEST_PYTHON"
+	c++ -std=c++17 -pthread -o "$T/program" "$1" -I"$PREFIX/include" -L"$PREFIX/lib" \
+		-Wl,-rpath,"$PREFIX/lib" -Wl,-z,lazy -ltbb
+}
 
 # working_threads_are PID COUNT: of those that gain an eighth of the busiest one's time.
 working_threads_are() {

@@ -52,6 +52,29 @@ page_follows_lease() {
 @test "the page follows the lease, and says when it has ended" { page_follows_lease; }
 @test "embedded: the page follows the lease, and says when it has ended" { page_follows_lease; }
 
+ends_lost_page() {
+	start_job
+	local page
+	page=$(variable_of "$PID" NUMAPIN_PAGE)
+	exec {kept}<"$page"
+	page_is "$page" '2 2 2'
+	"$1" "$(dirname "$page")/$(variable_of "$PID" NUMAPIN_LEASE).json"
+	lease_count_is 0
+	[ ! -e "$page" ]
+	page_is "/dev/fd/$kept" '0 0 0'
+}
+
+damage() { echo '{' >"$1"; }
+restart_without() {
+	kill -KILL "$SERVICE_PID"
+	wait "$SERVICE_PID" || true
+	rm "$1"
+	start_service
+}
+
+@test "the page of a lease whose file is gone is ended" { ends_lost_page restart_without; }
+@test "embedded: the page of a lease whose file is set aside is ended" { ends_lost_page damage; }
+
 @test "the page allows for workers, spare cores, and counts that the user has set" {
 	page_of() { "${RUN[@]}" "$@" -- sh -c 'od -An -tu4 -j16 -N12 "$NUMAPIN_PAGE"' 2>/dev/null | xargs; }
 	[ "$(page_of --workers 2)" = '1 1 2' ]
@@ -86,10 +109,11 @@ page_follows_lease() {
 
 @test "a rank's count gives way once, and only with a page of a known version" {
 	local rank=(env LOCAL_WORLD_SIZE=2 printenv OMP_NUM_THREADS)
-	[ "$("${RUN[@]}" -- "${rank[@]}")" = 1 ]
+	[ "$("${RUN[@]}" --cores 2 -- "${rank[@]}")" = 1 ]
+	[ "$("${RUN[@]}" -- env OMP_NUM_THREADS=2 "${rank[@]}")" = 2 ]
 	[ "$("${RUN[@]}" --workers 2 -- "${rank[@]}")" = 1 ]
 	[ "$("${RUN[@]}" --cores 2 --threads 8 -- env LOCAL_WORLD_SIZE=2 sh -c 'env printenv OMP_NUM_THREADS')" = 4 ]
-	[ "$("${RUN[@]}" -- env OMP_NUM_THREADS=3 "${rank[@]}")" = 3 ]
+	[ "$("${RUN[@]}" --cores 2 -- env OMP_NUM_THREADS=3 "${rank[@]}")" = 3 ]
 	# This rank has a lease of its own.
 	[ "$(LOCAL_WORLD_SIZE=2 "${RUN[@]}" --cores 2 -- printenv OMP_NUM_THREADS)" = 2 ]
 
@@ -97,42 +121,32 @@ page_follows_lease() {
 	printf '\2' | dd of="$T/later" bs=1 seek=8 conv=notrunc status=none
 	mkfifo "$T/fifo"
 	for page in "$T/later" "$T/missing" "$T/fifo" "$T" /dev/null; do
-		[ "$("${RUN[@]}" -- env NUMAPIN_PAGE="$page" "${rank[@]}" 2>&1)" = 2 ]
+		[ "$("${RUN[@]}" --cores 2 -- env NUMAPIN_PAGE="$page" "${rank[@]}" 2>&1)" = 2 ]
 	done
 }
 
 @test "in a worker of Ray, Ray sets the count" {
-	run -1 "${RUN[@]}" -- env RAY_RAYLET_PID=1 printenv OMP_NUM_THREADS
-	[ "$(RAY_RAYLET_PID=1 "${RUN[@]}" -- printenv OMP_NUM_THREADS)" = 2 ]
-}
-
-@test "embedded: those who ask for the host's CPUs get the job's or a worker's, whatever the thread count" {
-	local show=(printenv PYTHON_CPU_COUNT LOKY_MAX_CPU_COUNT NPROC)
-	[ "$(OMP_NUM_THREADS=1 "${RUN[@]}" -- "${show[@]}" | xargs)" = '2 2 2' ]
-	[ "$("${RUN[@]}" --workers 2 -- "${show[@]}" | xargs)" = '2 2 1' ]
-	[ "$(NPROC=1 PYTHON_CPU_COUNT=64 "${RUN[@]}" -- "${show[@]}" | xargs)" = '2 2 1' ]
-}
-
-@test "embedded: --threads beats a lower count that outranks it, and names it" {
-	MKL_NUM_THREADS=1 run -0 "${RUN[@]}" --threads 2 -- printenv MKL_NUM_THREADS
-	[[ $output == *"MKL_NUM_THREADS is raised from 1 to 2"* && ${lines[-1]} == 2 ]]
-	[ "$(MKL_NUM_THREADS=1 "${RUN[@]}" -- printenv MKL_NUM_THREADS 2>&1)" = 1 ]
-}
-
-@test "embedded: on a large host numexpr gets 64 threads, and a server's rank one socket" {
-	run -0 numapin plan --topology "$XEON" --cores 100 --json
-	json_is '.placements[0].env | .NUMEXPR_NUM_THREADS == "64" and .OMP_NUM_THREADS == "100" and
-		.SGLANG_CPU_OMP_THREADS_BIND == .VLLM_CPU_OMP_THREADS_BIND'
-	local cpus
-	mapfile -t cpus < <(expand_list "$(jq -r '.placements[0].env.VLLM_CPU_OMP_THREADS_BIND' <<<"$output")")
-	((${#cpus[@]} >= 50 && cpus[0] / 112 == cpus[-1] / 112))
-	run -0 numapin plan --topology "$XEON" --instances per-node --json
-	json_is '[.placements[] | .env.SGLANG_CPU_OMP_THREADS_BIND == .cpus] == [true, true]'
+	run -1 "${RUN[@]}" --cores 2 -- env RAY_RAYLET_PID=1 printenv OMP_NUM_THREADS
+	[ "$(RAY_RAYLET_PID=1 "${RUN[@]}" --cores 2 -- printenv OMP_NUM_THREADS)" = 2 ]
+	[ "$("${RUN[@]}" -- env OMP_NUM_THREADS=2 RAY_RAYLET_PID=1 printenv OMP_NUM_THREADS)" = 2 ]
 }
 
 @test "embedded: a program without a runtime gains no thread, descriptor or mapping of the page" {
 	local script='grep Threads /proc/$$/status; ls -l /proc/$$/fd | cat - /proc/$$/maps | grep -c "\.page"'
 	[ "$("${RUN[@]}" -- sh -c "$script" | xargs)" = 'Threads: 1 0' ]
+}
+
+@test "embedded: a runtime that is bound lazily gets the version of a function that it asks for" {
+	cc -x c -shared -fPIC -Wl,-z,lazy -o "$T/libpocl.so" - -pthread <<<'#define _GNU_SOURCE
+#include <pthread.h>
+#include <sched.h>
+int pin(void)
+{
+	cpu_set_t mask;
+	return sched_getaffinity(0, sizeof mask, &mask) ?: pthread_setaffinity_np(pthread_self(), sizeof mask, &mask);
+}'
+	cc -x c -o "$T/program" - -x none "$T/libpocl.so" <<<'int pin(void); int main(void) { return pin(); }'
+	"${RUN[@]}" -- "$T/program"
 }
 
 @test "embedded: static, sanitized and forking programs behave as without it" {

@@ -30,14 +30,19 @@ churn_to_the_end() {
 	grep -q 'results are equal' "$LOG"
 }
 
-# torch_is_exact FIRST MOST [compiled]
+# torch_is_exact THREADS [compiled]
 torch_is_exact() {
 	local expected=$BATS_FILE_TMPDIR/expected
 	needs_modules torch sklearn
 	export TORCHINDUCTOR_CACHE_DIR=$BATS_FILE_TMPDIR/inductor TORCHINDUCTOR_COMPILE_THREADS=1
 	[ -e "$expected" ] || "$PYTHON" "$PROGRAMS/torch_operations.py" "$expected"
-	start_threads "$1" "$PYTHON" "$PROGRAMS/torch_operations.py" "$expected" "$CHURN_SECONDS" "${@:2}"
-	churn_to_the_end "$2" PyTorch
+	start_threads "$1" "$PYTHON" "$PROGRAMS/torch_operations.py" "$expected" "$CHURN_SECONDS" "$@"
+	if [ -n "${2-}" ]; then
+		lease_is "$PID" '.follow_stopped_by | endswith(".so")' true
+		churn_to_the_end "$1" null
+	else
+		churn_to_the_end "$1" PyTorch
+	fi
 }
 
 onnx_is_exact() {
@@ -70,9 +75,9 @@ llama_is_exact() {
 
 answers() { timeout $(($2 + PATIENCE)) python3 "$PROGRAMS/llama_tokens.py" "$@" 2>/dev/null; }
 
-@test "PyTorch after scikit-learn, and torch.compile, with up to 2 threads" { torch_is_exact 2 2 compiled; }
-@test "PyTorch after scikit-learn, and torch.compile, with up to 8 threads" { torch_is_exact 8 8 compiled; }
-@test "PyTorch with up to 8 threads, having started with 2" { torch_is_exact 2 8; }
+@test "PyTorch after scikit-learn with up to 2 threads" { torch_is_exact 2; }
+@test "PyTorch after scikit-learn with up to 8 threads" { torch_is_exact 8; }
+@test "PyTorch keeps its count for torch.compile and scikit-learn" { torch_is_exact 2 compiled; }
 @test "ONNX Runtime's run, run_async and ORT_PARALLEL with up to 2 threads" { onnx_is_exact 2; }
 @test "ONNX Runtime's run, run_async and ORT_PARALLEL with up to 8 threads" { onnx_is_exact 8; }
 @test "llama.cpp's tokens with up to 2 threads" { llama_is_exact 2 2; }

@@ -125,32 +125,20 @@ static bool restart_sizes(const SampledJob *job, const Pool *pool, unsigned thre
 	return setting_is_in_reach(job, &pool->setting);
 }
 
-/* Whether Python has sized a pool of processes by the host, and numapin run would tell it better.
- */
-static bool restart_sizes_processes(const SampledJob *job, unsigned workers)
-{
-	const Runtime *python = runtime_of_file("python3");
-	const JobMember *root = job->root;
-
-	return workers == id_set_count(&job->host->online) &&
-	       !words_variable(&root->environment, python->variable) &&
-	       libraries_read_variable(&root->libraries, root->process->pid, python);
-}
-
 static void fix_by_sizing(const SampledJob *job, const ThreadPools *pools, unsigned workers,
 			  Finding *finding)
 {
 	unsigned cores = host_count_cores(job->host, &job->own_cpus);
 	Restart restart = { MAX(cores / workers, 1), .unpin = true };
-	bool restarts = workers > cores ? restart_sizes_processes(job, workers) : pools->count > 0;
+	bool restarts = workers <= cores && pools->count > 0;
 	FILE *sentences;
 
 	ARRAY_FOREACH(pool, pools->items, pools->count)
-		restarts &= workers > cores || restart_sizes(job, pool, restart.threads);
+		restarts &= restart_sizes(job, pool, restart.threads);
 	if (restarts) {
 		fix_begin_restart(finding, job, &restart);
 		say_size_options(finding->fix, job, &job->own_cpus);
-		if (workers > 1 && workers <= cores)
+		if (workers > 1)
 			fprintf(finding->fix, " --workers %u", workers);
 		fix_by_restart(finding, job, &restart);
 	}

@@ -88,13 +88,14 @@ static json_t *describe(const SampledJob *job)
 {
 	const Process *root = job->root->process;
 
-	return json_pack("{si so sO? so si si si so so sO* sO*}", "pid", root->pid, "name",
+	return json_pack("{si so sO? so si si si so so sO* sO* sO*}", "pid", root->pid, "name",
 			 json_text(root->stat.name), "lease", json_get(job->lease, "lease"), "cpus",
 			 json_id_set(&job->cpus), "process_count", (int)job->member_count,
 			 "thread_count", (int)job->thread_count, "busy_threads",
 			 (int)job->busy_count, "runtimes", describe_runtimes(job), "lost",
 			 losses_to_json(&job->losses), "follows", json_get(job->lease, "follows"),
-			 "fixed_threads", json_get(job->lease, "fixed_threads"));
+			 "fixed_threads", json_get(job->lease, "fixed_threads"),
+			 "follow_stopped_by", json_get(job->lease, "follow_stopped_by"));
 }
 
 static int examine(const Host *host, pid_t pid, json_t *report)
@@ -162,7 +163,7 @@ static void print_job(const json_t *job)
 	int threads = (int)json_get_integer(job, "thread_count");
 	IdSet cpus = json_get_id_set(job, "cpus");
 	const json_t *runtime;
-	char names[256] = "";
+	char names[256] = "", stopped[512];
 	size_t i;
 
 	fputs(style(STYLE_BOLD), stdout);
@@ -174,7 +175,11 @@ static void print_job(const json_t *job)
 	       (int)json_get_integer(job, "busy_threads"), CPUS_TEXT(&cpus));
 	if (json_get(job, "lease"))
 		print_part("lease", json_get_string(job, "lease"));
-	if (json_array_size(json_get(job, "follows")))
+	snprintf(stopped, sizeof(stopped), "no: " FOLLOW_STOPPED_FORMAT,
+		 json_get_string(job, "follow_stopped_by"));
+	if (json_get(job, "follow_stopped_by"))
+		print_part("follows", stopped);
+	else if (json_array_size(json_get(job, "follows")))
 		print_part("follows", FOLLOWS_TEXT(job));
 	json_array_foreach(json_get(job, "runtimes"), i, runtime)
 		text_append(names, sizeof(names), "%s%s", i ? ", " : "",

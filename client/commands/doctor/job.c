@@ -29,7 +29,7 @@ const char *member_binding(const JobMember *member, VariableRole role)
 bool job_has_loaded(const SampledJob *job, const Runtime *runtime)
 {
 	ARRAY_FOREACH(member, job->members, job->member_count)
-		if (!runtime->sizes_processes && libraries_find(&member->libraries, runtime))
+		if (libraries_find(&member->libraries, runtime))
 			return true;
 	return false;
 }

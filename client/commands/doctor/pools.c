@@ -80,7 +80,7 @@ ThreadPools pools_of(const SampledJob *job)
 		const JobMember *member = busiest_with(job, runtime);
 		Pool pool;
 
-		if (!member || runtime->sizes_processes || is_driven(&loaded, member, runtime))
+		if (!member || is_driven(&loaded, member, runtime))
 			continue;
 		pool = pool_of(job, member, runtime);
 		if (runtime->serial_by_default && !pool.setting.name)

@@ -4,23 +4,13 @@
 
 #define COMMAND_LINE_MAX 400
 
-static bool is_set_by_run(const char *name)
-{
-	const RuntimeVariable *variable;
-
-	for (size_t i = 0; (variable = runtime_variable(i)); i++)
-		if (streq(variable->name, name))
-			return true;
-	return false;
-}
-
 /* numapin run lowers the counts that it knows by itself. */
 static bool drops_count(const Restart *restart, const RuntimeSetting *setting)
 {
 	if (restart->unlimit)
 		return setting->count == 1;
 	return restart->threads && setting->count > restart->threads &&
-	       !is_set_by_run(setting->name);
+	       !runtime_variable_named(setting->name);
 }
 
 static void add_unset(char *list, size_t size, const char *name)

@@ -43,7 +43,7 @@ static void remark_on_loans(Remarks *remarks)
 	if (!json_get(lease, "fallback_cpus"))
 		return;
 	borrowed = json_get_id_set(lease, "fallback_cpus");
-	if (json_array_size(json_get(lease, "follows")) &&
+	if ((json_array_size(json_get(lease, "follows")) || json_get(lease, "follow_stopped_by")) &&
 	    !json_get_integer(lease, "fixed_threads") &&
 	    !json_get_boolean(remarks->view->status, "embedded"))
 		remark(remarks, "has no core left, and sleeps until one is idle");
@@ -56,7 +56,10 @@ static void remark_on(Remarks *remarks)
 {
 	const json_t *lease = remarks->lease;
 
-	if (json_array_size(json_get(lease, "follows")))
+	if (json_get(lease, "follow_stopped_by"))
+		remark(remarks, "does not follow its lease: " FOLLOW_STOPPED_FORMAT,
+		       json_get_string(lease, "follow_stopped_by"));
+	else if (json_array_size(json_get(lease, "follows")))
 		remark(remarks, "follows its lease: %s", FOLLOWS_TEXT(lease));
 	if (status_is_shrunk(lease))
 		remark(remarks, "is shrunk to %d of its %d cores; its floor is %d",

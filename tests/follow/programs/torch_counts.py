@@ -1,23 +1,19 @@
 """torch_counts.py FOLDER HOW: works in PyTorch, and keeps FOLDER/PID up to date.
 
-The file has the real count, the one that Python sees, and libomp's blocktime. HOW is empty, a count
+The file has an operation's count, the one that Python sees, and libomp's blocktime. HOW is empty, a count
 that the program sets, or one of the words below.
 """
 
-import ctypes
 import hashlib
 import os
 import sys
 import threading
 from pathlib import Path
 
-how = sys.argv[2]
-if how == "variable":
-    os.environ["OMP_NUM_THREADS"] = "1"
+import torch
+from inside import count_reader, torch_library
 
-import torch  # noqa: E402
-
-library = ctypes.CDLL(torch._C.__file__)
+how, library, real_count = sys.argv[2], torch_library(), count_reader()
 if how == "fork":
     os.fork()
 elif how == "pool":
@@ -30,11 +26,8 @@ print("ready", flush=True)
 while True:
     for _ in range(8):
         matrix @ matrix
-    counts = library._ZN2at15get_num_threadsEv(), torch.get_num_threads()
+    counts = real_count(), torch.get_num_threads()
     blocktime = library.kmp_get_blocktime() if hasattr(library, "kmp_get_blocktime") else "-"
     file = Path(sys.argv[1], str(os.getpid()))
     file.with_suffix(".new").write_text(f"{counts[0]} {counts[1]} {blocktime}")
     file.with_suffix(".new").rename(file)
-    if how == "fork-when-raised" and counts[0] > counts[1]:
-        how = ""
-        os.fork()

@@ -1,19 +1,20 @@
 """torch_operations.py FILE [SECONDS COUNTS [compiled]]: operations of ATen, MKL and oneDNN.
 
 With FILE alone it saves their results. Else it prints "ready", and has three threads compare theirs
-for that long, and until each has seen so many different thread counts.
+for that long, and until each has seen so many different thread counts. "compiled" adds untested
+code, and then they must see only the highest.
 """
 
 import concurrent.futures
-import ctypes
 import sys
 import time
 
-# First, since its wheel brings an OpenMP runtime of its own.
+# First, since its wheel brings an OpenMP runtime of its own. Loading it ends no following.
 import sklearn.cluster
 
 import numpy
 import torch
+from inside import count_reader
 from torch import linalg, nn
 from torch.nn import functional
 
@@ -94,8 +95,7 @@ OPERATIONS = {
 
 
 @torch.no_grad()
-def compare(expected: dict, seconds: float, counts_wanted: int) -> int:
-    real_count = ctypes.CDLL(torch._C.__file__)._ZN2at15get_num_threadsEv
+def compare(real_count, expected: dict, seconds: float, counts_wanted: int) -> int:
     own, counts, done, end = torch.get_num_threads(), set(), 0, time.monotonic() + seconds
     while not done or time.monotonic() < end or len(counts) < counts_wanted:
         for name, operation in OPERATIONS.items():
@@ -105,6 +105,7 @@ def compare(expected: dict, seconds: float, counts_wanted: int) -> int:
             assert torch.get_num_threads() == own
             counts.add(real_count())
             done += 1
+    assert len(counts) == counts_wanted and max(counts) == own, counts
     return done
 
 
@@ -113,12 +114,16 @@ def main() -> None:
     if len(sys.argv) == 2:
         torch.save({name: operation() for name, operation in OPERATIONS.items()}, sys.argv[1])
         return
+    counts = int(sys.argv[3])
     if sys.argv[4:]:
+        counts = 1
         compiled = torch.compile(fused)
         OPERATIONS["fused"] = lambda: compiled(LONG, A)
         OPERATIONS["fused"]()
         torch.compiler.set_stance("fail_on_recompile")
-    arguments = torch.load(sys.argv[1]), float(sys.argv[2]), int(sys.argv[3])
+    else:
+        del OPERATIONS["scikit-learn"]
+    arguments = count_reader(), torch.load(sys.argv[1]), float(sys.argv[2]), counts
     print("ready", flush=True)
     with concurrent.futures.ThreadPoolExecutor() as pool:
         others = [pool.submit(compare, *arguments) for _ in range(2)]
