@@ -3,5 +3,5 @@
 
 #include "lib/guess.h"
 
-/* A GGUF or safetensors file, or a folder of them. The guess is empty for all that is unknown. */
+/* A GGUF or safetensors file, or a model's folder. The guess is empty for all that is unknown. */
 Guess weights_guess(const char *path);

@@ -13,9 +13,29 @@ setup() {
 }
 
 write_model() { "$SOURCE/tests/cli/programs/write-model.py" "$@"; }
-plan() { run -0 --separate-stderr numapin plan --topology "$SNC" --json "$@"; }
+plan() {
+	run -0 --separate-stderr numapin plan --topology "$SNC" --json "$@"
+	[ -n "$output" ]
+}
 work() { json_is --arg text "$1" '.reason | endswith("the work \($text).")'; }
 is_unknown() { json_is '(.reason | contains("Going by") | not) and .placements[0].cores == 32'; }
+books_gib() { json_is ".placements[0].memory / 1073741824 | floor == $1"; }
+
+# write_files GIB FILE...: holes of that size.
+write_files() {
+	local file
+	for file in "${@:2}"; do
+		mkdir -p "$(dirname "$file")"
+		truncate -s "$1G" "$file"
+	done
+}
+
+# write_safetensors FILE: with the header from standard input.
+write_safetensors() {
+	python3 -c 'import sys
+header = sys.stdin.buffer.read()
+sys.stdout.buffer.write(len(header).to_bytes(8, "little") + header)' >"$1"
+}
 
 @test "a known server decodes, however it is started" {
 	while read -ra command; do
@@ -60,6 +80,79 @@ is_unknown() { json_is '(.reason | contains("Going by") | not) and .placements[0
 	truncate -s 2G 'a[1]-00002-of-00002.gguf' other-00002-of-00002.gguf
 	plan -- ./serve 'a[1]-00001-of-00002.gguf'
 	work 'is decode, with 3 GiB of int8 weights'
+	for shard in 1 2; do
+		plan --model "$T/a[1]-0000$shard-of-00002.gguf"
+		work 'is decode, with int8 weights'
+		books_gib 3
+	done
+	write_files 1 m/model-0000{1,2,3}-of-00003.safetensors m/model-00001-of-00002.safetensors
+	plan --model m/model-00001-of-00003.safetensors
+	books_gib 3
+	write_files 1 model.onnx{,_data,_data_1} model_fp16.onnx{,_data}
+	plan --model model.onnx
+	books_gib 3
+}
+
+@test "the same weights in several formats count once" {
+	write_files 4 m/model-0000{1,2}-of-00002.safetensors m/pytorch_model-0000{1,2}-of-00002.bin
+	write_files 8 m/{consolidated.safetensors,tf_model.h5,flax_model.msgpack,rust_model.ot} \
+		m/original/{consolidated.00.pth,model.safetensors} m/openvino/openvino_model.bin
+	write_files 9 m/onnx/{en,de}coder_model.onnx
+	echo '{"architectures": ["MistralForCausalLM"]}' >m/config.json
+	for folder in m m/ "$T/m//"; do
+		plan --model "$folder"
+		books_gib 8
+	done
+	plan -- vllm serve m
+	work 'is decode, with 8.0 GiB of weights'
+	plan --model m/onnx
+	books_gib 18
+}
+
+@test "a Hugging Face cache is judged by the names of its links" {
+	write_files 2 m/blobs/{a,b}
+	mkdir -p m/snapshots/main
+	ln -s ../../blobs/a m/snapshots/main/model.safetensors
+	ln -s ../../blobs/b m/snapshots/main/pytorch_model.bin
+	echo '{"architectures": ["BertModel"]}' >m/snapshots/main/config.json
+	plan --model m
+	books_gib 2
+	work 'is encoder'
+}
+
+@test "of several precisions the largest counts, and the plan names it" {
+	write_files 2 m/x-{Q4_0,Q4_1,IQ4_XS,UD-Q2_K_XL}.gguf m/Q5_K_M/x-Q5_K_M-0000{1,2}-of-00002.gguf
+	write_files 3 m/x-Q8_0/x-Q8_0-0000{1,2}-of-00002.gguf
+	write_model m/x-Q8_0/x-Q8_0-00001-of-00002.gguf llama 7 $((3 << 30))
+	write_model m/mmproj-F16.gguf clip 1 $((1 << 30))
+	write_model m/mmproj-BF16.gguf clip 32 $((1 << 30))
+	plan --model m
+	books_gib 7
+	work 'is decode, with int8 weights'
+	json_is '.reason | contains("Going by x-Q8_0-00001-of-00002.gguf")'
+	write_files 4 o/onnx/model{,_O2}.onnx
+	write_files 1 o/onnx/model_{quantized,qint8_avx512_vnni,q4f16}.onnx
+	echo '{"architectures": ["BertModel"]}' >o/config.json
+	plan --model o
+	books_gib 4
+	work 'is encoder'
+}
+
+@test "different parts add up" {
+	write_files 2 pipeline/{unet,vae}/diffusion_pytorch_model.{safetensors,bin} \
+		pipeline/text_encoder{,_2}/model.safetensors
+	write_files 1 pipeline/{unet,vae}/diffusion_pytorch_model.fp16.safetensors
+	write_files 8 pipeline/whole{,-pruned}.safetensors
+	touch pipeline/model_index.json
+	plan --model pipeline
+	books_gib 8
+	write_files 1 flat/{layers-{0,1,2},outside}.safetensors flat/unknown.format
+	plan --model flat
+	books_gib 5
+	write_files 20 tuned/pytorch_model.bin
+	write_files 1 tuned/adapter_model.safetensors
+	plan --model tuned
+	books_gib 21
 }
 
 @test "--model tells by a header or by config.json, and still books its size" {
@@ -67,8 +160,8 @@ is_unknown() { json_is '(.reason | contains("Going by") | not) and .placements[0
 	write_model blob llama $Q4_K_M $((1 << 30))
 	printf '\xef\xbb\xbf{"architectures": ["LlamaForCausalLM"],\r\n"torch_dtype": "bfloat16"}' >chat/config.json
 	echo '{"architectures": ["BertModel"]}' >embed/config.json
-	header='{"w": {"dtype": "I8", "data_offsets": [0, 9]}, "b": {"dtype": "F32", "data_offsets": [9, 13]}}'
-	printf "\\x$(printf %x ${#header})\\0\\0\\0\\0\\0\\0\\0%s" "$header" >embed/model.safetensors
+	write_safetensors embed/model.safetensors \
+		<<<'{"w": {"dtype": "I8", "data_offsets": [0, 9]}, "b": {"dtype": "F32", "data_offsets": [9, 13]}}'
 	plan --model blob
 	work 'is decode, with int8 weights'
 	json_is '.placements[0].memory == 1073741824'
@@ -78,7 +171,7 @@ is_unknown() { json_is '(.reason | contains("Going by") | not) and .placements[0
 	work 'is encoder, with int8 weights'
 	truncate -s 1M embed/model.safetensors
 	plan -- vllm serve embed
-	work 'is encoder, with 1 MiB of int8 weights'
+	work 'is encoder, with 1.0 MiB of int8 weights'
 }
 
 @test "the user's words and [defaults] come before a guess" {
@@ -114,7 +207,8 @@ is_unknown() { json_is '(.reason | contains("Going by") | not) and .placements[0
 	write_model "$name" llama $Q4_K_M
 	run -0 numapin plan -- ./serve "$name"
 	[[ $output == *'Going by \x1b[31m\xff'* ]]
-	run -0 numapin run --no-probe -- true "$name"
+	run -0 numapin run --no-probe -- sh -c 'touch ran' "$name"
+	[ -e ran ]
 }
 
 @test "a launch probes for the guess, and the job hears nothing of it" {
@@ -124,8 +218,10 @@ is_unknown() { json_is '(.reason | contains("Going by") | not) and .placements[0
 	run -0 --separate-stderr numapin run --verbose -- sh -c 'echo "$NUMAPIN_DTYPE"; numapin status --json' huge.gguf
 	[[ ${lines[0]} == fp32 && $stderr == *'Going by huge.gguf'* ]]
 	output=${output#fp32}
+	[[ $output == *leases* ]]
 	json_is '.leases[0] | .memory == 0 and .dtype == "fp32"'
 	run -0 numapin records --json
+	[ -n "$output" ]
 	json_is '[.measurements[] | [.workload, .dtype]] | unique == [["encoder", "int8"]]'
 }
 
@@ -137,6 +233,7 @@ is_unknown() { json_is '(.reason | contains("Going by") | not) and .placements[0
 	eventually is_named "$PID" ollama
 	numapin repin "$PID" --cores 2
 	run -0 numapin status --json
+	[ -n "$output" ]
 	json_is '.leases[0] | .cores == 2 and .workload == "decode"'
 }
 
@@ -145,8 +242,10 @@ is_unknown() { json_is '(.reason | contains("Going by") | not) and .placements[0
 	command=(sh -c 'echo "took ${NUMAPIN_THREADS:-9}"')
 	numapin tune --no-probe --max-trials 4 --metric 'took (.*)' -- "${command[@]}"
 	run -0 --separate-stderr numapin plan --json -- "${command[@]}"
+	[ -n "$output" ]
 	json_is '.basis == "profile" and .placements[0].threads == 1'
 	run -0 --separate-stderr numapin plan --json --no-profile -- "${command[@]}"
+	[ -n "$output" ]
 	json_is '.basis == "topology"'
 }
 
