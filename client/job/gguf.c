@@ -2,12 +2,15 @@
 
 #include <endian.h>
 
+#include "lib/parse.h"
+
 /* The largest vocabularies take a third of this. */
 #define HEADER_BYTES_MAX (32U << 20)
 #define NAME_BYTES_MAX 64
 
 enum {
 	TYPE_UINT32 = 4,
+	TYPE_BOOL = 7,
 	TYPE_STRING = 8,
 	TYPE_ARRAY = 9,
 };
@@ -18,6 +21,16 @@ enum {
 	GGML_F16 = 1,
 	TENSOR_BF16 = 30,
 	FILE_BF16 = 32,
+};
+
+/*
+ * A model takes a whole input in one pass if its keys say that it pools or is not causal. Files of
+ * these architectures may say neither.
+ */
+static const char *const encoders[] = {
+	"bert",      "eurobert",   "jina-bert-v2",   "jina-bert-v3",    "modern-bert",
+	"neo-bert",  "nomic-bert", "nomic-bert-moe", "gemma-embedding", "llama-embed",
+	"t5encoder", "clip",
 };
 
 /* After a failure every read gives 0. */
@@ -110,6 +123,7 @@ bool gguf_read(FILE *file, Guess *guess)
 	Reader reader = { file, HEADER_BYTES_MAX };
 	Dtype dtype = DTYPE_UNSET;
 	uint64_t version, tensors;
+	bool one_pass = false;
 
 	take(&reader, magic, 4);
 	version = take_number(&reader, sizeof(uint32_t));
@@ -118,26 +132,28 @@ bool gguf_read(FILE *file, Guess *guess)
 	tensors = take_number(&reader, sizeof(uint64_t));
 	for (uint64_t left = take_number(&reader, sizeof(uint64_t)); left > 0 && !reader.failed;
 	     left--) {
+		const char *own_key; /* what follows the architecture's name */
 		uint64_t type;
 
 		take_string(&reader, key);
+		own_key = strchrnul(key, '.');
 		type = take_number(&reader, sizeof(uint32_t));
 		if (type == TYPE_STRING && streq(key, "general.architecture"))
 			take_string(&reader, architecture);
 		else if (type == TYPE_UINT32 && streq(key, "general.file_type"))
 			dtype = dtype_of_type(take_number(&reader, sizeof(uint32_t)), FILE_BF16);
+		else if (type == TYPE_UINT32 && streq(own_key, ".pooling_type"))
+			one_pass |= take_number(&reader, sizeof(uint32_t)) != 0;
+		else if (type == TYPE_BOOL && streq(own_key, ".attention.causal"))
+			one_pass |= take_number(&reader, 1) == 0;
 		else
 			skip_value(&reader, type);
 	}
 	dtype = dtype ?: dtype_of_most_weights(&reader, tensors);
 	if (reader.failed || !architecture[0])
 		return false;
-	/* These take a whole input in one pass. */
-	guess->workload = strstr(architecture, "bert") || strstr(architecture, "encoder") ||
-					  strstr(architecture, "embed") ||
-					  streq(architecture, "clip")
-				  ? WORKLOAD_ENCODER
-				  : WORKLOAD_DECODE;
+	one_pass |= parse_word(architecture, encoders, ELEMENTSOF(encoders)) >= 0;
+	guess->workload = one_pass ? WORKLOAD_ENCODER : WORKLOAD_DECODE;
 	guess->dtype = dtype;
 	return true;
 }

@@ -68,23 +68,38 @@ static FILE *open_regular(const char *folder, const char *name, uint64_t *ret_si
 	return fopen(path, "re");
 }
 
+/* A class is a family's name and then its task. A model with its own code maps tasks to it. */
+static bool generates(const char *class, const json_t *config)
+{
+	static const char *const tasks[] = { "CausalLM", "LMHead",  "Generation",    "ToSpeech",
+					     "SpeechTo", "MTModel", "EncoderDecoder" };
+
+	ARRAY_FOREACH(task, tasks, ELEMENTSOF(tasks))
+		if (strstr(class, *task))
+			return true;
+	return !strstr(class, "For") &&
+	       json_get(json_get(config, "auto_map"), "AutoModelForCausalLM");
+}
+
 /* The config.json of Hugging Face's transformers. Returns whether it names a class. */
 static bool read_configuration(const char *folder, Guess *guess)
 {
-	static const char *const generating[] = { "CausalLM", "LMHead", "Generation", "ToSpeech",
-						  "SpeechTo" };
 	uint64_t size;
 	_cleanup_(fclosep) FILE *file = open_regular(folder, "config.json", &size);
 	_cleanup_(json_decrefp) json_t *config = file ? read_json(file, size) : NULL;
 	const char *class = json_string_value(json_array_get(json_get(config, "architectures"), 0));
+	/* sentence-transformers adds this file, also to embedders that are made of a decoder. */
+	_cleanup_(fclosep) FILE *modules = open_regular(folder, "modules.json", &size);
+	const char *dtype = json_get(config, "dtype") ? "dtype" : "torch_dtype";
 
 	if (!class)
 		return false;
-	guess->workload = WORKLOAD_ENCODER;
-	ARRAY_FOREACH(part, generating, ELEMENTSOF(generating))
-		if (strstr(class, *part))
-			guess->workload = WORKLOAD_DECODE;
-	guess->dtype = guess->dtype ?: dtype_of_tensor(json_get_string(config, "torch_dtype"));
+	guess->workload = !modules && generates(class, config) ? WORKLOAD_DECODE : WORKLOAD_ENCODER;
+	/* A quantised model's dtype is that of its activations. */
+	if (!guess->dtype)
+		guess->dtype = json_get(config, "quantization_config")
+				       ? DTYPE_INT8
+				       : dtype_of_tensor(json_get_string(config, dtype));
 	return true;
 }
 

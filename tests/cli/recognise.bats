@@ -75,6 +75,38 @@ sys.stdout.buffer.write(len(header).to_bytes(8, "little") + header)' >"$1"
 	work 'is decode, with 1 MiB of int8 weights'
 }
 
+@test "a GGUF model's class comes from its keys or its whole name" {
+	while read -r architecture class; do
+		write_model a.gguf "$architecture" $Q4_K_M
+		plan --model a.gguf
+		work "is $class, with int8 weights"
+	done <<-EOF
+		pangu-embedded decode
+		t5 decode
+		qwen3,pooling_type=0,attention.causal=1 decode
+		qwen3,pooling_type=3 encoder
+		lfm2,attention.causal=0 encoder
+		t5encoder encoder
+		llama-embed encoder
+	EOF
+}
+
+@test "config.json gives the class, also where the class's name does not" {
+	while read -r class dtype config; do
+		echo "$config" >config.json
+		plan --model .
+		work "is $class, with $dtype weights"
+	done <<-EOF
+		decode fp32 {"architectures": ["MarianMTModel"], "torch_dtype": "float32"}
+		decode bf16 {"architectures": ["ChatGLMModel"], "auto_map": {"AutoModelForCausalLM": "a"}, "dtype": "float16"}
+		encoder bf16 {"architectures": ["XForTokenClassification"], "auto_map": {"AutoModelForCausalLM": "a"}, "dtype": "float16"}
+		decode int8 {"architectures": ["Qwen3ForCausalLM"], "dtype": "bfloat16", "quantization_config": {}}
+	EOF
+	echo '[]' >modules.json
+	plan --model .
+	work 'is encoder, with int8 weights'
+}
+
 @test "all parts of a split model count" {
 	write_model 'a[1]-00001-of-00002.gguf' llama $Q4_K_M $((1 << 30))
 	truncate -s 2G 'a[1]-00002-of-00002.gguf' other-00002-of-00002.gguf
