@@ -1,6 +1,12 @@
 #include "lib/json.h"
 
+#include <sys/mman.h>
+
 #include "lib/text.h"
+
+/* The most that jansson takes: for an object with its name, and for a byte of a growing token. */
+#define PARSED_BYTES_PER_VALUE 320
+#define PARSED_BYTES_PER_BYTE 5
 
 json_t *json_text(const char *text)
 {
@@ -94,6 +100,33 @@ int json_check_complexity(const char *text, int depth_max, size_t values_max, co
 			return error_set(error, -EMSGSIZE, "%s may hold %zu values at most",
 					 subject, values_max);
 	}
+	return 0;
+}
+
+/* Limits on the address space and strict overcommit refuse a mapping as they would malloc(). */
+static bool can_allocate(size_t size)
+{
+	void *room = mmap(NULL, size, PROT_READ | PROT_WRITE,
+			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	return room != MAP_FAILED && munmap(room, size) == 0;
+}
+
+int json_parse(const char *text, size_t size, size_t flags, json_t **ret_value,
+	       json_error_t *problem)
+{
+	size_t length = 0, values = 1;
+	json_t *value;
+
+	for (; text[length]; length++)
+		values += text[length] == ',' || text[length] == '{' || text[length] == '[';
+	if (!can_allocate(values * PARSED_BYTES_PER_VALUE + length * PARSED_BYTES_PER_BYTE))
+		return -ENOMEM;
+	/* jansson skips a NUL after a number, and would go on into text that nobody has counted. */
+	value = json_loadb(text, MIN(size, length + 1), flags, problem);
+	if (!value)
+		return -EBADMSG;
+	*ret_value = value;
 	return 0;
 }
 

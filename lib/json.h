@@ -32,6 +32,14 @@ bool json_has_text(const json_t *object, const char *name, const char *text);
 int json_check_complexity(const char *text, int depth_max, size_t values_max, const char *subject,
 			  Error *error);
 
+/*
+ * json_loadb() for text that ends in a NUL. jansson 2.14 overruns a buffer when memory runs out
+ * inside a token, so this returns -ENOMEM unless the most that it may need is to be had. Returns
+ * -EBADMSG and fills in `problem`, which may be NULL, for what is not JSON.
+ */
+int json_parse(const char *text, size_t size, size_t flags, json_t **ret_value,
+	       json_error_t *problem);
+
 /* A field that is present and not null. */
 json_t *json_get(const json_t *object, const char *name);
 

@@ -131,6 +131,7 @@ int varlink_buffer_take(VarlinkBuffer *buffer, bool limited, json_t **ret_messag
 	_cleanup_(json_decrefp) json_t *message = NULL;
 	bool complete = varlink_buffer_has_message(buffer);
 	json_error_t problem;
+	int r;
 
 	if (limited && buffer->scanned > VARLINK_CALL_MAX)
 		return error_set(error, -EMSGSIZE, "a message may be %u MiB long at most",
@@ -140,8 +141,10 @@ int varlink_buffer_take(VarlinkBuffer *buffer, bool limited, json_t **ret_messag
 	if (limited && json_check_complexity(buffer->data, VARLINK_DEPTH_MAX, VARLINK_VALUES_MAX,
 					     "a message", error) < 0)
 		return -EMSGSIZE;
-	message = json_loadb(buffer->data, buffer->scanned, JSON_REJECT_DUPLICATES, &problem);
+	r = json_parse(buffer->data, buffer->scanned, JSON_REJECT_DUPLICATES, &message, &problem);
 	varlink_buffer_drop(buffer, buffer->scanned + 1);
+	if (r == -ENOMEM)
+		return error_set(error, r, "cannot read a message: %s", strerror(-r));
 	if (!json_is_object(message))
 		return error_set(error, -EBADMSG, "a message must be one JSON object: %s",
 				 message ? "this is an array" : problem.text);

@@ -54,8 +54,10 @@ static int load(const Collection *collection, const char *path, json_t **ret_roo
 	if (json_check_complexity(start, VARLINK_DEPTH_MAX - 1, collection->values_max, path,
 				  error) < 0)
 		return -EBADMSG;
-	*ret_root = json_loadb(start, size - (start - text), JSON_REJECT_DUPLICATES, &problem);
-	if (!*ret_root)
+	r = json_parse(start, size - (start - text), JSON_REJECT_DUPLICATES, ret_root, &problem);
+	if (r == -ENOMEM)
+		return error_set(error, -EIO, "cannot read %s: %s", path, strerror(-r));
+	if (r < 0)
 		return error_set(error, -EBADMSG, "%s:%d: this is not JSON: %s", path, problem.line,
 				 problem.text);
 	return 0;

@@ -8,17 +8,23 @@
 #include "lib/text.h"
 
 #define JSON_BYTES_MAX (8U << 20)
+/* A tensor takes 8 values, and the 21,843 labels of ImageNet take 2 each. */
+#define JSON_VALUES_MAX 250000
+#define JSON_DEPTH_MAX 32
 #define READ_BYTES (256U << 10)
 
 static json_t *read_json(FILE *file, uint64_t size)
 {
-	_cleanup_(freep) char *text = size > 0 && size <= JSON_BYTES_MAX ? malloc(size) : NULL;
-	size_t mark;
+	_cleanup_(freep) char *text = size <= JSON_BYTES_MAX ? calloc(size + 1, 1) : NULL;
+	json_t *value = NULL;
+	const char *start;
 
 	if (!text || fread(text, 1, size, file) != size)
 		return NULL;
-	mark = size > 3 && memcmp(text, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
-	return json_loadb(text + mark, size - mark, 0, NULL);
+	start = text_skip_byte_order_mark(text);
+	if (json_check_complexity(start, JSON_DEPTH_MAX, JSON_VALUES_MAX, "", NULL) >= 0)
+		(void)json_parse(start, size - (start - text), 0, &value, NULL);
+	return value;
 }
 
 /* By the names of safetensors and of PyTorch. Half precision has the bytes of bf16. */

@@ -3,6 +3,8 @@
 #include "lib/file.h"
 #include "lib/text.h"
 
+/* A bundle with a seccomp profile has about a thousand values. */
+#define VALUES_MAX 250000
 #define DIGITS "0123456789"
 #define OPENING "[[[\""
 #define CLOSING "\"]]]"
@@ -57,11 +59,14 @@ int document_read(const char *path, json_t **ret_object, Error *error)
 		return error_set(error, r, "cannot read %s: %s", path, strerror(-r));
 	if (text_is_utf16(text))
 		return error_set(error, -EINVAL, "%s is in UTF-16: save it as UTF-8", path);
+	if (json_check_complexity(text, INT_MAX, VALUES_MAX, path, error) < 0)
+		return -EINVAL;
 	wrapped = wrap_large_integers(text_skip_byte_order_mark(text));
-	if (!wrapped)
-		return -ENOMEM;
-	object = json_loads(wrapped, JSON_ALLOW_NUL, &problem);
-	if (!object)
+	r = wrapped ? json_parse(wrapped, strlen(wrapped), JSON_ALLOW_NUL, &object, &problem)
+		    : -ENOMEM;
+	if (r == -ENOMEM)
+		return error_set(error, r, "cannot read %s: %s", path, strerror(-r));
+	if (r < 0)
 		return error_set(error, -EINVAL, "%s:%d: %s", path, problem.line, problem.text);
 	if (!json_is_object(object))
 		return error_set(error, -EINVAL, "%s holds no JSON object", path);
