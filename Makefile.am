@@ -71,6 +71,7 @@ include man/man.am
 include tests/unit/unit.am
 include tests/cli/cli.am
 include tests/follow/follow.am
+include tests/differential/differential.am
 include tests/containers/containers.am
 include tests/bench/bench.am
 include tests/faults/faults.am

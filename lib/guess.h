@@ -8,8 +8,8 @@ typedef struct Guess {
 	Workload workload;
 	Dtype dtype;
 	uint64_t bytes;  /* of the weights */
-	unsigned ranks;  /* of a server that binds its ranks itself; else 0 */
 	char source[96]; /* the program or the file that tells */
+	unsigned ranks;  /* of a server that binds its ranks itself; else 0 */
 } Guess;
 
 static inline bool guess_is_empty(const Guess *guess)

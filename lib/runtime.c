@@ -72,7 +72,7 @@ static const Runtime runtimes[] = {
 	/* It also reads NPROC, but so do scripts and Makefiles. */
 	{ "JAX", VARIABLES({ "PJRT_NPROC", VARIABLE_CPUS, .repeats_mask = true }),
 	  .files = LIST("/jaxlib/libjax_common", "/jaxlib/xla_extension"),
-	  .variable = "PJRT_NPROC", .former_variable = "NPROC" },
+	  .variable = "PJRT_NPROC" },
 	{ "PyTorch", .files = LIST("libtorch_cpu."), .variable = "OMP_NUM_THREADS", MKL_OVERRIDES,
 	  .api = "torch.set_num_threads()", .drives = POOL_OPENMP | POOL_BLAS,
 	  .hook = "PyTorch", .hook_file = "libtorch_python.",
@@ -112,7 +112,8 @@ static const Runtime runtimes[] = {
 	  .overrides = LIST("BLIS_JC_NT", "BLIS_IC_NT", "BLIS_JR_NT", "BLIS_IR_NT",
 			    "BLIS_NUM_THREADS", "BLIS_NT"),
 	  .api = "bli_thread_set_num_threads()" },
-	{ "vLLM", VARIABLES({ "VLLM_CPU_OMP_THREADS_BIND", VARIABLE_WORKER_CPUS }) },
+	{ "vLLM", VARIABLES({ "VLLM_CPU_OMP_THREADS_BIND", VARIABLE_WORKER_CPUS },
+	    { "CPU_VISIBLE_MEMORY_NODES", VARIABLE_NODES }) },
 	{ "SGLang", VARIABLES({ "SGLANG_CPU_OMP_THREADS_BIND", VARIABLE_WORKER_CPUS }) },
 	{ "joblib", VARIABLES({ "LOKY_MAX_CPU_COUNT", VARIABLE_CPUS, .of_job = true,
 	      .repeats_mask = true }) },

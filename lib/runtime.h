@@ -24,7 +24,9 @@ typedef enum VariableRole {
 	VARIABLE_CPUS,        /* set to the number of CPUs, for those who would take the host's */
 	VARIABLE_SPIN_BOUND,  /* set for a job that may be shrunk or may share cores */
 	VARIABLE_WORKER_CPUS, /* set to each worker's list: a CPU a thread, in one socket */
-	VARIABLE_BINDS,       /* binds the main thread, and so all that it starts: never set */
+	VARIABLE_NODES, /* a server takes its nodes in this order: set where the job lacks the first
+			 */
+	VARIABLE_BINDS, /* binds the main thread, and so all that it starts: never set */
 } VariableRole;
 
 typedef struct RuntimeVariable {

@@ -6,7 +6,7 @@
 typedef struct Merge {
 	Variables *variables;
 	const json_t *planned;
-	IdSet cpus;
+	IdSet cpus, mems;
 	unsigned threads;
 	unsigned ceiling; /* the most threads that the job can come to use */
 	unsigned most;    /* that an inherited count may be */
@@ -140,6 +140,12 @@ static int set_planned(const Merge *merge, const char *name)
 	return value ? variable_set(merge->variables, name, value) : 0;
 }
 
+/* Unsets it where the plan has none. */
+static int replace_by_planned(const Merge *merge, const char *name)
+{
+	return variable_set(merge->variables, name, variable_get(merge->planned, name));
+}
+
 static int merge_count(const Merge *merge, const RuntimeVariable *variable)
 {
 	const char *name = variable->name;
@@ -225,6 +231,18 @@ static bool is_outer_lists(const Merge *merge, const char *name)
 			variable_count(merge->variables, "NUMAPIN_THREADS"));
 }
 
+static int merge_nodes(const Merge *merge, const char *name)
+{
+	const char *value = variable_get(merge->variables, name);
+
+	if (value && id_set_has(&merge->mems, (int)count_in_text(value)))
+		return 0;
+	if (value && !variable_get(merge->variables, "NUMAPIN_LEASE"))
+		note("%s=%.80s is dropped: the job is on node %.200s", name, value,
+		     ID_SET_TEXT(&merge->mems));
+	return replace_by_planned(merge, name);
+}
+
 static int merge_variable(const Merge *merge, const RuntimeVariable *variable)
 {
 	const char *name = variable->name;
@@ -243,8 +261,9 @@ static int merge_variable(const Merge *merge, const RuntimeVariable *variable)
 		if (variable_get(merge->variables, name) && !is_outer_lists(merge, name) &&
 		    !leaves_lease(merge, name))
 			return 0;
-		return variable_set(merge->variables, name,
-				    json_string_value(json_object_get(merge->planned, name)));
+		return replace_by_planned(merge, name);
+	case VARIABLE_NODES:
+		return merge_nodes(merge, name);
 	case VARIABLE_BINDS:
 		return merge_binding(merge, name);
 	}
@@ -259,6 +278,7 @@ int environment_apply(Variables *variables, const json_t *placement, OwnCounts o
 		.variables = variables,
 		.planned = planned,
 		.cpus = json_get_id_set(placement, "cpus"),
+		.mems = json_get_id_set(placement, "mems"),
 		.threads = json_get_integer(placement, "threads"),
 		.threads_given = own_counts == OWN_COUNTS_REPLACED,
 	};

@@ -1,6 +1,7 @@
 #include "daemon/api/variables.h"
 
 #include "lib/runtime.h"
+#include "lib/text.h"
 
 /* At most `most` of the CPUs, with no two of one core while another core is unused. */
 static IdSet spread_cpus(const Topology *topology, const IdSet *cpus, unsigned most)
@@ -54,6 +55,24 @@ static json_t *worker_lists(const Topology *topology, const Placement *placement
 	return fclose(stream) == 0 ? json_string(text) : NULL;
 }
 
+/* All nodes, the job's first. NULL where the host's order has one of those first already. */
+static json_t *nodes_in_order(const Topology *topology, const Placement *placement)
+{
+	IdSet own = topology_nodes_of(topology, &placement->cores), others = {};
+	char text[ID_SET_SIZE * sizeof(",8191")] = "";
+
+	ARRAY_FOREACH(node, topology->nodes, topology->node_count)
+		id_set_add(&others, node->id);
+	if (id_set_has(&own, id_set_first(&others)))
+		return NULL;
+	id_set_subtract(&others, &own);
+	ID_SET_FOREACH(node, &own)
+		text_append(text, sizeof(text), ",%d", node);
+	ID_SET_FOREACH(node, &others)
+		text_append(text, sizeof(text), ",%d", node);
+	return json_string(text + 1);
+}
+
 static json_t *number_text(unsigned number)
 {
 	char text[16];
@@ -70,6 +89,7 @@ static void add_runtime_variables(json_t *env, const Topology *topology, const P
 		placement->kind == LEASE_FIRM && (request->workers || placement->workers > 1);
 	json_t *threads = json_object_get(env, "NUMAPIN_THREADS");
 	_cleanup_(json_decrefp) json_t *lists = worker_lists(topology, placement, true);
+	_cleanup_(json_decrefp) json_t *nodes = nodes_in_order(topology, placement);
 	IdSet part = placement_worker_cpus(topology, placement, 0);
 	const RuntimeVariable *variable;
 
@@ -81,6 +101,8 @@ static void add_runtime_variables(json_t *env, const Topology *topology, const P
 					 : json_incref(threads));
 		else if (variable->role == VARIABLE_WORKER_CPUS && takes_lists)
 			json_put(env, variable->name, json_incref(lists));
+		else if (variable->role == VARIABLE_NODES && nodes)
+			json_put(env, variable->name, json_incref(nodes));
 		else if (variable->role == VARIABLE_CPUS)
 			json_put(env, variable->name,
 				 number_text(variable->of_job

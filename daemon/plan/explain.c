@@ -69,6 +69,8 @@ static void say_why_that_size(const HostState *host, Plan *plan)
 				  : ", an even split of those asked for");
 	else if (request->min_cores > 1 && cores == request->min_cores)
 		SAY(plan, ", the least that --min-cores allows");
+	else if (plan_needs_every_node(input))
+		SAY(plan, ", since the server wants a node for each of its ranks");
 	else if (input->ranks > 1)
 		SAY(plan, ", an even share among %u local ranks", input->ranks);
 	else if (input->ranks)

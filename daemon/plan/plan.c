@@ -91,10 +91,8 @@ static int place_flexible(Attempt *attempt, const IdSet *within, unsigned sharer
 	const PlanInput *input = host->input;
 	unsigned ranks = input->ranks ?: 1,
 		 left = MAX(attempt->instances - attempt->plan.placement_count, 1U);
-	/* Without a list of CPUs, a server puts each of its ranks on a node of its own. */
-	bool needs_nodes = input->guess.ranks > 1 && !input->request.workers;
-	bool sized = request_is_sized(&input->request),
-	     greedy = sized || input->ranks || needs_nodes;
+	bool sized = request_is_sized(&input->request);
+	bool greedy = sized || input->ranks || plan_needs_every_node(input);
 	IdSet usable = *within, own = host->own;
 	unsigned most;
 	int r = -EBUSY;

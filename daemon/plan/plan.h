@@ -40,6 +40,12 @@ typedef struct PlanInput {
 	bool lends;       /* a monitor takes loans back and lets leases grow */
 } PlanInput;
 
+/* Without a list of CPUs, a server puts each of its ranks on a node of its own. */
+static inline bool plan_needs_every_node(const PlanInput *input)
+{
+	return input->guess.ranks > 1 && !input->request.workers;
+}
+
 /* An elastic lease that gives up cores, and what it keeps. */
 typedef struct Shrink {
 	const Lease *lease;

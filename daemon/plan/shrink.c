@@ -12,15 +12,17 @@ unsigned lease_floor(const Lease *lease)
 {
 	const Placement *placement = &lease->placement;
 	unsigned siblings = placement_siblings(placement);
+	unsigned launched = howmany(placement->threads * placement->workers, 2 * siblings);
 	/* A runtime may have started with more threads than the launch had CPUs. */
-	unsigned seen = MIN(MAX(lease->following.threads, lease->use.busy_threads),
-			    MAX(lease->max_cores, placement->best_cores) * siblings);
+	unsigned seen =
+		howmany(MAX(lease->following.threads, lease->use.busy_threads), 2 * siblings);
+	unsigned most = howmany(MAX(lease->max_cores, placement->best_cores), 2);
 
 	if (lease->request.min_cores)
 		return lease->request.min_cores;
 	if (following_resizes(&lease->following))
 		return 1;
-	return MAX(howmany(MAX(placement->threads * placement->workers, seen), 2 * siblings), 1U);
+	return MAX(MAX(launched, MIN(MIN(seen, most), id_set_count(&placement->cores))), 1U);
 }
 
 static Donor *largest_donor(HostState *host)

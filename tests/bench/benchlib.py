@@ -80,8 +80,8 @@ def report(
     unit: str = "x",
     at_least: float | None = None,
     at_most: float | None = None,
-) -> None:
-    """Prints the median, the quartiles and whether the target holds."""
+) -> bool:
+    """Prints the median, the quartiles and whether the target holds, and returns the last."""
     median = statistics.median(values)
     line = f"{name}: {median:.3g}{unit}"
     if len(values) > 3:
@@ -94,6 +94,7 @@ def report(
             if not met:
                 _missed.append(name)
     print(line, flush=True)
+    return name not in _missed
 
 
 def finish() -> None:

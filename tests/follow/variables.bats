@@ -12,10 +12,10 @@ setup() {
 	ignore_load
 }
 
-# added OPTION...: the names of the variables that the job gains, but for numapin's own.
+# added OPTION...: the names of the variables that the job gains, but for numapin's own and the host's.
 added() {
 	comm -13 <(env | cut -d= -f1 | sort) <("${RUN[@]}" "$@" -- env | cut -d= -f1 | sort) |
-		grep -v '^NUMAPIN_\|^LD_PRELOAD$' | LC_ALL=C sort | xargs
+		grep -v '^NUMAPIN_\|^LD_PRELOAD$\|^CPU_VISIBLE_MEMORY_NODES$' | LC_ALL=C sort | xargs
 }
 
 # stand_in FILE: a runtime of that name, which prints the variable in $READS. Sets READER.
@@ -100,6 +100,15 @@ POCL_CPU_MAX_CU_COUNT POCL_MAX_PTHREAD_COUNT RAYON_NUM_THREADS TF_NUM_INTEROP_TH
 		run -0 numapin plan --topology "$XEON" --json -- $program
 		json_is '.placements[0].cores == 56'
 	done
+}
+
+@test "vLLM, which starts with the first node that it sees, sees the job's first" {
+	run -0 numapin plan --topology 'pack:2 numa:2 core:4 pu:1' --json --on-nodes 2,3 --cores 8
+	json_is '.placements[0].env.CPU_VISIBLE_MEMORY_NODES == "2,3,0,1"'
+	run -0 numapin plan --topology "$XEON" --json
+	json_is '.placements[0] | .mems == "0" and (.env | has("CPU_VISIBLE_MEMORY_NODES") | not)'
+	CPU_VISIBLE_MEMORY_NODES=999 run -0 "${RUN[@]}" -- env
+	[[ $output == *"CPU_VISIBLE_MEMORY_NODES=999 is dropped"* && $output != *$'\nCPU_VISIBLE_MEMORY_NODES=999'* ]]
 }
 
 @test "a pool that follows starts with the most threads, unless the user has written a count" {

@@ -189,6 +189,23 @@ static void test_an_idle_job_keeps_its_width_as_far_as_the_node_has_room(void **
 	assert_int_equal(scene->plan.placements[0].kind, LEASE_FIRM);
 }
 
+static void test_a_job_that_stops_following_keeps_half_its_threads(void **state)
+{
+	SHARED_SCENE("pack:1 numa:1 core:56 pu:2", true);
+	Lease *first = scene_run(scene, "", 56), *second = scene_run(scene, "", 56);
+
+	/* It starts on half the host, with threads for all of it. */
+	assert_int_equal(second->placement.threads, 28);
+	assert_int_equal(placement_most_threads(scene->topology, &second->placement), 56);
+	assert_int_equal(lease_floor(second), 1);
+	second->following = (Following){ .hooks = 1, .stopped = true, .threads = 56 };
+	assert_int_equal(lease_floor(second), 28);
+	second->following.threads = 4000;
+	assert_int_equal(lease_floor(second), 28);
+	scene_take(scene, "cores=20");
+	assert_true(owned(first) == 8 && owned(second) == 28);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -201,6 +218,7 @@ int main(void)
 		cmocka_unit_test(test_a_launch_at_its_users_limit_grows_too),
 		cmocka_unit_test(test_the_advised_repin_mends_a_crowded_node),
 		cmocka_unit_test(test_an_idle_job_keeps_its_width_as_far_as_the_node_has_room),
+		cmocka_unit_test(test_a_job_that_stops_following_keeps_half_its_threads),
 		cmocka_unit_test(test_a_floor_is_no_way_past_a_users_limit),
 		cmocka_unit_test(test_a_shrink_leaves_each_worker_inside_a_node),
 	};

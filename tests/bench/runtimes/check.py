@@ -9,6 +9,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import advice
@@ -19,6 +20,8 @@ from table import RUNTIMES, Runtime
 HERE = Path(__file__).resolve().parent
 sys.path.append(str(HERE.parent))
 import benchlib  # noqa: E402
+import serving  # noqa: E402
+from repin import numapin as ask  # noqa: E402
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Launch:
     inherited: dict[str, str] = field(default_factory=dict)
     command: str = ""  # in place of the runtime's
     then: list[str] = field(default_factory=list)  # takes the pid of the job, once that works
+    narrow: bool = False  # a reservation holds one core until then
 
 
 def numapin(options: str) -> list[str]:
@@ -53,6 +57,11 @@ def launches(runtime: Runtime) -> Iterator[Launch]:
     if runtime.follows_lease:
         repin = [benchlib.NUMAPIN, "repin", "--force", "--cores", "1"]
         yield Launch("no option, then repin --cores 1", numapin(""), 1, then=repin)
+    if runtime.obeys and runtime.follows_lease:
+        repin = [benchlib.NUMAPIN, "repin", "--cores", "2", "--elastic"]
+        yield Launch("no option, on one core and then two", numapin(""), 2, then=repin, narrow=True)
+    if runtime.obeys:
+        yield Launch("no option", numapin(""), None if runtime.serial_by_default else 2)
     if runtime.obeys:
         yield Launch("no launcher, its variables at 1", [], 1, dict.fromkeys(runtime.obeys, "1"))
     for name in runtime.outranked_by:
@@ -66,7 +75,7 @@ def launches(runtime: Runtime) -> Iterator[Launch]:
 def allowed_cpus(launch: Launch, count: busy.Count) -> set[int]:
     if launch.launcher[:1] == ["taskset"]:
         return {int(launch.launcher[-1])}
-    if not launch.launcher:
+    if not launch.launcher or launch.narrow:
         return set(benchlib.CPUS)
     spans = (span.split("-") for span in count.environ["NUMAPIN_CPUS"].split(","))
     return {cpu for span in spans for cpu in range(int(span[0]), int(span[-1]) + 1)}
@@ -100,7 +109,11 @@ def judge(runtime: Runtime, launch: Launch, count: busy.Count) -> bool:
 
 def try_launch(runtime: Runtime, launch: Launch, command: list[str], env: dict[str, str]) -> bool:
     env = env | launch.inherited
+    neighbour = launch.narrow and ask(env, "reserve", "--cores", "1", "--ttl", "10m")
     with busy.start(launch.launcher + command, env, runtime.ready) as job:
+        if neighbour:
+            release = [benchlib.NUMAPIN, "release", neighbour["placements"][0]["lease"]]
+            subprocess.run(release, env=env, check=True)
         if launch.then:
             then = [*launch.then, str(job.process.pid)]
             subprocess.run(then, env=env, check=True, capture_output=True)
@@ -142,7 +155,8 @@ def check(runtime: Runtime, only: str | None) -> bool:
 
 
 def main() -> int:
-    runtimes = {runtime.name: runtime for runtime in RUNTIMES}
+    runtimes = {runtime.name: partial(check, runtime) for runtime in RUNTIMES}
+    runtimes["vllm"] = lambda only: only == "advice" or serving.check()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="RUNTIME", help=", ".join(runtimes))
     parser.add_argument("--only", choices=("counts", "advice"))
@@ -162,7 +176,7 @@ def main() -> int:
     failed = []
     for name in names:
         try:
-            holds = check(runtimes[name], options.only)
+            holds = runtimes[name](options.only)
         except (busy.JobError, LookupError, OSError, subprocess.CalledProcessError) as error:
             print(f"{name}: FAILED to run: {error}", flush=True)
             holds = False

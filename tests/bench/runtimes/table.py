@@ -15,6 +15,7 @@ class Runtime:
     command: str
     obeys: tuple[str, ...] = ()  # the variables that together give it its count
     follows_mask: bool = False  # with no variable, it has at most a thread for each of its CPUs
+    serial_by_default: bool = False
     follows_lease: bool = False  # a hook changes its count
     leaves_mask: bool = False  # with no count, it binds threads to CPUs that are not its own
     outranked_by: tuple[str, ...] = ()  # variables that numapin must lower
@@ -68,7 +69,7 @@ RUNTIMES = [
     ),
     Runtime(
         "blis", env.PTHREADS, "blis", SGEMM + "libblis.so", OMP,
-        outranked_by=("BLIS_NUM_THREADS", "BLIS_NT"),
+        serial_by_default=True, outranked_by=("BLIS_NUM_THREADS", "BLIS_NT"),
     ),
     Runtime("ctranslate2", env.WHEELS, "ctranslate2", PYTHON + "ct2_encoder.py @scratch", OMP),
     *(
@@ -146,7 +147,7 @@ RUNTIMES = [
     ),
     Runtime(
         "onetbb", env.POCL, "tbb", "@scratch/tbb_loop",
-        follows_mask=True, follows_lease=True, remedy="@scratch/tbb_loop {threads}",
+        follows_mask=True, remedy="@scratch/tbb_loop {threads}",
         api="max_allowed_parallelism",
         prepare="c++ -std=c++17 -o @scratch/tbb_loop @jobs/tbb_loop.cpp -I@prefix/include"
         " -L@prefix/lib -Wl,-rpath,@prefix/lib -ltbb",

@@ -1,4 +1,7 @@
-"""churn.py PID THREADS: re-pins a job every few milliseconds, to up to THREADS, until it ends."""
+"""churn.py PID THREADS|elastic: re-pins a job every few milliseconds until it ends.
+
+The job gets one core or two. It stays elastic, or is firm with up to THREADS.
+"""
 
 import os
 import random
@@ -7,12 +10,15 @@ import time
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[2] / "faults"))
-from harness import Client  # noqa: E402
+from harness import Client, eventually  # noqa: E402
 
-pid, most = map(int, sys.argv[1:])
+pid, most = int(sys.argv[1]), sys.argv[2]
 client = Client(Path(os.environ["NUMAPIN_SOCKET"]))
+# A re-pin of a job that is not launched yet would adopt it.
+eventually(lambda: any(each["pid"] == pid for each in client.call("GetStatus")["leases"]), "a lease")
 while True:
-    request = {"cores": random.randint(1, 2), "threads": random.randint(1, most)}
+    size = {"elastic": True} if most == "elastic" else {"threads": random.randint(1, int(most))}
+    request = {"cores": random.randint(1, 2)} | size
     reply = client.attempt("Repin", pid=pid, force=True, request=request)
     if reply["error"] == "NoSuchProcess":
         break

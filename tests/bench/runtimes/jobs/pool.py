@@ -45,7 +45,7 @@ def main(kind: str, count: str = "0", *rest: str) -> None:
     marks = os.environ["POOL_MARKS"] = tempfile.mkdtemp(dir=Path.home())
     workers = 2
     if kind == "multiprocessing":
-        workers = int(count) or os.cpu_count()
+        workers = int(count) or os.process_cpu_count()
     elif kind == "joblib":
         import joblib
 
