@@ -134,7 +134,8 @@ def main() -> int:
             env["PATH"] = f"{python.parent}:{env['PATH']}"
             env["PYTHONPYCACHEPREFIX"] = str(environments.CACHE / "bytecode")
             env.pop("PYTHONDONTWRITEBYTECODE", None)
-            pytest = [str(python), "-m", "pytest", "-q", "-p", "beside_torch", "-pno:cacheprovider"]
+            pytest = [str(python), "-m", "pytest", "-q", "-p", "beside_torch", "--rootdir", "/"]
+            pytest += ["-p", "no:cacheprovider"]
             for name in options.suites or SUITES:
                 arguments = SUITES[name].slice if options.slice else SUITES[name].whole
                 if not arguments:
