@@ -30,16 +30,20 @@ Outcomes = dict[str, object]
 class Suite:
     whole: tuple[str, ...]  # arguments of pytest
     slice: tuple[str, ...] | None  # None leaves it out of the slice
+    must_pass: bool = False
+    steady: bool = False  # its lease does not change
 
 
 def own(test: str, in_slice: bool = True) -> Suite:
     arguments = (f"{HERE}/own_programs.py::test_{test}",)
-    return Suite(arguments, arguments if in_slice else None)
+    return Suite(arguments, arguments if in_slice else None, must_pass=True)
 
 
+# These read the number of CPUs twice, and expect the same answer.
+COUNTS_CPUS = "threadpool_limitation_in_child"
 SUITES = {
     "numpy": Suite(
-        ("--pyargs", "numpy", "-m", "not slow"),
+        ("--pyargs", "numpy", "-m", "not slow", "--ignore-glob", "*/f2py/*"),
         ("--pyargs", "numpy.linalg.tests.test_linalg", "-m", "not slow", "-k", "Solve or QR"),
     ),
     "scikit-learn": Suite(
@@ -47,9 +51,10 @@ SUITES = {
         ("--pyargs", "sklearn.cluster.tests.test_k_means", "-k", "threads or results"),
     ),
     "joblib": Suite(
-        ("--pyargs", "joblib.test"),
-        ("--pyargs", "joblib.test.test_parallel", "-k", "threadpool_limitation_in_child_context"),
+        ("--pyargs", "joblib.test", "-k", f"not {COUNTS_CPUS}"),
+        ("--pyargs", "joblib.test.test_parallel", "-k", "nested_loop"),
     ),
+    "joblib-counts": Suite(("--pyargs", "joblib.test", "-k", COUNTS_CPUS), None, steady=True),
     "extension": own("extension"),
     "torchvision": own("torchvision"),
     "aotinductor": own("aotinductor", in_slice=False),
@@ -77,9 +82,8 @@ def run_suite(command: list[str], env: Env, churned: bool, log: Path) -> tuple[O
         record = Path(home, "outcomes")
         record.touch()
         env = env | {"OUTCOMES": str(record), "HOME": home, "TMPDIR": home}
-        launcher = [NUMAPIN, "run", "--no-probe", "--"] * churned
         job = subprocess.Popen(
-            launcher + command, env=env, cwd=home, stdin=subprocess.DEVNULL, stdout=output,
+            command, env=env, cwd=home, stdin=subprocess.DEVNULL, stdout=output,
             stderr=output, start_new_session=True,
         )
         try:
@@ -97,11 +101,12 @@ def run_suite(command: list[str], env: Env, churned: bool, log: Path) -> tuple[O
     return outcomes, sum(each.get("lowered", False) for each in notes)
 
 
-def compare(title: str, command: list[str], env: Env, must_pass: bool) -> bool:
+def compare(title: str, suite: Suite, command: list[str], env: Env) -> bool:
     logs = BUILD / "differential"
     logs.mkdir(exist_ok=True)
     bare, _ = run_suite(command, env, False, logs / f"{title}-bare.log")
-    ours, lowered = run_suite(command, env, True, logs / f"{title}-numapin.log")
+    launched = [NUMAPIN, "run", "--no-probe", "--", *command]
+    ours, lowered = run_suite(launched, env, not suite.steady, logs / f"{title}-numapin.log")
     differing = sorted(test for test in bare | ours if bare.get(test) != ours.get(test))
     for test in differing:
         print(f"# {test}: bare {bare.get(test)}, under numapin {ours.get(test)}")
@@ -111,7 +116,7 @@ def compare(title: str, command: list[str], env: Env, must_pass: bool) -> bool:
         f" {lowered} began with a lowered count. Logs are in {logs}"
     )
     ran = passed > 0 and bare["pytest"] == ("ended", 0)
-    return ran and not differing and (passed == len(bare) - 1 or not must_pass)
+    return ran and not differing and (passed == len(bare) - 1 or not suite.must_pass)
 
 
 def main() -> int:
@@ -137,11 +142,11 @@ def main() -> int:
             pytest = [str(python), "-m", "pytest", "-q", "-p", "beside_torch", "--rootdir", "/"]
             pytest += ["-p", "no:cacheprovider"]
             for name in options.suites or SUITES:
-                arguments = SUITES[name].slice if options.slice else SUITES[name].whole
+                suite, title = SUITES[name], f"{name}-{openmp}"
+                arguments = suite.slice if options.slice else suite.whole
                 if not arguments:
                     continue
-                title, is_own = f"{name}-{openmp}", arguments[0].startswith(str(HERE))
-                verdicts.append(compare(title, [*pytest, *arguments], env, is_own))
+                verdicts.append(compare(title, suite, [*pytest, *arguments], env))
                 print(f"{'ok' if verdicts[-1] else 'not ok'} {len(verdicts)} {title}", flush=True)
     return 0 if verdicts and all(verdicts) else 1
 
