@@ -37,7 +37,7 @@ judges_unnamed() {
 orphan_is_in_its_lease() {
 	admit numapin run --no-probe --cores 1 -- sh -c "env -i '$PATIENT' --busy 1 & echo \$! >'$T/orphan'; sleep 1.5"
 	eventually is_gone "$PID"
-	lease=$(numapin status --json | jq -er '.leases[0].lease')
+	lease=$(numapin status --json | json_value '.leases[0].lease')
 	examine "$(<"$T/orphan")"
 	json_is ".jobs | map([.lease, .busy_threads]) == [[\"$lease\", 1]]"
 	eventually judges_unnamed "$(<"$T/orphan")" "$lease"

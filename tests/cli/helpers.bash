@@ -98,14 +98,23 @@ use_two_cores() {
 	skip "needs two cores"
 }
 
-# json_is FILTER: asserts that the jq filter is true of $output.
+# json_is [JQ_OPTION...] FILTER: asserts that $output has a document, and that the filter is true of
+# each. A plain "jq -e" judges only the last result, and version 1.6 passes when there is none.
 json_is() {
+	local of_each="[inputs | [${!#}] | length > 0 and all] | all"
 	# shellcheck disable=SC2154  # bats sets it
-	jq -e "$@" <<<"$output" >/dev/null || {
+	if [[ $output != *[![:space:]]* ]]; then
+		echo "no output to judge by: $*" >&2
+		return 1
+	fi
+	jq -en "${@:1:$#-1}" "$of_each" <<<"$output" >/dev/null || {
 		echo "not true: $*" >&2
 		return 1
 	}
 }
+
+# json_value FILTER: prints that part of the document on standard input, and fails if there is none.
+json_value() { jq -ern "input | ($1) // null"; }
 
 AS_NOBODY=(setpriv --reuid=65534 --regid=65534 --clear-groups)
 

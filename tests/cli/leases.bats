@@ -161,8 +161,8 @@ avoiding() {
 
 # Other load on the machine can hide the spinner, or keep the other core busy too.
 plan_avoids() {
-	numapin plan --cores 1 --json | jq -e --arg b "$B" '(.reason | test("keep.* busy")) and
-		(.placements[0].cpus == $b or (.reason | test("though")))' >/dev/null
+	output=$(numapin plan --cores 1 --json) && json_is --arg b "$B" '(.reason | test("keep.* busy")) and
+		(.placements[0].cpus == $b or (.reason | test("though")))'
 }
 
 @test "service: cores that other programs keep busy come last" {

@@ -12,7 +12,7 @@ setup() {
 # reserve PARAMETERS: takes a lease on the test's service.
 reserve() {
 	printf '{"method":"io.numapin.Manager.Reserve","parameters":%s}\0' "$1" |
-		socat -t 5 - "UNIX-CONNECT:$NUMAPIN_SOCKET" | tr -d '\0' | jq -e .parameters.placements
+		socat -t 5 - "UNIX-CONNECT:$NUMAPIN_SOCKET" | tr -d '\0' | json_value .parameters.placements
 }
 
 # The letters of the cores, without labels and brackets.

@@ -35,7 +35,7 @@ teardown_file() {
 @test "a lease is its owner's and the administrators' alone" {
 	local lease
 	lease=$(call_as alice Reserve '{"request":{"cores":1},"ttl":200000000}' |
-		jq -er '.parameters.placements[0].lease')
+		json_value '.parameters.placements[0].lease')
 	run -0 call_as bob Release "{\"lease\":\"$lease\"}"
 	[[ $output == *NotAllowed*"another user's"* ]]
 	run -125 as_user bob numapin run --lease "$lease" -- true
@@ -54,7 +54,7 @@ teardown_file() {
 	eventually is_named "$PID" sh
 	run -0 as_user bob numapin status --json
 	[[ $output != *s3cret* ]]
-	lease=$(jq -er '.leases[0].lease' <<<"$output")
+	lease=$(json_value '.leases[0].lease' <<<"$output")
 	run -75 as_user bob NUMAPIN_LEASE="$lease" taskset -c 2 numapin run --cores 1 -- true
 	run -2 as_user bob ls /run/numapin/leases
 	run -1 sh -c 'journalctl --unit=numapind --output=export | grep -a s3cret'

@@ -86,7 +86,8 @@ worker_nodes_are() {
 	run -0 as_user alice numapin status --json
 	json_is ".embedded == false and .leases[0].pid == $PID"
 	[ "$(ps -o user= -C numapind)" = alice ]
-	as_user alice numapin profiles --json | jq -e '.profiles | length > 0'
+	run -0 --separate-stderr as_user alice numapin profiles --json
+	json_is '.profiles | length > 0'
 	run -0 as_user bob XDG_RUNTIME_DIR=/run/user/1001 numapin status --json
 	json_is '.embedded and .leases == []'
 }

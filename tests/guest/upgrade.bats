@@ -24,7 +24,8 @@ stored() {
 	start_job_as bob --on-nodes 1
 	elastic=$PID
 	stored old
-	jq -e '.measurements | length > 0' "$T/old-records.json"
+	json_value '.measurements[0]' <"$T/old-records.json"
+	json_value '.profiles[0]' <"$T/old-profiles.json"
 	socket=$(unit_property numapind.socket InvocationID)
 
 	install_package
@@ -42,8 +43,9 @@ stored() {
 	systemctl restart numapind
 	stored migrated
 	for kind in {new,migrated}-{records,profiles}; do
-		jq -e --slurpfile old "$T/old-${kind#*-}.json" \
-			'contains($old[0] | {measurements, profiles} | map_values(values))' "$T/$kind.json"
+		output=$(<"$T/$kind.json")
+		json_is --slurpfile old "$T/old-${kind#*-}.json" \
+			'contains($old[0] | {measurements, profiles} | map_values(values))'
 	done
 	run -0 as_user alice numapin run --no-probe --profile kept -- printenv NUMAPIN_THREADS
 	[ "${lines[-1]}" = 1 ]
