@@ -59,5 +59,5 @@ apply_restart() {
 
 # On a host that others use, they can truly be in a job's way, or use up a quota above both.
 is_healthy() {
-	examine "$1" && json_is '[.findings[].id] - ["overlap", "throttled"] == []'
+	examine "$1" && json_is '(.jobs | length > 0) and [.findings[].id] - ["overlap", "throttled"] == []'
 }

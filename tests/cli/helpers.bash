@@ -60,7 +60,10 @@ start_service() {
 	eventually service_answers
 }
 
-service_answers() { numapin status --json >/dev/null 2>&1; }
+service_answers() {
+	local reply
+	reply=$(numapin status --json 2>/dev/null) && [ -n "$reply" ]
+}
 
 # start_job OPTION...: a sleeping job under numapin run. Returns once it runs, and sets PID.
 start_job() {
@@ -69,11 +72,15 @@ start_job() {
 }
 
 is_named() { [ "$(cat "/proc/$1/comm" 2>/dev/null)" = "$2" ]; }
-is_gone() { ! grep -qs '^State:.[^Z]' "/proc/$1/status"; }
-# During an exec a process has its new name, and for a moment no environment.
-variable_of() { eventually grep -zh . "/proc/$1/environ" | sed -zn "s/^$2=//p" | tr '\0' '\n'; }
+is_gone() { [ -n "$1" ] && ! grep -qs '^State:.[^Z]' "/proc/$1/status"; }
+# During an exec a process has its new name, and for a moment no environment. A process that is not
+# there must not pass for one that lacks the variable.
+variable_of() {
+	{ eventually grep -zh . "/proc/$1/environ" || printf '%s=(no process)\0' "$2"; } |
+		sed -zn "s/^$2=//p" | tr '\0' '\n'
+}
 mask_of() { sed -n 's/^Cpus_allowed_list:\t//p' "/proc/$1/status"; }
-has_mask() { [ "$(mask_of "$1")" = "$2" ]; }
+has_mask() { [ -n "$2" ] && [ "$(mask_of "$1")" = "$2" ]; }
 waiting_is() { [ "$(numapin status --json | jq .waiting)" = "$1" ]; }
 lease_count_is() { [ "$(numapin status --json | jq '.leases | length')" = "$1" ]; }
 

@@ -2,6 +2,7 @@
 # The helpers that other tests judge by must fail when there is nothing to judge.
 
 load helpers
+load restless
 
 # rejects TEXT COMMAND...: the command fails when $output is that text.
 rejects() {
@@ -34,4 +35,14 @@ rejects() {
 	for text in '' '{}' 'numapin: no room'; do
 		run ! json_value .lease <<<"$text"
 	done
+}
+
+@test "a process that is not there has no mask, variable or lease, and a missing pid has not gone" {
+	local absent=2147483647
+	run -1 has_mask $absent ''
+	run -1 session_has_mask $absent ''
+	run -1 lease_is $absent .borrowed_cpus ''
+	[ -n "$(PATIENCE=0 variable_of $absent HOME)" ]
+	is_gone $absent
+	run -1 is_gone ''
 }

@@ -36,7 +36,7 @@ masks_in_session() {
 	done | cut -f2 | sort -u | xargs
 }
 
-session_has_mask() { [ "$(masks_in_session "$1")" = "$2" ]; }
+session_has_mask() { [ -n "$2" ] && [ "$(masks_in_session "$1")" = "$2" ]; }
 
 # masks_by_thread PID: each thread's mask, in the order in which they were started.
 masks_by_thread() {
@@ -48,7 +48,8 @@ masks_by_thread() {
 
 # lease_of PID FILTER: the jq filter, of the lease of that process.
 lease_of() { numapin status --json | jq -r ".leases[] | select(.pid == $1) | $2"; }
-lease_is() { [ "$(lease_of "$1" "$2")" = "$3" ]; }
+# The dot keeps the line's end, which tells an empty value from no lease.
+lease_is() { [ "$(lease_of "$1" "$2"; echo .)" = "$3"$'\n.' ]; }
 
 # Its parent is of another session, as the process that takes orphans in is.
 is_orphan() { [ "$(ps -o sid= -p "$1")" != "$(ps -o sid= -p "$(ps -o ppid= -p "$1" | xargs)")" ]; }
