@@ -29,6 +29,7 @@ variable() { jq -r '.process.env[]' "$T/config.json" | sed -n "s/^$1=//p"; }
 edit() {
 	write_bundle "$@"
 	create
+	[ -n "$(variable NUMAPIN_LEASE)" ]
 	eventually lease_count_is 0
 	output=$(<"$T/config.json")
 }

@@ -36,11 +36,14 @@ typed() {
 }
 
 @test "bash offers every option that a command's help lists" {
-	local command option all
-	for command in $(offered ''); do
+	local command commands option options all
+	commands=$(offered '')
+	[[ " $commands " == *" doctor "* ]]
+	for command in $commands; do
 		[[ $command != @(help|numactl) ]] || continue
 		all=" $(offered "$command" --) "
-		for option in $(numapin "$command" --help | grep -oP '^ +\K--[a-z-]+'); do
+		options=$(numapin "$command" --help | grep -oP '^ +\K--[a-z-]+')
+		for option in $options; do
 			[[ $all == *" $option "* ]]
 		done
 	done

@@ -9,6 +9,7 @@ plans() { [ "$(planned --cores 1)" = "$1" ]; }
 @test "the shipped file shows every setting, with its default" {
 	run -0 numapind --check-config --config /dev/null
 	local defaults=$output key
+	grep -q '^avoid-busy-cpus = ' <<<"$defaults"
 	sed -E 's/^#([a-z])/\1/' "$SOURCE/conf/numapind.conf" >"$T/conf"
 	run -0 numapind --check-config --config "$T/conf"
 	[ "$output" = "$defaults" ]

@@ -11,6 +11,11 @@ store_some() {
 
 stored() { numapin records export - && numapin profiles export -; }
 
+remember_stored() {
+	before=$(stored)
+	[[ $before == *'"8x8x8"'*'"kept"'* ]]
+}
+
 cut_short() { truncate -s 1000 "$1"; }
 emptied() { : >"$1"; }
 deleted() { rm "$1"; }
@@ -66,7 +71,7 @@ stop_service() {
 			run -0 --separate-stderr numapin $words
 			[ "$(grep -c 'numapin.db was empty' <<<"$stderr")" = 1 ]
 			run -0 numapin status
-			[[ $output != *database* ]]
+			[[ $output == *" free"* && $output != *database* ]]
 		done
 	done
 }
@@ -96,7 +101,7 @@ stop_service() {
 @test "the service writes what it holds to a new file before it stops" {
 	start_service
 	store_some
-	before=$(stored)
+	remember_stored
 	for damage in cut_short emptied deleted overwritten without_a_table profiles_overwritten; do
 		echo "$damage"
 		"$damage" "$T/service/numapin.db"
@@ -110,7 +115,7 @@ stop_service() {
 @test "so does the first call that meets the damage, and says so" {
 	start_service
 	store_some
-	before=$(stored)
+	remember_stored
 	for words in records 'records forget --dtype int8' 'profiles import -'; do
 		overwritten "$T/service/numapin.db"
 		# shellcheck disable=SC2086
@@ -125,7 +130,7 @@ stop_service() {
 @test "without any call it finds the damage by itself, and status tells of it" {
 	start_service
 	store_some
-	before=$(stored)
+	remember_stored
 	profiles_overwritten "$T/service/numapin.db"
 	eventually grep damaged "$T/service.log"
 	run -0 --separate-stderr numapin status --json

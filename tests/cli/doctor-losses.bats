@@ -197,7 +197,7 @@ waits_most_of_the_time() { examine "$1" && json_is '.jobs[0].lost.waiting > 0.5'
 		run numapin doctor "$PID"
 		discharge "$PID"
 		eventually rmdir "$group/inner" "$group"
-		[[ $status == 0 && $EVIDENCE == *"/numapin-test-$$ is frozen" ]]
+		[[ $status == 0 && $output == *"no findings"* && $EVIDENCE == *"/numapin-test-$$ is frozen" ]]
 		[[ $FIX == *"writing $off to $group/$file." ]]
 		tried=1
 	done < <(findmnt -nro FSTYPE,TARGET -t cgroup2; findmnt -nro FSTYPE,TARGET -t cgroup -O freezer)

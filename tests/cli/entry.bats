@@ -13,9 +13,15 @@ load helpers
 }
 
 @test "help COMMAND is that command's help" {
-	local command
-	for command in $(numapin --help | awk '/^  [a-z]/ { print $1 }') nonsense; do
-		[ "$(numapin help "$command" 2>&1)" = "$(numapin "$command" --help 2>&1)" ]
+	local command commands expected
+	commands=$(numapin --help | awk '/^  [a-z]/ { print $1 }')
+	grep -qx doctor <<<"$commands"
+	for command in $commands nonsense; do
+		run numapin "$command" --help
+		[[ $output == *"$command"* ]]
+		expected="$status $output"
+		run numapin help "$command"
+		[ "$status $output" = "$expected" ]
 	done
 }
 

@@ -169,7 +169,7 @@ need_strace() { refusing EPERM true 2>/dev/null || skip "needs strace"; }
 	local option
 	for option in -m -C -L -M -f -- --x; do
 		run -1 "$OURS" "$option" $'\e[2J'
-		[[ $output != *$'\e'* ]]
+		[[ -n $output && $output != *$'\e'* ]]
 	done
 	run -1 "$OURS" $'--\e[2J'
 	[[ $output = *'--\x1b[2J'* ]]
@@ -178,6 +178,7 @@ need_strace() { refusing EPERM true 2>/dev/null || skip "needs strace"; }
 @test "output that cannot be written is a failure" {
 	# shellcheck disable=SC2016  # the inner shell expands it
 	run -1 sh -c '"$0" -H >/dev/full' "$OURS"
+	[[ $output = *'No space left'* ]]
 }
 
 @test "PyTorch's run_cpu launches through the link" {

@@ -74,7 +74,8 @@ load helpers
 
 @test "only a launch that names a device reads any" {
 	strace -o /dev/null true || skip "needs strace"
-	strace -f -o "$T/plain" -e trace=%file numapin run --no-probe -- true
+	strace -f -o "$T/plain" -e trace=%file numapin run --no-probe -- touch "$T/ran"
+	grep -qF "$T/ran\", O_" "$T/plain"
 	run -1 grep -E '/sys/(bus/pci|class/(net|block))' "$T/plain"
 	[ -e /sys/class/net/lo ] || skip "needs the loopback device in /sys"
 	strace -f -o "$T/near" -e trace=%file numapin run --no-probe --near netdev:lo -- true
@@ -124,12 +125,13 @@ load helpers
 }
 
 @test "the reason speaks of whole nodes and L3 groups only where some stay free" {
-	reason() { numapin plan --json --topology "$@" | jq -r .reason; }
+	reason() { numapin plan --json --topology "$@" | json_value .reason; }
+	lacks() { output=$(reason "${@:2}") && [[ $output != *"$1"* ]]; }
 	[[ $(reason "$XEON" --cores 56) == *"a whole node stays free"* ]]
 	[[ $(reason 'pack:4 numa:1 core:8 pu:2' --cores 2) == *"whole nodes stay free"* ]]
 	[[ $(reason 'pack:1 l3:4 core:8 pu:2' --cores 2) == *"whole L3 groups stay free"* ]]
-	[[ $(reason "$XEON" --instances per-socket) != *free* ]]
-	[[ $(reason "$XEON" --cores 56 --on-nodes 1) != *free* ]]
-	[[ $(reason 'pack:1 l3:1 core:56 pu:2' --cores 8) != *free* ]]
-	[[ $(reason "$XEON" --workload decode --cores 8 --on-nodes 1) != *spread* ]]
+	lacks free "$XEON" --instances per-socket
+	lacks free "$XEON" --cores 56 --on-nodes 1
+	lacks free 'pack:1 l3:1 core:56 pu:2' --cores 8
+	lacks spread "$XEON" --workload decode --cores 8 --on-nodes 1
 }

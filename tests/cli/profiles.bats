@@ -85,6 +85,7 @@ count_is() { [ "$(numapin profiles --json | jq '.profiles | length')" = "$1" ]; 
 	[[ $output == *"Folder       $(pwd -P)"* ]]
 	numapin profiles export 'my profiles.json'
 	before=$(numapin profiles --json | jq -S '.profiles[0] | del(.imported)')
+	[[ $before == *'"best"'* ]]
 	run -2 numapin profiles forget
 	run -1 numapin profiles forget absent
 	numapin profiles forget best
@@ -128,7 +129,7 @@ count_is() { [ "$(numapin profiles --json | jq '.profiles | length')" = "$1" ]; 
 	launch --profile good -- cat /proc/self/maps
 	[[ $output == *libjemalloc* ]]
 	launch --profile good --allocator none -- cat /proc/self/maps
-	[[ $output != *libjemalloc* ]]
+	[[ $output == *libc.so* && $output != *libjemalloc* ]]
 }
 
 @test "a profile's text is escaped on the terminal" {

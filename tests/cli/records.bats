@@ -30,6 +30,7 @@ count_is() { [ "$(listed "${@:2}" | jq length)" = "$1" ]; }
 	run -0 numapin records
 	[[ $output == *encoder*50.5* && $output == *decode* ]]
 	numapin records export 'my records.json'
+	count_is 3
 	before=$(listed)
 	start_service
 	count_is 0
@@ -61,6 +62,7 @@ count_is() { [ "$(listed "${@:2}" | jq length)" = "$1" ]; }
 
 @test "files as editors and shells save them give the same records" {
 	numapin records import three.json
+	count_is 3
 	expected=$(listed)
 	sed 's/$/\r/' three.json >crlf
 	{ printf '\xef\xbb\xbf' && cat three.json; } >bom
@@ -118,7 +120,7 @@ count_is() { [ "$(listed "${@:2}" | jq length)" = "$1" ]; }
 		late-misspelt.json 0 entry 1001 has the unknown field "coers"
 	LINES
 	run -2 numapin plan --records three.json --on-nodes 99999
-	[[ $output != *three.json* ]]
+	[[ $output == *99999* && $output != *three.json* ]]
 }
 
 @test "plan --records with an empty list does not fall back on the stored ones" {
@@ -148,7 +150,8 @@ count_is() { [ "$(listed "${@:2}" | jq length)" = "$1" ]; }
 
 @test "what a caller staged ends with its connection, and counts against its limit" {
 	start_service
-	call_service StageRecords "$(jq -c . three.json)"
+	run -0 call_service StageRecords "$(jq -c . three.json)"
+	json_is '.error == null'
 	run -0 call_service ImportRecords '{"measurements": []}'
 	json_is '.parameters.imported == 0'
 	allow_nobody
@@ -180,7 +183,8 @@ count_is() { [ "$(listed "${@:2}" | jq length)" = "$1" ]; }
 		    entry = {"shape": "8x8x8", "cores": 1, "gflops": 1, name * 500_000: 1}
 		    call = {"method": "io.numapin.Manager.StageRecords", "parameters": {"measurements": [entry]}}
 		    caller.sendall(json.dumps(call).encode() + b"\0")
-		    assert b"error" not in caller.recv(4096)
+		    reply = caller.recv(4096)
+		    assert reply and b"error" not in reply, reply
 
 		caller = socket.socket(socket.AF_UNIX)
 		caller.connect(sys.argv[1])
@@ -204,7 +208,8 @@ count_is() { [ "$(listed "${@:2}" | jq length)" = "$1" ]; }
 	many 1000 >many.json
 	NUMAPIN_SOCKET=$T/older.socket run -0 numapin records import many.json
 	[ "$output" = "1000 measurements imported." ]
-	NUMAPIN_SOCKET=$T/older.socket run -0 numapin plan --records many.json
+	NUMAPIN_SOCKET=$T/older.socket run -0 numapin plan --records many.json --shape 1000x8x8 --json
+	json_is '.basis == "probe"'
 }
 
 @test "a file with too many entries or values is refused with the limit" {

@@ -4,7 +4,7 @@
 
 load helpers
 
-reserve() { numapin reserve --json "$@" | jq -r '.placements[].lease'; }
+reserve() { numapin reserve --json "$@" | json_value '.placements[].lease'; }
 has_lines() { (($(wc -l <"$1") >= $2)); }
 
 start_watch() {
@@ -155,7 +155,8 @@ start_watch() {
 	for query in plan 'plan --capacity' metrics features 'reserve --cores all'; do
 		run ! is_gone "$PID"
 		# shellcheck disable=SC2086
-		numapin $query >/dev/null
+		run -0 --separate-stderr numapin $query
+		[ -n "$output" ]
 	done
 }
 

@@ -37,7 +37,8 @@ run_prolog() {
 @test "numactl takes its options, for a reservation too" {
 	use_two_cores
 	run -0 --separate-stderr numapin reserve --on-cpus "$B" --mem-policy bind --format numactl
-	[[ $stderr == *"lease $(numapin status --json | jq -r '.leases[0].lease')"* ]]
+	lease=$(numapin status --json | json_value '.leases[0].lease')
+	[[ $stderr == *"lease $lease"* ]]
 	# shellcheck disable=SC2086
 	run -0 numactl $output numactl --show
 	has_line 'policy: bind'
@@ -126,7 +127,9 @@ run_prolog() {
 
 @test "promtool accepts the metrics, and no series is there twice" {
 	command -v promtool >/dev/null || skip "needs promtool"
-	numapin metrics | promtool check metrics
+	run -0 --separate-stderr numapin metrics
+	has_line 'numapin_waiters 0'
+	promtool check metrics <<<"$output"
 	start_service
 	import_records '[{}, {checked_node: 0}, {core_kind: 1}, {nodes: 2}, {instances: 2}] |
 		map(. + {gflops: 1, measured_at: 1})'

@@ -36,9 +36,11 @@ reload_with() {
 	background python3 "$SOURCE/tests/cli/programs/rude-client.py" "$NUMAPIN_SOCKET" \
 		stall stall deaf deaf flood flood heavy hoard >"$T/rude"
 	eventually grep -q ready "$T/rude"
-	numapin run --cores 1 -- true
+	run -0 --separate-stderr numapin run --cores 1 -- echo started
+	[ "$output" = started ]
 	kill "$PID"
 	eventually descriptor_count_is_at_most "$before"
+	service_answers
 }
 
 # as_users SCRIPT: Python, in which connect(UID) is a connection of that user.

@@ -136,7 +136,7 @@ orphan_is_counted() {
 	start_job
 	local first=$PID
 	run -0 numapin status
-	[[ $output != *shrunk* && $output != *"suit it"* ]]
+	[[ $output == *"1 lease"* && $output != *shrunk* && $output != *"suit it"* ]]
 	start_job
 	run -0 numapin status
 	[[ $output == *"A is shrunk to 1 of its 2 cores"* && $output != *"B is shrunk"* ]]

@@ -88,7 +88,9 @@ marks() { grep -oP '(^    |CPUs \S+  +)\K[][oOeE. ]+$' <<<"$output" | tr -d '][ 
 	lstopo-no-graphics --input "$XEON" "$T/plain.xml"
 	{ printf '\xef\xbb\xbf' && sed 's/$/\r/' "$T/plain.xml"; } >"$T/windows.xml"
 	tr '\n' '\r' <"$T/plain.xml" >"$T/mac.xml"
-	expected=$(numapin topology --topology "$XEON" --json)
+	run -0 numapin topology --topology "$XEON" --json
+	json_is '.cpu_count == 224'
+	expected=$output
 	for file in plain windows mac; do
 		run -0 numapin topology --topology "$T/$file.xml" --json
 		[ "$output" = "$expected" ]

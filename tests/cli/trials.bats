@@ -35,9 +35,10 @@ load tune
 @test "it keeps to what Slurm has allocated, as run does" {
 	export SLURM_CPUS_ON_NODE=1
 	run -125 --separate-stderr numapin run --no-probe --cores 2 -- true
+	[[ $stderr == *quota* ]]
 	refusal=$stderr
 	tune --cores 2 "${TOOK[@]}" -- "$MODEL" 100
-	[[ $status != 0 && $stderr == "$refusal" && ! -e $RUNS ]]
+	[[ $status == 1 && $stderr == "$refusal" && ! -e $RUNS ]]
 	tuned "${TOOK[@]}" -- "$MODEL" 100
 	json_is '[.trials[].cores] | unique == [1]'
 	[[ $(cut -d' ' -f1 "$RUNS" | sort -u) == @("$A"|"$B") ]]
@@ -75,7 +76,7 @@ load tune
 	background sh -c 'sleep 600 & echo $! >own; exec numapin tune --no-probe --max-trials 1 -- sh hide'
 	wait "$PID"
 	all_gone pids
-	run ! all_gone own
+	is_named "$(<own)" sleep
 }
 
 @test "killing tune outright ends its trial, and frees its cores" {
@@ -160,7 +161,7 @@ load tune
 	json_is --argjson runs "$(wc -l <runs)" '.best.cores == 1 and .best.dtype == "bf16" and
 		(.trials | length == $runs and (map(select(.resumed)) | length) == 3)'
 	tuned "${arguments[@]}"
-	json_is 'all(.trials[]; .resumed | not)'
+	json_is '.trials | length > 0 and all(.resumed | not)'
 }
 
 @test "a tune starts anew when its script has been edited" {
@@ -172,7 +173,7 @@ load tune
 	cp -p job.sh before.sh
 	echo true >job.sh
 	tuned -- sh job.sh runs
-	json_is 'all(.trials[]; .resumed | not)'
+	json_is '.trials | length > 0 and all(.resumed | not)'
 	mv before.sh job.sh
 	tuned -- sh job.sh runs
 	json_is 'any(.trials[]; .resumed)'

@@ -52,7 +52,9 @@ start_rival() {
 @test "a tune that stays disturbed leaves the earlier profile as it was" {
 	command=("$MODEL" 'SWING && trial % 2 ? 460 : 100 * cpus')
 	SWING=0 tuned "${TOOK[@]}" -- "${command[@]}"
-	before=$(numapin profiles --json)
+	run -0 --separate-stderr numapin profiles --json
+	json_is '.profiles | length == 1'
+	before=$output
 	SWING=1 tune "${TOOK[@]}" -- "${command[@]}"
 	[[ $status == 1 && $(numapin profiles --json) == "$before" ]]
 	run ! has_lines "$RUNS" 100
@@ -136,7 +138,7 @@ start_rival() {
 	json_is '.best.instances == 1 and any(.trials[]; .instances == 2 and .limits == [20])'
 	tuned --max-trials 2 --ready up --load 'echo p99 7' --limit 'p99 ([0-9]+)<=15' -- \
 		sh -c 'echo p99 99, and up; exec sleep 600'
-	json_is 'all(.trials[]; .limits == [7])'
+	json_is '[.trials[].limits] | unique == [[7]]'
 }
 
 @test "a resumed tune remembers which trials broke the limit" {

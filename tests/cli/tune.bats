@@ -90,7 +90,7 @@ load tune
 	# Each worker takes 0.4 s to start, and a second one saves less than that.
 	command=(bash -c 'n=${NUMAPIN_THREADS:-2}; sleep 0.$((4 * n)); echo started; sleep 0.$((2 / n))')
 	tuned --max-trials 4 --ready '^started$' -- "${command[@]}"
-	json_is '.trials | all(.startup_seconds >= 0.4 * .threads and .value == .seconds and
+	json_is '.trials | length > 0 and all(.startup_seconds >= 0.4 * .threads and .value == .seconds and
 		(.startup_seconds + .work_seconds - .seconds | fabs) < 1e-6)'
 	json_is '.best.threads == (.trials | map(select(.plain | not)) | min_by(.seconds).threads)'
 	tune --max-trials 2 --ready up -- echo up

@@ -58,7 +58,8 @@ holds_all_of() {
 	for version in "${VERSIONS[@]}"; do
 		restore "$version" "$NUMAPIN_STATE_DIR"
 		before=$(sha256sum <"$NUMAPIN_STATE_DIR/numapin.db")
-		numapin records --all
+		run -0 numapin records --all
+		[[ $output == *GFLOP/S* ]]
 		[ "$(sha256sum <"$NUMAPIN_STATE_DIR/numapin.db")" = "$before" ]
 		numapin records import - <<<'[{"shape": "3x3x3", "threads": 1, "gflops": 1, "method": 7}]'
 		run -0 numapin records --all --json

@@ -61,6 +61,7 @@ records_are() {
 launches() {
 	run -0 --separate-stderr "$@" numapin run --cores 1 -- \
 		sh -c 'grep -x "Cpus_allowed_list:.$NUMAPIN_CPUS" /proc/self/status'
+	[[ $output == Cpus_allowed_list:* ]]
 }
 
 @test "embedded, a full disk: launches go on with a warning, and no record is lost" {

@@ -43,15 +43,22 @@ read_as() {
 	fi
 }
 
+# read_clean KIND: what the untouched file gives, which has the one fraction of each kind.
+read_clean() {
+	cp "$T/$1" "$FILE"
+	run -0 read_as "$1"
+	[[ $output == *@(7.5%|90.5|1.25)* ]]
+}
+
 # same KIND FILTER...
 same() {
 	local filter expected
-	cp "$T/$1" "$FILE"
-	expected=$(read_as "$1")
+	read_clean "$1"
+	expected=$output
 	for filter in "${@:2}"; do
 		echo "$1, $filter"
 		"$filter" <"$T/$1" >"$FILE"
-		run ! cmp -s "$T/$1" "$FILE"
+		run -1 cmp -s "$T/$1" "$FILE"
 		run -0 read_as "$1"
 		[ "$output" = "$expected" ]
 	done
@@ -85,8 +92,8 @@ refused() {
 	export -f read_as
 	export FILE T
 	for kind in settings records profiles; do
-		cp "$T/$kind" "$FILE"
-		expected=$(read_as "$kind")
+		read_clean "$kind"
+		expected=$output
 		[ "$(env LOCPATH="$T" LC_ALL=de_DE.UTF-8 bash -c "read_as $kind")" = "$expected" ]
 	done
 }
