@@ -82,7 +82,8 @@ spins() { examine "$1" && json_is '.jobs[0].lost.spinning > 0'; }
 @test "spinning: a team that waits for its leader is never without a finding" {
 	admit env OMP_NUM_THREADS=2 GOMP_SPINCOUNT=infinite "$PATIENT" --lead-team
 	examine "$PID"
-	json_is '.unread == []' || skip "needs perf_event_open"
+	[[ $output != *"perf_event_open is refused"* ]] || skip "needs perf_event_open"
+	json_is '.unread == []'
 	eventually spins "$PID"
 	json_is '.jobs[0].lost | .spinning + .waiting >= 0.45'
 	# Beside other load, the team is held up as well.

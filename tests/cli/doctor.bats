@@ -217,8 +217,10 @@ sleeps_in_sample() { [[ $(<"/proc/$1/wchan") == *nanosleep* ]]; }
 @test "a process that exits meanwhile gives valid JSON and one line" {
 	background sleep 600
 	job=$PID
+	PATIENCE=5 eventually sleeps_in_sample "$job" || skip "the kernel hides wchan"
 	background numapin doctor --json "$job" >"$T/out" 2>"$T/err"
-	until sleeps_in_sample "$PID"; do ! is_gone "$PID" || skip "the kernel hides wchan"; done
+	# A doctor that ends before it samples has no program any more, which fails the test.
+	until sleeps_in_sample "$PID"; do [ -e "/proc/$PID/exe" ]; done
 	discharge "$job"
 	status=0
 	wait "$PID" || status=$?

@@ -105,6 +105,14 @@ use_two_cores() {
 	skip "needs two cores"
 }
 
+# needs_libraries NAME...: asks the system, since a failure of numapin must not become a skip.
+needs_libraries() {
+	local name
+	for name; do
+		PATH=$PATH:/sbin ldconfig -p | grep -qF "$name" || skip "needs $name"
+	done
+}
+
 # json_is [JQ_OPTION...] FILTER: asserts that $output has a document, and that the filter is true of
 # each. A plain "jq -e" judges only the last result, and version 1.6 passes when there is none.
 json_is() {

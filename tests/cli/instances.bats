@@ -99,9 +99,7 @@ start_two() {
 }
 
 @test "--allocator and --openmp load the real libraries, beside the user's own" {
-	for library in libjemalloc.so.2 libtcmalloc_minimal.so.4 libomp.so.5; do
-		PATH=$PATH:/sbin ldconfig -p | grep -q $library || skip "needs $library"
-	done
+	needs_libraries libjemalloc.so.2 libtcmalloc_minimal.so.4 libomp.so.5
 	launch --allocator jemalloc --openmp llvm --instances 2 -- cat /proc/self/maps
 	[[ $output == *libjemalloc* && $output == *libomp* ]]
 	launch --allocator TCMalloc -- env -u NUMAPIN_LEASE cat /proc/self/maps
@@ -111,7 +109,8 @@ start_two() {
 }
 
 @test "Intel's runtime is found in an environment, and LLVM's link of that name is not taken for it" {
-	! numapin run --no-probe --openmp intel -- true || skip "Intel's runtime is installed here"
+	launch --openmp intel -- cat /proc/self/maps
+	[[ $output != */libiomp5* ]] || skip "Intel's runtime is installed here"
 	mkdir -p venv/lib
 	cp "$(ldd "$BUILD/numapin" | awk '/libjansson/ { print $3 }')" venv/lib/libomp.so
 	ln -s libomp.so venv/lib/libiomp5.so

@@ -124,7 +124,7 @@ count_is() { [ "$(numapin profiles --json | jq '.profiles | length')" = "$1" ]; 
 		[[ "$status $stderr" == "1 numapin: -: profile 2: "* ]]
 	done
 	count_is 0
-	numapin run --no-probe --allocator jemalloc -- true || skip "needs jemalloc"
+	needs_libraries libjemalloc.so.2
 	import '[{"name": "good", "cores": 1, "allocator": "jemalloc"}]'
 	launch --profile good -- cat /proc/self/maps
 	[[ $output == *libjemalloc* ]]

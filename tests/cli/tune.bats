@@ -127,7 +127,7 @@ load tune
 }
 
 @test "--runtime-options finds a wait policy and an allocator that is really loaded" {
-	numapin run --no-probe --allocator jemalloc -- true || skip "needs jemalloc"
+	needs_libraries libjemalloc.so.2
 	command=(bash -c 'time=100; grep -q jemalloc /proc/$$/maps || time=$((time + 50))
 		[ "${OMP_WAIT_POLICY-}" = passive ] || time=$((time + 50)); echo "took $time ms"')
 	tuned --runtime-options "${TOOK[@]}" -- "${command[@]}"
