@@ -36,29 +36,30 @@ stop_service() {
 	while read -ra words; do
 		cp "$T/sound" "$database"
 		cut_short "$database"
-		run --separate-stderr numapin "${words[@]}" </dev/null
-		echo "${words[*]}: $stderr"
+		run --separate-stderr numapin "${words[@]:1}" </dev/null
+		echo "${words[*]}: $status: $stderr"
+		[[ $status =~ ^${words[0]}$ ]]
 		aside=$(echo "$database".corrupt-*)
 		[ "$(grep -cF "kept as $aside" <<<"$stderr")" = 1 ]
 		rm "$aside"
 	done <<-'LINES'
-		status
-		status --json
-		topology
-		features
-		metrics
-		doctor
-		plan
-		plan --json
-		plan --cores 8000
-		run --no-probe -- true
-		run --no-probe --profile kept -- true
-		records
-		records export -
-		records forget
-		profiles
-		profiles show kept
-		release 0123456789ab
+		0 status
+		0 status --json
+		0 topology
+		0 features
+		0 metrics
+		[03] doctor
+		0 plan
+		0 plan --json
+		1 plan --cores 8000
+		0 run --no-probe -- true
+		125 run --no-probe --profile kept -- true
+		0 records
+		1 records export -
+		0 records forget
+		0 profiles
+		1 profiles show kept
+		1 release 0123456789ab
 	LINES
 }
 
@@ -82,7 +83,7 @@ stop_service() {
 		numapin profiles import - <<<"[{\"name\": \"$name\", \"cores\": 1}]" 2>>"$T/said" &
 		writers+=($!)
 	done
-	wait "${writers[@]}"
+	for writer in "${writers[@]}"; do wait "$writer"; done
 	[ ! -s "$T/said" ]
 	[ "$(numapin profiles --json | jq '.profiles | length')" = 6 ]
 	run -1 compgen -G "$NUMAPIN_STATE_DIR/numapin.db?*"

@@ -255,6 +255,7 @@ with_hidepid() {
 		"tune -- true"; do
 		# shellcheck disable=SC2086  # several words
 		run ! unshare -pf numapin $command
+		((status == 1 || status == 125))
 		[[ $output == *"/proc is that of another pid namespace"*--mount-proc* ]]
 	done
 	run -0 unshare -pf numapin status

@@ -5,6 +5,7 @@
 load tune
 
 launch() { run --separate-stderr numapin run --no-probe "$@"; }
+launched() { run -0 --separate-stderr numapin run --no-probe "$@"; }
 
 start_two() {
 	background numapin run --no-probe --instances 2 -- bash -c "$1"'
@@ -100,11 +101,11 @@ start_two() {
 
 @test "--allocator and --openmp load the real libraries, beside the user's own" {
 	needs_libraries libjemalloc.so.2 libtcmalloc_minimal.so.4 libomp.so.5
-	launch --allocator jemalloc --openmp llvm --instances 2 -- cat /proc/self/maps
+	launched --allocator jemalloc --openmp llvm --instances 2 -- cat /proc/self/maps
 	[[ $output == *libjemalloc* && $output == *libomp* ]]
-	launch --allocator TCMalloc -- env -u NUMAPIN_LEASE cat /proc/self/maps
+	launched --allocator TCMalloc -- env -u NUMAPIN_LEASE cat /proc/self/maps
 	[[ $output == *libtcmalloc* && $output != *libjemalloc* ]]
-	LD_PRELOAD=libm.so.6 ASAN_OPTIONS=verify_asan_link_order=0 launch --allocator jemalloc -- printenv LD_PRELOAD
+	LD_PRELOAD=libm.so.6 ASAN_OPTIONS=verify_asan_link_order=0 launched --allocator jemalloc -- printenv LD_PRELOAD
 	[[ $output == /*/libjemalloc.so*:libm.so.6:/*/libnumapin-follow.so ]]
 }
 
@@ -118,7 +119,7 @@ start_two() {
 	[[ "$status $stderr" == "125 numapin: --openmp intel: cannot find libiomp5.so"*"install intel-openmp"* ]]
 	[ ! -e ran ]
 	mv venv/lib/libomp.so venv/lib/libiomp5.so
-	VIRTUAL_ENV=$T/venv launch --openmp intel -- cat /proc/self/maps
+	VIRTUAL_ENV=$T/venv launched --openmp intel -- cat /proc/self/maps
 	[[ $output == */venv/lib/libiomp5.so* ]]
 	launch --allocator "$T/venv/lib/libiomp5.so" -- true
 	[[ "$status $stderr" == "125 numapin: --allocator takes jemalloc|tcmalloc|none"* ]]

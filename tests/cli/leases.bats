@@ -77,7 +77,7 @@ waiting() {
 	kill "${waiters[4]}"
 	eventually waiting_is 3
 	kill "$holder"
-	wait "${waiters[@]:1:3}"
+	for n in 1 2 3; do wait "${waiters[n]}"; done
 	[ "$(xargs <"$T/order")" = "1 2 3" ]
 }
 

@@ -120,7 +120,7 @@ load helpers
 	[ "$output" = "$(seq -s, 0 2 110)" ]
 	run -0 numapin plan --topology "$XEON" --cores 2
 	[[ ${lines[1]} == *" 0,2" && $output != *--json* ]]
-	run ! numapin plan --topology 'pack:1 core:128 pu:2' --cores 99 --on-cpus "$(seq -s, 0 4 255)"
+	run -1 numapin plan --topology 'pack:1 core:128 pu:2' --cores 99 --on-cpus "$(seq -s, 0 4 255)"
 	[[ $output == *"can never fit"*",...,252)"* ]]
 }
 

@@ -5,7 +5,7 @@ load helpers
 
 MEASURED='(.status == "ok" or .status == "disturbed") and .gflops > 0'
 
-probe() { run --separate-stderr numapin-probe --cpus "${CPUS[0]}" --shape 32x96x64 "$@"; }
+probe() { run -0 --separate-stderr numapin-probe --cpus "${CPUS[0]}" --shape 32x96x64 "$@"; }
 children_of() { pgrep -P "$1"; }
 child_count_is() { [ "$(children_of "$1" | wc -l)" = "$2" ]; }
 thread_masks() { sed -n 's/^Cpus_allowed_list:\t//p' "/proc/$1"/task/*/status | xargs; }
@@ -21,7 +21,6 @@ start_probe() {
 
 @test "it prints one line, whose speed agrees with its time" {
 	probe
-	[ "$status" = 0 ]
 	[ "${#lines[@]}" = 1 ]
 	json_is "$MEASURED"
 	json_is '.gflops * .median_us * 1000 / (2 * 32 * 96 * 64) | . > 0.999 and . < 1.001'
@@ -43,7 +42,6 @@ start_probe() {
 @test "bf16 is unsupported on AVX2, and fp32 is not" {
 	export ONEDNN_MAX_CPU_ISA=AVX2
 	probe --dtype bf16
-	[ "$status" = 0 ]
 	json_is '.status == "unsupported" and .gflops == 0 and (.detail | test("bf16"))'
 	probe
 	json_is "$MEASURED"' and (.implementation | test("avx512|amx") | not)'
@@ -68,7 +66,7 @@ start_probe() {
 	use_two_cores
 	export OMP_THREAD_LIMIT=1 OMP_DYNAMIC=true OMP_PROC_BIND=close OMP_NUM_THREADS=7
 	export ONEDNN_DEFAULT_FPMATH_MODE=BF16 DNNL_DEFAULT_FPMATH_MODE=BF16 ONEDNN_VERBOSE=1
-	run --separate-stderr numapin-probe --cpus "$AB" --shape 128x256x256
+	run -0 --separate-stderr numapin-probe --cpus "$AB" --shape 128x256x256
 	[ "${#lines[@]}" = 1 ]
 	json_is "$MEASURED"
 	start_probe "$AB" 1
@@ -77,7 +75,7 @@ start_probe() {
 
 @test "instances run at once, each on its own CPUs" {
 	use_two_cores
-	run numapin-probe --cpus "$A|$B" --shape 32x96x64
+	run -0 numapin-probe --cpus "$A|$B" --shape 32x96x64
 	json_is '.gflops * .median_us * 1000 / (2 * 32 * 96 * 64) > 1.99'
 	start_probe "$A|$B" 2
 	eventually instance_masks_are "$PID" "$A $B"
@@ -140,7 +138,7 @@ start_probe() {
 	[[ ${lines[0]} == "3 threads on CPU ${CPUS[0]}, fp32 ("* ]]
 	[[ ${lines[1]} =~ ^[0-9.]+\ requests/s ]]
 	run env NUMAPIN_DTYPE=bf16 numapin-example --requests 1 --width 32
-	[[ $output == *", bf16 ("* || $output == *"no bf16 matmul kernel"* ]]
+	[[ "$status $output" == "0 "*", bf16 ("* || $output == *"no bf16 matmul kernel"* ]]
 	run -2 env NUMAPIN_DTYPE=int4 numapin-example
 	run -2 env NUMAPIN_DTYPE=int8 numapin-example
 }

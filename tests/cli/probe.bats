@@ -176,7 +176,8 @@ share_with_nobody() {
 	sleep 0.3
 	[ "$(call_count)" = 1 ]
 	kill "$INSTANCE"
-	wait "$first" "$PID"
+	wait "$first"
+	wait "$PID"
 	run -1 grep probing "$T/second"
 }
 

@@ -6,7 +6,7 @@ load helpers
 
 PROGRAMS=$BUILD/tests/cli/programs
 
-launch() { run --separate-stderr numapin run --no-probe "$@"; }
+launch() { run -0 --separate-stderr numapin run --no-probe "$@"; }
 policy_of_job() { numapin run --no-probe "$@" -- awk 'NR == 1 { print $2 }' /proc/self/numa_maps; }
 
 @test "the job is the launched process, with its input, output and exit status" {
@@ -47,7 +47,7 @@ policy_of_job() { numapin run --no-probe "$@" -- awk 'NR == 1 { print $2 }' /pro
 		NUMAPIN_INSTANCE=0 NUMAPIN_INSTANCES=1 {NUMAPIN,OMP_NUM,LLAMA_ARG,NUMBA_NUM}_THREADS=1; do
 		grep -qx "$pair" <<<"$output"
 	done
-	run ! grep -E '^(OMP_PROC_BIND|OMP_PLACES|KMP_AFFINITY|MKL_NUM_THREADS|GOMP_SPINCOUNT)=' <<<"$output"
+	run -1 grep -E '^(OMP_PROC_BIND|OMP_PLACES|KMP_AFFINITY|MKL_NUM_THREADS|GOMP_SPINCOUNT)=' <<<"$output"
 }
 
 @test "each memory policy is applied" {
@@ -142,7 +142,7 @@ policy_of_job() { numapin run --no-probe "$@" -- awk 'NR == 1 { print $2 }' /pro
 	[ "${#lines[@]}" = 2 ]
 	GOMP_SPINCOUNT=77 launch -- printenv GOMP_SPINCOUNT
 	[ "$output" = 77 ]
-	OMP_WAIT_POLICY=active launch -- printenv GOMP_SPINCOUNT KMP_BLOCKTIME
+	OMP_WAIT_POLICY=active run -1 numapin run --no-probe -- printenv GOMP_SPINCOUNT KMP_BLOCKTIME
 	[ -z "$output" ]
 }
 

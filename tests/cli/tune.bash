@@ -14,7 +14,12 @@ setup() {
 	cd "$T" || return
 }
 
-tune() { run --separate-stderr numapin tune --no-probe "$@"; }
+# tune OPTION...: a tune that may fail, but not die of a signal.
+tune() {
+	run --separate-stderr numapin tune --no-probe "$@"
+	# shellcheck disable=SC2154  # bats sets it
+	((status < 128))
+}
 
 # tuned OPTION...: a tune that must succeed, with its JSON in $output.
 tuned() { run -0 --separate-stderr numapin tune --no-probe --json "$@"; }

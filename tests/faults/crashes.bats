@@ -39,7 +39,7 @@ launch_loses_its_reply() {
 	start_service --topology "$XEON"
 	numapin reserve --cores 1 --ttl 1h
 	die_at renameat 3
-	run ! numapin reserve --cores 2 --instances 4 --key mine
+	run -1 numapin reserve --cores 2 --instances 4 --key mine
 	replace_service --topology "$XEON"
 	lease_count_is 1
 	run -0 numapin reserve --cores 2 --instances 4 --key mine --json

@@ -163,6 +163,7 @@ launches() {
 		echo "$limit descriptors: $status: $output"
 		[[ $status == 75 || ($status == 125 && $output == *@(open files|descriptor)*) ]]
 		run bash -c "$close" "$limit" numapin run --cores 1 --if-full=share -- true
+		[[ $status == 0 || ($status == 125 && $output == *@(open files|descriptor)*) ]]
 		((status != 0)) || launched=$((launched + 1))
 	done
 	((launched > 0))
@@ -242,7 +243,7 @@ launches() {
 		export NUMAPIN_PROBE=$T/$probe
 		run -0 numapin run -- sh -c 'echo "on $NUMAPIN_CPUS"'
 		[[ ${lines[-1]} == "on "[0-9]* ]]
-		run numapin probe --shape 1x8x8 --dtype fp32
+		run -1 numapin probe --shape 1x8x8 --dtype fp32
 		[[ $output == *@(No such file|Illegal instruction|no result)* ]]
 		run -0 numapin records --json
 		json_is 'any(.measurements[]; .shape == "1x8x8" and .gflops == 1)'

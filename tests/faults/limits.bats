@@ -30,6 +30,6 @@ sys.exit(99 if usage.ru_maxrss > 128 << 10 else os.waitstatus_to_exitcode(status
 	[[ $output == *"$T/huge"*"4 MiB"* ]]
 	run -1 peak_is_small numapind --check-config --config "$T/huge"
 	[[ $output == *"$T/huge"*"1 MiB"* ]]
-	run ! peak_is_small numapin topology --topology "$T/huge"
-	[[ $status != 99 && $output == *"$T/huge"* ]]
+	run -2 peak_is_small numapin topology --topology "$T/huge"
+	[[ $output == *"$T/huge"* ]]
 }
