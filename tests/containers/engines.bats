@@ -64,6 +64,7 @@ leaves_no_lease() {
 	local before
 	start job '--cores 2' "$IMAGE"
 	before=$(lease_of "$JOB" .lease)
+	[ -n "$before" ]
 	"$ENGINE" restart job
 	JOB=$(pid_of job)
 	is_placed "$JOB" firm 2
@@ -77,8 +78,10 @@ leaves_no_lease() {
 
 	# One fails after the hook has started its lease, and one before.
 	run ! "${RUN[@]}" --env 'NUMAPIN_REQUEST=--cores 2' "$IMAGE" /missing
+	[[ $output == */missing* ]]
 	eventually lease_count_is 0
 	run ! "${RUN[@]}" --env 'NUMAPIN_REQUEST=--cores 2' --volume /dev/null:/bin/sh/x "$IMAGE" true
+	[[ -n $output && $output != *"numapin: "* ]]
 	eventually lease_count_is 0
 }
 

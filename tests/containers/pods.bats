@@ -45,6 +45,7 @@ pid_of() { ctr tasks list | awk -v id="$1" '$1 == id { print $2 }'; }
 start_pod() {
 	ID=$(cri run "$@")
 	JOB=$(pid_of "$ID")
+	((JOB > 0))
 }
 
 start_asking() { start_pod --annotation "numapin.io/request=$1" "${@:2}"; }

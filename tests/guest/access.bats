@@ -57,6 +57,7 @@ teardown_file() {
 	lease=$(json_value '.leases[0].lease' <<<"$output")
 	run -75 as_user bob NUMAPIN_LEASE="$lease" taskset -c 2 numapin run --cores 1 -- true
 	run -2 as_user bob ls /run/numapin/leases
+	eventually journal_has granted NUMAPIN_PID="$PID"
 	run -1 sh -c 'journalctl --unit=numapind --output=export | grep -a s3cret'
 }
 
@@ -117,7 +118,8 @@ teardown_file() {
 	local held=$PID
 	run -125 as_user alice numapin run --cores 3 -- true
 	[[ $output == *"may hold 2 cores at most"* ]]
-	run ! as_user alice numapin run --cores 1 -- true
+	run -75 as_user alice numapin run --cores 1 -- true
+	[[ $output == *"may hold 2 cores at most"* ]]
 	start_job_as alice
 	[[ ,$(mask_of "$held"), == *,"$(mask_of "$PID")",* ]]
 	start_job_as alice

@@ -147,5 +147,5 @@ fake_governor_and_tuned() {
 	bash -ec "$(jq -r '.findings[] | select(.pid == null and .id != "tuned").fix' <<<"$output")"
 	echo throughput-performance >/etc/tuned/active_profile
 	examine
-	json_is 'all(.checks[]; .ok)'
+	json_is '.checks | length > 0 and all(.ok)'
 }

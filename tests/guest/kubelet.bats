@@ -76,7 +76,7 @@ write_pod() {
 pod_pid() { eventually pgrep -fx "sleep $1"; }
 has_threads() { grep -qzx "OMP_NUM_THREADS=$2" "/proc/$1/environ"; }
 common_cpus() { grep -cxFf <(expand_list "$1") <(expand_list "$2") || true; }
-shares_no_cpu() { [ "$(common_cpus "$(mask_of "$1")" "$2")" = 0 ]; }
+shares_no_cpu() { ! is_gone "$1" && [ "$(common_cpus "$(mask_of "$1")" "$2")" = 0 ]; }
 cpuset_of() { cat "/sys/fs/cgroup$(<"/proc/$1/cpuset")/cpuset.cpus.effective"; }
 
 @test "policy none: a limited pod gets its count, and an annotated pod its lease" {
@@ -84,7 +84,8 @@ cpuset_of() { cat "/sys/fs/cgroup$(<"/proc/$1/cpuset")/cpuset.cpus.effective"; }
 	write_pod 9001 'limits: {cpu: 3}'
 	write_pod 9002 '' '--cores 2'
 	start_kubelet none
-	limited=$(pod_pid 9001) placed=$(pod_pid 9002)
+	limited=$(pod_pid 9001)
+	placed=$(pod_pid 9002)
 	has_threads "$limited" 3
 	has_mask "$limited" 0-15
 	has_threads "$placed" 2
@@ -99,7 +100,8 @@ cpuset_of() { cat "/sys/fs/cgroup$(<"/proc/$1/cpuset")/cpuset.cpus.effective"; }
 	write_pod 9003 'limits: {cpu: 4, memory: 64Mi}' '--cores 2'
 	write_pod 9004 'limits: {cpu: 2}' '--cores 2'
 	start_kubelet static
-	placed=$(pod_pid 9003) shared=$(pod_pid 9004)
+	placed=$(pod_pid 9003)
+	shared=$(pod_pid 9004)
 	write_pod 9005 'limits: {cpu: 6, memory: 64Mi}'
 	later=$(pod_pid 9005)
 

@@ -27,7 +27,8 @@ load helpers
 
 @test "the product is installed under /usr and ordinary users can run it" {
 	[ "$(command -v numapin)" = /usr/bin/numapin ]
-	as_user bob numapin --version
+	run -0 as_user bob numapin --version
+	[[ $output == 'numapin '* ]]
 	[ "$(as_user bob id -un)" = bob ]
 }
 

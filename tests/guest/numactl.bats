@@ -86,7 +86,7 @@ teardown() {
 @test "weighted interleave works, or the kernel is said to lack it" {
 	run "$OURS" -w 0,4 "$TRANSCRIPT" --report
 	if [ -d /sys/kernel/mm/mempolicy/weighted_interleave ]; then
-		[ "${lines[1]}" = 'numa_maps: weighted interleave:0,4' ]
+		[[ $status = 0 && ${lines[1]} = 'numa_maps: weighted interleave:0,4' ]]
 	else
 		[[ $status = 1 && $output = *'needs Linux 6.9'* ]]
 	fi

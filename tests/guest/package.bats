@@ -39,7 +39,7 @@ load package
 @test "a purge leaves nothing behind but the jobs" {
 	start_job_as alice --on-cpus 12
 	dpkg --purge numapin
-	run ! pgrep -x numapind
+	run -1 pgrep -x numapind
 	[[ ! -e /var/lib/numapin && ! -e /run/numapin && ! -e /etc/numapin ]]
 	has_mask "$PID" 12
 }

@@ -197,9 +197,11 @@ cached_pages() { fincore --raw --noheadings --output PAGES "$1"; }
 	local model=/var/tmp/repin-model
 	cache_file model 32 1
 	dd if=$model iflag=nocache count=0 status=none
-	numapin run --no-probe --cores 1 --model $model -- true
+	numapin run --no-probe --cores 1 --model $model -- touch ran
+	rm ran
 	[ "$(cached_pages $model)" = 0 ]
-	as_user alice numapin run --no-probe --cores 1 --model $model -- true
+	as_user alice numapin run --no-probe --cores 1 --model $model -- touch ran
+	rm ran
 	(($(cached_pages $model) < 8192 / 10))
 	"$SOURCE/tests/cli/programs/write-model.py" $model.gguf llama 15 $((32 << 20))
 	sync $model.gguf

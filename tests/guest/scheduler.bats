@@ -51,8 +51,9 @@ REPORT='BEGIN {
 }
 
 @test "a key, a lease and a prolog's task are one user's own" {
-	reserve() { as_user "$1" numapin reserve --cores 1 --key k --ttl 10m --json | jq -r '.placements[].lease'; }
-	alices=$(reserve alice) bobs=$(reserve bob)
+	reserve() { as_user "$1" numapin reserve --cores 1 --key k --ttl 10m --json | json_value '.placements[].lease'; }
+	alices=$(reserve alice)
+	bobs=$(reserve bob)
 	[ "$alices" != "$bobs" ]
 	run -1 as_user bob numapin release "$alices"
 	[[ $output == *"another user's"* ]]

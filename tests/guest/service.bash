@@ -25,6 +25,7 @@ stop_units() {
 
 unit_property() { systemctl show --value --property="$2" "$1"; }
 service_pid() { unit_property numapind.service MainPID; }
+journal_has() { journalctl --unit=numapind --output=cat "${@:2}" | grep -q "$1"; }
 
 # "LEASE CPUS PID" lines.
 leases() { numapin status --json | jq -r '.leases[] | "\(.lease) \(.cpus) \(.pid)"'; }

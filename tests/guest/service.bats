@@ -30,7 +30,6 @@ start_unit() {
 }
 
 status_line_is() { [ "$(unit_property numapind.service StatusText)" = "$1" ]; }
-journal_has() { journalctl --unit=numapind --output=cat "${@:2}" | grep -q "$1"; }
 is_replaced() { [[ $(service_pid) != @(0|"$1") ]] && systemctl -q is-active numapind; }
 reserves() { [ "$(numapin status --json | jq -r .reserved_cpus)" = "$1" ]; }
 

@@ -26,7 +26,7 @@ SHOW='while read -r name mask; do [ "$name" != Cpus_allowed_list: ] || break; do
 	[[ $(nodes_of_cpus "${lines[0]% *}") == 2,3 && ${lines[1]} == "took 100 ms" ]]
 	[ "$(expand_list "${lines[0]% *}" | wc -l)" = 4 ]
 	run -0 "${AS_BOB[@]}" numapin run --no-probe -- "${command[@]}"
-	[[ $output != *profile* ]]
+	[[ $output == *"took "* && $output != *profile* ]]
 	run -0 "${AS_BOB[@]}" numapin profiles --json
 	json_is '.profiles == []'
 }

@@ -10,6 +10,7 @@ stored() {
 	numapin records export "$T/$1-records.json"
 	as_user alice numapin profiles export "$T/$1-profiles.json"
 	leases | sort >"$T/$1-leases"
+	[ "$(wc -l <"$T/$1-leases")" = 2 ]
 }
 
 @test "the released package upgrades with its records, profile, settings and running jobs" {
@@ -29,7 +30,8 @@ stored() {
 	socket=$(unit_property numapind.socket InvocationID)
 
 	install_package
-	[[ $(numapin --version) != *' 0.1.0'* ]]
+	run -0 numapin --version
+	[[ $output == 'numapin '* && $output != *' 0.1.0'* ]]
 	[ "/proc/$(service_pid)/exe" -ef /usr/sbin/numapind ]
 	[ "$(unit_property numapind.socket InvocationID)" = "$socket" ]
 	grep -q '^background = no' "$CONF"
