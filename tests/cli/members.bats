@@ -97,15 +97,15 @@ orphans_keep_the_lease() {
 @test "naming another user's lease from outside gives no share in it" {
 	allow_nobody
 	start_job --on-cpus "$A"
-	NUMAPIN_LEASE=$(numapin status --json | jq -r '.leases[0].lease') \
-		run -75 taskset -c "$A" "${AS_NOBODY[@]}" "$T/numapin" run --no-probe --cores 1 -- true
+	lease=$(numapin status --json | json_value '.leases[0].lease')
+	NUMAPIN_LEASE=$lease run -75 taskset -c "$A" "${AS_NOBODY[@]}" "$T/numapin" run --no-probe --cores 1 -- true
 }
 
 @test "nor does a file that is named like its descriptor" {
 	allow_nobody
 	start_job --on-cpus "$A"
 	local file
-	file=$T/$(numapin status --json | jq -r '.leases[0].lease').hold
+	file=$T/$(numapin status --json | json_value '.leases[0].lease').hold
 	: >"$file"
 	run -75 setsid -w taskset -c "$A" "${AS_NOBODY[@]}" "$T/numapin" run --no-probe --cores 1 -- true 5<"$file"
 }

@@ -61,7 +61,7 @@ count_is() { [ "$(numapin profiles --json | jq '.profiles | length')" = "$1" ]; 
 	for pair in "$A $B" "$B $A"; do
 		start_job --on-cpus "${pair% *}"
 		launch -- ./job a
-		[ "${output%% *}" = "${pair#* }" ]
+		[[ $output == "${pair#* } "*fast && $stderr == *"using profile best"* ]]
 		kill "$PID"
 		eventually lease_count_is 0
 	done

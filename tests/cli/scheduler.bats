@@ -9,7 +9,9 @@ has_line() { grep -qxF -- "$1" <<<"$output"; }
 
 # import_records JQ: stores the measurements of that array as this host's.
 import_records() {
-	jq -n --arg host "$(numapin topology --json | jq -r .fingerprint)" "$1"' |
+	local host
+	host=$(numapin topology --json | json_value .fingerprint)
+	jq -n --arg host "$host" "$1"' |
 		map({fingerprint: $host, workload: "decode", shape: "1x4096x4096", cpus: "0"} + .)' |
 		numapin records import - >/dev/null
 }

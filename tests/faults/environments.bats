@@ -177,7 +177,7 @@ launches() {
 	start_job --on-cpus "${CPUS[0]}"
 	local spare command job=$PID launched=0
 	for spare in {1..6}; do
-		for command in "run --on-cpus ${CPUS[0]} -- true" "run --cores 1 --if-full=share -- true" \
+		for command in "run --on-cpus ${CPUS[0]} -- true" "run --cores 1 --if-full=share -- echo ran" \
 			"repin $job --on-cpus ${CPUS[0]}" "records import $T/import.json"; do
 			leave_descriptors "$spare"
 			# shellcheck disable=SC2086  # the command's words
@@ -185,7 +185,7 @@ launches() {
 			echo "$spare spare: $command: $status: $output"
 			case $command in
 			"run --on-cpus"*) [[ $status == 75 || ($status == 125 && $output == *"open files"*) ]] ;;
-			*) [[ $status == 0 || $output == *"open files"* ]] ;;
+			*) [[ ($status == 0 && -n $output) || $output == *"open files"* ]] ;;
 			esac
 			[[ $command != run* || $status != 0 ]] || launched=$((launched + 1))
 		done
