@@ -11,6 +11,11 @@ store_some() {
 
 stored() { numapin records export - && numapin profiles export -; }
 
+remember_stored() {
+	before=$(stored)
+	[[ $before == *'"8x8x8"'*'"kept"'* ]]
+}
+
 cut_short() { truncate -s 1000 "$1"; }
 emptied() { : >"$1"; }
 deleted() { rm "$1"; }
@@ -31,29 +36,30 @@ stop_service() {
 	while read -ra words; do
 		cp "$T/sound" "$database"
 		cut_short "$database"
-		run --separate-stderr numapin "${words[@]}" </dev/null
-		echo "${words[*]}: $stderr"
+		run --separate-stderr numapin "${words[@]:1}" </dev/null
+		echo "${words[*]}: $status: $stderr"
+		[[ $status =~ ^${words[0]}$ ]]
 		aside=$(echo "$database".corrupt-*)
 		[ "$(grep -cF "kept as $aside" <<<"$stderr")" = 1 ]
 		rm "$aside"
 	done <<-'LINES'
-		status
-		status --json
-		topology
-		features
-		metrics
-		doctor
-		plan
-		plan --json
-		plan --cores 8000
-		run --no-probe -- true
-		run --no-probe --profile kept -- true
-		records
-		records export -
-		records forget
-		profiles
-		profiles show kept
-		release 0123456789ab
+		0 status
+		0 status --json
+		0 topology
+		0 features
+		0 metrics
+		[03] doctor
+		0 plan
+		0 plan --json
+		1 plan --cores 8000
+		0 run --no-probe -- true
+		125 run --no-probe --profile kept -- true
+		0 records
+		1 records export -
+		0 records forget
+		0 profiles
+		1 profiles show kept
+		1 release 0123456789ab
 	LINES
 }
 
@@ -66,7 +72,7 @@ stop_service() {
 			run -0 --separate-stderr numapin $words
 			[ "$(grep -c 'numapin.db was empty' <<<"$stderr")" = 1 ]
 			run -0 numapin status
-			[[ $output != *database* ]]
+			[[ $output == *" free"* && $output != *database* ]]
 		done
 	done
 }
@@ -77,7 +83,7 @@ stop_service() {
 		numapin profiles import - <<<"[{\"name\": \"$name\", \"cores\": 1}]" 2>>"$T/said" &
 		writers+=($!)
 	done
-	wait "${writers[@]}"
+	for writer in "${writers[@]}"; do wait "$writer"; done
 	[ ! -s "$T/said" ]
 	[ "$(numapin profiles --json | jq '.profiles | length')" = 6 ]
 	run -1 compgen -G "$NUMAPIN_STATE_DIR/numapin.db?*"
@@ -96,7 +102,7 @@ stop_service() {
 @test "the service writes what it holds to a new file before it stops" {
 	start_service
 	store_some
-	before=$(stored)
+	remember_stored
 	for damage in cut_short emptied deleted overwritten without_a_table profiles_overwritten; do
 		echo "$damage"
 		"$damage" "$T/service/numapin.db"
@@ -110,7 +116,7 @@ stop_service() {
 @test "so does the first call that meets the damage, and says so" {
 	start_service
 	store_some
-	before=$(stored)
+	remember_stored
 	for words in records 'records forget --dtype int8' 'profiles import -'; do
 		overwritten "$T/service/numapin.db"
 		# shellcheck disable=SC2086
@@ -125,7 +131,7 @@ stop_service() {
 @test "without any call it finds the damage by itself, and status tells of it" {
 	start_service
 	store_some
-	before=$(stored)
+	remember_stored
 	profiles_overwritten "$T/service/numapin.db"
 	eventually grep damaged "$T/service.log"
 	run -0 --separate-stderr numapin status --json

@@ -82,7 +82,8 @@ spins() { examine "$1" && json_is '.jobs[0].lost.spinning > 0'; }
 @test "spinning: a team that waits for its leader is never without a finding" {
 	admit env OMP_NUM_THREADS=2 GOMP_SPINCOUNT=infinite "$PATIENT" --lead-team
 	examine "$PID"
-	json_is '.unread == []' || skip "needs perf_event_open"
+	[[ $output != *"perf_event_open is refused"* ]] || skip "needs perf_event_open"
+	json_is '.unread == []'
 	eventually spins "$PID"
 	json_is '.jobs[0].lost | .spinning + .waiting >= 0.45'
 	# Beside other load, the team is held up as well.
@@ -197,7 +198,7 @@ waits_most_of_the_time() { examine "$1" && json_is '.jobs[0].lost.waiting > 0.5'
 		run numapin doctor "$PID"
 		discharge "$PID"
 		eventually rmdir "$group/inner" "$group"
-		[[ $status == 0 && $EVIDENCE == *"/numapin-test-$$ is frozen" ]]
+		[[ $status == 0 && $output == *"no findings"* && $EVIDENCE == *"/numapin-test-$$ is frozen" ]]
 		[[ $FIX == *"writing $off to $group/$file." ]]
 		tried=1
 	done < <(findmnt -nro FSTYPE,TARGET -t cgroup2; findmnt -nro FSTYPE,TARGET -t cgroup -O freezer)
@@ -254,6 +255,7 @@ with_hidepid() {
 		"tune -- true"; do
 		# shellcheck disable=SC2086  # several words
 		run ! unshare -pf numapin $command
+		((status == 1 || status == 125))
 		[[ $output == *"/proc is that of another pid namespace"*--mount-proc* ]]
 	done
 	run -0 unshare -pf numapin status

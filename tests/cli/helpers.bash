@@ -60,7 +60,10 @@ start_service() {
 	eventually service_answers
 }
 
-service_answers() { numapin status --json >/dev/null 2>&1; }
+service_answers() {
+	local reply
+	reply=$(numapin status --json 2>/dev/null) && [ -n "$reply" ]
+}
 
 # start_job OPTION...: a sleeping job under numapin run. Returns once it runs, and sets PID.
 start_job() {
@@ -69,11 +72,15 @@ start_job() {
 }
 
 is_named() { [ "$(cat "/proc/$1/comm" 2>/dev/null)" = "$2" ]; }
-is_gone() { ! grep -qs '^State:.[^Z]' "/proc/$1/status"; }
-# During an exec a process has its new name, and for a moment no environment.
-variable_of() { eventually grep -zh . "/proc/$1/environ" | sed -zn "s/^$2=//p" | tr '\0' '\n'; }
+is_gone() { [ -n "$1" ] && ! grep -qs '^State:.[^Z]' "/proc/$1/status"; }
+# During an exec a process has its new name, and for a moment no environment. A process that is not
+# there must not pass for one that lacks the variable.
+variable_of() {
+	{ eventually grep -zh . "/proc/$1/environ" || printf '%s=(no process)\0' "$2"; } |
+		sed -zn "s/^$2=//p" | tr '\0' '\n'
+}
 mask_of() { sed -n 's/^Cpus_allowed_list:\t//p' "/proc/$1/status"; }
-has_mask() { [ "$(mask_of "$1")" = "$2" ]; }
+has_mask() { [ -n "$2" ] && [ "$(mask_of "$1")" = "$2" ]; }
 waiting_is() { [ "$(numapin status --json | jq .waiting)" = "$1" ]; }
 lease_count_is() { [ "$(numapin status --json | jq '.leases | length')" = "$1" ]; }
 
@@ -98,14 +105,31 @@ use_two_cores() {
 	skip "needs two cores"
 }
 
-# json_is FILTER: asserts that the jq filter is true of $output.
+# needs_libraries NAME...: asks the system, since a failure of numapin must not become a skip.
+needs_libraries() {
+	local name
+	for name; do
+		PATH=$PATH:/sbin ldconfig -p | grep -qF "$name" || skip "needs $name"
+	done
+}
+
+# json_is [JQ_OPTION...] FILTER: asserts that $output has a document, and that the filter is true of
+# each. A plain "jq -e" judges only the last result, and version 1.6 passes when there is none.
 json_is() {
+	local of_each="[inputs | [${!#}] | length > 0 and all] | all"
 	# shellcheck disable=SC2154  # bats sets it
-	jq -e "$@" <<<"$output" >/dev/null || {
+	if [[ $output != *[![:space:]]* ]]; then
+		echo "no output to judge by: $*" >&2
+		return 1
+	fi
+	jq -en "${@:1:$#-1}" "$of_each" <<<"$output" >/dev/null || {
 		echo "not true: $*" >&2
 		return 1
 	}
 }
+
+# json_value FILTER: prints that part of the document on standard input, and fails if there is none.
+json_value() { jq -ern "input | ($1) // null"; }
 
 AS_NOBODY=(setpriv --reuid=65534 --regid=65534 --clear-groups)
 

@@ -61,7 +61,7 @@ count_is() { [ "$(numapin profiles --json | jq '.profiles | length')" = "$1" ]; 
 	for pair in "$A $B" "$B $A"; do
 		start_job --on-cpus "${pair% *}"
 		launch -- ./job a
-		[ "${output%% *}" = "${pair#* }" ]
+		[[ $output == "${pair#* } "*fast && $stderr == *"using profile best"* ]]
 		kill "$PID"
 		eventually lease_count_is 0
 	done
@@ -85,6 +85,7 @@ count_is() { [ "$(numapin profiles --json | jq '.profiles | length')" = "$1" ]; 
 	[[ $output == *"Folder       $(pwd -P)"* ]]
 	numapin profiles export 'my profiles.json'
 	before=$(numapin profiles --json | jq -S '.profiles[0] | del(.imported)')
+	[[ $before == *'"best"'* ]]
 	run -2 numapin profiles forget
 	run -1 numapin profiles forget absent
 	numapin profiles forget best
@@ -123,12 +124,12 @@ count_is() { [ "$(numapin profiles --json | jq '.profiles | length')" = "$1" ]; 
 		[[ "$status $stderr" == "1 numapin: -: profile 2: "* ]]
 	done
 	count_is 0
-	numapin run --no-probe --allocator jemalloc -- true || skip "needs jemalloc"
+	needs_libraries libjemalloc.so.2
 	import '[{"name": "good", "cores": 1, "allocator": "jemalloc"}]'
 	launch --profile good -- cat /proc/self/maps
 	[[ $output == *libjemalloc* ]]
 	launch --profile good --allocator none -- cat /proc/self/maps
-	[[ $output != *libjemalloc* ]]
+	[[ $output == *libc.so* && $output != *libjemalloc* ]]
 }
 
 @test "a profile's text is escaped on the terminal" {

@@ -12,7 +12,7 @@ setup() {
 # reserve PARAMETERS: takes a lease on the test's service.
 reserve() {
 	printf '{"method":"io.numapin.Manager.Reserve","parameters":%s}\0' "$1" |
-		socat -t 5 - "UNIX-CONNECT:$NUMAPIN_SOCKET" | tr -d '\0' | jq -e .parameters.placements
+		socat -t 5 - "UNIX-CONNECT:$NUMAPIN_SOCKET" | tr -d '\0' | json_value .parameters.placements
 }
 
 # The letters of the cores, without labels and brackets.
@@ -136,7 +136,7 @@ orphan_is_counted() {
 	start_job
 	local first=$PID
 	run -0 numapin status
-	[[ $output != *shrunk* && $output != *"suit it"* ]]
+	[[ $output == *"1 lease"* && $output != *shrunk* && $output != *"suit it"* ]]
 	start_job
 	run -0 numapin status
 	[[ $output == *"A is shrunk to 1 of its 2 cores"* && $output != *"B is shrunk"* ]]

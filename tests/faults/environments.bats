@@ -61,6 +61,7 @@ records_are() {
 launches() {
 	run -0 --separate-stderr "$@" numapin run --cores 1 -- \
 		sh -c 'grep -x "Cpus_allowed_list:.$NUMAPIN_CPUS" /proc/self/status'
+	[[ $output == Cpus_allowed_list:* ]]
 }
 
 @test "embedded, a full disk: launches go on with a warning, and no record is lost" {
@@ -162,6 +163,7 @@ launches() {
 		echo "$limit descriptors: $status: $output"
 		[[ $status == 75 || ($status == 125 && $output == *@(open files|descriptor)*) ]]
 		run bash -c "$close" "$limit" numapin run --cores 1 --if-full=share -- true
+		[[ $status == 0 || ($status == 125 && $output == *@(open files|descriptor)*) ]]
 		((status != 0)) || launched=$((launched + 1))
 	done
 	((launched > 0))
@@ -175,7 +177,7 @@ launches() {
 	start_job --on-cpus "${CPUS[0]}"
 	local spare command job=$PID launched=0
 	for spare in {1..6}; do
-		for command in "run --on-cpus ${CPUS[0]} -- true" "run --cores 1 --if-full=share -- true" \
+		for command in "run --on-cpus ${CPUS[0]} -- true" "run --cores 1 --if-full=share -- echo ran" \
 			"repin $job --on-cpus ${CPUS[0]}" "records import $T/import.json"; do
 			leave_descriptors "$spare"
 			# shellcheck disable=SC2086  # the command's words
@@ -183,7 +185,7 @@ launches() {
 			echo "$spare spare: $command: $status: $output"
 			case $command in
 			"run --on-cpus"*) [[ $status == 75 || ($status == 125 && $output == *"open files"*) ]] ;;
-			*) [[ $status == 0 || $output == *"open files"* ]] ;;
+			*) [[ ($status == 0 && -n $output) || $output == *"open files"* ]] ;;
 			esac
 			[[ $command != run* || $status != 0 ]] || launched=$((launched + 1))
 		done
@@ -241,7 +243,7 @@ launches() {
 		export NUMAPIN_PROBE=$T/$probe
 		run -0 numapin run -- sh -c 'echo "on $NUMAPIN_CPUS"'
 		[[ ${lines[-1]} == "on "[0-9]* ]]
-		run numapin probe --shape 1x8x8 --dtype fp32
+		run -1 numapin probe --shape 1x8x8 --dtype fp32
 		[[ $output == *@(No such file|Illegal instruction|no result)* ]]
 		run -0 numapin records --json
 		json_is 'any(.measurements[]; .shape == "1x8x8" and .gflops == 1)'

@@ -10,6 +10,7 @@ stored() {
 	numapin records export "$T/$1-records.json"
 	as_user alice numapin profiles export "$T/$1-profiles.json"
 	leases | sort >"$T/$1-leases"
+	[ "$(wc -l <"$T/$1-leases")" = 2 ]
 }
 
 @test "the released package upgrades with its records, profile, settings and running jobs" {
@@ -24,11 +25,13 @@ stored() {
 	start_job_as bob --on-nodes 1
 	elastic=$PID
 	stored old
-	jq -e '.measurements | length > 0' "$T/old-records.json"
+	json_value '.measurements[0]' <"$T/old-records.json"
+	json_value '.profiles[0]' <"$T/old-profiles.json"
 	socket=$(unit_property numapind.socket InvocationID)
 
 	install_package
-	[[ $(numapin --version) != *' 0.1.0'* ]]
+	run -0 numapin --version
+	[[ $output == 'numapin '* && $output != *' 0.1.0'* ]]
 	[ "/proc/$(service_pid)/exe" -ef /usr/sbin/numapind ]
 	[ "$(unit_property numapind.socket InvocationID)" = "$socket" ]
 	grep -q '^background = no' "$CONF"
@@ -42,8 +45,9 @@ stored() {
 	systemctl restart numapind
 	stored migrated
 	for kind in {new,migrated}-{records,profiles}; do
-		jq -e --slurpfile old "$T/old-${kind#*-}.json" \
-			'contains($old[0] | {measurements, profiles} | map_values(values))' "$T/$kind.json"
+		output=$(<"$T/$kind.json")
+		json_is --slurpfile old "$T/old-${kind#*-}.json" \
+			'contains($old[0] | {measurements, profiles} | map_values(values))'
 	done
 	run -0 as_user alice numapin run --no-probe --profile kept -- printenv NUMAPIN_THREADS
 	[ "${lines[-1]}" = 1 ]
