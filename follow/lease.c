@@ -254,9 +254,22 @@ __attribute__((noinline)) static void sleep_while_starved(void)
 	look(clock_usec(CLOCK_MONOTONIC_COARSE));
 }
 
-Allowance lease_allow(Hook hook, unsigned own)
+static Limits present_limits(void)
 {
 	uint64_t now = clock_usec(CLOCK_MONOTONIC_COARSE);
+
+	if (now != lease.read_at || now >= lease.next_look)
+		look(now);
+	return lease.limits;
+}
+
+static bool may_spin(Limits limits, unsigned threads)
+{
+	return limits.may_spin && threads <= limits.most;
+}
+
+Allowance lease_allow(Hook hook, unsigned own)
+{
 	unsigned threads;
 	Limits limits;
 
@@ -264,9 +277,7 @@ Allowance lease_allow(Hook hook, unsigned own)
 		lease.hooks |= 1U << hook;
 		lease.next_look = 0;
 	}
-	if (now != lease.read_at || now >= lease.next_look)
-		look(now);
-	limits = lease.limits;
+	limits = present_limits();
 	if (limits.starved) {
 		sleep_while_starved();
 		limits = lease.limits;
@@ -277,7 +288,7 @@ Allowance lease_allow(Hook hook, unsigned own)
 	if (!lease.grows && own > threads)
 		lease.grows = true;
 	count_team(hook, threads);
-	return (Allowance){ threads, limits.may_spin && threads <= limits.most };
+	return (Allowance){ threads, may_spin(limits, threads) };
 }
 
 unsigned lease_limit(unsigned own)
@@ -285,6 +296,11 @@ unsigned lease_limit(unsigned own)
 	Limits limits = lease.limits;
 
 	return MIN(own, limits.most ?: own);
+}
+
+bool lease_may_spin(unsigned threads)
+{
+	return may_spin(present_limits(), threads);
 }
 
 void lease_stop_following(Hook hook, const char *library, unsigned threads)
@@ -295,5 +311,5 @@ void lease_stop_following(Hook hook, const char *library, unsigned threads)
 	lease.stopped |= 1U << hook;
 	lease.stopped_threads = MAX(lease.stopped_threads, threads);
 	lease.next_look = 0;
-	look(clock_usec(CLOCK_MONOTONIC_COARSE));
+	(void)present_limits();
 }

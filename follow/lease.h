@@ -33,5 +33,8 @@ Allowance lease_allow(Hook hook, unsigned own);
 /* What the last lease_allow() would have made of `own`. */
 unsigned lease_limit(unsigned own);
 
+/* Whether so many threads have CPUs that nobody else wants. It never sleeps. */
+bool lease_may_spin(unsigned threads);
+
 /* From now on the hook is allowed its own count, which is `threads`. The report names `library`. */
 void lease_stop_following(Hook hook, const char *library, unsigned threads);

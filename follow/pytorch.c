@@ -68,8 +68,7 @@ static void begin_operation(void)
 		Allowance allowance = lease_allow(HOOK_PYTORCH, own);
 
 		count = (int)allowance.threads;
-		/* Between operations, other code may set all the threads to work. */
-		spin_allow(&torch.spin, allowance.may_spin && count == own);
+		spin_allow(&torch.spin, allowance.may_spin);
 	}
 	if (count < own && !torch.stopped)
 		lower(own, count);
@@ -134,10 +133,13 @@ static bool owns(const void *function)
 static void stop(const char *library)
 {
 	put_back();
-	if (torch.stopped)
-		return;
-	torch.stopped = true;
-	lease_stop_following(HOOK_PYTORCH, library, torch.omp_get_max_threads());
+	if (!torch.stopped) {
+		torch.stopped = true;
+		lease_stop_following(HOOK_PYTORCH, library, torch.omp_get_max_threads());
+	}
+	/* The job may never start another of PyTorch's operations. */
+	if (!torch.omp_in_parallel())
+		spin_allow(&torch.spin, lease_may_spin(torch.omp_get_max_threads()));
 }
 
 void pytorch_hook(const Object *object)

@@ -9,8 +9,13 @@
 #define FREE_BLOCKTIME 20
 
 /*
- * libgomp has no call for it. The count is one of its zeroed variables, so where only one of them
- * has the value that it was given, that is the one.
+ * libgomp reads its spin count once, and has no call to change it. No one value will do. With
+ * 1,000 rounds, MiniLM in PyTorch has 0.83 of its speed on cores of its own, and needs 30,000 for
+ * all of it. But where it cannot follow a shrink, 30,000 leave it 0.21, and 1,000 leave it 0.80.
+ * A job can come to either state at any time.
+ *
+ * So this is the one write to memory that has no name. The count is one of libgomp's zeroed
+ * variables, and where only one of them has the value that numapin gave it, that is the one.
  */
 static uint64_t *find_spin_count(const Object *object)
 {

@@ -104,7 +104,8 @@ restart_without() {
 	cp "$LIBRARY" "$T"
 	run -0 "${AS_NOBODY[@]}" "$T/numapin" run --no-probe -- sh -c '
 		test -r "$NUMAPIN_PAGE" && ! test -w "$NUMAPIN_PAGE" && ! test -r "${NUMAPIN_PAGE%/*}" &&
-		! "$0" status --json | grep "$(basename "$NUMAPIN_PAGE" .page)"' "$T/numapin"
+		"$0" status --json && basename "$NUMAPIN_PAGE" .page' "$T/numapin"
+	[[ $output == *'"leases"'* && $(grep -cF "${lines[-1]}" <<<"$output") == 1 ]]
 }
 
 @test "a rank's count gives way once, and only with a page of a known version" {

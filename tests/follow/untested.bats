@@ -156,6 +156,12 @@ starts_with_the_most() {
 	sees '2 1 1 2' called_back
 }
 
+@test "threads that no longer follow spin only briefly on fewer cores" {
+	on llvm
+	build_regions
+	sees '20 20 1 20' spinning "$REGIONS"
+}
+
 @test "status and doctor name the library" {
 	on llvm
 	build_regions

@@ -109,6 +109,16 @@ def beside(path: str, function: str, mode: str = "now") -> None:
     print(count(), call(), count(), stopped_by())
 
 
+def spinning(path: str) -> None:
+    """LLVM's blocktime: following, then beside a library on two cores, on one, and on two."""
+    count, library, seen = count_reader(), ctypes.CDLL(path), []
+    for cores, work in (1, count), (2, library.ask), (1, library.ask), (2, library.ask):
+        resize(cores)
+        work()
+        seen.append(library.kmp_get_blocktime())
+    print(*seen)
+
+
 def before(path: str, called: str) -> None:
     """A library is loaded, and perhaps called, before PyTorch."""
     library = ctypes.CDLL(path)
