@@ -16,10 +16,14 @@
 /* Four bits a weight are an eighth of fp32. */
 #define COPY_RATIO_MAX 10
 
-/* The word with which a name starts to say which copy or shard it is. */
+/* Half precision has half the bytes, and a format with much less holds only some part. */
+#define WHOLE_RATIO_MAX 3
+
+/* The words with which a name says which copy or shard it is, as in "-Q4_K_M" or "-#-of-3". */
 #define VARIANT                                                                                    \
 	"(^|[-_.])(#|b?f(p|loat)?(8|16|32)|(mx|nv)fp4|q?u?int[48]|[it]?q[1-8](f16)?|bnb4|[48]bit|" \
-	"ud|quant(ized)?|o[1-4]|merged|with_past|non_ema)([-_.]|$)"
+	"ud|quant(ized)?|o[1-4]|merged|with_past|non_ema)"                                         \
+	"([-_.]([0-9]+|[ksml]|x+[sl]|nl|of|avx[0-9]*|vnni|arm64))*([-_.]|$)"
 /* A file or a folder with such a name holds no particular part. */
 #define WHOLE "^(model|consolidated|original)?$"
 
@@ -41,15 +45,15 @@ static const char *const formats[] = {
 #define FORMAT_CHECKPOINT ((int)ELEMENTSOF(formats))
 #define FORMAT_COUNT (FORMAT_CHECKPOINT + 1)
 
-typedef struct Weights {
+typedef struct WeightsFile {
 	ModelFile *file;
 	int format;
 	char *part, *set;
 	uint64_t set_size;
-} Weights;
+} WeightsFile;
 
 typedef struct Survey {
-	Weights *items;
+	WeightsFile *items;
 	size_t count;
 	regex_t variant, whole;
 } Survey;
@@ -105,8 +109,12 @@ static char *part_of(const Survey *survey, const char *set)
 		/* A folder that is named after its files adds nothing to their names. */
 		if (rest && startswith(rest, name))
 			continue;
-		if (regexec(&survey->variant, name, 1, &match, 0) == 0)
-			name[match.rm_so] = '\0';
+		while (regexec(&survey->variant, name, 1, &match, 0) == 0) {
+			/* What follows keeps the separator before it. */
+			const char *tail = name + match.rm_eo - (name[match.rm_eo] && match.rm_so);
+
+			memmove(name + match.rm_so, tail, strlen(tail) + 1);
+		}
 		if (regexec(&survey->whole, name, 0, NULL, 0) != 0)
 			text_append(part, sizeof(part), "/%s", name);
 	}
@@ -124,13 +132,13 @@ static bool is_beside_pipeline(const char *path)
 static int survey_add(Survey *survey, ModelFile *file, const char *relative)
 {
 	int format = format_of(relative);
-	Weights *weights;
+	WeightsFile *weights;
 
 	if (format < 0)
 		return 0;
 	if (is_beside_pipeline(file->path))
 		format = FORMAT_CHECKPOINT;
-	if (ARRAY_APPEND(survey->items, survey->count, (Weights){ file, format }) < 0)
+	if (ARRAY_APPEND(survey->items, survey->count, (WeightsFile){ file, format }) < 0)
 		return -ENOMEM;
 	weights = &survey->items[survey->count - 1];
 	weights->set = strdup(relative);
@@ -154,12 +162,12 @@ static void survey_clear(Survey *survey)
 
 static int by_set(const void *a, const void *b)
 {
-	return strcmp(((const Weights *)a)->set, ((const Weights *)b)->set);
+	return strcmp(((const WeightsFile *)a)->set, ((const WeightsFile *)b)->set);
 }
 
 static void measure_sets(Survey *survey)
 {
-	Weights *items = survey->items;
+	WeightsFile *items = survey->items;
 
 	qsort(items, survey->count, sizeof(*items), by_set);
 	for (size_t first = 0, end = 0; first < survey->count;) {
@@ -172,14 +180,14 @@ static void measure_sets(Survey *survey)
 	}
 }
 
-static int by_part(const Weights *a, const Weights *b)
+static int by_part(const WeightsFile *a, const WeightsFile *b)
 {
 	return (a->format - b->format) ?: strcmp(a->part, b->part);
 }
 
 static int by_part_and_largest_set(const void *a, const void *b)
 {
-	const Weights *first = a, *second = b;
+	const WeightsFile *first = a, *second = b;
 	int size = (first->set_size < second->set_size) - (first->set_size > second->set_size);
 
 	return by_part(a, b) ?: size ?: strcmp(first->file->path, second->file->path);
@@ -187,9 +195,9 @@ static int by_part_and_largest_set(const void *a, const void *b)
 
 static void mark_other_variants(Survey *survey)
 {
-	const Weights *largest = survey->items;
+	const WeightsFile *largest = survey->items;
 
-	qsort(survey->items, survey->count, sizeof(Weights), by_part_and_largest_set);
+	qsort(survey->items, survey->count, sizeof(WeightsFile), by_part_and_largest_set);
 	ARRAY_FOREACH(weights, survey->items, survey->count) {
 		if (by_part(weights, largest) != 0)
 			largest = weights;
@@ -199,7 +207,7 @@ static void mark_other_variants(Survey *survey)
 
 static void mark_other_formats(Survey *survey)
 {
-	uint64_t sizes[FORMAT_COUNT] = {}, smallest_copy = 0;
+	uint64_t sizes[FORMAT_COUNT] = {}, largest = 0;
 	int chosen = 0;
 
 	ARRAY_FOREACH(weights, survey->items, survey->count) {
@@ -207,19 +215,19 @@ static void mark_other_formats(Survey *survey)
 
 		if (!weights->file->left_out)
 			*size = model_size_add(*size, weights->file->size);
-		smallest_copy = MAX(smallest_copy, *size / COPY_RATIO_MAX);
+		largest = MAX(largest, *size);
 	}
-	while (chosen < FORMAT_COUNT && sizes[chosen] <= smallest_copy)
+	while (chosen < FORMAT_COUNT && sizes[chosen] <= largest / WHOLE_RATIO_MAX)
 		chosen++;
 	ARRAY_FOREACH(weights, survey->items, survey->count)
-		if (weights->format != chosen && sizes[weights->format] > smallest_copy)
+		if (weights->format != chosen && sizes[weights->format] > largest / COPY_RATIO_MAX)
 			weights->file->left_out = true;
 }
 
 int model_names_mark_copies(const char *folder, ModelFiles *files)
 {
 	_cleanup_(survey_clear) Survey survey = {};
-	const Weights *largest = NULL;
+	const WeightsFile *largest = NULL;
 
 	if (regcomp(&survey.variant, VARIANT, REG_EXTENDED | REG_ICASE) != 0 ||
 	    regcomp(&survey.whole, WHOLE, REG_EXTENDED | REG_ICASE) != 0)

@@ -185,6 +185,12 @@ sys.stdout.buffer.write(len(header).to_bytes(8, "little") + header)' >"$1"
 	write_files 1 tuned/adapter_model.safetensors
 	plan --model tuned
 	books_gib 21
+	write_files 3 tuned/adapter_model.safetensors
+	plan --model tuned
+	books_gib 20
+	write_files 1 pair/model-fp16-{en,de}coder.onnx pair/x-Q8_0{,-mmproj}.onnx
+	plan --model pair
+	books_gib 4
 }
 
 @test "--model tells by a header or by config.json, and still books its size" {
