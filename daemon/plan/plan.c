@@ -431,6 +431,26 @@ static int place_away_from(const Lease *lease, const PlanInput *input, Plan *pla
 	return r;
 }
 
+/* A server's ranks get lists of CPUs where they would not find a node each. */
+static bool place_ranks_as_workers(const PlanInput *given, Plan *plan)
+{
+	IdSet mask = placement_mask(&plan->placements[0]);
+	IdSet cores = topology_cores_of(given->topology, &mask);
+	IdSet nodes = topology_nodes_of(given->topology, &cores);
+	PlanInput input = *given;
+	Plan split = {};
+
+	input.request.workers = given->guess.ranks;
+	if (id_set_count(&nodes) >= given->guess.ranks ||
+	    given->topology->node_count < given->guess.ranks ||
+	    request_is_elastic(&input.request) || request_check(&input.request, NULL) < 0 ||
+	    plan_place(&input, &split, NULL) < 0)
+		return false;
+	plan_clear(plan);
+	*plan = split;
+	return true;
+}
+
 int plan_place(const PlanInput *input, Plan *ret_plan, Error *error)
 {
 	const Lease *lease;
@@ -446,6 +466,8 @@ int plan_place(const PlanInput *input, Plan *ret_plan, Error *error)
 		r = place_away_from(lease, input, ret_plan, error);
 	if (r < 0)
 		return r;
+	if (plan_needs_every_node(input) && place_ranks_as_workers(input, ret_plan))
+		return 0;
 	ret_plan->request = input->request;
 	ret_plan->parent = input->parent;
 	return 0;

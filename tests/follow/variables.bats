@@ -95,6 +95,11 @@ POCL_CPU_MAX_CU_COUNT POCL_MAX_PTHREAD_COUNT RAYON_NUM_THREADS TF_NUM_INTEROP_TH
 		run -0 numapin plan --topology "$XEON" --json -- $server
 		json_is '.placements[0] | .kind == "elastic" and .cores == 112'
 	done
+	for options in '--on-nodes 1' '--cores 56'; do
+		# shellcheck disable=SC2086  # two words
+		run -0 numapin plan --topology "$XEON" --json $options -- vllm serve m -tp 2
+		json_is '.placements[0] | .kind == "firm" and (.env.VLLM_CPU_OMP_THREADS_BIND | split("|") | length) == 2'
+	done
 	for program in 'vllm serve m -tp 1 --data-parallel-rpc-port 9' 'other -tp 2'; do
 		# shellcheck disable=SC2086  # several words
 		run -0 numapin plan --topology "$XEON" --json -- $program
