@@ -1,6 +1,6 @@
 /*
  * numapin-example: the feed-forward half of a transformer, with made-up weights. It does what any
- * job should: it leaves its thread count to OMP_NUM_THREADS, and computes in $NUMAPIN_DTYPE.
+ * job should: it leaves its thread count to OpenMP, and computes in $NUMAPIN_DTYPE.
  */
 #include <getopt.h>
 #include <math.h>

@@ -41,6 +41,9 @@ static const struct {
 	{ "libiomp5", affinity_hook_openmp },
 };
 
+/* As the process started: a program may clear its variables for a while. */
+static bool has_page;
+
 static void hook_object(const Object *object)
 {
 	ARRAY_FOREACH(row, listed, ELEMENTSOF(listed))
@@ -50,7 +53,7 @@ static void hook_object(const Object *object)
 		}
 	if (object_needs(object, "libtbb.so.12") && lease_attach())
 		tbb_hook(object);
-	if (getenv(PAGE_VARIABLE))
+	if (has_page)
 		untested_watch(object);
 }
 
@@ -67,9 +70,10 @@ void __gmon_start__(void)
 	int saved = errno;
 	Object object;
 
-	if (!environ)
+	if (!started && !environ)
 		return;
 	if (!started) {
+		has_page = getenv(PAGE_VARIABLE) != NULL;
 		pools_give_way();
 		parts_prepare();
 	}

@@ -68,6 +68,31 @@ bool object_is_loaded(const char *prefix)
 	return dl_iterate_phdr(match_name, (void *)prefix);
 }
 
+typedef struct Visit {
+	unsigned long long known, loads;
+	void (*visit)(const Object *object);
+} Visit;
+
+static int visit_if_new(struct dl_phdr_info *info, size_t size, void *userdata)
+{
+	Object object = object_of(info);
+	Visit *visit = userdata;
+
+	visit->loads = info->dlpi_adds;
+	if (visit->loads == visit->known)
+		return true;
+	visit->visit(&object);
+	return false;
+}
+
+void objects_visit_if_new(unsigned long long *loads, void (*visit)(const Object *object))
+{
+	Visit state = { *loads, .visit = visit };
+
+	dl_iterate_phdr(visit_if_new, &state);
+	*loads = state.loads;
+}
+
 static const ElfW(Dyn) * dynamic_entries(const Object *object)
 {
 	static const ElfW(Dyn) none;

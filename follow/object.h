@@ -20,6 +20,9 @@ bool object_find(const void *address, Object *ret_object);
 /* Whether an object whose name begins so is mapped. Its constructors may not have run. */
 bool object_is_loaded(const char *prefix);
 
+/* Visits every object, unless none was mapped since `*loads` was noted. Notes it anew. */
+void objects_visit_if_new(unsigned long long *loads, void (*visit)(const Object *object));
+
 /* The segment of that type that the address lies in, or NULL. */
 const ElfW(Phdr) * object_segment(const Object *object, unsigned type, const void *address);
 

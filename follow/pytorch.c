@@ -2,7 +2,7 @@
  * PyTorch on OpenMP. Its Python bindings release the GIL for each operation. The calling thread's
  * count is lowered for just that long, so Python and whatever it calls see the program's own.
  * Inside an operation the count must not change: buffers are sized by it, and a oneDNN primitive
- * needs the whole team that it was made for.
+ * needs the whole team that it was made for. It is put back early only for untested code.
  */
 #include "follow/hooks.h"
 #include "follow/lease.h"
@@ -10,6 +10,7 @@
 #include "follow/untested.h"
 
 #define GET_NUM_THREADS "_ZN2at15get_num_threadsEv"
+#define INIT_NUM_THREADS "_ZN2at16init_num_threadsEv"
 #define SET_NUM_THREADS "_ZN2at15set_num_threadsEi"
 
 static struct {
@@ -18,6 +19,7 @@ static struct {
 	void (*borrow_gil)(void *state);
 	int (*get_num_threads)(void);
 	void (*set_num_threads)(int count);
+	void (*init_num_threads)(void);
 	int (*omp_get_max_threads)(void);
 	void (*omp_set_num_threads)(int count);
 	int (*omp_in_parallel)(void);
@@ -37,6 +39,9 @@ static PER_THREAD struct {
 
 static void lower(int own, int count)
 {
+	untested_look_for_unseen();
+	if (torch.stopped)
+		return;
 	thread.own = own;
 	thread.lowered = count;
 	torch.omp_set_num_threads(count);
@@ -61,8 +66,7 @@ static void put_back(void)
 
 static void begin_operation(void)
 {
-	/* As PyTorch is about to, this gives a new thread its count. */
-	int own = torch.get_num_threads(), count = thread.interrupted;
+	int own = torch.omp_get_max_threads(), count = thread.interrupted;
 
 	if (!count) {
 		Allowance allowance = lease_allow(HOOK_PYTORCH, own);
@@ -70,7 +74,7 @@ static void begin_operation(void)
 		count = (int)allowance.threads;
 		spin_allow(&torch.spin, allowance.may_spin);
 	}
-	if (count < own && !torch.stopped)
+	if (count < own)
 		lower(own, count);
 }
 
@@ -116,6 +120,17 @@ static void set_num_threads(int count)
 	torch.set_num_threads(count);
 }
 
+/* PyTorch gives each thread its count at some first use, which may be inside an operation. */
+static void init_num_threads(void)
+{
+	int count = thread.lowered;
+
+	put_back();
+	torch.init_num_threads();
+	if (count && !thread.lowered && count < torch.omp_get_max_threads())
+		lower(torch.omp_get_max_threads(), count);
+}
+
 static bool owns(const void *function)
 {
 	const void *parts[] = { torch.omp_set_num_threads, torch.get_num_threads };
@@ -157,6 +172,7 @@ void pytorch_hook(const Object *object)
 	/* A process can hold several OpenMP runtimes. */
 	torch.omp_get_max_threads = object_import(&aten, "omp_get_max_threads");
 	torch.omp_set_num_threads = object_import(&aten, "omp_set_num_threads");
+	torch.init_num_threads = object_import(&aten, INIT_NUM_THREADS);
 	torch.omp_in_parallel = object_import(&aten, "omp_in_parallel");
 	torch.mkl_set_num_threads_local = object_import(&aten, "MKL_Set_Num_Threads_Local");
 	if (torch.mkl_set_num_threads_local)
@@ -165,11 +181,13 @@ void pytorch_hook(const Object *object)
 	torch.take_gil = object_import(object, "PyEval_RestoreThread");
 	torch.borrow_gil = object_import(object, "PyEval_AcquireThread");
 	if (!torch.omp_get_max_threads || !torch.omp_set_num_threads || !torch.omp_in_parallel ||
-	    !torch.release_gil || !torch.take_gil || !torch.borrow_gil)
+	    !torch.init_num_threads || !torch.release_gil || !torch.take_gil || !torch.borrow_gil)
 		return;
 	torch.spin = spin_find(torch.omp_set_num_threads);
 	untested_guard(FAMILY_OPENMP, &guard);
-	if (object_redirect(object, GET_NUM_THREADS, get_num_threads) &&
+	(void)object_redirect(object, INIT_NUM_THREADS, init_num_threads);
+	if (object_redirect(&aten, INIT_NUM_THREADS, init_num_threads) &&
+	    object_redirect(object, GET_NUM_THREADS, get_num_threads) &&
 	    object_redirect(object, SET_NUM_THREADS, set_num_threads) &&
 	    object_redirect(object, "PyEval_AcquireThread", borrow_gil) &&
 	    object_redirect(object, "PyEval_RestoreThread", take_gil))

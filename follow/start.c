@@ -60,7 +60,7 @@ static bool show_count(const Object *runtime)
 	size_t count = 0;
 	char **variables;
 
-	while (environ[count])
+	while (most && environ[count])
 		count++;
 	variables = most ? calloc(count + 2, sizeof(*variables)) : NULL;
 	if (!variables)
@@ -78,7 +78,8 @@ static bool show_count(const Object *runtime)
 /* GNU's starts in its constructor. A runtime that has started before PyTorch keeps its count. */
 void start_gnu_openmp(const Object *object)
 {
-	if (!object_symbol(object, "__kmpc_fork_call"))
+	/* One that is loaded after PyTorch is another library's. */
+	if (!openmp.get_max_threads && !object_symbol(object, "__kmpc_fork_call"))
 		(void)show_count(object);
 }
 

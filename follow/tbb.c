@@ -78,6 +78,8 @@ static void follow(void)
 	if (tbb.stopped_by && !atomic_exchange(&tbb.has_reported, true))
 		lease_stop_following(tbb.hook, tbb.stopped_by, tbb.own);
 	threads = lease_allow(tbb.hook, tbb.own).threads;
+	if (threads < tbb.own)
+		untested_look_for_unseen();
 	if (threads != tbb.applied)
 		change(threads);
 }

@@ -1,12 +1,15 @@
 #include "follow/untested.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 #include "follow/lease.h"
+#include "lib/clock.h"
 #include "lib/runtime.h"
 
 #define WATCHES_MAX 256
 #define STUB_SIZE 16
+#define FORK_WAIT (100 * USEC_PER_MSEC)
 
 #define TBB(function) "_ZN3tbb6detail2r1" function
 
@@ -17,6 +20,7 @@ static const struct {
 	[FAMILY_OPENMP] = {
 		LIST("omp_get_max_threads", "omp_set_num_threads", "GOMP_parallel", "GOMP_teams",
 		     "__kmpc_fork_", "_ZN2at15get_num_threads", "_ZN2at15set_num_threads",
+		     "_ZN2at16init_num_threads",
 		     "torch_get_num_threads", "torch_parallel_for", "MKL_Get_Max_Threads",
 		     "dnnl_primitive_create"),
 		LIST("libtorch_cpu.", "libtorch_python.", "libmkl_", "libdnnl.", "libggml-cpu",
@@ -45,6 +49,7 @@ static unsigned watch_count;
 static const Guard *guards[FAMILY_COUNT];
 /* A library whose calls could not be watched. */
 static char unwatched[FAMILY_COUNT][REPORT_NAME_MAX];
+static atomic_flag looking;
 
 __attribute__((used)) static void *on_call(unsigned index)
 {
@@ -132,6 +137,14 @@ static Watch *watch_for(Family family, void *function, const char *library)
 	return watch;
 }
 
+static void stop_for_unwatched(Family family, const Object *object)
+{
+	if (!unwatched[family][0])
+		snprintf(unwatched[family], sizeof(unwatched[family]), "%s", object->name);
+	if (guards[family])
+		guards[family]->stop(unwatched[family]);
+}
+
 static void watch_import(Family family, const Imports *imports)
 {
 	const Object *object = imports->object;
@@ -145,10 +158,7 @@ static void watch_import(Family family, const Imports *imports)
 	    object_store(object, imports->slot, untested_stubs + STUB_SIZE * (watch - watches)))
 		return;
 	/* As where it is bound lazily, and several runtimes have the function. */
-	if (!unwatched[family][0])
-		strcpy(unwatched[family], library);
-	if (guards[family])
-		guards[family]->stop(unwatched[family]);
+	stop_for_unwatched(family, object);
 }
 
 void untested_watch(const Object *object)
@@ -164,8 +174,49 @@ void untested_watch(const Object *object)
 	}
 }
 
+/* One that is linked without the C library's start files never calls __gmon_start__(). */
+static void stop_if_unseen(const Object *object)
+{
+	for (Imports imports = { object }; imports_next(&imports);)
+		if (streq(imports.name, "__gmon_start__"))
+			return;
+	for (Family family = 0; family < FAMILY_COUNT; family++)
+		for (Imports imports = { object }; imports_next(&imports);)
+			if (begins_with_any(imports.name, families[family].functions) &&
+			    !untested_trusts(family, object))
+				stop_for_unwatched(family, object);
+}
+
+void untested_look_for_unseen(void)
+{
+	static unsigned long long loads;
+
+	if (atomic_flag_test_and_set(&looking))
+		return;
+	objects_visit_if_new(&loads, stop_if_unseen);
+	atomic_flag_clear(&looking);
+}
+
+/* A look holds one of the loader's locks, which would stay locked in the child. */
+static void pause_looks(void)
+{
+	uint64_t deadline = now_usec() + FORK_WAIT;
+
+	while (atomic_flag_test_and_set(&looking) && now_usec() < deadline)
+		(void)sched_yield();
+}
+
+static void resume_looks(void)
+{
+	atomic_flag_clear(&looking);
+}
+
 void untested_guard(Family family, const Guard *guard)
 {
+	static bool guards_forks;
+
+	if (!guards_forks)
+		guards_forks = pthread_atfork(pause_looks, resume_looks, resume_looks) == 0;
 	guards[family] = guard;
 	if (unwatched[family][0])
 		guard->stop(unwatched[family]);

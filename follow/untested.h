@@ -24,6 +24,9 @@ typedef struct Guard {
 /* For every object, in whichever order they and the runtime load. */
 void untested_watch(const Object *object);
 
+/* Before a count is lowered: calls `stop` for a library that was loaded unseen, and may call it. */
+void untested_look_for_unseen(void);
+
 /* As a runtime starts to follow. Calls `stop` at once if a library has used it already. */
 void untested_guard(Family family, const Guard *guard);
 

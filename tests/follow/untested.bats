@@ -49,6 +49,11 @@ build_regions() {
 	cc -shared -Wl,-z,lazy -o "$REGIONS" "$T/regions.o" "${1:-$RUNTIME}" -Wl,-rpath,"$(dirname "${1:-$RUNTIME}")"
 }
 
+# As a wheel's copy, it has a name of its own.
+copy_libgomp() {
+	LC_ALL=C sed 's/libgomp\.so\.1/libgomp-x.so/' "$(cc -print-file-name=libgomp.so.1)" >"$T/libgomp-x.so"
+}
+
 extension_sums() {
 	on "$1"
 	local extension=$BATS_FILE_TMPDIR/${PREFIX##*/}/slots.so
@@ -67,13 +72,21 @@ extension_sums() {
 stops_at_first_call() {
 	on "$1"
 	build_regions
-	sees '1 2 2 libregions.so' beside "$REGIONS" "$2"
+	sees '1 2 2 libregions.so' beside "$REGIONS" "${@:2}"
 }
 
 @test "GNU: a parallel region ends following, and loading does not" { stops_at_first_call gnu open_region; }
 @test "LLVM: a parallel region ends following, and loading does not" { stops_at_first_call llvm open_llvm_region; }
 @test "Intel: a parallel region ends following, and loading does not" { stops_at_first_call intel open_llvm_region; }
-@test "asking for the count ends following" { stops_at_first_call llvm ask; }
+@test "asking for the count ends following, also for a library that was loaded without variables" {
+	stops_at_first_call llvm ask cleared
+}
+
+@test "a library without start files, whose loading goes unseen, ends following" {
+	on llvm
+	cc -shared -fPIC -fopenmp -nostartfiles -o "$T/libbare.so" "$PROGRAMS/regions.c"
+	sees '2 2 2 libbare.so' beside "$T/libbare.so" ask
+}
 
 @test "a library that is bound lazily is watched, or ends following where its runtime is in doubt" {
 	on llvm
@@ -92,8 +105,8 @@ stops_at_first_call() {
 
 @test "a library on another OpenMP runtime ends nothing" {
 	on llvm
-	# As a wheel's copy, it has a name of its own. This library is loaded first, so it binds to it.
-	LC_ALL=C sed 's/libgomp\.so\.1/libgomp-x.so/' "$(cc -print-file-name=libgomp.so.1)" >"$T/libgomp-x.so"
+	copy_libgomp
+	# This library is loaded first, so it binds to the copy.
 	build_regions "$T/libgomp-x.so"
 	sees '1 2 nothing' before "$REGIONS" called
 }
@@ -113,6 +126,13 @@ starts_with_the_most() {
 @test "GNU: PyTorch starts with the most threads that the job can come to use" { starts_with_the_most gnu; }
 @test "LLVM: PyTorch starts with the most threads that the job can come to use" { starts_with_the_most llvm; }
 @test "Intel: PyTorch starts with the most threads that the job can come to use" { starts_with_the_most intel; }
+
+@test "another library's OpenMP goes by the mask" {
+	on gnu
+	copy_libgomp
+	start_narrow
+	sees '2 1' after "$T/libgomp-x.so"
+}
 
 @test "a count that was read before PyTorch loaded never rises" {
 	for runtime in llvm gnu; do
@@ -142,6 +162,7 @@ starts_with_the_most() {
 @test "GNU: a program that defaults to one thread gets one, and its child runs" {
 	on gnu
 	sees '1 0' forking
+	sees '1 0' forking late
 }
 
 @test "a limit that is set while shrunk holds, and ends" {

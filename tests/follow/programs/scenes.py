@@ -1,12 +1,14 @@
 """scenes.py SCENE [ARGUMENT...]: PyTorch in a job whose lease changes. It prints what it sees."""
 
 import ctypes
+import importlib
 import json
 import os
 import signal
 import subprocess
 import sys
 import threading
+from unittest import mock
 
 from inside import as_operation, count_reader, resize, torch_library
 
@@ -34,8 +36,10 @@ def grown(*variables: str) -> None:
     print(before, count(), *seen, torch.get_num_threads())
 
 
-def forking() -> None:
+def forking(when: str = "early") -> None:
     """libgomp hangs in the child of a process that has had a team."""
+    if when == "late":
+        importlib.import_module("torch")
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     import torch
 
@@ -103,7 +107,8 @@ def beside(path: str, function: str, mode: str = "now") -> None:
     libc = ctypes.CDLL(None)
     libc.dlopen.restype = ctypes.c_void_p
     # ctypes itself would bind every function at once.
-    handle = libc.dlopen(path.encode(), os.RTLD_LAZY if mode == "lazy" else os.RTLD_NOW)
+    with mock.patch.dict(os.environ, clear=mode == "cleared"):
+        handle = libc.dlopen(path.encode(), os.RTLD_LAZY if mode == "lazy" else os.RTLD_NOW)
     call = as_operation(ctypes.CDLL(path, handle=handle)[function])
     resize(1)
     print(count(), call(), count(), stopped_by())
@@ -127,6 +132,13 @@ def before(path: str, called: str) -> None:
     count = count_reader()
     resize(1)
     print(count(), as_operation(library.ask)(), stopped_by())
+
+
+def after(path: str) -> None:
+    """The count of another OpenMP runtime, which is loaded after PyTorch."""
+    import torch
+
+    print(torch.get_num_threads(), ctypes.CDLL(path).omp_get_max_threads())
 
 
 def asked_on_one_core(path: str) -> None:
