@@ -44,7 +44,7 @@ needs_root() { [[ $EUID = 0 && $(</proc/self/uid_map) == *4294967295 ]] || skip 
 	json_is --arg mems "$(variable NUMAPIN_MEMS)" '.linux.resources.cpu.mems == $mems'
 	edit ''
 	json_is '.linux == null'
-	[ "$(variable OMP_NUM_THREADS)" = 2 ]
+	[ "$(variable NUMAPIN_THREADS)/$(variable OMP_NUM_THREADS)" = 2/ ]
 	edit --background
 	json_is '.linux.resources.cpu == {shares: 2}'
 }
@@ -137,7 +137,7 @@ needs_root() { [[ $EUID = 0 && $(</proc/self/uid_map) == *4294967295 ]] || skip 
 	eventually lease_count_is 0
 	sed -i 's/REQUEST=--cores 1/REQUEST=/' "$T/config.json"
 	create
-	[ "$(variable OMP_NUM_THREADS)" = 2 ]
+	[ "$(variable NUMAPIN_THREADS)/$(variable OMP_NUM_THREADS)" = 2/ ]
 	output=$(<"$T/config.json")
 	json_is '(.mounts | length) == 2 and .linux.resources.cpu.cpus == null'
 	json_is '.hooks.createRuntime | length == 2 and .[0].path == "/own"'

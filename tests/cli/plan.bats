@@ -83,9 +83,9 @@ load helpers
 }
 
 @test "a rank's list has all the nodes of its socket, and a second socket only for its memory" {
-	run -0 numapin plan --topology 'pack:2 numa:3(memory=128GB) core:32 pu:1' --workers 2 --memory 400G --json
+	run -0 numapin plan --topology 'pack:2 numa:3(memory=128GB) core:32 pu:1' --workers 2 --memory 400G --json -- sglang
 	json_is '.placements[0].env.SGLANG_CPU_OMP_THREADS_BIND == "0-95|96-191"'
-	run -0 numapin plan --topology 'pack:2 numa:3(memory=128GB) core:32 pu:1' --memory 400G --json
+	run -0 numapin plan --topology 'pack:2 numa:3(memory=128GB) core:32 pu:1' --workers 1 --memory 400G --json -- vllm
 	json_is '.placements[0].env.VLLM_CPU_OMP_THREADS_BIND == "0-191"'
 }
 

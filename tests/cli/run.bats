@@ -21,7 +21,7 @@ policy_of_job() { numapin run --no-probe "$@" -- awk 'NR == 1 { print $2 }' /pro
 	show=(grep -E '^Sig(Blk|Ign)' /proc/self/status)
 	trap '' HUP
 	[ "$(numapin run --no-probe -- "${show[@]}")" = "$("${show[@]}")" ]
-	[ "$(numapin run --no-probe -- ls /proc/self/fd | grep -vx 200)" = "$(sh -c 'exec ls /proc/self/fd')" ]
+	[ "$(numapin run --no-probe -- ls /proc/self/fd | grep -vx 937)" = "$(sh -c 'exec ls /proc/self/fd')" ]
 	numapin run --no-probe -- sh -c '[ ! -e /proc/$$/fd/0 ]' <&-
 }
 
@@ -40,7 +40,7 @@ policy_of_job() { numapin run --no-probe "$@" -- awk 'NR == 1 { print $2 }' /pro
 }
 
 @test "the mask and the variables agree with the kernel" {
-	launch --cores 1 --dtype bf16 -- sh -c 'env; grep Cpus_allowed_list /proc/$$/status'
+	launch --cores 1 --workers 1 --dtype bf16 -- sh -c 'env; grep Cpus_allowed_list /proc/$$/status'
 	cpu=${lines[-1]##*$'\t'}
 	[[ $cpu =~ ^[0-9]+$ ]]
 	for pair in "NUMAPIN_CPUS=$cpu" "VLLM_CPU_OMP_THREADS_BIND=$cpu" NUMAPIN_DTYPE=bf16 \
@@ -109,13 +109,13 @@ policy_of_job() { numapin run --no-probe "$@" -- awk 'NR == 1 { print $2 }' /pro
 	json_is '.placements[0].env | (.NUMAPIN_WORKER_CPUS | split("|")) as $parts |
 		[$parts[] | split("-") | map(tonumber) | "\(.[0])-\(.[1] - 1)"] ==
 		(.VLLM_CPU_OMP_THREADS_BIND | split("|"))'
-	run -0 numapin plan --topology "$XEON" --cores 2 --smt --threads 2 --json
+	run -0 numapin plan --topology "$XEON" --cores 2 --smt --threads 2 --workers 1 --json
 	json_is '.placements[0].env.VLLM_CPU_OMP_THREADS_BIND == "0,2"'
 	use_two_cores
 	show=(printenv VLLM_CPU_OMP_THREADS_BIND NUMAPIN_WORKER_CPUS)
-	launch --cores 2 --threads 1 -- "${show[@]}"
+	launch --cores 2 --threads 1 --workers 1 -- "${show[@]}"
 	[ "${lines[*]}" = "$A $AB" ]
-	launch --cores 2 --threads 1 -- numapin run --no-probe --threads 2 -- "${show[@]}"
+	launch --cores 2 --threads 1 --workers 1 -- numapin run --no-probe --threads 2 --workers 1 -- "${show[@]}"
 	[ "${lines[*]}:$stderr" = "$AB $AB:" ]
 	VLLM_CPU_OMP_THREADS_BIND=$B launch --cores 2 -- "${show[@]}"
 	[ "${lines[*]}" = "$B $AB" ]
@@ -168,7 +168,7 @@ policy_of_job() { numapin run --no-probe "$@" -- awk 'NR == 1 { print $2 }' /pro
 		for _ in 0 1; do
 			background env "$variable=2" numapin run --no-probe -- sleep 600
 			eventually is_named "$PID" sleep
-			[ "$(variable_of "$PID" OMP_NUM_THREADS)" = 1 ]
+			[ "$(variable_of "$PID" NUMAPIN_THREADS)" = 1 ]
 			ranks+=("$PID")
 		done
 		[ "$(mask_of "${ranks[0]}")" != "$(mask_of "${ranks[1]}")" ]

@@ -45,13 +45,17 @@ cpuset_of() {
 }
 
 # is_placed PID KIND THREADS: the kernel's mask and the process's variables are those of its lease.
+# An elastic job's runtimes go by its mask.
 is_placed() {
+	local count=$3
+	[ "$2" = firm ] || count=
 	eventually lease_is "$1" .kind "$2"
 	has_mask "$1" "$(lease_of "$1" .cpus)"
 	# Until it execs, the process is runc's.
 	eventually grep -qz ^NUMAPIN_LEASE= "/proc/$1/environ"
-	[ "$(variable_of "$1" OMP_NUM_THREADS)" = "$3" ]
-	[ "$(variable_of "$1" RAYON_NUM_THREADS)" = "$3" ]
+	[ "$(variable_of "$1" NUMAPIN_THREADS)" = "$3" ]
+	[ "$(variable_of "$1" OMP_NUM_THREADS)" = "$count" ]
+	[ "$(variable_of "$1" RAYON_NUM_THREADS)" = "$count" ]
 }
 
 # Sets TORCH to a command that works in PyTorch, and FOLDERS to those of this host that it needs.

@@ -89,7 +89,7 @@ is_elastic_with_its_execs() {
 	local inside
 	start job '' "$IMAGE"
 	is_placed "$JOB" elastic 2
-	run -0 "$ENGINE" exec --env OWN=kept job sh -c 'echo $OMP_NUM_THREADS $OWN'
+	run -0 "$ENGINE" exec --env OWN=kept job sh -c 'echo $NUMAPIN_THREADS $OWN'
 	[ "$output" = '2 kept' ]
 	"$ENGINE" exec --detach job env -i sleep 601
 	eventually pgrep -fx 'sleep 601'

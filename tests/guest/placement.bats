@@ -37,7 +37,7 @@ count_of() { expand_list "$1" | wc -l; }
 		systemctl set-property --runtime test.slice "CPUQuota=$row%"
 		run -0 --separate-stderr "${SCOPE[@]}" --slice=test-inner.slice "${AS_ALICE[@]}" \
 			numapin run --no-probe --verbose -- \
-			sh -c 'echo "$OMP_NUM_THREADS"; exec grep Cpus_allowed_list /proc/self/status'
+			sh -c 'echo "$NUMAPIN_THREADS"; exec grep Cpus_allowed_list /proc/self/status'
 		[[ ${lines[0]} == "$cores" && $(count_of "${lines[1]#*$'\t'}") == "$cores" ]]
 		[[ $stderr == *"CPU quota of $quota "* ]]
 	done

@@ -34,12 +34,13 @@ setup_file() {
 		PartitionName=all Nodes=ALL Default=YES
 	CONF
 	# Prints what the task got, and what Slurm had given it. Then it waits for its peer.
+	# nproc counts as OpenMP does: by OMP_NUM_THREADS, or else by the mask.
 	cat >/usr/local/bin/report <<-'SCRIPT'
 		#!/bin/sh
 		while read -r name value; do
 			[ "$name" != Cpus_allowed_list: ] || mask=$value
 		done </proc/$$/status
-		echo "task $mask ${OMP_NUM_THREADS:--} ${NUMAPIN_LEASE:--} ${SLURM_CPU_BIND_LIST:-$GIVEN}"
+		echo "task $mask $(nproc) ${NUMAPIN_LEASE:--} ${SLURM_CPU_BIND_LIST:-$GIVEN}"
 		[ -n "$MEET" ] || exit 0
 		: >"$MEET/$$"
 		until set -- "$MEET"/* && [ $# -ge 2 ]; do sleep 0.5; done
@@ -128,8 +129,8 @@ tasks_were_bound_alike() { grep -E '^task .* (0x\w+),\1$' <<<"$output"; }
 @test "a constraint on a feature selects the node, and srun takes the options of plan" {
 	options=$(numapin plan --cores 3 --memory 64M --mem-policy bind --format slurm)
 	MEET='' NUMAPIN_PROLOG=off run -0 as_user alice srun --constraint='amx&bf16_native' $options \
-		sh -c "echo \$SLURMD_NODENAME; $REPORT"
-	[ "${lines[0]}" = guest ]
+		sh -c "echo \$SLURMD_NODENAME \$OMP_NUM_THREADS; $REPORT"
+	[ "${lines[0]}" = 'guest 3' ]
 	read -r _ mask threads _ <<<"${lines[1]}"
 	[ "$(expand_list "$mask" | wc -l) $threads" = '3 3' ]
 	run ! srun --constraint='amx&other' --immediate true
