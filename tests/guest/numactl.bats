@@ -71,6 +71,7 @@ teardown() {
 	printf '%s\n' '-u -L 4m -S key -m 3 -T -d -D' '-u -L 64m -S key' >"$T/lines"
 	behaves_alike "$T/lines"
 	saw 1 '^0{16}-0{10}400000: 3$'
+	saw 1 '^pages .*; N3=[0-9]+$'
 }
 
 @test "where numactl is at fault, pages and reports follow the options" {

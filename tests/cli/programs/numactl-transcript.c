@@ -24,6 +24,8 @@
 
 #define WORDS_MAX 64
 #define RUNS_MAX 16
+/* What mincore() says of huge pages depends on the mappings nearby, and here are none. */
+#define SEGMENT_ADDRESS ((void *)0x200000000000)
 #define NODES_MAX 1024
 
 typedef struct Runs {
@@ -134,7 +136,7 @@ static void describe_segment(int project, const Runs *runs)
 
 		if (*pid != status.shm_cpid)
 			continue;
-		start = shmat(id, NULL, SHM_RDONLY);
+		start = shmat(id, SEGMENT_ADDRESS, SHM_RDONLY);
 		require(shmctl(id, IPC_RMID, NULL) == 0 && start != (void *)-1, "segment");
 		printf("segment %d: %zu bytes, mode %o\n", project, status.shm_segsz,
 		       status.shm_perm.mode & ACCESSPERMS);
