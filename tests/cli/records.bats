@@ -139,7 +139,7 @@ count_is() { [ "$(listed "${@:2}" | jq length)" = "$1" ]; }
 	run -1 numapin records import spoilt.json
 	[[ $output == *'spoilt.json: measurement 900'?': "gflops"'* ]]
 	count_is 0
-	run -0 numapin plan --cores 1 --dtype auto --records first.json --json
+	run -0 --separate-stderr numapin plan --cores 1 --dtype auto --records first.json --json
 	json_is '.basis == "probe" and .placements[0].dtype == "bf16"'
 	run -0 numapin records import first.json
 	[ "$output" = "9003 measurements imported." ]

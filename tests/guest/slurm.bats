@@ -148,7 +148,7 @@ tasks_were_bound_alike() { grep -E '^task .* (0x\w+),\1$' <<<"$output"; }
 	MEET='' NUMAPIN_TIMEOUT=1s run as_user alice srun $REPORT
 	systemctl kill --signal=CONT numapind.service
 	[ "$status" = 0 ]
-	[[ $output == 'task '*' - - '* ]]
+	[[ $output == 'task '*' - 0x'* ]]
 	eventually journalctl --quiet --identifier numapin-prolog --grep 'runs as Slurm has placed it'
 }
 
