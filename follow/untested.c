@@ -113,8 +113,10 @@ static void attach(Watch *watch)
 {
 	const Guard *guard = guards[watch->family];
 
-	watch->guard = guard && guard->owns(watch->function) ? guard : NULL;
-	if (watch->guard && watch->called)
+	if (guard && !guard->owns(watch->function))
+		guard = NULL;
+	watch->guard = guard;
+	if (guard && watch->called)
 		guard->stop(watch->library);
 }
 

@@ -112,8 +112,8 @@ def compare(title: str, suite: Suite, command: list[str], env: Env) -> bool:
         print(f"# {test}: bare {bare.get(test)}, under numapin {ours.get(test)}")
     passed = sum(outcome == "passed" for outcome, _ in bare.values())
     print(
-        f"# {title}: {len(bare) - 1} tests, of which {passed} pass bare and {len(differing)} differ;"
-        f" {lowered} began with a lowered count. Logs are in {logs}"
+        f"# {title}: {len(bare) - 1} tests, of which {passed} pass bare and {len(differing)}"
+        f" differ; {lowered} began with a lowered count. Logs are in {logs}"
     )
     ran = passed > 0 and bare["pytest"] == ("ended", 0)
     return ran and not differing and (passed == len(bare) - 1 or not suite.must_pass)

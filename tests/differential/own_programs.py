@@ -1,4 +1,4 @@
-"""Programs that size their memory or their work by the thread count. Each needs a process of its own.
+"""Programs that size their memory or work by the thread count. Each needs its own process.
 
 They record what they compute, for compare.py to hold against the bare run's.
 """

@@ -26,7 +26,7 @@ needs_modules() {
 
 # build_on_tbb SOURCE: as $T/program, bound lazily.
 build_on_tbb() {
-	needs_modules
+	needs_modules numpy
 	[ -e "$PREFIX/include/tbb/parallel_for.h" ] || skip "needs tbb-devel beside NUMAPIN_TEST_PYTHON"
 	c++ -std=c++17 -pthread -o "$T/program" "$1" -I"$PREFIX/include" -L"$PREFIX/lib" \
 		-Wl,-rpath,"$PREFIX/lib" -Wl,-z,lazy -ltbb

@@ -149,8 +149,7 @@ starts_with_the_most() {
 	start_narrow
 	sees '1 1 1 1' grown MKL_NUM_THREADS=1
 	start_narrow
-	RUN+=(-- env OMP_NUM_THREADS=1)
-	run -0 "${RUN[@]}" "$PYTHON" "$PROGRAMS/scenes.py" grown
+	run -0 "${RUN[@]}" -- env OMP_NUM_THREADS=1 "$PYTHON" "$PROGRAMS/scenes.py" grown
 	[ "$output" = '1 1 1 1' ]
 }
 

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # A job's variables and descriptors change its thread counts, and nothing else.
 # shellcheck disable=SC2016  # the jobs expand their own variables
+# shellcheck disable=SC2030,SC2031  # each test sets its own READS
 
 load ../cli/helpers
 load ../cli/restless

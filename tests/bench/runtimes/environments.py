@@ -71,7 +71,8 @@ class OverTorch(Environment):
 wanted = importlib.metadata.requires({self.bare_wheels[0].partition("=")[0]!r})
 wanted = [each for each in wanted if not each.startswith(("torch", "intel-openmp"))]
 subprocess.run({pip!r} + [each for each in wanted if "extra ==" not in each], check=True)"""
-        return [*super()._commands(), [*pip, "--no-deps", *self.bare_wheels], [python, "-c", script]]
+        wheel = [*pip, "--no-deps", *self.bare_wheels]
+        return [*super()._commands(), wheel, [python, "-c", script]]
 
 
 TORCH = Environment(conda=("python=3.11", "pytorch=*=cpu_mkl*", "numpy"))

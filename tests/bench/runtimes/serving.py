@@ -1,4 +1,4 @@
-"""Real vLLM, bare and under numapin: its speed on an idle host, and its tokens beside neighbours."""
+"""Real vLLM, bare and under numapin: its speed on an idle host, its tokens beside neighbours."""
 
 import contextlib
 import http.client
@@ -80,7 +80,8 @@ class Server:
             connection.sock.settimeout(busy.PATIENCE_S)
             connection.sock.connect(str(self.path))
             body = json.dumps(REQUEST | {"return_token_ids": True})
-            connection.request("POST", "/v1/completions", body, {"Content-Type": "application/json"})
+            headers = {"Content-Type": "application/json"}
+            connection.request("POST", "/v1/completions", body, headers)
             reply = connection.getresponse()
             if reply.status != 200:
                 raise busy.JobError(f"it answered {reply.status}:\n{self.job.output()[-2000:]}")

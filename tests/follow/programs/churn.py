@@ -15,7 +15,7 @@ from harness import Client, eventually  # noqa: E402
 pid, most = int(sys.argv[1]), sys.argv[2]
 client = Client(Path(os.environ["NUMAPIN_SOCKET"]))
 # A re-pin of a job that is not launched yet would adopt it.
-eventually(lambda: any(each["pid"] == pid for each in client.call("GetStatus")["leases"]), "a lease")
+eventually(lambda: pid in [each["pid"] for each in client.call("GetStatus")["leases"]], "a lease")
 while True:
     size = {"elastic": True} if most == "elastic" else {"threads": random.randint(1, int(most))}
     request = {"cores": random.randint(1, 2)} | size

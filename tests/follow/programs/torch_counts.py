@@ -1,7 +1,7 @@
 """torch_counts.py FOLDER HOW: works in PyTorch, and keeps FOLDER/PID up to date.
 
-The file has an operation's count, the one that Python sees, and libomp's blocktime. HOW is empty, a count
-that the program sets, or one of the words below.
+The file has an operation's count, the one that Python sees, and libomp's blocktime. HOW is empty,
+a count that the program sets, or one of the words below.
 """
 
 import hashlib
