@@ -70,7 +70,9 @@ def python_on(openmp: str, given: str | None) -> tuple[Path, Env]:
     llvm, gnu = environments.SUITES_LLVM, environments.SUITES_GNU
     for environment in llvm, gnu:
         environment.install()
-    env = {"TBB_PREFIX": str(llvm.prefix)}
+    # Their wheels come without bytecode.
+    env = {"PYTHONPYCACHEPREFIX": str(environments.CACHE / "bytecode")}
+    env |= {"PYTHONDONTWRITEBYTECODE": "", "TBB_PREFIX": str(llvm.prefix)}
     if openmp == "intel":
         env["LD_PRELOAD"] = str(gnu.prefix / "lib/libiomp5.so")
     return (llvm if openmp == "llvm" else gnu).prefix / "bin/python", env
@@ -137,8 +139,6 @@ def main() -> int:
             python, env = python_on(openmp, options.python)
             env = service | env | {"PYTHONPATH": f"{HERE}:{PROGRAMS}", "PYTHONHASHSEED": "0"}
             env["PATH"] = f"{python.parent}:{env['PATH']}"
-            env["PYTHONPYCACHEPREFIX"] = str(environments.CACHE / "bytecode")
-            env.pop("PYTHONDONTWRITEBYTECODE", None)
             pytest = [str(python), "-m", "pytest", "-q", "-p", "beside_torch", "--rootdir", "/"]
             pytest += ["-p", "no:cacheprovider"]
             for name in options.suites or SUITES:
