@@ -39,11 +39,13 @@ def own(test: str, in_slice: bool = True) -> Suite:
     return Suite(arguments, arguments if in_slice else None, must_pass=True)
 
 
+# The other parts are tools for building programs.
+NUMPY_PARTS = ("_core", "fft", "lib", "linalg", "ma", "matrixlib", "polynomial", "random")
 # These read the number of CPUs twice, and expect the same answer.
 COUNTS_CPUS = "threadpool_limitation_in_child"
 SUITES = {
     "numpy": Suite(
-        ("--pyargs", "numpy", "-m", "not slow", "--ignore-glob", "*/f2py/*"),
+        ("--pyargs", *(f"numpy.{part}.tests" for part in NUMPY_PARTS), "-m", "not slow"),
         ("--pyargs", "numpy.linalg.tests.test_linalg", "-m", "not slow", "-k", "Solve or QR"),
     ),
     "scikit-learn": Suite(
