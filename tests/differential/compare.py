@@ -45,7 +45,7 @@ NUMPY_PARTS = ("_core", "fft", "lib", "linalg", "ma", "matrixlib", "polynomial",
 COUNTS_CPUS = "threadpool_limitation_in_child"
 SUITES = {
     "numpy": Suite(
-        ("--pyargs", *(f"numpy.{part}.tests" for part in NUMPY_PARTS), "-m", "not slow"),
+        ("--pyargs", *(f"numpy.{part}" for part in NUMPY_PARTS), "-m", "not slow"),
         ("--pyargs", "numpy.linalg.tests.test_linalg", "-m", "not slow", "-k", "Solve or QR"),
     ),
     "scikit-learn": Suite(
