@@ -1,5 +1,7 @@
 #include "daemon/model/record.h"
 
+#define FIRST_METHOD_WITH_REPEATS 2
+
 const char *const record_status_names[RECORD_STATUS_COUNT] = {
 	[RECORD_OK] = "ok",
 	[RECORD_UNSUPPORTED] = "unsupported",
@@ -10,6 +12,12 @@ const char *const record_status_names[RECORD_STATUS_COUNT] = {
 bool record_is_clean(const Record *record)
 {
 	return record->status == RECORD_OK || record->status == RECORD_UNSUPPORTED;
+}
+
+bool record_confirms_harm(const Record *record)
+{
+	return record->status == RECORD_OK && record->threads <= record->cores &&
+	       (record->method >= FIRST_METHOD_WITH_REPEATS || !record->onednn[0]);
 }
 
 static bool same_thing(const Record *a, const Record *b)

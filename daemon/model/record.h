@@ -45,6 +45,12 @@ typedef struct Record {
 /* Neither disturbed nor failed. */
 bool record_is_clean(const Record *record);
 
+/*
+ * Whether it proves harm if it is clearly slower than a smaller size that does too. The probe
+ * repeats such pairs, though not with SMT. A record that was written by hand is taken at its word.
+ */
+bool record_confirms_harm(const Record *record);
+
 /* Zeroed, it is empty. */
 typedef struct Records {
 	Record *items;

@@ -41,7 +41,8 @@ static bool is_relevant(const Record *record, const Question *question, Dtype dt
 	       (record->status == RECORD_OK || record->status == RECORD_DISTURBED) &&
 	       record->checked_node < 0 && record->gflops > 0 && record->cores > 0 &&
 	       (record->instances == 1 || question->goal == GOAL_THROUGHPUT) &&
-	       (!has_smt(record) || question->smt);
+	       (question->until_harm ? record_confirms_harm(record)
+				     : !has_smt(record) || question->smt);
 }
 
 /* A layout fills the host, so any load disturbs it. That only slows it: if it wins, it wins. */
@@ -85,7 +86,7 @@ static Evidence evidence_gather(const Records *records, const Question *question
 static bool is_alike(const Question *a, const Question *b)
 {
 	return a->workload == b->workload && shape_equal(a->shape, b->shape) &&
-	       a->goal == b->goal && a->smt == b->smt;
+	       a->goal == b->goal && a->smt == b->smt && a->until_harm == b->until_harm;
 }
 
 /* The cache owns the points. Without memory there are none. */
@@ -194,19 +195,28 @@ static unsigned size_of(const Choice *choice)
 	return choice->cores * choice->instances;
 }
 
-static Choice choose_settled(const Evidence *evidence, unsigned instances)
+static Choice choose_settled(const Evidence *evidence, unsigned cores, unsigned instances)
 {
-	const Question *question = &evidence->question;
-	Frame frame = frame_of(evidence, question->cores);
+	Frame frame = frame_of(evidence, cores);
 	Choice choice = {};
 
 	if (frame.above)
-		choice = interpolate(&frame, question->cores);
+		choice = interpolate(&frame, cores);
 	else if (frame.below)
 		choice = choice_of(frame.below);
 	choice.rated_cores = choice.cores;
-	choice.cores = question->cores;
+	choice.cores = cores;
 	choice.instances = instances;
+	return choice;
+}
+
+/* All the cores, unless they are clearly slower. Then the largest measured size that is not. */
+static Choice choose_until_harm(const Evidence *evidence, const Choice *fastest)
+{
+	Choice choice = choose_settled(evidence, most_for_one(&evidence->question), 1);
+
+	while (choice_is_clearly_faster(fastest, &choice, evidence->question.tolerance))
+		choice = choice_of(frame_of(evidence, choice.cores - 1).below);
 	return choice;
 }
 
@@ -228,6 +238,8 @@ static Choice choose_open(const Evidence *evidence)
 		if (choice.cores > 0)
 			largest = MAX(largest, point->cores * point->instances);
 	}
+	if (question->until_harm)
+		return choose_until_harm(evidence, &fastest);
 	largest = MAX(largest, fastest.interpolated ? fastest.cores : 0);
 
 	/* Still rising where the records end: they give no ground for a limit. */
@@ -269,22 +281,22 @@ static bool all_layouts_are_disturbed(const Evidence *evidence)
 static Choice choose_in(const Records *records, const Question *question, Dtype dtype)
 {
 	Evidence evidence = evidence_for(records, question, dtype);
-	bool settled = question->cores && question->goal != GOAL_THROUGHPUT;
+	unsigned cores = question->cores;
+	bool settled = cores && question->goal != GOAL_THROUGHPUT;
 	Choice choice;
 
 	if (!evidence.sample)
 		return (Choice){};
-	choice = settled ? choose_settled(&evidence, 1) : choose_open(&evidence);
+	choice = settled ? choose_settled(&evidence, cores, 1) : choose_open(&evidence);
 	/* Where nothing shows that instances of this size hinder each other, all that fit run. */
-	if (question->cores &&
-	    (choice.instances == 0 || (choice.instances == 1 && choice.open_ended)))
-		choice = choose_settled(&evidence, MAX(question->max_cores / question->cores, 1U));
+	if (cores && (choice.instances == 0 || (choice.instances == 1 && choice.open_ended)))
+		choice = choose_settled(&evidence, cores, MAX(question->max_cores / cores, 1U));
 	choice.dtype = dtype;
 	choice.smt = evidence.sample->smt;
 	choice.disturbed |=
 		evidence.sample->status == RECORD_DISTURBED || all_layouts_are_disturbed(&evidence);
 	/* Other load hurts a large team most, so what was measured beside it sets no limit. */
-	if (choice.disturbed && !question->cores && size_of(&choice) < question->max_cores)
+	if (choice.disturbed && !cores && size_of(&choice) < question->max_cores)
 		choice.open_ended = true;
 	return choice;
 }
@@ -315,20 +327,25 @@ static bool coarser_wins(const Records *records, const Question *question, Choic
 	return choice_is_clearly_faster(&coarse, &exact, question->tolerance);
 }
 
-static int choose_precision(const Records *records, const Question *question, Choice *ret_choice)
+int choose(const Records *records, const Question *asked, Choice *ret_choice)
 {
-	Dtype first = dtype_first(question->dtype);
-	Choice choice = choose_in(records, question, first);
-	unsigned measured = choice.gflops > 0;
+	_cleanup_(evidence_cache_clear) EvidenceCache own = {};
+	Question question = *asked;
+	Dtype first = dtype_first(question.dtype);
+	unsigned measured;
+	Choice choice;
 
-	DTYPE_FOREACH(dtype, question->dtype & ~first) {
-		Choice coarse = choose_in(records, question, dtype);
+	question.cache = question.cache ?: &own;
+	choice = choose_in(records, &question, first);
+	measured = choice.gflops > 0;
+	DTYPE_FOREACH(dtype, question.dtype & ~first) {
+		Choice coarse = choose_in(records, &question, dtype);
 
 		measured += coarse.gflops > 0;
-		if (coarser_wins(records, question, choice, coarse))
+		if (coarser_wins(records, &question, choice, coarse))
 			choice = coarse;
 	}
-	choice.unopposed = dtype_is_list(question->dtype) && measured < 2;
+	choice.unopposed = dtype_is_list(question.dtype) && measured < 2;
 	if (choice.gflops <= 0)
 		return -ENODATA;
 	/* The speed of fewer cores served to compare precisions, but is no forecast. */
@@ -336,15 +353,6 @@ static int choose_precision(const Records *records, const Question *question, Ch
 		choice.gflops = 0;
 	*ret_choice = choice;
 	return 0;
-}
-
-int choose(const Records *records, const Question *question, Choice *ret_choice)
-{
-	_cleanup_(evidence_cache_clear) EvidenceCache own = {};
-	Question cached = *question;
-
-	cached.cache = question->cache ?: &own;
-	return choose_precision(records, &cached, ret_choice);
 }
 
 bool choose_smt_wins(const Records *records, const Question *plain, const Question *smt)

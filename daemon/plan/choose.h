@@ -21,6 +21,7 @@ typedef struct Question {
 	unsigned max_cores; /* of all instances together */
 	unsigned max_each;  /* of one instance; 0 for no limit of its own */
 	bool doubts_bf16;   /* a list gives it only where it has beaten another */
+	bool until_harm;    /* the most cores without confirmed harm, not the knee */
 	double tolerance;   /* the least that counts as a difference: 0.05 */
 
 	EvidenceCache *cache; /* may be NULL */

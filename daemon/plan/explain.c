@@ -87,13 +87,6 @@ static void say_why_that_size(const HostState *host, Plan *plan)
 		SAY(plan,
 		    ", by a rule of thumb for %s, since the probe's records end at fewer cores",
 		    work);
-	else if (plan->basis == BASIS_PROBE && input->class_is_assumed &&
-		 request->goal != GOAL_THROUGHPUT &&
-		 size_exceeds_records(host, (cores - MIN(cores, request->spare)) /
-						    request_workers(request)))
-		SAY(plan,
-		    ", more than the probe finds enough for %s, since no --workload was given",
-		    work);
 	else if (plan->basis == BASIS_PROBE)
 		SAY(plan, ", the best for %s %s by the probe, among the cores that can be had%s",
 		    work, goal_names[request->goal],

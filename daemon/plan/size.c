@@ -129,69 +129,57 @@ static int ask(const HostState *host, Question *question, Choice *ret_choice)
 	return choose(host->input->records, question, ret_choice);
 }
 
-static unsigned rule_of_thumb(const HostState *host)
+/* Given the `knee` of the records, it is the whole nodes that hold that too. */
+static unsigned rule_of_thumb(const HostState *host, unsigned knee)
 {
 	const Request *request = &host->input->request;
 	const Topology *topology = host->topology;
 	Workload workload = request_workload(request);
 	Shape shape = request->shape;
 	/* A team of threads runs at the pace of its slowest core. */
-	unsigned kind = topology_fastest_kind(topology, &host->allowed), cores;
+	unsigned kind = topology_fastest_kind(topology, &host->allowed);
 	IdSet fastest = topology_cores_of_kind(topology, &host->allowed, kind);
-	/* Decoding gains from each memory controller of a socket, and long products from each core.
-	 */
-	bool takes_socket = workload == WORKLOAD_DECODE || workload == WORKLOAD_BATCH ||
-			    request->layout == LAYOUT_PER_SOCKET;
+	unsigned node = topology_most_cores_in(topology, &fastest, DOMAIN_NODE), room;
 
-	if (shape.m ? (uint64_t)shape.m * shape.n * shape.k < SMALL_MULTIPLICATIONS
-		    : workload == WORKLOAD_SMALL)
-		return MIN(FEW_CORES, topology_most_cores_in(topology, &fastest, DOMAIN_NODE));
-	cores = topology_most_cores_in(topology, &fastest,
-				       takes_socket ? DOMAIN_SOCKET : DOMAIN_NODE);
-	return MAX(cores, cores_for_memory(host));
+	if (!knee && (shape.m ? (uint64_t)shape.m * shape.n * shape.k < SMALL_MULTIPLICATIONS
+			      : workload == WORKLOAD_SMALL))
+		return MIN(FEW_CORES, node);
+	/* Decoding gains from each memory controller, and long products from each core. */
+	if (workload == WORKLOAD_DECODE || workload == WORKLOAD_BATCH ||
+	    request->layout == LAYOUT_PER_SOCKET)
+		knee = MAX(knee, topology_most_cores_in(topology, &fastest, DOMAIN_SOCKET));
+	room = topology_most_cores_in(topology, &fastest,
+				      host_state_domain_for(host, &fastest, knee));
+	return MAX(MIN(roundup(knee ?: 1, node ?: 1), room), cores_for_memory(host));
 }
 
-/*
- * The probe's matmul may be unlike a job of no named class, and a virtual machine's neighbours
- * can make any second core look useless. So records leave such a job a few cores. A recognised
- * server also reads prompts, which gain from every core: it gives up only those that do harm.
- */
-static unsigned least_when_assumed(const HostState *host, const Choice *choice, unsigned by_rule)
+/* Without records it has no cores, and is open-ended. */
+static Choice measured_knee(const HostState *host, unsigned most)
 {
-	Choice full;
+	Question question = question_of(host, GOAL_LATENCY, 0, MIN(most, size_limit(host)));
+	Choice knee = { .open_ended = true };
 
-	if (host->input->guess.workload && size_rate(host, by_rule, &full) >= 0 &&
-	    !choice_is_clearly_faster(choice, &full, host->input->tolerance))
-		return by_rule;
-	return MIN(by_rule, FEW_CORES);
-}
-
-static Choice best_measured(const HostState *host, unsigned most)
-{
-	Question question = question_of(host, GOAL_LATENCY, 0, most);
-	Choice choice = { .open_ended = true };
-
-	(void)ask(host, &question, &choice);
-	return choice;
+	(void)ask(host, &question, &knee);
+	knee.cores = knee.interpolated ? size_even(knee.cores) : knee.cores;
+	return knee;
 }
 
 static unsigned best_size(const HostState *host, unsigned most)
 {
-	unsigned limit = MIN(MAX(most, 1U), size_limit(host)), least = 0;
-	Choice choice = best_measured(host, limit);
+	unsigned limit = MIN(MAX(most, 1U), size_limit(host));
+	Choice knee = measured_knee(host, limit), choice = {};
+	/* Nobody else could use the cores that a firm lease holds past its knee. */
+	bool firm = host->input->always_firm && !host->input->class_is_assumed;
+	Question question = question_of(host, GOAL_LATENCY, 0, limit);
 
-	if (choice.open_ended || host->input->class_is_assumed)
-		least = size_even(MIN(rule_of_thumb(host), limit));
-	if (least && !choice.open_ended)
-		least = least_when_assumed(host, &choice, least);
-	return MAX(choice.interpolated ? size_even(choice.cores) : choice.cores, least);
-}
-
-bool size_exceeds_records(const HostState *host, unsigned cores)
-{
-	Choice choice = best_measured(host, size_limit(host));
-
-	return !choice.open_ended && choice.cores < cores;
+	choice.cores = size_even(MIN(rule_of_thumb(host, firm ? 0 : knee.cores), limit));
+	if (firm || !knee.cores)
+		return MAX(knee.cores, knee.open_ended ? choice.cores : 0);
+	question.max_cores = choice.cores;
+	question.dtype = knee.dtype;
+	question.until_harm = true;
+	(void)choose(host->input->records, &question, &choice);
+	return MAX(choice.cores, knee.cores);
 }
 
 unsigned size_for_latency(const HostState *host, unsigned most)
@@ -210,13 +198,23 @@ unsigned size_for_latency(const HostState *host, unsigned most)
 	return cores;
 }
 
+unsigned size_knee(const HostState *host, unsigned most)
+{
+	/* The probe's matmul may be unlike a job whose class is unknown. */
+	bool unknown = host->input->class_is_assumed && !host->input->guess.workload;
+	unsigned cores = size_for_latency(host, most);
+	Choice knee = measured_knee(host, most);
+
+	return knee.open_ended || unknown ? cores : MIN(knee.cores, cores);
+}
+
 Choice size_for_throughput(const HostState *host, unsigned cores, unsigned most)
 {
 	Question question = question_of(host, GOAL_THROUGHPUT, cores, most);
 	Choice choice = {};
 
 	if (ask(host, &question, &choice) < 0) {
-		choice = (Choice){ .cores = rule_of_thumb(host), .open_ended = true };
+		choice = (Choice){ .cores = rule_of_thumb(host, 0), .open_ended = true };
 		choice.cores = MIN(MIN(choice.cores, FEW_CORES), most);
 	}
 	if (choice.interpolated)

@@ -22,11 +22,11 @@ unsigned size_given(const HostState *host, const IdSet *within, unsigned instanc
 /* The cores of each of `parts`, spare ones included, that share `within` and have up to `most`. */
 unsigned size_of_share(const HostState *host, const IdSet *within, unsigned parts, unsigned most);
 
-/* For one worker that may have up to `most` cores. */
+/* The most that one worker should get of `most` cores. Only confirmed harm leaves some unused. */
 unsigned size_for_latency(const HostState *host, unsigned most);
 
-/* Whether the records call fewer cores enough for one worker. */
-bool size_exceeds_records(const HostState *host, unsigned cores);
+/* The fewest of those that are within the noise of the fastest; all where records cannot say. */
+unsigned size_knee(const HostState *host, unsigned most);
 
 /* For as many instances as serve best on `most` cores. `cores` is each one's, or 0 to choose. */
 Choice size_for_throughput(const HostState *host, unsigned cores, unsigned most);

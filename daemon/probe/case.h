@@ -3,8 +3,9 @@
 
 #include "daemon/model/record.h"
 
-/* Raise it when a change makes speeds differ from those before, so that they are measured again. */
-#define PROBE_METHOD 1
+/* Raise it when a change makes records differ from those before, so that they are measured again.
+ */
+#define PROBE_METHOD 2
 
 typedef struct ProbeCase {
 	Workload workload;

@@ -60,6 +60,7 @@ int probe_run_next(ProbeRun *run, const Topology *topology, const IdSet *cpus, u
 	IdSet cores = topology_cores_of(topology, cpus);
 	int r;
 
+	run->tolerance = tolerance;
 	run->cores = MIN(id_set_count(&cores), max_cores);
 	while ((run->left = schedule_next(&schedule, &run->probe_case)) > 0) {
 		r = place(run, topology, cpus);
@@ -101,6 +102,11 @@ int probe_run_records(const ProbeRun *run, Records *records)
 		if (!record.workload ||
 		    (!trial->unsaved && record.budget_cores <= trial->record.budget_cores))
 			continue;
+		/* Time ran out, or the repeat was disturbed. A later probe tries again. */
+		if (trials_unconfirmed_rival(&run->trials, trial, run->tolerance)) {
+			record.status = RECORD_DISTURBED;
+			strcpy(record.detail, "slower than fewer cores, which no repeat confirmed");
+		}
 		if (records_append(records, &record) < 0)
 			return -ENOMEM;
 	}

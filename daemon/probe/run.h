@@ -42,6 +42,7 @@ struct ProbeRun {
 	IdSet busy_cpus; /* when it began */
 	unsigned cores;  /* that it was free to use, when it last looked */
 	uint64_t memory; /* that one measurement may take; 0 for any amount */
+	double tolerance;
 	size_t measured, left;
 	size_t too_large;     /* cases that were left out for want of memory */
 	ProbeCase probe_case; /* the latest that it asked for */

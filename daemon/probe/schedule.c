@@ -168,6 +168,43 @@ static void stage_last_attempts(Search *search, ProbeCase base)
 	repeat_close_calls(search, base, ATTEMPTS_MAX);
 }
 
+/* The one with fewer results goes next. An earlier probe's record counts as one attempt. */
+static void repeat_in_turn(Search *search, const Trial *trial, const Trial *other)
+{
+	if (trial->speed_count <= other->speed_count)
+		want(search, trial->probe_case,
+		     trial->inherited ? 2 * ATTEMPTS_MAX - 1 : ATTEMPTS_MAX);
+}
+
+/* A plan withholds cores for a dip, so both of its sizes are measured again. */
+static void repeat_dips(Search *search, ProbeCase base, size_t count)
+{
+	const Trials *trials = search->schedule->trials;
+
+	ARRAY_FOREACH(trial, trials->items, count) {
+		const Trial *rival;
+
+		if (trial->record.workload != base.workload || trial->record.dtype != base.dtype)
+			continue;
+		rival = trials_unconfirmed_rival(trials, trial, search->schedule->tolerance);
+		if (rival) {
+			repeat_in_turn(search, rival, trial);
+			repeat_in_turn(search, trial, rival);
+		}
+	}
+}
+
+/* The newest case waits, so that one burst of noise does not slow both of its attempts. */
+static void stage_earlier_dips(Search *search, ProbeCase base)
+{
+	repeat_dips(search, base, MAX(search->schedule->trials->count, 1U) - 1);
+}
+
+static void stage_all_dips(Search *search, ProbeCase base)
+{
+	repeat_dips(search, base, search->schedule->trials->count);
+}
+
 /* As many instances as fit without one crossing a node, or a socket, that could hold it. */
 static void want_layout(Search *search, ProbeCase probe_case, unsigned cores)
 {
@@ -362,9 +399,10 @@ size_t schedule_next(const Schedule *schedule, ProbeCase *ret_case)
 {
 	/* After the ladder, the most useful first. */
 	static const Stage stages[] = {
-		stage_twins,         stage_layouts,   stage_refine, stage_second_attempts,
-		stage_last_attempts, stage_disturbed, stage_smt,    stage_slow_kinds,
-		stage_doubtful,
+		stage_earlier_dips, stage_twins,           stage_layouts,
+		stage_refine,       stage_second_attempts, stage_last_attempts,
+		stage_all_dips,     stage_disturbed,       stage_smt,
+		stage_slow_kinds,   stage_doubtful,
 	};
 	Search search = { .schedule = schedule };
 	const IdSet *rungs[] = { &search.ladder.ends, &search.ladder.edges, &search.ladder.powers };

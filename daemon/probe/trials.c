@@ -1,5 +1,9 @@
 #include "daemon/probe/trials.h"
 
+#include <limits.h>
+
+#include "daemon/plan/choose.h"
+
 const Trial *trials_find(const Trials *trials, const ProbeCase *probe_case)
 {
 	ARRAY_FOREACH(trial, trials->items, trials->count)
@@ -57,8 +61,10 @@ int trials_inherit(Trials *trials, const Record *record)
 
 	if (trials_find(trials, &probe_case))
 		return 0;
-	return ARRAY_APPEND(trials->items, trials->count,
-			    (Trial){ probe_case, *record, ATTEMPTS_MAX });
+	return ARRAY_APPEND(
+		trials->items, trials->count,
+		(Trial){ probe_case, *record, ATTEMPTS_MAX, .speeds = { record->gflops },
+			 .speed_count = record->status == RECORD_OK, .inherited = true });
 }
 
 int trials_skip(Trials *trials, const ProbeCase *probe_case)
@@ -67,8 +73,55 @@ int trials_skip(Trials *trials, const ProbeCase *probe_case)
 
 	if (!trial)
 		return -ENOMEM;
-	trial->attempts = ATTEMPTS_MAX;
+	trial->attempts = UINT_MAX;
 	return 0;
+}
+
+static bool is_smaller_size(const Trial *smaller, const Trial *trial)
+{
+	ProbeCase alike = trial->probe_case;
+
+	alike.cores = smaller->probe_case.cores;
+	return alike.cores < trial->probe_case.cores && smaller->record.status == RECORD_OK &&
+	       probe_case_equal(&smaller->probe_case, &alike);
+}
+
+static bool outruns(const Trial *a, double a_speed, const Trial *b, double b_speed,
+		    double tolerance)
+{
+	return choice_is_clearly_faster(&(Choice){ .gflops = a_speed, .spread = a->record.spread },
+					&(Choice){ .gflops = b_speed, .spread = b->record.spread },
+					tolerance);
+}
+
+static bool confirms_dip(const Trial *smaller, const Trial *trial, double tolerance)
+{
+	/* The probe that stored them has done so. */
+	if (!smaller->unsaved && !trial->unsaved)
+		return true;
+	return smaller->speed_count > 1 && trial->speed_count > 1 &&
+	       outruns(smaller, smaller->speeds[smaller->speed_count - 2], trial, trial->speeds[1],
+		       tolerance);
+}
+
+const Trial *trials_unconfirmed_rival(const Trials *trials, const Trial *trial, double tolerance)
+{
+	const Trial *rival = NULL;
+
+	if (!record_confirms_harm(&trial->record) || trial->probe_case.instances > 1 ||
+	    trial->probe_case.checked_node >= 0)
+		return NULL;
+	ARRAY_FOREACH(smaller, trials->items, trials->count) {
+		if (!is_smaller_size(smaller, trial) ||
+		    !outruns(smaller, smaller->record.gflops, trial, trial->record.gflops,
+			     tolerance))
+			continue;
+		if (confirms_dip(smaller, trial, tolerance))
+			return NULL;
+		if (!rival || smaller->record.gflops > rival->record.gflops)
+			rival = smaller;
+	}
+	return rival;
 }
 
 void trials_clear(Trials *trials)

@@ -1,4 +1,5 @@
 /* What an expert would do on servers with two sockets, sub-NUMA nodes, SMT and HBM. */
+#include "daemon/plan/size.h"
 #include "lib/text.h"
 #include "tests/unit/scene.h"
 
@@ -389,10 +390,10 @@ static void test_a_guess_steers_and_does_nothing_else(void **state)
 	assert_plan(scene, "workload=decode mem-policy=bind cores=8", "8@0");
 
 	measured(scene, WORKLOAD_DECODE, 16, 100);
-	measured(scene, WORKLOAD_DECODE, 56, 100);
+	measured(scene, WORKLOAD_DECODE, 56, 75);
 	assert_plan(scene, "workload=decode", "16@0");
 	measured(scene, WORKLOAD_DECODE, 32, 400)->dtype = DTYPE_INT8;
-	measured(scene, WORKLOAD_DECODE, 56, 400)->dtype = DTYPE_INT8;
+	measured(scene, WORKLOAD_DECODE, 56, 300)->dtype = DTYPE_INT8;
 	assert_plan(scene, "workload=decode", "32@0");
 	assert_int_equal(scene->plan.placements[0].dtype, DTYPE_FP32);
 
@@ -401,16 +402,109 @@ static void test_a_guess_steers_and_does_nothing_else(void **state)
 	assert_int_equal(scene->plan.note_count, 0);
 }
 
-static void test_records_leave_four_cores_to_a_job_of_no_named_class(void **state)
+/* For the request that was planned last. */
+static unsigned knee_of(const Scene *scene, unsigned most)
+{
+	_cleanup_(host_state_clear) HostState host = {};
+
+	assert_int_equal(host_state_build(&scene->input, true, &host, NULL), 0);
+	return size_knee(&host, most);
+}
+
+static void test_a_noisy_flat_curve_leaves_no_core_of_the_node_unused(void **state)
+{
+	SCENE(XEON);
+
+	for (Workload workload = WORKLOAD_SMALL; workload <= WORKLOAD_BATCH; workload++) {
+		measured(scene, workload, 1, 100);
+		measured(scene, workload, 2, 110)->spread = 0.2;
+		measured(scene, workload, 16, 97);
+		measured(scene, workload, 56, 98);
+	}
+	assert_plan(scene, "", "56@0");
+	assert_plan(scene, "workload=small", "56@0");
+	assert_plan(scene, "workload=batch", "56@0");
+	assert_plan(scene, "spare=2", "56@0");
+	scene->input.class_is_assumed = true;
+	assert_plan(scene, "", "56@0");
+}
+
+static void test_a_knee_past_one_node_gets_whole_nodes(void **state)
+{
+	SCENE(SNC3);
+
+	measured(scene, WORKLOAD_ENCODER, 32, 100);
+	measured(scene, WORKLOAD_ENCODER, 40, 120);
+	measured(scene, WORKLOAD_ENCODER, 96, 120);
+	assert_plan(scene, "", "64@0-1");
+	assert_int_equal(knee_of(scene, 192), 40);
+}
+
+static void test_a_confirmed_dip_cuts_to_the_largest_size_without_harm(void **state)
 {
 	SCENE(XEON);
 
 	measured(scene, WORKLOAD_ENCODER, 1, 100);
 	measured(scene, WORKLOAD_ENCODER, 56, 60);
-	assert_plan(scene, "", "1@0");
 	scene->input.class_is_assumed = true;
-	assert_plan(scene, "", "4@0");
-	assert_contains(scene->plan.reason, "more than the probe finds enough for encoder");
+	assert_plan(scene, "", "1@0");
+	measured(scene, WORKLOAD_ENCODER, 8, 70);
+	measured(scene, WORKLOAD_ENCODER, 16, 99);
+	measured(scene, WORKLOAD_ENCODER, 32, 80);
+	assert_plan(scene, "", "16@0");
+	/* A size that was not measured goes by its neighbours. */
+	scene->input.busy_cpus = set_of("0,112");
+	assert_plan(scene, "", "16@0");
+}
+
+static void test_an_unconfirmed_dip_cuts_nothing(void **state)
+{
+	SCENE(XEON);
+	Record *node;
+
+	measured(scene, WORKLOAD_ENCODER, 4, 100);
+	measured(scene, WORKLOAD_ENCODER, 8, 100);
+	node = measured(scene, WORKLOAD_ENCODER, 56, 60);
+	strcpy(node->onednn, "2.6");
+	node->method = 1;
+	assert_plan(scene, "", "56@0");
+	node->method = 2;
+	assert_plan(scene, "", "8@0");
+	node->status = RECORD_DISTURBED;
+	assert_plan(scene, "", "56@0");
+	scene->records.items[0].status = scene->records.items[1].status = RECORD_DISTURBED;
+	assert_plan(scene, "", "56@0");
+	assert_int_equal(knee_of(scene, 112), 56);
+}
+
+static void test_the_knee_needs_a_class_and_records_that_level_off(void **state)
+{
+	SCENE(XEON);
+
+	assert_plan(scene, "", "56@0");
+	assert_int_equal(knee_of(scene, 112), 56);
+	measured(scene, WORKLOAD_ENCODER, 8, 50);
+	measured(scene, WORKLOAD_ENCODER, 16, 100);
+	assert_int_equal(knee_of(scene, 112), 56);
+	measured(scene, WORKLOAD_ENCODER, 56, 102);
+	assert_int_equal(knee_of(scene, 112), 16);
+	assert_int_equal(knee_of(scene, 12), 12);
+	scene->input.class_is_assumed = true;
+	assert_int_equal(knee_of(scene, 112), 56);
+	scene->input.guess = (Guess){ WORKLOAD_ENCODER };
+	assert_int_equal(knee_of(scene, 112), 16);
+}
+
+static void test_a_firm_request_that_names_its_class_holds_only_its_knee(void **state)
+{
+	SCENE(XEON);
+
+	measured(scene, WORKLOAD_ENCODER, 16, 100);
+	measured(scene, WORKLOAD_ENCODER, 56, 100);
+	scene->input.always_firm = true;
+	assert_plan(scene, "", "16@0");
+	scene->input.class_is_assumed = true;
+	assert_plan(scene, "", "56@0");
 }
 
 static void test_a_recognised_server_gives_up_only_cores_that_do_harm(void **state)
@@ -421,7 +515,7 @@ static void test_a_recognised_server_gives_up_only_cores_that_do_harm(void **sta
 	scene->input.class_is_assumed = true;
 	measured(scene, WORKLOAD_ENCODER, 16, 100);
 	measured(scene, WORKLOAD_ENCODER, 56, 100);
-	assert_plan(scene, "", "16@0");
+	assert_plan(scene, "", "56@0");
 	assert_contains(scene->plan.reason, "the best for encoder");
 
 	scene->input.guess = (Guess){ WORKLOAD_DECODE };
@@ -530,7 +624,12 @@ int main(void)
 		cmocka_unit_test(test_disturbed_layouts_still_beat_one_wide_instance),
 		cmocka_unit_test(test_a_list_of_precisions_is_chosen_from),
 		cmocka_unit_test(test_a_guess_steers_and_does_nothing_else),
-		cmocka_unit_test(test_records_leave_four_cores_to_a_job_of_no_named_class),
+		cmocka_unit_test(test_a_noisy_flat_curve_leaves_no_core_of_the_node_unused),
+		cmocka_unit_test(test_a_knee_past_one_node_gets_whole_nodes),
+		cmocka_unit_test(test_a_confirmed_dip_cuts_to_the_largest_size_without_harm),
+		cmocka_unit_test(test_an_unconfirmed_dip_cuts_nothing),
+		cmocka_unit_test(test_the_knee_needs_a_class_and_records_that_level_off),
+		cmocka_unit_test(test_a_firm_request_that_names_its_class_holds_only_its_knee),
 		cmocka_unit_test(test_a_recognised_server_gives_up_only_cores_that_do_harm),
 		cmocka_unit_test(test_a_guess_leaves_the_users_instances_alone),
 		cmocka_unit_test(test_spreading_costs_no_instance),

@@ -6,6 +6,7 @@
 #include "tests/unit/unit.h"
 
 #define XEON "pack:2 numa:1(memory=256GB) l3:1 core:56 pu:2"
+#define TWO_CORES "pack:1 core:2 pu:1"
 #define ONE_NODE "pack:1 numa:1(memory=256GB) l3:1 core:48 pu:1"
 
 typedef struct Fixture {
@@ -14,7 +15,8 @@ typedef struct Fixture {
 	unsigned max_cores;
 	uint64_t memory;
 	Records records;
-	unsigned peak; /* for model_peak() */
+	unsigned peak;               /* for model_peak() */
+	double second[ATTEMPTS_MAX]; /* for model_dip() */
 	unsigned calls;
 	uint32_t random;
 } Fixture;
@@ -103,11 +105,15 @@ static void test_finds_a_peak_between_rungs(void **state)
 	Fixture *fixture = *state;
 
 	for (fixture->peak = 1; fixture->peak <= 48; fixture->peak++) {
+		size_t count, dips = 0;
 		unsigned cores;
 
 		use_host(fixture, ONE_NODE);
-		assert_in_range(probe(fixture, PROBE_PRIORITY_LAUNCH, (Request){}, model_peak), 7,
-				20);
+		count = probe(fixture, PROBE_PRIORITY_LAUNCH, (Request){}, model_peak);
+		/* Each size that is clearly past the peak costs one repeat. */
+		ARRAY_FOREACH(record, fixture->records.items, fixture->records.count)
+			dips += record->cores * (1 - MODEL_TOLERANCE) > fixture->peak;
+		assert_in_range(count - dips, 7, 20);
 		cores = cores_for(fixture, WORKLOAD_ENCODER);
 		if (fixture->peak <= 16)
 			assert_int_equal(cores, fixture->peak);
@@ -316,6 +322,85 @@ static void test_close_calls_are_repeated(void **state)
 	assert_int_equal(cores_for(*state, WORKLOAD_ENCODER), 1);
 }
 
+/* Two cores have the speeds of `second` in turn. 0 is a disturbed attempt. */
+static void model_dip(const Setup *setup, Record *record, void *userdata)
+{
+	Fixture *fixture = userdata;
+
+	record->gflops = 100;
+	if (record->cores == 1)
+		return;
+	record->gflops = fixture->second[MIN(fixture->calls, ATTEMPTS_MAX - 1U)];
+	record->status = record->gflops > 0 ? RECORD_OK : RECORD_DISTURBED;
+	fixture->calls++;
+}
+
+static size_t probe_dip(Fixture *fixture, double first, double second, double third)
+{
+	fixture->second[0] = first;
+	fixture->second[1] = second;
+	fixture->second[2] = third;
+	fixture->calls = 0;
+	return probe(fixture, PROBE_PRIORITY_LAUNCH, (Request){}, model_dip);
+}
+
+static unsigned harmless_of(const Fixture *fixture, unsigned cores)
+{
+	Question question = {
+		WORKLOAD_ENCODER,   .dtype = DTYPE_FP32, .goal = GOAL_LATENCY,
+		.max_cores = cores, .until_harm = true,  .tolerance = MODEL_TOLERANCE
+	};
+	Choice choice;
+
+	assert_int_equal(choose(&fixture->records, &question, &choice), 0);
+	return choice.cores;
+}
+
+static void test_both_sizes_of_a_dip_are_measured_again(void **state)
+{
+	use_host(*state, TWO_CORES);
+	assert_int_equal(probe_dip(*state, 50, 50, 50), 4);
+	assert_int_equal(((Fixture *)*state)->calls, 2);
+	assert_int_equal(harmless_of(*state, 2), 1);
+	assert_int_equal(probe_dip(*state, 50, 50, 50), 0);
+}
+
+static void test_a_dip_that_does_not_come_again_is_not_stored(void **state)
+{
+	use_host(*state, TWO_CORES);
+	probe_dip(*state, 20, 100, 100);
+	assert_int_equal(harmless_of(*state, 2), 2);
+	/* A third attempt decides between the first two. */
+	use_host(*state, TWO_CORES);
+	probe_dip(*state, 20, 100, 20);
+	assert_int_equal(harmless_of(*state, 2), 1);
+}
+
+static void test_a_dip_without_a_clean_repeat_is_stored_as_disturbed(void **state)
+{
+	Fixture *fixture = *state;
+
+	use_host(fixture, TWO_CORES);
+	probe_dip(fixture, 50, 0, 0);
+	assert_int_equal(fixture->records.items[1].status, RECORD_DISTURBED);
+	assert_int_equal(harmless_of(fixture, 2), 2);
+}
+
+static void test_a_dip_below_an_earlier_probes_record_repeats_that_too(void **state)
+{
+	Fixture *fixture = *state;
+
+	use_host(fixture, TWO_CORES);
+	fixture->max_cores = 1;
+	probe_dip(fixture, 0, 0, 0);
+	/* The host was faster then. */
+	fixture->records.items[0].gflops = 300;
+	fixture->max_cores = 2;
+	probe_dip(fixture, 100, 100, 100);
+	assert_int_equal(fixture->records.items[1].status, RECORD_OK);
+	assert_int_equal(harmless_of(fixture, 2), 2);
+}
+
 static void model_failing(const Setup *setup, Record *record, void *userdata)
 {
 	record->status = RECORD_FAILED;
@@ -421,6 +506,10 @@ int main(void)
 		TEST(test_finds_a_slow_twin),
 		TEST(test_precision_in_words),
 		TEST(test_close_calls_are_repeated),
+		TEST(test_both_sizes_of_a_dip_are_measured_again),
+		TEST(test_a_dip_that_does_not_come_again_is_not_stored),
+		TEST(test_a_dip_without_a_clean_repeat_is_stored_as_disturbed),
+		TEST(test_a_dip_below_an_earlier_probes_record_repeats_that_too),
 		TEST(test_gives_up_on_what_always_fails),
 		TEST(test_keeps_away_from_busy_cores),
 		TEST(test_stays_inside_synthetic_hosts),
