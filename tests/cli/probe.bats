@@ -216,6 +216,8 @@ share_with_nobody() {
 	eventually is_gone "$daemon"
 	records
 	json_is '[.measurements[] | [.cores, .budget_cores]] == [[1, 0]]'
+	# One core would be measured again if two came out slower.
+	rewrite_records '.gflops = 0.000001'
 	count=$(call_count)
 	launch "${TINY[@]}"
 	[ "$(cpus_probed $((count + 1)))" = "$AB" ]
