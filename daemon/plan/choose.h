@@ -44,7 +44,7 @@ typedef struct Choice {
 } Choice;
 
 /* Returns -ENODATA when no record answers the question. */
-int choose(const Records *records, const Question *question, Choice *ret_choice);
+int choose(const Records *records, const Question *asked, Choice *ret_choice);
 
 /* By more than the tolerance, and than the spread of either. */
 bool choice_is_clearly_faster(const Choice *choice, const Choice *other, double tolerance);
