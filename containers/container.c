@@ -4,6 +4,7 @@
 #include "client/job/follow.h"
 #include "client/output/output.h"
 #include "containers/lease.h"
+#include "lib/board.h"
 #include "lib/page.h"
 #include "lib/text.h"
 
@@ -34,16 +35,28 @@ char *container_refusal_text(const Error *error, int code)
 void adjustment_clear(Adjustment *adjustment)
 {
 	json_decref(adjustment->reply);
+	free(adjustment->board);
 	free(adjustment->library);
 }
 
 /* The service names the file and root mounts it, so it has to be one that anybody could read. */
-static bool is_page(const char *path)
+static bool is_public(const char *path, off_t least, off_t most)
 {
 	struct stat status;
 
 	return lstat(path, &status) == 0 && S_ISREG(status.st_mode) && (status.st_mode & S_IROTH) &&
-	       status.st_size == sizeof(Page);
+	       status.st_size >= least && status.st_size <= most;
+}
+
+static void add_board(const char *page, Adjustment *adjustment)
+{
+	const char *name = strrchr(page, '/');
+
+	if (!name || asprintf(&adjustment->board, "%.*s/" BOARD_NAME, (int)(name - page), page) < 0)
+		adjustment->board = NULL;
+	else if (is_public(adjustment->board, offsetof(Roster, seats), sizeof(Roster)))
+		adjustment->mounts[adjustment->mount_count++] =
+			(BindMount){ adjustment->board, MOUNT_FOLDER "/" BOARD_NAME };
 }
 
 static int set_up_following(Container *container, Adjustment *adjustment)
@@ -55,13 +68,14 @@ static int set_up_following(Container *container, Adjustment *adjustment)
 	setup.mask_alone = container->starts_pinned && container->threads != WISH_NO &&
 			   !container->request.threads &&
 			   environment_leave_to_mask(container->variables, adjustment->placement);
-	if (container->follow == WISH_YES && is_page(page))
+	if (container->follow == WISH_YES && is_public(page, sizeof(Page), sizeof(PageFile)))
 		adjustment->library = follow_find_library();
 	if (adjustment->library) {
 		setup.library = MOUNT_FOLDER "/" FOLLOW_LIBRARY;
 		adjustment->mounts[0] = (BindMount){ adjustment->library, setup.library };
 		adjustment->mounts[1] = (BindMount){ page, setup.page };
 		adjustment->mount_count = 2;
+		add_board(page, adjustment);
 	}
 	return follow_set_variables(container->variables, &setup);
 }

@@ -13,7 +13,7 @@
 #define NO_REQUEST "off"
 #define REQUEST_TEXT_MAX 1024
 
-/* Where the library and the page are mounted: a folder that no image or volume has. */
+/* Where the library, the page and the board are mounted: a folder that no image or volume has. */
 #define MOUNT_FOLDER "/.numapin"
 #define MOUNT_OPTIONS "bind", "ro", "nosuid", "nodev"
 
@@ -72,10 +72,11 @@ typedef struct Adjustment {
 	const json_t *placement; /* NULL where it runs without a lease */
 	const char *lease;
 	const char *cpus, *mems; /* of its cpuset; NULL leaves them */
-	BindMount mounts[2];
+	BindMount mounts[3];
 	size_t mount_count;
 
 	json_t *reply;
+	char *board;
 	char *library;
 } Adjustment;
 

@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
-#include "daemon/allocate/rebalance.h"
-#include "daemon/plan/loans.h"
+#include "daemon/allocate/reconcile.h"
+#include "daemon/plan/bounds.h"
 #include "daemon/serve.h"
 #include "lib/file.h"
 #include "lib/varlink.h"
@@ -72,18 +72,17 @@ static int refuse(int fd, const DaemonOptions *options, int code, Error *error)
 }
 
 /* Nobody else gives a shrunk job its cores back, or moves a background job out of the way. */
-static void rebalance(Manager *manager)
+static void reconcile(Manager *manager)
 {
 	_cleanup_(lease_table_endp) LeaseTable *transaction = NULL;
 	const Leases *last_read = lease_table_leases(manager->table);
 	bool has_work = !last_read->items;
 
 	LEASES_FOREACH(lease, last_read)
-		has_work |= lease_wants_cores(lease) || lease_may_borrow(lease) ||
-			    lease_has_workers(lease);
+		has_work |= lease_lacks_cores(lease) || lease_has_workers(lease);
 	if (has_work && !manager->topology->simulated &&
 	    lease_table_begin(manager->table, &transaction, NULL) >= 0)
-		allocator_rebalance(&manager->allocator);
+		allocator_reconcile_once(&manager->allocator);
 }
 
 int serve_embedded(const DaemonOptions *options, Error *error)
@@ -112,6 +111,6 @@ int serve_embedded(const DaemonOptions *options, Error *error)
 		r = server_add_connection(&manager.server, TAKE_FD(fd));
 	if (r >= 0)
 		r = sd_event_loop(manager.event);
-	rebalance(&manager);
+	reconcile(&manager);
 	return r;
 }

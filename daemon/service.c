@@ -117,7 +117,6 @@ static int watch_host(Service *service, const DaemonOptions *options)
 
 	service->monitor = (Monitor){ &manager->allocator, manager->topology };
 	service->background = (Background){ &manager->prober };
-	manager->api.lending = &service->monitor.lending;
 	r = monitor_start(&service->monitor);
 	if (r >= 0)
 		r = load_start_sampling(&manager->load, manager->event);
@@ -189,8 +188,8 @@ static int run(const DaemonOptions *options, const char *path, int *fd, Error *e
 		log_message(LOG_WARNING, "%s", store_problem(manager->store));
 	r = sd_event_loop(manager->event);
 	(void)sd_notify(false, "STOPPING=1");
-	if (manager->api.lending)
-		lending_stop(manager->api.lending);
+	if (manager->allocator.monitored)
+		sampler_stop(&service.monitor.sampler);
 	return r;
 }
 

@@ -6,20 +6,24 @@
 #include "follow/spin.h"
 
 #define GRAPH_PLAN "ggml_graph_plan"
+#define GRAPH_COMPUTE "ggml_graph_compute"
 #define BLAS_SET_THREADS "ggml_backend_blas_set_n_threads"
 
 /* The caller passes the address of the result as a first argument. */
 typedef GraphPlan *(*PlanFunction)(GraphPlan *ret_plan, void *graph, int threads, void *pool);
+typedef int (*ComputeFunction)(void *graph, GraphPlan *plan);
 
 /* A process can hold several copies of ggml, and each has to reach its own. */
 typedef struct Copy {
 	void **slot;
 	PlanFunction plan;
+	ComputeFunction compute;
 	Spin spin;
 	_Atomic bool verified;
 } Copy;
 
 static Copy copies[4];
+static PER_THREAD Operation planned;
 static void (*real_blas_set_threads)(void *backend, int threads);
 
 static GraphPlan *plan_graph(Copy *copy, GraphPlan *ret_plan, void *graph, int threads, void *pool)
@@ -33,8 +37,18 @@ static GraphPlan *plan_graph(Copy *copy, GraphPlan *ret_plan, void *graph, int t
 		copy->verified = true;
 	}
 	allowance = lease_allow(HOOK_GGML, threads);
+	planned = allowance.operation;
 	spin_allow(&copy->spin, allowance.may_spin);
 	return copy->plan(ret_plan, graph, (int)allowance.threads, pool);
+}
+
+static int compute_graph(const Copy *copy, void *graph, GraphPlan *plan)
+{
+	int status = copy->compute(graph, plan);
+
+	neighbours_end(planned);
+	planned = (Operation){};
+	return status;
 }
 
 #define DEFINE_HOOK(index)                                                                         \
@@ -42,6 +56,10 @@ static GraphPlan *plan_graph(Copy *copy, GraphPlan *ret_plan, void *graph, int t
 					     void *pool)                                           \
 	{                                                                                          \
 		return plan_graph(&copies[index], ret_plan, graph, threads, pool);                 \
+	}                                                                                          \
+	static int compute_graph_##index(void *graph, GraphPlan *plan)                             \
+	{                                                                                          \
+		return compute_graph(&copies[index], graph, plan);                                 \
 	}
 
 DEFINE_HOOK(0)
@@ -69,6 +87,8 @@ void ggml_hook(const Object *object)
 {
 	static const PlanFunction hooks[] = { plan_graph_0, plan_graph_1, plan_graph_2,
 					      plan_graph_3 };
+	static const ComputeFunction compute_hooks[] = { compute_graph_0, compute_graph_1,
+							 compute_graph_2, compute_graph_3 };
 	/* The function has had these arguments since there have been pools. */
 	PlanFunction plan = object_symbol(object, "ggml_threadpool_new")
 				    ? object_import(object, GRAPH_PLAN)
@@ -81,7 +101,11 @@ void ggml_hook(const Object *object)
 		/* ggml loads each build for a CPU to rate it, and unloads it again. */
 		if (copy->slot && object_find(copy->slot, &holder) && *copy->slot == hooks[i])
 			continue;
-		*copy = (Copy){ .plan = plan, .spin = spin_find(ggml_openmp_of(object)) };
+		*copy = (Copy){ .plan = plan,
+				.compute = object_import(object, GRAPH_COMPUTE),
+				.spin = spin_find(ggml_openmp_of(object)) };
+		if (copy->compute)
+			(void)object_redirect(object, GRAPH_COMPUTE, compute_hooks[i]);
 		copy->slot = object_redirect(object, GRAPH_PLAN, hooks[i]);
 		return;
 	}

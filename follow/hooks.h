@@ -10,6 +10,8 @@ void ggml_hook_blas(const Object *object);
 void ggml_pool_hook(const Object *object);
 void onnxruntime_hook(const Object *object);
 void pytorch_hook(const Object *object);
+/* For an OpenMP runtime. */
+void spin_hook(const Object *object);
 /* For an object that calls oneTBB, and for oneTBB itself. */
 void tbb_hook(const Object *object);
 void tbb_reset(const Object *object);

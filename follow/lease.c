@@ -2,12 +2,10 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
-#include <sys/syscall.h>
 
+#include "follow/held.h"
 #include "follow/hooks.h"
 #include "follow/workers.h"
-#include "lib/clock.h"
-#include "lib/descriptor.h"
 #include "lib/runtime.h"
 
 #define LOOK_INTERVAL (50 * USEC_PER_MSEC)
@@ -23,13 +21,13 @@
 
 /* What the page and the other workers leave this process. Zeroed, there is no limit. */
 typedef struct Limits {
-	_Alignas(4) uint16_t most;
+	_Alignas(8) uint16_t most;
+	uint16_t parts; /* into which the job's busy workers split its threads */
 	bool may_spin, starved;
 } Limits;
 
-/* The page is read and never mapped, since whoever truncates a mapped file kills its readers. */
 static struct {
-	char path[PATH_MAX]; /* a program may overwrite its variables */
+	HeldFile page;
 	bool attached;
 	unsigned first_moves;
 
@@ -38,7 +36,7 @@ static struct {
 
 	/* For the report, gathered in this second. */
 	_Atomic unsigned hooks, threads, teams;
-	_Atomic bool grows;
+	_Atomic bool grows, bounded;
 	_Atomic uint16_t second;
 
 	/* The hooks that no longer follow, and the library that stopped the first. */
@@ -47,52 +45,17 @@ static struct {
 
 	/* Only the thread that has set `looking` writes these. */
 	atomic_flag looking;
-	_Atomic int fd; /* positive once it is open */
-	_Atomic uint64_t device, inode;
+	bool seated;
 	unsigned former_threads, former_teams;
 	bool grew;
 	Workers workers;
 } lease;
 
-/* fstat() is in the C library only since glibc 2.33. */
-static bool status_of(int fd, struct stat *ret_status)
-{
-	return syscall(SYS_fstat, fd, ret_status) == 0;
-}
-
-/* The program may have closed the descriptor, and have its number for something else. */
-static bool is_page(int fd, struct stat *ret_status)
-{
-	return fd > 0 && status_of(fd, ret_status) && ret_status->st_ino == lease.inode &&
-	       ret_status->st_dev == lease.device;
-}
-
-/* Also where the service has written the page anew, because somebody had deleted it. */
-static void open_page(void)
-{
-	_cleanup_(closep) int fd = -1;
-	struct stat status;
-	bool was_open = is_page(lease.fd, &status);
-	int former = lease.fd;
-
-	if (was_open && status.st_nlink > 0)
-		return;
-	fd = open(lease.path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-	if (fd < 0 || !status_of(fd, &status) || !S_ISREG(status.st_mode))
-		return;
-	lease.device = status.st_dev;
-	lease.inode = status.st_ino;
-	lease.fd = descriptor_copy_aside(fd, F_DUPFD_CLOEXEC);
-	if (was_open)
-		close(former);
-}
-
 static bool read_open_page(Page *ret_page)
 {
-	struct stat status;
-	int fd = lease.fd;
+	int fd = held_file_descriptor(&lease.page);
 
-	for (int i = is_page(fd, &status) ? READ_TRIES : 0; i > 0; i--)
+	for (int i = fd < 0 ? 0 : READ_TRIES; i > 0; i--)
 		if (pread(fd, ret_page, sizeof(*ret_page), 0) == sizeof(*ret_page) &&
 		    page_is_valid(ret_page))
 			return true;
@@ -103,9 +66,9 @@ static bool read_page(Page *ret_page)
 {
 	if (read_open_page(ret_page))
 		return true;
-	if (!lease.path[0] || atomic_flag_test_and_set(&lease.looking))
+	if (!lease.page.path[0] || atomic_flag_test_and_set(&lease.looking))
 		return false;
-	open_page();
+	held_file_open(&lease.page);
 	atomic_flag_clear(&lease.looking);
 	return read_open_page(ret_page);
 }
@@ -135,6 +98,7 @@ static void on_fork(void)
 	lease.hooks = 0;
 	lease.threads = lease.former_threads = 0;
 	workers_forget(&lease.workers);
+	neighbours_forget();
 }
 
 bool lease_attach(void)
@@ -142,8 +106,9 @@ bool lease_attach(void)
 	const char *path = secure_getenv(PAGE_VARIABLE);
 	Page page;
 
-	if (!lease.path[0] && path && strlen(path) < sizeof(lease.path)) {
-		strcpy(lease.path, path);
+	if (!lease.page.path[0] && path && strlen(path) < sizeof(lease.page.path)) {
+		strcpy(lease.page.path, path);
+		neighbours_attach(path);
 		(void)pthread_atfork(NULL, NULL, on_fork);
 	}
 	if (!lease_read(&page))
@@ -160,6 +125,8 @@ static void report(void)
 	Report own = { .hooks = lease.hooks & ~lease.stopped,
 		       .stopped = lease.stopped_by != NULL,
 		       .grows = lease.grows || lease.grew,
+		       .claims = true,
+		       .bounded = lease.bounded,
 		       .threads = MIN(threads, UINT16_MAX),
 		       .second = report_second() };
 
@@ -170,8 +137,8 @@ static void report(void)
 		lease.second = own.second;
 	}
 	if (own.stopped)
-		(void)report_publish_name(lease.fd, lease.stopped_by);
-	(void)report_publish(lease.fd, &own);
+		(void)report_publish_name(lease.page.fd, lease.stopped_by);
+	(void)report_publish(lease.page.fd, &own);
 }
 
 static Limits limits_of(const Page *page)
@@ -180,9 +147,20 @@ static Limits limits_of(const Page *page)
 	unsigned share = page->firm ? page->total : split_share(split, page->total);
 
 	return (Limits){ page->threads ? MIN(page->most, share) : 0,
-			 !page->shared && !split->others_are_busy &&
+			 MAX(page->total / MAX(share, 1U), 1U),
+			 (lease.seated || !page->shared) && !split->others_are_busy &&
 				 MAX(lease.teams, lease.former_teams) <= 1,
 			 page->starved };
+}
+
+/* A page of version 1 may end before the seat, until a later numapind has written it. */
+static bool look_at_board(void)
+{
+	uint64_t seat;
+
+	return pread(lease.page.fd, &seat, sizeof(seat), offsetof(PageFile, seat)) ==
+		       sizeof(seat) &&
+	       neighbours_look((uint32_t)seat);
 }
 
 /* Once for each tick of the coarse clock, which is some milliseconds. Most of it is due less often.
@@ -199,14 +177,15 @@ __attribute__((noinline)) static void look(uint64_t now)
 	if (due) {
 		lease.next_look =
 			now + LOOK_INTERVAL * (1 + lease.workers.count / WORKERS_PER_INTERVAL);
-		open_page();
+		held_file_open(&lease.page);
 	}
 	is_read = read_open_page(&page);
 	if (due && is_read && page.threads) {
 		report();
 		parts_claim();
+		lease.seated = look_at_board();
 		if (!page.firm)
-			workers_look(&lease.workers, lease.fd, page.total);
+			workers_look(&lease.workers, lease.page.fd, page.total);
 	}
 	/* A page that stays unreadable has no say, or the job might sleep for ever. */
 	if (is_read || due)
@@ -263,6 +242,17 @@ static Limits present_limits(void)
 	return lease.limits;
 }
 
+/* As far as the neighbours that work allow. */
+static Limits limits_at_moment(Limits limits)
+{
+	Moment moment = neighbours_moment();
+
+	if (limits.most && moment.threads)
+		limits.most = MIN(limits.most, MAX(moment.threads / limits.parts, 1));
+	limits.may_spin &= moment.may_spin;
+	return limits;
+}
+
 static bool may_spin(Limits limits, unsigned threads)
 {
 	return limits.may_spin && threads <= limits.most;
@@ -270,6 +260,7 @@ static bool may_spin(Limits limits, unsigned threads)
 
 Allowance lease_allow(Hook hook, unsigned own)
 {
+	Operation operation;
 	unsigned threads;
 	Limits limits;
 
@@ -284,23 +275,32 @@ Allowance lease_allow(Hook hook, unsigned own)
 	}
 	if (!limits.most)
 		return (Allowance){ own };
+	operation = neighbours_begin();
+	limits = limits_at_moment(limits);
 	threads = lease.stopped & 1U << hook ? own : MIN(own, limits.most);
 	if (!lease.grows && own > threads)
 		lease.grows = true;
 	count_team(hook, threads);
-	return (Allowance){ threads, may_spin(limits, threads) };
+	return (Allowance){ threads, may_spin(limits, threads), operation };
 }
 
 unsigned lease_limit(unsigned own)
 {
-	Limits limits = lease.limits;
-
-	return MIN(own, limits.most ?: own);
+	return MIN(own, limits_at_moment(lease.limits).most ?: own);
 }
 
 bool lease_may_spin(unsigned threads)
 {
-	return may_spin(present_limits(), threads);
+	return may_spin(limits_at_moment(present_limits()), threads);
+}
+
+void lease_note_bounded_spinning(void)
+{
+	lease.bounded = true;
+	if (atomic_flag_test_and_set(&lease.looking))
+		return;
+	report();
+	atomic_flag_clear(&lease.looking);
 }
 
 void lease_stop_following(Hook hook, const char *library, unsigned threads)

@@ -1,6 +1,7 @@
 /* The job's lease as its page has it, and this process's part of it. */
 #pragma once
 
+#include "follow/neighbours.h"
 #include "lib/page.h"
 #include "lib/report.h"
 
@@ -20,7 +21,8 @@ unsigned lease_count_set_by_pool(const char *variable);
 
 typedef struct Allowance {
 	unsigned threads;
-	bool may_spin; /* nobody else wants these CPUs */
+	bool may_spin;       /* nobody else wants these CPUs */
+	Operation operation; /* for neighbours_end(), once the work is done */
 } Allowance;
 
 /*
@@ -35,6 +37,9 @@ unsigned lease_limit(unsigned own);
 
 /* Whether so many threads have CPUs that nobody else wants. It never sleeps. */
 bool lease_may_spin(unsigned threads);
+
+/* Tells the service that the job loses little on fewer CPUs than it has threads. */
+void lease_note_bounded_spinning(void);
 
 /* From now on the hook is allowed its own count, which is `threads`. The report names `library`. */
 void lease_stop_following(Hook hook, const char *library, unsigned threads);

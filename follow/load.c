@@ -39,6 +39,10 @@ static const struct {
 	{ "libomp.", affinity_hook_openmp },
 	{ "libomp-", affinity_hook_openmp },
 	{ "libiomp5", affinity_hook_openmp },
+	{ "libgomp", spin_hook },
+	{ "libomp.", spin_hook },
+	{ "libomp-", spin_hook },
+	{ "libiomp5", spin_hook },
 };
 
 /* As the process started: a program may clear its variables for a while. */

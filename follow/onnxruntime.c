@@ -46,13 +46,18 @@ static struct {
 
 static void run(void *pool, void *work, unsigned threads, ptrdiff_t block)
 {
-	ort.run(pool, work, lease_allow(HOOK_ONNX_RUNTIME, threads).threads, block);
+	Allowance allowance = lease_allow(HOOK_ONNX_RUNTIME, threads);
+
+	ort.run(pool, work, allowance.threads, block);
+	neighbours_end(allowance.operation);
 }
 
 static void run_in_section(void *pool, void *section, void *work, unsigned threads, ptrdiff_t block)
 {
-	ort.run_in_section(pool, section, work, lease_allow(HOOK_ONNX_RUNTIME, threads).threads,
-			   block);
+	Allowance allowance = lease_allow(HOOK_ONNX_RUNTIME, threads);
+
+	ort.run_in_section(pool, section, work, allowance.threads, block);
+	neighbours_end(allowance.operation);
 }
 
 /* The address is a guess, and must not fault. */

@@ -35,6 +35,7 @@ static PER_THREAD struct {
 	int interrupted;  /* the count of an operation that has called Python; else 0 */
 	int own_mkl;
 	bool holds_mkl;
+	Operation operation;
 } thread;
 
 static void lower(int own, int count)
@@ -72,6 +73,7 @@ static void begin_operation(void)
 		Allowance allowance = lease_allow(HOOK_PYTORCH, own);
 
 		count = (int)allowance.threads;
+		thread.operation = allowance.operation;
 		spin_allow(&torch.spin, allowance.may_spin);
 	}
 	if (count < own)
@@ -92,6 +94,8 @@ static void take_gil(void *state)
 	if (--thread.releases == 0) {
 		put_back();
 		thread.interrupted = 0;
+		neighbours_end(thread.operation);
+		thread.operation = (Operation){};
 	}
 	torch.take_gil(state);
 }

@@ -1,5 +1,6 @@
 #include "follow/spin.h"
 
+#include "follow/hooks.h"
 #include "follow/lease.h"
 #include "lib/runtime.h"
 
@@ -56,6 +57,14 @@ Spin spin_find(const void *function)
 		spin.spin_count = find_spin_count(&object);
 	}
 	return spin;
+}
+
+void spin_hook(const Object *object)
+{
+	if (object_symbol(object, "kmp_get_blocktime")
+		    ? is_bound_by_numapin("KMP_BLOCKTIME", STRINGIFY(BOUND_BLOCKTIME))
+		    : is_bound_by_numapin("GOMP_SPINCOUNT", STRINGIFY(BOUND_SPIN_COUNT)))
+		lease_note_bounded_spinning();
 }
 
 void spin_allow(const Spin *spin, bool allowed)

@@ -68,20 +68,21 @@ static void change(unsigned threads)
 }
 
 /* Where the caller holds none of oneTBB's locks. */
-static void follow(void)
+static Operation follow(void)
 {
-	unsigned threads;
+	Allowance allowance;
 
 	is_caller = true;
 	if (!tbb.own)
-		return;
+		return (Operation){};
 	if (tbb.stopped_by && !atomic_exchange(&tbb.has_reported, true))
 		lease_stop_following(tbb.hook, tbb.stopped_by, tbb.own);
-	threads = lease_allow(tbb.hook, tbb.own).threads;
-	if (threads < tbb.own)
+	allowance = lease_allow(tbb.hook, tbb.own);
+	if (allowance.threads < tbb.own)
 		untested_look_for_unseen();
-	if (threads != tbb.applied)
-		change(threads);
+	if (allowance.threads != tbb.applied)
+		change(allowance.threads);
+	return allowance.operation;
 }
 
 static bool owns(const void *function)
@@ -117,14 +118,18 @@ static int get_affinity(pid_t pid, size_t size, cpu_set_t *mask)
 
 static void execute_and_wait(void *task, void *context, void *waiter, void *waiter_context)
 {
-	follow();
+	Operation operation = follow();
+
 	tbb.execute_and_wait(task, context, waiter, waiter_context);
+	neighbours_end(operation);
 }
 
 static void wait_for(void *waiter, void *context)
 {
-	follow();
+	Operation operation = follow();
+
 	tbb.wait(waiter, context);
+	neighbours_end(operation);
 }
 
 /* Some versions, once they are limited to one thread, keep a worker awake that only yields. */

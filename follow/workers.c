@@ -40,6 +40,9 @@ void workers_look(Workers *workers, int page, unsigned total)
 	uint64_t now = now_usec(), elapsed = now - workers->looked_at, own_used;
 
 	reports_read(page, &reports);
+	for (size_t i = reports.count; i-- > 0;)
+		if (!report_has_hooks(&reports.items[i]))
+			reports.items[i] = reports.items[--reports.count];
 	if (reports.count == 0) {
 		workers_forget(workers);
 		return;

@@ -115,8 +115,8 @@ int field_from_json(const Field *field, const json_t *object, void *owner, Error
 		return json_read_boolean(object, name, member, error);
 	case FIELD_COUNT:
 	case FIELD_ID:
-		return json_read_unsigned(object, name, !field->takes_zero, ID_SET_SIZE, member,
-					  error);
+		return json_read_unsigned(object, name, !field->takes_zero,
+					  field->most ?: ID_SET_SIZE, member, error);
 	case FIELD_INTEGER:
 		return json_read_uint64(object, name, member, error);
 	case FIELD_NUMBER:

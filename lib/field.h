@@ -26,6 +26,7 @@ typedef struct Field {
 	const char *const *words;
 	size_t word_count;
 	bool takes_zero; /* of a count */
+	unsigned most;   /* of a count; 0 for ID_SET_SIZE */
 	bool optional;   /* JSON leaves it out while it is empty */
 } Field;
 

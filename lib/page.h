@@ -37,14 +37,25 @@ typedef struct Page {
 	IdSet cpus;
 } Page;
 
+/* The whole file. The job's seat on the board never changes, so it needs no checksum. */
+typedef struct PageFile {
+	Page page;
+	uint64_t seat;
+} PageFile;
+
 /* FNV-1a. */
-static inline uint64_t page_checksum(const Page *page)
+static inline uint64_t checksum_of(const void *bytes, size_t size)
 {
 	uint64_t sum = UINT64_C(0xcbf29ce484222325);
 
-	for (size_t i = offsetof(Page, version); i < sizeof(*page); i++)
-		sum = (sum ^ ((const uint8_t *)page)[i]) * UINT64_C(0x100000001b3);
+	for (size_t i = 0; i < size; i++)
+		sum = (sum ^ ((const uint8_t *)bytes)[i]) * UINT64_C(0x100000001b3);
 	return sum;
+}
+
+static inline uint64_t page_checksum(const Page *page)
+{
+	return checksum_of(&page->version, sizeof(*page) - offsetof(Page, version));
 }
 
 static inline bool page_is_valid(const Page *page)

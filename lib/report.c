@@ -10,6 +10,8 @@
 enum {
 	SHIFT_GROWS = 1,
 	SHIFT_HOOKS = 2,
+	SHIFT_BOUNDED = 7,
+	SHIFT_CLAIMS = 8,
 	SHIFT_STOPPED = 9,
 	SHIFT_THREADS = 10,
 	SHIFT_SECOND = 22,
@@ -43,7 +45,8 @@ int report_publish(int page, const Report *report)
 	int64_t offset = (int64_t)getpid() << SHIFT_PID | (int64_t)report->second << SHIFT_SECOND |
 			 MIN(report->threads, THREADS_MAX) << SHIFT_THREADS |
 			 report->stopped << SHIFT_STOPPED | report->hooks << SHIFT_HOOKS |
-			 report->grows << SHIFT_GROWS;
+			 report->grows << SHIFT_GROWS | report->claims << SHIFT_CLAIMS |
+			 report->bounded << SHIFT_BOUNDED;
 	int r = lock_range(page, F_SETLK, &(struct flock){ F_RDLCK, SEEK_SET, offset, 1 });
 
 	if (r < 0 || offset == former)
@@ -96,6 +99,8 @@ static void read_pids(int page, int64_t first, int64_t end, uint64_t deadline, R
 			.hooks = (lock.l_start >> SHIFT_HOOKS) & ((1 << HOOK_COUNT) - 1),
 			.stopped = (lock.l_start >> SHIFT_STOPPED) & 1,
 			.grows = (lock.l_start >> SHIFT_GROWS) & 1,
+			.claims = (lock.l_start >> SHIFT_CLAIMS) & 1,
+			.bounded = (lock.l_start >> SHIFT_BOUNDED) & 1,
 			.threads = (lock.l_start >> SHIFT_THREADS) & THREADS_MAX,
 			.second = (uint16_t)(lock.l_start >> SHIFT_SECOND),
 		};

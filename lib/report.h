@@ -25,9 +25,16 @@ typedef struct Report {
 	uint8_t hooks;    /* a bit for each Hook that holds */
 	bool stopped;     /* an untested library has made one give up */
 	bool grows;       /* it would use more cores */
+	bool claims;      /* it says on the board when it works */
+	bool bounded;     /* numapin has bounded how long its OpenMP spins */
 	uint16_t threads; /* that the hooks have lately set to work */
 	uint16_t second;  /* of report_second(), when they last ran */
 } Report;
+
+static inline bool report_has_hooks(const Report *report)
+{
+	return report->hooks || report->stopped;
+}
 
 #define REPORTS_MAX 256
 #define REPORT_NAME_MAX 64

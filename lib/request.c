@@ -45,8 +45,11 @@ static const char *row_parse(const RequestField *row, const char *text, Request 
 	case FIELD_FLAG:
 		return parse_boolean(text ?: "yes", member) < 0 ? "yes or no" : NULL;
 	case FIELD_COUNT:
-		if (parse_unsigned(text, !field->takes_zero, ID_SET_SIZE, member) == 0)
+		if (parse_unsigned(text, !field->takes_zero, field->most ?: ID_SET_SIZE, member) ==
+		    0)
 			return NULL;
+		if (field->most == WEIGHT_MAX)
+			return "a number from 1 to " STRINGIFY(WEIGHT_MAX);
 		return field->takes_zero ? "a number from 0 to 8192" : "a number from 1 to 8192";
 	case FIELD_INTEGER:
 		return parse_size(text, member) < 0 ? "a size such as 512M or 12G" : NULL;

@@ -59,6 +59,9 @@ extern const char *const distribution_names[DISTRIBUTION_COUNT];
 
 #define PROFILE_NAME_MAX 128
 #define LEASE_NAME_MAX 64
+/* As systemd's CPUWeight= has them. */
+#define WEIGHT_MAX 10000
+#define WEIGHT_DEFAULT 100
 
 typedef char ProfileName[PROFILE_NAME_MAX];
 
@@ -79,6 +82,9 @@ typedef char ProfileName[PROFILE_NAME_MAX];
 	X(bool, elastic, FIELD_FLAG, { "elastic", NULL, "take the size as an upper bound" }) \
 	X(unsigned, min_cores, FIELD_COUNT, \
 	  { "min-cores", "N", "be elastic, and never shrink below this" }) \
+	X(unsigned, weight, FIELD_COUNT, \
+	  { "weight", "N", "its part beside the user's other jobs; 100 by default" }, \
+	  .field.most = WEIGHT_MAX) \
 	X(bool, background, FIELD_FLAG, \
 	  { "background", NULL, "own no core, and use those that are idle" }) \
 	X(bool, lend, FIELD_FLAG, \
@@ -144,6 +150,11 @@ static inline bool request_is_exact(const Request *request)
 static inline unsigned request_workers(const Request *request)
 {
 	return request->workers ?: 1;
+}
+
+static inline unsigned request_weight(const Request *request)
+{
+	return request->weight ?: WEIGHT_DEFAULT;
 }
 
 static inline Workload request_workload(const Request *request)

@@ -1,6 +1,7 @@
 #include "daemon/allocate/allocator.h"
 
 #include "daemon/allocate/change.h"
+#include "daemon/plan/bounds.h"
 #include "lib/text.h"
 
 void placement_request_clear(PlacementRequest *wanted)
@@ -27,6 +28,12 @@ Lease placement_request_draft(const PlacementRequest *wanted, LeaseState state)
 	return draft;
 }
 
+CoreLimits allocator_core_limits(const Allocator *allocator)
+{
+	return (CoreLimits){ config_limits(allocator->config, false)->max_cores,
+			     allocator->config->containers.max_total_cores };
+}
+
 PlanInput allocator_input(const Allocator *allocator, const PlacementRequest *wanted)
 {
 	const Config *config = allocator->config;
@@ -38,6 +45,8 @@ PlanInput allocator_input(const Allocator *allocator, const PlacementRequest *wa
 		.leases = lease_table_leases(allocator->table),
 		.reserved_cpus = config->reserved_cpus,
 		.tolerance = config->tie_tolerance,
+		.limits = allocator_core_limits(allocator),
+		.resting_cpus = allocator->resting_cpus,
 		.request = wanted->request,
 		.guess = wanted->guess,
 		.class_is_assumed =
@@ -57,7 +66,7 @@ PlanInput allocator_input(const Allocator *allocator, const PlacementRequest *wa
 		.count_jobs = wanted->count_jobs,
 		.share_if_full = wanted->if_full == IF_FULL_SHARE,
 		.always_firm = wanted->always_firm,
-		.lends = allocator->monitored,
+		.has_monitor = allocator->monitored,
 	};
 }
 
@@ -73,9 +82,11 @@ int allocator_plan(Allocator *allocator, const PlacementRequest *wanted, Plan *r
 	if (instances > config_limits(allocator->config, wanted->exempt)->max_leases)
 		return allocator_check_leases_left(allocator, &(Lease){ .uid = wanted->uid },
 						   instances, error);
-	/* A floor depends on whether the job follows, which no file keeps. */
+	allocator_read_new_budgets(allocator);
+	/* What a firm job may take depends on its neighbours' threads, which no file keeps. */
 	LEASES_FOREACH(lease, input.leases)
-		if (lease->placement.kind == LEASE_ELASTIC && lease->page[0])
+		if ((request_is_exact(&input.request) || plan_holds_cores(&input)) &&
+		    lease_own_kind(lease) == LEASE_ELASTIC && lease->page[0])
 			allocator_read_reports(allocator, lease, NULL);
 	input.busy_cpus = load_busy_cpus(allocator->load);
 	input.node_free = node_free;

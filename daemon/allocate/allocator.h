@@ -16,6 +16,8 @@ typedef struct Allocator {
 
 	ProcessTable processes;
 	bool monitored;                   /* a thread that a move has missed is put back later */
+	IdSet resting_cpus;               /* see AllocationInput */
+	char last_unmoved[LEASE_ID_MAX];  /* the lease that a reconcile last failed to change */
 	uint64_t repairs, migrated_bytes; /* since the daemon started */
 } Allocator;
 
@@ -54,6 +56,8 @@ bool placement_request_has_key_of(const PlacementRequest *wanted, const Lease *l
 
 /* A draft that is the caller's, with the request's name, key and budget. */
 Lease placement_request_draft(const PlacementRequest *wanted, LeaseState state);
+
+CoreLimits allocator_core_limits(const Allocator *allocator);
 
 /* The planner's input, but for the load. */
 PlanInput allocator_input(const Allocator *allocator, const PlacementRequest *wanted);

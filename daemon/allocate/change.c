@@ -1,6 +1,8 @@
 #include "daemon/allocate/change.h"
 
 #include "daemon/lease/write.h"
+#include "daemon/plan/bounds.h"
+#include "daemon/plan/replan.h"
 #include "daemon/process/members.h"
 #include "lib/clock.h"
 
@@ -205,7 +207,7 @@ static int change_begin(Change *change, const Plan *plan, Move *move, const Plac
 	for (size_t i = 0; r >= 0 && plan && i < plan->shrink_count; i++) {
 		Lease next = *plan->shrinks[i].lease;
 
-		next.placement = plan->shrinks[i].placement;
+		lease_set_placement(&next, &plan->shrinks[i].placement);
 		r = change_drag(change, plan->shrinks[i].lease, &next, "shrunk", error);
 	}
 	return r;
@@ -267,7 +269,7 @@ int allocator_activate(Allocator *allocator, const Lease *reservation, const Lea
 
 	running.state = LEASE_RUNNING;
 	running.expires = 0;
-	running.foreign = false;
+	running.foreign = running.has_present_budget = false;
 	orphan_note_cgroup(&running);
 	/* The job has mapped the page of the lease that it leaves. */
 	if (former)
@@ -331,6 +333,28 @@ void allocator_read_reports(Allocator *allocator, const Lease *lease, const Dema
 void allocator_set_use(Allocator *allocator, const Lease *lease, const Use *use)
 {
 	lease_table_set_use(allocator->table, lease, use);
+}
+
+void allocator_read_budget(Allocator *allocator, const Lease *lease)
+{
+	Budget cpuset = allocator_job_cpuset(allocator, lease);
+	Budget budget = lease_budget_in(lease, lease_table_leases(allocator->table), &cpuset);
+
+	lease_table_set_budget(allocator->table, lease, &budget);
+}
+
+void allocator_read_new_budgets(Allocator *allocator)
+{
+	LEASES_FOREACH(lease, lease_table_leases(allocator->table))
+		if (!lease->has_present_budget && lease->state != LEASE_WAITING &&
+		    !allocator->topology->simulated &&
+		    (lease->placement.kind != LEASE_FIRM || lease_lacks_cores(lease)))
+			allocator_read_budget(allocator, lease);
+}
+
+void allocator_write_roster(Allocator *allocator, Seat *seats, size_t count)
+{
+	lease_table_write_roster(allocator->table, seats, count);
 }
 
 void allocator_renumber_cores(Allocator *allocator)

@@ -43,5 +43,12 @@ int allocator_survey(const Allocator *allocator, Move *move, const IdSet *cpus);
 void allocator_read_reports(Allocator *allocator, const Lease *lease, const Demand *demand);
 void allocator_set_use(Allocator *allocator, const Lease *lease, const Use *use);
 
+/* Reads the job's cpuset and quota, for the allocator. */
+void allocator_read_budget(Allocator *allocator, const Lease *lease);
+/* The same for those leases that the allocator may change, and of which it has not been read. */
+void allocator_read_new_budgets(Allocator *allocator);
+
+void allocator_write_roster(Allocator *allocator, Seat *seats, size_t count);
+
 /* After the topology has changed. */
 void allocator_renumber_cores(Allocator *allocator);

@@ -65,7 +65,7 @@ static bool replan(Allocator *allocator, const Lease *lease, Drift *drift, const
 }
 
 /* Reading the cpuset costs more than all the rest, and a change of it shows in the masks. */
-static bool has_left_cpuset(const Allocator *allocator, const Lease *lease, Drift *drift,
+static bool has_left_cpuset(Allocator *allocator, const Lease *lease, Drift *drift,
 			    const Move *move)
 {
 	bool changed = move->moved || move->refused || drift->stranded ||
@@ -75,6 +75,7 @@ static bool has_left_cpuset(const Allocator *allocator, const Lease *lease, Drif
 	drift->reach = move->reach;
 	if (!changed || !move->tasks.count || id_set_equal(&move->reach, &mask))
 		return false;
+	allocator_read_budget(allocator, lease);
 	cpuset = allocator_job_cpuset(allocator, lease).cpus;
 	return !id_set_contains(&cpuset, &lease->placement.cpus);
 }

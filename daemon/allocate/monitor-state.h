@@ -10,7 +10,6 @@ typedef struct MonitorState {
 	Drift drift;
 	Meter meter;
 	PinnedWorkers workers;
-	uint64_t grown_at, grow_after, grow_pause;
 	Demand demand;
 	bool reading; /* a look of `demand` is under way */
 	uint64_t count_after;

@@ -1,42 +1,23 @@
 #include "daemon/allocate/monitor.h"
 
-#include "daemon/allocate/rebalance.h"
 #include "daemon/base/log.h"
 #include "daemon/base/timer.h"
-#include "daemon/plan/regrow.h"
+#include "daemon/plan/bounds.h"
 #include "lib/file.h"
 
 #define INTERVAL USEC_PER_SEC
 #define INTERVAL_SLACK (100 * USEC_PER_MSEC)
 #define ONLINE_CPUS "/sys/devices/system/cpu/online"
 
-/* A lease that is shrunk this soon after it grew waits before it grows again, each time longer. */
-#define FLAP_TIME (10 * USEC_PER_SEC)
-#define GROW_PAUSE_MIN (2 * USEC_PER_SEC)
-#define GROW_PAUSE_MAX (32 * USEC_PER_SEC)
-
 /* Between the counts of a job's busy threads, each of which takes two looks. */
 #define COUNT_PAUSE (4 * USEC_PER_SEC)
 
-static void hold_off_growth(Monitor *monitor, const IdSet *cpus)
+/* They rest until the second look from now. So those who wait get the first pick, and a stream of
+ * short firm jobs does not make an elastic one flap. */
+static void let_rest(Monitor *monitor, const IdSet *cpus)
 {
-	id_set_unite(&monitor->held_off, cpus);
-}
-
-static void note_resize(MonitorState *state, unsigned before, unsigned after)
-{
-	uint64_t now = now_usec();
-
-	if (after > before) {
-		state->grown_at = now;
-	} else if (after < before && state->grown_at) {
-		state->grow_pause =
-			now - state->grown_at > FLAP_TIME
-				? 0
-				: MIN(MAX(2 * state->grow_pause, GROW_PAUSE_MIN), GROW_PAUSE_MAX);
-		state->grow_after = now + state->grow_pause;
-		state->grown_at = 0;
-	}
+	id_set_unite(&monitor->just_left, cpus);
+	id_set_unite(&monitor->allocator->resting_cpus, cpus);
 }
 
 static void on_lease_changed(const LeaseChange *change, void *userdata)
@@ -47,8 +28,9 @@ static void on_lease_changed(const LeaseChange *change, void *userdata)
 	IdSet mask_before = placement_mask(before), mask_after = placement_mask(after);
 	MonitorState *state;
 
-	if (!change->before || !id_set_equal(&before->cpus, &after->cpus))
-		hold_off_growth(monitor, &before->cpus);
+	if (before->kind == LEASE_FIRM && !change->lease->parent[0] &&
+	    (change->event == LEASE_REMOVED || !id_set_equal(&before->cpus, &after->cpus)))
+		let_rest(monitor, &before->cpus);
 	if (change->event == LEASE_REMOVED || change->requested) {
 		monitor_state_forget(&monitor->states, change->lease);
 		return;
@@ -56,7 +38,6 @@ static void on_lease_changed(const LeaseChange *change, void *userdata)
 	state = change->before ? monitor_state_of(&monitor->states, change->lease) : NULL;
 	if (!state)
 		return;
-	note_resize(state, id_set_count(&before->cores), id_set_count(&after->cores));
 	/* Threads that were busy before the change would look like a pool that has not followed. */
 	if (!id_set_equal(&mask_before, &mask_after)) {
 		demand_clear(&state->demand);
@@ -84,44 +65,27 @@ static void follow_hotplug(Monitor *monitor)
 	*monitor->topology = *topology;
 	*topology = old;
 	allocator_renumber_cores(monitor->allocator);
-	/* Those who wait get the first pick of new cores. */
-	hold_off_growth(monitor, &monitor->topology->cpus);
+	let_rest(monitor, &monitor->topology->cpus);
 }
 
-static void grow(Monitor *monitor)
-{
-	_cleanup_(leases_clear) Leases candidates = {};
-	IdSet withheld = monitor->held_off;
-
-	monitor->held_off = (IdSet){};
-	LEASES_FOREACH(lease, lease_table_leases(monitor->allocator->table)) {
-		const MonitorState *state =
-			lease_wants_cores(lease) ? monitor_state_of(&monitor->states, lease) : NULL;
-
-		if (state && now_usec() >= state->grow_after)
-			(void)leases_add(&candidates, lease);
-	}
-	allocator_grow(monitor->allocator, &candidates, &withheld);
-}
-
-/* For a job with hooks, and for one that may lend or borrow. Returns -EAGAIN after `deadline`. */
+/* For a job with hooks, and for one whose use counts. Returns -EAGAIN after `deadline`. */
 static int count_threads(Monitor *monitor, const Lease *lease, MonitorState *state,
 			 uint64_t deadline)
 {
 	_cleanup_(tasks_clear) Tasks tasks = {};
-	bool for_loans = lending_needs_count(&monitor->lending, lease);
+	bool counts = sampler_needs_count(&monitor->sampler, lease);
 	Allocator *allocator = monitor->allocator;
 	Demand *demand = &state->demand;
 
 	if (!state->reading) {
-		if (now_usec() < state->count_after && (lease->use.counted || !for_loans))
+		if (now_usec() < state->count_after && (lease->use.counted || !counts))
 			return 0;
 		/* A job that has not run has no new hook. */
-		if (!lease->following.hooks && !for_loans && lease->use.known &&
+		if (!lease->following.hooks && !counts && lease->use.known &&
 		    lease->use.average == 0)
 			return 0;
 		allocator_read_reports(allocator, lease, NULL);
-		if (!(lease->following.hooks || for_loans) || tasks_list(lease, &tasks) < 0 ||
+		if (!(lease->following.hooks || counts) || tasks_list(lease, &tasks) < 0 ||
 		    demand_look(demand, &tasks) < 0) {
 			state->meter.use.counted = false;
 			demand_clear(demand);
@@ -142,7 +106,10 @@ static void look_at(Monitor *monitor, const Lease *lease, MonitorState *state)
 {
 	Allocator *allocator = monitor->allocator;
 
-	lending_measure(&monitor->lending, lease);
+	meter_note_claim(&state->meter, claims_have(&monitor->claims, lease_seat(lease)));
+	sampler_measure(&monitor->sampler, lease);
+	if (lease->use.peak && lease_lacks_cores(lease))
+		allocator_read_budget(allocator, lease);
 	allocator->repairs += drift_repair(allocator, lease, &state->drift);
 	if (lease_has_workers(lease))
 		workers_pin(&state->workers, allocator->topology, &allocator->processes, lease);
@@ -168,6 +135,8 @@ static int look(Monitor *monitor)
 		r = allocator_assign_members(allocator, NULL);
 	if (r < 0)
 		return r;
+	if (!monitor->has_members)
+		lease_table_read_claims(allocator->table, &monitor->claims);
 	monitor->has_members = true;
 	while (monitor->leases_done < leases->count) {
 		const Lease *lease = leases->items[monitor->leases_done];
@@ -182,8 +151,9 @@ static int look(Monitor *monitor)
 		if (now_usec() > deadline)
 			return -EAGAIN;
 	}
-	grow(monitor);
-	lending_settle(&monitor->lending);
+	allocator->resting_cpus = monitor->just_left;
+	monitor->just_left = (IdSet){};
+	sampler_reconcile(&monitor->sampler);
 	return 0;
 }
 
@@ -209,9 +179,9 @@ int monitor_start(Monitor *monitor)
 	int r = sd_event_add_time(allocator->event, &monitor->timer, CLOCK_MONOTONIC, 1, 1,
 				  on_look_due, monitor);
 
-	monitor->lending = (Lending){ allocator, &monitor->states };
+	monitor->sampler = (Sampler){ allocator, &monitor->states };
 	if (r >= 0)
-		r = lending_start(&monitor->lending);
+		r = sampler_start(&monitor->sampler);
 	if (r < 0)
 		return r;
 	monitor->online = monitor->topology->cpus;
@@ -223,6 +193,6 @@ int monitor_start(Monitor *monitor)
 void monitor_clear(Monitor *monitor)
 {
 	sd_event_source_disable_unref(monitor->timer);
-	lending_clear(&monitor->lending);
+	sampler_clear(&monitor->sampler);
 	monitor_states_clear(&monitor->states);
 }

@@ -1,11 +1,11 @@
 /*
  * Once a second, the service looks at what it has leased: it follows each job's processes, puts
- * back threads that have left their lease, reacts to cpusets and hotplug, pins workers, and lets
- * leases grow.
+ * back threads that have left their lease, reacts to cpusets and hotplug, pins workers, and
+ * reconciles.
  */
 #pragma once
 
-#include "daemon/allocate/lending.h"
+#include "daemon/allocate/sampler.h"
 
 typedef struct Monitor {
 	Allocator *allocator;
@@ -14,14 +14,15 @@ typedef struct Monitor {
 
 	sd_event_source *timer;
 	MonitorStates states;
-	Lending lending;
+	Sampler sampler;
 	IdSet online;
-	IdSet held_off; /* CPUs that changed hands since the last look: nothing grows onto them */
+	IdSet just_left; /* by firm leases, since the last look */
 
 	/* A look is taken in slices, between which callers are served. */
 	uint64_t look_began; /* 0 between looks */
 	size_t leases_done;
 	bool has_members;
+	Claims claims;
 } Monitor;
 
 int monitor_start(Monitor *monitor);

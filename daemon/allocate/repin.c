@@ -95,7 +95,7 @@ static int make_plan(Allocator *allocator, Repin *repin, const Lease *lease,
 		input.request.workload = lease->request.workload;
 	if (lease) {
 		allocator_read_reports(allocator, lease, running.counted ? &repin->demand : NULL);
-		running.follows = running.counted && following_is_whole(&lease->following);
+		running.follows = running.counted && lease_follows(lease);
 	}
 	r = plan_repin(&input, &running, plan, error);
 	if (r < 0)

@@ -1,7 +1,6 @@
 /* What the methods work with. */
 #pragma once
 
-#include "daemon/allocate/lending.h"
 #include "daemon/allocate/pools.h"
 #include "daemon/allocate/queue.h"
 #include "daemon/api/usage.h"
@@ -19,7 +18,6 @@ typedef struct Api {
 
 	/* The service's alone. */
 	Pools *pools;
-	Lending *lending;
 	struct Watchers *watchers;
 
 	/* Set for a daemon that serves one client, and knows only that user's leases. */

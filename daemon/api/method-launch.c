@@ -32,13 +32,6 @@ static int take_job(const Call *call, Lease *lease, Error *error)
 	return 0;
 }
 
-/* Borrowers leave the cores before the job starts on them. */
-static void recall_loans(const Api *api)
-{
-	if (api->lending)
-		lending_settle(api->lending);
-}
-
 static int hand_over(Call *call, const Lease *lease, bool pinned, json_t *reply)
 {
 	describe_page(call->api, lease, reply);
@@ -60,7 +53,6 @@ static int grant(Call *call, const PlacementRequest *wanted, const Plan *plan, E
 		r = allocator_grant(call->api->allocator, plan, &draft, NULL, &granted, error);
 	if (r < 0)
 		return r;
-	recall_loans(call->api);
 	reply = describe_plan_with_profile(call->api, plan, &granted, &wanted->profile);
 	return single ? hand_over(call, granted.items[0], r > 0, reply) : call_reply(call, reply);
 }
@@ -113,7 +105,6 @@ static int take_up(Call *call, const PlacementRequest *wanted, Error *error)
 	r = allocator_activate(call->api->allocator, lease, &next, NULL, error);
 	if (r < 0)
 		return r;
-	recall_loans(call->api);
 	return hand_over(call, lease, r > 0,
 			 describe_plan(call->api, &plan, &(Leases){ &lease, 1 }));
 }

@@ -1,5 +1,5 @@
 /* GetTopology, GetStatus and GetMetrics: the host as it is. None needs the database. */
-#include "daemon/allocate/rebalance.h"
+#include "daemon/allocate/reconcile.h"
 #include "daemon/api/methods.h"
 #include "daemon/api/record-list.h"
 #include "daemon/api/reply.h"
@@ -55,8 +55,8 @@ int method_get_status(Call *call, Error *error)
 	}
 	if (has_jobs)
 		(void)allocator_find_members(api->allocator, NULL);
-	if (has_jobs && !api->lending)
-		allocator_rebalance(api->allocator);
+	if (has_jobs && api->embedded)
+		allocator_reconcile_once(api->allocator);
 	cores = lease_table_free_cores(api->table, api->config);
 	cpus = topology_cpus_of(api->topology, &cores, NULL, true);
 	/* An embedded daemon has no past, so its total is that of the present leases. */

@@ -4,7 +4,7 @@
 
 #include "daemon/api/store-call.h"
 #include "daemon/api/variables.h"
-#include "daemon/plan/regrow.h"
+#include "daemon/plan/bounds.h"
 #include "lib/clock.h"
 
 static void describe_following(const Topology *topology, const Lease *lease, json_t *object)
@@ -20,7 +20,7 @@ static void describe_following(const Topology *topology, const Lease *lease, jso
 		json_put(object, "follow_stopped_by", json_text(following->stopped_by));
 	if (following->counted)
 		json_put_integer(object, "fixed_threads", following->fixed_threads);
-	if (following_resizes(following))
+	if (following->hooks && !following->stopped && !following->fixed_threads)
 		json_put_integer(object, "threads",
 				 placement_page(topology, &lease->placement).threads);
 }
@@ -34,7 +34,8 @@ static void describe_sharing(const Topology *topology, const Lease *lease, json_
 	json_put_integer(object, "min_cores",
 			 placement->kind == LEASE_ELASTIC ? lease_floor(lease)
 							  : id_set_count(&placement->cores));
-	json_put_integer(object, "best_cores", lease_cores_to_grow_to(lease));
+	json_put_integer(object, "best_cores", lease_best_cores(lease));
+	json_put_integer(object, "weight", request_weight(&lease->request));
 	json_put_integer(object, "peak_cores", lease->max_cores);
 	if (lease->use.known)
 		json_put(object, "use", json_real(round(100 * lease->use.average) / 100));

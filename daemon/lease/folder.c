@@ -159,18 +159,19 @@ static void drop_unfinished_batch(int folder, Leases *leases)
 }
 
 /* In place, and never through a mapping, which a job of the same user could turn into a fault. */
-static int write_page(int fd, Page *page)
+static int write_page(int fd, PageFile file)
 {
-	Page old;
-	bool is_new = pread(fd, &old, sizeof(old), 0) != sizeof(old);
+	PageFile old = {};
+	Page *page = &file.page;
+	bool is_new = pread(fd, &old, sizeof(old), 0) < (ssize_t)sizeof(Page);
 
-	page->moves = is_new ? 0 : old.moves + !id_set_equal(&old.cpus, &page->cpus);
+	page->moves = is_new ? 0 : old.page.moves + !id_set_equal(&old.page.cpus, &page->cpus);
 	page->checksum = page_checksum(page);
 	if (is_new && fchmod(fd, 0644) < 0)
 		return -errno;
-	if (!is_new && old.checksum == page->checksum)
+	if (!is_new && old.page.checksum == page->checksum && old.seat == file.seat)
 		return 0;
-	return pwrite(fd, page, sizeof(*page), 0) == sizeof(*page) ? 0 : -EIO;
+	return pwrite(fd, &file, sizeof(file), 0) == sizeof(file) ? 0 : -EIO;
 }
 
 /* Processes that outlast the lease go back to their own counts. */
@@ -180,7 +181,7 @@ static void remove_page(int folder, const char *name)
 
 	if (fd < 0)
 		return;
-	(void)write_page(fd, &(Page){ .version = PAGE_VERSION });
+	(void)write_page(fd, (PageFile){ { .version = PAGE_VERSION } });
 	(void)unlinkat(folder, name, 0);
 }
 
@@ -250,11 +251,11 @@ int folder_open_page(int folder, const Lease *lease, int flags)
 	return fd < 0 ? -errno : fd;
 }
 
-int folder_write_page(int folder, const Lease *lease, Page *page)
+int folder_write_page(int folder, const Lease *lease, const Page *page)
 {
 	_cleanup_(closep) int fd = folder_open_page(folder, lease, O_RDWR | O_CREAT);
 
-	return fd < 0 ? fd : write_page(fd, page);
+	return fd < 0 ? fd : write_page(fd, (PageFile){ *page, lease_seat(lease) });
 }
 
 int folder_page_path(int folder, const Lease *lease, char path[static PATH_MAX])

@@ -24,8 +24,8 @@ void folder_remove(int folder, const Lease *lease);
 /* These return -ENOENT for a lease without a page. */
 int folder_open_page(int folder, const Lease *lease, int flags);
 int folder_page_path(int folder, const Lease *lease, char path[static PATH_MAX]);
-/* Fills in the rest of `page`. */
-int folder_write_page(int folder, const Lease *lease, Page *page);
+/* Adds the count of moves and the checksum. */
+int folder_write_page(int folder, const Lease *lease, const Page *page);
 
 /* Until the batch is ended, folder_read() deletes the leases that were created at this time. */
 void folder_begin_batch(int folder, uint64_t created);

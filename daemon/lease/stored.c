@@ -11,6 +11,8 @@ json_t *lease_to_stored(const Lease *lease)
 	json_put_integer(object, "max_threads", lease->placement.max_threads);
 	json_put(object, "threads_asked", json_boolean(lease->placement.threads_asked));
 	json_put_integer(object, "best_cores", lease->placement.best_cores);
+	if (lease->placement.knee_cores)
+		json_put_integer(object, "knee_cores", lease->placement.knee_cores);
 	json_put(object, "page", json_string(lease->page));
 	json_put(object, "exempt", json_boolean(lease->exempt));
 	json_put(object, "key", json_text(lease->key));
@@ -63,6 +65,7 @@ static int read_placement(const json_t *object, const Topology *topology, Placem
 		.max_threads = json_get_integer(object, "max_threads"),
 		.threads_asked = json_get_boolean(object, "threads_asked"),
 		.best_cores = json_get_integer(object, "best_cores"),
+		.knee_cores = MIN(json_get_integer(object, "knee_cores"), ID_SET_SIZE),
 		.workers = MIN(MAX(json_get_integer(object, "workers"), 1), ID_SET_SIZE),
 		.memory = json_get_integer(object, "memory"),
 		.smt = json_get_boolean(object, "smt"),

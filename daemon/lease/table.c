@@ -4,6 +4,7 @@
 
 #include "daemon/base/log.h"
 #include "daemon/base/timer.h"
+#include "daemon/lease/board.h"
 #include "daemon/lease/folder.h"
 #include "daemon/lease/write.h"
 #include "lib/text.h"
@@ -246,11 +247,25 @@ void lease_table_set_use(LeaseTable *table, const Lease *lease, const Use *use)
 	((Lease *)lease)->use = *use;
 }
 
+void lease_table_set_budget(LeaseTable *table, const Lease *lease, const Budget *budget)
+{
+	((Lease *)lease)->present_budget = *budget;
+	((Lease *)lease)->has_present_budget = true;
+}
+
+void lease_table_write_roster(LeaseTable *table, Seat *seats, size_t count)
+{
+	if (table->folder >= 0)
+		(void)board_write(table->folder, seats, count);
+}
+
 void lease_table_renumber(LeaseTable *table)
 {
-	LEASES_FOREACH(lease, &table->leases)
+	LEASES_FOREACH(lease, &table->leases) {
 		((Lease *)lease)->placement.cores =
 			topology_cores_of(table->topology, &lease->placement.cpus);
+		((Lease *)lease)->has_present_budget = false;
+	}
 }
 
 void lease_table_remove(LeaseTable *table, const Lease *lease, const char *why)
@@ -406,4 +421,11 @@ void lease_table_read_reports(const LeaseTable *table, const Lease *lease, Repor
 		return;
 	reports_read(fd, ret_reports);
 	reports_read_name(fd, ret_reports);
+}
+
+void lease_table_read_claims(const LeaseTable *table, Claims *ret_claims)
+{
+	_cleanup_(closep) int fd = board_open(table->folder, O_RDONLY);
+
+	claims_read(fd, now_usec(), ret_claims);
 }

@@ -8,6 +8,7 @@
 
 #include "daemon/config/config.h"
 #include "daemon/model/lease.h"
+#include "lib/board.h"
 #include "lib/report.h"
 
 typedef struct LeaseTable LeaseTable;
@@ -48,6 +49,7 @@ bool lease_table_is_held(const LeaseTable *table, const char *id);
 /* Returns -ENOENT where the lease has no page. */
 int lease_table_page_path(const LeaseTable *table, const Lease *lease, char path[static PATH_MAX]);
 void lease_table_read_reports(const LeaseTable *table, const Lease *lease, Reports *ret_reports);
+void lease_table_read_claims(const LeaseTable *table, Claims *ret_claims);
 
 typedef enum LeaseEvent {
 	LEASE_ADDED,

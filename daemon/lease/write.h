@@ -22,6 +22,9 @@ int lease_table_replace(LeaseTable *table, const Lease *lease, const Lease *next
 void lease_table_set_members(LeaseTable *table, const Lease *lease, ProcessIds *members);
 void lease_table_set_following(LeaseTable *table, const Lease *lease, Following following);
 void lease_table_set_use(LeaseTable *table, const Lease *lease, const Use *use);
+void lease_table_set_budget(LeaseTable *table, const Lease *lease, const Budget *budget);
+/* Sorts the seats. A job whose roster cannot be written runs as it would without one. */
+void lease_table_write_roster(LeaseTable *table, Seat *seats, size_t count);
 /* After the topology has changed, in which cores are numbered anew. */
 void lease_table_renumber(LeaseTable *table);
 

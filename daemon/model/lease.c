@@ -2,6 +2,8 @@
 
 #include <sys/random.h>
 
+#include "lib/board.h"
+
 const char *const lease_state_names[] = { "running", "reserved", "pool", "waiting" };
 const char *const basis_names[] = { "topology", "probe", "profile" };
 
@@ -22,6 +24,20 @@ void lease_name_page(Lease *lease)
 
 	if (!lease->page[0] && getrandom(&random, sizeof(random), 0) == sizeof(random))
 		snprintf(lease->page, sizeof(lease->page), "%016jx", (uintmax_t)random);
+}
+
+uint32_t lease_seat(const Lease *lease)
+{
+	const char *name = lease->page[0] ? lease->page : lease->id;
+
+	return checksum_of(name, strlen(name)) % (1 << SEAT_BITS);
+}
+
+void lease_set_placement(Lease *lease, const Placement *placement)
+{
+	lease->placement = *placement;
+	if (placement->kind != LEASE_SHARED)
+		lease->max_cores = MAX(lease->max_cores, id_set_count(&placement->cores));
 }
 
 int lease_copy(const Lease *lease, Lease *ret_copy)
@@ -118,6 +134,19 @@ const Lease *leases_find_child(const Leases *leases, const Lease *parent)
 		if (lease->parent[0] && lease_is_child_of(lease, parent))
 			return lease;
 	return NULL;
+}
+
+int leases_list_parents(const Leases *leases, Leases *parents)
+{
+	LEASES_FOREACH(lease, leases) {
+		const Lease *parent = leases_find(parents, lease->parent)
+					      ? NULL
+					      : leases_find(leases, lease->parent);
+
+		if (parent && leases_add(parents, parent) < 0)
+			return -ENOMEM;
+	}
+	return 0;
 }
 
 unsigned leases_count_of_user(const Leases *leases, uid_t uid, bool tickets)

@@ -57,27 +57,21 @@ typedef struct Following {
 	bool stopped;  /* one has given up, for the sake of this untested library */
 	char stopped_by[REPORT_NAME_MAX];
 	bool grows;
+	bool claims;  /* every hook says on the board when it works */
+	bool bounded; /* it has an OpenMP runtime whose spinning numapin has bounded */
 	bool working; /* a hook has run in the last seconds */
 	bool counted;
 	unsigned threads;       /* that the hooks set to work */
 	unsigned fixed_threads; /* busy ones, in pools that no hook resizes */
 } Following;
 
-/* As far as is known. */
-static inline bool following_resizes(const Following *following)
-{
-	return following->hooks && !following->stopped && following->fixed_threads == 0;
-}
-
-static inline bool following_is_whole(const Following *following)
-{
-	return following->counted && following_resizes(following);
-}
-
 /* What a job does with its CPUs. Zeroed, nothing is known, and it lends none. */
 typedef struct Use {
 	bool known;
-	bool may_lend;         /* it has been measured for long enough, and has not just woken */
+	bool settled;          /* it has been measured for long enough, and has not just woken */
+	bool steady;           /* it has worked without a break for a second */
+	bool is_new;           /* it has had no break since its launch */
+	bool claims_are_false; /* it claims its cores on the board, and does not use them */
 	bool counted;          /* `busy_threads` is up to date */
 	bool found_busy;       /* by the last count */
 	unsigned peak;         /* the most CPUs that it has lately kept busy */
@@ -119,13 +113,35 @@ typedef struct Lease {
 	/* Not stored. */
 	Following following;
 	Use use;
-	bool foreign;   /* its pids are those of another namespace */
-	bool contested; /* something keeps undoing its repairs */
-	bool leaving;   /* it is being unpinned */
+	bool has_present_budget;
+	Budget present_budget; /* as its cpuset and its quota were last read */
+	bool foreign;          /* its pids are those of another namespace */
+	bool contested;        /* something keeps undoing its repairs */
+	bool leaving;          /* it is being unpinned */
 } Lease;
 
 /* Draws a name for its page, unless it has one. */
 void lease_name_page(Lease *lease);
+
+/* Its number on the board. It stays with the page, and others cannot work back to the name. */
+uint32_t lease_seat(const Lease *lease);
+
+/* Gives it other cores, as the allocator has decided. */
+void lease_set_placement(Lease *lease, const Placement *placement);
+
+static inline const Budget *lease_budget(const Lease *lease)
+{
+	return lease->has_present_budget ? &lease->present_budget : &lease->budget;
+}
+
+/* Whether its busy threads were counted, and hooks can lower the number of them all. */
+static inline bool lease_follows(const Lease *lease)
+{
+	const Following *following = &lease->following;
+
+	return following->hooks && !following->stopped && following->counted &&
+	       following->fixed_threads == 0;
+}
 
 /* A copy with lists of its own. */
 int lease_copy(const Lease *lease, Lease *ret_copy);
@@ -150,13 +166,16 @@ static inline bool lease_is_own(const Lease *lease, uid_t account)
 	return account != CONTAINERS_ACCOUNT && lease_account(lease) == account;
 }
 
-/* Which of the two limits on an account's cores holds for the lease; 0 for none. */
-static inline unsigned lease_core_limit(const Lease *lease, unsigned of_user,
-					unsigned of_containers)
+/* On the cores of all of an account's leases, borrowed ones too. 0 is none. */
+typedef struct CoreLimits {
+	unsigned of_user, of_containers;
+} CoreLimits;
+
+static inline unsigned lease_core_limit(const Lease *lease, CoreLimits limits)
 {
-	return lease_account(lease) == CONTAINERS_ACCOUNT ? of_containers
+	return lease_account(lease) == CONTAINERS_ACCOUNT ? limits.of_containers
 	       : lease->exempt                            ? 0
-							  : of_user;
+							  : limits.of_user;
 }
 
 /* Whether a job runs on it whose processes this daemon can see. */
@@ -206,6 +225,9 @@ void leases_clear(Leases *leases);
 const Lease *leases_find(const Leases *leases, const char *id);
 const Lease *leases_find_member(const Leases *leases, ProcessId process);
 const Lease *leases_find_child(const Leases *leases, const Lease *parent);
+
+/* Adds those that others draw on, once each. */
+int leases_list_parents(const Leases *leases, Leases *parents);
 
 /* A user's tickets, or else all their other leases. */
 unsigned leases_count_of_user(const Leases *leases, uid_t uid, bool tickets);

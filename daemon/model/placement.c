@@ -2,6 +2,20 @@
 
 const char *const lease_kind_names[] = { "firm", "elastic", "shared", "background" };
 
+IdSet placement_mask_cores(const Topology *topology, const Placement *placement)
+{
+	IdSet mask = placement_mask(placement);
+
+	return topology_cores_of(topology, &mask);
+}
+
+unsigned placement_siblings(const Topology *topology, const Placement *placement)
+{
+	IdSet mask = placement->smt ? placement_mask(placement) : (IdSet){};
+
+	return topology_siblings_in(topology, &mask);
+}
+
 IdSet placement_borrowed_cores(const Topology *topology, const Placement *placement)
 {
 	return placement->starved ? (IdSet){}
@@ -19,17 +33,20 @@ Placement placement_in_use(const Topology *topology, const Placement *placement)
 }
 
 Placement placement_on_cores(const Topology *topology, const Placement *placement,
-			     const IdSet *cores, const IdSet *allowed)
+			     const IdSet *cores, const IdSet *mask, const IdSet *allowed)
 {
+	IdSet before = placement_mask(placement), added = *mask, cpus, kept;
 	Placement moved = *placement;
-	IdSet added = *cores, cpus;
 
-	id_set_subtract(&added, &placement->cores);
-	cpus = topology_cpus_of(topology, &added, allowed, placement->smt);
+	id_set_intersect(&before, allowed);
+	cpus = topology_cpus_of(topology, mask, &before, true);
+	kept = topology_cores_of(topology, &cpus);
+	id_set_subtract(&added, &kept);
+	moved.borrowed_cpus = topology_cpus_of(topology, &added, allowed, placement->smt);
+	id_set_unite(&moved.borrowed_cpus, &cpus);
+	id_set_intersect(&moved.spare_cpus, &moved.borrowed_cpus);
 	moved.cores = *cores;
-	moved.cpus = topology_cpus_of(topology, cores, &placement->cpus, true);
-	id_set_unite(&moved.cpus, &cpus);
-	id_set_intersect(&moved.spare_cpus, &moved.cpus);
+	moved.cpus = topology_cpus_of(topology, cores, &moved.borrowed_cpus, true);
 	id_set_subtract(&moved.borrowed_cpus, &moved.cpus);
 	return moved;
 }
@@ -73,6 +90,9 @@ static unsigned trim_to_parts(const Topology *topology, IdSet *cores, unsigned w
 	for (Domain domain = DOMAIN_NODE; domain < DOMAIN_HOST; domain++) {
 		unsigned each = part_inside(topology, cores, domain, workers);
 
+		/* Nobody has asked for this size, and an odd team is slow. */
+		if (each < even && each > 3)
+			each -= each % 2;
 		/* To leave a quarter of the cores idle costs more than a worker that spans two. */
 		if (4 * each > 3 * even) {
 			*cores = cores_in_whole_parts(topology, cores, domain, each);
@@ -107,7 +127,7 @@ unsigned placement_most_threads(const Topology *topology, const Placement *place
 {
 	IdSet spare = topology_cores_of(topology, &placement->spare_cpus);
 	unsigned cores = placement->best_cores - MIN(id_set_count(&spare), placement->best_cores);
-	unsigned most = cores / placement->workers * placement_siblings(placement);
+	unsigned most = cores / placement->workers * placement_siblings(topology, placement);
 
 	if (placement->kind == LEASE_FIRM)
 		return placement->threads;

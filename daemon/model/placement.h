@@ -20,13 +20,14 @@ typedef struct Placement {
 	LeaseKind kind;
 	IdSet cores; /* a core set: the same as `cpus`, in the topology's terms */
 	IdSet cpus, mems;
-	IdSet borrowed_cpus; /* that the job runs on too: on loan, or free */
+	IdSet borrowed_cpus; /* the rest of its mask */
 	bool starved;     /* a background job with none of those: it has one core as a fallback */
 	IdSet spare_cpus; /* those of `cpus` that belong to no worker */
 	unsigned threads; /* of each worker */
 	unsigned max_threads; /* that the user has set, by option or variable; else 0 */
 	bool threads_asked;   /* by option, so that it limits a program's own choice too */
 	unsigned best_cores;  /* that it would have had with room enough; 0 for no more */
+	unsigned knee_cores;  /* past which it gains little; 0 where that is unknown */
 	unsigned workers;
 	uint64_t memory; /* booked evenly on `mems` */
 	bool smt;
@@ -43,11 +44,10 @@ static inline IdSet placement_mask(const Placement *placement)
 	return mask;
 }
 
+IdSet placement_mask_cores(const Topology *topology, const Placement *placement);
+
 /* How many CPUs it has of each core. */
-static inline unsigned placement_siblings(const Placement *placement)
-{
-	return MAX(id_set_count(&placement->cpus) / MAX(id_set_count(&placement->cores), 1U), 1U);
-}
+unsigned placement_siblings(const Topology *topology, const Placement *placement);
 
 /* Without a fallback core, which is no loan. */
 IdSet placement_borrowed_cores(const Topology *topology, const Placement *placement);
@@ -55,9 +55,9 @@ IdSet placement_borrowed_cores(const Topology *topology, const Placement *placem
 /* As its job sees it: the borrowed cores are among its own. */
 Placement placement_in_use(const Topology *topology, const Placement *placement);
 
-/* The placement on other cores. Of a new core it gets the CPUs that `allowed` has; NULL for all. */
+/* The placement with these `cores` of its own inside this `mask`, on their `allowed` CPUs. */
 Placement placement_on_cores(const Topology *topology, const Placement *placement,
-			     const IdSet *cores, const IdSet *allowed);
+			     const IdSet *cores, const IdSet *mask, const IdSet *allowed);
 
 /* The first cores of each domain, as many as make parts of `size`. */
 IdSet cores_in_whole_parts(const Topology *topology, const IdSet *cores, Domain domain,

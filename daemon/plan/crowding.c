@@ -1,5 +1,6 @@
 #include "daemon/plan/crowding.h"
 
+#include "daemon/plan/bounds.h"
 #include "daemon/plan/rank.h"
 
 /* Moving pages takes time, so a quarter more is the least that is worth it. */
@@ -9,21 +10,24 @@ static bool is_crowded(const Lease *lease)
 {
 	return lease_has_local_job(lease) && !lease->parent[0] &&
 	       (lease->placement.kind == LEASE_BACKGROUND ||
-		(lease_own_kind(lease) == LEASE_ELASTIC && lease_wants_cores(lease)));
+		(lease_own_kind(lease) == LEASE_ELASTIC && lease_lacks_cores(lease)));
 }
 
 /* Takes the cores that it would get there out of `unused`. */
 static int better_node(const Topology *topology, const Lease *lease, IdSet *unused)
 {
 	const Placement *placement = &lease->placement;
-	IdSet open = lease_cores_allowed(topology, lease, &lease->budget), best = {};
-	IdSet reach = lease_cores_in_reach(topology, lease, &lease->budget), at_home = *unused;
+	IdSet open = lease_cores_allowed(topology, lease), best = {};
+	IdSet reach = lease_cores_in_reach(topology, lease), at_home = *unused;
 	IdSet own = placement->kind == LEASE_BACKGROUND
 			    ? placement_borrowed_cores(topology, placement)
 		    : placement->kind == LEASE_SHARED ? (IdSet){}
 						      : placement->cores;
-	unsigned most = lease_most_cores(topology, lease, &lease->budget), then;
+	unsigned most = lease_most_cores(topology, lease), then;
 
+	/* A background job may have left its memory behind. */
+	if (placement->kind == LEASE_BACKGROUND)
+		reach = topology_cores_on(topology, &reach, &placement->mems);
 	id_set_unite(&at_home, &own);
 	id_set_intersect(&at_home, &reach);
 	id_set_intersect(&open, unused);

@@ -1,7 +1,7 @@
 /* Leases never change node by themselves, so their users are told when a re-pin would pay. */
 #pragma once
 
-#include "daemon/plan/regrow.h"
+#include "daemon/model/lease.h"
 
 /*
  * For each lease, the kernel's number of a node with clearly more free cores than it has and can

@@ -34,8 +34,7 @@ static void say_count(const HostState *host, Plan *plan)
 	unsigned fewest = NO_LIMIT, most = 0;
 
 	ARRAY_FOREACH(placement, plan->placements, plan->placement_count) {
-		IdSet mask = placement_mask(placement),
-		      cores = topology_cores_of(host->topology, &mask);
+		IdSet cores = placement_mask_cores(host->topology, placement);
 
 		fewest = MIN(fewest, id_set_count(&cores));
 		most = MAX(most, id_set_count(&cores));
@@ -48,7 +47,8 @@ static void say_why_that_size(const HostState *host, Plan *plan)
 	const PlanInput *input = host->input;
 	const Request *request = &input->request;
 	const char *work = request->shape.m ? "this shape" : workload_names[request->workload];
-	unsigned cores = id_set_count(&plan->placements[0].cores);
+	IdSet mask = placement_mask_cores(host->topology, &plan->placements[0]);
+	unsigned cores = id_set_count(&mask);
 
 	if (plan->basis == BASIS_PROFILE)
 		SAY(plan, ", as numapin tune found for profile %s", input->profile->name);
@@ -98,9 +98,26 @@ static void say_why_that_size(const HostState *host, Plan *plan)
 		    input->records->count ? "that is not" : "nothing is");
 }
 
+/* Of those that lose cores, the ones whose share becomes smaller. */
+static unsigned count_shrunk(const Plan *plan, const Allotment **ret_first)
+{
+	unsigned count = 0;
+
+	ARRAY_FOREACH(shrink, plan->shrinks, plan->shrink_count)
+		if (shrink->lease->placement.kind == LEASE_ELASTIC &&
+		    id_set_count(&shrink->placement.cores) <
+			    id_set_count(&shrink->lease->placement.cores) &&
+		    count++ == 0)
+			*ret_first = shrink;
+	return count;
+}
+
 static void say_size(const HostState *host, Plan *plan)
 {
 	const PlanInput *input = host->input;
+	const Placement *first = plan->placements;
+	const Allotment *shrink;
+	unsigned shrunk = count_shrunk(plan, &shrink);
 
 	say_count(host, plan);
 	say_why_that_size(host, plan);
@@ -116,9 +133,12 @@ static void say_size(const HostState *host, Plan *plan)
 		    host->quota_cores);
 	if (input->parent)
 		SAY(plan, "; inside lease %s", input->parent->id);
-	if (plan->shrink_count)
-		SAY(plan, "; %zu elastic lease%s to make room", plan->shrink_count,
-		    plan->shrink_count == 1 ? " shrinks" : "s shrink");
+	if (first->kind == LEASE_ELASTIC && !id_set_is_empty(&first->borrowed_cpus))
+		SAY(plan, "; it is sure of %u while its neighbours work",
+		    id_set_count(&first->cores));
+	if (shrunk)
+		SAY(plan, "; %u elastic lease%s to make room", shrunk,
+		    shrunk == 1 ? " shrinks" : "s shrink");
 	SAY(plan, ".");
 }
 
@@ -127,6 +147,7 @@ static const char *cause_of_spanning(const HostState *host, const Placement *pla
 {
 	unsigned cores = id_set_count(&placement->cores);
 	Domain fits = host_state_domain_for(host, &host->allowed, cores);
+	IdSet open = host_state_open_to_elastic(host, &host->allowed);
 
 	if (host_state_domain_for(host, &placement->cores, cores) <= fits || host->memory ||
 	    placement->workers > 1 || host->input->profile || placement->kind == LEASE_SHARED ||
@@ -134,10 +155,14 @@ static const char *cause_of_spanning(const HostState *host, const Placement *pla
 		return NULL;
 	if (host->input->request.layout == LAYOUT_PER_SOCKET)
 		return "no node of its socket has that many cores to give";
+	id_set_unite(&open, &host->planned);
+	if (placement->kind != LEASE_FIRM &&
+	    cores <= topology_most_cores_in(host->topology, &open, fits))
+		return NULL;
 	if (placement->kind != LEASE_FIRM)
 		return fits == DOMAIN_NODE ? "no node has that many cores to give"
 					   : "no socket has that many cores to give";
-	if (host->donor_count)
+	if (host->yielding.count)
 		return fits == DOMAIN_NODE
 			       ? "no node has that many cores left above its elastic jobs' floors"
 			       : "no socket has that many cores left above its elastic jobs' "
@@ -248,25 +273,25 @@ static void say_precision(const HostState *host, Plan *plan)
 		    host->input->request.dtype == DTYPE_ALL ? "the" : "both");
 }
 
+/* A lease that keeps its mask loses nothing until the newcomer works. */
 static void note_shrinks(const PlanInput *input, Plan *plan)
 {
-	const Shrink *first = plan->shrinks;
+	const Allotment *first = NULL;
+	unsigned count = count_shrunk(plan, &first);
 	char more[48] = "";
 
 	if (!first)
 		return;
-	if (plan->shrink_count > 1)
-		snprintf(more, sizeof(more), ", and %zu more shrink%s", plan->shrink_count - 1,
-			 plan->shrink_count == 2 ? "s" : "");
+	if (count > 1)
+		snprintf(more, sizeof(more), ", and %u more shrink%s", count - 1,
+			 count == 2 ? "s" : "");
 	plan_note(plan, "lease %s (%s) shrinks from %u cores to %u%s%s", first->lease->id,
 		  first->lease->name, id_set_count(&first->lease->placement.cores),
 		  id_set_count(&first->placement.cores), more,
-		  !input->lends
-			  ? "; without the service nothing is lent, and cores go back only with "
-			    "a later numapin command"
-		  : plan->placements[0].kind == LEASE_ELASTIC
-			  ? "; cores that this job leaves idle are lent back"
-			  : "");
+		  plan->placements[0].kind == LEASE_ELASTIC ? ", but only while this job works"
+		  : input->has_monitor                      ? ""
+				       : "; without the service, cores go back only with a later "
+					 "numapin command");
 }
 
 static void note_small_start(const HostState *host, const Placement *placement, Plan *plan)
@@ -275,7 +300,7 @@ static void note_small_start(const HostState *host, const Placement *placement, 
 	unsigned cores = id_set_count(&placement->cores);
 	IdSet loaded = topology_cores_of(host->topology, &input->busy_cpus);
 
-	if (placement->kind == LEASE_BACKGROUND && !input->lends)
+	if (placement->kind == LEASE_BACKGROUND && !input->has_monitor)
 		plan_note(plan,
 			  "without the service nothing is lent, so a background job gets only "
 			  "free cores");
@@ -288,7 +313,8 @@ static void note_small_start(const HostState *host, const Placement *placement, 
 			  "other programs keep cores busy, so the job starts on %u of the %u that "
 			  "suit it, and grows %s",
 			  cores, placement->best_cores,
-			  input->lends ? "when they are idle" : "with a later numapin command");
+			  input->has_monitor ? "when they are idle"
+					     : "with a later numapin command");
 }
 
 static void note_spanning(const HostState *host, const Placement *placement, Plan *plan)
@@ -317,7 +343,8 @@ static void add_notes(const HostState *host, const Placement *placement, Plan *p
 	const Request *request = &host->input->request;
 	unsigned cpus = id_set_count(&placement->cpus);
 
-	if (placement->kind == LEASE_FIRM)
+	if (placement->kind == LEASE_FIRM ||
+	    (placement->kind == LEASE_ELASTIC && placement->workers > 1))
 		note_spanning(host, placement, plan);
 	if (request->near[0] && id_set_is_empty(&request->near_cpus) &&
 	    host->topology->node_count > 1)
@@ -326,7 +353,8 @@ static void add_notes(const HostState *host, const Placement *placement, Plan *p
 			  request->near);
 	note_small_start(host, placement, plan);
 	if (placement->kind == LEASE_SHARED)
-		plan_note(plan, "%s, so the job shares cores with others and both run slower",
+		plan_note(plan,
+			  "%s, so the job shares cores with others, and is slower while they work",
 			  host->on_reserved ? "its CPUs are all reserved in numapind.conf"
 			  : host->user_cores < MAX(request->min_cores, 1U)
 				  ? "the limit on this user's cores is reached"
@@ -432,13 +460,9 @@ int explain_no_room(const HostState *host, int code, unsigned instances, unsigne
 	error_format(error, "no room for %s: %u of %u %s free%s%s", size, free_count,
 		     id_set_count(&host->allowed), free_count == 1 ? "is" : "are",
 		     free_count >= instances * cores ? ", but not on the right nodes" : "", holder);
-	ARRAY_FOREACH(donor, host->donors, error ? host->donor_count : 0)
-		if (donor->floor > 1 &&
-		    id_set_overlaps(&donor->lease->placement.cores, &host->allowed)) {
-			text_append(error->message, sizeof(error->message),
-				    ", and elastic jobs keep their floors");
-			break;
-		}
+	if (error && id_set_overlaps(&host->elastic, &host->allowed))
+		text_append(error->message, sizeof(error->message),
+			    ", and elastic jobs keep their floors");
 	if (free_count >= instances && free_count < instances * cores)
 		error_hint(error, "try --cores %u, --if-full=wait or --if-full=share",
 			   free_count / instances);

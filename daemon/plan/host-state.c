@@ -1,10 +1,12 @@
 #include "daemon/plan/host-state.h"
 
-#include "daemon/plan/choose.h"
+#include "daemon/plan/bounds.h"
 
 /* Stands for a node whose size is unknown, and can still be added up. */
 #define AMPLE_BYTES (UINT64_C(1) << 50)
 #define SLOW_KINDS_MAX 2
+/* In cores: what even an idle job adds to its node, so that many do not gather on one. */
+#define LOAD_MIN 0.25
 
 static int check_named_nodes(const Topology *topology, const IdSet *named, Error *error)
 {
@@ -94,25 +96,10 @@ static int find_allowed_cores(HostState *host, Error *error)
 	return 0;
 }
 
-unsigned host_state_count_siblings(const HostState *host)
-{
-	unsigned most = 1;
-
-	ID_SET_FOREACH(index, &host->allowed) {
-		const Core *core = &host->topology->cores[index];
-		unsigned count = 0;
-
-		for (unsigned i = 0; i < core->cpu_count; i++)
-			count += id_set_has(&host->allowed_cpus, core->cpus[i]);
-		most = MAX(most, count);
-	}
-	return most;
-}
-
 void host_state_set_smt(HostState *host, bool smt)
 {
 	host->smt = smt;
-	host->siblings = smt ? host_state_count_siblings(host) : 1;
+	host->siblings = smt ? topology_siblings_in(host->topology, &host->allowed_cpus) : 1;
 	host->quota_cores = MAX(budget_cpu_limit(&host->input->budget) / host->siblings, 1U);
 }
 
@@ -173,35 +160,59 @@ static void use_nodes(HostState *host, const IdSet *mems, uint64_t bytes, unsign
 	}
 }
 
-static void add_lease(HostState *host, const Lease *lease)
+static void add_load(HostState *host, const IdSet *cores, double load)
+{
+	double each = MAX(load, LOAD_MIN) / MAX(id_set_count(cores), 1U);
+
+	ID_SET_FOREACH(core, cores) {
+		host->nodes[host->topology->cores[core].node].load += each;
+		host->cores[core].penalty = PENALTY_USED;
+	}
+}
+
+/* A lease with nested ones stays, since they would lose their cores. */
+static bool yields(const PlanInput *input, const Lease *lease, const Leases *parents)
+{
+	return lease_own_kind(lease) == LEASE_ELASTIC && !input->keep_others &&
+	       !input->count_jobs && lease_is_movable(lease) && !leases_find(parents, lease->id);
+}
+
+static int add_lease(HostState *host, const Lease *lease, const Leases *parents)
 {
 	const Placement *placement = &lease->placement;
 	const PlanInput *input = host->input;
-	bool own = lease_account(lease) == input->uid;
-	unsigned size = id_set_count(&placement->cores);
-	Donor *donor = NULL;
+	IdSet mask = placement_mask_cores(host->topology, placement);
+	bool own = lease_account(lease) == input->uid, yielding = yields(input, lease, parents);
+	unsigned held = yielding ? lease_floor(lease) : id_set_count(&placement->cores);
 
-	/* A lease with nested ones is not shrunk, since they would lose their cores. */
-	if (placement->kind == LEASE_ELASTIC && !input->keep_others && lease_is_movable(lease) &&
-	    !input->count_jobs && !leases_find_child(input->leases, lease)) {
-		donor = &host->donors[host->donor_count++];
-		*donor = (Donor){ lease, size, lease_floor(lease) };
-	}
-	ID_SET_FOREACH(core, &placement->cores) {
-		host->cores[core].lease_count++;
-		if (placement->kind == LEASE_SHARED) {
-			id_set_add(&host->busy, core);
-			continue;
-		}
-		host->cores[core].donor = donor;
-		if (own)
-			id_set_add(&host->own, core);
-		if (placement->kind == LEASE_FIRM && !lease_is_own(lease, input->uid))
-			id_set_add(&host->others_firm, core);
-	}
-	if (own && placement->kind != LEASE_SHARED && host->user_cores != NO_LIMIT)
-		host->user_cores -= MIN(size, host->user_cores);
 	use_nodes(host, &placement->mems, placement->memory, 0);
+	ID_SET_FOREACH(core, &placement->cores)
+		host->cores[core].lease_count++;
+	/* Until it has been measured, a job counts as working. */
+	if (placement->kind == LEASE_BACKGROUND || yielding)
+		add_load(host, &mask,
+			 !yielding          ? 0
+			 : lease->use.known ? lease->use.average
+					    : id_set_count(&mask));
+	else if (placement->kind == LEASE_SHARED)
+		id_set_unite(&host->busy, &placement->cores);
+	/* Its job could not be moved off the cores that it has borrowed. */
+	else if (!lease_is_movable(lease))
+		id_set_unite(&host->planned, &mask);
+	if (placement->kind == LEASE_FIRM && !lease_is_own(lease, input->uid))
+		id_set_unite(&host->others_firm, &placement->cores);
+	if (own && placement->kind != LEASE_SHARED) {
+		id_set_unite(&host->own, &placement->cores);
+		if (host->user_cores != NO_LIMIT)
+			host->user_cores -= MIN(held, host->user_cores);
+	}
+	if (yielding && placement->kind == LEASE_ELASTIC && !id_set_is_empty(&placement->cores)) {
+		id_set_unite(&host->elastic, &placement->cores);
+		host->nodes[host->topology->cores[id_set_first(&placement->cores)].node].jobs++;
+		if (own)
+			id_set_unite(&host->own_elastic, &placement->cores);
+	}
+	return yielding ? leases_add(&host->yielding, lease) : 0;
 }
 
 /* What the replaced lease has booked counts as free, since its job is the one to place. */
@@ -215,12 +226,15 @@ static uint64_t free_bytes(const PlanInput *input, unsigned node)
 	return bytes;
 }
 
-static void add_leases_and_load(HostState *host)
+static int add_leases_and_load(HostState *host)
 {
+	_cleanup_(leases_clear) Leases parents = {};
 	const PlanInput *input = host->input;
 	FreeCores cores = leases_free_cores(input->leases, host->topology, input->parent,
 					    &(IdSet){}, input->replaced);
 
+	if (leases_list_parents(input->leases, &parents) < 0)
+		return -ENOMEM;
 	id_set_intersect(&host->free, &cores.unowned);
 	/* Inside a lease, the load is the job's own. */
 	if (!input->parent)
@@ -231,32 +245,31 @@ static void add_leases_and_load(HostState *host)
 		if (lease == input->replaced || lease == input->parent ||
 		    lease->state == LEASE_WAITING)
 			continue;
-		if (sibling)
-			add_lease(host, lease);
+		if (sibling && add_lease(host, lease, &parents) < 0)
+			return -ENOMEM;
 		/* A memory bus is shared with the jobs outside the parent too. */
 		if ((sibling || !lease->parent[0]) && request_is_bandwidth_bound(&lease->request))
 			use_nodes(host, &lease->placement.mems, 0,
 				  id_set_count(&lease->placement.cores));
 	}
+	id_set_subtract(&host->free, &host->planned);
 	/* What a lease has booked and touched is in both figures, so they are not added. */
 	for (unsigned i = 0; input->node_free && i < host->topology->node_count; i++)
 		host->nodes[i].room = MIN(host->nodes[i].room, free_bytes(input, i));
+	return 0;
 }
 
 static void rate_cores(HostState *host)
 {
 	const Lease *replaced = host->input->replaced;
+	IdSet had = replaced ? replaced->placement.cores : (IdSet){};
 	IdSet slow = choose_slow_nodes(host->input->records, host->input->tolerance);
-	IdSet borrowed =
-		leases_borrowed_cores(host->input->leases, host->topology, host->input->parent);
 
 	ID_SET_FOREACH(index, &host->allowed) {
 		const Core *core = &host->topology->cores[index];
 
-		host->cores[index].penalty =
-			(replaced ? !id_set_has(&replaced->placement.cores, index)
-				  : id_set_has(&borrowed, index)) *
-				PENALTY_AWAY +
+		host->cores[index].penalty +=
+			(replaced && !id_set_has(&had, index)) * PENALTY_AWAY +
 			id_set_has(&slow, host->topology->nodes[core->node].id) *
 				PENALTY_SLOW_NODE +
 			MIN(core->kind, SLOW_KINDS_MAX) * PENALTY_SLOW_KIND +
@@ -272,11 +285,10 @@ int host_state_build(const PlanInput *input, bool idle, HostState *host, Error *
 		.input = input,
 		.topology = topology,
 		.cores = calloc(topology->core_count, sizeof(CoreState)),
-		.donors = calloc(input->leases->count + 1, sizeof(Donor)),
 		.nodes = calloc(topology->node_count, sizeof(NodeState)),
 		.user_cores = input->parent ? NO_LIMIT : input->user_limit ?: NO_LIMIT,
 	};
-	if (!host->cores || !host->donors || !host->nodes)
+	if (!host->cores || !host->nodes)
 		return -ENOMEM;
 	if (check_nodes(input, error) < 0 || find_allowed_cpus(host, error) < 0 ||
 	    find_allowed_cores(host, error) < 0)
@@ -288,8 +300,8 @@ int host_state_build(const PlanInput *input, bool idle, HostState *host, Error *
 		return error_set(error, -ERANGE,
 				 "the job may use only node %.200s, which has no memory",
 				 ID_SET_TEXT(&input->budget.mems));
-	if (!idle)
-		add_leases_and_load(host);
+	if (!idle && add_leases_and_load(host) < 0)
+		return -ENOMEM;
 	rate_cores(host);
 	host->free_at_start = id_set_count(&host->free);
 	host->room_at_start = host_state_room(host, &host->allowed_nodes);
@@ -299,7 +311,7 @@ int host_state_build(const PlanInput *input, bool idle, HostState *host, Error *
 void host_state_clear(HostState *host)
 {
 	free(host->cores);
-	free(host->donors);
+	leases_clear(&host->yielding);
 	free(host->nodes);
 }
 
@@ -308,8 +320,7 @@ int host_state_copy(const HostState *host, HostState *ret_copy)
 	const Topology *topology = host->topology;
 
 	*ret_copy = *host;
-	ret_copy->donors = NULL;
-	ret_copy->donor_count = 0;
+	ret_copy->yielding = (Leases){};
 	ret_copy->cores = calloc(topology->core_count, sizeof(CoreState));
 	ret_copy->nodes = calloc(topology->node_count, sizeof(NodeState));
 	if (!ret_copy->cores || !ret_copy->nodes)
@@ -352,17 +363,18 @@ Pressure host_state_pressure(const HostState *host, unsigned node)
 void host_state_take(HostState *host, const Placement *placement)
 {
 	const Request *request = &host->input->request;
+	unsigned held = placement->kind == LEASE_FIRM ? id_set_count(&placement->cores)
+						      : request->min_cores ?: 1;
 
-	ID_SET_FOREACH(core, &placement->cores) {
+	ID_SET_FOREACH(core, &placement->cores)
 		host->cores[core].lease_count++;
-		if (placement->kind == LEASE_BACKGROUND)
-			id_set_add(&host->in_background, core);
-		if (placement->kind == LEASE_SHARED || placement->kind == LEASE_BACKGROUND)
-			continue;
-		id_set_remove(&host->free, core);
-		id_set_add(&host->own, core);
-		if (host->user_cores && host->user_cores != NO_LIMIT)
-			host->user_cores--;
+	if (placement->kind != LEASE_SHARED)
+		id_set_unite(&host->planned, &placement->cores);
+	if (placement->kind == LEASE_FIRM || placement->kind == LEASE_ELASTIC) {
+		id_set_subtract(&host->free, &placement->cores);
+		id_set_unite(&host->own, &placement->cores);
+		if (host->user_cores != NO_LIMIT)
+			host->user_cores -= MIN(held, host->user_cores);
 	}
 	use_nodes(host, &placement->mems, request->memory ? placement->memory : host->memory,
 		  request_is_bandwidth_bound(request) ? id_set_count(&placement->cores) : 0);

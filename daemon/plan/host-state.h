@@ -6,29 +6,25 @@
 
 /* Why a core is second best, in rising order. */
 enum {
-	PENALTY_AWAY = 1, /* from the lease that is replaced; without one, a borrower is on it */
-	PENALTY_SLOW_NODE = 2,
-	PENALTY_SLOW_KIND = 4, /* times the kind, up to the third */
-	PENALTY_BUSY = 16,
-	PENALTY_END = 32,
+	PENALTY_AWAY = 1, /* from the lease that is replaced */
+	PENALTY_USED =
+		2, /* by a job that would give way; between nodes, their load counts instead */
+	PENALTY_SLOW_NODE = 4,
+	PENALTY_SLOW_KIND = 8, /* times the kind, up to the third */
+	PENALTY_BUSY = 32,
+	PENALTY_END = 64,
 };
-
-/* An elastic lease that may be shrunk. */
-typedef struct Donor {
-	const Lease *lease;
-	unsigned size, floor;
-	unsigned left, here; /* while a shrink is tried: its size, and its cores in that domain */
-} Donor;
 
 typedef struct CoreState {
 	uint16_t penalty;
 	uint16_t lease_count;
-	Donor *donor; /* may be NULL */
 } CoreState;
 
 typedef struct NodeState {
 	uint64_t room;     /* bytes */
 	unsigned decoding; /* cores of bandwidth-bound leases that draw on its memory */
+	unsigned jobs;     /* elastic ones with a share there */
+	double load;       /* the cores that the jobs which would give way keep busy */
 } NodeState;
 
 typedef struct HostState {
@@ -42,12 +38,12 @@ typedef struct HostState {
 	IdSet free;     /* allowed, and in no firm or elastic lease */
 	IdSet busy;     /* used by shared leases or by other programs */
 	IdSet isolated; /* a last resort */
-	IdSet own, others_firm;
-	IdSet in_background; /* of this plan's instances */
+	IdSet elastic;  /* the shares of the `yielding` leases */
+	IdSet own, own_elastic, others_firm;
+	IdSet planned; /* of this plan's instances, and of jobs that cannot be moved */
 
 	CoreState *cores;
-	Donor *donors;
-	size_t donor_count;
+	Leases yielding; /* the elastic and shared leases that the allocator may change */
 	NodeState *nodes;
 	EvidenceCache *evidence; /* not its own; may be NULL */
 
@@ -71,11 +67,9 @@ typedef struct HostState {
 int host_state_build(const PlanInput *input, bool idle, HostState *host, Error *error);
 void host_state_clear(HostState *host);
 
-/* A copy to try placements on, which has no donors. Clear it even after a failure. */
+/* A copy to try placements on, on which no lease yields. Clear it even after a failure. */
 int host_state_copy(const HostState *host, HostState *ret_copy);
 
-/* The CPUs that one core would add to a mask with SMT, at most. */
-unsigned host_state_count_siblings(const HostState *host);
 void host_state_set_smt(HostState *host, bool smt);
 
 /* The cores of `within` that are not isolated, or all where there are no others. */
@@ -120,19 +114,14 @@ Pressure host_state_pressure(const HostState *host, unsigned node);
 /* A node, a socket or the host: the smallest of which one has `count` cores of `within`. */
 Domain host_state_domain_for(const HostState *host, const IdSet *within, unsigned count);
 
-/*
- * Frees cores of elastic leases until `wanted` of `within` are free, in as small a part of the host
- * as their floors allow. Beyond `least`, no lease is left smaller than the newcomer.
- * Returns how many are free there, and changes nothing if that is less than `least`.
- */
-unsigned host_state_shrink_donors(HostState *host, const IdSet *within, unsigned least,
-				  unsigned wanted);
+/* The cores of `within` that an elastic newcomer could use: the free ones, and others' shares. */
+IdSet host_state_open_to_elastic(const HostState *host, const IdSet *within);
 
 /*
- * The cores of `within` that the account holds, and as many more as its limit leaves. A job that is
- * placed there passes no limit, since it gets the rest from the account's own elastic leases.
+ * Those that a firm one may take. Elastic leases keep their floors, and from a newcomer without an
+ * exact size an even share.
  */
-IdSet host_state_within_limit(const HostState *host, const IdSet *within);
+IdSet host_state_open_to_firm(const HostState *host, const IdSet *within);
 
 /* Up to `count` of `within` to run on beside other jobs, where that disturbs least. */
 IdSet host_state_pick_shared(const HostState *host, const IdSet *within, unsigned count);

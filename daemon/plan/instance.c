@@ -1,6 +1,5 @@
 #include "daemon/plan/instance.h"
 
-#include "daemon/plan/offer.h"
 #include "daemon/plan/size.h"
 #include "lib/text.h"
 
@@ -51,15 +50,6 @@ static IdSet free_part(const HostState *host, const IdSet *within)
 	return offered;
 }
 
-static int place_exactly(const HostState *host, const IdSet *within, unsigned cores,
-			 Placement *placement)
-{
-	IdSet offered = free_part(host, within);
-
-	placement->kind = LEASE_FIRM;
-	return pick_with_memory(host, &offered, cores, host->input->request.spare, placement);
-}
-
 int instance_place_free(const HostState *host, const IdSet *within, unsigned cores,
 			Placement *placement)
 {
@@ -70,20 +60,30 @@ int instance_place_free(const HostState *host, const IdSet *within, unsigned cor
 	return pick(host, &offered, cores, host->input->request.spare, host->memory, placement);
 }
 
-static int place_shrinking(HostState *host, const IdSet *within, unsigned cores,
+/* Free cores on several nodes are worse for one team than a neighbour's on one. */
+static bool are_enough(const HostState *host, const IdSet *cores, unsigned wanted)
+{
+	Domain domain = host->input->request.workers > 1 || host->input->ranks
+				? DOMAIN_HOST
+				: host_state_domain_for(host, &host->allowed, wanted);
+
+	return topology_most_cores_in(host->topology, cores, domain) >= wanted;
+}
+
+static int place_shrinking(const HostState *host, const IdSet *within, unsigned cores,
 			   Placement *placement)
 {
-	unsigned wanted = cores + host->input->request.spare;
-	int r;
+	unsigned spare = host->input->request.spare;
+	IdSet offered = free_part(host, within);
+	int r = are_enough(host, &offered, cores + spare)
+			? pick_with_memory(host, &offered, cores, spare, placement)
+			: -EBUSY;
 
-	/* Free cores on several nodes are worse for one team than a neighbour's on one. */
-	if (host->donor_count && host->input->request.workers <= 1)
-		(void)host_state_shrink_donors(host, within, wanted, wanted);
-	r = place_exactly(host, within, cores, placement);
-	/* It can take more to make each worker's part whole. What is not used goes back. */
-	for (; r == -EBUSY && host_state_shrink_donors(host, within, wanted, wanted); wanted++)
-		r = place_exactly(host, within, cores, placement);
-	return r;
+	placement->kind = LEASE_FIRM;
+	if (r != -EBUSY)
+		return r;
+	offered = host_state_open_to_firm(host, within);
+	return pick_with_memory(host, &offered, cores, spare, placement);
 }
 
 int instance_place_firm(HostState *host, const IdSet *within, unsigned cores, Placement *placement)
@@ -136,11 +136,65 @@ unsigned instance_best_size(const HostState *host, unsigned most, bool greedy)
 		   request->min_cores);
 }
 
-/* A server that is given a list of CPUs for each rank must keep them. */
-static bool stays_as_placed(const PlanInput *input)
+unsigned instance_knee(const HostState *host, unsigned best)
 {
-	return input->always_firm || (input->guess.ranks && input->request.workers &&
-				      !request_is_elastic(&input->request));
+	const Request *request = &host->input->request;
+	unsigned workers = request_workers(request);
+	unsigned each = (best - MIN(request->spare, best)) / workers;
+
+	return each ? MIN(size_knee(host, each) * workers + request->spare, best) : best;
+}
+
+/* What a job of this size can expect there: the cores that are idle, or its part of the busy. */
+static double cores_expected(const HostState *host, const IdSet *part, unsigned count)
+{
+	IdSet nodes = topology_nodes_of(host->topology, part), unowned = free_part(host, part);
+	double size = id_set_count(part), load = 0;
+
+	ID_SET_FOREACH(id, &nodes)
+		load += host->nodes[topology_node_index(host->topology, id)].load;
+	return MIN(MAX(size * size / (size + load), id_set_count(&unowned)), count);
+}
+
+/* How many of `open` it takes, where it can expect most, in as small a part of the host as it can.
+ */
+static unsigned cores_to_take(const HostState *host, const IdSet *open, unsigned least,
+			      unsigned wanted)
+{
+	unsigned count = 0;
+	double best = 0;
+
+	/* Workers and ranks need not share a node with each other. */
+	if (host->input->request.workers > 1 || host->input->ranks)
+		return id_set_count(open) < least ? 0 : MIN(id_set_count(open), wanted);
+	/* Not by `open`: a busy core in each socket is no reason to take a part of both. */
+	for (Domain domain = host_state_domain_for(host, &host->allowed, wanted);
+	     domain <= DOMAIN_HOST && !count; domain++)
+		for (IdSet left = *open; !id_set_is_empty(&left);) {
+			IdSet part = topology_take_domain(host->topology, &left, domain);
+			unsigned here = MIN(id_set_count(&part), wanted);
+			double expected = cores_expected(host, &part, here);
+
+			if (here >= least && expected > best) {
+				best = expected;
+				count = here;
+			}
+		}
+	return count;
+}
+
+static IdSet cores_open(const HostState *host, const IdSet *within, unsigned wanted)
+{
+	IdSet open = free_part(host, within), unplanned;
+
+	if (are_enough(host, &open, wanted))
+		return open;
+	if (plan_holds_cores(host->input))
+		return host_state_open_to_firm(host, within);
+	open = unplanned = host_state_open_to_elastic(host, within);
+	id_set_subtract(&unplanned, &host->planned);
+	id_set_narrow(&open, &unplanned);
+	return open;
 }
 
 int instance_place_elastic(HostState *host, const IdSet *within, unsigned most, bool greedy,
@@ -156,17 +210,14 @@ int instance_place_elastic(HostState *host, const IdSet *within, unsigned most, 
 	/* Ranks work in step, so one that is smaller than its share would hold up the others. */
 	if (!host->input->ranks)
 		id_set_subtract(&quiet, &host->busy);
-	count = host_state_shrink_donors(host, &quiet, least, wanted);
+	offered = cores_open(host, &quiet, wanted);
+	count = cores_to_take(host, &offered, least, wanted);
 	/* Where others keep every core busy, no choice avoids them. */
-	if (count)
-		usable = quiet;
-	else
-		count = host_state_shrink_donors(host, &usable, least, wanted);
-	offered = free_part(host, &usable);
-	/* Workers and ranks need not share a node with each other. */
-	if (host->input->request.workers > 1 || host->input->ranks)
-		count = MIN(id_set_count(&offered), wanted);
-	placement->kind = stays_as_placed(host->input) ? LEASE_FIRM : LEASE_ELASTIC;
+	if (!count) {
+		offered = cores_open(host, &usable, wanted);
+		count = cores_to_take(host, &offered, least, wanted);
+	}
+	placement->kind = plan_holds_cores(host->input) ? LEASE_FIRM : LEASE_ELASTIC;
 	for (; r == -EBUSY && count >= least; count--) {
 		unsigned cores = useful_cores(host, count, greedy);
 
@@ -176,30 +227,17 @@ int instance_place_elastic(HostState *host, const IdSet *within, unsigned most, 
 	return r;
 }
 
-int instance_place_background(HostState *host, const IdSet *within, unsigned most, bool greedy,
-			      Placement *placement)
+int instance_place_background(HostState *host, const IdSet *within, Placement *placement)
 {
-	const PlanInput *input = host->input;
-	LoanInput loans = { input->topology,   input->leases,   input->reserved_cpus,
-			    input->user_limit, input->replaced, input->user_limit };
-	IdSet usable = host_state_without_isolated(host, within), offered, untaken;
-	Borrower borrower = { input->uid, input->parent, usable };
-	unsigned count = instance_best_size(host, most, greedy);
+	IdSet usable = host_state_without_isolated(host, within), offered = usable;
 
+	id_set_subtract(&offered, &host->others_firm);
+	id_set_narrow(&usable, &offered);
+	offered = cores_open(host, &usable, placement->best_cores);
+	id_set_narrow(&usable, &offered);
 	placement->kind = LEASE_BACKGROUND;
-	offered = loans_open_to_newcomer(&loans, &borrower);
-	untaken = offered;
-	id_set_subtract(&untaken, &host->in_background);
-	id_set_narrow(&offered, &untaken);
-	offered = topology_fullest(host->topology, &offered,
-				   host_state_domain_for(host, &host->allowed, count));
-	offered = loans_within_limit(&loans, &borrower, &offered);
-	count = MIN(count, id_set_count(&offered));
-	placement->starved = count == 0;
-	if (placement->starved)
-		id_set_add(&offered,
-			   loans_fallback_core(&loans, &borrower, input->replaced, &usable));
-	return pick_leniently(host, &offered, MAX(count, 1U), 0, placement);
+	return pick_leniently(host, &usable, cores_to_take(host, &usable, 1, placement->best_cores),
+			      0, placement);
 }
 
 int instance_place_shared(const HostState *host, const IdSet *within, unsigned count,
@@ -237,11 +275,17 @@ static IdSet find_spare_cores(const HostState *host, const IdSet *cores)
 	return found;
 }
 
-static void set_threads(const HostState *host, Placement *placement, unsigned room, Plan *plan)
+void instance_set_threads(const HostState *host, Placement *placement, Plan *plan)
 {
 	const PlanInput *input = host->input;
 	unsigned asked = input->request.threads, inherited = input->inherited_threads;
+	unsigned room = NO_LIMIT;
 
+	for (unsigned worker = 0; worker < placement->workers; worker++) {
+		IdSet cpus = placement_worker_cpus(host->topology, placement, worker);
+
+		room = MIN(room, id_set_count(&cpus));
+	}
 	placement->max_threads = asked ?: inherited;
 	placement->threads_asked = asked > 0;
 	if (asked && placement->kind == LEASE_FIRM && !request_is_elastic(&input->request)) {
@@ -328,13 +372,12 @@ static Domain domain_of(const HostState *host, const IdSet *cores)
 	return host_state_domain_for(host, cores, id_set_count(cores));
 }
 
-void instance_finish(HostState *host, Placement *placement, Plan *plan)
+void instance_finish(HostState *host, Placement *placement)
 {
 	const Request *request = &host->input->request;
 	const Topology *topology = host->topology;
 	IdSet spare = find_spare_cores(host, &placement->cores);
 	Domain widest = DOMAIN_NODE;
-	unsigned room = NO_LIMIT;
 
 	placement->workers = request_workers(&host->input->request);
 	/* One core's siblings can be more than the quota allows. */
@@ -346,10 +389,8 @@ void instance_finish(HostState *host, Placement *placement, Plan *plan)
 		IdSet cpus = placement_worker_cpus(topology, placement, worker);
 		IdSet cores = topology_cores_of(topology, &cpus);
 
-		room = MIN(room, id_set_count(&cpus));
 		widest = MAX(widest, domain_of(host, &cores));
 	}
-	set_threads(host, placement, room, plan);
 	add_named_memory(host, placement);
 	placement->mem_policy = request->mem_policy;
 	if (request->mem_policy <= MEM_POLICY_AUTO)

@@ -18,13 +18,15 @@ int instance_place_firm(HostState *host, const IdSet *within, unsigned cores, Pl
 /* Of `most` cores, spare ones included, how many suit the request: with `greedy`, all that can. */
 unsigned instance_best_size(const HostState *host, unsigned most, bool greedy);
 
-/* Up to that size, and no less than the request's floor. */
+/* Of its `best` cores, how many it gains much from. */
+unsigned instance_knee(const HostState *host, unsigned best);
+
+/* Up to that size, and no less than the request's floor. The allocator divides them later. */
 int instance_place_elastic(HostState *host, const IdSet *within, unsigned most, bool greedy,
 			   Placement *placement);
 
-/* Up to that size, on cores that are free or that their owners would lend. It is never refused. */
-int instance_place_background(HostState *host, const IdSet *within, unsigned most, bool greedy,
-			      Placement *placement);
+/* The same for its `best_cores`. It is never refused. */
+int instance_place_background(HostState *host, const IdSet *within, Placement *placement);
 
 /* Up to `count` cores, spare ones included, beside other jobs. */
 int instance_place_shared(const HostState *host, const IdSet *within, unsigned count,
@@ -44,5 +46,8 @@ static inline bool instance_spreads_workers(const Request *request)
 	       request->layout != LAYOUT_FILL;
 }
 
-/* Fills in the rest, but for the precision, and marks its cores and memory as taken. */
-void instance_finish(HostState *host, Placement *placement, Plan *plan);
+/* Fills in the rest, but for threads and precision, and marks its cores and memory as taken. */
+void instance_finish(HostState *host, Placement *placement);
+
+/* Once it has its mask. */
+void instance_set_threads(const HostState *host, Placement *placement, Plan *plan);

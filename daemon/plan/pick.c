@@ -11,6 +11,7 @@ typedef struct CoreGroup {
 	unsigned memory_node; /* the nearest that the job may use */
 	unsigned remoteness;  /* of that node; 0 for its own */
 	Pressure pressure;
+	uint64_t load; /* of its node, in hundredths of a core, if other jobs are on its cores */
 	unsigned offered, offered_in_socket;
 	unsigned taken;
 	bool chosen;
@@ -79,7 +80,11 @@ static int find_groups(Picker *picker)
 		}
 		group = &picker->groups[picker->group_count - 1];
 		group->end = i + 1;
-		group->offered += id_set_has(picker->offered, (int)i);
+		if (!id_set_has(picker->offered, (int)i))
+			continue;
+		group->offered++;
+		if (host->cores[i].penalty & PENALTY_USED)
+			group->load = (uint64_t)(100 * host->nodes[cores[i].node].load);
 	}
 	ARRAY_FOREACH(group, picker->groups, picker->group_count)
 		ARRAY_FOREACH(other, picker->groups, picker->group_count)
@@ -144,7 +149,7 @@ static uint64_t least_penalty(const Picker *picker, const CoreGroup *group, unsi
 	for (unsigned core = group->first; core < group->end; core++)
 		counts[picker->host->cores[core].penalty] += id_set_has(picker->offered, (int)core);
 	for (unsigned penalty = 0; penalty < PENALTY_END; penalty++) {
-		sum += (uint64_t)penalty * MIN(count, counts[penalty]);
+		sum += (uint64_t)(penalty & ~PENALTY_USED) * MIN(count, counts[penalty]);
 		count -= MIN(count, counts[penalty]);
 	}
 	return sum;
@@ -170,14 +175,14 @@ static bool pick_one_group(const Picker *picker, Pick *pick)
 {
 	unsigned count = picker->need->cores + picker->need->spare;
 	unsigned current = (unsigned)picker->current_core;
-	uint64_t best[9] = { UINT64_MAX };
+	uint64_t best[10] = { UINT64_MAX };
 	const CoreGroup *winner = NULL;
 
 	ARRAY_FOREACH(group, picker->groups, picker->group_count)
 		if (group->offered >= count &&
 		    picker->host->nodes[group->memory_node].room >= picker->need->memory &&
 		    IMPROVES(best, least_penalty(picker, group, count), group->remoteness,
-			     group->pressure.on_node, group->pressure.on_socket,
+			     group->load, group->pressure.on_node, group->pressure.on_socket,
 			     use_if_spread(picker, group->offered),
 			     use_if_spread(picker, group->offered_in_socket),
 			     !is_preferred(picker, group), group->offered,
@@ -203,14 +208,14 @@ uint64_t host_state_room(const HostState *host, const IdSet *nodes)
 static CoreGroup *next_group(const Picker *picker, int socket, const CoreGroup *first)
 {
 	const HostState *host = picker->host;
-	uint64_t best[7] = { UINT64_MAX };
+	uint64_t best[8] = { UINT64_MAX };
 	CoreGroup *winner = NULL;
 
 	ARRAY_FOREACH(group, picker->groups, picker->group_count)
 		if (!group->chosen && group->offered &&
 		    (socket == ANY_SOCKET || group->socket == (unsigned)socket) &&
 		    IMPROVES(best, first && group->socket != first->socket,
-			     ID_SET_SIZE - group->offered, group->remoteness,
+			     ID_SET_SIZE - group->offered, group->remoteness, group->load,
 			     group->pressure.on_node,
 			     first ? topology_distance(host->topology, first->memory_node,
 						       group->memory_node)
@@ -292,23 +297,24 @@ static int pick_groups(Picker *picker, int socket, Pick *pick)
 
 static bool pick_one_socket(Picker *picker, Pick *ret_pick)
 {
-	uint64_t best[6] = { UINT64_MAX };
+	uint64_t best[7] = { UINT64_MAX };
 
 	for (unsigned socket = 0; socket < picker->host->topology->socket_count; socket++) {
-		uint64_t penalty = 0, remoteness = 0, pressure = 0, offered = 0;
+		uint64_t penalty = 0, remoteness = 0, load = 0, pressure = 0, offered = 0;
 		Pick pick = {};
 
 		if (pick_groups(picker, (int)socket, &pick) < 0)
 			continue;
 		ID_SET_FOREACH(core, &pick.cores)
-			penalty += picker->host->cores[core].penalty;
+			penalty += picker->host->cores[core].penalty & ~PENALTY_USED;
 		ARRAY_FOREACH(group, picker->groups, picker->group_count)
 			if (group->chosen) {
 				remoteness += group->remoteness;
+				load += group->load;
 				pressure += group->pressure.on_node;
 				offered = group->offered_in_socket;
 			}
-		if (IMPROVES(best, pick.group_count, penalty, remoteness, pressure,
+		if (IMPROVES(best, pick.group_count, penalty, remoteness, load, pressure,
 			     use_if_spread(picker, offered), offered))
 			*ret_pick = pick;
 	}

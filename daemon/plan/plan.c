@@ -1,4 +1,5 @@
 /* From a request to its instances, and what to try when they do not fit. */
+#include "daemon/plan/divide.h"
 #include "daemon/plan/explain.h"
 #include "daemon/plan/instance.h"
 #include "daemon/plan/layout.h"
@@ -34,6 +35,7 @@ void plan_apply(const Plan *plan, size_t index, Lease *lease)
 	lease->request = plan->request;
 	lease->basis = plan->basis;
 	lease->max_cores = id_set_count(&lease->placement.cores);
+	lease->has_present_budget = false;
 	strcpy(lease->parent, plan->parent ? plan->parent->id : "");
 }
 
@@ -47,7 +49,7 @@ static void attempt_clear(Attempt *attempt)
 
 static int accept_placement(Attempt *attempt, Placement *placement)
 {
-	instance_finish(&attempt->host, placement, &attempt->plan);
+	instance_finish(&attempt->host, placement);
 	attempt->used += id_set_count(&placement->cores);
 	return plan_add(&attempt->plan, placement);
 }
@@ -64,20 +66,14 @@ static int place_exact(Attempt *attempt, const IdSet *within, unsigned sharers,
 {
 	HostState *host = &attempt->host;
 	unsigned cores = size_given(host, within, sharers);
-	IdSet limited;
 	int r;
 
 	attempt->cores = cores + host->input->request.spare;
 	if (host->on_reserved || attempt->used + attempt->cores > host->quota_cores)
 		return -EBUSY;
 	if ((attempt->cores > host->user_cores || passes_container_limit(attempt)) &&
-	    attempt->cores <= id_set_count(within)) {
-		if (host->input->uid != CONTAINERS_ACCOUNT || passes_container_limit(attempt))
-			return -EDQUOT;
-		limited = host_state_within_limit(host, within);
-		r = instance_place_firm(host, &limited, cores, placement);
-		return r == -EBUSY ? -EDQUOT : r;
-	}
+	    attempt->cores <= id_set_count(within))
+		return -EDQUOT;
 	r = instance_place_firm(host, within, cores, placement);
 	if (r < 0 && attempt->sharing)
 		r = instance_place_shared(host, within, attempt->cores, placement);
@@ -89,8 +85,7 @@ static int place_flexible(Attempt *attempt, const IdSet *within, unsigned sharer
 {
 	HostState *host = &attempt->host;
 	const PlanInput *input = host->input;
-	unsigned ranks = input->ranks ?: 1,
-		 left = MAX(attempt->instances - attempt->plan.placement_count, 1U);
+	unsigned ranks = input->ranks ?: 1, jobs = attempt->instances;
 	bool sized = request_is_sized(&input->request);
 	bool greedy = sized || input->ranks || plan_needs_every_node(input);
 	IdSet usable = *within, own = host->own;
@@ -116,26 +111,26 @@ static int place_flexible(Attempt *attempt, const IdSet *within, unsigned sharer
 	at_limit = host->user_cores < attempt->cores;
 	most = MAX(most, attempt->cores);
 	placement->best_cores = instance_best_size(host, most, greedy);
+	if (!greedy)
+		placement->knee_cores = instance_knee(host, placement->best_cores);
 	if (input->request.background)
-		return instance_place_background(host, within, most, greedy, placement);
-	if (input->uid == CONTAINERS_ACCOUNT && host->user_cores < most && !host->on_reserved) {
-		usable = host_state_within_limit(host, within);
-		r = instance_place_elastic(host, &usable, most, greedy, placement);
-		id_set_subtract(&own, &host->others_firm);
-		if (r == -EBUSY && at_limit && !id_set_overlaps(&own, within))
-			return -EDQUOT;
-	} else if (!at_limit && !host->on_reserved && attempt->used < host->quota_cores) {
-		r = instance_place_elastic(host, within,
-					   MIN(most, MAX(host->user_cores / left, attempt->cores)),
-					   greedy, placement);
-	}
+		return instance_place_background(host, within, placement);
+	if (at_limit && input->uid == CONTAINERS_ACCOUNT &&
+	    !id_set_overlaps(&host->own_elastic, within))
+		return -EDQUOT;
+	if (!at_limit && !host->on_reserved && attempt->used < host->quota_cores)
+		r = instance_place_elastic(
+			host, within, plan_holds_cores(input) ? MIN(most, host->user_cores) : most,
+			greedy, placement);
 	if (r != -EBUSY || input->always_firm)
 		return r == -EBUSY && at_limit ? -EDQUOT : r;
 	/* Past the limit or the quota, a job crowds its own user's cores. */
 	id_set_intersect(&own, within);
 	if ((at_limit || attempt->used >= host->quota_cores) && !id_set_is_empty(&own))
 		within = &own;
-	most = MIN(most, id_set_count(within) / (input->leases->count + attempt->instances));
+	LEASES_FOREACH(lease, input->leases)
+		jobs += id_set_overlaps(&lease->placement.cores, within);
+	most = MIN(most, id_set_count(within) / jobs);
 	return instance_place_shared(host, within,
 				     MAX(size_for_latency(host, most), attempt->cores), placement);
 }
@@ -223,36 +218,6 @@ static int attempt_start(Attempt *attempt, const PlanInput *input, bool idle, Er
 	return attempt_run(attempt);
 }
 
-/* An elastic newcomer counts as idle until it works, so its neighbours keep their masks. */
-static int list_shrinks(Attempt *attempt)
-{
-	const PlanInput *input = attempt->host.input;
-	Plan *plan = &attempt->plan;
-	bool lent = input->lends && plan->placements[0].kind == LEASE_ELASTIC;
-	IdSet taken = {};
-
-	ARRAY_FOREACH(placement, plan->placements, plan->placement_count)
-		if (placement->kind != LEASE_SHARED)
-			id_set_unite(&taken, &placement->cores);
-	ARRAY_FOREACH(donor, attempt->host.donors, attempt->host.donor_count) {
-		const Placement *placement = &donor->lease->placement;
-		IdSet kept = placement->cores;
-		Shrink shrink = { donor->lease };
-
-		if (!id_set_overlaps(&kept, &taken))
-			continue;
-		id_set_subtract(&kept, &taken);
-		shrink.placement = placement_on_cores(input->topology, placement, &kept, NULL);
-		if (lent) {
-			shrink.placement.borrowed_cpus = placement_mask(placement);
-			id_set_subtract(&shrink.placement.borrowed_cpus, &shrink.placement.cpus);
-		}
-		if (ARRAY_APPEND(plan->shrinks, plan->shrink_count, shrink) < 0)
-			return -ENOMEM;
-	}
-	return 0;
-}
-
 /* Places the request again and again, for as long as each job gets as much as the first. */
 static void count_jobs(Attempt *attempt, Plan *first)
 {
@@ -329,10 +294,12 @@ static int place_as_given(const PlanInput *input, bool from_profile, Plan *ret_p
 		r = r == -ENOSPC ? -EBUSY : r;
 	}
 	if (r >= 0)
-		r = list_shrinks(&attempt);
+		r = plan_divide(input, &attempt.plan);
 	if (r < 0)
 		return r;
 
+	ARRAY_FOREACH(placement, attempt.plan.placements, attempt.plan.placement_count)
+		instance_set_threads(&attempt.host, placement, &attempt.plan);
 	speed_expect(&attempt.host, &attempt.layout, &attempt.plan);
 	if (from_profile) {
 		attempt.plan.basis = BASIS_PROFILE;
@@ -384,7 +351,9 @@ static int place_with_profile(const PlanInput *given, Plan *ret_plan, Error *err
 	    (given->request.workers && given->request.workers != profile->workers))
 		return place(&input, false, ret_plan, error);
 	tuned = input;
-	tuned.keep_others = true;
+	/* The tuned size is an upper bound. Where it is to be held, only free cores will do. */
+	tuned.keep_others = plan_holds_cores(given);
+	request->elastic |= !tuned.keep_others;
 	tuned.share_if_full = false;
 	tuned.inherited_threads = 0;
 	request->cores = profile->cores;
@@ -434,8 +403,7 @@ static int place_away_from(const Lease *lease, const PlanInput *input, Plan *pla
 /* A server's ranks get lists of CPUs where they would not find a node each. */
 static bool place_ranks_as_workers(const PlanInput *given, Plan *plan)
 {
-	IdSet mask = placement_mask(&plan->placements[0]);
-	IdSet cores = topology_cores_of(given->topology, &mask);
+	IdSet cores = placement_mask_cores(given->topology, &plan->placements[0]);
 	IdSet nodes = topology_nodes_of(given->topology, &cores);
 	PlanInput input = *given;
 	Plan split = {};

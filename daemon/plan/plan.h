@@ -1,9 +1,9 @@
 /* The planner: a pure function of topology, records, leases, load and a request. */
 #pragma once
 
-#include "daemon/model/lease.h"
 #include "daemon/model/profile.h"
 #include "daemon/model/record.h"
+#include "daemon/plan/allocation.h"
 #include "lib/guess.h"
 
 #define NO_LIMIT ID_SET_SIZE
@@ -14,8 +14,10 @@ typedef struct PlanInput {
 	const Leases *leases;
 	IdSet reserved_cpus;
 	double tolerance;
+	CoreLimits limits;
 
 	IdSet busy_cpus;           /* kept busy by programs without a lease */
+	IdSet resting_cpus;        /* see AllocationInput */
 	const uint64_t *node_free; /* bytes, by node index; NULL for an idle machine */
 
 	Request request; /* with the defaults filled in */
@@ -37,7 +39,8 @@ typedef struct PlanInput {
 	bool share_if_full;
 	bool always_firm; /* choose a size if need be, but then hold it, and never share */
 	bool keep_others; /* shrink no elastic lease */
-	bool lends;       /* a monitor takes loans back and lets leases grow */
+	bool is_running;  /* the job has sized its thread pools already */
+	bool has_monitor; /* which measures what jobs use */
 } PlanInput;
 
 /* Without a list of CPUs, a server puts each of its ranks on a node of its own. */
@@ -46,18 +49,20 @@ static inline bool plan_needs_every_node(const PlanInput *input)
 	return input->guess.ranks > 1 && !input->request.workers;
 }
 
-/* An elastic lease that gives up cores, and what it keeps. */
-typedef struct Shrink {
-	const Lease *lease;
-	Placement placement;
-} Shrink;
+/* Whether a job without an exact size keeps the cores that it gets. A server that is given a list
+ * of CPUs for each rank must. */
+static inline bool plan_holds_cores(const PlanInput *input)
+{
+	return input->always_firm || (input->guess.ranks && input->request.workers &&
+				      !request_is_elastic(&input->request));
+}
 
 #define PLAN_NOTES_MAX 4
 
 typedef struct Plan {
 	Placement *placements;
 	size_t placement_count;
-	Shrink *shrinks;
+	Allotment *shrinks; /* the leases that lose cores of their shares or masks */
 	size_t shrink_count;
 
 	/* For the leases. */
@@ -84,9 +89,6 @@ typedef struct Plan {
  */
 int plan_place(const PlanInput *input, Plan *ret_plan, Error *error);
 void plan_clear(Plan *plan);
-
-/* The fewest cores that an elastic lease is shrunk to. It may have fewer already. */
-unsigned lease_floor(const Lease *lease);
 
 /* A note that is already there, or one too many, is dropped. */
 void plan_note(Plan *plan, const char *format, ...) _printf_(2);

@@ -1,6 +1,6 @@
 #include "daemon/plan/repin.h"
 
-#include "daemon/plan/regrow.h"
+#include "daemon/plan/bounds.h"
 #include "daemon/plan/reserved.h"
 #include "lib/text.h"
 
@@ -33,6 +33,8 @@ static PlanInput input_for(const PlanInput *given, const RunningJob *job)
 	PlanInput input = *given;
 	Request *request = &input.request;
 
+	input.is_running = true;
+	input.always_firm = input.profile && !is_elastic(given, job);
 	request->instances = 1;
 	request->mem_policy = lease ? lease->placement.mem_policy : MEM_POLICY_LOCAL;
 	if (id_set_is_empty(&input.preferred_nodes))
@@ -43,6 +45,7 @@ static PlanInput input_for(const PlanInput *given, const RunningJob *job)
 		if (id_set_is_empty(&request->mem_nodes))
 			request->mem_nodes = lease->request.mem_nodes;
 		request->lend |= lease->request.lend;
+		request->weight = request->weight ?: lease->request.weight;
 		request->background = lease->placement.kind == LEASE_BACKGROUND;
 		if (!request_is_sized(request)) {
 			request->min_cores = request->min_cores ?: lease->request.min_cores;
@@ -82,14 +85,14 @@ static int plan_firm_on_what_there_is(PlanInput *input, Plan *plan, Error *error
 
 static int plan_for_busy_threads(PlanInput *input, const RunningJob *job, Plan *plan, Error *error)
 {
-	bool keeps_width = !job->busy_threads || job->follows;
+	bool keeps_width = !job->busy_threads || job->follows || is_elastic(input, job);
 	Request *request = &input->request;
 	int r;
 
 	if (!job->counted)
 		return -EAGAIN;
 	request->elastic = is_elastic(input, job);
-	/* A job that follows has no more busy threads than it was left cores. */
+	/* A job that follows, or works in bursts, has fewer busy threads now than it can use. */
 	if (!keeps_width) {
 		request->threads =
 			MIN(howmany(job->busy_threads, request_workers(request)), ID_SET_SIZE);
@@ -97,12 +100,12 @@ static int plan_for_busy_threads(PlanInput *input, const RunningJob *job, Plan *
 	} else {
 		IdSet cores = topology_cores_of(input->topology, &job->cpus);
 
-		request->cores =
-			job->lease ? lease_cores_to_grow_to(job->lease) : id_set_count(&cores);
+		request->cores = job->lease ? lease_best_cores(job->lease) : id_set_count(&cores);
 		request->cores = roundup(MAX(request->cores, 1U), request_workers(request));
 		input->size_reason =
-			job->follows ? "as before, where there is room"
-				     : "as before, where there is room, since no thread is busy";
+			job->busy_threads
+				? "as before, where there is room"
+				: "as before, where there is room, since no thread is busy";
 	}
 	/* The mask that a job without a lease happens to have is no claim on others' cores. */
 	if (keeps_width && !job->lease && !request->elastic)
@@ -196,7 +199,7 @@ int plan_repin(const PlanInput *given, const RunningJob *job, Plan *plan, Error 
 		placement->threads_asked = false;
 	}
 	/* The job's thread pools were sized when it was launched, unless they follow. */
-	if (lease && following_resizes(&lease->following))
+	if (lease && lease_follows(lease))
 		placement->threads = placement_page(given->topology, placement).threads;
 	else if (lease && !lease->adopted && !given->request.threads &&
 		 placement->workers == lease->placement.workers)

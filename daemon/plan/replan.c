@@ -1,6 +1,6 @@
 #include "daemon/plan/replan.h"
 
-#include "daemon/plan/regrow.h"
+#include "daemon/plan/bounds.h"
 
 Budget lease_budget_in(const Lease *lease, const Leases *leases, const Budget *cpuset)
 {
@@ -38,6 +38,7 @@ static PlanInput input_for(const PlanInput *given, const Lease *lease)
 		input.user_limit = 0;
 	input.parent = leases_find(input.leases, lease->parent);
 	input.replaced = lease;
+	input.is_running = true;
 	input.preferred_nodes = placement->mems;
 	input.always_firm = lease->state != LEASE_RUNNING;
 	return input;
@@ -89,7 +90,7 @@ int plan_again(const PlanInput *given, const Lease *lease, Plan *plan, Error *er
 	placement.kind = found->kind == LEASE_SHARED ? LEASE_SHARED : lease_own_kind(lease);
 	placement.cores = found->cores;
 	placement.cpus = found->cpus;
-	placement.borrowed_cpus = (IdSet){};
+	placement.borrowed_cpus = found->borrowed_cpus;
 	placement.smt = found->smt;
 	id_set_intersect(&placement.spare_cpus, &placement.cpus);
 	if (!id_set_contains(&placement.mems, &found->mems))

@@ -240,7 +240,7 @@ bool size_smt_wins(const HostState *host)
 	if (request->smt || request_is_sized(request) || host->input->ranks ||
 	    host->input->records->count == 0)
 		return false;
-	siblings = host_state_count_siblings(host);
+	siblings = topology_siblings_in(host->topology, &host->allowed_cpus);
 	if (siblings == 1 || host->quota_cores < siblings)
 		return false;
 	plain = question_of(host, request->goal, 0, most);

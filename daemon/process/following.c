@@ -34,9 +34,14 @@ static unsigned count_fixed_threads(const Reports *reports, const Demand *demand
 void following_update(Following *following, const Reports *reports, const Demand *demand)
 {
 	following->hooks = following->threads = 0;
-	following->stopped = following->grows = following->working = false;
+	following->stopped = following->grows = following->working = following->bounded = false;
+	following->claims = true;
 	strcpy(following->stopped_by, reports->stopped_by);
 	ARRAY_FOREACH(report, reports->items, reports->count) {
+		following->bounded |= report->bounded;
+		if (!report_has_hooks(report))
+			continue;
+		following->claims &= report->claims;
 		following->hooks |= report->hooks;
 		following->stopped |= report->stopped;
 		following->grows |= report->grows;
@@ -45,7 +50,7 @@ void following_update(Following *following, const Reports *reports, const Demand
 		following->threads += report->threads;
 	}
 	if (!following->hooks && !following->stopped) {
-		*following = (Following){};
+		*following = (Following){ .bounded = following->bounded };
 	} else if (demand) {
 		following->fixed_threads = count_fixed_threads(reports, demand);
 		following->counted = true;

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "daemon/plan/bounds.h"
+
 #define AVERAGE_TIME (800 * USEC_PER_MSEC)
 /* A job with more processes lends nothing, since reading them all would take too long. */
 #define LENDER_PROCESSES_MAX 256
@@ -10,6 +12,14 @@
 #define PAUSE_PER_LOOK 100
 /* A larger job's waking shows in its clocks, and a look would keep callers waiting. */
 #define LOOK_THREADS_MAX 256
+/* A job that uses this much of its share has had no break to speak of. */
+#define FULL_USE 0.8
+#define STEADY_TIME USEC_PER_SEC
+/* Until then, work on one thread is taken for loading a model, which ends. */
+#define START_TIME (10 * USEC_PER_SEC)
+/* An honest job that uses next to nothing is hardly ever found working at so many looks in a row.
+ */
+#define IDLE_CLAIMS_MAX 3
 
 void meter_clear(Meter *meter)
 {
@@ -65,12 +75,13 @@ static uint64_t read_clocks(Meter *meter, const ProcessIds *members)
 void meter_start(Meter *meter, const Lease *lease, bool is_newcomer, uint64_t now)
 {
 	(void)read_clocks(meter, &lease->members);
-	meter->read_at = meter->averaged_at = now;
-	meter->lends_from = is_newcomer ? 0 : now + IDLE_TIME;
-	meter->use.may_lend = is_newcomer;
+	meter->read_at = meter->averaged_at = meter->started_at = now;
+	meter->settles_at = is_newcomer ? 0 : now + IDLE_TIME;
+	meter->use.settled = meter->use.is_new = is_newcomer;
 }
 
-unsigned meter_read(Meter *meter, const Lease *lease, uint64_t now)
+/* Returns the CPUs that the job has surely kept busy since the last reading. */
+static double read_use(Meter *meter, const Lease *lease, uint64_t now)
 {
 	IdSet mask = placement_mask(&lease->placement);
 	uint64_t elapsed = now - meter->read_at, gained = read_clocks(meter, &lease->members);
@@ -90,27 +101,58 @@ unsigned meter_read(Meter *meter, const Lease *lease, uint64_t now)
 		meter->gained_since_average = 0;
 	}
 	if (lease->members.count > LENDER_PROCESSES_MAX)
-		meter->lends_from = now + IDLE_TIME;
-	return (unsigned)ceil(MAX(counter_share(0, meter->gained, elapsed) - CORE_DEMAND, 0));
+		meter->settles_at = now + IDLE_TIME;
+	return counter_share(0, meter->gained, elapsed);
 }
 
-unsigned meter_count_runnable(Meter *meter, const Lease *lease, unsigned meters, uint64_t now)
+/* Counts up to `most` threads that want a CPU. Returns false where no look is due. */
+static bool look_at_threads(Meter *meter, const Lease *lease, unsigned most, unsigned meters,
+			    uint64_t now)
 {
 	_cleanup_(tasks_clear) Tasks tasks = {};
 	uint64_t began = clock_usec(CLOCK_THREAD_CPUTIME_ID);
-	unsigned before = meter->runnable;
 	ProcStat stat;
 
-	if (now < meter->look_after || (meter->gained < SLICE_MIN && !before) ||
-	    tasks_count(lease) > LOOK_THREADS_MAX || tasks_list(lease, &tasks) < 0)
-		return 0;
+	if (now < meter->look_after || tasks_count(lease) > LOOK_THREADS_MAX ||
+	    tasks_list(lease, &tasks) < 0)
+		return false;
 	meter->runnable = 0;
 	ARRAY_FOREACH(task, tasks.items, tasks.count)
-		meter->runnable += proc_stat_read(task->process.pid, task->tid, &stat) >= 0 &&
-				   stat.state == 'R';
+		if (meter->runnable < most)
+			meter->runnable +=
+				proc_stat_read(task->process.pid, task->tid, &stat) >= 0 &&
+				stat.state == 'R';
 	meter->look_after =
 		now + (clock_usec(CLOCK_THREAD_CPUTIME_ID) - began) * PAUSE_PER_LOOK * meters;
-	return MIN(before, meter->runnable);
+	return true;
+}
+
+/* Others can keep a job from gaining CPU time, so its clocks alone may understate it. */
+void meter_sample(Meter *meter, const Lease *lease, bool lending, unsigned meters, uint64_t now)
+{
+	double used = read_use(meter, lease, now);
+	Sample sample = { (unsigned)ceil(MAX(used - CORE_DEMAND, 0)) };
+	bool is_full = used >= FULL_USE * MAX(id_set_count(&lease->placement.cores), 1U);
+	unsigned before = meter->runnable;
+
+	if (meter->gained < SLICE_MIN && !before) {
+		sample.rests = true;
+	} else if ((lending || (!is_full && lease->placement.kind != LEASE_FIRM)) &&
+		   look_at_threads(meter, lease, lending ? UINT_MAX : 1, meters, now)) {
+		sample.cpus = MAX(sample.cpus, MIN(before, meter->runnable));
+		sample.rests = !is_full && meter->runnable == 0;
+		sample.worked_for = MIN(now - meter->read_at, SAMPLE_TIME);
+	} else if (is_full) {
+		meter->runnable = 0;
+	}
+	if (is_full)
+		sample.worked_for = now - meter->read_at;
+	/* Beside a background job it could not show how many it wants, so it gets them all back. */
+	if (lending && sample.cpus > lease_cores_in_use(lease)) {
+		meter->settles_at = now + IDLE_TIME;
+		meter->use.counted = false;
+	}
+	meter_note(meter, lease, sample, now);
 }
 
 static uint16_t *peak_at(Meter *meter, uint64_t period)
@@ -118,37 +160,33 @@ static uint16_t *peak_at(Meter *meter, uint64_t period)
 	return &meter->peaks[period % ELEMENTSOF(meter->peaks)];
 }
 
-/* A loan that was shorter than the wait for it was not worth its recall. */
-static void recall(Meter *meter, uint64_t now)
-{
-	bool was_short = meter->lends_from && now - meter->lent_at < IDLE_TIME;
-
-	meter->extra_idle_time =
-		was_short ? MIN(2 * meter->extra_idle_time + IDLE_TIME, IDLE_TIME_MAX - IDLE_TIME)
-			  : 0;
-	meter->lends_from = now + IDLE_TIME + meter->extra_idle_time;
-	meter->use.counted = false;
-}
-
-void meter_note(Meter *meter, unsigned cpus, bool lending, unsigned kept, uint64_t now)
+void meter_note(Meter *meter, const Lease *lease, Sample sample, uint64_t now)
 {
 	uint64_t period = now / PEAK_TIME, last = meter->read_at / PEAK_TIME;
 	Use *use = &meter->use;
 
-	meter->lent_at = lending ? meter->lent_at ?: now : 0;
-	if (lending && cpus > kept)
-		recall(meter, now);
 	for (uint64_t i = 0; i < MIN(period - last, ELEMENTSOF(meter->peaks)); i++)
 		*peak_at(meter, period - i) = 0;
-	*peak_at(meter, period) = MAX(*peak_at(meter, period), cpus);
+	*peak_at(meter, period) = MAX(*peak_at(meter, period), sample.cpus);
 	meter->read_at = now;
+	meter->worked_for = sample.rests ? 0 : meter->worked_for + sample.worked_for;
 
 	use->peak = 0;
-	for (uint64_t i = 0; i <= MIN((IDLE_TIME + meter->extra_idle_time) / PEAK_TIME, period);
-	     i++)
-		use->peak = MAX(use->peak, *peak_at(meter, period - i));
-	use->may_lend = now >= meter->lends_from;
+	ARRAY_FOREACH(peak, meter->peaks, ELEMENTSOF(meter->peaks))
+		use->peak = MAX(use->peak, *peak);
+	use->settled = now >= meter->settles_at;
 	use->counted = use->counted && use->peak;
+	use->is_new = use->is_new && !sample.rests;
+	use->steady = meter->worked_for >= STEADY_TIME &&
+		      (use->steady || use->peak > 1 || use->busy_threads > 1 ||
+		       lease->following.working || now - meter->started_at >= START_TIME);
+}
+
+void meter_note_claim(Meter *meter, bool claims)
+{
+	meter->idle_claims =
+		claims && meter->use.average < CORE_DEMAND / 2 ? meter->idle_claims + 1 : 0;
+	meter->use.claims_are_false = meter->idle_claims >= IDLE_CLAIMS_MAX;
 }
 
 void meter_note_demand(Meter *meter, const Demand *demand)

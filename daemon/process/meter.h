@@ -3,9 +3,10 @@
 
 #include "daemon/process/demand.h"
 
-/* For how long a core must be unused to be lent. After a short loan it is longer. */
+/* Between two samples of a job that works. */
+#define SAMPLE_TIME (50 * USEC_PER_MSEC)
+/* For how long a core must be unused to be lent to a background job. */
 #define IDLE_TIME (2 * USEC_PER_SEC)
-#define IDLE_TIME_MAX (8 * USEC_PER_SEC)
 #define PEAK_TIME (250 * USEC_PER_MSEC)
 
 typedef struct ProcessClock {
@@ -22,8 +23,10 @@ typedef struct Meter {
 	uint64_t read_at, gained; /* since the reading before */
 	uint64_t averaged_at, gained_since_average;
 
-	uint16_t peaks[IDLE_TIME_MAX / PEAK_TIME + 1]; /* a ring, one for each PEAK_TIME */
-	uint64_t lends_from, lent_at, extra_idle_time;
+	uint16_t peaks[IDLE_TIME / PEAK_TIME + 1]; /* a ring, one for each PEAK_TIME */
+	uint64_t started_at, settles_at;
+	uint64_t worked_for; /* without a break */
+	unsigned idle_claims;
 
 	unsigned runnable; /* at the last look, if there was cause for one */
 	uint64_t look_after;
@@ -34,20 +37,24 @@ void meter_clear(Meter *meter);
 /* A newcomer counts as idle until it works, and any other job as busy until it has been idle. */
 void meter_start(Meter *meter, const Lease *lease, bool is_newcomer, uint64_t now);
 
-/* Returns the CPUs that the job has surely kept busy since the last reading. */
-unsigned meter_read(Meter *meter, const Lease *lease, uint64_t now);
-
 /*
- * After a reading: the threads that wanted a CPU both now and last time. A borrower can keep them
- * from gaining CPU time. Looks are spaced so that those of `meters` jobs take 1% of a core.
+ * Reads the job's clocks, and brings `use` up to date. Where they do not tell, it looks for
+ * threads that want a CPU: so seldom that the looks at `meters` jobs take 1% of a core.
  */
-unsigned meter_count_runnable(Meter *meter, const Lease *lease, unsigned meters, uint64_t now);
+void meter_sample(Meter *meter, const Lease *lease, bool lending, unsigned meters, uint64_t now);
 
-/*
- * Brings `use` up to date, for a job that needs `cpus` now. While it is `lending`, more than the
- * `kept` cores recall every loan, since it could not show beside them how many it wants.
- */
-void meter_note(Meter *meter, unsigned cpus, bool lending, unsigned kept, uint64_t now);
+/* What a sample has found. */
+typedef struct Sample {
+	unsigned cpus;       /* that the job has surely needed since the last one */
+	bool rests;          /* it has had a break */
+	uint64_t worked_for; /* else for so long it has surely had none */
+} Sample;
+
+/* The pure part of meter_sample(). */
+void meter_note(Meter *meter, const Lease *lease, Sample sample, uint64_t now);
+
+/* Once a second: whether the job claims its cores on the board. */
+void meter_note_claim(Meter *meter, bool claims);
 
 /* `demand` has just finished. */
 void meter_note_demand(Meter *meter, const Demand *demand);

@@ -39,6 +39,22 @@ IdSet topology_cpus_of(const Topology *topology, const IdSet *cores, const IdSet
 	return cpus;
 }
 
+unsigned topology_siblings_in(const Topology *topology, const IdSet *cpus)
+{
+	IdSet cores = topology_cores_of(topology, cpus);
+	unsigned most = 1;
+
+	ID_SET_FOREACH(index, &cores) {
+		const Core *core = &topology->cores[index];
+		unsigned count = 0;
+
+		for (unsigned i = 0; i < core->cpu_count; i++)
+			count += id_set_has(cpus, core->cpus[i]);
+		most = MAX(most, count);
+	}
+	return most;
+}
+
 IdSet topology_nodes_of(const Topology *topology, const IdSet *cores)
 {
 	IdSet nodes = {};

@@ -96,6 +96,9 @@ IdSet topology_cores_of(const Topology *topology, const IdSet *cpus);
 IdSet topology_cpus_of(const Topology *topology, const IdSet *cores, const IdSet *allowed,
 		       bool smt);
 
+/* The most of these CPUs that one core has, and at least 1. */
+unsigned topology_siblings_in(const Topology *topology, const IdSet *cpus);
+
 /* The kernel's numbers of the cores' own nodes. */
 IdSet topology_nodes_of(const Topology *topology, const IdSet *cores);
 

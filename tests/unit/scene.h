@@ -1,6 +1,8 @@
 /* A machine with leases on it, for the planner's tests. */
 #pragma once
 
+#include <glob.h>
+
 #include "daemon/plan/plan.h"
 #include "tests/unit/unit.h"
 
@@ -16,6 +18,15 @@ typedef struct Scene {
 	unsigned serial;
 	bool follows; /* the jobs from now on */
 } Scene;
+
+static inline bool find_recorded_hosts(glob_t *files)
+{
+	char pattern[4096];
+
+	snprintf(pattern, sizeof(pattern), "%s/../shared/topologies/*.xml",
+		 getenv("NUMAPIN_SOURCE_DIR") ?: ".");
+	return glob(pattern, 0, NULL, files) == 0;
+}
 
 static inline void scene_free(Scene *scene)
 {
@@ -64,6 +75,7 @@ static inline int scene_plan(Scene *scene, const char *options)
 		if (*(name = strsep(&value, "=")))
 			assert_int_equal(request_set(request, name, value, NULL), 0);
 	plan_clear(&scene->plan);
+	scene->input.limits = (CoreLimits){ scene->input.user_limit, scene->input.user_limit };
 	return request_check(request, NULL)
 		       ?: plan_place(&scene->input, &scene->plan, &scene->error);
 }
@@ -71,7 +83,7 @@ static inline int scene_plan(Scene *scene, const char *options)
 static inline void scene_commit(Scene *scene)
 {
 	ARRAY_FOREACH(shrink, scene->plan.shrinks, scene->plan.shrink_count)
-		((Lease *)shrink->lease)->placement = shrink->placement;
+		lease_set_placement((Lease *)shrink->lease, &shrink->placement);
 	for (size_t i = 0; i < scene->plan.placement_count; i++) {
 		Lease *lease = calloc(1, sizeof(*lease));
 
@@ -82,8 +94,9 @@ static inline void scene_commit(Scene *scene)
 			*lease = (Lease){ .exempt = true, .container = "box" };
 		lease->budget = scene->input.budget;
 		if (scene->follows)
-			lease->following =
-				(Following){ .hooks = 1, .grows = true, .counted = true };
+			lease->following = (Following){
+				.hooks = 1, .grows = true, .claims = true, .counted = true
+			};
 		plan_apply(&scene->plan, i, lease);
 		assert_int_equal(process_ids_add(&lease->members, (ProcessId){ 1 }), 0);
 		snprintf(lease->id, sizeof(lease->id), "%u", ++scene->serial);
@@ -102,6 +115,8 @@ static inline const Placement *scene_take(Scene *scene, const char *options)
 
 static inline void scene_release(Scene *scene, size_t index)
 {
-	lease_free(scene->leases.items[index]);
-	scene->leases.items[index] = scene->leases.items[--scene->leases.count];
+	const Lease **item = &scene->leases.items[index];
+
+	lease_free(*item);
+	memmove(item, item + 1, (--scene->leases.count - index) * sizeof(Lease *));
 }

@@ -1,7 +1,7 @@
 /* A scene whose jobs work and rest, and what the monitor would do about that. */
 #pragma once
 
-#include "daemon/plan/loans.h"
+#include "daemon/plan/bounds.h"
 #include "tests/unit/scene.h"
 
 #define XEON "pack:2 numa:1 l3:1 core:56 pu:2"
@@ -10,7 +10,7 @@ static inline Scene *shared_scene_new(const char *source, bool follows)
 {
 	Scene *scene = scene_new(source);
 
-	scene->input.lends = true;
+	scene->input.has_monitor = true;
 	scene->follows = follows;
 	return scene;
 }
@@ -35,66 +35,66 @@ static inline unsigned borrowed(const Scene *scene, const Lease *lease)
 	return id_set_count(&cores);
 }
 
-/* The job has had so many busy threads for long enough. */
+/* The cores of its mask. */
+static inline unsigned width(const Scene *scene, const Lease *lease)
+{
+	IdSet cores = placement_mask_cores(scene->topology, &lease->placement);
+
+	return id_set_count(&cores);
+}
+
+/* The job has had so many busy threads for long enough, without a break. */
 static inline void set_busy(Lease *lease, unsigned threads)
 {
 	IdSet mask = placement_mask(&lease->placement);
 
 	lease->use = (Use){ .known = true,
-			    .may_lend = true,
+			    .settled = true,
+			    .steady = threads > 0,
 			    .counted = threads > 0,
 			    .peak = MIN(threads, id_set_count(&mask)),
+			    .average = MIN(threads, id_set_count(&mask)),
 			    .busy_threads = threads ?: lease->use.busy_threads };
 }
 
-/* Returns whether any changed. */
-static inline bool scene_lend(Scene *scene)
+static inline void set_bursty(Lease *lease, unsigned threads)
 {
-	_cleanup_(freep) Loan *loans = calloc(scene->leases.count + 1, sizeof(*loans));
-	LoanInput input = { scene->topology, &scene->leases, scene->input.reserved_cpus,
-			    scene->input.user_limit, .containers_limit = scene->input.user_limit };
-	bool changed = false;
-	size_t count = 0;
-
-	LEASES_FOREACH(lease, &scene->leases)
-		if (lease_may_borrow(lease))
-			loans[count++] = (Loan){ lease, lease->budget };
-	ARRAY_FOREACH(loan, loans, count) {
-		plan_step_aside(&input, loan);
-		changed |= loan->changes;
-		if (loan->changes)
-			((Lease *)loan->lease)->placement = loan->placement;
-	}
-	plan_loans(&input, loans, count);
-	ARRAY_FOREACH(loan, loans, count) {
-		changed |= loan->changes;
-		((Lease *)loan->lease)->placement = loan->placement;
-	}
-	return changed;
+	set_busy(lease, threads);
+	lease->use.steady = false;
+	lease->use.average /= 4;
 }
 
-static inline bool scene_grow(Scene *scene)
+static int seats_by_number(const void *a, const void *b)
 {
-	_cleanup_(freep) Grower *growers = calloc(scene->leases.count + 1, sizeof(*growers));
-	RegrowInput input = { scene->topology, &scene->leases, scene->input.reserved_cpus,
-			      .user_limit = scene->input.user_limit,
-			      .containers_limit = scene->input.user_limit };
-	bool changed = false;
-	size_t count = 0;
+	return (int)((const Seat *)a)->number - (int)((const Seat *)b)->number;
+}
 
+/* Returns whether any lease has changed. `roster` may be NULL. */
+static inline bool scene_reconcile_onto(Scene *scene, Roster *roster)
+{
+	_cleanup_(allocation_clear) Allocation allocation = {};
+	const PlanInput *given = &scene->input;
+	AllocationInput input = { scene->topology,      &scene->leases,
+				  given->reserved_cpus, given->busy_cpus,
+				  given->resting_cpus,  { given->user_limit, given->user_limit } };
+
+	assert_int_equal(allocate(&input, NULL, &allocation), 0);
 	LEASES_FOREACH(lease, &scene->leases)
-		if (lease_wants_cores(lease))
-			growers[count++] = (Grower){ lease, lease->budget };
-	plan_regrow(&input, growers, count);
-	ARRAY_FOREACH(grower, growers, count)
-		if (grower->grows) {
-			Lease *lease = (Lease *)grower->lease;
+		if (leases_find_child(&scene->leases, lease))
+			assert_int_equal(allocate(&input, lease, &allocation), 0);
+	ARRAY_FOREACH(change, allocation.changes, allocation.change_count)
+		lease_set_placement((Lease *)change->lease, &change->placement);
+	if (roster) {
+		for (roster->count = 0; roster->count < allocation.seat_count; roster->count++)
+			roster->seats[roster->count] = allocation.seats[roster->count];
+		qsort(roster->seats, roster->count, sizeof(Seat), seats_by_number);
+	}
+	return allocation.change_count > 0;
+}
 
-			lease->placement = grower->placement;
-			lease->max_cores = MAX(lease->max_cores, owned(lease));
-			changed = true;
-		}
-	return changed;
+static inline bool scene_reconcile(Scene *scene)
+{
+	return scene_reconcile_onto(scene, NULL);
 }
 
 /* Launches a job that then has so many busy threads. */
@@ -105,6 +105,6 @@ static inline Lease *scene_run(Scene *scene, const char *options, unsigned threa
 	scene_take(scene, options);
 	lease = (Lease *)scene->leases.items[scene->leases.count - 1];
 	set_busy(lease, threads);
-	scene_lend(scene);
+	scene_reconcile(scene);
 	return lease;
 }

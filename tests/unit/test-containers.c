@@ -37,8 +37,7 @@ static void test_max_total_cores_leaves_the_rest_to_the_host(void **state)
 	assert_contains(scene->error.message, "all containers together may hold 20 cores");
 	scene_run(scene, "", 56);
 	scene_run(scene, "background", 56);
-	scene_grow(scene);
-	scene_lend(scene);
+	scene_reconcile(scene);
 	LEASES_FOREACH(lease, &scene->leases)
 		held += owned(lease) + (lease->placement.starved ? 0 : borrowed(scene, lease));
 	assert_int_equal(held, 20);
@@ -103,7 +102,7 @@ static void test_a_firm_container_lends_only_with_lend(void **state)
 	assert_set(&roots->placement.borrowed_cpus, "3");
 
 	server->request.lend = true;
-	scene_lend(scene);
+	scene_reconcile(scene);
 	assert_int_equal(borrowed(scene, batch) + borrowed(scene, roots), 4);
 }
 

@@ -20,9 +20,8 @@ static void test_two_arrivals_leave_no_job_below_half_its_threads(void **state)
 	assert_true(has_note(scene, "floors") && has_note(scene, "shrinks from 56 cores to 28"));
 	assert_int_equal(scene_plan(scene, "cores=54"), -EBUSY);
 	assert_contains(scene->error.message, "floors");
-	assert_int_equal(scene_take(scene, "")->kind, LEASE_SHARED);
-	assert_true(has_note(scene, "shares cores"));
-	assert_true(owned(first) == 28 && owned(second) == 28);
+	assert_int_equal(scene_take(scene, "")->threads, 14);
+	assert_true(width(scene, first) == 28 && width(scene, second) == 28);
 }
 
 static void test_a_firm_job_gets_one_socket_where_floors_allow(void **state)
@@ -73,7 +72,7 @@ static void test_a_newcomers_floor_outranks_evenness_and_not_others_floors(void 
 
 	assert_int_equal(scene_plan(scene, "min-cores=7"), 0);
 	assert_int_equal(scene->plan.placements[0].kind, LEASE_SHARED);
-	assert_int_equal(id_set_count(&scene->plan.placements[0].cores), 7);
+	assert_int_equal(id_set_count(&scene->plan.placements[0].cores), 8);
 	assert_int_equal(scene_plan(scene, "min-cores=9"), -ERANGE);
 	assert_int_equal(scene_plan(scene, "min-cores=3 cores=2"), -EINVAL);
 	assert_int_equal(scene_take(scene, "min-cores=6 cores=8")->kind, LEASE_ELASTIC);
@@ -89,7 +88,8 @@ static void test_a_launch_beside_others_load_says_so_and_grows(void **state)
 	job = scene_run(scene, "", 56);
 	assert_int_equal(owned(job), 1);
 	assert_true(has_note(scene, "starts on 1 of the 56"));
-	assert_true(scene_grow(scene));
+	scene->input.busy_cpus = (IdSet){};
+	assert_true(scene_reconcile(scene));
 	assert_int_equal(owned(job), 56);
 }
 
@@ -102,7 +102,7 @@ static void test_a_launch_at_its_users_limit_grows_too(void **state)
 	scene_take(scene, "cores=39");
 	job = scene_run(scene, "", 56);
 	scene_release(scene, 0);
-	scene_grow(scene);
+	scene_reconcile(scene);
 	assert_int_equal(owned(job), 40);
 }
 
@@ -152,7 +152,7 @@ static void test_the_advised_repin_mends_a_crowded_node(void **state)
 	scene_run(scene, "", 56);
 	moved = scene_run(scene, "min-cores=4", 56);
 	scene_release(scene, 0);
-	scene_grow(scene);
+	scene_reconcile(scene);
 	plan_better_nodes(scene->topology, &scene->leases, &(IdSet){}, nodes);
 	/* One of them: the other then has its node to itself. */
 	assert_int_equal(MIN(nodes[0], nodes[1]), -1);
@@ -162,7 +162,7 @@ static void test_the_advised_repin_mends_a_crowded_node(void **state)
 			       "on-nodes=1"),
 			 0);
 	plan_apply(&scene->plan, 0, moved);
-	scene_grow(scene);
+	scene_reconcile(scene);
 	LEASES_FOREACH(lease, &scene->leases)
 		assert_true(owned(lease) == 56 && lease->placement.kind == LEASE_ELASTIC);
 	assert_int_equal(lease_floor(moved), 4);
@@ -197,13 +197,14 @@ static void test_a_job_that_stops_following_keeps_half_its_threads(void **state)
 	/* It starts on half the host, with threads for all of it. */
 	assert_int_equal(second->placement.threads, 28);
 	assert_int_equal(placement_most_threads(scene->topology, &second->placement), 56);
-	assert_int_equal(lease_floor(second), 1);
+	assert_int_equal(scene_plan(scene, "cores=54"), 0);
 	second->following = (Following){ .hooks = 1, .stopped = true, .threads = 56 };
-	assert_int_equal(lease_floor(second), 28);
+	scene_reconcile(scene);
+	assert_int_equal(width(scene, second), 56);
+	assert_int_equal(scene_plan(scene, "cores=29"), -EBUSY);
 	second->following.threads = 4000;
-	assert_int_equal(lease_floor(second), 28);
-	scene_take(scene, "cores=20");
-	assert_true(owned(first) == 8 && owned(second) == 28);
+	scene_take(scene, "cores=28");
+	assert_true(owned(first) == 14 && width(scene, second) == 28);
 }
 
 int main(void)

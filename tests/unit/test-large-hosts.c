@@ -68,12 +68,12 @@ static void test_only_batch_records_or_memory_give_a_second_socket(void **state)
 	assert_plan(scene, "", "112@0-1");
 }
 
-static void test_a_busy_core_in_each_socket_costs_no_more_than_a_pair(void **state)
+static void test_a_busy_core_in_each_socket_costs_under_a_tenth_of_one(void **state)
 {
 	SCENE(XEON);
 
 	scene->input.busy_cpus = set_of("0,112");
-	assert_plan(scene, "", "54@0");
+	assert_plan(scene, "", "52@0");
 }
 
 static void test_decoding_takes_the_socket(void **state)
@@ -187,7 +187,8 @@ static void test_workers_too_large_for_a_node_get_a_socket_each(void **state)
 	assert_plan(scene, "workers=2 memory=400G", "192@0-5");
 	assert_worker(scene, 0, "0-95");
 
-	shrunk = placement_on_cores(scene->topology, scene->plan.placements, &kept, NULL);
+	shrunk = placement_on_cores(scene->topology, scene->plan.placements, &kept, &kept,
+				    &scene->topology->cpus);
 	scene->plan.placements[0] = shrunk;
 	assert_worker(scene, 0, "0-79");
 	assert_worker(scene, 1, "96-175");
@@ -605,7 +606,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_only_batch_records_or_memory_give_a_second_socket),
-		cmocka_unit_test(test_a_busy_core_in_each_socket_costs_no_more_than_a_pair),
+		cmocka_unit_test(test_a_busy_core_in_each_socket_costs_under_a_tenth_of_one),
 		cmocka_unit_test(test_decoding_takes_the_socket),
 		cmocka_unit_test(test_decoding_is_spread_and_the_rest_is_packed),
 		cmocka_unit_test(test_spreading_takes_sockets_in_turn_and_then_nodes),

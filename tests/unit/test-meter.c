@@ -1,16 +1,15 @@
-/* When a job counts as idle, on a simulated clock. */
+/* When a job counts as idle or steady, on a simulated clock. */
 #include "daemon/process/meter.h"
 #include "tests/unit/unit.h"
 
 #define STEP (20 * USEC_PER_MSEC)
 #define SECONDS(count) ((uint64_t)((count) * (double)USEC_PER_SEC))
 
-/* An owner beside a job that borrows whenever it may. */
+/* An owner beside a background job that borrows whenever it may. */
 typedef struct Owner {
 	Meter meter;
 	uint64_t now;
 	bool lending;
-	unsigned recalls;
 } Owner;
 
 static void owner_clear(Owner *owner)
@@ -26,11 +25,10 @@ static void spend(Owner *owner, double seconds, unsigned cpus)
 {
 	for (uint64_t end = owner->now + SECONDS(seconds); owner->now < end;) {
 		const Use *use = &owner->meter.use;
-		bool was_lending = owner->lending;
 
-		meter_note(&owner->meter, cpus, was_lending, 0, owner->now += STEP);
-		owner->lending = use->may_lend && use->peak == 0;
-		owner->recalls += was_lending && !owner->lending;
+		meter_note(&owner->meter, &(Lease){}, (Sample){ cpus, !cpus, STEP },
+			   owner->now += STEP);
+		owner->lending = use->settled && use->peak == 0;
 	}
 }
 
@@ -62,19 +60,43 @@ static void test_one_reading_recalls_and_two_idle_seconds_lend_again(void **stat
 	}
 }
 
-static void test_bursts_do_not_make_a_loan_flap(void **state)
+static void test_a_job_is_steady_after_a_second_without_a_break_and_until_the_next(void **state)
 {
-	for (int tenths = 1; tenths <= 40; tenths += 3) {
-		OWNER(false);
+	OWNER(true);
 
-		for (int i = 0; i < 50; i++) {
-			spend(&owner, 0.04, 56);
-			spend(&owner, tenths / 10.0, 0);
-		}
-		assert_in_range(owner.recalls, 0, 1);
-		spend(&owner, 8.5, 0);
-		assert_true(owner.lending);
+	for (int i = 0; i < 20; i++) {
+		spend(&owner, 0.9, 56);
+		assert_false(owner.meter.use.steady);
+		assert_int_equal(owner.meter.use.is_new, i == 0);
+		spend(&owner, 0.02, 0);
 	}
+	spend(&owner, 1.1, 56);
+	assert_true(owner.meter.use.steady);
+	spend(&owner, 0.02, 0);
+	assert_false(owner.meter.use.steady);
+}
+
+static void test_loading_a_model_on_one_thread_is_no_steady_work(void **state)
+{
+	OWNER(true);
+
+	spend(&owner, 9, 1);
+	assert_false(owner.meter.use.steady);
+	spend(&owner, 2, 1);
+	assert_true(owner.meter.use.steady);
+}
+
+static void test_claims_without_work_are_false_after_three_looks(void **state)
+{
+	OWNER(true);
+
+	for (int look = 1; look <= 3; look++) {
+		meter_note_claim(&owner.meter, true);
+		assert_int_equal(owner.meter.use.claims_are_false, look == 3);
+	}
+	owner.meter.use.average = 1;
+	meter_note_claim(&owner.meter, true);
+	assert_false(owner.meter.use.claims_are_false);
 }
 
 static void test_the_peak_falls_to_what_the_job_still_uses(void **state)
@@ -93,7 +115,10 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_a_newcomer_lends_at_once_and_any_other_after_two_seconds),
 		cmocka_unit_test(test_one_reading_recalls_and_two_idle_seconds_lend_again),
-		cmocka_unit_test(test_bursts_do_not_make_a_loan_flap),
+		cmocka_unit_test(
+			test_a_job_is_steady_after_a_second_without_a_break_and_until_the_next),
+		cmocka_unit_test(test_loading_a_model_on_one_thread_is_no_steady_work),
+		cmocka_unit_test(test_claims_without_work_are_false_after_three_looks),
 		cmocka_unit_test(test_the_peak_falls_to_what_the_job_still_uses),
 	};
 

@@ -1,6 +1,5 @@
 /* Seeded requests and releases on many machines, checked against a simple count. */
-#include <glob.h>
-
+#include "daemon/plan/bounds.h"
 #include "daemon/plan/size.h"
 #include "lib/text.h"
 #include "tests/unit/scene.h"
@@ -117,7 +116,7 @@ static void check_workers_are_in_sockets(Run *run, const Placement *placement)
 		told |= strstr(scene->plan.notes[i], " spans ") != NULL;
 	for (unsigned worker = 0; worker < placement->workers; worker++) {
 		IdSet part = placement_worker_cpus(scene->topology, placement, worker);
-		IdSet cores = topology_cores_of(scene->topology, &part);
+		IdSet cores = topology_cores_of(scene->topology, &part), nodes;
 
 		if (topology_most_cores_in(scene->topology, &cores, DOMAIN_SOCKET) ==
 			    id_set_count(&cores) ||
@@ -125,7 +124,11 @@ static void check_workers_are_in_sockets(Run *run, const Placement *placement)
 				    (placement->workers > 1 ? 0 : scene->input.request.spare) >
 			    socket)
 			continue;
-		CHECK(run, placement->kind == LEASE_SHARED || told);
+		/* A socket without memory is in its neighbour's node, which is divided as one. */
+		nodes = topology_nodes_of(scene->topology, &cores);
+		CHECK(run, placement->kind == LEASE_SHARED || told ||
+				   (id_set_count(&nodes) == 1 &&
+				    !id_set_is_empty(&placement->borrowed_cpus)));
 	}
 }
 
@@ -139,10 +142,13 @@ static void check_stated_size(Run *run)
 	const Plan *plan = &run->scene->plan;
 	unsigned fewest = NO_LIMIT, most = 0;
 	char size[128] = "";
+	bool shrinks = false;
 
 	ARRAY_FOREACH(placement, plan->placements, plan->placement_count) {
-		fewest = MIN(fewest, id_set_count(&placement->cores));
-		most = MAX(most, id_set_count(&placement->cores));
+		IdSet cores = placement_mask_cores(run->scene->topology, placement);
+
+		fewest = MIN(fewest, id_set_count(&cores));
+		most = MAX(most, id_set_count(&cores));
 	}
 	if (plan->placement_count > 1)
 		text_append(size, sizeof(size), "%zu instances of ", plan->placement_count);
@@ -152,7 +158,11 @@ static void check_stated_size(Run *run)
 	CHECK(run, startswith(plan->reason, size));
 	CHECK(run, !says(run, "as asked") || plan->placements[0].kind == LEASE_FIRM);
 	CHECK(run, says(run, "shared since") == (plan->placements[0].kind == LEASE_SHARED));
-	CHECK(run, says(run, "to make room") == (plan->shrink_count > 0));
+	ARRAY_FOREACH(shrink, plan->shrinks, plan->shrink_count)
+		shrinks |= shrink->lease->placement.kind == LEASE_ELASTIC &&
+			   id_set_count(&shrink->placement.cores) <
+				   id_set_count(&shrink->lease->placement.cores);
+	CHECK(run, says(run, "to make room") == shrinks);
 	if (says(run, "rule of thumb") || says(run, "widened"))
 		ARRAY_FOREACH(placement, plan->placements, plan->placement_count) {
 			IdSet cpus = placement_worker_cpus(run->scene->topology, placement, 0);
@@ -183,7 +193,7 @@ static void check_reason(Run *run)
 {
 	const Scene *scene = run->scene;
 	const Topology *topology = scene->topology;
-	const Placement *first = scene->plan.placements;
+	const Placement used = placement_in_use(topology, scene->plan.placements), *first = &used;
 	IdSet cpus = budget_cpus(scene), allowed = topology_cores_of(topology, &cpus);
 	IdSet nodes = topology_nodes_of(topology, &first->cores);
 	IdSet busy = topology_cores_of(topology, &scene->input.busy_cpus);
@@ -229,12 +239,13 @@ static void check_granted(Run *run)
 	CHECK(run, !request->instances || scene->plan.placement_count == request->instances);
 	ARRAY_FOREACH(placement, scene->plan.placements, scene->plan.placement_count) {
 		IdSet cores = topology_cores_of(scene->topology, &placement->cpus);
+		IdSet mask = placement_mask(placement);
 		unsigned count = id_set_count(&cores), cpus = id_set_count(&placement->cpus);
 
 		CHECK(run, count > 0 && id_set_equal(&cores, &placement->cores));
-		CHECK(run, id_set_contains(&allowed, &placement->cpus) && cpus <= limit);
+		CHECK(run, id_set_contains(&allowed, &mask) && id_set_count(&mask) <= limit);
 		CHECK(run, request->smt || cpus == count);
-		CHECK(run, placement->threads >= 1 && placement->threads <= cpus);
+		CHECK(run, placement->threads >= 1 && placement->threads <= id_set_count(&mask));
 		CHECK(run, !id_set_is_empty(&placement->mems));
 		ID_SET_FOREACH(node, &placement->mems)
 			CHECK(run, topology_node_index(scene->topology, node) >= 0);
@@ -249,28 +260,29 @@ static void check_granted(Run *run)
 	}
 	CHECK(run, held <= limit);
 	ARRAY_FOREACH(shrink, scene->plan.shrinks, scene->plan.shrink_count)
-		CHECK(run, shrink->lease->placement.kind == LEASE_ELASTIC &&
-				   id_set_count(&shrink->placement.cores) >=
-					   lease_floor(shrink->lease) &&
-				   id_set_contains(&shrink->lease->placement.cores,
-						   &shrink->placement.cores));
+		CHECK(run, shrink->lease->placement.kind != LEASE_FIRM &&
+				   !id_set_is_empty(&shrink->placement.cores));
 }
 
-/* Free cores of the budget, and each elastic lease's down to its floor. */
+/* Surely: the budget's free cores, and each elastic lease's beyond its floor and half its threads.
+ */
 static unsigned obtainable(const Scene *scene, const IdSet *allowed)
 {
 	unsigned count = id_set_count(allowed);
 
 	LEASES_FOREACH(lease, &scene->leases) {
-		IdSet inside = lease->placement.cores;
-		unsigned size = id_set_count(&inside),
-			 above_floor = size - MIN(size, lease_floor(lease));
+		IdSet inside = placement_mask_cores(scene->topology, &lease->placement);
+		unsigned outside = id_set_count(&inside), kept = outside;
 
 		id_set_intersect(&inside, allowed);
-		if (lease->placement.kind == LEASE_FIRM)
-			count -= id_set_count(&inside);
-		else if (lease->placement.kind == LEASE_ELASTIC)
-			count -= id_set_count(&inside) - MIN(id_set_count(&inside), above_floor);
+		outside -= id_set_count(&inside);
+		if (lease_own_kind(lease) == LEASE_ELASTIC)
+			kept = MAX(howmany(lease_cores_for_threads(scene->topology, lease), 2),
+				   id_set_is_empty(&lease->placement.borrowed_cpus) ? 1
+										    : outside + 1);
+		else if (lease->placement.kind == LEASE_SHARED)
+			continue;
+		count -= MIN(kept - MIN(kept, outside), count);
 	}
 	return count;
 }
@@ -383,11 +395,8 @@ static void test_synthetic_machines(void **state)
 static void test_recorded_machines(void **state)
 {
 	_cleanup_(globfree) glob_t files = {};
-	char pattern[4096];
 
-	snprintf(pattern, sizeof(pattern), "%s/../shared/topologies/*.xml",
-		 getenv("NUMAPIN_SOURCE_DIR") ?: ".");
-	if (glob(pattern, 0, NULL, &files) != 0)
+	if (!find_recorded_hosts(&files))
 		skip();
 	for (size_t i = 0; i < files.gl_pathc; i++)
 		exercise(files.gl_pathv[i]);

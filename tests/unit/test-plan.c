@@ -216,11 +216,14 @@ static void test_unsized_jobs_level_and_then_share(void **state)
 	assert_int_equal(scene_take(scene, "cores=3")->kind, LEASE_FIRM);
 	assert_int_equal(scene_plan(scene, "cores=1"), -EBUSY);
 
-	scene->input.uid = 1;
 	assert_int_equal(scene_take(scene, "")->kind, LEASE_SHARED);
 	assert_false(id_set_overlaps(&scene->plan.placements[0].cores,
 				     &scene->leases.items[3]->placement.cores));
 	assert_contains(scene->plan.notes[0], "shares cores");
+
+	/* Many jobs gain a user nothing against another. */
+	scene->input.uid = 1;
+	assert_int_equal(scene_take(scene, "")->kind, LEASE_ELASTIC);
 }
 
 static void test_naming_another_users_cores_is_no_way_onto_them(void **state)

@@ -1,11 +1,10 @@
-/* Seeded jobs come, work, rest and go. Once things have settled, the rules of sharing hold. */
+/* Seeded jobs come, work, rest and go. After each step, the allocator's rules hold. */
 #include "lib/text.h"
 #include "tests/unit/sharing.h"
 
 #define SEEDS 8
 #define STEPS 250
 #define JOBS_MAX 12
-#define ROUNDS_MAX 8
 
 typedef struct Model {
 	Scene *scene;
@@ -44,29 +43,31 @@ static void change_work(Model *model, const Lease *lease)
 
 static void launch(Model *model)
 {
-	static const char *const ways[] = { "",
-					    "",
-					    "background",
-					    "background cores=",
-					    "min-cores=",
-					    "cores=",
-					    "lend cores=",
-					    "smt",
-					    "elastic cores=" };
+	static const char *const ways[] = {
+		"",           "",          "background",  "background cores=",
+		"min-cores=", "cores=",    "lend cores=", "smt",
+		"weight=",    "workers=2", "on-nodes=0",  "elastic cores="
+	};
 	Scene *scene = model->scene;
 	char options[64] = "";
 
 	text_append(options, sizeof(options), "%s", ways[below(model, ELEMENTSOF(ways))]);
-	if (strchr(options, '='))
+	if (options[0] && options[strlen(options) - 1] == '=')
 		text_append(options, sizeof(options), "%u",
 			    1 + below(model, scene->topology->core_count / 2));
 	scene->input.uid = below(model, 3);
 	scene->input.budget.quota =
 		below(model, 6) ? 0 : 1 + below(model, scene->topology->core_count);
+	scene->input.budget.cpus = (IdSet){};
+	if (below(model, 6) == 0)
+		ID_SET_FOREACH(cpu, &scene->topology->cpus)
+			if (below(model, 2))
+				id_set_add(&scene->input.budget.cpus, cpu);
 	scene->follows = below(model, 2);
 	if (scene_plan(scene, options) < 0)
 		return;
-	CHECK(model, !scene->input.request.background || scene->plan.shrink_count == 0);
+	ARRAY_FOREACH(shrink, scene->plan.shrinks, scene->plan.shrink_count)
+		CHECK(model, !scene->input.request.background || shrink->lease->request.background);
 	model->shrinks += scene->plan.shrink_count;
 	scene_commit(scene);
 	change_work(model, scene->leases.items[scene->leases.count - 1]);
@@ -74,15 +75,10 @@ static void launch(Model *model)
 
 static void settle(Model *model)
 {
-	for (unsigned round = 0;; round++) {
-		bool grew = scene_grow(model->scene);
-
-		LEASES_FOREACH(lease, &model->scene->leases)
-			set_busy((Lease *)lease, *threads_of(model, lease));
-		if (!scene_lend(model->scene) && !grew)
-			return;
-		CHECK(model, round < ROUNDS_MAX);
-	}
+	LEASES_FOREACH(lease, &model->scene->leases)
+		set_busy((Lease *)lease, *threads_of(model, lease));
+	scene_reconcile(model->scene);
+	CHECK(model, !scene_reconcile(model->scene));
 }
 
 static const Lease *owner_of(const Scene *scene, int core)
@@ -116,55 +112,59 @@ static IdSet cores_of_user(const Scene *scene, uid_t uid)
 	return cores;
 }
 
-static void check_loan(Model *model, const Lease *lease)
+static void check_mask(Model *model, const Lease *lease)
 {
 	const Scene *scene = model->scene;
-	IdSet loan = borrowed_by(scene, lease), nodes = topology_nodes_of(scene->topology, &loan);
-	IdSet mask = placement_mask(&lease->placement),
-	      home = topology_nodes_of(scene->topology, &lease->placement.cores);
-	unsigned size = owned(lease) + id_set_count(&loan);
+	IdSet loan = borrowed_by(scene, lease), mask = placement_mask(&lease->placement);
 
-	if (id_set_is_empty(&loan))
-		return;
-	model->loans++;
-	id_set_unite(&home, &lease->placement.mems);
-	CHECK(model, lease->placement.kind != LEASE_FIRM);
+	CHECK(model, !id_set_is_empty(&mask));
 	CHECK(model, id_set_count(&mask) <= budget_cpu_limit(&lease->budget));
-	CHECK(model, lease->request.background || lease->following.hooks ||
-			     size <= *threads_of(model, lease));
+	CHECK(model,
+	      id_set_contains(topology_cpus_or_all(scene->topology, &lease->budget.cpus), &mask));
+	CHECK(model, lease->placement.kind != LEASE_FIRM || id_set_is_empty(&loan));
 	ID_SET_FOREACH(core, &loan) {
 		const Lease *owner = owner_of(scene, core);
-		IdSet left;
 
-		CHECK(model,
-		      id_set_contains(&home, &nodes) || (lease->request.background && !owner));
-		if (!owner)
-			continue;
-		left = leases_borrowed_cores(&scene->leases, scene->topology, NULL);
-		id_set_intersect(&left, &owner->placement.cores);
-		CHECK(model, owner != lease && may_borrow_from(lease, owner));
-		CHECK(model, owned(owner) - id_set_count(&left) >= *threads_of(model, owner));
+		model->loans++;
+		CHECK(model, !owner || (owner != lease && may_borrow_from(lease, owner)));
 	}
 }
 
-/* A core that nobody runs on is none that a job with too few could have. */
+/* Background jobs leave each owner a core for each of its busy threads. */
+static void check_owner(Model *model, const Lease *lease, const IdSet *in_background)
+{
+	IdSet left = placement_mask_cores(model->scene->topology, &lease->placement);
+
+	id_set_subtract(&left, in_background);
+	CHECK(model, id_set_count(&left) >= MIN(lease->use.peak, width(model->scene, lease)));
+}
+
+/* The cores in reach that no working job runs on are too few for its next count. */
 static void check_nothing_is_wasted(Model *model, const Lease *lease, const IdSet *in_use)
 {
 	const Scene *scene = model->scene;
-	IdSet reach = lease_cores_in_reach(scene->topology, lease, &lease->budget),
+	IdSet reach = lease_cores_in_reach(scene->topology, lease),
 	      held = cores_of_user(scene, lease->uid);
-	unsigned size = owned(lease) + borrowed(scene, lease);
+	Bid bid = { .most = lease_most_cores(scene->topology, lease),
+		    .step = lease->placement.workers };
+	unsigned size = lease->placement.starved ? 0 : width(scene, lease), idle = 0;
 
+	LEASES_FOREACH(other, &scene->leases)
+		if (other->uid == lease->uid)
+			id_set_unite(&held, &other->placement.cores);
 	if (lease_own_kind(lease) == LEASE_FIRM || size >= *threads_of(model, lease) ||
-	    size >= lease_most_cores(scene->topology, lease, &lease->budget) ||
 	    (scene->input.user_limit && id_set_count(&held) >= scene->input.user_limit))
 		return;
 	id_set_subtract(&reach, in_use);
 	ID_SET_FOREACH(core, &reach) {
 		const Lease *owner = owner_of(scene, core);
 
-		CHECK(model, owner && !may_borrow_from(lease, owner));
+		idle += !owner || may_borrow_from(lease, owner);
 	}
+	if (lease->request.background)
+		CHECK(model, size > 0 || idle == 0);
+	else
+		CHECK(model, bid_round(&bid, size + idle) <= size);
 }
 
 static void check_fallback(Model *model, const Lease *lease)
@@ -175,16 +175,18 @@ static void check_fallback(Model *model, const Lease *lease)
 
 	model->starvations++;
 	CHECK(model, lease->request.background && id_set_count(&cores) == 1);
-	for (unsigned core = 0;
-	     owner && !may_borrow_from(lease, owner) && core < scene->topology->core_count; core++)
-		CHECK(model, owner_of(scene, (int)core) &&
-				     !may_borrow_from(lease, owner_of(scene, (int)core)));
+	if (!owner || may_borrow_from(lease, owner))
+		return;
+	cores = lease_cores_allowed(scene->topology, &(Lease){ .budget = lease->budget });
+	ID_SET_FOREACH(core, &cores)
+		CHECK(model,
+		      owner_of(scene, core) && !may_borrow_from(lease, owner_of(scene, core)));
 }
 
 static void check(Model *model)
 {
 	const Scene *scene = model->scene;
-	IdSet all_owned = {}, all_borrowed = {}, in_use = {};
+	IdSet all_owned = {}, in_background = {}, in_use = {};
 
 	LEASES_FOREACH(lease, &scene->leases) {
 		const Placement *placement = &lease->placement;
@@ -194,8 +196,10 @@ static void check(Model *model)
 			CHECK(model, !id_set_overlaps(&all_owned, &placement->cores));
 			id_set_unite(&all_owned, &placement->cores);
 		}
-		CHECK(model, !id_set_overlaps(&all_borrowed, &loan));
-		id_set_unite(&all_borrowed, &loan);
+		if (lease->request.background) {
+			CHECK(model, !id_set_overlaps(&in_background, &loan));
+			id_set_unite(&in_background, &loan);
+		}
 		if (*threads_of(model, lease)) {
 			id_set_unite(&in_use, &placement->cores);
 			id_set_unite(&in_use, &loan);
@@ -206,17 +210,20 @@ static void check(Model *model)
 		CHECK(model, placement->kind != LEASE_FIRM || owned(lease) == lease->request.cores);
 		CHECK(model,
 		      !scene->input.user_limit || id_set_count(&held) <= scene->input.user_limit);
-		check_loan(model, lease);
+		check_mask(model, lease);
 		if (placement->starved)
 			check_fallback(model, lease);
 	}
-	LEASES_FOREACH(lease, &scene->leases)
+	LEASES_FOREACH(lease, &scene->leases) {
+		if (!lease->request.background)
+			check_owner(model, lease, &in_background);
 		check_nothing_is_wasted(model, lease, &in_use);
+	}
 }
 
-static void exercise(const char *source)
+static void exercise(const char *source, unsigned seeds)
 {
-	for (unsigned seed = 1; seed <= SEEDS; seed++) {
+	for (unsigned seed = 1; seed <= seeds; seed++) {
 		SHARED_SCENE(source, false);
 		Model model = { scene, source, { seed, 0x10a2, seed * 7919 }, seed };
 		const Leases *leases = &scene->leases;
@@ -240,14 +247,24 @@ static void exercise(const char *source)
 
 static void test_small_hosts(void **state)
 {
-	exercise("core:2 pu:1");
-	exercise("pack:2 numa:2 core:2 pu:2");
+	exercise("core:2 pu:1", SEEDS);
+	exercise("pack:2 numa:2 core:2 pu:2", SEEDS);
 }
 
 static void test_large_hosts(void **state)
 {
-	exercise(XEON);
-	exercise("pack:2 l3:1 group:3 [numa] core:20 pu:2");
+	exercise(XEON, SEEDS);
+	exercise("pack:2 l3:1 group:3 [numa] core:20 pu:2", SEEDS);
+}
+
+static void test_recorded_hosts(void **state)
+{
+	_cleanup_(globfree) glob_t files = {};
+
+	if (!find_recorded_hosts(&files))
+		skip();
+	for (size_t i = 0; i < files.gl_pathc; i++)
+		exercise(files.gl_pathv[i], 1);
 }
 
 int main(void)
@@ -255,6 +272,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_small_hosts),
 		cmocka_unit_test(test_large_hosts),
+		cmocka_unit_test(test_recorded_hosts),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,104 @@
+#include "daemon/allocate/reconcile.h"
+
+#include "daemon/base/log.h"
+#include "daemon/plan/bounds.h"
+#include "daemon/process/workers.h"
+
+static const char *describe_change(const Placement *before, const Placement *after)
+{
+	unsigned had = id_set_count(&before->cores), has = id_set_count(&after->cores);
+
+	if (before->kind != after->kind)
+		return after->kind == LEASE_SHARED ? "lost its share" : "got cores of its own";
+	if (had != has)
+		return has > had ? "grown" : "shrunk";
+	if (after->starved)
+		return "has no core left";
+	if (!id_set_equal(&before->cores, &after->cores))
+		return "moved";
+	return before->starved || id_set_contains(&after->borrowed_cpus, &before->borrowed_cpus)
+		       ? "borrowed cores"
+		       : "gave cores back";
+}
+
+/* The next run tries again, so a failure that lasts is logged once. */
+static bool apply(Allocator *allocator, const Allotment *change)
+{
+	const Lease *lease = change->lease;
+	Lease next = *lease;
+	Error error = {};
+	int r;
+
+	lease_set_placement(&next, &change->placement);
+	r = allocator_move(allocator, lease, &next, NULL, NULL,
+			   describe_change(&lease->placement, &next.placement), &error);
+	if (r < 0 && !streq(allocator->last_unmoved, lease->id))
+		log_message(LOG_WARNING, "lease %s (%s) keeps its cores: %s", lease->id,
+			    lease->name, error_message(&error, r));
+	if (r < 0)
+		strcpy(allocator->last_unmoved, lease->id);
+	return r >= 0;
+}
+
+static int allocate_all(Allocator *allocator, Allocation *allocation)
+{
+	_cleanup_(leases_clear) Leases parents = {};
+	AllocationInput input = { allocator->topology, lease_table_leases(allocator->table),
+				  allocator->config->reserved_cpus,
+				  .resting_cpus = allocator->resting_cpus,
+				  .limits = allocator_core_limits(allocator) };
+	bool may_grow = false;
+	int r = leases_list_parents(input.leases, &parents);
+
+	allocator_read_new_budgets(allocator);
+	LEASES_FOREACH(lease, input.leases)
+		may_grow |= lease_lacks_cores(lease);
+	if (may_grow)
+		input.busy_cpus = load_busy_cpus(allocator->load);
+	if (r >= 0)
+		r = allocate(&input, NULL, allocation);
+	LEASES_FOREACH(parent, &parents)
+		if (r >= 0)
+			r = allocate(&input, parent, allocation);
+	return r;
+}
+
+/* Cores are given up first, and if one cannot be, nobody gets any: no core has two owners. */
+void allocator_reconcile(Allocator *allocator)
+{
+	_cleanup_(allocation_clear) Allocation allocation = {};
+	bool given_up = true;
+
+	if (allocate_all(allocator, &allocation) < 0)
+		return;
+	ARRAY_FOREACH(change, allocation.changes, allocation.change_count)
+		if (allotment_takes_cores(change)) {
+			given_up &= apply(allocator, change);
+			change->lease = NULL;
+		}
+	ARRAY_FOREACH(change, allocation.changes, given_up ? allocation.change_count : 0)
+		if (change->lease)
+			(void)apply(allocator, change);
+	allocator_write_roster(allocator, allocation.seats, allocation.seat_count);
+}
+
+void allocator_reconcile_once(Allocator *allocator)
+{
+	const Leases *leases = lease_table_leases(allocator->table);
+	IdSet unowned =
+		leases_free_cores(leases, allocator->topology, NULL, &(IdSet){}, NULL).unowned;
+
+	/* Those who wait get the first pick, though it is another daemon that tries for them. */
+	allocator->resting_cpus = (IdSet){};
+	LEASES_FOREACH(lease, leases)
+		if (lease->state == LEASE_WAITING)
+			allocator->resting_cpus =
+				topology_cpus_of(allocator->topology, &unowned, NULL, true);
+	allocator_reconcile(allocator);
+	LEASES_FOREACH(lease, leases) {
+		_cleanup_(pinned_workers_clear) PinnedWorkers pinned = {};
+
+		if (lease_has_workers(lease) && allocator_find_members(allocator, NULL) >= 0)
+			workers_pin(&pinned, allocator->topology, &allocator->processes, lease);
+	}
+}

@@ -1,0 +1,45 @@
+/*
+ * The allocator: which cores each lease has, from the leases as they are and their use. Pure.
+ *
+ * 1. Firm leases stay as they are. One that is short of cores takes those that nobody owns.
+ * 2. The elastic leases divide the rest into shares: see deal.h. One that gets none is shared.
+ * 3. A job's mask is its share, and of the other cores in its reach as many as it can use. Jobs
+ *    that work steadily keep off each other's shares.
+ * 4. Background jobs divide the cores that no job has lately needed.
+ *
+ * Shares are disjoint, floors and limits hold, and a second run on the result changes nothing.
+ */
+#pragma once
+
+#include "daemon/model/lease.h"
+#include "lib/board.h"
+
+typedef struct AllocationInput {
+	const Topology *topology;
+	const Leases *leases;
+	IdSet reserved_cpus;
+	IdSet busy_cpus;    /* of other programs; no mask grows onto them */
+	IdSet resting_cpus; /* that a firm lease has only just left; the same */
+	CoreLimits limits;
+} AllocationInput;
+
+/* A lease, and the placement that it is to have. */
+typedef struct Allotment {
+	const Lease *lease;
+	Placement placement;
+} Allotment;
+
+/* Zeroed, it is empty. */
+typedef struct Allocation {
+	Allotment *changes;
+	size_t change_count;
+	Seat *seats; /* of the jobs whose masks overlap */
+	size_t seat_count;
+} Allocation;
+
+/* Adds what becomes of the leases that draw on `parent`, or for NULL on the host. */
+int allocate(const AllocationInput *input, const Lease *parent, Allocation *allocation);
+void allocation_clear(Allocation *allocation);
+
+/* Whether the lease loses a core of its share or of its mask. */
+bool allotment_takes_cores(const Allotment *allotment);

@@ -1,0 +1,132 @@
+/* Background jobs: they own nothing, and divide the cores that no other job has lately needed. */
+#include "daemon/plan/deal.h"
+#include "daemon/plan/rank.h"
+
+/* It keeps the cores that its threads are on, and then those of its share. */
+static void keep_cores_in_use(const Arena *arena, const Job *job, IdSet *kept)
+{
+	IdSet busy = topology_cores_of(arena->topology, &job->lease->use.busy_cpus);
+	unsigned count = lease_cores_in_use(job->lease);
+
+	if (count >= id_set_count(&job->mask) || !lease_has_local_job(job->lease) ||
+	    (job->role == ROLE_FIXED && leases_find_child(arena->input->leases, job->lease))) {
+		id_set_unite(kept, &job->mask);
+		return;
+	}
+	for (int rank = 0; rank < 4 && count; rank++)
+		ID_SET_FOREACH(core, &job->mask)
+			if (count &&
+			    rank == 2 * !id_set_has(&busy, core) + !id_set_has(&job->share, core)) {
+				id_set_add(kept, core);
+				count--;
+			}
+}
+
+/* The cores of the firm leases that would not lend to the job even while they are idle. */
+static IdSet cores_barred_to(const Arena *arena, const Job *job)
+{
+	IdSet barred = {};
+
+	JOBS_FOREACH(owner, arena, ROLE_FIXED) {
+		if (owner->kind == LEASE_FIRM && !owner->lease->request.lend &&
+		    !lease_is_own(owner->lease, lease_account(job->lease)))
+			id_set_unite(&barred, &owner->share);
+	}
+	return barred;
+}
+
+/* For those that have no cores yet. Takes what they get out of `idle`. */
+static int deal_idle_cores(Arena *arena, IdSet *idle, bool at_home)
+{
+	int r;
+
+	JOBS_FOREACH(job, arena, ROLE_BACKGROUND) {
+		const Lease *lease = job->lease;
+		IdSet barred = cores_barred_to(arena, job);
+
+		job->reach = id_set_is_empty(&job->mask)
+				     ? lease_cores_allowed(arena->topology, lease)
+				     : (IdSet){};
+		id_set_intersect(&job->reach, idle);
+		id_set_subtract(&job->reach, &barred);
+		if (at_home)
+			job->reach = topology_cores_on(arena->topology, &job->reach,
+						       &lease->placement.mems);
+		job->had = job->starved ? (IdSet){} : job->had_mask;
+		id_set_intersect(&job->had, &job->reach);
+		if (lease->use.known && !lease->use.peak && !lease->use.found_busy &&
+		    !lease->following.working)
+			job->bid.knee = 0;
+	}
+	r = arena_deal(arena, ROLE_BACKGROUND);
+	JOBS_FOREACH(job, arena, ROLE_BACKGROUND) {
+		id_set_unite(&job->mask, &job->share);
+		id_set_subtract(idle, &job->share);
+		job->share = (IdSet){};
+	}
+	return r;
+}
+
+/* Where it waits: off other users' firm cores and within its user's limit, as far as can be. */
+static int fallback_core(const Arena *arena, const Job *job)
+{
+	const Topology *topology = arena->topology;
+	IdSet allowed = topology_cores_of(
+		topology, topology_cpus_or_all(topology, &lease_budget(job->lease)->cpus));
+	IdSet barred = cores_barred_to(arena, job),
+	      asked = lease_cores_allowed(topology, job->lease);
+	IdSet at_home = topology_cores_on(topology, &asked, &job->lease->placement.mems);
+	IdSet firm = {}, own = job->account ? job->account->cores : (IdSet){};
+	bool at_limit = job->account && id_set_count(&own) >= job->limit;
+	uint64_t best[6] = { UINT64_MAX };
+	int winner = -1;
+
+	ARRAY_FOREACH(other, arena->jobs, arena->job_count) {
+		if (other->kind == LEASE_FIRM)
+			id_set_unite(&firm, &other->share);
+		if (lease_account(other->lease) == lease_account(job->lease))
+			id_set_unite(&own, &other->share);
+	}
+	id_set_narrow(&allowed, &arena->cores);
+	/* The last of equals, since a job that does little keeps to its first cores. */
+	ID_SET_FOREACH(core, &allowed)
+		if (IMPROVES(best, id_set_has(&barred, core), at_limit && !id_set_has(&own, core),
+			     !id_set_has(&at_home, core),
+			     2 * !id_set_has(&own, core) + id_set_has(&firm, core),
+			     !(job->starved && id_set_has(&job->had_mask, core)),
+			     ID_SET_SIZE - core))
+			winner = core;
+	return winner;
+}
+
+int arena_place_background(Arena *arena)
+{
+	IdSet idle = arena->cores, kept = {};
+	bool any = false;
+	int r;
+
+	JOBS_FOREACH(job, arena, ROLE_BACKGROUND) {
+		any = true;
+		job->mask = (IdSet){};
+	}
+	if (!any)
+		return 0;
+	ARRAY_FOREACH(job, arena->jobs, arena->job_count)
+		if (job->role != ROLE_BACKGROUND)
+			keep_cores_in_use(arena, job, &kept);
+	id_set_subtract(&idle, &kept);
+	/* A job leaves its nodes only where they have nothing for it. */
+	r = deal_idle_cores(arena, &idle, true);
+	if (r >= 0)
+		r = deal_idle_cores(arena, &idle, false);
+	JOBS_FOREACH(job, arena, ROLE_BACKGROUND) {
+		bool starved = id_set_is_empty(&job->mask);
+
+		if (starved)
+			id_set_add(&job->mask, fallback_core(arena, job));
+		if (job->account)
+			id_set_unite(&job->account->cores, &job->mask);
+		job->starved = starved;
+	}
+	return r;
+}

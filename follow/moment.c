@@ -1,0 +1,80 @@
+#include "follow/moment.h"
+
+void roster_narrow(Roster *roster, uint32_t seat)
+{
+	Seat *seats = roster->seats, own;
+	size_t count = roster->count, index = 0;
+
+	while (index < count && seats[index].number != seat)
+		index++;
+	roster->count = index < count;
+	if (index == count)
+		return;
+	own = seats[index];
+	memmove(seats + 1, seats, index * sizeof(*seats));
+	seats[0] = own;
+	ARRAY_FOREACH(other, seats + 1, count - 1) {
+		int common = MIN(other->last, own.last) - MAX(other->first, own.first) + 1;
+
+		if (other->parent != own.parent || common <= 0)
+			continue;
+		other->takes = MIN(other->takes, common);
+		seats[roster->count++] = *other;
+	}
+}
+
+static bool works(const Seat *seat, const Claims *claims)
+{
+	if (seat->presence == PRESENCE_STEADY || seat->presence == PRESENCE_ABSENT)
+		return seat->presence == PRESENCE_STEADY;
+	return claims->incomplete || claims_have(claims, seat->number);
+}
+
+static Bid bid_of(const Seat *seat, unsigned most)
+{
+	return (Bid){ .user = seat->user,
+		      .weight = seat->weight,
+		      .floor = MIN(seat->share, most),
+		      .holds_floor = true,
+		      .knee = seat->knee,
+		      .most = most,
+		      .step = seat->step,
+		      .spare = seat->spare };
+}
+
+static bool take(const Bid *bid, unsigned count, void *userdata)
+{
+	unsigned *left = userdata;
+
+	if (count > *left)
+		return false;
+	*left -= count;
+	return true;
+}
+
+Moment moment_of(const Roster *roster, const Claims *claims)
+{
+	/* Not on the stack, since a runtime's threads may have small ones. */
+	static Bid bids[SEATS_MAX];
+	const Seat *own = roster->seats;
+	unsigned left = own->reach, cores;
+	bool has_bursts = false;
+	size_t count = 0, place = 0;
+
+	ARRAY_FOREACH(other, own + 1, roster->count - 1) {
+		has_bursts |= other->presence == PRESENCE_BURSTS;
+		if (!works(other, claims))
+			continue;
+		bids[count++] = bid_of(other, other->takes);
+		place += other->number < own->number;
+	}
+	if (count == 0)
+		return (Moment){ .may_spin = !has_bursts };
+	/* All jobs must break ties alike, or two would each take the odd cores. */
+	memmove(bids + place + 1, bids + place, (count - place) * sizeof(*bids));
+	bids[place] = bid_of(own, own->reach);
+	fill(bids, count + 1, take, &left);
+	cores = MAX(bid_round(&bids[place], bids[place].cores), own->share);
+	cores -= MIN(own->spare, cores);
+	return (Moment){ MAX(cores, 1U) * own->siblings, own->apart && !has_bursts };
+}

@@ -1,0 +1,149 @@
+/*
+ * A visit to the board takes some system calls, which is too much for each small operation. So
+ * visits are spaced by what they cost. The operation that makes one is claimed from its start to
+ * its end. The claim that it leaves covers those that follow, until the next visit.
+ */
+#include "follow/neighbours.h"
+
+#include <stdatomic.h>
+
+#include "follow/held.h"
+
+/* From one visit to the next, in multiples of a visit's cost. */
+#define PAUSE_PER_COST 300
+#define PAUSE_MIN 250
+/* A claim outlasts the gaps between the operations of one request. */
+#define LINGER_TIME 1500
+/* With each visit, the longest operation is forgotten by this part. */
+#define FORGETTING 64
+
+static struct {
+	HeldFile file;
+	_Atomic bool seated;
+	_Atomic Moment moment;
+	_Atomic uint64_t next_visit, visits;
+	_Atomic uint64_t longest; /* of the recent operations that made no visit */
+
+	/* Only the thread that has set `busy` uses these. */
+	atomic_flag busy;
+	Roster roster;
+	Claims claims;
+	uint64_t cost, former_cost;
+} board;
+
+void neighbours_attach(const char *page_path)
+{
+	const char *name = strrchr(page_path, '/');
+
+	if (name)
+		snprintf(board.file.path, sizeof(board.file.path), "%.*s/" BOARD_NAME,
+			 (int)(name - page_path), page_path);
+}
+
+void neighbours_forget(void)
+{
+	atomic_flag_clear(&board.busy);
+	board.next_visit = 0;
+}
+
+/* A roster that is being written is read again at the next look. */
+static void read_roster(uint32_t seat)
+{
+	static uint64_t known;
+	static uint32_t known_seat;
+	static Roster fresh;
+	int fd = board.file.fd;
+	ssize_t size = pread(fd, &fresh, offsetof(Roster, seats), 0);
+
+	if (size == offsetof(Roster, seats) && fresh.checksum == known && seat == known_seat)
+		return;
+	size = size == offsetof(Roster, seats) ? pread(fd, &fresh, sizeof(fresh), 0) : 0;
+	if (size < (ssize_t)offsetof(Roster, seats) || fresh.version != ROSTER_VERSION ||
+	    fresh.count > SEATS_MAX) {
+		known = board.roster.count = 0;
+	} else if (fresh.checksum == roster_checksum(&fresh)) {
+		known = fresh.checksum;
+		known_seat = seat;
+		memcpy(&board.roster, &fresh, roster_size(&fresh));
+		roster_narrow(&board.roster, seat);
+		board.next_visit = 0;
+	}
+}
+
+bool neighbours_look(uint32_t seat)
+{
+	if (atomic_flag_test_and_set(&board.busy))
+		return board.seated;
+	held_file_open(&board.file);
+	read_roster(seat);
+	board.seated = board.roster.count > 0;
+	atomic_flag_clear(&board.busy);
+	return board.seated;
+}
+
+static void claim(uint64_t until)
+{
+	claim_publish(board.file.fd, board.roster.seats[0].number, until);
+}
+
+__attribute__((noinline)) static uint64_t visit(uint64_t now)
+{
+	int saved = errno;
+	uint64_t number = 0;
+
+	if (atomic_flag_test_and_set(&board.busy))
+		return 0;
+	if (board.seated) {
+		/* First, so that of two jobs that wake together at least one sees the other. */
+		claim(now + CLAIM_TIME_MAX);
+		claims_read(board.file.fd, now, &board.claims);
+		board.moment = moment_of(&board.roster, &board.claims);
+		board.longest -= board.longest / FORGETTING;
+		/* The lower of two, since the thread may have been preempted. */
+		board.former_cost = board.cost;
+		board.cost = now_usec() - now;
+		board.next_visit =
+			now + MAX(PAUSE_PER_COST * MIN(board.cost, board.former_cost), PAUSE_MIN);
+		number = ++board.visits;
+	}
+	atomic_flag_clear(&board.busy);
+	errno = saved;
+	return number;
+}
+
+Operation neighbours_begin(void)
+{
+	uint64_t now;
+
+	if (!board.seated)
+		return (Operation){};
+	now = now_usec();
+	return (Operation){ now, now >= board.next_visit ? visit(now) : 0 };
+}
+
+void neighbours_end(Operation operation)
+{
+	uint64_t now;
+	int saved;
+
+	if (!operation.began)
+		return;
+	now = now_usec();
+	if (operation.visit != board.visits || atomic_flag_test_and_set(&board.busy)) {
+		if (now - operation.began > board.longest)
+			board.longest = MIN(now - operation.began, CLAIM_TIME_MAX);
+		return;
+	}
+	saved = errno;
+	if (board.seated)
+		claim(MIN(
+			MAX(now + LINGER_TIME, board.next_visit + MAX(board.longest, LINGER_TIME)),
+			now + CLAIM_TIME_MAX));
+	atomic_flag_clear(&board.busy);
+	errno = saved;
+}
+
+Moment neighbours_moment(void)
+{
+	return board.seated ? board.moment : (Moment){ .may_spin = true };
+}

@@ -1,0 +1,24 @@
+/* The job on the board: it claims its cores while it works, and sees who else does. */
+#pragma once
+
+#include "follow/moment.h"
+
+/* One operation of a runtime. Zeroed, it is none. */
+typedef struct Operation {
+	uint64_t began;
+	uint64_t visit; /* the number of the visit to the board that it began with; else 0 */
+} Operation;
+
+/* The board lies beside this page. */
+void neighbours_attach(const char *page_path);
+/* After a fork: the child has no claim. */
+void neighbours_forget(void);
+
+/* Reads the roster, if it has changed. Returns whether the job has a seat. */
+bool neighbours_look(uint32_t seat);
+
+/* These are cheap, and take no lock that they would wait for. */
+Operation neighbours_begin(void);
+void neighbours_end(Operation operation);
+/* As the last operation has found it. */
+Moment neighbours_moment(void);

@@ -1,0 +1,124 @@
+/* A job's count at one moment, from the allocator's roster and its neighbours' claims. */
+#include "follow/moment.h"
+#include "tests/unit/sharing.h"
+
+#define SOCKET "pack:1 numa:1 l3:1 core:56 pu:2"
+
+/* `working` has a 1 for each lease that claims its cores. */
+static Moment moment(Scene *scene, size_t index, const char *working)
+{
+	static Roster roster;
+	Claims claims = { .incomplete = streq(working, "?") };
+
+	for (size_t i = 0; working[i]; i++)
+		if (working[i] == '1')
+			claims.seats[claims.count++] = lease_seat(scene->leases.items[i]);
+	scene_reconcile_onto(scene, &roster);
+	roster_narrow(&roster, lease_seat(scene->leases.items[index]));
+	return roster.count ? moment_of(&roster, &claims) : (Moment){ .may_spin = true };
+}
+
+static void launch(Scene *scene, unsigned count, const char *options)
+{
+	while (count--)
+		scene_run(scene, options, 0);
+}
+
+static void test_the_jobs_that_work_divide_the_cores(void **state)
+{
+	SHARED_SCENE(SOCKET, true);
+	unsigned sum = 0;
+
+	launch(scene, 4, "");
+	assert_true(moment(scene, 0, "1000").threads == 0 && moment(scene, 0, "1000").may_spin);
+	assert_true(moment(scene, 0, "1010").threads == 28 && !moment(scene, 0, "1010").may_spin);
+	assert_int_equal(moment(scene, 0, "1111").threads, 14);
+	for (size_t i = 0; i < 3; i++)
+		sum += moment(scene, i, "1110").threads;
+	assert_int_equal(sum, 56);
+}
+
+static void test_no_claim_takes_a_jobs_share(void **state)
+{
+	SHARED_SCENE(SOCKET, true);
+
+	launch(scene, 2, "weight=10000");
+	scene->input.uid = 1;
+	launch(scene, 1, "");
+	assert_int_equal(moment(scene, 2, "111").threads, 28);
+	assert_int_equal(moment(scene, 2, "?").threads, 28);
+	((Lease *)scene->leases.items[0])->use.claims_are_false = true;
+	assert_int_equal(moment(scene, 2, "101").threads, 0);
+}
+
+static void test_a_job_on_another_node_is_no_neighbour(void **state)
+{
+	SHARED_SCENE(XEON, true);
+
+	launch(scene, 4, "");
+	assert_int_equal(moment(scene, 0, "1101").threads, 0);
+	assert_int_equal(moment(scene, 0, "1111").threads, 28);
+}
+
+static void test_a_small_neighbour_takes_only_its_size(void **state)
+{
+	SHARED_SCENE(SOCKET, true);
+	Lease *second;
+
+	launch(scene, 1, "");
+	second = scene_run(scene, "", 0);
+	second->following.grows = false;
+	second->following.threads = 8;
+	assert_int_equal(moment(scene, 0, "11").threads, 48);
+}
+
+static void test_a_neighbour_without_hooks_counts_only_while_it_works_steadily(void **state)
+{
+	SHARED_SCENE(SOCKET, true);
+	Lease *other;
+
+	launch(scene, 1, "");
+	scene->follows = false;
+	other = scene_run(scene, "", 0);
+	assert_true(moment(scene, 0, "10").may_spin);
+	set_bursty(other, 56);
+	assert_true(moment(scene, 0, "10").threads == 0 && !moment(scene, 0, "10").may_spin);
+	set_busy(other, 56);
+	assert_int_equal(moment(scene, 0, "10").threads, 28);
+}
+
+static void test_steady_jobs_divide_an_idle_ones_share(void **state)
+{
+	SHARED_SCENE(SOCKET, true);
+
+	scene_run(scene, "", 56);
+	scene_run(scene, "", 56);
+	scene_run(scene, "", 0);
+	assert_true(moment(scene, 0, "110").threads == 28 && moment(scene, 1, "110").threads == 28);
+	assert_true(moment(scene, 0, "110").may_spin);
+}
+
+static void test_a_count_is_in_cpus_and_never_none(void **state)
+{
+	SHARED_SCENE("core:2 pu:2", true);
+
+	launch(scene, 3, "smt");
+	assert_int_equal(scene->leases.items[2]->placement.kind, LEASE_SHARED);
+	assert_int_equal(moment(scene, 2, "111").threads, 2);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_the_jobs_that_work_divide_the_cores),
+		cmocka_unit_test(test_no_claim_takes_a_jobs_share),
+		cmocka_unit_test(test_a_job_on_another_node_is_no_neighbour),
+		cmocka_unit_test(test_a_small_neighbour_takes_only_its_size),
+		cmocka_unit_test(
+			test_a_neighbour_without_hooks_counts_only_while_it_works_steadily),
+		cmocka_unit_test(test_steady_jobs_divide_an_idle_ones_share),
+		cmocka_unit_test(test_a_count_is_in_cpus_and_never_none),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
