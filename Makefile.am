@@ -78,6 +78,7 @@ include tests/faults/faults.am
 include tests/fuzz/fuzz.am
 include tests/bench/runtimes/runtimes.am
 include tests/bench/models/models.am
+include tests/bench/traffic/traffic.am
 include tests/guest/guest.am
 include tests/lint.am
 include tests/tests.am

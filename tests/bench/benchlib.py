@@ -19,6 +19,22 @@ XEON = "pack:2 numa:1(memory=256GB) l3:1 core:56 pu:2"
 _missed: list[str] = []
 
 
+def expand(cpus: str) -> list[int]:
+    ranges = [part.split("-") for part in cpus.split(",")]
+    return [cpu for ends in ranges for cpu in range(int(ends[0]), int(ends[-1]) + 1)]
+
+
+def usable_cores(topology: dict) -> list[dict]:
+    cores = [c | {"cpus": [n for n in expand(c["cpus"]) if n in CPUS]} for c in topology["cores"]]
+    return [core for core in cores if core["cpus"]]
+
+
+def take_priority() -> None:
+    """Lets the calling thread preempt the jobs, if permitted. New threads do not inherit that."""
+    with contextlib.suppress(PermissionError):
+        os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(1))
+
+
 @contextlib.contextmanager
 def embedded() -> Iterator[dict[str, str]]:
     """Yields an environment with an empty state of its own."""
@@ -28,18 +44,18 @@ def embedded() -> Iterator[dict[str, str]]:
 
 
 @contextlib.contextmanager
-def service(*options: str) -> Iterator[tuple[dict[str, str], int]]:
+def service(*options: str, build: Path = BUILD) -> Iterator[tuple[dict[str, str], int]]:
     """Yields the environment that reaches a new numapind, and its pid."""
     with embedded() as env:
         state = env.pop("NUMAPIN_STATE_DIR")
         env["NUMAPIN_SOCKET"] = f"{state}/socket"
-        command = [str(BUILD / "numapind"), "--socket", env["NUMAPIN_SOCKET"], "--state-dir", state]
+        command = [str(build / "numapind"), "--socket", env["NUMAPIN_SOCKET"], "--state-dir", state]
         with subprocess.Popen(
             [*command, "--no-background-probe", *options], env=env, stderr=subprocess.DEVNULL
         ) as daemon:
             try:
                 while subprocess.call(
-                    [NUMAPIN, "status", "--json"],
+                    [build / "numapin", "status", "--json"],
                     env=env,
                     stdout=subprocess.DEVNULL,
                     stderr=subprocess.DEVNULL,

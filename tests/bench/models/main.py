@@ -1,7 +1,6 @@
 """numapin on real models, beside no launcher, numactl, run_cpu and a sweep by hand."""
 
 import argparse
-import contextlib
 import importlib.metadata
 import json
 import os
@@ -17,7 +16,7 @@ import chart
 import environments
 import weights
 from bench import Bench, numapin
-from benchlib import CPUS, embedded
+from benchlib import embedded, take_priority, usable_cores
 from situations import SITUATIONS, compare_precisions, run_situation
 from targets import judge
 from workloads import BATCH_JOB, WORKLOADS
@@ -38,16 +37,6 @@ def parse_options() -> argparse.Namespace:
     add("--output", type=Path, default=Path("bench-models.json"), help="the chart goes beside it")
     add("--resume", action="store_true", help="keep the rows that the output holds")
     return parser.parse_args()
-
-
-def expand(cpus: str) -> list[int]:
-    ranges = [part.split("-") for part in cpus.split(",")]
-    return [cpu for ends in ranges for cpu in range(int(ends[0]), int(ends[-1]) + 1)]
-
-
-def usable_cores(topology: dict) -> list[dict]:
-    cores = [c | {"cpus": [n for n in expand(c["cpus"]) if n in CPUS]} for c in topology["cores"]]
-    return [core for core in cores if core["cpus"]]
 
 
 def versions() -> dict[str, str]:
@@ -144,8 +133,7 @@ def main() -> None:
         print_row(label, row)
     prepare(options, results)
     # Slices end on time only if this process need not wait for a busy core.
-    with contextlib.suppress(PermissionError):
-        os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(1))
+    take_priority()
     with embedded() as env:
         for _ in measure(set_up(options, results, env), options, results):
             save(results, options.output)

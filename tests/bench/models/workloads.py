@@ -33,6 +33,8 @@ class Setup:
     dtype: str = "fp32"
     threads: int = 0  # only the hand sweep sets a count, through the runtime's own interface
     start: Callable[..., subprocess.Popen] = subprocess.Popen  # for a server
+    tokens: int = len(TOKENS)  # in a request to MiniLM
+    spin: bool = True  # ONNX Runtime has no variable for this
 
 
 def folder(name: str) -> Path:
@@ -54,13 +56,13 @@ def torch_model(kind: str, name: str, setup: Setup):
 
 def minilm_torch(setup: Setup) -> Serve:
     torch, model = torch_model("BertModel", MINILM, setup)
-    return partial(model, torch.tensor([TOKENS]))
+    return partial(model, torch.tensor([TOKENS[:setup.tokens]]))
 
 
-def sentence() -> dict:
+def sentence(setup: Setup) -> dict:
     import numpy
 
-    ids = numpy.array([TOKENS], dtype=numpy.int64)
+    ids = numpy.array([TOKENS[:setup.tokens]], dtype=numpy.int64)
     return {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
 
 
@@ -69,8 +71,10 @@ def minilm_ort(setup: Setup) -> Serve:
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = setup.threads
+    if not setup.spin:
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     session = onnxruntime.InferenceSession(folder(MINILM_ONNX) / "onnx/model.onnx", options)
-    return partial(session.run, None, sentence())
+    return partial(session.run, None, sentence(setup))
 
 
 def minilm_openvino(setup: Setup) -> Serve:
@@ -82,7 +86,7 @@ def minilm_openvino(setup: Setup) -> Serve:
     if setup.threads:
         settings["INFERENCE_NUM_THREADS"] = str(setup.threads)
     model = openvino.Core().compile_model(folder(MINILM_ONNX) / "onnx/model.onnx", "CPU", settings)
-    return partial(model, sentence())
+    return partial(model, sentence(setup))
 
 
 def distilgpt2(setup: Setup) -> Serve:
