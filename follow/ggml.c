@@ -38,7 +38,7 @@ static GraphPlan *plan_graph(Copy *copy, GraphPlan *ret_plan, void *graph, int t
 	}
 	allowance = lease_allow(HOOK_GGML, threads);
 	planned = allowance.operation;
-	spin_allow(&copy->spin, allowance.may_spin);
+	spin_allow(&copy->spin, allowance.spinning);
 	return copy->plan(ret_plan, graph, (int)allowance.threads, pool);
 }
 

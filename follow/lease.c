@@ -249,13 +249,13 @@ static Limits limits_at_moment(Limits limits)
 
 	if (limits.most && moment.threads)
 		limits.most = MIN(limits.most, MAX(moment.threads / limits.parts, 1));
-	limits.may_spin &= moment.may_spin;
 	return limits;
 }
 
-static bool may_spin(Limits limits, unsigned threads)
+static Spinning spinning_for(Limits limits, unsigned threads)
 {
-	return limits.may_spin && threads <= limits.most;
+	return limits.may_spin && threads <= limits.most ? neighbours_moment().spinning
+							 : SPINNING_BOUND;
 }
 
 Allowance lease_allow(Hook hook, unsigned own)
@@ -281,7 +281,7 @@ Allowance lease_allow(Hook hook, unsigned own)
 	if (!lease.grows && own > threads)
 		lease.grows = true;
 	count_team(hook, threads);
-	return (Allowance){ threads, may_spin(limits, threads), operation };
+	return (Allowance){ threads, spinning_for(limits, threads), operation };
 }
 
 unsigned lease_limit(unsigned own)
@@ -289,9 +289,9 @@ unsigned lease_limit(unsigned own)
 	return MIN(own, limits_at_moment(lease.limits).most ?: own);
 }
 
-bool lease_may_spin(unsigned threads)
+Spinning lease_spinning(unsigned threads)
 {
-	return may_spin(limits_at_moment(present_limits()), threads);
+	return spinning_for(limits_at_moment(present_limits()), threads);
 }
 
 void lease_note_bounded_spinning(void)

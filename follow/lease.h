@@ -21,7 +21,7 @@ unsigned lease_count_set_by_pool(const char *variable);
 
 typedef struct Allowance {
 	unsigned threads;
-	bool may_spin;       /* nobody else wants these CPUs */
+	Spinning spinning;
 	Operation operation; /* for neighbours_end(), once the work is done */
 } Allowance;
 
@@ -35,8 +35,8 @@ Allowance lease_allow(Hook hook, unsigned own);
 /* What the last lease_allow() would have made of `own`. */
 unsigned lease_limit(unsigned own);
 
-/* Whether so many threads have CPUs that nobody else wants. It never sleeps. */
-bool lease_may_spin(unsigned threads);
+/* For a team of so many threads. It never sleeps. */
+Spinning lease_spinning(unsigned threads);
 
 /* Tells the service that the job loses little on fewer CPUs than it has threads. */
 void lease_note_bounded_spinning(void);

@@ -6,6 +6,7 @@
  */
 #include "follow/hooks.h"
 #include "follow/lease.h"
+#include "follow/onnxruntime-spin.h"
 #include "follow/start.h"
 #include "follow/untested.h"
 
@@ -26,6 +27,7 @@ static const struct {
 	{ "libonnxruntime.", onnxruntime_hook },
 	{ "libonnxruntime.", affinity_hook },
 	{ "onnxruntime_pybind11_state", onnxruntime_hook },
+	{ "onnxruntime_pybind11_state", onnxruntime_spin_hook },
 	{ "onnxruntime_pybind11_state", affinity_hook },
 	{ "libonnxruntime.", start_pool },
 	{ "onnxruntime_pybind11_state", start_pool },

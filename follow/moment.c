@@ -58,23 +58,24 @@ Moment moment_of(const Roster *roster, const Claims *claims)
 	static Bid bids[SEATS_MAX];
 	const Seat *own = roster->seats;
 	unsigned left = own->reach, cores;
-	bool has_bursts = false;
+	Spinning spinning = own->apart ? SPINNING_FREE : SPINNING_BRIEF;
 	size_t count = 0, place = 0;
 
 	ARRAY_FOREACH(other, own + 1, roster->count - 1) {
-		has_bursts |= other->presence == PRESENCE_BURSTS;
+		if (other->presence == PRESENCE_BURSTS)
+			spinning = SPINNING_BOUND;
 		if (!works(other, claims))
 			continue;
 		bids[count++] = bid_of(other, other->takes);
 		place += other->number < own->number;
 	}
 	if (count == 0)
-		return (Moment){ .may_spin = !has_bursts };
+		return (Moment){ .spinning = spinning };
 	/* All jobs must break ties alike, or two would each take the odd cores. */
 	memmove(bids + place + 1, bids + place, (count - place) * sizeof(*bids));
 	bids[place] = bid_of(own, own->reach);
 	fill(bids, count + 1, take, &left);
 	cores = MAX(bid_round(&bids[place], bids[place].cores), own->share);
 	cores -= MIN(own->spare, cores);
-	return (Moment){ MAX(cores, 1U) * own->siblings, own->apart && !has_bursts };
+	return (Moment){ MAX(cores, 1U) * own->siblings, spinning };
 }

@@ -3,9 +3,16 @@
 
 #include "lib/board.h"
 
+/* For how long idle threads may spin. */
+typedef enum Spinning {
+	SPINNING_BOUND, /* other threads may be waiting for their CPUs */
+	SPINNING_BRIEF, /* through the gaps within a request, as a neighbour's may come next */
+	SPINNING_FREE,
+} Spinning;
+
 typedef struct Moment {
 	_Alignas(4) uint16_t threads; /* 0 for all that its mask allows */
-	bool may_spin;                /* no neighbour is about to want its CPUs */
+	uint16_t spinning;
 } Moment;
 
 /*

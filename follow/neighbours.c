@@ -14,6 +14,12 @@
 #define PAUSE_MIN 250
 /* A claim outlasts the gaps between the operations of one request. */
 #define LINGER_TIME 1500
+/* After a longer gap, an operation opens a request. */
+#define REST_TIME (5 * USEC_PER_MSEC)
+/* Such a one waits for claims that are about to end: for a part of its usual length, at most. */
+#define LENGTH_PER_WAIT 6
+#define WAIT_MAX (4 * USEC_PER_MSEC)
+#define WAIT_STEP 200
 /* With each visit, the longest operation is forgotten by this part. */
 #define FORGETTING 64
 
@@ -23,6 +29,7 @@ static struct {
 	_Atomic Moment moment;
 	_Atomic uint64_t next_visit, visits;
 	_Atomic uint64_t longest; /* of the recent operations that made no visit */
+	_Atomic uint64_t ended_at, opening_length;
 
 	/* Only the thread that has set `busy` uses these. */
 	atomic_flag busy;
@@ -86,7 +93,29 @@ static void claim(uint64_t until)
 	claim_publish(board.file.fd, board.roster.seats[0].number, until);
 }
 
-__attribute__((noinline)) static uint64_t visit(uint64_t now)
+static Moment moment_at(uint64_t time)
+{
+	claims_read(board.file.fd, time, &board.claims);
+	return moment_of(&board.roster, &board.claims);
+}
+
+/*
+ * In a pipeline the last stage's claim lingers as the next one wakes. ggml would then read the
+ * whole prompt, which is one operation, on half the cores.
+ */
+static void wait_for_last_stage(uint64_t now)
+{
+	uint64_t until = now + MIN(board.opening_length / LENGTH_PER_WAIT, WAIT_MAX);
+	Moment present = board.moment, later = moment_at(until);
+
+	for (; present.threads != later.threads && now < until; present = moment_at(now)) {
+		(void)usleep(WAIT_STEP);
+		now = now_usec();
+	}
+	board.moment = present;
+}
+
+__attribute__((noinline)) static uint64_t visit(uint64_t now, bool opens)
 {
 	int saved = errno;
 	uint64_t number = 0;
@@ -96,8 +125,7 @@ __attribute__((noinline)) static uint64_t visit(uint64_t now)
 	if (board.seated) {
 		/* First, so that of two jobs that wake together at least one sees the other. */
 		claim(now + CLAIM_TIME_MAX);
-		claims_read(board.file.fd, now, &board.claims);
-		board.moment = moment_of(&board.roster, &board.claims);
+		board.moment = moment_at(now);
 		board.longest -= board.longest / FORGETTING;
 		/* The lower of two, since the thread may have been preempted. */
 		board.former_cost = board.cost;
@@ -105,6 +133,8 @@ __attribute__((noinline)) static uint64_t visit(uint64_t now)
 		board.next_visit =
 			now + MAX(PAUSE_PER_COST * MIN(board.cost, board.former_cost), PAUSE_MIN);
 		number = ++board.visits;
+		if (opens && ((Moment)board.moment).threads && board.opening_length > REST_TIME)
+			wait_for_last_stage(now);
 	}
 	atomic_flag_clear(&board.busy);
 	errno = saved;
@@ -114,11 +144,13 @@ __attribute__((noinline)) static uint64_t visit(uint64_t now)
 Operation neighbours_begin(void)
 {
 	uint64_t now;
+	bool opens;
 
 	if (!board.seated)
 		return (Operation){};
 	now = now_usec();
-	return (Operation){ now, now >= board.next_visit ? visit(now) : 0 };
+	opens = now > board.ended_at + REST_TIME;
+	return (Operation){ now, now >= board.next_visit ? visit(now, opens) : 0, opens };
 }
 
 void neighbours_end(Operation operation)
@@ -129,6 +161,9 @@ void neighbours_end(Operation operation)
 	if (!operation.began)
 		return;
 	now = now_usec();
+	atomic_store_explicit(&board.ended_at, now, memory_order_relaxed);
+	if (operation.opens)
+		board.opening_length = now - operation.began;
 	if (operation.visit != board.visits || atomic_flag_test_and_set(&board.busy)) {
 		if (now - operation.began > board.longest)
 			board.longest = MIN(now - operation.began, CLAIM_TIME_MAX);
@@ -136,14 +171,14 @@ void neighbours_end(Operation operation)
 	}
 	saved = errno;
 	if (board.seated)
-		claim(MIN(
-			MAX(now + LINGER_TIME, board.next_visit + MAX(board.longest, LINGER_TIME)),
-			now + CLAIM_TIME_MAX));
+		claim(MIN(MAX(now + LINGER_TIME,
+			      board.next_visit + MAX(board.longest, LINGER_TIME / 2)),
+			  now + CLAIM_TIME_MAX));
 	atomic_flag_clear(&board.busy);
 	errno = saved;
 }
 
 Moment neighbours_moment(void)
 {
-	return board.seated ? board.moment : (Moment){ .may_spin = true };
+	return board.seated ? board.moment : (Moment){ .spinning = SPINNING_FREE };
 }

@@ -7,6 +7,7 @@
 typedef struct Operation {
 	uint64_t began;
 	uint64_t visit; /* the number of the visit to the board that it began with; else 0 */
+	bool opens;     /* a request */
 } Operation;
 
 /* The board lies beside this page. */
@@ -17,7 +18,7 @@ void neighbours_forget(void);
 /* Reads the roster, if it has changed. Returns whether the job has a seat. */
 bool neighbours_look(uint32_t seat);
 
-/* These are cheap, and take no lock that they would wait for. */
+/* These are cheap, and take no lock that they would wait for. A long one may begin 4 ms late. */
 Operation neighbours_begin(void);
 void neighbours_end(Operation operation);
 /* As the last operation has found it. */

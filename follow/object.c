@@ -2,6 +2,7 @@
 
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/uio.h>
 
 /* The hooks are tested on x86-64 alone, so elsewhere no object has a slot. */
 #ifdef __x86_64__
@@ -308,4 +309,10 @@ void **object_redirect(const Object *object, const char *name, void *hook)
 		last = imports.slot;
 	}
 	return last;
+}
+
+bool memory_peek(const void *address, void *buffer, size_t size)
+{
+	return process_vm_readv(getpid(), &(struct iovec){ buffer, size }, 1,
+				&(struct iovec){ (void *)address, size }, 1, 0) == (ssize_t)size;
 }

@@ -58,3 +58,6 @@ void **object_redirect(const Object *object, const char *name, void *hook);
 
 /* Also where the loader has made the slot read-only. */
 bool object_store(const Object *object, void **slot, void *value);
+
+/* Reads from an address that is a guess, and must not fault. */
+bool memory_peek(const void *address, void *buffer, size_t size);

@@ -5,10 +5,10 @@
  */
 #include <pthread.h>
 #include <stdatomic.h>
-#include <sys/uio.h>
 
 #include "follow/hooks.h"
 #include "follow/lease.h"
+#include "follow/onnxruntime-spin.h"
 
 #define LOOP_PARAMETERS "std::function<void(unsigned int)>, unsigned int, std::ptrdiff_t)"
 #define RUN_SIGNATURE ">::RunInParallel(" LOOP_PARAMETERS
@@ -48,6 +48,7 @@ static void run(void *pool, void *work, unsigned threads, ptrdiff_t block)
 {
 	Allowance allowance = lease_allow(HOOK_ONNX_RUNTIME, threads);
 
+	onnxruntime_spin_allow(pool);
 	ort.run(pool, work, allowance.threads, block);
 	neighbours_end(allowance.operation);
 }
@@ -56,15 +57,9 @@ static void run_in_section(void *pool, void *section, void *work, unsigned threa
 {
 	Allowance allowance = lease_allow(HOOK_ONNX_RUNTIME, threads);
 
+	onnxruntime_spin_allow(pool);
 	ort.run_in_section(pool, section, work, allowance.threads, block);
 	neighbours_end(allowance.operation);
-}
-
-/* The address is a guess, and must not fault. */
-static bool peek(const void *address, void *buffer, size_t size)
-{
-	return process_vm_readv(getpid(), &(struct iovec){ buffer, size }, 1,
-				&(struct iovec){ (void *)address, size }, 1, 0) == (ssize_t)size;
 }
 
 static bool is_inside(const Object *object, const void *start, size_t size)
@@ -118,8 +113,8 @@ static void hook_pool(const void *argument)
 	ThreadStart start;
 	Object object;
 
-	if (!peek(argument, &start, sizeof(start)) ||
-	    !peek(start.pool, &methods, sizeof(methods)) || !object_find(methods, &object) ||
+	if (!memory_peek(argument, &start, sizeof(start)) ||
+	    !memory_peek(start.pool, &methods, sizeof(methods)) || !object_find(methods, &object) ||
 	    !is_inside(&object, methods, (METHOD_RUN + 1) * sizeof(*methods)) ||
 	    !has_signature(&object, methods[METHOD_RUN], RUN_SIGNATURE) ||
 	    !has_signature(&object, methods[METHOD_RUN_IN_SECTION], RUN_IN_SECTION_SIGNATURE) ||

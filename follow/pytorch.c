@@ -74,7 +74,7 @@ static void begin_operation(void)
 
 		count = (int)allowance.threads;
 		thread.operation = allowance.operation;
-		spin_allow(&torch.spin, allowance.may_spin);
+		spin_allow(&torch.spin, allowance.spinning);
 	}
 	if (count < own)
 		lower(own, count);
@@ -158,7 +158,7 @@ static void stop(const char *library)
 	}
 	/* The job may never start another of PyTorch's operations. */
 	if (!torch.omp_in_parallel())
-		spin_allow(&torch.spin, lease_may_spin(torch.omp_get_max_threads()));
+		spin_allow(&torch.spin, lease_spinning(torch.omp_get_max_threads()));
 }
 
 void pytorch_hook(const Object *object)

@@ -6,6 +6,8 @@
 
 /* libgomp's default, which lasts some milliseconds. */
 #define FREE_SPIN_COUNT 300000
+/* Under a millisecond, as the bound of LLVM's is. */
+#define BRIEF_SPIN_COUNT 30000
 /* At LLVM's default of 200, the threads that a shrink has idled would spin on for that long. */
 #define FREE_BLOCKTIME 20
 
@@ -67,10 +69,12 @@ void spin_hook(const Object *object)
 		lease_note_bounded_spinning();
 }
 
-void spin_allow(const Spin *spin, bool allowed)
+void spin_allow(const Spin *spin, Spinning spinning)
 {
 	static PER_THREAD bool was_allowed;
-	uint64_t count = allowed ? FREE_SPIN_COUNT : BOUND_SPIN_COUNT;
+	static const uint64_t counts[] = { BOUND_SPIN_COUNT, BRIEF_SPIN_COUNT, FREE_SPIN_COUNT };
+	uint64_t count = counts[spinning];
+	bool allowed = spinning == SPINNING_FREE;
 
 	if (spin->spin_count && *spin->spin_count != count)
 		__atomic_store_n(spin->spin_count, count, __ATOMIC_RELAXED);

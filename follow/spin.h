@@ -1,6 +1,7 @@
 /* Lifts the bound that numapin has put on an OpenMP runtime's spinning, or puts it back. */
 #pragma once
 
+#include "follow/moment.h"
 #include "follow/object.h"
 
 /* Zeroed, it does nothing. */
@@ -14,4 +15,4 @@ typedef struct Spin {
 Spin spin_find(const void *function);
 
 /* For the team of the calling thread. */
-void spin_allow(const Spin *spin, bool allowed);
+void spin_allow(const Spin *spin, Spinning spinning);

@@ -86,6 +86,19 @@ IdSet lease_cores_allowed(const Topology *topology, const Lease *lease)
 	return cores;
 }
 
+/* Several sockets can have one node. A job that fits into its own stays there. */
+static IdSet in_own_sockets(const Topology *topology, const IdSet *used, IdSet reach, unsigned size)
+{
+	IdSet sockets = {}, near = {};
+
+	ID_SET_FOREACH(core, used)
+		id_set_add(&sockets, (int)topology->cores[core].socket);
+	ID_SET_FOREACH(core, &reach)
+		if (id_set_has(&sockets, (int)topology->cores[core].socket))
+			id_set_add(&near, core);
+	return id_set_count(&near) >= size ? near : reach;
+}
+
 IdSet lease_cores_in_reach(const Topology *topology, const Lease *lease)
 {
 	IdSet allowed = lease_cores_allowed(topology, lease);
@@ -94,5 +107,6 @@ IdSet lease_cores_in_reach(const Topology *topology, const Lease *lease)
 
 	/* A lease that was pushed off a node still has its memory there. */
 	id_set_unite(&nodes, &lease->placement.mems);
-	return topology_cores_on(topology, &allowed, &nodes);
+	return in_own_sockets(topology, &used, topology_cores_on(topology, &allowed, &nodes),
+			      lease_best_cores(lease));
 }

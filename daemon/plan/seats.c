@@ -1,6 +1,9 @@
 /* What the hooks of jobs that share cores need to know of each other: see lib/board.h. */
 #include "daemon/plan/deal.h"
 
+/* In CPUs: more than a server needs to wait for requests. */
+#define BURSTS_USE 0.02
+
 /* A report may be out of date, so claims count beside what the service has measured. */
 static Presence presence_of(const Lease *lease)
 {
@@ -13,7 +16,8 @@ static Presence presence_of(const Lease *lease)
 		return PRESENCE_STEADY;
 	if (lease->use.claims_are_false)
 		return PRESENCE_ABSENT;
-	return lease->use.peak ? PRESENCE_BURSTS : PRESENCE_CLAIMS;
+	return lease->use.peak || lease->use.average >= BURSTS_USE ? PRESENCE_BURSTS
+								   : PRESENCE_CLAIMS;
 }
 
 static unsigned cores_taken(const Arena *arena, const Job *job, const Seat *seat)

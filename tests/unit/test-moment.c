@@ -15,7 +15,7 @@ static Moment moment(Scene *scene, size_t index, const char *working)
 			claims.seats[claims.count++] = lease_seat(scene->leases.items[i]);
 	scene_reconcile_onto(scene, &roster);
 	roster_narrow(&roster, lease_seat(scene->leases.items[index]));
-	return roster.count ? moment_of(&roster, &claims) : (Moment){ .may_spin = true };
+	return roster.count ? moment_of(&roster, &claims) : (Moment){ .spinning = SPINNING_FREE };
 }
 
 static void launch(Scene *scene, unsigned count, const char *options)
@@ -30,8 +30,8 @@ static void test_the_jobs_that_work_divide_the_cores(void **state)
 	unsigned sum = 0;
 
 	launch(scene, 4, "");
-	assert_true(moment(scene, 0, "1000").threads == 0 && moment(scene, 0, "1000").may_spin);
-	assert_true(moment(scene, 0, "1010").threads == 28 && !moment(scene, 0, "1010").may_spin);
+	assert_int_equal(moment(scene, 0, "1000").threads, 0);
+	assert_int_equal(moment(scene, 0, "1010").threads, 28);
 	assert_int_equal(moment(scene, 0, "1111").threads, 14);
 	for (size_t i = 0; i < 3; i++)
 		sum += moment(scene, i, "1110").threads;
@@ -80,9 +80,10 @@ static void test_a_neighbour_without_hooks_counts_only_while_it_works_steadily(v
 	launch(scene, 1, "");
 	scene->follows = false;
 	other = scene_run(scene, "", 0);
-	assert_true(moment(scene, 0, "10").may_spin);
+	assert_int_equal(moment(scene, 0, "10").spinning, SPINNING_BRIEF);
 	set_bursty(other, 56);
-	assert_true(moment(scene, 0, "10").threads == 0 && !moment(scene, 0, "10").may_spin);
+	assert_true(moment(scene, 0, "10").threads == 0 &&
+		    moment(scene, 0, "10").spinning == SPINNING_BOUND);
 	set_busy(other, 56);
 	assert_int_equal(moment(scene, 0, "10").threads, 28);
 }
@@ -95,7 +96,7 @@ static void test_steady_jobs_divide_an_idle_ones_share(void **state)
 	scene_run(scene, "", 56);
 	scene_run(scene, "", 0);
 	assert_true(moment(scene, 0, "110").threads == 28 && moment(scene, 1, "110").threads == 28);
-	assert_true(moment(scene, 0, "110").may_spin);
+	assert_int_equal(moment(scene, 0, "110").spinning, SPINNING_FREE);
 }
 
 static void test_a_count_is_in_cpus_and_never_none(void **state)

@@ -116,7 +116,7 @@ static void check_workers_are_in_sockets(Run *run, const Placement *placement)
 		told |= strstr(scene->plan.notes[i], " spans ") != NULL;
 	for (unsigned worker = 0; worker < placement->workers; worker++) {
 		IdSet part = placement_worker_cpus(scene->topology, placement, worker);
-		IdSet cores = topology_cores_of(scene->topology, &part), nodes;
+		IdSet cores = topology_cores_of(scene->topology, &part);
 
 		if (topology_most_cores_in(scene->topology, &cores, DOMAIN_SOCKET) ==
 			    id_set_count(&cores) ||
@@ -124,11 +124,7 @@ static void check_workers_are_in_sockets(Run *run, const Placement *placement)
 				    (placement->workers > 1 ? 0 : scene->input.request.spare) >
 			    socket)
 			continue;
-		/* A socket without memory is in its neighbour's node, which is divided as one. */
-		nodes = topology_nodes_of(scene->topology, &cores);
-		CHECK(run, placement->kind == LEASE_SHARED || told ||
-				   (id_set_count(&nodes) == 1 &&
-				    !id_set_is_empty(&placement->borrowed_cpus)));
+		CHECK(run, placement->kind == LEASE_SHARED || told);
 	}
 }
 
