@@ -15,6 +15,7 @@
 
 /* Where the library, the page and the board are mounted: a folder that no image or volume has. */
 #define MOUNT_FOLDER "/.numapin"
+#define MOUNTS_MAX 3
 #define MOUNT_OPTIONS "bind", "ro", "nosuid", "nodev"
 
 typedef enum Wish {
@@ -72,7 +73,7 @@ typedef struct Adjustment {
 	const json_t *placement; /* NULL where it runs without a lease */
 	const char *lease;
 	const char *cpus, *mems; /* of its cpuset; NULL leaves them */
-	BindMount mounts[3];
+	BindMount mounts[MOUNTS_MAX];
 	size_t mount_count;
 
 	json_t *reply;

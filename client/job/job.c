@@ -11,6 +11,7 @@
 #include "client/output/output.h"
 #include "lib/clock.h"
 #include "lib/descriptor.h"
+#include "lib/page.h"
 #include "lib/proc.h"
 
 #define RECONNECT_PAUSE (100 * USEC_PER_MSEC)
@@ -76,13 +77,26 @@ void job_hold_lease(Client *client)
 		(void)descriptor_copy_aside(fd, F_DUPFD);
 }
 
+static bool is_tuned(const json_t *reply)
+{
+	return json_has_text(reply, "basis", "profile") &&
+	       !json_get_boolean(json_get(reply, "profile"), "plain");
+}
+
+/* A tuned job has the variables of its trials, unless those would keep it from growing. */
+static bool has_tuned_size(const json_t *reply, const json_t *placement)
+{
+	return is_tuned(reply) &&
+	       variable_count(json_get(placement, "env"), MAX_THREADS_VARIABLE) ==
+		       json_get_integer(placement, "threads");
+}
+
 /* A profile outranks what is inherited, as it did in its trials. */
 static int enter_environment(const json_t *reply, const json_t *placement, bool threads_given)
 {
 	const json_t *profile = json_get(reply, "profile");
-	bool tuned =
-		json_has_text(reply, "basis", "profile") && !json_get_boolean(profile, "plain");
-	int r = environment_apply(OWN_VARIABLES, placement, own_counts_for(threads_given || tuned));
+	int r = environment_apply(OWN_VARIABLES, placement,
+				  own_counts_for(threads_given || is_tuned(reply)));
 	const char *name;
 	json_t *value;
 
@@ -115,7 +129,8 @@ int job_enter(const json_t *reply, const Arguments *arguments, const char *progr
 		environment_withhold(OWN_VARIABLES, placement, LLAMA_COUNT);
 	r = follow_apply(arguments_get(arguments, "follow") ?: "auto",
 			 json_get_string(reply, "page"), placement,
-			 !threads_given && environment_leave_to_mask(OWN_VARIABLES, placement));
+			 !threads_given && !has_tuned_size(reply, placement) &&
+				 environment_leave_to_mask(OWN_VARIABLES, placement));
 	if (r >= 0)
 		r = enter_environment(reply, placement, threads_given);
 	return r < 0 ? r : preload_apply(arguments, json_get(reply, "profile"), program);

@@ -31,9 +31,9 @@ static bool add_row(Table *table, const json_t *placement)
 	return !json_has_text(placement, "cpus", SHORT_LIST(&cpus));
 }
 
-void placements_print(const json_t *reply)
+static void print_table(const json_t *placements)
 {
-	const json_t *placements = json_get(reply, "placements"), *placement;
+	const json_t *placement;
 	bool leased = json_get(json_array_get(placements, 0), "lease");
 	_cleanup_(table_clear) Table table = { leased ? "LEASE\t" COLUMNS : COLUMNS };
 	bool cut = false;
@@ -44,7 +44,15 @@ void placements_print(const json_t *reply)
 	table_print(&table);
 	if (cut)
 		puts("(--json lists every CPU)");
+}
 
+void placements_print(const json_t *reply)
+{
+	print_table(json_get(reply, "placements"));
+	if (json_get(reply, "others")) {
+		puts("\nThe other jobs, while all work:");
+		print_table(json_get(reply, "others"));
+	}
 	putchar('\n');
 	placements_print_reason(reply);
 }

@@ -165,13 +165,13 @@ int bundle_edit(json_t *config, const Container *container, const Adjustment *ad
 	return write_variables(process, container->variables);
 }
 
-/* At most two were added, however many the file says. */
+/* No more than the mounts were added, however many the file says. */
 static void remove_added(json_t *array, const json_t *added)
 {
-	for (size_t i = json_array_size(array); i-- > 0;)
-		if (json_equal(json_array_get(array, i), json_array_get(added, 0)) ||
-		    json_equal(json_array_get(array, i), json_array_get(added, 1)))
-			json_array_remove(array, i);
+	for (size_t which = 0; which < MOUNTS_MAX; which++)
+		for (size_t i = json_array_size(array); i-- > 0;)
+			if (json_equal(json_array_get(array, i), json_array_get(added, which)))
+				json_array_remove(array, i);
 }
 
 static int edit_variables(const json_t *config, json_t *process,

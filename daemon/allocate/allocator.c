@@ -70,8 +70,8 @@ PlanInput allocator_input(const Allocator *allocator, const PlacementRequest *wa
 	};
 }
 
-int allocator_plan(Allocator *allocator, const PlacementRequest *wanted, Plan *ret_plan,
-		   Error *error)
+int allocator_plan_in(Allocator *allocator, const PlacementRequest *wanted, Company *company,
+		      Plan *ret_plan, Error *error)
 {
 	_cleanup_(freep) uint64_t *node_free =
 		wanted->request.memory ? load_node_free(allocator->topology) : NULL;
@@ -90,7 +90,14 @@ int allocator_plan(Allocator *allocator, const PlacementRequest *wanted, Plan *r
 			allocator_read_reports(allocator, lease, NULL);
 	input.busy_cpus = load_busy_cpus(allocator->load);
 	input.node_free = node_free;
-	return plan_place(&input, ret_plan, error);
+	return company ? company_add(company, &input, ret_plan, error)
+		       : plan_place(&input, ret_plan, error);
+}
+
+int allocator_plan(Allocator *allocator, const PlacementRequest *wanted, Plan *ret_plan,
+		   Error *error)
+{
+	return allocator_plan_in(allocator, wanted, NULL, ret_plan, error);
 }
 
 unsigned allocator_leases_left(const Allocator *allocator, const Lease *draft)

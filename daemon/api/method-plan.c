@@ -1,7 +1,11 @@
 /* Plan and GetCapacity: questions for the planner, which claim nothing. */
+#include "daemon/allocate/change.h"
 #include "daemon/api/methods.h"
 #include "daemon/api/reply.h"
 #include "daemon/api/request.h"
+#include "daemon/api/variables.h"
+
+#define WITH_MAX 64
 
 static int read_question(Call *call, PlacementRequest *wanted, Error *error)
 {
@@ -12,19 +16,85 @@ static int read_question(Call *call, PlacementRequest *wanted, Error *error)
 	return r;
 }
 
+/* It has the budget, the parent and the records of the job that is asked about. */
+static int add_other(const Call *call, const PlacementRequest *wanted, json_t *job,
+		     Company *company, Error *error)
+{
+	_cleanup_(placement_request_clear) PlacementRequest other = {};
+	_cleanup_(plan_clear) Plan plan = {};
+	Call part = *call;
+	int r;
+
+	if (!json_is_object(job) || json_get(job, "records"))
+		return error_set(error, -EINVAL, "it must be an object of type Job");
+	part.parameters = job;
+	r = call_read_request(&part, &other, error);
+	if (r < 0)
+		return r;
+	other.budget = wanted->budget;
+	strcpy(other.parent, wanted->parent);
+	other.has_records = wanted->has_records;
+	other.records = wanted->records;
+	r = allocator_plan_in(call->api->allocator, &other, company, &plan, error);
+	other.records = (Records){};
+	return r;
+}
+
+static int add_others(const Call *call, const PlacementRequest *wanted, const json_t *jobs,
+		      Company *company, Error *error)
+{
+	json_t *job;
+	size_t index;
+	int r;
+
+	if (!json_is_array(jobs) || json_array_size(jobs) > WITH_MAX)
+		return error_set(error, -EINVAL, "\"with\" takes a list of %d jobs at most",
+				 WITH_MAX);
+	allocator_read_new_budgets(call->api->allocator);
+	r = company_start(lease_table_leases(call->api->table), company);
+	json_array_foreach(jobs, index, job)
+		if (r >= 0 && (r = add_other(call, wanted, job, company, error)) < 0)
+			error_format(error, "other job %zu: %s", index + 1,
+				     error_message(error, r));
+	return r;
+}
+
+static json_t *describe_others(const Topology *topology, const Company *company, const Plan *plan)
+{
+	json_t *others = json_array();
+
+	for (size_t i = company->real_count; i + plan->placement_count < company->leases.count;
+	     i++) {
+		const Lease *lease = company->leases.items[i];
+
+		json_array_append_new(
+			others, describe_placement(topology, &lease->placement, &lease->request,
+						   NULL, lease->instance, lease->instances));
+	}
+	return others;
+}
+
 int method_plan(Call *call, Error *error)
 {
 	_cleanup_(placement_request_clear) PlacementRequest wanted = {};
+	_cleanup_(company_clear) Company company = {};
 	_cleanup_(plan_clear) Plan plan = {};
+	const json_t *with = json_get(call->parameters, "with");
+	json_t *reply;
 	int r;
 
 	r = read_question(call, &wanted, error);
+	if (r >= 0 && with)
+		r = add_others(call, &wanted, with, &company, error);
 	if (r >= 0)
-		r = allocator_plan(call->api->allocator, &wanted, &plan, error);
+		r = allocator_plan_in(call->api->allocator, &wanted, with ? &company : NULL, &plan,
+				      error);
 	if (r < 0)
 		return r;
-	return call_reply(call,
-			  describe_plan_with_profile(call->api, &plan, NULL, &wanted.profile));
+	reply = describe_plan_with_profile(call->api, &plan, NULL, &wanted.profile);
+	if (with)
+		json_put(reply, "others", describe_others(call->api->topology, &company, &plan));
+	return call_reply(call, reply);
 }
 
 static json_t *describe_full(const char *reason)

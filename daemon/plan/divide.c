@@ -1,7 +1,13 @@
 #include "daemon/plan/divide.h"
 
+AllocationInput plan_allocation_input(const PlanInput *input)
+{
+	return (AllocationInput){ input->topology,  input->leases,       input->reserved_cpus,
+				  input->busy_cpus, input->resting_cpus, input->limits };
+}
+
 /* A lease that is placed anew keeps what is known of its job. */
-static void draft_lease(const PlanInput *input, const Placement *placement, Lease *draft)
+void lease_draft(const PlanInput *input, const Placement *placement, Lease *draft)
 {
 	*draft = (Lease){ .state = LEASE_RUNNING,
 			  .members = { &draft->process, 1 },
@@ -29,19 +35,18 @@ int plan_divide(const PlanInput *input, Plan *plan)
 	_cleanup_(freep) Lease *drafts = calloc(plan->placement_count, sizeof(Lease));
 	_cleanup_(allocation_clear) Allocation allocation = {};
 	_cleanup_(leases_clear) Leases leases = {};
-	AllocationInput with_drafts = { input->topology,      &leases,
-					input->reserved_cpus, input->busy_cpus,
-					input->resting_cpus,  input->limits };
+	AllocationInput with_drafts = plan_allocation_input(input);
 	int r = drafts ? 0 : -ENOMEM;
 
 	LEASES_FOREACH(lease, input->leases)
 		if (r >= 0 && lease != input->replaced)
 			r = leases_add(&leases, lease);
 	for (size_t i = 0; r >= 0 && i < plan->placement_count; i++) {
-		draft_lease(input, &plan->placements[i], &drafts[i]);
+		lease_draft(input, &plan->placements[i], &drafts[i]);
 		if (drafts[i].placement.kind != LEASE_SHARED)
 			r = leases_add(&leases, &drafts[i]);
 	}
+	with_drafts.leases = &leases;
 	if (r >= 0)
 		r = allocate(&with_drafts, input->parent, &allocation);
 	ARRAY_FOREACH(change, allocation.changes, r < 0 ? 0 : allocation.change_count)

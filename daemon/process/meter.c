@@ -131,7 +131,7 @@ static bool look_at_threads(Meter *meter, const Lease *lease, unsigned most, uns
 void meter_sample(Meter *meter, const Lease *lease, bool lending, unsigned meters, uint64_t now)
 {
 	double used = read_use(meter, lease, now);
-	Sample sample = { (unsigned)ceil(MAX(used - CORE_DEMAND, 0)) };
+	UseSample sample = { (unsigned)ceil(MAX(used - CORE_DEMAND, 0)) };
 	bool is_full = used >= FULL_USE * MAX(id_set_count(&lease->placement.cores), 1U);
 	unsigned before = meter->runnable;
 
@@ -160,7 +160,7 @@ static uint16_t *peak_at(Meter *meter, uint64_t period)
 	return &meter->peaks[period % ELEMENTSOF(meter->peaks)];
 }
 
-void meter_note(Meter *meter, const Lease *lease, Sample sample, uint64_t now)
+void meter_note(Meter *meter, const Lease *lease, UseSample sample, uint64_t now)
 {
 	uint64_t period = now / PEAK_TIME, last = meter->read_at / PEAK_TIME;
 	Use *use = &meter->use;

@@ -44,14 +44,14 @@ void meter_start(Meter *meter, const Lease *lease, bool is_newcomer, uint64_t no
 void meter_sample(Meter *meter, const Lease *lease, bool lending, unsigned meters, uint64_t now);
 
 /* What a sample has found. */
-typedef struct Sample {
+typedef struct UseSample {
 	unsigned cpus;       /* that the job has surely needed since the last one */
 	bool rests;          /* it has had a break */
 	uint64_t worked_for; /* else for so long it has surely had none */
-} Sample;
+} UseSample;
 
 /* The pure part of meter_sample(). */
-void meter_note(Meter *meter, const Lease *lease, Sample sample, uint64_t now);
+void meter_note(Meter *meter, const Lease *lease, UseSample sample, uint64_t now);
 
 /* Once a second: whether the job claims its cores on the board. */
 void meter_note_claim(Meter *meter, bool claims);

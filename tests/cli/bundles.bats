@@ -100,7 +100,7 @@ needs_root() { [[ $EUID = 0 && $(</proc/self/uid_map) == *4294967295 ]] || skip 
 	json_is '.mounts == null'
 	cp "$LIBC" "$T/rootfs/lib"
 	edit '' '.process.env += ["LD_PRELOAD=/own.so"]'
-	json_is '.mounts | map(.destination) == ["/.numapin/libnumapin-follow.so", "/.numapin/page"]'
+	json_is '.mounts | map(.destination) == ["/.numapin/libnumapin-follow.so", "/.numapin/page", "/.numapin/board"]'
 	json_is 'all(.mounts[]; .options | index("ro"))'
 	[[ $(variable LD_PRELOAD) == *own.so* && $(variable LD_PRELOAD) == */.numapin/* ]]
 	[ -z "$(variable NUMAPIN_SOCKET)" ]
@@ -139,7 +139,7 @@ needs_root() { [[ $EUID = 0 && $(</proc/self/uid_map) == *4294967295 ]] || skip 
 	create
 	[ "$(variable NUMAPIN_THREADS)/$(variable OMP_NUM_THREADS)" = 2/ ]
 	output=$(<"$T/config.json")
-	json_is '(.mounts | length) == 2 and .linux.resources.cpu.cpus == null'
+	json_is '(.mounts | length) == 3 and .linux.resources.cpu.cpus == null'
 	json_is '.hooks.createRuntime | length == 2 and .[0].path == "/own"'
 	[[ $output == *'"hard":18446744073709551615}'* ]]
 }

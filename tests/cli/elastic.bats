@@ -37,15 +37,16 @@ start_elastic() {
 	start_elastic "$RESTLESS"
 	start_job
 	second=$PID
-	[ "$(mask_of "$ELASTIC") $(mask_of "$second")" = "$A $B" ]
+	holds "$ELASTIC" "$A+$B"
+	holds "$second" "$B+$A"
 	start_job
 	third=$PID
 	lease_is "$third" .kind shared
 
 	kill "$second"
 	eventually lease_is "$third" '"\(.kind) \(.cpus)"' "elastic $B"
-	has_mask "$third" "$B"
-	has_mask "$ELASTIC" "$A"
+	has_mask "$third" "$AB"
+	has_mask "$ELASTIC" "$AB"
 }
 
 @test "a job grows to its best size, though it started beside another" {
@@ -57,6 +58,52 @@ start_elastic() {
 	kill "$ELASTIC"
 	eventually lease_is "$second" .cpus "$AB"
 	has_mask "$second" "$AB"
+}
+
+@test "a job that starts beside idle or resting ones has threads for every core" {
+	start_two_core_service
+	start_elastic "$RESTLESS" --busy 2
+	eventually lease_is "$ELASTIC" '.use > 0.3' true
+	start_job
+	kill -STOP "$ELASTIC"
+	eventually lease_is "$ELASTIC" .use 0
+	# shellcheck disable=SC2016  # the job expands it
+	run -0 --separate-stderr numapin run --no-probe -- sh -c 'echo "$NUMAPIN_THREADS $(nproc)"'
+	[ "$output" = "2 2" ]
+}
+
+@test "two that work steadily keep apart if their spinning is bounded, until one rests" {
+	start_two_core_service
+	start_ready numapin run --no-probe -- "$RESTLESS" --busy 2
+	local unbounded=$PID
+	background numapin run --no-probe -- numapin-example --duration 1h >/dev/null
+	eventually holds "$PID" "$B+"
+	session_has_mask "$PID" "$B"
+	session_has_mask "$unbounded" "$AB"
+	kill -STOP "$unbounded"
+	eventually session_has_mask "$PID" "$AB"
+
+	kill -CONT "$unbounded"
+	eventually session_has_mask "$PID" "$B"
+	kill "$SERVICE_PID"
+	wait "$SERVICE_PID"
+	session_has_mask "$PID" "$AB"
+	run -1 grep -q repaired "$T/service.log"
+}
+
+@test "servers that repin --elastic takes over keep every core that they had" {
+	start_two_core_service
+	local pid pids=()
+	for threads in 1 0; do
+		start_ready "$RESTLESS" --idle 2 --busy $threads
+		pids+=("$PID")
+		run -0 numapin repin "$PID" --elastic
+		[[ $output == *"2 cores, as before"* ]]
+	done
+	for pid in "${pids[@]}"; do
+		session_has_mask "$pid" "$AB"
+		lease_is "$pid" '"\(.cores) \(.borrowed_cores) \(.weight)"' '1 1 100'
+	done
 }
 
 @test "a floor holds against firm and unsized jobs" {
@@ -74,7 +121,7 @@ start_elastic() {
 @test "embedded, a launch says whom it shrinks, and any later command gives the cores back" {
 	start_elastic "$RESTLESS"
 	for later in status topology 'run --no-probe --background -- true'; do
-		run -0 numapin run --no-probe -- true
+		run -0 numapin run --no-probe --cores 1 -- true
 		[[ $output == *"(restless) shrinks from 2 cores to 1; without the service"* ]]
 		has_mask "$ELASTIC" "$A"
 		# shellcheck disable=SC2086  # it is several words

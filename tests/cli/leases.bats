@@ -182,7 +182,7 @@ plan_avoids() {
 	start_job --on-cpus "${CPUS[0]}" --if-full=share
 	local outer
 	outer=$(numapin status --json | jq -r '.leases[1].lease')
-	NUMAPIN_LEASE=$outer start_job --cores 1
+	NUMAPIN_LEASE=$outer start_job --on-cpus "${CPUS[0]}"
 	numapin release "$outer"
 	run -0 numapin status --json
 	json_is '[.leases[] | [.kind, .parent]] == [["firm", null], ["shared", null]]'

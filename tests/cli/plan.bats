@@ -135,3 +135,25 @@ load helpers
 	lacks free 'pack:1 l3:1 core:56 pu:2' --cores 8
 	lacks spread "$XEON" --workload decode --cores 8 --on-nodes 1
 }
+
+@test "--with shows how jobs divide a host, in even counts and by weight" {
+	local socket='pack:1 numa:1 l3:1 core:56 pu:2'
+	run -0 --separate-stderr numapin plan --topology "$socket" --with '' --with '' --json
+	json_is '[.others[], .placements[]] | map(.threads) == [20, 18, 18] and (map(.cpus) | unique | length == 3)'
+	run -0 --separate-stderr numapin plan --topology "$socket" --with '--cores 8' --with '--weight "200"' --json
+	json_is '[.others[], .placements[]] | map([.kind, .cores]) == [["firm", 8], ["elastic", 32], ["elastic", 16]]'
+	run -0 --separate-stderr numapin plan --topology "$XEON" --with '-- llama-server -m x'
+	[[ $output == *"The other jobs"*"elastic     56"* && -z $stderr ]]
+}
+
+@test "--with names the job that is wrong, and runs nothing" {
+	run -2 numapin plan --with '--cores x'
+	[[ $output == *'--with "--cores x": --cores takes'* ]]
+	run -2 numapin plan --with "-- \$(touch $T/ran)"
+	[[ $output == *'no shell operators'* && ! -e $T/ran ]]
+	run -75 numapin plan --topology "$XEON" --with '--cores 100' --with '--cores 100'
+	[[ $output == *'other job 2: no room for 100 cores'* ]]
+	run -2 numapin plan --with '' --capacity
+	run -2 numapin plan --weight 10001
+	[[ $output == *'from 1 to 10000'* ]]
+}

@@ -67,14 +67,17 @@ count_is() { [ "$(numapin profiles --json | jq '.profiles | length')" = "$1" ]; 
 	done
 }
 
-@test "where its size is not free the job is placed as if unsized, and does not spin" {
+@test "its size is an upper bound, so the job does not spin" {
 	import '[{"name": "wide", "cores": 2, "env": {"OMP_WAIT_POLICY": "active", "MODE": "fast"}}]'
 	show=(--profile wide -- sh -c 'echo $NUMAPIN_THREADS $MODE ${OMP_WAIT_POLICY-}')
 	OMP_NUM_THREADS=1 launch "${show[@]}"
+	[ "$output" = "2 fast" ]
+	launch --cores 2 "${show[@]}"
 	[ "$output" = "2 fast active" ]
+	start_job --profile wide
 	start_job --cores 1
 	launch "${show[@]}"
-	[[ $output == "1 fast" && $stderr == *"are not free"* ]]
+	[ "$output" = "1 fast" ]
 }
 
 @test "profiles lists, shows, exports, imports and forgets; an imported one applies only when named" {

@@ -53,3 +53,6 @@ lease_is() { [ "$(lease_of "$1" "$2"; echo .)" = "$3"$'\n.' ]; }
 
 # Its parent is of another session, as the process that takes orphans in is.
 is_orphan() { [ "$(ps -o sid= -p "$1")" != "$(ps -o sid= -p "$(ps -o ppid= -p "$1" | xargs)")" ]; }
+
+# holds PID 'SHARE+BORROWED'
+holds() { lease_is "$1" '"\(.cpus)+\(.borrowed_cpus)"' "$2"; }

@@ -27,23 +27,12 @@ has_worked_anew() {
 	done
 }
 
-needs_llama() {
-	needs_modules gguf
-	[ -x "$PREFIX/bin/llama-bench" ] || skip "needs llama.cpp beside NUMAPIN_TEST_PYTHON"
-	[ -e "$T/model.gguf" ] || "$PYTHON" "$JOBS/write_gguf.py" "$T/model.gguf"
-}
-
 # start_llama_server NAME ARGUMENT...: from a script, on $T/NAME.sock.
 start_llama_server() {
 	needs_llama
 	background "${RUN[@]}" -- sh -c 'exec "$@"' - "$PREFIX/bin/llama-server" -m "$T/model.gguf" \
 		-c 256 -np 1 --host "$T/$1.sock" "${@:2}" &>"$T/$1.log"
 	eventually python3 "$PROGRAMS/llama_tokens.py" "$T/$1.sock" 0 &>/dev/null
-}
-
-start_llama() {
-	needs_llama
-	background "${RUN[@]}" "$@" -- "$PREFIX/bin/llama-bench" -m "$T/model.gguf" -t 2 -p 0 -n 256 -r 9999
 }
 
 @test "PyTorch shrinks and grows across a restart, loses its bound, and is its own at the end" {
@@ -237,7 +226,7 @@ print(os.getenv("OMP_NUM_THREADS"), *joblib.Parallel(2)(map(joblib.delayed(os.ge
 	[ "${lines[*]}" = "1 1" ]
 }
 
-@test "PyTorch grows onto a loan, and back" {
+@test "PyTorch gives way to a job without hooks while that works steadily" {
 	start_ready "${RUN[@]}" -- "$RESTLESS" --busy 2
 	local owner=$PID
 	start_torch ''

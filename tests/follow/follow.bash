@@ -54,3 +54,14 @@ shrinks_and_regrows() {
 	kill "$PID"
 	eventually working_threads_are "$job" 2
 }
+
+needs_llama() {
+	needs_modules gguf
+	[ -x "$PREFIX/bin/llama-bench" ] || skip "needs llama.cpp beside NUMAPIN_TEST_PYTHON"
+	[ -e "$T/model.gguf" ] || "$PYTHON" "$JOBS/write_gguf.py" "$T/model.gguf"
+}
+
+start_llama() {
+	needs_llama
+	background "${RUN[@]}" "$@" -- "$PREFIX/bin/llama-bench" -m "$T/model.gguf" -t 2 -p 0 -n 256 -r 9999
+}

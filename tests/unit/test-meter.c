@@ -26,7 +26,7 @@ static void spend(Owner *owner, double seconds, unsigned cpus)
 	for (uint64_t end = owner->now + SECONDS(seconds); owner->now < end;) {
 		const Use *use = &owner->meter.use;
 
-		meter_note(&owner->meter, &(Lease){}, (Sample){ cpus, !cpus, STEP },
+		meter_note(&owner->meter, &(Lease){}, (UseSample){ cpus, !cpus, STEP },
 			   owner->now += STEP);
 		owner->lending = use->settled && use->peak == 0;
 	}

@@ -167,7 +167,7 @@ static void sample(Traffic *traffic)
 		unsigned cpus = (unsigned)(server->cpu_time / SAMPLE_TIME);
 
 		meter_note(&server->meter, server->lease,
-			   (Sample){ cpus, !is_working(server), SAMPLE_TIME },
+			   (UseSample){ cpus, !is_working(server), SAMPLE_TIME },
 			   (uint64_t)traffic->now);
 		changed |= server->lease->use.steady != server->meter.use.steady;
 		server->lease->use = server->meter.use;

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Cores follow use: loans, and jobs in the background. A job rests while it is stopped.
+# Jobs in the background, on cores that their owners leave idle. A job rests while it is stopped.
 # shellcheck disable=SC2016  # the jobs expand their own variables
 
 load helpers
@@ -14,20 +14,19 @@ setup() {
 
 # start_busy THREADS OPTION...
 start_busy() { start_ready numapin run --no-probe "${@:2}" -- "$RESTLESS" --busy "$1"; }
-holds() { lease_is "$1" '"\(.cpus)+\(.borrowed_cpus)"' "$2"; }
 is_starved() { lease_is "$1" '"\(.borrowed_cpus)|\(.fallback_cpus != null)"' '|true'; }
 status_has() { numapin status | grep -E "$1"; }
 
 # Sets BORROWER, on A and B, and OWNER, which rests on B.
 start_loan() {
-	start_busy 2 --name batch
+	start_busy 2 --background --name batch
 	BORROWER=$PID
-	start_busy 1 --name server
+	start_busy 1 --on-cpus "$B" --elastic --name server
 	OWNER=$PID
 	# A newcomer lends until its work is seen. That loan must have ended, or it would end later.
-	eventually holds "$BORROWER" "$A+"
+	eventually holds "$BORROWER" "+$A"
 	kill -STOP "$OWNER"
-	eventually holds "$BORROWER" "$A+$B"
+	eventually holds "$BORROWER" "+$AB"
 }
 
 @test "an idle job lends its core, keeps its mask, and has the core back when it wakes" {
@@ -36,8 +35,7 @@ start_loan() {
 	session_has_mask "$BORROWER" "$AB"
 	session_has_mask "$OWNER" "$B"
 	eventually status_has "^A borrows CPU $B from B"
-	status_has '^A is shrunk to 1 of its 2 cores; its floor is 1'
-	eventually grep "CPUs $A (1 of 2 cores), borrows $B, .*batch" "$T/watch"
+	eventually grep "borrows $AB, .*batch" "$T/watch"
 
 	kill -CONT "$OWNER"
 	eventually session_has_mask "$BORROWER" "$A"
@@ -45,62 +43,16 @@ start_loan() {
 	lease_is "$BORROWER" .repairs 0
 }
 
-@test "a newcomer that sleeps never narrows a busy job's mask" {
-	start_busy 2
-	local job=$PID
-	eventually lease_is "$job" '.use > 0.3' true
-	run -0 numapin plan
-	[[ $output == *"shrinks from 2 cores to 1; cores that this job leaves idle are lent back"* ]]
-	start_job
-	grep -E "shrunk: elastic, CPUs $A and borrowed $B" "$T/service.log"
-	borrows() { holds "$job" "$A+$B" && session_has_mask "$job" "$AB"; }
-	eventually borrows
-}
-
-@test "a job that shares a busy job's core moves to an idle job's" {
-	local owners=() cpu
-	for cpu in "$A" "$B"; do
-		start_busy 1 --on-cpus "$cpu" --elastic
-		owners[cpu]=$PID
-	done
-	start_busy 1
-	lease_is "$PID" .kind shared
-	cpu=$(numapin status --json | jq -r ".leases[] | select(.pid == $PID) | .cpus")
-	cpu=$((A + B - cpu))
-	kill -STOP "${owners[cpu]}"
-	eventually holds "$PID" "$cpu+"
-	eventually session_has_mask "$PID" "$cpu"
-}
-
 @test "an owner wakes by starting a process, at the lowest priority too" {
-	start_busy 2
+	start_busy 2 --background
 	local job=$PID
 	mkfifo "$T/go"
-	background numapin run --no-probe -- sh -c 'read -r _ <"$0"; nice -n 19 "$@"; true' "$T/go" "$RESTLESS" --busy 1
-	eventually holds "$job" "$A+$B"
+	background numapin run --no-probe --on-cpus "$B" -- \
+		sh -c 'read -r _ <"$0"; nice -n 19 "$@"; true' "$T/go" "$RESTLESS" --busy 1
+	eventually lease_is "$PID" .use 0
+	eventually holds "$job" "+$AB"
 	echo >"$T/go"
 	eventually session_has_mask "$job" "$A"
-}
-
-@test "a job that does not follow borrows no more cores than it has busy threads" {
-	start_busy 1
-	local job=$PID
-	start_job
-	eventually holds "$job" "$A+"
-	has_mask "$job" "$A"
-}
-
-@test "a borrower keeps the core of an owner that ends, and loses it to a firm job" {
-	start_loan
-	kill -KILL "$OWNER"
-	eventually holds "$BORROWER" "$AB+"
-	start_job
-	eventually holds "$BORROWER" "$A+$B"
-	kill "$PID"
-	eventually lease_count_is 1
-	start_job --on-cpus "$B"
-	session_has_mask "$BORROWER" "$A"
-	holds "$BORROWER" "$A+"
 }
 
 @test "after a kill of the service, the restart takes the borrower off its owner's core" {
