@@ -28,9 +28,8 @@ unsigned id_set_count(const IdSet *set)
 {
 	unsigned count = 0;
 
-	for (size_t i = 0; i < WORDS; i++)
-		if (set->words[i])
-			count += __builtin_popcountl(set->words[i]);
+	for (size_t i = 0; (i = skip_empty_words(set, i)) < WORDS; i++)
+		count += __builtin_popcountl(set->words[i]);
 	return count;
 }
 

@@ -17,6 +17,8 @@ typedef struct Allocator {
 	ProcessTable processes;
 	bool monitored;                   /* a thread that a move has missed is put back later */
 	IdSet resting_cpus;               /* see AllocationInput */
+	IdSet busy_cpus;                  /* as the last reconcile saw them */
+	bool has_news;                    /* of the jobs, since then */
 	char last_unmoved[LEASE_ID_MAX];  /* the lease that a reconcile last failed to change */
 	uint64_t repairs, migrated_bytes; /* since the daemon started */
 } Allocator;

@@ -327,11 +327,17 @@ void allocator_read_reports(Allocator *allocator, const Lease *lease, const Dema
 
 	lease_table_read_reports(allocator->table, lease, &reports);
 	following_update(&following, &reports, demand);
+	allocator->has_news = true;
 	lease_table_set_following(allocator->table, lease, following);
 }
 
 void allocator_set_use(Allocator *allocator, const Lease *lease, const Use *use)
 {
+	allocator->has_news |= use->average != lease->use.average || use->peak != lease->use.peak ||
+			       use->steady != lease->use.steady ||
+			       use->settled != lease->use.settled ||
+			       use->is_new != lease->use.is_new ||
+			       use->claims_are_false != lease->use.claims_are_false;
 	lease_table_set_use(allocator->table, lease, use);
 }
 
@@ -340,6 +346,7 @@ void allocator_read_budget(Allocator *allocator, const Lease *lease)
 	Budget cpuset = allocator_job_cpuset(allocator, lease);
 	Budget budget = lease_budget_in(lease, lease_table_leases(allocator->table), &cpuset);
 
+	allocator->has_news = true;
 	lease_table_set_budget(allocator->table, lease, &budget);
 }
 

@@ -115,6 +115,20 @@ static void look_at(Monitor *monitor, const Lease *lease, MonitorState *state)
 		workers_pin(&state->workers, allocator->topology, &allocator->processes, lease);
 }
 
+/* On an idle host, the allocator would only find what it found a second ago. */
+static void reconcile_if_due(Monitor *monitor)
+{
+	Allocator *allocator = monitor->allocator;
+	IdSet busy = load_busy_cpus(allocator->load);
+	bool due = allocator->has_news || !id_set_is_empty(&allocator->resting_cpus) ||
+		   !id_set_equal(&busy, &allocator->busy_cpus);
+
+	allocator->resting_cpus = monitor->just_left;
+	monitor->just_left = (IdSet){};
+	if (due)
+		sampler_reconcile(&monitor->sampler);
+}
+
 /* It scans without leases too, so that no caller has to wait for a whole first scan. */
 static int look(Monitor *monitor)
 {
@@ -151,9 +165,7 @@ static int look(Monitor *monitor)
 		if (now_usec() > deadline)
 			return -EAGAIN;
 	}
-	allocator->resting_cpus = monitor->just_left;
-	monitor->just_left = (IdSet){};
-	sampler_reconcile(&monitor->sampler);
+	reconcile_if_due(monitor);
 	return 0;
 }
 

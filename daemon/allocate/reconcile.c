@@ -37,6 +37,7 @@ static bool apply(Allocator *allocator, const Allotment *change)
 			    lease->name, error_message(&error, r));
 	if (r < 0)
 		strcpy(allocator->last_unmoved, lease->id);
+	allocator->has_news |= r < 0;
 	return r >= 0;
 }
 
@@ -47,14 +48,11 @@ static int allocate_all(Allocator *allocator, Allocation *allocation)
 				  allocator->config->reserved_cpus,
 				  .resting_cpus = allocator->resting_cpus,
 				  .limits = allocator_core_limits(allocator) };
-	bool may_grow = false;
 	int r = leases_list_parents(input.leases, &parents);
 
 	allocator_read_new_budgets(allocator);
-	LEASES_FOREACH(lease, input.leases)
-		may_grow |= lease_lacks_cores(lease);
-	if (may_grow)
-		input.busy_cpus = load_busy_cpus(allocator->load);
+	input.busy_cpus = allocator->busy_cpus = load_busy_cpus(allocator->load);
+	allocator->has_news = false;
 	if (r >= 0)
 		r = allocate(&input, NULL, allocation);
 	LEASES_FOREACH(parent, &parents)

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import statistics
 import subprocess
 import sys
@@ -66,6 +67,23 @@ def service(*options: str, build: Path = BUILD) -> Iterator[tuple[dict[str, str]
                 yield env, daemon.pid
             finally:
                 daemon.terminate()
+
+
+@contextlib.contextmanager
+def running(command: list[str], env: dict[str, str]) -> Iterator[int]:
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    job = subprocess.Popen(command, env=env, process_group=0, **pipes)
+    with job:
+        try:
+            assert job.stdout and job.stdout.readline() == b"ready\n", command
+            yield job.pid
+        finally:
+            os.killpg(job.pid, signal.SIGKILL)
+
+
+def cpu_seconds(pid: int) -> float:
+    clocks = Path(f"/proc/{pid}/task").glob("*/schedstat")
+    return sum(int(path.read_text().split()[0]) for path in clocks) / 1e9
 
 
 def seconds_to_run(command: list[str], env: dict[str, str], quiet: bool = False) -> float:

@@ -84,18 +84,6 @@ def shrinking(env: Env, cpus: list[int], name: str, job: list[str], bound: str) 
     report(f"{name}, elastic and unshrunk, over plain", ratios, at_least=0.93 if judged else None)
 
 
-@contextlib.contextmanager
-def running(command: list[str], env: Env) -> Iterator[int]:
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    job = subprocess.Popen(command, env=env, process_group=0, **pipes)
-    with job:
-        try:
-            assert job.stdout and job.stdout.readline() == b"ready\n", command
-            yield job.pid
-        finally:
-            os.killpg(job.pid, signal.SIGKILL)
-
-
 def repinning(env: Env, cpus: list[int]) -> None:
     def move(command: list[str], pid: int) -> float:
         """To the other CPU."""
@@ -126,11 +114,6 @@ def repairing(env: Env, cpus: list[int]) -> None:
     report("the slowest repair of a thread that strays", [max(delays)], " s", at_most=2)
 
 
-def cpu_seconds(pid: int) -> float:
-    clocks = Path(f"/proc/{pid}/task").glob("*/schedstat")
-    return sum(int(path.read_text().split()[0]) for path in clocks) / 1e9
-
-
 def watching(env: Env, daemon: int, cpus: list[int], lending: bool) -> None:
     """Ten of the jobs share one core, so a background job there makes each of them a lender."""
     run = [NUMAPIN, "run", "--no-probe", "--if-full", "share", "--on-cpus"]
@@ -153,14 +136,16 @@ def watching(env: Env, daemon: int, cpus: list[int], lending: bool) -> None:
 
 def recalling(env: Env) -> None:
     delays = []
-    job = [NUMAPIN, "run", "--no-probe", "--", RESTLESS, "--busy"]
-    with running([*job, "2"], env) as borrower, running([*job, "1"], env) as owner:
+    run, job = [NUMAPIN, "run", "--no-probe"], ["--", RESTLESS, "--busy"]
+    with (
+        running([*run, "--background", *job, "2"], env) as borrower,
+        running([*run, "--cores", "1", *job, "1"], env) as owner,
+    ):
         for _ in range(8):
             os.kill(owner, signal.SIGSTOP)
             while len(os.sched_getaffinity(borrower)) < 2:
                 time.sleep(0.05)
-            # A shorter loan would delay the next.
-            time.sleep(2 + random.random() / 10)
+            time.sleep(0.5 + random.random() / 10)
             started = time.monotonic()
             os.kill(owner, signal.SIGCONT)
             while len(os.sched_getaffinity(borrower)) > 1:
