@@ -275,7 +275,7 @@ Allowance lease_allow(Hook hook, unsigned own)
 	}
 	if (!limits.most)
 		return (Allowance){ own };
-	operation = neighbours_begin();
+	operation = neighbours_begin(lease.read_at);
 	limits = limits_at_moment(limits);
 	threads = lease.stopped & 1U << hook ? own : MIN(own, limits.most);
 	if (!lease.grows && own > threads)

@@ -5,9 +5,6 @@
 #include "lib/page.h"
 #include "lib/report.h"
 
-/* A preloaded library has its thread-local variables at fixed offsets. */
-#define PER_THREAD __thread __attribute__((tls_model("initial-exec")))
-
 /* Opens the page once. Returns false where it is missing, unknown, or of a lease that has ended. */
 bool lease_attach(void);
 

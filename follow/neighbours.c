@@ -1,7 +1,7 @@
 /*
  * A visit to the board takes some system calls, which is too much for each small operation. So
- * visits are spaced by what they cost. The operation that makes one is claimed from its start to
- * its end. The claim that it leaves covers those that follow, until the next visit.
+ * visits are spaced by what they cost. An operation that may be long is claimed from its start to
+ * its end. Then a short claim covers those that follow, until the next visit.
  */
 #include "follow/neighbours.h"
 
@@ -20,6 +20,9 @@
 #define LENGTH_PER_WAIT 6
 #define WAIT_MAX (4 * USEC_PER_MSEC)
 #define WAIT_STEP 200
+/* Even the fine clock costs too much for each small operation, so some go by without a reading. */
+#define SKIP_TIME 200
+#define SKIPS_MAX 7U
 /* With each visit, the longest operation is forgotten by this part. */
 #define FORGETTING 64
 
@@ -29,7 +32,7 @@ static struct {
 	_Atomic Moment moment;
 	_Atomic uint64_t next_visit, visits;
 	_Atomic uint64_t longest; /* of the recent operations that made no visit */
-	_Atomic uint64_t ended_at, opening_length;
+	_Atomic uint64_t opening_length;
 
 	/* Only the thread that has set `busy` uses these. */
 	atomic_flag busy;
@@ -37,6 +40,11 @@ static struct {
 	Claims claims;
 	uint64_t cost, former_cost;
 } board;
+
+static PER_THREAD struct {
+	uint64_t read_at, tick; /* of the fine clock, and of the coarse one then */
+	unsigned stride, skips;
+} thread;
 
 void neighbours_attach(const char *page_path)
 {
@@ -115,7 +123,15 @@ static void wait_for_last_stage(uint64_t now)
 	board.moment = present;
 }
 
-__attribute__((noinline)) static uint64_t visit(uint64_t now, bool opens)
+static void claim_until_next_visit(uint64_t now)
+{
+	uint64_t until = board.next_visit + MAX(board.longest, LINGER_TIME / 2);
+
+	claim(MIN(MAX(now + LINGER_TIME, until), now + CLAIM_TIME_MAX));
+}
+
+/* Returns the visit's number if the operation has to end its claim. A small one need not. */
+__attribute__((noinline)) static uint64_t visit(uint64_t now, bool opens, bool is_small)
 {
 	int saved = errno;
 	uint64_t number = 0;
@@ -123,34 +139,49 @@ __attribute__((noinline)) static uint64_t visit(uint64_t now, bool opens)
 	if (atomic_flag_test_and_set(&board.busy))
 		return 0;
 	if (board.seated) {
-		/* First, so that of two jobs that wake together at least one sees the other. */
-		claim(now + CLAIM_TIME_MAX);
-		board.moment = moment_at(now);
-		board.longest -= board.longest / FORGETTING;
 		/* The lower of two, since the thread may have been preempted. */
-		board.former_cost = board.cost;
-		board.cost = now_usec() - now;
 		board.next_visit =
 			now + MAX(PAUSE_PER_COST * MIN(board.cost, board.former_cost), PAUSE_MIN);
+		/* First, so that of two jobs that wake together at least one sees the other. */
+		if (is_small)
+			claim_until_next_visit(now);
+		else
+			claim(now + CLAIM_TIME_MAX);
+		board.moment = moment_at(now);
+		board.longest -= board.longest / FORGETTING;
+		board.former_cost = board.cost;
+		board.cost = now_usec() - now;
 		number = ++board.visits;
 		if (opens && ((Moment)board.moment).threads && board.opening_length > REST_TIME)
 			wait_for_last_stage(now);
 	}
 	atomic_flag_clear(&board.busy);
 	errno = saved;
-	return number;
+	return is_small ? 0 : number;
 }
 
-Operation neighbours_begin(void)
+Operation neighbours_begin(uint64_t tick)
 {
-	uint64_t now;
+	uint64_t now, elapsed;
 	bool opens;
 
 	if (!board.seated)
 		return (Operation){};
+	if (thread.skips && tick == thread.tick) {
+		thread.skips--;
+		return (Operation){ thread.read_at, tick };
+	}
 	now = now_usec();
-	opens = now > board.ended_at + REST_TIME;
-	return (Operation){ now, now >= board.next_visit ? visit(now, opens) : 0, opens };
+	elapsed = now - thread.read_at;
+	thread.stride =
+		elapsed < SKIP_TIME ? MIN(2 * thread.stride + 1, SKIPS_MAX) : thread.stride / 2;
+	opens = elapsed > REST_TIME;
+	thread.skips = opens ? 0 : thread.stride;
+	thread.read_at = now;
+	thread.tick = tick;
+	return (Operation){ now, tick,
+			    now >= board.next_visit ? visit(now, opens, thread.skips > 0) : 0,
+			    opens };
 }
 
 void neighbours_end(Operation operation)
@@ -158,10 +189,10 @@ void neighbours_end(Operation operation)
 	uint64_t now;
 	int saved;
 
-	if (!operation.began)
+	if (!operation.began ||
+	    (!operation.visit && clock_usec(CLOCK_MONOTONIC_COARSE) == operation.tick))
 		return;
-	now = now_usec();
-	atomic_store_explicit(&board.ended_at, now, memory_order_relaxed);
+	thread.read_at = now = now_usec();
 	if (operation.opens)
 		board.opening_length = now - operation.began;
 	if (operation.visit != board.visits || atomic_flag_test_and_set(&board.busy)) {
@@ -171,9 +202,7 @@ void neighbours_end(Operation operation)
 	}
 	saved = errno;
 	if (board.seated)
-		claim(MIN(MAX(now + LINGER_TIME,
-			      board.next_visit + MAX(board.longest, LINGER_TIME / 2)),
-			  now + CLAIM_TIME_MAX));
+		claim_until_next_visit(now);
 	atomic_flag_clear(&board.busy);
 	errno = saved;
 }
