@@ -1,5 +1,5 @@
 AC_PREREQ([2.69])
-AC_INIT([numapin], [0.3.0])
+AC_INIT([numapin], [0.4.0])
 AC_CONFIG_SRCDIR([client/main.c])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_HEADERS([config.h])

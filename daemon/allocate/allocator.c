@@ -1,7 +1,5 @@
 #include "daemon/allocate/allocator.h"
 
-#include "daemon/allocate/change.h"
-#include "daemon/plan/bounds.h"
 #include "lib/text.h"
 
 void placement_request_clear(PlacementRequest *wanted)
@@ -68,36 +66,6 @@ PlanInput allocator_input(const Allocator *allocator, const PlacementRequest *wa
 		.always_firm = wanted->always_firm,
 		.has_monitor = allocator->monitored,
 	};
-}
-
-int allocator_plan_in(Allocator *allocator, const PlacementRequest *wanted, Company *company,
-		      Plan *ret_plan, Error *error)
-{
-	_cleanup_(freep) uint64_t *node_free =
-		wanted->request.memory ? load_node_free(allocator->topology) : NULL;
-	PlanInput input = allocator_input(allocator, wanted);
-	unsigned instances = wanted->request.instances;
-
-	/* Planning thousands of instances would keep every other caller waiting. */
-	if (instances > config_limits(allocator->config, wanted->exempt)->max_leases)
-		return allocator_check_leases_left(allocator, &(Lease){ .uid = wanted->uid },
-						   instances, error);
-	allocator_read_new_budgets(allocator);
-	/* What a firm job may take depends on its neighbours' threads, which no file keeps. */
-	LEASES_FOREACH(lease, input.leases)
-		if ((request_is_exact(&input.request) || plan_holds_cores(&input)) &&
-		    lease_own_kind(lease) == LEASE_ELASTIC && lease->page[0])
-			allocator_read_reports(allocator, lease, NULL);
-	input.busy_cpus = load_busy_cpus(allocator->load);
-	input.node_free = node_free;
-	return company ? company_add(company, &input, ret_plan, error)
-		       : plan_place(&input, ret_plan, error);
-}
-
-int allocator_plan(Allocator *allocator, const PlacementRequest *wanted, Plan *ret_plan,
-		   Error *error)
-{
-	return allocator_plan_in(allocator, wanted, NULL, ret_plan, error);
 }
 
 unsigned allocator_leases_left(const Allocator *allocator, const Lease *draft)

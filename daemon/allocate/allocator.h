@@ -1,7 +1,7 @@
 /* Gathers what the planner needs to know. All of these need a transaction of the table. */
 #pragma once
 
-#include "daemon/plan/company.h"
+#include "daemon/plan/plan.h"
 #include "daemon/process/load.h"
 #include "daemon/process/table.h"
 #include "daemon/store/store.h"
@@ -63,13 +63,6 @@ CoreLimits allocator_core_limits(const Allocator *allocator);
 
 /* The planner's input, but for the load. */
 PlanInput allocator_input(const Allocator *allocator, const PlacementRequest *wanted);
-
-int allocator_plan(Allocator *allocator, const PlacementRequest *wanted, Plan *ret_plan,
-		   Error *error);
-
-/* The same beside imagined jobs, which this one joins. `company` may be NULL. */
-int allocator_plan_in(Allocator *allocator, const PlacementRequest *wanted, Company *company,
-		      Plan *ret_plan, Error *error);
 
 /* How many more leases, or tickets, the draft's owner may have. */
 unsigned allocator_leases_left(const Allocator *allocator, const Lease *draft);

@@ -1,5 +1,6 @@
 #include "daemon/allocate/pools.h"
 
+#include "daemon/allocate/reconcile.h"
 #include "daemon/base/log.h"
 
 static const Lease *find_lease(const Allocator *allocator, const PoolConfig *pool)

@@ -4,6 +4,7 @@
 #include <sys/queue.h>
 
 #include "daemon/allocate/expiry.h"
+#include "daemon/allocate/reconcile.h"
 
 typedef struct Queue {
 	Allocator *allocator;

@@ -1,7 +1,15 @@
-/* Makes the leases what the allocator says. These need a transaction. */
+/* Runs the planner and the allocator on the leases as they are. These need a transaction. */
 #pragma once
 
 #include "daemon/allocate/change.h"
+#include "daemon/plan/company.h"
+
+int allocator_plan(Allocator *allocator, const PlacementRequest *wanted, Plan *ret_plan,
+		   Error *error);
+
+/* The same beside imagined jobs, which this one joins. `company` may be NULL. */
+int allocator_plan_in(Allocator *allocator, const PlacementRequest *wanted, Company *company,
+		      Plan *ret_plan, Error *error);
 
 /* Applies the difference, and writes the roster. Call it after any change. */
 void allocator_reconcile(Allocator *allocator);

@@ -1,5 +1,4 @@
 /* Plan and GetCapacity: questions for the planner, which claim nothing. */
-#include "daemon/allocate/change.h"
 #include "daemon/api/methods.h"
 #include "daemon/api/reply.h"
 #include "daemon/api/request.h"

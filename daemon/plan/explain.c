@@ -6,18 +6,6 @@
 
 #define SAY(plan, ...) text_append((plan)->reason, sizeof((plan)->reason), __VA_ARGS__)
 
-void plan_note(Plan *plan, const char *format, ...)
-{
-	char text[sizeof(plan->notes[0])];
-
-	FORMAT_INTO(text, format);
-	for (size_t i = 0; i < plan->note_count; i++)
-		if (streq(plan->notes[i], text))
-			return;
-	if (plan->note_count < PLAN_NOTES_MAX)
-		memcpy(plan->notes[plan->note_count++], text, sizeof(text));
-}
-
 static void describe_size(char *text, size_t size, unsigned instances, unsigned fewest,
 			  unsigned cores)
 {

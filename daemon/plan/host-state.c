@@ -103,6 +103,25 @@ void host_state_set_smt(HostState *host, bool smt)
 	host->quota_cores = MAX(budget_cpu_limit(&host->input->budget) / host->siblings, 1U);
 }
 
+uint64_t host_state_room(const HostState *host, const IdSet *nodes)
+{
+	uint64_t room = 0;
+
+	ID_SET_FOREACH(node, nodes)
+		room += host->nodes[node].room;
+	return room;
+}
+
+Domain host_state_domain_for(const HostState *host, const IdSet *within, unsigned count)
+{
+	Domain domain = DOMAIN_NODE;
+
+	while (domain < DOMAIN_HOST &&
+	       count > topology_most_cores_in(host->topology, within, domain))
+		domain++;
+	return domain;
+}
+
 /* Weights that cannot all have room are read from their file as needed, or shared through it. */
 static uint64_t guessed_memory(const HostState *host)
 {

@@ -195,15 +195,6 @@ static bool pick_one_group(const Picker *picker, Pick *pick)
 	return true;
 }
 
-uint64_t host_state_room(const HostState *host, const IdSet *nodes)
-{
-	uint64_t room = 0;
-
-	ID_SET_FOREACH(node, nodes)
-		room += host->nodes[node].room;
-	return room;
-}
-
 /* The group to add next: in the socket of `first`, if any, and with the most cores. */
 static CoreGroup *next_group(const Picker *picker, int socket, const CoreGroup *first)
 {

@@ -17,28 +17,6 @@ typedef struct Attempt {
 	Choice layout;      /* where the throughput records chose it */
 } Attempt;
 
-void plan_clear(Plan *plan)
-{
-	free(plan->placements);
-	free(plan->shrinks);
-	*plan = (Plan){};
-}
-
-int plan_add(Plan *plan, const Placement *placement)
-{
-	return ARRAY_APPEND(plan->placements, plan->placement_count, *placement);
-}
-
-void plan_apply(const Plan *plan, size_t index, Lease *lease)
-{
-	lease->placement = plan->placements[index];
-	lease->request = plan->request;
-	lease->basis = plan->basis;
-	lease->max_cores = id_set_count(&lease->placement.cores);
-	lease->has_present_budget = false;
-	strcpy(lease->parent, plan->parent ? plan->parent->id : "");
-}
-
 static void attempt_clear(Attempt *attempt)
 {
 	host_state_clear(&attempt->host);

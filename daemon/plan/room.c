@@ -3,16 +3,6 @@
 #include "daemon/plan/host-state.h"
 #include "daemon/plan/rank.h"
 
-Domain host_state_domain_for(const HostState *host, const IdSet *within, unsigned count)
-{
-	Domain domain = DOMAIN_NODE;
-
-	while (domain < DOMAIN_HOST &&
-	       count > topology_most_cores_in(host->topology, within, domain))
-		domain++;
-	return domain;
-}
-
 /* Takes the first of a lease's `cores` out of `open`, until `count` of them are out of it. */
 static void keep_for_lease(const HostState *host, IdSet cores, unsigned count, IdSet *open)
 {

@@ -43,3 +43,15 @@ lint_including() {
 	run -0 uniq -d "$T/types"
 	[ -z "$output" ]
 }
+
+@test "the files of the planner and the allocator call each other in no circle" {
+	cd "$SOURCE"
+	local sources=(daemon/{plan,allocate}/*.c)
+	cd "$BUILD"
+	nm -gA "${sources[@]/%.c/.o}" | awk '{ split($1, name, ":") }
+		$(NF - 1) == "U" { users[name[1], $NF]; next }
+		{ homes[$NF] = name[1] }
+		END { for (use in users) { split(use, part, SUBSEP); if (part[2] in homes) print part[1], homes[part[2]] } }' |
+		tsort >"$T/order"
+	grep -q plan/deal.o "$T/order"
+}

@@ -167,7 +167,7 @@ class Model:
             self.die()
         self.client = self.site.start()
         leases = self.client.call("GetStatus")["leases"]
-        for lease in leases:
+        for lease in filter(lambda x: x["kind"] == "background", leases):
             for owner in filter(lambda x: x["parent"] == lease["parent"], leases):
                 lent = numbers(lease["borrowed_cpus"]) & numbers(owner["cpus"])
                 assert not lent or "use" in owner, f"a loan has outlasted the service: {leases}"
@@ -198,6 +198,9 @@ class Model:
             assert not held.process or lease["pid"] == held.process.pid
             assert (lease["kind"] == "background") == (lease["cores"] == 0), lease
             assert lease["kind"] != "firm" or not lease["borrowed_cpus"], lease
+            for firm in filter(lambda x: x["kind"] == "firm", self.leases.values()):
+                if lease["kind"] == "elastic" and firm["parent"] == lease["parent"]:
+                    assert not mask_of(lease) & mask_of(firm), self.leases
             if lease["parent"]:
                 assert numbers(lease["cpus"]) <= numbers(self.leases[lease["parent"]]["cpus"])
         for process, mask in [(self.bystander, self.cpus), *self.loose.items()]:

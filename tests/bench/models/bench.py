@@ -22,7 +22,8 @@ from workloads import BATCH_JOB
 
 HEAT_SIZE = 6
 HEAT_SECONDS = 1
-WATCHED_SECONDS = 0.7
+# For the service to find that the jobs work steadily.
+WATCHED_SECONDS = 3
 FEWEST_STARTS = 3
 
 
