@@ -24,7 +24,7 @@
 /* How a job's neighbours know whether it works. */
 typedef enum Presence {
 	PRESENCE_CLAIMS, /* by its claims */
-	PRESENCE_STEADY, /* it makes none, and the service has found it to work all the time */
+	PRESENCE_STEADY, /* they miss some, and the service has found it to work all the time */
 	PRESENCE_BURSTS, /* it makes none, and works now and then: the kernel shares the cores */
 	PRESENCE_ABSENT, /* its claims are false */
 } Presence;

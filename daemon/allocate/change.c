@@ -22,7 +22,6 @@ typedef struct Change {
 	Move *move; /* once it has begun */
 	Step *steps;
 	size_t step_count;
-	bool has_members; /* they have been found anew */
 } Change;
 
 int allocator_assign_members(Allocator *allocator, Lease *draft)
@@ -52,9 +51,18 @@ int allocator_find_members(Allocator *allocator, Lease *draft)
 	return r < 0 ? r : allocator_assign_members(allocator, draft);
 }
 
+/* While no process or thread has started, one search serves any number of moves. */
+static int find_new_members(Allocator *allocator)
+{
+	return process_table_is_behind(&allocator->processes)
+		       ? allocator_find_members(allocator, NULL)
+		       : 0;
+}
+
 static int refresh_job(Move *move, void *allocator)
 {
-	return allocator_find_members(allocator, move->job == &move->draft ? &move->draft : NULL);
+	return move->job == &move->draft ? allocator_find_members(allocator, &move->draft)
+					 : find_new_members(allocator);
 }
 
 int allocator_move_threads(Allocator *allocator, Move *move, Error *error)
@@ -178,10 +186,8 @@ static int change_drag(Change *change, const Lease *lease, const Lease *next, co
 	int r = 0;
 
 	/* Beforehand, since an orphan may be known only by the mask that it has. */
-	if (lease_has_local_job(lease) && !change->has_members) {
-		r = allocator_find_members(change->allocator, NULL);
-		change->has_members = true;
-	}
+	if (lease_has_local_job(lease))
+		r = find_new_members(change->allocator);
 	if (r < 0)
 		return error_set(error, -EIO, "cannot read /proc: %s", strerror(-r));
 	r = change_store(change, lease, next, lease, why, error);

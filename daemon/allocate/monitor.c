@@ -106,7 +106,8 @@ static void look_at(Monitor *monitor, const Lease *lease, MonitorState *state)
 {
 	Allocator *allocator = monitor->allocator;
 
-	meter_note_claim(&state->meter, claims_have(&monitor->claims, lease_seat(lease)));
+	meter_note_claim(&state->meter, monitor->claims.incomplete ||
+						claims_have(&monitor->claims, lease_seat(lease)));
 	sampler_measure(&monitor->sampler, lease);
 	if (lease->use.peak && lease_lacks_cores(lease))
 		allocator_read_budget(allocator, lease);

@@ -91,22 +91,31 @@ static int allocate_all(Allocator *allocator, Allocation *allocation)
 	return r;
 }
 
-/* Cores are given up first, and if one cannot be, nobody gets any: no core has two owners. */
+static bool gains_share(const Placement *before, const Placement *after)
+{
+	return after->kind != LEASE_SHARED &&
+	       (before->kind == LEASE_SHARED || !id_set_contains(&before->cores, &after->cores));
+}
+
+/* Cores are given up first, and nobody gets one that could not be: no core has two owners. */
 void allocator_reconcile(Allocator *allocator)
 {
 	_cleanup_(allocation_clear) Allocation allocation = {};
-	bool given_up = true;
+	IdSet stuck = {};
 
 	if (allocate_all(allocator, &allocation) < 0)
 		return;
-	ARRAY_FOREACH(change, allocation.changes, allocation.change_count)
-		if (allotment_takes_cores(change)) {
-			given_up &= apply(allocator, change);
+	for (int gaining = 0; gaining <= 1; gaining++)
+		ARRAY_FOREACH(change, allocation.changes, allocation.change_count) {
+			const Placement *now = change->lease ? &change->lease->placement : NULL;
+
+			if (!now || gaining != gains_share(now, &change->placement))
+				continue;
+			if ((gaining && id_set_overlaps(&stuck, &change->placement.cores)) ||
+			    !apply(allocator, change))
+				id_set_unite(&stuck, &now->cores);
 			change->lease = NULL;
 		}
-	ARRAY_FOREACH(change, allocation.changes, given_up ? allocation.change_count : 0)
-		if (change->lease)
-			(void)apply(allocator, change);
 	allocator_write_roster(allocator, allocation.seats, allocation.seat_count);
 }
 

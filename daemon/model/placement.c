@@ -142,7 +142,9 @@ Page placement_page(const Topology *topology, const Placement *placement)
 		.version = PAGE_VERSION,
 		.threads = MIN(placement->max_threads ?: room, room),
 		.workers = placement->workers,
-		.shared = placement->kind == LEASE_SHARED || placement->starved,
+		.shared = placement->kind == LEASE_SHARED || placement->starved ||
+			  (placement->kind == LEASE_ELASTIC &&
+			   !id_set_is_empty(&placement->borrowed_cpus)),
 		.firm = placement->kind == LEASE_FIRM,
 		.starved = placement->starved,
 		.cpus = placement_mask(placement),

@@ -53,12 +53,11 @@ static Bid bid_of(const Arena *arena, const Job *job)
 {
 	const Lease *lease = job->lease;
 	int first = MAX(id_set_first(&job->reach), 0);
-	uint32_t who[] = { lease->container[0] ? lease_seat(lease) : 0, lease->uid,
-			   arena->topology->cores[first].node };
+	uint32_t who = lease->container[0] ? ~lease_seat(lease) : lease->uid;
 	unsigned most = lease_most_cores(arena->topology, lease);
 
 	return (Bid){
-		.user = (uint32_t)checksum_of(who, sizeof(who)),
+		.user = who * arena->topology->node_count + arena->topology->cores[first].node,
 		.weight = request_weight(&lease->request),
 		.floor = MIN(lease_floor(lease), most),
 		.holds_floor = lease->request.min_cores && lease->placement.kind == LEASE_ELASTIC &&
@@ -85,6 +84,8 @@ static void add_job(Arena *arena, const Lease *lease, const Leases *parents)
 		job->share = job->had = placement->cores;
 	if (lease->id[0] || job->role == ROLE_FIXED)
 		id_set_unite(&arena->owned, &job->share);
+	if (placement->kind == LEASE_ELASTIC && !lease_is_movable(lease))
+		id_set_unite(&arena->owned, &job->mask);
 	if (job->role == ROLE_FIXED && placement->kind == LEASE_ELASTIC && lease_is_movable(lease))
 		job->mask = job->share;
 	if (!arena->parent)
@@ -239,7 +240,7 @@ static void keep_spare_cores(const Topology *topology, const Job *job, Placement
 static int add_change(const Arena *arena, const Job *job, Allocation *allocation)
 {
 	const Placement *now = &job->lease->placement;
-	IdSet allowed;
+	IdSet allowed, reached;
 	Placement next;
 
 	if (job->kind == now->kind && job->starved == now->starved &&
@@ -255,6 +256,10 @@ static int add_change(const Arena *arena, const Job *job, Allocation *allocation
 	keep_spare_cores(arena->topology, job, &next);
 	next.kind = job->kind;
 	next.starved = job->starved;
+	/* It has left its cpuset, which only a new plan can mend. */
+	reached = placement_mask_cores(arena->topology, &next);
+	if (!id_set_equal(&reached, &job->mask))
+		return 0;
 	return ARRAY_APPEND(allocation->changes, allocation->change_count,
 			    (Allotment){ job->lease, next });
 }

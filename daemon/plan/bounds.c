@@ -62,17 +62,20 @@ unsigned lease_cores_in_use(const Lease *lease)
 	return use->peak ? MAX(WITH_MARGIN(use->peak), use->busy_threads) : 0;
 }
 
+/* A job that was kept off the cores which it named is no longer bound to them. */
 IdSet lease_cpus_allowed(const Topology *topology, const Lease *lease)
 {
 	IdSet cpus = *topology_cpus_or_all(topology, &lease_budget(lease)->cpus);
+	IdSet mask = placement_mask(&lease->placement);
 
-	id_set_narrow(&cpus, &lease->request.on_cpus);
+	if (id_set_overlaps(&mask, &lease->request.on_cpus) || lease->placement.starved)
+		id_set_narrow(&cpus, &lease->request.on_cpus);
 	return cpus;
 }
 
 IdSet lease_cores_allowed(const Topology *topology, const Lease *lease)
 {
-	IdSet cpus = lease_cpus_allowed(topology, lease), on_nodes;
+	IdSet cpus = lease_cpus_allowed(topology, lease), on_nodes, used;
 	IdSet cores = topology_cores_of(topology, &cpus);
 	IdSet isolated = topology_cores_of(topology, &topology->isolated_cpus);
 
@@ -82,21 +85,10 @@ IdSet lease_cores_allowed(const Topology *topology, const Lease *lease)
 	if (id_set_is_empty(&lease->request.on_nodes))
 		return cores;
 	on_nodes = topology_cores_on(topology, &cores, &lease->request.on_nodes);
-	id_set_narrow(&cores, &on_nodes);
+	used = placement_mask_cores(topology, &lease->placement);
+	if (id_set_overlaps(&used, &on_nodes) || lease->placement.starved)
+		id_set_narrow(&cores, &on_nodes);
 	return cores;
-}
-
-/* Several sockets can have one node. A job that fits into its own stays there. */
-static IdSet in_own_sockets(const Topology *topology, const IdSet *used, IdSet reach, unsigned size)
-{
-	IdSet sockets = {}, near = {};
-
-	ID_SET_FOREACH(core, used)
-		id_set_add(&sockets, (int)topology->cores[core].socket);
-	ID_SET_FOREACH(core, &reach)
-		if (id_set_has(&sockets, (int)topology->cores[core].socket))
-			id_set_add(&near, core);
-	return id_set_count(&near) >= size ? near : reach;
 }
 
 IdSet lease_cores_in_reach(const Topology *topology, const Lease *lease)
@@ -107,6 +99,5 @@ IdSet lease_cores_in_reach(const Topology *topology, const Lease *lease)
 
 	/* A lease that was pushed off a node still has its memory there. */
 	id_set_unite(&nodes, &lease->placement.mems);
-	return in_own_sockets(topology, &used, topology_cores_on(topology, &allowed, &nodes),
-			      lease_best_cores(lease));
+	return topology_cores_on(topology, &allowed, &nodes);
 }

@@ -6,7 +6,8 @@ typedef struct Deal {
 	Arena *arena;
 	Job **jobs;
 	Bid *bids;
-	unsigned *rivals; /* by core: the jobs that reach it */
+	unsigned *rivals; /* by core: the jobs that reach it, each weighted by how little it reaches
+			   */
 	IdSet taken;
 } Deal;
 
@@ -182,10 +183,12 @@ int arena_deal(Arena *arena, Role role)
 		return -ENOMEM;
 	memcpy(accounts, arena->accounts, arena->account_count * sizeof(*accounts));
 	JOBS_FOREACH(job, arena, role) {
+		unsigned scarcity = ID_SET_SIZE / MAX(id_set_count(&job->reach), 1U);
+
 		bids[count] = job->bid;
 		jobs[count++] = job;
 		ID_SET_FOREACH(core, &job->reach)
-			rivals[core]++;
+			rivals[core] += scarcity;
 	}
 	count_cores(&deal, count, accounts);
 	memcpy(arena->accounts, accounts, arena->account_count * sizeof(*accounts));

@@ -106,6 +106,8 @@ static int place_flexible(Attempt *attempt, const IdSet *within, unsigned sharer
 	id_set_intersect(&own, within);
 	if ((at_limit || attempt->used >= host->quota_cores) && !id_set_is_empty(&own))
 		within = &own;
+	else if (at_limit)
+		most = 1;
 	LEASES_FOREACH(lease, input->leases)
 		jobs += id_set_overlaps(&lease->placement.cores, within);
 	most = MIN(most, id_set_count(within) / jobs);

@@ -49,11 +49,14 @@ IdSet host_state_open_to_firm(const HostState *host, const IdSet *within)
 					   is_exact ? 0 : share_beside_newcomer(host, lease)),
 				       &open);
 	/* Threads that cannot follow keep a CPU for every two, unless a floor says otherwise. */
-	LEASES_FOREACH(lease, &host->yielding)
-		if (!lease->request.min_cores)
-			keep_for_lease(
-				host, placement_mask_cores(host->topology, &lease->placement),
-				howmany(lease_cores_for_threads(host->topology, lease), 2), &open);
+	LEASES_FOREACH(lease, &host->yielding) {
+		unsigned threads = lease->request.min_cores
+					   ? 0
+					   : lease_cores_for_threads(host->topology, lease);
+
+		keep_for_lease(host, placement_mask_cores(host->topology, &lease->placement),
+			       MAX(howmany(threads, 2), 1U), &open);
+	}
 	return open;
 }
 

@@ -4,20 +4,19 @@
 /* In CPUs: more than a server needs to wait for requests. */
 #define BURSTS_USE 0.02
 
-/* A report may be out of date, so claims count beside what the service has measured. */
+/* A claim runs out in a long operation, and covers no work that a hook does not see. */
 static Presence presence_of(const Lease *lease)
 {
 	const Following *following = &lease->following;
+	const Use *use = &lease->use;
+	bool claims = following->claims && !following->stopped && !following->fixed_threads;
 
-	if (following->claims && !following->stopped && !following->fixed_threads &&
-	    !lease->use.claims_are_false)
-		return PRESENCE_CLAIMS;
-	if (lease->use.steady)
+	if (use->steady && !(claims && use->is_claimed))
 		return PRESENCE_STEADY;
-	if (lease->use.claims_are_false)
+	if (use->claims_are_false)
 		return PRESENCE_ABSENT;
-	return lease->use.peak || lease->use.average >= BURSTS_USE ? PRESENCE_BURSTS
-								   : PRESENCE_CLAIMS;
+	return !claims && (use->peak || use->average >= BURSTS_USE) ? PRESENCE_BURSTS
+								    : PRESENCE_CLAIMS;
 }
 
 static unsigned cores_taken(const Arena *arena, const Job *job, const Seat *seat)

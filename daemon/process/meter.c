@@ -186,6 +186,7 @@ void meter_note_claim(Meter *meter, bool claims)
 {
 	meter->idle_claims =
 		claims && meter->use.average < CORE_DEMAND / 2 ? meter->idle_claims + 1 : 0;
+	meter->use.is_claimed = claims;
 	meter->use.claims_are_false = meter->idle_claims >= IDLE_CLAIMS_MAX;
 }
 

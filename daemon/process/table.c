@@ -139,7 +139,7 @@ static int scan_new_pids(ProcessTable *table, const Leases *leases, pid_t last)
 
 bool process_table_is_behind(const ProcessTable *table)
 {
-	return read_last_pid() != table->refreshed_pid;
+	return !table->refreshed_pid || read_last_pid() != table->refreshed_pid;
 }
 
 int process_table_refresh(ProcessTable *table, const Leases *leases)

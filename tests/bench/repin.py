@@ -13,9 +13,9 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 
-from benchlib import BUILD, NUMAPIN, finish, paired_ratios, report, seconds_to_run, service
+from benchlib import BUILD, NUMAPIN, cpu_seconds, finish, paired_ratios, report, running
+from benchlib import seconds_to_run, service
 
 Env = dict[str, str]
 EXAMPLE = [str(BUILD / "numapin-example"), "--duration", "400ms"]

@@ -39,6 +39,8 @@ start_elastic() {
 	second=$PID
 	holds "$ELASTIC" "$A+$B"
 	holds "$second" "$B+$A"
+	run -0 numapin status
+	[[ $output == *"A may also run on CPU $B"* ]]
 	start_job
 	third=$PID
 	lease_is "$third" .kind shared
@@ -104,6 +106,24 @@ start_elastic() {
 		session_has_mask "$pid" "$AB"
 		lease_is "$pid" '"\(.cores) \(.borrowed_cores) \(.weight)"' '1 1 100'
 	done
+}
+
+@test "a growth that fails is logged, and tried again" {
+	start_two_core_service
+	start_elastic "$RESTLESS"
+	start_job
+	local lease calls
+	lease=$(lease_of "$PID" .lease)
+	# The service can answer this connection, and open nothing else.
+	exec {calls}> >(socat - "UNIX-CONNECT:$NUMAPIN_SOCKET" >"$T/replies" 3>&-)
+	printf '{"method": "org.varlink.service.GetInfo"}\0' >&"$calls"
+	eventually test -s "$T/replies"
+	prlimit --pid "$SERVICE_PID" --nofile=3:
+	printf '{"method": "io.numapin.Manager.Release", "parameters": {"lease": "%s"}}\0' "$lease" >&"$calls"
+	eventually grep -q 'restless) keeps its cores: ' "$T/service.log"
+	prlimit --pid "$SERVICE_PID" --nofile=1024:
+	exec {calls}>&-
+	eventually holds "$ELASTIC" "$AB+"
 }
 
 @test "a floor holds against firm and unsized jobs" {

@@ -51,6 +51,7 @@ static inline void set_busy(Lease *lease, unsigned threads)
 	lease->use = (Use){ .known = true,
 			    .settled = true,
 			    .steady = threads > 0,
+			    .is_claimed = threads > 0 && lease->following.claims,
 			    .counted = threads > 0,
 			    .peak = MIN(threads, id_set_count(&mask)),
 			    .average = MIN(threads, id_set_count(&mask)),

@@ -290,6 +290,57 @@ static void test_no_firm_job_gets_a_core_that_an_unmovable_job_has_borrowed(void
 	assert_int_equal(scene_plan(scene, "cores=1"), -EBUSY);
 }
 
+static void test_a_job_that_was_sent_elsewhere_makes_room_there(void **state)
+{
+	static const char *const named[] = { "on-nodes=0", "on-cpus=0-7 elastic" };
+
+	ARRAY_FOREACH(options, named, ELEMENTSOF(named)) {
+		SHARED_SCENE(XEON, true);
+		const Placement *firm;
+		Lease *job;
+
+		scene_take(scene, "cores=56 on-nodes=0");
+		scene->input.uid = 1;
+		job = scene_run(scene, *options, 0);
+		assert_int_equal(job->placement.kind, LEASE_ELASTIC);
+		firm = scene_take(scene, "cores=40");
+		assert_true(width(scene, job) == 16 &&
+			    !id_set_overlaps(&firm->cpus, &job->placement.cpus));
+	}
+}
+
+static void test_a_job_without_a_share_keeps_a_core_from_a_firm_one(void **state)
+{
+	SHARED_SCENE("core:4 pu:1", true);
+
+	scene_run(scene, "cores=3 min-cores=1", 0);
+	scene_run(scene, "on-cpus=3 elastic", 0);
+	assert_int_equal(scene_run(scene, "on-cpus=2-3 min-cores=2", 0)->placement.kind,
+			 LEASE_SHARED);
+	((Lease *)scene->leases.items[2])->placement.cores =
+		((Lease *)scene->leases.items[2])->placement.cpus = set_of("2");
+	assert_int_equal(scene_plan(scene, "cores=2"), -EBUSY);
+}
+
+static void test_other_nodes_are_no_way_round_a_users_limit(void **state)
+{
+	SHARED_SCENE(XEON, true);
+
+	scene->input.user_limit = 4;
+	scene_take(scene, "cores=4 on-nodes=0");
+	assert_int_equal(width(scene, scene_run(scene, "on-nodes=1", 56)), 1);
+}
+
+static void test_a_library_that_reads_no_board_hears_that_its_cpus_are_shared(void **state)
+{
+	SHARED_SCENE(SOCKET, true);
+	const Lease *job = scene_run(scene, "", 0);
+
+	assert_false(placement_page(scene->topology, &job->placement).shared);
+	scene_run(scene, "", 0);
+	assert_true(placement_page(scene->topology, &job->placement).shared);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -316,6 +367,10 @@ int main(void)
 		cmocka_unit_test(test_a_quota_counts_the_siblings_that_the_cpuset_has),
 		cmocka_unit_test(test_a_profile_is_an_upper_bound_unless_the_cores_are_held),
 		cmocka_unit_test(test_no_firm_job_gets_a_core_that_an_unmovable_job_has_borrowed),
+		cmocka_unit_test(test_a_job_that_was_sent_elsewhere_makes_room_there),
+		cmocka_unit_test(test_a_job_without_a_share_keeps_a_core_from_a_firm_one),
+		cmocka_unit_test(test_other_nodes_are_no_way_round_a_users_limit),
+		cmocka_unit_test(test_a_library_that_reads_no_board_hears_that_its_cpus_are_shared),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

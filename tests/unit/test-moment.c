@@ -108,6 +108,18 @@ static void test_a_count_is_in_cpus_and_never_none(void **state)
 	assert_int_equal(moment(scene, 2, "111").threads, 2);
 }
 
+static void test_a_steady_job_counts_when_its_claim_has_run_out(void **state)
+{
+	SHARED_SCENE(SOCKET, true);
+	Lease *other;
+
+	launch(scene, 1, "");
+	other = scene_run(scene, "", 56);
+	assert_int_equal(moment(scene, 0, "10").threads, 0);
+	other->use.is_claimed = false;
+	assert_int_equal(moment(scene, 0, "10").threads, 28);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -119,6 +131,7 @@ int main(void)
 			test_a_neighbour_without_hooks_counts_only_while_it_works_steadily),
 		cmocka_unit_test(test_steady_jobs_divide_an_idle_ones_share),
 		cmocka_unit_test(test_a_count_is_in_cpus_and_never_none),
+		cmocka_unit_test(test_a_steady_job_counts_when_its_claim_has_run_out),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

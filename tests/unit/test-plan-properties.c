@@ -112,9 +112,8 @@ static void check_workers_are_in_sockets(Run *run, const Placement *placement)
 	bool told = placement->workers == 1 &&
 		    placement->best_cores > socket; /* it is to grow into both */
 
-	/* Its own socket is the smaller of two that have one memory. */
-	told |= scene->topology->node_count == 1 && placement->kind == LEASE_ELASTIC &&
-		placement->best_cores > id_set_count(&allowed) - socket;
+	/* Sockets that have one memory are divided as one node. */
+	told |= scene->topology->node_count == 1 && placement->kind == LEASE_ELASTIC;
 	for (size_t i = 0; i < scene->plan.note_count; i++)
 		told |= strstr(scene->plan.notes[i], " spans ") != NULL;
 	for (unsigned worker = 0; worker < placement->workers; worker++) {

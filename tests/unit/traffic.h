@@ -169,6 +169,7 @@ static void sample(Traffic *traffic)
 		meter_note(&server->meter, server->lease,
 			   (UseSample){ cpus, !is_working(server), SAMPLE_TIME },
 			   (uint64_t)traffic->now);
+		server->meter.use.is_claimed = true;
 		changed |= server->lease->use.steady != server->meter.use.steady;
 		server->lease->use = server->meter.use;
 		server->cpu_time = 0;

@@ -33,7 +33,7 @@ typedef struct Holder {
 
 typedef struct CoreMap {
 	const StatusView *view;
-	IdSet reserved, borrowed;
+	IdSet reserved, borrowed, in_background;
 	Holder holders[ID_SET_SIZE]; /* by CPU */
 } CoreMap;
 
@@ -58,6 +58,8 @@ static void find_holders(CoreMap *map)
 		      borrowed = json_get_id_set(lease, "borrowed_cpus");
 
 		id_set_unite(&map->borrowed, &borrowed);
+		if (json_has_text(lease, "kind", "background"))
+			id_set_unite(&map->in_background, &borrowed);
 		ID_SET_FOREACH(cpu, &cpus) {
 			Holder *holder = &map->holders[cpu];
 			const json_t *other = json_array_get(leases, holder->lease);
@@ -102,13 +104,17 @@ static Mark mark_core(const json_t *core, const void *userdata)
 	Holder holder = core_holder(map, &cpus);
 	Shade shade = map->view->sample ? core_shade(map->view->sample, &cpus) : SHADE_IDLE;
 	char letter = view_letter(holder.lease);
+	bool by_others =
+		holder.count == 1 && shade != SHADE_IDLE &&
+		is_intruded_on(map->view, json_array_get(map->view->leases, holder.lease), &cpus);
 
-	if (id_set_overlaps(&cpus, &map->borrowed))
+	/* Elastic jobs have each other's cores in their masks, whether or not they run there. */
+	if (id_set_overlaps(&cpus,
+			    by_others || !holder.count ? &map->borrowed : &map->in_background))
 		return (Mark){ '~', holder.count
 					    ? palette[holder.lease % ELEMENTSOF(palette)][shade]
 					    : unleased[shade].style };
-	if (holder.count == 1 && shade != SHADE_IDLE &&
-	    is_intruded_on(map->view, json_array_get(map->view->leases, holder.lease), &cpus))
+	if (by_others)
 		return (Mark){ '!', palette[holder.lease % ELEMENTSOF(palette)][shade] };
 	if (holder.count > 1)
 		return shared[shade];

@@ -55,6 +55,7 @@ static void remark_on_loans(Remarks *remarks)
 static void remark_on(Remarks *remarks)
 {
 	const json_t *lease = remarks->lease;
+	IdSet borrowed = json_get_id_set(lease, "borrowed_cpus");
 
 	if (json_get(lease, "follow_stopped_by"))
 		remark(remarks, "does not follow its lease: " FOLLOW_STOPPED_FORMAT,
@@ -70,7 +71,10 @@ static void remark_on(Remarks *remarks)
 		remark(remarks, "has %d of the %d cores that suit it",
 		       (int)json_get_integer(lease, "cores"),
 		       (int)json_get_integer(lease, "best_cores"));
-	remark_on_loans(remarks);
+	if (json_has_text(lease, "kind", "background"))
+		remark_on_loans(remarks);
+	else if (!id_set_is_empty(&borrowed))
+		remark(remarks, "may also run on %s", CPUS_TEXT(&borrowed));
 	if (json_get(lease, "better_node"))
 		remark(remarks, "would get more cores with: numapin " BETTER_NODE_COMMAND,
 		       status_member(lease, 0), (int)json_get_integer(lease, "better_node"));
