@@ -6,6 +6,7 @@
 #include "daemon/api/variables.h"
 #include "daemon/plan/bounds.h"
 #include "lib/clock.h"
+#include "lib/runtime.h"
 
 static void describe_following(const Topology *topology, const Lease *lease, json_t *object)
 {
@@ -129,6 +130,16 @@ static void keep_only_own_variables(json_t *env)
 		json_object_del(env, name);
 }
 
+/* A bound on spinning would beat the wait policy that the profile was tuned with. */
+static void drop_outranked_bounds(json_t *env, const json_t *tuned)
+{
+	const RuntimeVariable *variable;
+
+	for (size_t i = 0; (variable = runtime_variable(i)); i++)
+		if (variable->role == VARIABLE_SPIN_BOUND && json_get(tuned, variable->rival))
+			json_object_del(env, variable->name);
+}
+
 json_t *describe_plan_with_profile(const Api *api, const Plan *plan, const Leases *leases,
 				   const ProfileMatch *match)
 {
@@ -144,11 +155,13 @@ json_t *describe_plan_with_profile(const Api *api, const Plan *plan, const Lease
 	/* Bound or spinning threads ruin a job whose cores may be taken or shared. */
 	if (plan->placements[0].kind != LEASE_FIRM) {
 		json_object_del(env, "OMP_PROC_BIND");
-		json_object_del(env, "OMP_WAIT_POLICY");
+		if (strcasecmp(json_get_string(env, "OMP_WAIT_POLICY"), "passive") != 0)
+			json_object_del(env, "OMP_WAIT_POLICY");
 	}
 	json_array_foreach(json_get(reply, "placements"), index, placement) {
 		if (plan->basis == BASIS_PROFILE && json_get_boolean(profile, "plain"))
 			keep_only_own_variables(json_get(placement, "env"));
+		drop_outranked_bounds(json_get(placement, "env"), env);
 		json_object_update(json_get(placement, "env"), env);
 	}
 	json_object_set_new(reply, "profile", profile);

@@ -129,7 +129,7 @@ load tune
 @test "--runtime-options finds a wait policy and an allocator that is really loaded" {
 	needs_libraries libjemalloc.so.2
 	command=(bash -c 'time=100; grep -q jemalloc /proc/$$/maps || time=$((time + 50))
-		[ "${OMP_WAIT_POLICY-}" = passive ] || time=$((time + 50)); echo "took $time ms"')
+		[ "${OMP_WAIT_POLICY-}${GOMP_SPINCOUNT-}" = passive ] || time=$((time + 50)); echo "took $time ms"')
 	tuned --runtime-options "${TOOK[@]}" -- "${command[@]}"
 	json_is '.best | .allocator == "jemalloc" and .env == {OMP_WAIT_POLICY: "passive"}'
 	json_is 'any(.trials[]; .env.OMP_PROC_BIND == "close")'

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Counts that follow who is working. A job rests while it is stopped.
+# shellcheck disable=SC2030,SC2031  # each test has variables of its own
 
 load ../cli/helpers
 load ../cli/restless
