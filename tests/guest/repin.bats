@@ -166,8 +166,11 @@ cached_pages() { fincore --raw --noheadings --output PAGES "$1"; }
 
 	start_ready "${AS_BOB[@]}" taskset -c 0-7 numapin run --no-probe --workload batch -- "$RESTLESS"
 	second=$PID
-	[ "$(thread_masks "$first") $(thread_masks "$second")" = "0,2 4,6" ]
-	kill "$second"
+	[ "$(numapin status --json | jq -r '[.leases[].cpus] | join(" ")')" = "0,2 4,6" ]
+	[ "$(thread_masks "$first") $(thread_masks "$second")" = "0,2,4,6 0,2,4,6" ]
+	start_job_as bob --on-cpus 6
+	all_threads_have_mask "$first" 0,2,4
+	kill "$second" "$PID"
 	eventually all_threads_have_mask "$first" 0,2,4,6
 }
 
