@@ -59,8 +59,8 @@ cached_pages() { fincore --raw --noheadings --output PAGES "$1"; }
 }
 
 @test "pages that a job shares with its own fork follow for root, evenly over two nodes" {
-	mkfifo never
-	start_ready taskset -c 0 bash -c 'printf -v big %016000000d 0; (read -r <never) & echo ready; wait'
+	# shellcheck disable=SC2016
+	start_ready taskset -c 0 perl -e '$big = 0 x 16e6; fork or sleep; syswrite STDOUT, "ready\n"; wait'
 	numapin repin "$PID" --on-nodes 2,3 --cores 4
 	pages_are_on "$PID" 2-3
 	pages_are_on "$(pgrep -P "$PID")" 2-3
