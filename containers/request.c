@@ -6,9 +6,9 @@
 #include "lib/parse.h"
 #include "lib/text.h"
 
-/* Size, class, precision, memory and lending. None names a path, a CPU or what root has stored. */
+/* None names a path, a CPU or what root has stored. */
 #define ALLOWED                                                                                    \
-	"cores threads smt elastic min-cores workers spare workload shape dtype memory "           \
+	"cores threads smt elastic min-cores weight workers spare workload shape dtype memory "    \
 	"mem-nodes mem-policy background lend"
 
 /* In place, and with a shell's quotes. wordexp() would read root's files and variables. */

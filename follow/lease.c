@@ -5,6 +5,7 @@
 
 #include "follow/held.h"
 #include "follow/hooks.h"
+#include "follow/turn.h"
 #include "follow/workers.h"
 #include "lib/runtime.h"
 
@@ -12,12 +13,6 @@
 /* A look costs more with each other worker, so with every so many it waits once more. */
 #define WORKERS_PER_INTERVAL 16
 #define READ_TRIES 4
-/* Without a core, a thread sleeps for so many times as long as it last ran, within these bounds. */
-#define SLEEP_PER_RUN 50
-#define SLEEP_MIN USEC_PER_SEC
-#define SLEEP_MAX (STARVED_SLEEP_MAX_SECONDS * USEC_PER_SEC)
-#define RUN_TIME (5 * USEC_PER_MSEC)
-#define SLEEP_STEP (25 * USEC_PER_MSEC)
 
 /* What the page and the other workers leave this process. Zeroed, there is no limit. */
 typedef struct Limits {
@@ -187,7 +182,7 @@ __attribute__((noinline)) static void look(uint64_t now)
 		if (!page.firm)
 			workers_look(&lease.workers, lease.page.fd, page.total);
 	}
-	/* A page that stays unreadable has no say, or the job might sleep for ever. */
+	/* A page that stays unreadable has no say, or the job might creep for ever. */
 	if (is_read || due)
 		lease.limits = is_read ? limits_of(&page) : (Limits){};
 	atomic_flag_clear(&lease.looking);
@@ -210,27 +205,6 @@ static void count_team(Hook hook, unsigned threads)
 	lease.threads += threads - counted[hook].threads;
 	counted[hook].second = second;
 	counted[hook].threads = threads;
-}
-
-/* A background job keeps out of the way, and yet gets on should the service never wake it. */
-__attribute__((noinline)) static void sleep_while_starved(void)
-{
-	static PER_THREAD uint64_t woke_at;
-	uint64_t now = now_usec(), ran = now - woke_at;
-	uint64_t until =
-		now +
-		(ran > SLEEP_MIN ? SLEEP_MIN : MIN(MAX(SLEEP_PER_RUN * ran, SLEEP_MIN), SLEEP_MAX));
-	int saved = errno;
-	Page page;
-
-	if (ran < RUN_TIME)
-		return;
-	/* A signal ends it, since Python runs its handlers only between operations. */
-	while (now < until && lease_read(&page) && page.starved && usleep(SLEEP_STEP) == 0)
-		now = now_usec();
-	woke_at = now_usec();
-	errno = saved;
-	look(clock_usec(CLOCK_MONOTONIC_COARSE));
 }
 
 static Limits present_limits(void)
@@ -258,8 +232,23 @@ static Spinning spinning_for(Limits limits, unsigned threads)
 							 : SPINNING_BOUND;
 }
 
-Allowance lease_allow(Hook hook, unsigned own)
+/* The ratio by which the job is outweighed, if that leaves it no core. Else 0. */
+static unsigned outweighed(Limits limits)
 {
+	return limits.starved ? TURN_RATIO_MAX : limits.most ? neighbours_moment().outweighed : 0;
+}
+
+static bool has_core(void)
+{
+	Limits limits = present_limits();
+
+	neighbours_rest();
+	return !outweighed(limits);
+}
+
+Allowance lease_allow_or_rest(Hook hook, unsigned own, void (*rest)(void *pool), void *pool)
+{
+	unsigned ratio;
 	Operation operation;
 	unsigned threads;
 	Limits limits;
@@ -269,15 +258,19 @@ Allowance lease_allow(Hook hook, unsigned own)
 		lease.next_look = 0;
 	}
 	limits = present_limits();
-	if (limits.starved) {
-		sleep_while_starved();
-		limits = lease.limits;
-	}
 	if (!limits.most)
 		return (Allowance){ own };
 	operation = neighbours_begin(lease.read_at);
+	ratio = outweighed(limits);
+	if (ratio && turn_is_over(ratio)) {
+		if (rest)
+			rest(pool);
+		turn_wait(ratio, has_core);
+		limits = present_limits();
+		operation = neighbours_begin(lease.read_at);
+	}
 	limits = limits_at_moment(limits);
-	threads = lease.stopped & 1U << hook ? own : MIN(own, limits.most);
+	threads = lease.stopped & 1U << hook ? own : MIN(own, limits.most ?: own);
 	if (!lease.grows && own > threads)
 		lease.grows = true;
 	count_team(hook, threads);

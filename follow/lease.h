@@ -24,15 +24,20 @@ typedef struct Allowance {
 
 /*
  * For a hook, at a point where its runtime can lower its count from `own`. The answer is never
- * higher. It is cheap, and takes no lock that it would wait for. In a background job without a
- * core it sleeps.
+ * higher. It is cheap, and takes no lock that it would wait for. A job that is left no core waits
+ * here: see turn.h. Before that it calls `rest`, which keeps the threads of `pool` from spinning.
  */
-Allowance lease_allow(Hook hook, unsigned own);
+Allowance lease_allow_or_rest(Hook hook, unsigned own, void (*rest)(void *pool), void *pool);
+
+static inline Allowance lease_allow(Hook hook, unsigned own)
+{
+	return lease_allow_or_rest(hook, own, NULL, NULL);
+}
 
 /* What the last lease_allow() would have made of `own`. */
 unsigned lease_limit(unsigned own);
 
-/* For a team of so many threads. It never sleeps. */
+/* For a team of so many threads. It never waits. */
 Spinning lease_spinning(unsigned threads);
 
 /* Tells the service that the job loses little on fewer CPUs than it has threads. */

@@ -12,7 +12,8 @@ typedef enum Spinning {
 
 typedef struct Moment {
 	_Alignas(4) uint16_t threads; /* 0 for all that its mask allows */
-	uint16_t spinning;
+	uint8_t spinning;
+	uint8_t outweighed; /* by this ratio, and the others leave it no core; else 0 */
 } Moment;
 
 /*

@@ -207,6 +207,20 @@ void neighbours_end(Operation operation)
 	errno = saved;
 }
 
+void neighbours_rest(void)
+{
+	uint64_t now = now_usec();
+
+	thread.skips = 0;
+	if (!board.seated || atomic_flag_test_and_set(&board.busy))
+		return;
+	if (board.next_visit)
+		claim(now - LINGER_TIME);
+	board.next_visit = 0;
+	board.moment = moment_at(now);
+	atomic_flag_clear(&board.busy);
+}
+
 Moment neighbours_moment(void)
 {
 	return board.seated ? board.moment : (Moment){ .spinning = SPINNING_FREE };

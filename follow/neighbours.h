@@ -25,5 +25,7 @@ bool neighbours_look(uint32_t seat);
  * for. A long one may begin 4 ms late. */
 Operation neighbours_begin(uint64_t tick);
 void neighbours_end(Operation operation);
+/* Withdraws the claim, and looks at the others'. The next operation claims again. */
+void neighbours_rest(void);
 /* As the last operation has found it. */
 Moment neighbours_moment(void);

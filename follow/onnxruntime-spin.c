@@ -79,6 +79,12 @@ void onnxruntime_spin_allow(void *pool)
 	pool_of_request = pool;
 }
 
+void onnxruntime_spin_stop(void *pool)
+{
+	if (spin.offset > 0)
+		set_flag(pool, false);
+}
+
 static void *release_gil(void)
 {
 	pool_of_request = NULL;

@@ -5,6 +5,7 @@
 
 /* Before each parallel loop of the pool. */
 void onnxruntime_spin_allow(void *pool);
+void onnxruntime_spin_stop(void *pool);
 
 /* For Python's bindings, which show where a request ends. */
 void onnxruntime_spin_hook(const Object *object);

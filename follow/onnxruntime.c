@@ -46,7 +46,8 @@ static struct {
 
 static void run(void *pool, void *work, unsigned threads, ptrdiff_t block)
 {
-	Allowance allowance = lease_allow(HOOK_ONNX_RUNTIME, threads);
+	Allowance allowance =
+		lease_allow_or_rest(HOOK_ONNX_RUNTIME, threads, onnxruntime_spin_stop, pool);
 
 	onnxruntime_spin_allow(pool);
 	ort.run(pool, work, allowance.threads, block);
@@ -55,7 +56,8 @@ static void run(void *pool, void *work, unsigned threads, ptrdiff_t block)
 
 static void run_in_section(void *pool, void *section, void *work, unsigned threads, ptrdiff_t block)
 {
-	Allowance allowance = lease_allow(HOOK_ONNX_RUNTIME, threads);
+	Allowance allowance =
+		lease_allow_or_rest(HOOK_ONNX_RUNTIME, threads, onnxruntime_spin_stop, pool);
 
 	onnxruntime_spin_allow(pool);
 	ort.run_in_section(pool, section, work, allowance.threads, block);

@@ -14,7 +14,7 @@
 #include "lib/fill.h"
 
 #define BOARD_NAME "board"
-#define ROSTER_VERSION 1
+#define ROSTER_VERSION 2
 #define SEATS_MAX 1024
 #define SEAT_BITS 20
 
@@ -36,11 +36,15 @@ typedef struct Seat {
 	uint32_t parent;      /* 0 for the host; jobs of different parents never meet */
 	uint16_t first, last; /* the ends of its reach, as indexes of cores */
 	uint16_t reach;       /* the cores that it divides with its neighbours */
-	uint16_t share, knee, step, spare, weight;
-	uint16_t takes;    /* the most that it uses */
-	uint16_t siblings; /* its CPUs on each core */
+	uint16_t lost;        /* of those, to jobs without a seat that cannot wait */
+	uint16_t share, knee, step, spare;
+	uint16_t weight, weight_among_users; /* 0 for a background job */
+	uint16_t takes;                      /* the most that it uses */
+	uint16_t siblings;                   /* its CPUs on each core */
 	uint16_t presence;
 	uint16_t apart; /* its mask keeps it off the neighbours that work steadily */
+	uint8_t firm;   /* it meets only background jobs */
+	uint8_t lends;  /* to those, whose masks do not keep them off the cores that it uses */
 } Seat;
 
 typedef struct Roster {

@@ -37,6 +37,7 @@ bool cpu_times_next(char **cursor, CpuTimes *ret_times)
 		*ret_times = (CpuTimes){
 			.cpu = (int)cpu,
 			.tasks = tasks,
+			.niced = ticks[NICE],
 			.busy = busy,
 			.all = busy + ticks[IDLE] + ticks[IO_WAIT],
 			.stolen = ticks[STEAL],

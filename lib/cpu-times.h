@@ -7,6 +7,7 @@
 typedef struct CpuTimes {
 	int cpu;        /* below ID_SET_SIZE */
 	uint64_t tasks; /* the part of `busy` that is not interrupts */
+	uint64_t niced; /* the part of that with a nice value above 0 */
 	uint64_t busy, all, stolen;
 } CpuTimes;
 

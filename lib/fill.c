@@ -3,6 +3,13 @@
 #define EVEN_ABOVE 3
 #define MULTIPLES_ABOVE 16
 
+typedef enum Urgency {
+	URGENCY_NONE,
+	URGENCY_PAST_KNEE,
+	URGENCY_USUAL,
+	URGENCY_FLOOR,
+} Urgency;
+
 static unsigned even_team(unsigned threads)
 {
 	return threads > EVEN_ABOVE ? threads & ~1U : threads;
@@ -34,49 +41,115 @@ static unsigned next_size(const Bid *bid)
 {
 	unsigned cores = MAX(bid->cores + 1, bid->floor);
 
+	if (bid->cores >= bid->most)
+		return 0;
 	while (cores < bid->most && round_with(bid, cores, even_team) != cores)
 		cores++;
 	return cores;
 }
 
-static int urgency(const Bid *bid)
+static unsigned outweighed_by(Portion portion)
 {
-	return bid->holds_floor && bid->cores < bid->floor ? 2 : bid->cores < bid->knee;
+	unsigned ratio = portion.weight ? portion.heaviest / portion.weight : UINT_MAX;
+
+	return portion.heaviest && ratio >= OUTWEIGHING_RATIO ? ratio : 0;
+}
+
+static Portion portion_of(const Bid *bid)
+{
+	return (Portion){ bid->weight, bid->cores, bid->users_first->users_heaviest };
+}
+
+/*
+ * How far the water must rise for `more` cores, in half cores. The middle of a step rounds each
+ * part to the nearest size. One that is outweighed needs the whole of its first core.
+ */
+static uint64_t level(Portion portion, unsigned more)
+{
+	if (portion.cores == 0)
+		return outweighed_by(portion) ? 2 * more : 0;
+	return 2 * portion.cores + more;
+}
+
+static Urgency urgency(const Bid *bid)
+{
+	if (bid->holds_floor && bid->cores < bid->floor)
+		return URGENCY_FLOOR;
+	if (bid->weight == 0)
+		return URGENCY_NONE;
+	return bid->cores < bid->knee ? URGENCY_USUAL : URGENCY_PAST_KNEE;
 }
 
 static bool comes_before(const Bid *a, const Bid *b)
 {
-	if (urgency(a) != urgency(b))
+	bool one_user = a->users_first == b->users_first;
+	Portion of_a = one_user ? portion_of(a) : a->users_first->users;
+	Portion of_b = one_user ? portion_of(b) : b->users_first->users;
+	Urgency most = MAX(urgency(a), urgency(b)), least = MIN(urgency(a), urgency(b));
+
+	if (least == URGENCY_FLOOR)
+		return a < b;
+	/* A job gives up no core past its knee to one that is outweighed. */
+	if (most != least &&
+	    (most == URGENCY_FLOOR || least == URGENCY_NONE || !a->outweighed == !b->outweighed))
 		return urgency(a) > urgency(b);
-	if (urgency(a) == 2)
-		return false;
-	if (a->users_first->users_cores != b->users_first->users_cores)
-		return a->users_first->users_cores < b->users_first->users_cores;
-	return a->cores * b->weight < b->cores * a->weight;
+	return level(of_a, a->next - a->cores) * MAX(of_b.weight, 1U) <
+	       level(of_b, b->next - b->cores) * MAX(of_a.weight, 1U);
+}
+
+static void find_users(Bid *bids, size_t count)
+{
+	unsigned heaviest = 0;
+
+	ARRAY_FOREACH(bid, bids, count) {
+		Bid *first = bids;
+
+		while (first->user != bid->user)
+			first++;
+		bid->users_first = first;
+		bid->users = (Portion){};
+		bid->users_heaviest = bid->cores = 0;
+		bid->next = next_size(bid);
+		first->users.weight = MAX(first->users.weight, bid->weight_among_users);
+		first->users_heaviest = MAX(first->users_heaviest, bid->weight);
+		heaviest = MAX(heaviest, bid->weight_among_users);
+	}
+	ARRAY_FOREACH(bid, bids, count) {
+		bid->users.heaviest = heaviest;
+		bid->outweighed =
+			MAX(outweighed_by(portion_of(bid)), outweighed_by(bid->users_first->users));
+	}
+}
+
+static Bid *next_bid(Bid *bids, size_t count)
+{
+	Bid *next = NULL;
+
+	ARRAY_FOREACH(bid, bids, count) {
+		Bid **best = &bid->users_first->users_best;
+
+		bid->users_best = NULL;
+		if (bid->next && (!*best || comes_before(bid, *best)))
+			*best = bid;
+	}
+	ARRAY_FOREACH(bid, bids, count)
+		if (bid->users_best && (!next || comes_before(bid->users_best, next)))
+			next = bid->users_best;
+	return next;
 }
 
 void fill(Bid *bids, size_t count, TakeCores take, void *userdata)
 {
-	ARRAY_FOREACH(bid, bids, count) {
-		bid->cores = bid->users_cores = 0;
-		bid->closed = bid->most == 0;
-		for (bid->users_first = bids; bid->users_first->user != bid->user;)
-			bid->users_first++;
-	}
-	for (;;) {
-		Bid *next = NULL;
-		unsigned more;
+	find_users(bids, count);
+	for (Bid *bid; (bid = next_bid(bids, count));) {
+		unsigned more = bid->next - bid->cores;
 
-		ARRAY_FOREACH(bid, bids, count)
-			if (!bid->closed && (!next || comes_before(bid, next)))
-				next = bid;
-		if (!next)
-			return;
-		more = next_size(next) - next->cores;
-		if (!take(next, more, userdata))
-			more = 0;
-		next->cores += more;
-		next->users_first->users_cores += more;
-		next->closed = more == 0 || next->cores >= next->most;
+		if (!take(bid, more, userdata)) {
+			bid->next = 0;
+			continue;
+		}
+		bid->cores += more;
+		bid->users_first->users.cores += more;
+		bid->next = next_size(bid);
 	}
 }

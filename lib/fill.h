@@ -2,31 +2,50 @@
  * How many cores each job gets: a water-fill. The allocator runs it over all jobs, for their
  * shares. A job's hook runs it over those that work at that moment. Pure.
  *
- * Floors that are held come first. Then each next core goes to the user who has fewest, and there
- * to the job that has fewest for its weight. Jobs that are past their knee come last, and ties go
- * to the earlier bid.
+ * Floors that are held come first. Then each next core goes to the user who has fewest for their
+ * weight, and there to the job that has fewest for its own. A user weighs what their weightiest job
+ * does, so more jobs gain nothing. Jobs that are past their knee come last, and ties go to the
+ * earlier bid.
+ *
+ * Every user and job gets a first core before any gets a second, unless it is outweighed.
  */
 #pragma once
 
 #include "lib/base.h"
 
-typedef struct Bid {
+/* A job is outweighed by one that has so many times its weight. */
+#define OUTWEIGHING_RATIO 8
+
+typedef struct Bid Bid;
+
+/* Of a user or a job. */
+typedef struct Portion {
+	unsigned weight, cores;
+	unsigned heaviest; /* of those with which it is compared */
+} Portion;
+
+struct Bid {
 	uint32_t user;
-	unsigned weight;
-	unsigned floor; /* it gets so many at once, or none */
+	unsigned weight, weight_among_users; /* with 0, it gets only what all others leave */
+	unsigned floor;                      /* it gets so many at once, or none */
 	bool holds_floor;
 	unsigned knee; /* more gain it little */
 	unsigned most;
 	unsigned step;  /* its workers, which each get as many */
 	unsigned spare; /* beside theirs */
 
-	unsigned cores; /* the result */
+	/* The result. */
+	unsigned cores;
+	unsigned outweighed; /* by this ratio; 0 where it is not */
 
 	/* The fill's own. */
-	struct Bid *users_first;
-	unsigned users_cores;
-	bool closed;
-} Bid;
+	unsigned next; /* its next size; 0 once it is closed */
+	Bid *users_first;
+	/* Only in a user's first bid. */
+	Portion users;
+	unsigned users_heaviest;
+	Bid *users_best;
+};
 
 /* Sets aside `count` more cores for a bid, or returns false and none. */
 typedef bool (*TakeCores)(const Bid *bid, unsigned count, void *userdata);

@@ -9,8 +9,6 @@
 #include "lib/id-set.h"
 
 #define PAGE_VERSION 1
-/* How long a hook sleeps at most, each time, while the job is starved. */
-#define STARVED_SLEEP_MAX_SECONDS 4
 
 /* The path of the page. */
 #define PAGE_VARIABLE "NUMAPIN_PAGE"
@@ -33,7 +31,7 @@ typedef struct Page {
 	uint32_t workers; /* that have a part of the CPUs each */
 	uint16_t shared;  /* other jobs may run on these CPUs; the board tells more */
 	uint16_t firm;    /* they stay, and so does the count */
-	uint32_t starved; /* no core is left for the job, so it should sleep */
+	uint32_t starved; /* no core is left for the job, so it should wait */
 	IdSet cpus;
 } Page;
 

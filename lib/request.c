@@ -153,10 +153,12 @@ int request_check(const Request *request, Error *error)
 	if (request->cores && request->min_cores > request->cores)
 		return error_set(error, -EINVAL, "--min-cores %u is more than --cores %u",
 				 request->min_cores, request->cores);
-	if (request->background && (request->min_cores || request->lend))
+	if (request->background && (request->min_cores || request->lend || request->weight))
 		return error_set(error, -EINVAL,
 				 "a background job owns no core, so it takes no --%s",
-				 request->lend ? "lend" : "min-cores");
+				 request->lend     ? "lend"
+				 : request->weight ? "weight"
+						   : "min-cores");
 	if (request->background && request->layout == LAYOUT_FILL)
 		return error_set(error, -EINVAL,
 				 "a background job owns no core, so give it a number of instances, "

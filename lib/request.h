@@ -83,7 +83,7 @@ typedef char ProfileName[PROFILE_NAME_MAX];
 	X(unsigned, min_cores, FIELD_COUNT, \
 	  { "min-cores", "N", "be elastic, and never shrink below this" }) \
 	X(unsigned, weight, FIELD_COUNT, \
-	  { "weight", "N", "its part beside the user's other jobs; 100 by default" }, \
+	  { "weight", "N", "its part of contested cores; else as nice or CPUWeight= say" }, \
 	  .field.most = WEIGHT_MAX) \
 	X(bool, background, FIELD_FLAG, \
 	  { "background", NULL, "own no core, and use those that are idle" }) \
@@ -150,11 +150,6 @@ static inline bool request_is_exact(const Request *request)
 static inline unsigned request_workers(const Request *request)
 {
 	return request->workers ?: 1;
-}
-
-static inline unsigned request_weight(const Request *request)
-{
-	return request->weight ?: WEIGHT_DEFAULT;
 }
 
 static inline Workload request_workload(const Request *request)

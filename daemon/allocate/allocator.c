@@ -13,11 +13,18 @@ bool placement_request_has_key_of(const PlacementRequest *wanted, const Lease *l
 	return wanted->key[0] && lease->uid == wanted->uid && streq(lease->key, wanted->key);
 }
 
+/* Whoever wrote a container's request need not be the administrator who starts it. */
+static bool is_administrators_word(const PlacementRequest *wanted)
+{
+	return wanted->request.weight && wanted->exempt && !wanted->container[0];
+}
+
 Lease placement_request_draft(const PlacementRequest *wanted, LeaseState state)
 {
 	Lease draft = { .state = state,
 			.uid = wanted->uid,
 			.exempt = wanted->exempt,
+			.weight_by_admin = is_administrators_word(wanted),
 			.budget = wanted->budget };
 
 	strcpy(draft.name, wanted->name);
@@ -50,6 +57,7 @@ PlanInput allocator_input(const Allocator *allocator, const PlacementRequest *wa
 		.class_is_assumed =
 			!request_workload(&wanted->given) && !request_workload(&config->stated),
 		.budget = wanted->budget,
+		.weight_by_admin = is_administrators_word(wanted),
 		.profile = wanted->profile.shape.cores ? &wanted->profile.shape : NULL,
 		.uid = account,
 		.user_limit = account == CONTAINERS_ACCOUNT

@@ -38,6 +38,7 @@ typedef struct PlacementRequest {
 	Records records;      /* the caller's own, which stand in for the stored ones */
 	ProfileMatch profile; /* its shape has no cores where none applies */
 	uid_t uid;
+	pid_t pid; /* of the caller, whose priority the job inherits; 0 for none */
 	bool exempt;
 	char name[LEASE_NAME_MAX];
 	char key[LEASE_KEY_MAX];

@@ -4,6 +4,7 @@
 #include "daemon/plan/bounds.h"
 #include "daemon/plan/replan.h"
 #include "daemon/process/members.h"
+#include "daemon/process/priority.h"
 #include "lib/clock.h"
 
 /* For a clone() that had copied the old mask to finish. */
@@ -275,7 +276,7 @@ int allocator_activate(Allocator *allocator, const Lease *reservation, const Lea
 
 	running.state = LEASE_RUNNING;
 	running.expires = 0;
-	running.foreign = running.has_present_budget = false;
+	running.foreign = running.has_present_budget = running.has_priority = false;
 	orphan_note_cgroup(&running);
 	/* The job has mapped the page of the lease that it leaves. */
 	if (former)
@@ -356,13 +357,27 @@ void allocator_read_budget(Allocator *allocator, const Lease *lease)
 	lease_table_set_budget(allocator->table, lease, &budget);
 }
 
-void allocator_read_new_budgets(Allocator *allocator)
+void allocator_read_priority(Allocator *allocator, const Lease *lease)
 {
-	LEASES_FOREACH(lease, lease_table_leases(allocator->table))
+	Priority priority;
+
+	if (!lease_has_local_job(lease) || allocator->topology->simulated)
+		return;
+	priority = priority_of_job(lease);
+	allocator->has_news |= !priority_equal(&priority, &lease->priority);
+	lease_table_set_priority(allocator->table, lease, &priority);
+}
+
+void allocator_read_new_jobs(Allocator *allocator)
+{
+	LEASES_FOREACH(lease, lease_table_leases(allocator->table)) {
 		if (!lease->has_present_budget && lease->state != LEASE_WAITING &&
 		    !allocator->topology->simulated &&
 		    (lease->placement.kind != LEASE_FIRM || lease_lacks_cores(lease)))
 			allocator_read_budget(allocator, lease);
+		if (!lease->has_priority)
+			allocator_read_priority(allocator, lease);
+	}
 }
 
 void allocator_write_roster(Allocator *allocator, Seat *seats, size_t count)

@@ -45,8 +45,9 @@ void allocator_set_use(Allocator *allocator, const Lease *lease, const Use *use)
 
 /* Reads the job's cpuset and quota, for the allocator. */
 void allocator_read_budget(Allocator *allocator, const Lease *lease);
-/* The same for those leases that the allocator may change, and of which it has not been read. */
-void allocator_read_new_budgets(Allocator *allocator);
+void allocator_read_priority(Allocator *allocator, const Lease *lease);
+/* Reads both where the allocator needs them, and they have not been read. */
+void allocator_read_new_jobs(Allocator *allocator);
 
 void allocator_write_roster(Allocator *allocator, Seat *seats, size_t count);
 

@@ -12,7 +12,7 @@ typedef struct MonitorState {
 	PinnedWorkers workers;
 	Demand demand;
 	bool reading; /* a look of `demand` is under way */
-	uint64_t count_after;
+	uint64_t count_after, priority_after;
 } MonitorState;
 
 /* Zeroed, there are none. */

@@ -11,6 +11,8 @@
 
 /* Between the counts of a job's busy threads, each of which takes two looks. */
 #define COUNT_PAUSE (4 * USEC_PER_SEC)
+/* Between two readings of a job's priority, for each lease that there is. */
+#define PRIORITY_PAUSE (100 * USEC_PER_MSEC)
 
 /* They rest until the second look from now. So those who wait get the first pick, and a stream of
  * short firm jobs does not make an elastic one flap. */
@@ -111,6 +113,11 @@ static void look_at(Monitor *monitor, const Lease *lease, MonitorState *state)
 	sampler_measure(&monitor->sampler, lease);
 	if (lease->use.peak && lease_lacks_cores(lease))
 		allocator_read_budget(allocator, lease);
+	if (now_usec() >= state->priority_after) {
+		allocator_read_priority(allocator, lease);
+		state->priority_after =
+			now_usec() + PRIORITY_PAUSE * lease_table_leases(allocator->table)->count;
+	}
 	allocator->repairs += drift_repair(allocator, lease, &state->drift);
 	if (lease_has_workers(lease))
 		workers_pin(&state->workers, allocator->topology, &allocator->processes, lease);
@@ -195,6 +202,9 @@ int monitor_start(Monitor *monitor)
 	monitor->sampler = (Sampler){ allocator, &monitor->states };
 	if (r >= 0)
 		r = sampler_start(&monitor->sampler);
+	monitor->lookout = (Lookout){ &monitor->sampler };
+	if (r >= 0)
+		r = lookout_start(&monitor->lookout);
 	if (r < 0)
 		return r;
 	monitor->online = monitor->topology->cpus;
@@ -206,6 +216,7 @@ int monitor_start(Monitor *monitor)
 void monitor_clear(Monitor *monitor)
 {
 	sd_event_source_disable_unref(monitor->timer);
+	lookout_clear(&monitor->lookout);
 	sampler_clear(&monitor->sampler);
 	monitor_states_clear(&monitor->states);
 }

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "daemon/allocate/sampler.h"
+#include "daemon/allocate/lookout.h"
 
 typedef struct Monitor {
 	Allocator *allocator;
@@ -15,6 +15,7 @@ typedef struct Monitor {
 	sd_event_source *timer;
 	MonitorStates states;
 	Sampler sampler;
+	Lookout lookout;
 	IdSet online;
 	IdSet just_left; /* by firm leases, since the last look */
 

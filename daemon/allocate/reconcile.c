@@ -2,6 +2,7 @@
 
 #include "daemon/base/log.h"
 #include "daemon/plan/bounds.h"
+#include "daemon/process/priority.h"
 #include "daemon/process/workers.h"
 
 int allocator_plan_in(Allocator *allocator, const PlacementRequest *wanted, Company *company,
@@ -16,12 +17,15 @@ int allocator_plan_in(Allocator *allocator, const PlacementRequest *wanted, Comp
 	if (instances > config_limits(allocator->config, wanted->exempt)->max_leases)
 		return allocator_check_leases_left(allocator, &(Lease){ .uid = wanted->uid },
 						   instances, error);
-	allocator_read_new_budgets(allocator);
+	allocator_read_new_jobs(allocator);
 	/* What a firm job may take depends on its neighbours' threads, which no file keeps. */
 	LEASES_FOREACH(lease, input.leases)
 		if ((request_is_exact(&input.request) || plan_holds_cores(&input)) &&
 		    lease_own_kind(lease) == LEASE_ELASTIC && lease->page[0])
 			allocator_read_reports(allocator, lease, NULL);
+	/* It matters only beside other jobs, and reading it would slow every launch. */
+	if (wanted->pid && !wanted->container[0] && (input.leases->count || company))
+		input.priority = priority_of_thread("", wanted->pid, wanted->pid);
 	input.busy_cpus = load_busy_cpus(allocator->load);
 	input.node_free = node_free;
 	return company ? company_add(company, &input, ret_plan, error)
@@ -80,7 +84,7 @@ static int allocate_all(Allocator *allocator, Allocation *allocation)
 				  .limits = allocator_core_limits(allocator) };
 	int r = leases_list_parents(input.leases, &parents);
 
-	allocator_read_new_budgets(allocator);
+	allocator_read_new_jobs(allocator);
 	input.busy_cpus = allocator->busy_cpus = load_busy_cpus(allocator->load);
 	allocator->has_news = false;
 	if (r >= 0)

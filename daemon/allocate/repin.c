@@ -2,6 +2,7 @@
 
 #include "daemon/allocate/replan.h"
 #include "daemon/plan/repin.h"
+#include "daemon/process/priority.h"
 #include "daemon/process/rights.h"
 
 void repin_clear(Repin *repin)
@@ -67,6 +68,19 @@ static void note_children_that_stay(const Allocator *allocator, const Lease *job
 			  count, first);
 }
 
+static bool only_weighs(const Repin *repin)
+{
+	const Request *given = &repin->wanted.given;
+
+	return given->weight && request_equal(given, &(Request){ .weight = given->weight });
+}
+
+/* A weight that the job keeps is still the word of whoever gave it. */
+static bool weight_is_by_admin(const Repin *repin, const Lease *lease)
+{
+	return repin->wanted.given.weight ? repin->wanted.exempt : lease->weight_by_admin;
+}
+
 static int make_plan(Allocator *allocator, Repin *repin, const Lease *lease,
 		     const Lease *reservation, Plan *plan, Error *error)
 {
@@ -81,6 +95,7 @@ static int make_plan(Allocator *allocator, Repin *repin, const Lease *lease,
 		.last_cpu = repin->stat.last_cpu,
 		.resident = repin->resident,
 		.force = repin->force,
+		.only_weighs = only_weighs(repin),
 		.counted = repin->demand.finished,
 		.busy_threads = repin->demand.threads,
 		.busy_cpus = repin->demand.cpus,
@@ -90,6 +105,8 @@ static int make_plan(Allocator *allocator, Repin *repin, const Lease *lease,
 	if (repin->resident || input.request.memory || job->placement.memory)
 		input.node_free = node_free = load_node_free(allocator->topology);
 	input.busy_cpus = load_busy_cpus(allocator->load);
+	input.priority = priority_of_job(job);
+	input.weight_by_admin = weight_is_by_admin(repin, job);
 	input.uid = lease_account(reservation && reservation->container[0] ? reservation : job);
 	if (lease && lease->request.workload && !request_workload(&repin->wanted.given))
 		input.request.workload = lease->request.workload;
@@ -138,8 +155,13 @@ static int commit(Allocator *allocator, Repin *repin, const Lease *reservation, 
 		next.uid = job->uid;
 		strcpy(next.name, job->name);
 	}
-	next.exempt = repin->wanted.exempt;
-	next.budget = repin->wanted.budget;
+	next.weight_by_admin = weight_is_by_admin(repin, result);
+	if (only_weighs(repin) && job != &move->draft) {
+		next.max_cores = job->max_cores;
+	} else {
+		next.exempt = repin->wanted.exempt;
+		next.budget = repin->wanted.budget;
+	}
 	next.process = job->process;
 	next.marked = job->marked;
 	next.adopted = job->adopted;

@@ -17,8 +17,7 @@ static bool is_lending(const Sampler *sampler, const Lease *lease)
 /* Its use decides its neighbours' masks, or where background jobs run. */
 static bool is_watched(const Sampler *sampler, const Lease *lease)
 {
-	return lease->use.peak && lease->placement.kind != LEASE_BACKGROUND &&
-	       (lease->placement.kind != LEASE_FIRM || sampler->has_background);
+	return lease->use.peak && (lease->placement.kind != LEASE_FIRM || sampler->has_background);
 }
 
 /* How often the job's clocks are read; 0 where the monitor's own look is enough. */
@@ -172,6 +171,7 @@ void sampler_stop(Sampler *sampler)
 		return;
 	LEASES_FOREACH(lease, lease_table_leases(transaction))
 		allocator_set_use(allocator, lease, &(Use){});
+	allocator->load->strangers = allocator->load->busy = (IdSet){};
 	allocator_reconcile(allocator);
 }
 

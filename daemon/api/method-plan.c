@@ -49,7 +49,7 @@ static int add_others(const Call *call, const PlacementRequest *wanted, const js
 	if (!json_is_array(jobs) || json_array_size(jobs) > WITH_MAX)
 		return error_set(error, -EINVAL, "\"with\" takes a list of %d jobs at most",
 				 WITH_MAX);
-	allocator_read_new_budgets(call->api->allocator);
+	allocator_read_new_jobs(call->api->allocator);
 	r = company_start(lease_table_leases(call->api->table), company);
 	json_array_foreach(jobs, index, job)
 		if (r >= 0 && (r = add_other(call, wanted, job, company, error)) < 0)

@@ -5,6 +5,7 @@
 #include "daemon/api/store-call.h"
 #include "daemon/api/variables.h"
 #include "daemon/plan/bounds.h"
+#include "daemon/plan/weight.h"
 #include "lib/clock.h"
 #include "lib/runtime.h"
 
@@ -26,6 +27,20 @@ static void describe_following(const Topology *topology, const Lease *lease, jso
 				 placement_page(topology, &lease->placement).threads);
 }
 
+/* A background job's is below the least that can be given, and is shown as that. */
+static void describe_weight(const Lease *lease, json_t *object)
+{
+	Weight weight = lease_weight(lease);
+	json_t *sources = json_array();
+
+	for (WeightSource source = 0; source < WEIGHT_SOURCE_COUNT; source++)
+		if (weight.sources & 1U << source)
+			json_array_append_new(sources, json_string(weight_source_names[source]));
+	json_put_integer(object, "weight", MAX(weight.own, 1U));
+	json_put_integer(object, "weight_among_users", MAX(weight.among_users, 1U));
+	json_put(object, "weight_from", sources);
+}
+
 static void describe_sharing(const Topology *topology, const Lease *lease, json_t *object)
 {
 	const Placement *placement = &lease->placement;
@@ -36,7 +51,6 @@ static void describe_sharing(const Topology *topology, const Lease *lease, json_
 			 placement->kind == LEASE_ELASTIC ? lease_floor(lease)
 							  : id_set_count(&placement->cores));
 	json_put_integer(object, "best_cores", lease_best_cores(lease));
-	json_put_integer(object, "weight", request_weight(&lease->request));
 	json_put_integer(object, "peak_cores", lease->max_cores);
 	if (lease->use.known)
 		json_put(object, "use", json_real(round(100 * lease->use.average) / 100));
@@ -52,6 +66,7 @@ json_t *describe_lease(const Topology *topology, const Lease *lease)
 	json_put(object, "pids", pids);
 	describe_following(topology, lease, object);
 	describe_sharing(topology, lease, object);
+	describe_weight(lease, object);
 	json_put(object, "contested", json_boolean(lease->contested));
 	if (lease->request.shape.m)
 		json_put(object, "shape", json_string(SHAPE_TEXT(lease->request.shape)));

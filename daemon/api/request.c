@@ -103,6 +103,7 @@ int call_read_request(const Call *call, PlacementRequest *wanted, Error *error)
 	/* The caller's mask and quota are of this host, and mean nothing on another machine. */
 	if (api->topology->simulated)
 		wanted->budget = api->topology->budget;
+	wanted->pid = api->topology->simulated ? 0 : call->peer->pid;
 	/* The service knows every lease, so it packs them from the first core. */
 	wanted->current_cpu = api->embedded && !api->topology->simulated ? (int)cpu : -1;
 	r = find_profile(call, wanted, error);
@@ -132,7 +133,7 @@ static void draw_on(PlacementRequest *wanted, const Lease *parent)
 	strcpy(wanted->parent, parent->parent);
 	wanted->budget.cpus = parent->budget.cpus;
 	request->background = true;
-	request->min_cores = request->lend = 0;
+	request->min_cores = request->weight = request->lend = 0;
 }
 
 static const Lease *lease_of_caller(const Call *call)

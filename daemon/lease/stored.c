@@ -22,6 +22,8 @@ json_t *lease_to_stored(const Lease *lease)
 	json_put_integer(object, "instance", lease->instance);
 	json_put_integer(object, "instances", lease->instances);
 	json_put(object, "request", request_to_json(&lease->request));
+	if (lease->weight_by_admin)
+		json_put(object, "weight_by_admin", json_true());
 	json_put(object, "budget", budget_to_json(&lease->budget));
 	json_put_integer(object, "created", lease->created);
 	json_put_integer(object, "expires", lease->expires);
@@ -112,6 +114,7 @@ int lease_from_stored(const json_t *object, const Topology *topology, Lease *lea
 		.pid_namespace = json_get_integer(object, "pid_namespace"),
 		.marked = json_get_boolean(object, "marked"),
 		.adopted = json_get_boolean(object, "adopted"),
+		.weight_by_admin = json_get_boolean(object, "weight_by_admin"),
 		.repairs = json_get_integer(object, "repairs"),
 		.migrated_bytes = json_get_integer(object, "migrated_bytes"),
 	};

@@ -253,6 +253,12 @@ void lease_table_set_budget(LeaseTable *table, const Lease *lease, const Budget 
 	((Lease *)lease)->has_present_budget = true;
 }
 
+void lease_table_set_priority(LeaseTable *table, const Lease *lease, const Priority *priority)
+{
+	((Lease *)lease)->priority = *priority;
+	((Lease *)lease)->has_priority = true;
+}
+
 void lease_table_write_roster(LeaseTable *table, Seat *seats, size_t count)
 {
 	if (table->folder >= 0)

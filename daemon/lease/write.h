@@ -23,6 +23,7 @@ void lease_table_set_members(LeaseTable *table, const Lease *lease, ProcessIds *
 void lease_table_set_following(LeaseTable *table, const Lease *lease, Following following);
 void lease_table_set_use(LeaseTable *table, const Lease *lease, const Use *use);
 void lease_table_set_budget(LeaseTable *table, const Lease *lease, const Budget *budget);
+void lease_table_set_priority(LeaseTable *table, const Lease *lease, const Priority *priority);
 /* Sorts the seats. A job whose roster cannot be written runs as it would without one. */
 void lease_table_write_roster(LeaseTable *table, Seat *seats, size_t count);
 /* After the topology has changed, in which cores are numbered anew. */

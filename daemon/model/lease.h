@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/model/placement.h"
+#include "daemon/model/priority.h"
 #include "daemon/model/thread-masks.h"
 #include "lib/budget.h"
 #include "lib/report.h"
@@ -99,6 +100,7 @@ typedef struct Lease {
 	unsigned max_cores; /* the most that it has had */
 	unsigned instance, instances;
 	Request request;
+	bool weight_by_admin; /* the one in its request, which so counts against other users */
 	Budget budget;
 	uint64_t created, expires; /* CLOCK_BOOTTIME; expires is 0 for never */
 
@@ -114,6 +116,8 @@ typedef struct Lease {
 	/* Not stored. */
 	Following following;
 	Use use;
+	bool has_priority;
+	Priority priority;
 	bool has_present_budget;
 	Budget present_budget; /* as its cpuset and its quota were last read */
 	bool foreign;          /* its pids are those of another namespace */
@@ -142,6 +146,14 @@ static inline bool lease_follows(const Lease *lease)
 
 	return following->hooks && !following->stopped && following->counted &&
 	       following->fixed_threads == 0;
+}
+
+/* Whether all its work passes through hooks that say so on the board, and can wait there. */
+static inline bool lease_claims(const Lease *lease)
+{
+	const Following *following = &lease->following;
+
+	return following->claims && !following->stopped && !following->fixed_threads;
 }
 
 /* A copy with lists of its own. */

@@ -1,5 +1,6 @@
 #include "daemon/plan/deal.h"
 #include "daemon/plan/reserved.h"
+#include "daemon/plan/weight.h"
 
 void allocation_clear(Allocation *allocation)
 {
@@ -48,17 +49,19 @@ static Role role_of(const Arena *arena, const Lease *lease, const Leases *parent
 		       : ROLE_ELASTIC;
 }
 
-/* Each container counts as a user, and users are evened out on each node by itself. */
+/* Users are evened out on each node by itself. Background jobs are equals among themselves. */
 static Bid bid_of(const Arena *arena, const Job *job)
 {
 	const Lease *lease = job->lease;
 	int first = MAX(id_set_first(&job->reach), 0);
-	uint32_t who = lease->container[0] ? ~lease_seat(lease) : lease->uid;
+	Weight weight = lease_weight(lease);
 	unsigned most = lease_most_cores(arena->topology, lease);
 
 	return (Bid){
-		.user = who * arena->topology->node_count + arena->topology->cores[first].node,
-		.weight = request_weight(&lease->request),
+		.user = lease_account(lease) * arena->topology->node_count +
+			arena->topology->cores[first].node,
+		.weight = MAX(weight.own, 1U),
+		.weight_among_users = MAX(weight.among_users, 1U),
 		.floor = MIN(lease_floor(lease), most),
 		.holds_floor = lease->request.min_cores && lease->placement.kind == LEASE_ELASTIC &&
 			       lease->id[0],
@@ -79,6 +82,8 @@ static void add_job(Arena *arena, const Lease *lease, const Leases *parents)
 	job->role = role_of(arena, lease, parents);
 	job->kind = placement->kind;
 	job->starved = placement->starved;
+	job->lends = lease_claims(lease) && lease->use.known && !lease->use.steady &&
+		     !leases_find(parents, lease->id);
 	job->mask = job->had_mask = job->liked = placement_mask_cores(arena->topology, placement);
 	if (placement->kind == LEASE_FIRM || placement->kind == LEASE_ELASTIC)
 		job->share = job->had = placement->cores;
@@ -156,24 +161,43 @@ static IdSet hold_fixed(Arena *arena, const IdSet *resting)
 	return left;
 }
 
+/* Other programs get half at most, which is what the kernel would give them. */
+static void step_aside(Job *job, const IdSet *busy)
+{
+	unsigned least = MAX(howmany(id_set_count(&job->reach), 2), lease_floor(job->lease));
+	IdSet taken = job->reach;
+
+	id_set_intersect(&taken, busy);
+	id_set_subtract(&job->reach, busy);
+	ID_SET_FOREACH(core, &taken)
+		if (id_set_count(&job->reach) < least)
+			id_set_add(&job->reach, core);
+}
+
+/* A job that keeps its threads keeps the cores that it has, and only grows onto none of those. */
 static void find_reaches(Arena *arena, const IdSet *left, const IdSet *resting)
 {
-	IdSet withheld = topology_cores_of(arena->topology, &arena->input->busy_cpus);
+	IdSet busy = topology_cores_of(arena->topology, &arena->input->busy_cpus);
 
-	id_set_unite(&withheld, resting);
 	JOBS_FOREACH(job, arena, ROLE_ELASTIC) {
-		IdSet barred = withheld;
+		bool follows = lease_steps_aside(job->lease) && !arena->parent;
+		IdSet barred = *resting;
 
-		if (job->kind != LEASE_SHARED)
-			id_set_subtract(&barred, &job->had_mask);
+		if (!follows)
+			id_set_unite(&barred, &busy);
+		id_set_subtract(&barred, &job->had_mask);
+		if (job->kind == LEASE_SHARED)
+			id_set_unite(&barred, resting);
 		job->reach = lease_cores_in_reach(arena->topology, job->lease);
 		id_set_intersect(&job->reach, left);
 		id_set_subtract(&job->reach, &barred);
+		if (follows)
+			step_aside(job, &busy);
 		job->bid = bid_of(arena, job);
 	}
-	JOBS_FOREACH(job, arena, ROLE_BACKGROUND) {
-		job->bid = bid_of(arena, job);
-	}
+	ARRAY_FOREACH(job, arena->jobs, arena->job_count)
+		if (job->role != ROLE_ELASTIC)
+			job->bid = bid_of(arena, job);
 }
 
 /* The cores of their shares that the jobs which work steadily need. */
@@ -193,6 +217,19 @@ static IdSet steady_cores(const Arena *arena)
 	return cores;
 }
 
+/* Or a user would gain cores by starting more jobs than their part holds. */
+static IdSet cores_to_crowd(const Arena *arena, const Job *job)
+{
+	IdSet own = {}, cores = job->reach;
+
+	JOBS_FOREACH(other, arena, ROLE_ELASTIC) {
+		if (other->bid.user == job->bid.user && !job->bid.outweighed)
+			id_set_unite(&own, &other->share);
+	}
+	id_set_narrow(&cores, &own);
+	return cores;
+}
+
 /*
  * A newcomer keeps off steady neighbours too, since its runtimes size their pools by its mask.
  * Threads that spin without a bound are never left fewer CPUs than they are.
@@ -207,7 +244,7 @@ static void widen_mask(const Arena *arena, Job *job, const IdSet *steady)
 		id_set_subtract(&quiet, steady);
 	id_set_unite(&quiet, &job->share);
 	if (id_set_is_empty(&quiet))
-		quiet = job->reach;
+		quiet = cores_to_crowd(arena, job);
 	if (!lease->following.bounded)
 		least = MAX(least, lease_cores_for_threads(arena->topology, lease));
 	wanted = MAX(bid_round(&job->bid, id_set_count(&quiet)), MIN(least, job->bid.most));
@@ -219,6 +256,26 @@ static void widen_mask(const Arena *arena, Job *job, const IdSet *steady)
 	/* It has nowhere to go, and stays beside whoever is there. */
 	if (size == 0)
 		job->mask = job->had_mask;
+}
+
+static void corner_if_outweighed(const Arena *arena, Job *job, const IdSet *steady)
+{
+	const Lease *lease = job->lease;
+	Corners corners;
+	int last = -1;
+
+	if (!job->bid.outweighed || job->kind != LEASE_SHARED || !lease->use.steady ||
+	    lease_claims(lease) || !id_set_contains(steady, &job->reach))
+		return;
+	corners = arena_find_corners(arena, job);
+	ID_SET_FOREACH(core, &job->reach)
+		if (corner_at(&corners, core) == CORNER_SPARED && id_set_has(&job->mask, core))
+			last = core;
+	if (last < 0)
+		return;
+	job->mask = (IdSet){};
+	id_set_add(&job->mask, last);
+	job->cornered = true;
 }
 
 /* Where the mask has lost them, its last cores take their place, unless a worker needs those. */
@@ -280,6 +337,9 @@ int allocate(const AllocationInput *input, const Lease *parent, Allocation *allo
 	steady = steady_cores(&arena);
 	JOBS_FOREACH(job, &arena, ROLE_ELASTIC) {
 		widen_mask(&arena, job, &steady);
+	}
+	JOBS_FOREACH(job, &arena, ROLE_ELASTIC) {
+		corner_if_outweighed(&arena, job, &steady);
 	}
 	r = arena_place_background(&arena);
 	ARRAY_FOREACH(job, arena.jobs, arena.job_count)

@@ -5,7 +5,8 @@
  * 2. The elastic leases divide the rest into shares: see deal.h. One that gets none is shared.
  * 3. A job's mask is its share, and of the other cores in its reach as many as it can use. Jobs
  *    that work steadily keep off each other's shares.
- * 4. Background jobs divide the cores that no job has lately needed.
+ * 4. Background jobs divide the cores that no job has lately needed, and those for which they can
+ *    wait at each operation.
  *
  * Shares are disjoint, floors and limits hold, and a second run on the result changes nothing.
  */
@@ -18,8 +19,8 @@ typedef struct AllocationInput {
 	const Topology *topology;
 	const Leases *leases;
 	IdSet reserved_cpus;
-	IdSet busy_cpus;    /* of other programs; no mask grows onto them */
-	IdSet resting_cpus; /* that a firm lease has only just left; the same */
+	IdSet busy_cpus;    /* of other programs */
+	IdSet resting_cpus; /* that a firm lease has only just left; no mask grows onto them */
 	CoreLimits limits;
 } AllocationInput;
 

@@ -1,4 +1,4 @@
-/* Background jobs: they own nothing, and divide the cores that no other job has lately needed. */
+/* Background jobs: they own nothing. This is step 4 of allocation.h. */
 #include "daemon/plan/deal.h"
 #include "daemon/plan/rank.h"
 
@@ -35,8 +35,11 @@ static IdSet cores_barred_to(const Arena *arena, const Job *job)
 	return barred;
 }
 
-/* For those that have no cores yet. Takes what they get out of `idle`. */
-static int deal_idle_cores(Arena *arena, IdSet *idle, bool at_home)
+/*
+ * For those that have no cores yet. Takes what they get out of `idle`, of which `claimed` are only
+ * for jobs that wait while the owners work.
+ */
+static int deal_idle_cores(Arena *arena, IdSet *idle, const IdSet *claimed, bool at_home)
 {
 	int r;
 
@@ -49,6 +52,8 @@ static int deal_idle_cores(Arena *arena, IdSet *idle, bool at_home)
 				     : (IdSet){};
 		id_set_intersect(&job->reach, idle);
 		id_set_subtract(&job->reach, &barred);
+		if (!lease_claims(lease))
+			id_set_subtract(&job->reach, claimed);
 		if (at_home)
 			job->reach = topology_cores_on(arena->topology, &job->reach,
 						       &lease->placement.mems);
@@ -68,7 +73,7 @@ static int deal_idle_cores(Arena *arena, IdSet *idle, bool at_home)
 }
 
 /* Where it waits: off other users' firm cores and within its user's limit, as far as can be. */
-static int fallback_core(const Arena *arena, const Job *job)
+static void fall_back(const Arena *arena, Job *job)
 {
 	const Topology *topology = arena->topology;
 	IdSet allowed = topology_cores_of(
@@ -78,7 +83,9 @@ static int fallback_core(const Arena *arena, const Job *job)
 	IdSet at_home = topology_cores_on(topology, &asked, &job->lease->placement.mems);
 	IdSet firm = {}, own = job->account ? job->account->cores : (IdSet){};
 	bool at_limit = job->account && id_set_count(&own) >= job->limit;
-	uint64_t best[6] = { UINT64_MAX };
+	bool waits = lease_claims(job->lease) && job->lease->use.known;
+	Corners corners = waits ? (Corners){} : arena_find_corners(arena, job);
+	uint64_t best[7] = { UINT64_MAX };
 	int winner = -1;
 
 	ARRAY_FOREACH(other, arena->jobs, arena->job_count) {
@@ -91,17 +98,24 @@ static int fallback_core(const Arena *arena, const Job *job)
 	/* The last of equals, since a job that does little keeps to its first cores. */
 	ID_SET_FOREACH(core, &allowed)
 		if (IMPROVES(best, id_set_has(&barred, core), at_limit && !id_set_has(&own, core),
-			     !id_set_has(&at_home, core),
+			     !id_set_has(&at_home, core), corner_at(&corners, core),
 			     2 * !id_set_has(&own, core) + id_set_has(&firm, core),
 			     !(job->starved && id_set_has(&job->had_mask, core)),
 			     ID_SET_SIZE - core))
 			winner = core;
-	return winner;
+	id_set_add(&job->mask, winner);
+	if (job->account)
+		id_set_add(&job->account->cores, winner);
+	job->cornered = corner_at(&corners, winner) == CORNER_SPARED;
+	id_set_intersect(&at_home, &allowed);
+	id_set_subtract(&at_home, &barred);
+	if (corner_at(&corners, winner) == CORNER_NONE)
+		(void)job_take(arena, job, &at_home, job->bid.most - 1, &job->mask);
 }
 
 int arena_place_background(Arena *arena)
 {
-	IdSet idle = arena->cores, kept = {};
+	IdSet idle = arena->cores, kept = {}, claimed = {};
 	bool any = false;
 	int r;
 
@@ -113,17 +127,17 @@ int arena_place_background(Arena *arena)
 		return 0;
 	ARRAY_FOREACH(job, arena->jobs, arena->job_count)
 		if (job->role != ROLE_BACKGROUND)
-			keep_cores_in_use(arena, job, &kept);
+			keep_cores_in_use(arena, job, job->lends ? &claimed : &kept);
 	id_set_subtract(&idle, &kept);
 	/* A job leaves its nodes only where they have nothing for it. */
-	r = deal_idle_cores(arena, &idle, true);
+	r = deal_idle_cores(arena, &idle, &claimed, true);
 	if (r >= 0)
-		r = deal_idle_cores(arena, &idle, false);
+		r = deal_idle_cores(arena, &idle, &claimed, false);
 	JOBS_FOREACH(job, arena, ROLE_BACKGROUND) {
 		bool starved = id_set_is_empty(&job->mask);
 
 		if (starved)
-			id_set_add(&job->mask, fallback_core(arena, job));
+			fall_back(arena, job);
 		if (job->account)
 			id_set_unite(&job->account->cores, &job->mask);
 		job->starved = starved;

@@ -6,6 +6,12 @@
 /* The kind that a lease has once its cores are its own. */
 LeaseKind lease_own_kind(const Lease *lease);
 
+/* Whether it leaves cores to other programs that keep them busy. */
+static inline bool lease_steps_aside(const Lease *lease)
+{
+	return lease_own_kind(lease) == LEASE_ELASTIC && lease_follows(lease);
+}
+
 /* The smallest share that an elastic lease is left. */
 unsigned lease_floor(const Lease *lease);
 

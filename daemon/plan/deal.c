@@ -145,8 +145,10 @@ static void count_cores(Deal *deal, size_t count, const Account *accounts)
 				again = bid->holds_floor = true;
 		}
 	}
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
 		deal->jobs[i]->bid.cores = bid_round(&deal->bids[i], deal->bids[i].cores);
+		deal->jobs[i]->bid.outweighed = deal->bids[i].outweighed;
+	}
 }
 
 static bool is_scattered(const Topology *topology, const Job *job)

@@ -25,11 +25,13 @@ typedef struct Job {
 	IdSet had_mask;
 	IdSet had, liked; /* the share that it would keep, and the cores that it would add */
 	Bid bid;
+	bool lends; /* at each moment, to background jobs that wait for its claims */
 
 	/* The result. */
 	LeaseKind kind;
 	IdSet share, mask;
 	bool starved;
+	bool cornered; /* it cannot wait, so the jobs on its one core do without that */
 } Job;
 
 /* The leases that draw on one parent, or on the host. */
@@ -59,8 +61,31 @@ unsigned job_take(const Arena *arena, Job *job, const IdSet *offered, unsigned c
 /* Gives the jobs of one role disjoint shares of their reaches, by their bids: see lib/fill.h. */
 int arena_deal(Arena *arena, Role role);
 
+/* A job that has no core of its own, and cannot wait: see cornered.c. */
+typedef enum Corner {
+	CORNER_HARMLESS, /* the kernel lets the jobs there come first */
+	CORNER_SPARED,   /* they can do without the core */
+	CORNER_NONE,
+} Corner;
+
+typedef struct Corners {
+	IdSet spared, unfit;
+} Corners;
+
+Corners arena_find_corners(const Arena *arena, const Job *job);
+
+static inline Corner corner_at(const Corners *corners, int core)
+{
+	return id_set_has(&corners->unfit, core)    ? CORNER_NONE
+	       : id_set_has(&corners->spared, core) ? CORNER_SPARED
+						    : CORNER_HARMLESS;
+}
+
+/* How many of its cores the job does without, for those that are cornered. */
+unsigned arena_cores_lost(const Arena *arena, const Job *job);
+
 /* Step 4 of allocation.h, once the other jobs have their masks. */
 int arena_place_background(Arena *arena);
 
-/* Adds the seats of the elastic jobs whose masks overlap. */
+/* Adds the seats of the jobs whose masks overlap. */
 int arena_list_seats(const Arena *arena, Allocation *allocation);

@@ -15,6 +15,8 @@ void lease_draft(const PlanInput *input, const Placement *placement, Lease *draf
 			  .placement = *placement,
 			  .max_cores = id_set_count(&placement->cores),
 			  .request = input->request,
+			  .weight_by_admin = input->weight_by_admin,
+			  .priority = input->priority,
 			  .budget = input->budget,
 			  .use = { .is_new = !input->is_running, .settled = input->has_monitor } };
 	draft->exempt = !input->user_limit || input->uid == CONTAINERS_ACCOUNT;
@@ -23,6 +25,7 @@ void lease_draft(const PlanInput *input, const Placement *placement, Lease *draf
 	if (input->replaced) {
 		draft->following = input->replaced->following;
 		draft->use = input->replaced->use;
+		draft->priority = input->replaced->priority;
 		draft->placement.threads = input->replaced->placement.threads;
 	}
 	/* A job that is adopted may have a thread for each CPU that it has had. */

@@ -293,8 +293,9 @@ static void note_small_start(const HostState *host, const Placement *placement, 
 			  "without the service nothing is lent, so a background job gets only "
 			  "free cores");
 	if (placement->starved)
-		plan_note(plan, "no core is idle now, so the job starts with one thread, and gets "
-				"little done until some are");
+		plan_note(plan, "no core is idle now, so the job gets little done until some are");
+	if (placement->kind == LEASE_FIRM && input->request.weight)
+		plan_note(plan, FIRM_WEIGHT_NOTE);
 	if (placement->kind == LEASE_ELASTIC && cores < placement->best_cores &&
 	    id_set_overlaps(&loaded, &host->free))
 		plan_note(plan,

@@ -1,6 +1,8 @@
 #include "daemon/plan/host-state.h"
 
 #include "daemon/plan/bounds.h"
+#include "daemon/plan/divide.h"
+#include "daemon/plan/weight.h"
 
 /* Stands for a node whose size is unknown, and can still be added up. */
 #define AMPLE_BYTES (UINT64_C(1) << 50)
@@ -196,7 +198,18 @@ static bool yields(const PlanInput *input, const Lease *lease, const Leases *par
 	       !input->count_jobs && lease_is_movable(lease) && !leases_find(parents, lease->id);
 }
 
-static int add_lease(HostState *host, const Lease *lease, const Leases *parents)
+/* Until it has been measured, a job counts as working. A lighter one counts for less. */
+static double load_of(const Lease *lease, const Lease *newcomer, const IdSet *mask)
+{
+	double load = lease->use.known ? lease->use.average : id_set_count(mask);
+	unsigned theirs = weight_beside(lease, lease_account(newcomer));
+	unsigned ours = weight_beside(newcomer, lease_account(lease));
+
+	return theirs < ours ? load * theirs / ours : load;
+}
+
+static int add_lease(HostState *host, const Lease *lease, const Lease *newcomer,
+		     const Leases *parents)
 {
 	const Placement *placement = &lease->placement;
 	const PlanInput *input = host->input;
@@ -207,12 +220,8 @@ static int add_lease(HostState *host, const Lease *lease, const Leases *parents)
 	use_nodes(host, &placement->mems, placement->memory, 0);
 	ID_SET_FOREACH(core, &placement->cores)
 		host->cores[core].lease_count++;
-	/* Until it has been measured, a job counts as working. */
 	if (placement->kind == LEASE_BACKGROUND || yielding)
-		add_load(host, &mask,
-			 !yielding          ? 0
-			 : lease->use.known ? lease->use.average
-					    : id_set_count(&mask));
+		add_load(host, &mask, yielding ? load_of(lease, newcomer, &mask) : 0);
 	else if (placement->kind == LEASE_SHARED)
 		id_set_unite(&host->busy, &placement->cores);
 	/* Its job could not be moved off the cores that it has borrowed. */
@@ -251,7 +260,9 @@ static int add_leases_and_load(HostState *host)
 	const PlanInput *input = host->input;
 	FreeCores cores = leases_free_cores(input->leases, host->topology, input->parent,
 					    &(IdSet){}, input->replaced);
+	Lease newcomer;
 
+	lease_draft(input, &(Placement){ .workers = 1 }, &newcomer);
 	if (leases_list_parents(input->leases, &parents) < 0)
 		return -ENOMEM;
 	id_set_intersect(&host->free, &cores.unowned);
@@ -264,7 +275,7 @@ static int add_leases_and_load(HostState *host)
 		if (lease == input->replaced || lease == input->parent ||
 		    lease->state == LEASE_WAITING)
 			continue;
-		if (sibling && add_lease(host, lease, &parents) < 0)
+		if (sibling && add_lease(host, lease, &newcomer, &parents) < 0)
 			return -ENOMEM;
 		/* A memory bus is shared with the jobs outside the parent too. */
 		if ((sibling || !lease->parent[0]) && request_is_bandwidth_bound(&lease->request))

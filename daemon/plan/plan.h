@@ -23,6 +23,8 @@ typedef struct PlanInput {
 	Request request; /* with the defaults filled in */
 	Guess guess;     /* what is left of it; its class is in `request` too */
 	Budget budget;
+	Priority priority; /* of the caller */
+	bool weight_by_admin;
 	const ProfileShape *profile; /* may be NULL */
 	uid_t uid;                   /* or CONTAINERS_ACCOUNT */
 	unsigned user_limit;         /* on the cores of all this account's leases; 0 for none */
@@ -58,6 +60,7 @@ static inline bool plan_holds_cores(const PlanInput *input)
 }
 
 #define PLAN_NOTES_MAX 4
+#define FIRM_WEIGHT_NOTE "a firm job has its cores to itself, so its weight changes nothing"
 
 typedef struct Plan {
 	Placement *placements;

@@ -7,6 +7,7 @@
 static bool is_elastic(const PlanInput *given, const RunningJob *job)
 {
 	return request_is_elastic(&given->request) ||
+	       (given->request.weight && !job->lease && !request_is_sized(&given->request)) ||
 	       (job->lease && job->lease->placement.kind != LEASE_FIRM);
 }
 
@@ -167,6 +168,19 @@ static unsigned cores_asked(const Request *request, const Placement *placement)
 	return request->cores ?: placement->smt ? 0 : request->threads * placement->workers;
 }
 
+static int plan_new_weight(const PlanInput *given, const Lease *lease, Plan *plan, Error *error)
+{
+	plan->request = lease->request;
+	plan->request.weight = given->request.weight;
+	plan->basis = lease->basis;
+	plan->parent = leases_find(given->leases, lease->parent);
+	snprintf(plan->reason, sizeof(plan->reason), "as before, with weight %u",
+		 plan->request.weight);
+	if (lease->placement.kind == LEASE_FIRM)
+		plan_note(plan, FIRM_WEIGHT_NOTE);
+	return request_check(&plan->request, error) ?: plan_add(plan, &lease->placement);
+}
+
 int plan_repin(const PlanInput *given, const RunningJob *job, Plan *plan, Error *error)
 {
 	PlanInput input = input_for(given, job);
@@ -174,6 +188,8 @@ int plan_repin(const PlanInput *given, const RunningJob *job, Plan *plan, Error 
 	Placement *placement;
 	int r;
 
+	if (lease && !job->reservation && job->only_weighs)
+		return plan_new_weight(given, lease, plan, error);
 	/* Only a process's own start sets its scheduling class. */
 	if (given->request.background && !(lease && input.request.background))
 		return error_set(error, -EINVAL, "only numapin run puts a job in the background");

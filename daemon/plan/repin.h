@@ -13,6 +13,7 @@ typedef struct RunningJob {
 	const uint64_t *resident; /* bytes that are to follow, by node number; may be NULL */
 	bool follows;             /* with all its busy threads; known once they are counted */
 	bool force;
+	bool only_weighs; /* the request has nothing but a weight */
 
 	bool counted; /* its busy threads */
 	unsigned busy_threads;

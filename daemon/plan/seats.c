@@ -7,9 +7,8 @@
 /* A claim runs out in a long operation, and covers no work that a hook does not see. */
 static Presence presence_of(const Lease *lease)
 {
-	const Following *following = &lease->following;
 	const Use *use = &lease->use;
-	bool claims = following->claims && !following->stopped && !following->fixed_threads;
+	bool claims = lease_claims(lease);
 
 	if (use->steady && !(claims && use->is_claimed))
 		return PRESENCE_STEADY;
@@ -33,55 +32,84 @@ static unsigned cores_taken(const Arena *arena, const Job *job, const Seat *seat
 	return cores;
 }
 
-static Seat seat_of(const Arena *arena, const Job *job, const IdSet *in_masks)
+/* Of an elastic job, `in_masks` are the cores that it divides with its neighbours. */
+static Seat seat_of(const Arena *arena, const Job *job, const IdSet *in_masks, unsigned lost)
 {
 	const Lease *lease = job->lease;
-	IdSet reach = job->reach;
+	bool is_elastic = job->role == ROLE_ELASTIC, in_background = job->role == ROLE_BACKGROUND;
+	IdSet reach = is_elastic ? job->reach : job->mask;
+	unsigned share = id_set_count(&job->share);
 	Seat seat = {
 		.number = lease_seat(lease),
 		.user = job->bid.user,
 		.parent = arena->parent ? lease_seat(arena->parent) + 1 : 0,
 		.first = id_set_first(&reach),
-		.share = id_set_count(&job->share),
+		.lost = lost,
+		.share = lost ? bid_round(&job->bid, share - MIN(lost, share)) : share,
 		.knee = job->bid.knee,
 		.step = job->bid.step,
 		.spare = job->bid.spare,
-		.weight = job->bid.weight,
+		.weight = in_background ? 0 : job->bid.weight,
+		.weight_among_users = in_background ? 0 : job->bid.weight_among_users,
 		.siblings = placement_siblings(arena->topology, &lease->placement),
 		.presence = presence_of(lease),
-		.apart = lease->use.steady,
+		.apart = lease->use.steady && !in_background && !job->bid.outweighed,
+		.firm = job->role == ROLE_FIXED,
+		.lends = job->lends || !lease->use.known,
 	};
 
 	ID_SET_FOREACH(core, &reach)
 		seat.last = core;
-	id_set_intersect(&reach, in_masks);
+	if (is_elastic)
+		id_set_intersect(&reach, in_masks);
 	seat.reach = id_set_count(&reach);
 	seat.takes = cores_taken(arena, job, &seat);
 	return seat;
 }
 
+/* Without the service nothing is known of a job's hooks, and a seat does no harm. */
+static bool may_sit(const Job *job)
+{
+	if (job->role == ROLE_ELASTIC)
+		return !job->cornered && id_set_overlaps(&job->mask, &job->reach);
+	if (!lease_has_local_job(job->lease))
+		return false;
+	return lease_claims(job->lease) || !job->lease->use.known;
+}
+
 int arena_list_seats(const Arena *arena, Allocation *allocation)
 {
-	IdSet once = {}, twice = {}, in_masks = {};
+	IdSet once = {}, twice = {}, in_masks = {}, in_background = {}, lent = {}, cornered = {};
 
-	JOBS_FOREACH(job, arena, ROLE_ELASTIC) {
+	ARRAY_FOREACH(job, arena->jobs, arena->job_count) {
 		IdSet again = job->mask;
 
-		if (!id_set_overlaps(&job->mask, &job->reach))
+		if (job->cornered)
+			id_set_unite(&cornered, &job->mask);
+		if (!may_sit(job))
+			continue;
+		id_set_unite(job->role == ROLE_BACKGROUND ? &in_background : &lent, &job->mask);
+		if (job->role != ROLE_ELASTIC)
 			continue;
 		id_set_intersect(&again, &once);
 		id_set_unite(&twice, &again);
 		id_set_unite(&once, &job->mask);
 	}
+	id_set_intersect(&lent, &in_background);
 	JOBS_FOREACH(job, arena, ROLE_ELASTIC) {
-		if (id_set_overlaps(&job->mask, &twice))
+		if (id_set_overlaps(&job->mask, &twice) || id_set_overlaps(&job->mask, &lent) ||
+		    id_set_overlaps(&job->mask, &cornered))
 			id_set_unite(&in_masks, &job->mask);
 	}
-	JOBS_FOREACH(job, arena, ROLE_ELASTIC) {
-		if (id_set_overlaps(&job->mask, &twice) &&
-		    id_set_overlaps(&job->mask, &job->reach) &&
+	ARRAY_FOREACH(job, arena->jobs, arena->job_count) {
+		unsigned lost =
+			id_set_overlaps(&job->mask, &cornered) ? arena_cores_lost(arena, job) : 0;
+
+		if (may_sit(job) &&
+		    (lost || id_set_overlaps(&job->mask, &lent) ||
+		     (job->role == ROLE_ELASTIC && id_set_overlaps(&job->mask, &twice))) &&
 		    ARRAY_APPEND(allocation->seats, allocation->seat_count,
-				 seat_of(arena, job, &in_masks)) < 0)
+				 seat_of(arena, job, &in_masks, lost)) < 0)
 			return -ENOMEM;
 	}
 	return 0;

@@ -45,8 +45,7 @@ void following_update(Following *following, const Reports *reports, const Demand
 		following->hooks |= report->hooks;
 		following->stopped |= report->stopped;
 		following->grows |= report->grows;
-		following->working |=
-			is_newer_than(report, STARVED_SLEEP_MAX_SECONDS + REPORT_SECONDS);
+		following->working |= is_newer_than(report, REPORT_SECONDS);
 		following->threads += report->threads;
 	}
 	if (!following->hooks && !following->stopped) {

@@ -1,5 +1,7 @@
 #include "daemon/process/load.h"
 
+#include <sys/resource.h>
+
 #include "daemon/base/timer.h"
 #include "lib/clock.h"
 #include "lib/file.h"
@@ -30,6 +32,8 @@ static void find_busy_cpus(HostLoad *load)
 	for (char *cursor = text; cpu_times_next(&cursor, &now);) {
 		CpuTimes before = load->times[now.cpu];
 
+		/* Whether a job would have to wait for niced work shows once it runs there. */
+		now.busy -= now.niced;
 		load->times[now.cpu] = now;
 		if (before.all && now.all > before.all && now.busy >= before.busy &&
 		    100 * (now.busy - before.busy) > BUSY_PERCENT * (now.all - before.all))
@@ -76,14 +80,22 @@ void load_clear(HostLoad *load)
 	free(load->times);
 }
 
+/* The sample of a CPU that they have left is out of date, and so is the next. */
+void load_set_strangers(HostLoad *load, const IdSet *cpus)
+{
+	id_set_subtract(&load->strangers, cpus);
+	id_set_subtract(&load->busy, &load->strangers);
+	id_set_unite(&load->own, &load->strangers);
+	load->strangers = *cpus;
+}
+
 void load_set_probe_cpus(HostLoad *load, const IdSet *cpus)
 {
 	load->probe_cpus = *cpus;
 	id_set_unite(&load->own, cpus);
 }
 
-/* Runnable threads on the host, but for this one. */
-static unsigned long others_running(void)
+unsigned long load_others_running(void)
 {
 	char text[128], *slash;
 
@@ -100,7 +112,7 @@ static bool thread_keeps_busy(pid_t pid, pid_t tid, const ProcStat *stat)
 	uint64_t now = clock_usec(CLOCK_BOOTTIME) / usec_per_tick();
 	char text[4096], *field;
 
-	if (stat->state != 'R' || stat->cpu_ticks < 5)
+	if (stat->state != 'R' || stat->cpu_ticks < 5 || getpriority(PRIO_PROCESS, tid) > 0)
 		return false;
 	if (file_read_small(text, sizeof(text), "/proc/%d/task/%d/sched", pid, tid) >= 0 &&
 	    (field = strstr(text, "se.avg.util_avg")) && (field = strchr(field, ':')) &&
@@ -152,17 +164,18 @@ IdSet load_busy_cpus(HostLoad *load)
 		return busy;
 	/* One answer for a whole command, or a launch might end by growing what it just granted. */
 	if (!load->timer && now_usec() >= load->scan_expires) {
-		unsigned long running = others_running();
+		unsigned long running = load_others_running();
 
 		load->busy = running ? scan_threads(running) : busy;
 		load->scan_expires = now_usec() + SAMPLE_INTERVAL;
 	}
 	/* What the service's last sample saw may have ended since. */
-	if (id_set_is_empty(&load->busy) || (load->timer && !others_running()))
-		return busy;
+	if (id_set_is_empty(&load->busy) || (load->timer && !load_others_running()))
+		return load->strangers;
 	busy = load->busy;
 	add_leased_cpus(load, &leased);
 	id_set_subtract(&busy, &leased);
+	id_set_unite(&busy, &load->strangers);
 	return busy;
 }
 

@@ -13,7 +13,8 @@ typedef struct HostLoad {
 	uint64_t scan_expires; /* without the timer */
 	CpuTimes *times;       /* by CPU */
 	IdSet busy, probe_cpus;
-	IdSet own; /* the CPUs of leases and probes, at any time since the last sample */
+	IdSet strangers; /* the CPUs that are left to them, leased or not: see strangers.h */
+	IdSet own;       /* the CPUs of leases and probes, at any time since the last sample */
 } HostLoad;
 
 void load_clear(HostLoad *load);
@@ -23,6 +24,11 @@ int load_start_sampling(HostLoad *load, sd_event *event);
 
 /* The CPUs that they keep busy. Call it in a transaction. */
 IdSet load_busy_cpus(HostLoad *load);
+
+/* Runnable threads on the host, but for this one. */
+unsigned long load_others_running(void);
+
+void load_set_strangers(HostLoad *load, const IdSet *cpus);
 
 /* The CPUs that a probe runs on now, whose load is no other program's. */
 void load_set_probe_cpus(HostLoad *load, const IdSet *cpus);

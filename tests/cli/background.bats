@@ -76,8 +76,9 @@ start_loan() {
 
 	start_busy 2 --cores 2
 	eventually is_starved "$batch"
-	session_has_mask "$batch" "$B"
-	status_has "^A has no core left, and keeps CPU $B"
+	# How many depends on whether the kernel groups these sessions.
+	session_has_mask "$batch" "$(lease_of "$batch" .fallback_cpus)"
+	status_has "^A has no core left, and keeps CPU"
 	kill -STOP "$PID"
 	eventually holds "$batch" "+$AB"
 	session_has_mask "$batch" "$AB"
@@ -127,7 +128,7 @@ start_loan() {
 }
 
 @test "what cannot go with --background is refused" {
-	for options in --lend '--min-cores 1' '--instances fill'; do
+	for options in --lend '--min-cores 1' '--weight 5' '--instances fill'; do
 		# shellcheck disable=SC2086  # it is several words
 		run -125 numapin run --background $options -- true
 		[[ $output == *"a background job"* ]]

@@ -239,13 +239,13 @@ print(os.getenv("OMP_NUM_THREADS"), *joblib.Parallel(2)(map(joblib.delayed(os.ge
 
 is_asleep() { grep -qs '^State:.S' "/proc/$1/status" && grep -qs nanosleep "/proc/$1/wchan"; }
 
-@test "PyTorch in the background sleeps without a core, and creeps on beside a dead service" {
+@test "PyTorch in the background waits without a core, and creeps on beside a dead service" {
 	start_torch '' --background
 	start_ready "${RUN[@]}" --cores 2 -- "$RESTLESS" --busy 2
 	local server=$PID
 	eventually is_asleep "$JOB"
 	run -0 numapin status
-	[[ $output == *"has no core left, and sleeps"* ]]
+	[[ $output == *"has no core left, and waits"* ]]
 	kill -STOP "$server"
 	eventually counts_are "$JOB" '2 2'
 

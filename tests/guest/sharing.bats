@@ -34,8 +34,8 @@ start_unit() {
 	[[ $(chrt -p "$batch") == *SCHED_IDLE* ]]
 
 	kill -CONT "$server"
-	eventually all_threads_have_mask "$batch" 6
-	lease_is "$batch" '"\(.uid) \(.borrowed_cores) \(.fallback_cpus)"' '1002 0 6'
+	# Neither follows, and their units weigh the same: on one core it would do more harm.
+	eventually lease_is "$batch" '"\(.uid) \(.borrowed_cores) \(.fallback_cpus)"' '1002 0 4,6'
 	all_threads_have_mask "$server" 4,6
 	systemctl stop server
 	eventually all_threads_have_mask "$batch" 4,6
@@ -44,6 +44,30 @@ start_unit() {
 	all_threads_have_mask "$batch" 4
 	eventually lease_is "$PID" .use 0
 	all_threads_have_mask "$batch" 4
+}
+
+# start_weighted NAME USER CPUWEIGHT OPTION...: sets PID.
+start_weighted() {
+	systemd-run --quiet --collect --unit="$1" --uid="$2" -p CPUWeight="$3" \
+		numapin run --no-probe --cores 8 --elastic "${@:4}" -- sleep 600
+	PID=$(unit_property "$1" MainPID)
+	eventually runs_sleep "$PID"
+}
+
+shares_are() { [ "$(numapin status --json | jq -r '[.leases[].cores] | join(" ")')" = "$1" ]; }
+
+@test "two users' units divide cores by CPUWeight=, and a user's own weight gains nothing" {
+	UNDO='systemctl stop chat embed'
+	start_units '[planner]' 'avoid-busy-cpus = no'
+	start_weighted chat alice 300
+	local chat=$PID
+	start_weighted embed bob 100 --weight 10000
+	eventually shares_are '6 2'
+	systemctl set-property --runtime chat CPUWeight=100
+	eventually shares_are '4 4'
+	lease_is "$chat" .weight 100
+	renice -n 5 -p "$chat"
+	eventually shares_are '2 6'
 }
 
 @test "status and doctor give the re-pin that mends a crowded node" {

@@ -93,6 +93,8 @@ static inline void scene_commit(Scene *scene)
 		if (lease->uid == CONTAINERS_ACCOUNT)
 			*lease = (Lease){ .exempt = true, .container = "box" };
 		lease->budget = scene->input.budget;
+		lease->priority = scene->input.priority;
+		lease->weight_by_admin = scene->input.weight_by_admin;
 		if (scene->follows)
 			lease->following = (Following){
 				.hooks = 1, .grows = true, .claims = true, .counted = true

@@ -5,6 +5,7 @@
 #include "tests/unit/scene.h"
 
 #define XEON "pack:2 numa:1 l3:1 core:56 pu:2"
+#define SOCKET "pack:1 numa:1 l3:1 core:56 pu:2"
 
 static inline Scene *shared_scene_new(const char *source, bool follows)
 {
@@ -41,6 +42,18 @@ static inline unsigned width(const Scene *scene, const Lease *lease)
 	IdSet cores = placement_mask_cores(scene->topology, &lease->placement);
 
 	return id_set_count(&cores);
+}
+
+/* As "20 18 18". */
+static inline const char *shares(const Scene *scene)
+{
+	static char text[256];
+	size_t used = 0;
+
+	LEASES_FOREACH(lease, &scene->leases)
+		used += snprintf(text + used, sizeof(text) - used, " %u",
+				 lease->placement.kind == LEASE_SHARED ? 0 : owned(lease));
+	return text + 1;
 }
 
 /* The job has had so many busy threads for long enough, without a break. */

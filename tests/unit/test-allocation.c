@@ -1,20 +1,6 @@
 /* Shares and masks of elastic jobs. */
 #include "tests/unit/sharing.h"
 
-#define SOCKET "pack:1 numa:1 l3:1 core:56 pu:2"
-
-/* As "20 18 18". */
-static const char *shares(const Scene *scene)
-{
-	static char text[256];
-	size_t used = 0;
-
-	LEASES_FOREACH(lease, &scene->leases)
-		used += snprintf(text + used, sizeof(text) - used, " %u",
-				 lease->placement.kind == LEASE_SHARED ? 0 : owned(lease));
-	return text + 1;
-}
-
 static void test_three_jobs_get_even_counts(void **state)
 {
 	SHARED_SCENE(SOCKET, true);
@@ -35,19 +21,6 @@ static void test_counts_above_16_are_multiples_of_8_or_4_where_that_wastes_littl
 		assert_int_equal(bid_round(&(Bid){ .most = 59 }, rounded[i][0]), rounded[i][1]);
 	assert_int_equal(bid_round(&(Bid){ .most = 56, .step = 3 }, 17), 12);
 	assert_int_equal(bid_round(&(Bid){ .most = 56, .floor = 5 }, 5), 5);
-}
-
-static void test_weights_divide_a_users_cores_and_gain_nothing_against_another(void **state)
-{
-	SHARED_SCENE(SOCKET, true);
-
-	scene_run(scene, "weight=400", 56);
-	scene_run(scene, "weight=200", 56);
-	scene_run(scene, "", 56);
-	assert_string_equal(shares(scene), "32 16 8");
-	scene->input.uid = 1;
-	scene_run(scene, "weight=1", 56);
-	assert_string_equal(shares(scene), "16 8 4 28");
 }
 
 static void test_cores_past_a_knee_go_first_to_others(void **state)
@@ -185,8 +158,6 @@ static void test_no_mask_grows_onto_busy_resting_or_reserved_cores(void **state)
 	scene->input.busy_cpus = scene->input.resting_cpus = (IdSet){};
 	scene_reconcile(scene);
 	assert_set(&job->placement.cpus, "0-2");
-	scene->input.busy_cpus = set_of("0-2");
-	assert_false(scene_reconcile(scene));
 }
 
 static void test_a_users_jobs_divide_the_limit_and_a_firm_one_takes_from_them(void **state)
@@ -347,8 +318,6 @@ int main(void)
 		cmocka_unit_test(test_three_jobs_get_even_counts),
 		cmocka_unit_test(
 			test_counts_above_16_are_multiples_of_8_or_4_where_that_wastes_little),
-		cmocka_unit_test(
-			test_weights_divide_a_users_cores_and_gain_nothing_against_another),
 		cmocka_unit_test(test_cores_past_a_knee_go_first_to_others),
 		cmocka_unit_test(
 			test_a_job_starts_with_the_threads_that_its_neighbours_leave_room_for),

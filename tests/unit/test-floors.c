@@ -81,7 +81,7 @@ static void test_a_newcomers_floor_outranks_evenness_and_not_others_floors(void 
 
 static void test_a_launch_beside_others_load_says_so_and_grows(void **state)
 {
-	SHARED_SCENE(XEON, true);
+	SHARED_SCENE(XEON, false);
 	const Lease *job;
 
 	scene->input.busy_cpus = set_of("2-223");

@@ -1,22 +1,5 @@
 /* A job's count at one moment, from the allocator's roster and its neighbours' claims. */
-#include "follow/moment.h"
-#include "tests/unit/sharing.h"
-
-#define SOCKET "pack:1 numa:1 l3:1 core:56 pu:2"
-
-/* `working` has a 1 for each lease that claims its cores. */
-static Moment moment(Scene *scene, size_t index, const char *working)
-{
-	static Roster roster;
-	Claims claims = { .incomplete = streq(working, "?") };
-
-	for (size_t i = 0; working[i]; i++)
-		if (working[i] == '1')
-			claims.seats[claims.count++] = lease_seat(scene->leases.items[i]);
-	scene_reconcile_onto(scene, &roster);
-	roster_narrow(&roster, lease_seat(scene->leases.items[index]));
-	return roster.count ? moment_of(&roster, &claims) : (Moment){ .spinning = SPINNING_FREE };
-}
+#include "tests/unit/moment.h"
 
 static void launch(Scene *scene, unsigned count, const char *options)
 {

@@ -174,7 +174,11 @@ static void check_fallback(Model *model, const Lease *lease)
 	const Lease *owner = owner_of(scene, id_set_first(&cores));
 
 	model->starvations++;
-	CHECK(model, lease->request.background && id_set_count(&cores) == 1);
+	CHECK(model, lease->request.background);
+	CHECK(model, id_set_count(&cores) == 1 || !lease_claims(lease));
+	ID_SET_FOREACH(core, &cores)
+		if (id_set_count(&cores) > 1 && owner_of(scene, core))
+			CHECK(model, may_borrow_from(lease, owner_of(scene, core)));
 	if (!owner || may_borrow_from(lease, owner))
 		return;
 	cores = lease_cores_allowed(scene->topology, &(Lease){ .budget = lease->budget });

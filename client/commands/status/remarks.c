@@ -46,10 +46,32 @@ static void remark_on_loans(Remarks *remarks)
 	if ((json_array_size(json_get(lease, "follows")) || json_get(lease, "follow_stopped_by")) &&
 	    !json_get_integer(lease, "fixed_threads") &&
 	    !json_get_boolean(remarks->view->status, "embedded"))
-		remark(remarks, "has no core left, and sleeps until one is idle");
+		remark(remarks, "has no core left, and waits between its operations");
 	else
-		remark(remarks, "has no core left, and keeps %s beside its owner",
+		remark(remarks, "has no core left, and keeps %s beside other jobs",
 		       CPUS_TEXT(&borrowed));
+}
+
+static void remark_on_weight(Remarks *remarks)
+{
+	const json_t *lease = remarks->lease, *source;
+	int weight = (int)json_get_integer(lease, "weight");
+	int among_users = (int)json_get_integer(lease, "weight_among_users");
+	char text[128] = "";
+	size_t i;
+
+	json_array_foreach(json_get(lease, "weight_from"), i, source) {
+		const char *name = json_string_value(source) ?: "";
+
+		text_append(text, sizeof(text), "%s%s", i ? " and " : "",
+			    streq(name, "option")   ? "--weight"
+			    : streq(name, "cgroup") ? "its cgroup"
+						    : name);
+	}
+	if (among_users != weight)
+		text_append(text, sizeof(text), "; beside other users it is %d", among_users);
+	if (i > 0 && !json_has_text(lease, "kind", "background"))
+		remark(remarks, "has weight %d, from %s", weight, text);
 }
 
 static void remark_on(Remarks *remarks)
@@ -62,6 +84,7 @@ static void remark_on(Remarks *remarks)
 		       json_get_string(lease, "follow_stopped_by"));
 	else if (json_array_size(json_get(lease, "follows")))
 		remark(remarks, "follows its lease: %s", FOLLOWS_TEXT(lease));
+	remark_on_weight(remarks);
 	if (status_is_shrunk(lease))
 		remark(remarks, "is shrunk to %d of its %d cores; its floor is %d",
 		       (int)json_get_integer(lease, "cores"),

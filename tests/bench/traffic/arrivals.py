@@ -15,9 +15,9 @@ from queue import SimpleQueue
 from benchlib import take_priority
 from fleet import Server
 
-# The start of a round is not counted: the last launcher's threads spin for up to 200 ms, and
-# this one's jobs have just woken from a long rest.
-LEAD_IN = 0.5
+# The start of a round is not counted: the last launcher's threads spin for up to 200 ms,
+# numapind has taken its jobs for strangers, and this one's have just woken from a long rest.
+LEAD_IN = 1
 # A request that still queues this long after the round is dropped, with its wait as its latency.
 GRACE = 1.5
 CALIBRATION_PASSES, CALIBRATION_SECONDS = 3, 0.25

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from benchlib import embedded, service
@@ -53,6 +53,7 @@ class Launcher:
     variables: dict[str, str] = field(default_factory=dict)
     cores: tuple[int, ...] = ()  # to divide among the jobs: one CPU of each
     spin: bool = True
+    before: tuple[str, ...] = ()  # words that come first, such as nice
 
     def part(self, index: int, count: int) -> tuple[int, ...]:
         """With more jobs than cores, neighbours share one. The last job shares least."""
@@ -88,7 +89,7 @@ class Server:
             self.url, self.body = "/completion", json.dumps(request)
         with open(self.folder / "output", "w") as output:
             self.process = subprocess.Popen(
-                [*launcher.prefix(cpus), *command],
+                [*launcher.before, *launcher.prefix(cpus), *command],
                 env=env | launcher.variables | {"TMPDIR": str(self.folder)},
                 stdin=subprocess.DEVNULL,
                 stdout=output,
@@ -141,9 +142,10 @@ class Fleet:
         self.env["PYTHONPYCACHEPREFIX"] = str(CACHE / "bytecode")
         self.env.pop("PYTHONDONTWRITEBYTECODE", None)
 
-    def start(self, kind: str) -> Server:
+    def start(self, kind: str, **changes: tuple[str, ...]) -> Server:
+        """`changes` are to the launcher, for this job alone."""
         cpus = self.launcher.part(len(self.servers), self.size)
-        server = Server(kind, self.launcher, cpus, self.env)
+        server = Server(kind, replace(self.launcher, **changes), cpus, self.env)
         self.servers.append(self.stack.enter_context(contextlib.closing(server)))
         return server
 

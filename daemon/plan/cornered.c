@@ -1,0 +1,64 @@
+/*
+ * A background or outweighed job may be left no core, and be unable to wait. On one core it then
+ * harms nobody if the kernel puts the others first, or if they can lower their counts by one.
+ * Otherwise it would hold up one thread of a team, and so the whole team: that is worse than to
+ * leave it all its cores, as nice(1) does.
+ */
+#include "daemon/plan/deal.h"
+
+/* A background job sets its policy only after its launch. */
+static bool gives_way(const Job *job, const Job *owner)
+{
+	Priority priority = job->lease->priority;
+
+	priority.idle |= job->role == ROLE_BACKGROUND && !job->lease->container[0];
+	return priority_gives_way(&priority, MAX(job->lease->use.busy_threads, 1U),
+				  &owner->lease->priority);
+}
+
+static bool can_spare_a_core(const Job *owner)
+{
+	const Placement *placement = &owner->lease->placement;
+
+	return lease_follows(owner->lease) && lease_claims(owner->lease) &&
+	       placement->workers == 1 && id_set_count(&owner->mask) > 1 &&
+	       !(owner->kind == LEASE_FIRM && placement->threads_asked);
+}
+
+static Corner corner_beside(const Job *job, const Job *owner)
+{
+	if (owner == job || owner->role == ROLE_BACKGROUND || !lease_cores_in_use(owner->lease) ||
+	    (owner->bid.outweighed && id_set_is_empty(&owner->share)))
+		return CORNER_HARMLESS;
+	/* A group's weight is spread over its CPUs, so a light one can outweigh on a single CPU. */
+	if (gives_way(job, owner))
+		return priority_share_group(&job->lease->priority, &owner->lease->priority)
+			       ? CORNER_HARMLESS
+			       : CORNER_NONE;
+	return job->lease->use.steady && can_spare_a_core(owner) ? CORNER_SPARED : CORNER_NONE;
+}
+
+Corners arena_find_corners(const Arena *arena, const Job *job)
+{
+	Corners corners = {};
+
+	ARRAY_FOREACH(owner, arena->jobs, arena->job_count) {
+		Corner corner = corner_beside(job, owner);
+
+		if (corner != CORNER_HARMLESS)
+			id_set_unite(corner == CORNER_SPARED ? &corners.spared : &corners.unfit,
+				     &owner->mask);
+	}
+	return corners;
+}
+
+unsigned arena_cores_lost(const Arena *arena, const Job *job)
+{
+	IdSet lost = {};
+
+	ARRAY_FOREACH(other, arena->jobs, arena->job_count)
+		if (other->cornered && corner_beside(other, job) == CORNER_SPARED)
+			id_set_unite(&lost, &other->mask);
+	id_set_intersect(&lost, &job->mask);
+	return MIN(id_set_count(&lost), id_set_count(&job->mask) / 2);
+}

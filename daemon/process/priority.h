@@ -1,0 +1,10 @@
+/* Reads priorities from the kernel. What cannot be read is the default. */
+#pragma once
+
+#include "daemon/model/lease.h"
+
+/* `root` stands before every path that is read: "" but in tests. */
+Priority priority_of_thread(const char *root, pid_t pid, pid_t tid);
+
+/* That of the weightiest process that has worked, so that a script may start its job under nice. */
+Priority priority_of_job(const Lease *lease);

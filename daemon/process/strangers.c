@@ -1,0 +1,131 @@
+/*
+ * A look finds the cores on which they have a runnable thread. Their CPU time would not do: a job
+ * takes part of it, and a stream of short processes leaves none to read.
+ */
+#include "daemon/process/strangers.h"
+
+#include "daemon/plan/bounds.h"
+#include "daemon/plan/rank.h"
+#include "daemon/plan/weight.h"
+#include "daemon/process/priority.h"
+#include "lib/clock.h"
+
+/* A process that has gained less since the last look is not read. */
+#define GAIN_MIN (5 * USEC_PER_MSEC)
+#define THREADS_MAX 1024
+
+/* The weightiest job that would step aside there. NULL for none, and on a firm job's core. */
+static const Lease *job_at(const Topology *topology, const Leases *leases, int core)
+{
+	int node = topology->nodes[topology->cores[core].node].id;
+	const Lease *job = NULL;
+
+	LEASES_FOREACH(lease, leases) {
+		if (lease->parent[0])
+			continue;
+		if (lease->placement.kind == LEASE_FIRM &&
+		    id_set_has(&lease->placement.cores, core))
+			return NULL;
+		if (lease_steps_aside(lease) && id_set_has(&lease->placement.mems, node) &&
+		    (!job || lease_weight(lease).own > lease_weight(job).own))
+			job = lease;
+	}
+	return job;
+}
+
+static void look_at_thread(Strangers *strangers, const Topology *topology, const Leases *leases,
+			   pid_t pid, pid_t tid)
+{
+	IdSet cpu = {}, core;
+	Priority priority;
+	const Lease *job;
+	ProcStat stat;
+
+	/* A probe gives its cores up to a launch. */
+	if (proc_stat_read(pid, tid, &stat) < 0 || stat.state != 'R' ||
+	    streq(stat.name, "numapin-probe"))
+		return;
+	id_set_add(&cpu, stat.last_cpu);
+	core = topology_cores_of(topology, &cpu);
+	if (id_set_contains(&strangers->found, &core) ||
+	    !(job = job_at(topology, leases, id_set_first(&core))))
+		return;
+	priority = priority_of_thread("", pid, tid);
+	if (!priority_gives_way(&priority, 1, &job->priority))
+		id_set_unite(&strangers->found, &core);
+}
+
+int strangers_look(Strangers *strangers, ProcessTable *processes, const Topology *topology,
+		   const Leases *leases, uint64_t deadline)
+{
+	pid_t self = getpid();
+
+	ARRAY_FOREACH(entry, processes->entries.items, processes->entries.count) {
+		_cleanup_(pid_list_clear) PidList threads = {};
+		uint64_t before = entry->cpu_time;
+		pid_t pid = entry->id.pid;
+
+		if (pid <= strangers->last_pid || entry->owner || pid == self)
+			continue;
+		if (now_usec() > deadline)
+			return -EAGAIN;
+		strangers->last_pid = pid;
+		entry->cpu_time = process_cpu_usec(pid);
+		if (before && entry->cpu_time < before + GAIN_MIN)
+			continue;
+		(void)proc_list_threads(pid, &threads);
+		ARRAY_FOREACH(tid, threads.pids, MIN(threads.count, THREADS_MAX))
+			look_at_thread(strangers, topology, leases, pid, *tid);
+	}
+	return 0;
+}
+
+static unsigned count_in(const IdSet *cores, const IdSet *node)
+{
+	IdSet here = *cores;
+
+	id_set_intersect(&here, node);
+	return id_set_count(&here);
+}
+
+/* The kernel moves a thread to the core that is left to it, so only one that stays has a say. */
+static void choose_cores(const Strangers *strangers, const IdSet *node, IdSet *chosen)
+{
+	unsigned least = ID_SET_SIZE, most = 0, count = count_in(&strangers->cores, node);
+	IdSet always = *node, left = *node;
+
+	ARRAY_FOREACH(look, strangers->looks, STRANGER_LOOKS) {
+		least = MIN(least, count_in(look, node));
+		if (look < strangers->looks + STRANGER_MISSES)
+			most = MAX(most, count_in(look, node));
+		id_set_intersect(&always, look);
+	}
+	for (count = MIN(MAX(count, least), most); count > 0; count--) {
+		uint64_t best[3] = { UINT64_MAX };
+		int winner = -1;
+
+		ID_SET_FOREACH(core, &left)
+			if (IMPROVES(best, !id_set_has(&always, core),
+				     !id_set_has(&strangers->cores, core),
+				     !id_set_has(&strangers->looks[0], core)))
+				winner = core;
+		id_set_remove(&left, winner);
+		id_set_add(chosen, winner);
+	}
+}
+
+void strangers_end_look(Strangers *strangers, const Topology *topology)
+{
+	IdSet chosen = {};
+
+	memmove(strangers->looks + 1, strangers->looks, sizeof(strangers->looks) - sizeof(IdSet));
+	strangers->looks[0] = strangers->found;
+	for (IdSet left = topology_cores_of(topology, &topology->cpus); !id_set_is_empty(&left);) {
+		IdSet node = topology_take_domain(topology, &left, DOMAIN_NODE);
+
+		choose_cores(strangers, &node, &chosen);
+	}
+	strangers->cores = chosen;
+	strangers->found = (IdSet){};
+	strangers->last_pid = 0;
+}
