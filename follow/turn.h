@@ -9,5 +9,5 @@
 /* For a thread that is outweighed by `ratio`: whether it has used up its part of a CPU. */
 bool turn_is_over(unsigned ratio);
 
-/* Returns when its next turn has come, half a second later at most, or once the job has a core. */
+/* Returns when its next turn has come, or once the job has a core. */
 void turn_wait(unsigned ratio, bool (*has_core)(void));

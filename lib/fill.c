@@ -99,7 +99,8 @@ static bool comes_before(const Bid *a, const Bid *b)
 
 static void find_users(Bid *bids, size_t count)
 {
-	unsigned heaviest = 0;
+	unsigned heaviest = 0, second = 0; /* of the other users than `top` */
+	const Bid *top = NULL;
 
 	ARRAY_FOREACH(bid, bids, count) {
 		Bid *first = bids;
@@ -110,15 +111,28 @@ static void find_users(Bid *bids, size_t count)
 		bid->users = (Portion){};
 		bid->users_heaviest = bid->cores = 0;
 		bid->next = next_size(bid);
-		first->users.weight = MAX(first->users.weight, bid->weight_among_users);
 		first->users_heaviest = MAX(first->users_heaviest, bid->weight);
-		heaviest = MAX(heaviest, bid->weight_among_users);
+		if (bid->weight_among_users > heaviest) {
+			heaviest = bid->weight_among_users;
+			top = first;
+		}
 	}
+	ARRAY_FOREACH(bid, bids, count)
+		if (bid->users_first != top)
+			second = MAX(second, bid->weight_among_users);
 	ARRAY_FOREACH(bid, bids, count) {
 		bid->users.heaviest = heaviest;
-		bid->outweighed =
-			MAX(outweighed_by(portion_of(bid)), outweighed_by(bid->users_first->users));
+		bid->outweighed = MAX(
+			outweighed_by(portion_of(bid)),
+			outweighed_by((Portion){ bid->weight_among_users, 0,
+						 bid->users_first == top ? second : heaviest }));
 	}
+}
+
+static bool leads(const Bid *a, const Bid *b)
+{
+	return a->weight != b->weight ? a->weight > b->weight
+				      : a->weight_among_users > b->weight_among_users;
 }
 
 static Bid *next_bid(Bid *bids, size_t count)
@@ -126,11 +140,16 @@ static Bid *next_bid(Bid *bids, size_t count)
 	Bid *next = NULL;
 
 	ARRAY_FOREACH(bid, bids, count) {
-		Bid **best = &bid->users_first->users_best;
+		Bid *user = bid->users_first;
 
-		bid->users_best = NULL;
-		if (bid->next && (!*best || comes_before(bid, *best)))
-			*best = bid;
+		bid->users_leader = bid->users_best = NULL;
+		if (!bid->next)
+			continue;
+		if (!user->users_best || comes_before(bid, user->users_best))
+			user->users_best = bid;
+		if (!user->users_leader || leads(bid, user->users_leader))
+			user->users_leader = bid;
+		user->users.weight = user->users_leader->weight_among_users;
 	}
 	ARRAY_FOREACH(bid, bids, count)
 		if (bid->users_best && (!next || comes_before(bid->users_best, next)))

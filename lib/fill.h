@@ -3,9 +3,9 @@
  * shares. A job's hook runs it over those that work at that moment. Pure.
  *
  * Floors that are held come first. Then each next core goes to the user who has fewest for their
- * weight, and there to the job that has fewest for its own. A user weighs what their weightiest job
- * does, so more jobs gain nothing. Jobs that are past their knee come last, and ties go to the
- * earlier bid.
+ * weight, and there to the job that has fewest for its own. A user weighs what the weightiest of
+ * their jobs that want more does, so more jobs gain nothing. Jobs that are past their knee come
+ * last, and ties go to the earlier bid.
  *
  * Every user and job gets a first core before any gets a second, unless it is outweighed.
  */
@@ -43,7 +43,8 @@ struct Bid {
 	Bid *users_first;
 	/* Only in a user's first bid. */
 	Portion users;
-	unsigned users_heaviest;
+	unsigned users_heaviest; /* of their jobs */
+	const Bid *users_leader; /* the weightiest that wants more */
 	Bid *users_best;
 };
 

@@ -7,7 +7,7 @@
 #define INTERVAL (250 * USEC_PER_MSEC)
 #define INTERVAL_SLACK (10 * USEC_PER_MSEC)
 /* However many processes there are, looking takes one part in so many of a core at most. */
-#define REST_PER_LOOK 150
+#define REST_PER_LOOK 50
 
 static bool is_needed(const Allocator *allocator)
 {
@@ -26,7 +26,7 @@ static int look(Lookout *lookout)
 	if (!is_needed(allocator))
 		return 0;
 	/* A job's new child is no stranger. */
-	if (!strangers->last_pid && process_table_is_behind(&allocator->processes))
+	if (!strangers->pid && process_table_is_behind(&allocator->processes))
 		(void)allocator_find_members(allocator, NULL);
 	return strangers_look(strangers, &allocator->processes, allocator->topology,
 			      lease_table_leases(allocator->table), now_usec() + SLICE_TIME);
@@ -70,4 +70,5 @@ int lookout_start(Lookout *lookout)
 void lookout_clear(Lookout *lookout)
 {
 	sd_event_source_disable_unref(lookout->timer);
+	pid_list_clear(&lookout->strangers.threads);
 }

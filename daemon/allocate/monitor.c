@@ -127,7 +127,7 @@ static void look_at(Monitor *monitor, const Lease *lease, MonitorState *state)
 static void reconcile_if_due(Monitor *monitor)
 {
 	Allocator *allocator = monitor->allocator;
-	IdSet busy = load_busy_cpus(allocator->load);
+	IdSet busy = load_contested_cpus(allocator->load);
 	bool due = allocator->has_news || !id_set_is_empty(&allocator->resting_cpus) ||
 		   !id_set_equal(&busy, &allocator->busy_cpus);
 

@@ -85,7 +85,7 @@ static int allocate_all(Allocator *allocator, Allocation *allocation)
 	int r = leases_list_parents(input.leases, &parents);
 
 	allocator_read_new_jobs(allocator);
-	input.busy_cpus = allocator->busy_cpus = load_busy_cpus(allocator->load);
+	input.busy_cpus = allocator->busy_cpus = load_contested_cpus(allocator->load);
 	allocator->has_news = false;
 	if (r >= 0)
 		r = allocate(&input, NULL, allocation);

@@ -161,10 +161,14 @@ static IdSet hold_fixed(Arena *arena, const IdSet *resting)
 	return left;
 }
 
-/* Other programs get half at most, which is what the kernel would give them. */
+/* Other programs get no more than the kernel would give them: half, or less by the weights. */
 static void step_aside(Job *job, const IdSet *busy)
 {
-	unsigned least = MAX(howmany(id_set_count(&job->reach), 2), lease_floor(job->lease));
+	const Lease *lease = job->lease;
+	unsigned weight =
+		MAX(lease->request.weight ? 0 : lease_weight(lease).among_users, WEIGHT_DEFAULT);
+	unsigned size = id_set_count(&job->reach), all = weight + WEIGHT_DEFAULT;
+	unsigned least = MAX((size * weight + all / 2) / all, lease_floor(lease));
 	IdSet taken = job->reach;
 
 	id_set_intersect(&taken, busy);

@@ -7,7 +7,7 @@
 #include "daemon/plan/deal.h"
 
 /* A background job sets its policy only after its launch. */
-static bool gives_way(const Job *job, const Job *owner)
+static bool gives_way(const Job *job, unsigned threads, const Job *owner)
 {
 	Priority priority = job->lease->priority;
 
@@ -30,9 +30,11 @@ static Corner corner_beside(const Job *job, const Job *owner)
 	if (owner == job || owner->role == ROLE_BACKGROUND || !lease_cores_in_use(owner->lease) ||
 	    (owner->bid.outweighed && id_set_is_empty(&owner->share)))
 		return CORNER_HARMLESS;
-	/* A group's weight is spread over its CPUs, so a light one can outweigh on a single CPU. */
-	if (gives_way(job, owner))
-		return priority_share_group(&job->lease->priority, &owner->lease->priority)
+	/* On one CPU, many light threads add up, and a heavy group has only a part of its weight.
+	 */
+	if (gives_way(job, 1, owner))
+		return priority_share_group(&job->lease->priority, &owner->lease->priority) &&
+				       gives_way(job, job->lease->use.busy_threads, owner)
 			       ? CORNER_HARMLESS
 			       : CORNER_NONE;
 	return job->lease->use.steady && can_spare_a_core(owner) ? CORNER_SPARED : CORNER_NONE;

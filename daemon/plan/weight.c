@@ -8,15 +8,16 @@ static unsigned weight_of(double factor)
 	return (unsigned)MIN(MAX(WEIGHT_DEFAULT * factor + 0.5, 1), WEIGHT_MAX);
 }
 
-/* Kubernetes adds a container's request to every cgroup above it, so there the nearest counts. */
+/* Kubernetes adds a container's request to every cgroup above it, so there only its own counts. */
 static double cgroups_factor(const Lease *lease, bool as_root_allows)
 {
 	const Priority *priority = &lease->priority;
 	double factor = 1;
 
-	ARRAY_FOREACH(group, priority->groups, priority->group_count)
-		if (group->factor != 1 && (group->factor < 1 || group->by_root || !as_root_allows))
-			factor = (lease->container[0] ? 1 : factor) * group->factor;
+	ARRAY_FOREACH(group, priority->groups, priority->group_count) {
+		factor = lease->container[0] ? 1 : factor;
+		factor *= as_root_allows && !group->by_root ? MIN(group->factor, 1) : group->factor;
+	}
 	return factor;
 }
 

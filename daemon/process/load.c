@@ -1,7 +1,5 @@
 #include "daemon/process/load.h"
 
-#include <sys/resource.h>
-
 #include "daemon/base/timer.h"
 #include "lib/clock.h"
 #include "lib/file.h"
@@ -32,12 +30,12 @@ static void find_busy_cpus(HostLoad *load)
 	for (char *cursor = text; cpu_times_next(&cursor, &now);) {
 		CpuTimes before = load->times[now.cpu];
 
-		/* Whether a job would have to wait for niced work shows once it runs there. */
-		now.busy -= now.niced;
 		load->times[now.cpu] = now;
 		if (before.all && now.all > before.all && now.busy >= before.busy &&
 		    100 * (now.busy - before.busy) > BUSY_PERCENT * (now.all - before.all))
 			id_set_add(&load->busy, now.cpu);
+		if (2 * (now.niced - before.niced) > now.busy - before.busy)
+			id_set_add(&load->niced, now.cpu);
 	}
 }
 
@@ -45,7 +43,7 @@ static int on_sample_due(sd_event_source *source, uint64_t usec, void *userdata)
 {
 	HostLoad *load = userdata;
 
-	load->busy = (IdSet){};
+	load->busy = load->niced = (IdSet){};
 	if (load->config->avoid_busy_cpus)
 		find_busy_cpus(load);
 	id_set_subtract(&load->busy, &load->own);
@@ -112,7 +110,7 @@ static bool thread_keeps_busy(pid_t pid, pid_t tid, const ProcStat *stat)
 	uint64_t now = clock_usec(CLOCK_BOOTTIME) / usec_per_tick();
 	char text[4096], *field;
 
-	if (stat->state != 'R' || stat->cpu_ticks < 5 || getpriority(PRIO_PROCESS, tid) > 0)
+	if (stat->state != 'R' || stat->cpu_ticks < 5)
 		return false;
 	if (file_read_small(text, sizeof(text), "/proc/%d/task/%d/sched", pid, tid) >= 0 &&
 	    (field = strstr(text, "se.avg.util_avg")) && (field = strchr(field, ':')) &&
@@ -175,6 +173,15 @@ IdSet load_busy_cpus(HostLoad *load)
 	busy = load->busy;
 	add_leased_cpus(load, &leased);
 	id_set_subtract(&busy, &leased);
+	id_set_unite(&busy, &load->strangers);
+	return busy;
+}
+
+IdSet load_contested_cpus(HostLoad *load)
+{
+	IdSet busy = load_busy_cpus(load);
+
+	id_set_subtract(&busy, &load->niced);
 	id_set_unite(&busy, &load->strangers);
 	return busy;
 }

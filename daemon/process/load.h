@@ -12,7 +12,7 @@ typedef struct HostLoad {
 	sd_event_source *timer;
 	uint64_t scan_expires; /* without the timer */
 	CpuTimes *times;       /* by CPU */
-	IdSet busy, probe_cpus;
+	IdSet busy, niced, probe_cpus;
 	IdSet strangers; /* the CPUs that are left to them, leased or not: see strangers.h */
 	IdSet own;       /* the CPUs of leases and probes, at any time since the last sample */
 } HostLoad;
@@ -27,6 +27,9 @@ IdSet load_busy_cpus(HostLoad *load);
 
 /* Runnable threads on the host, but for this one. */
 unsigned long load_others_running(void);
+
+/* The same without niced work: whether a job has to wait for that shows once it runs there. */
+IdSet load_contested_cpus(HostLoad *load);
 
 void load_set_strangers(HostLoad *load, const IdSet *cpus);
 

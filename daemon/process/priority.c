@@ -56,6 +56,9 @@ static void add_cgroup(Priority *priority, const CgroupDirectory *directory)
 		return;
 	/* With cpu.idle set, the file has the kernel's lowest weight, which may read as 0. */
 	factor = MAX(strtof(text, NULL), 0.5F) / (directory->v1 ? SHARES_DEFAULT : WEIGHT_DEFAULT);
+	/* Inside a container, the top cgroup holds every job that can be seen. */
+	if (strlen(directory->path) == directory->mount_length)
+		factor = 1;
 	add_above(priority, (SchedulerGroup){ status.st_ino, factor, status.st_uid == 0 });
 }
 

@@ -11,8 +11,7 @@
 #include "lib/clock.h"
 
 /* A process that has gained less since the last look is not read. */
-#define GAIN_MIN (5 * USEC_PER_MSEC)
-#define THREADS_MAX 1024
+#define GAIN_MIN (20 * USEC_PER_MSEC)
 
 /* The weightiest job that would step aside there. NULL for none, and on a firm job's core. */
 static const Lease *job_at(const Topology *topology, const Leases *leases, int core)
@@ -27,7 +26,7 @@ static const Lease *job_at(const Topology *topology, const Leases *leases, int c
 		    id_set_has(&lease->placement.cores, core))
 			return NULL;
 		if (lease_steps_aside(lease) && id_set_has(&lease->placement.mems, node) &&
-		    (!job || lease_weight(lease).own > lease_weight(job).own))
+		    (!job || lease_weight(lease).among_users > lease_weight(job).among_users))
 			job = lease;
 	}
 	return job;
@@ -61,22 +60,25 @@ int strangers_look(Strangers *strangers, ProcessTable *processes, const Topology
 	pid_t self = getpid();
 
 	ARRAY_FOREACH(entry, processes->entries.items, processes->entries.count) {
-		_cleanup_(pid_list_clear) PidList threads = {};
 		uint64_t before = entry->cpu_time;
 		pid_t pid = entry->id.pid;
 
-		if (pid <= strangers->last_pid || entry->owner || pid == self)
+		if (pid < strangers->pid || entry->owner || pid == self)
 			continue;
+		if (pid > strangers->pid) {
+			strangers->pid = pid;
+			pid_list_clear(&strangers->threads);
+			entry->cpu_time = process_cpu_usec(pid);
+			if (!before || entry->cpu_time >= before + GAIN_MIN)
+				(void)proc_list_threads(pid, &strangers->threads);
+		}
+		while (strangers->threads.count > 0 && now_usec() <= deadline)
+			look_at_thread(strangers, topology, leases, pid,
+				       strangers->threads.pids[--strangers->threads.count]);
 		if (now_usec() > deadline)
 			return -EAGAIN;
-		strangers->last_pid = pid;
-		entry->cpu_time = process_cpu_usec(pid);
-		if (before && entry->cpu_time < before + GAIN_MIN)
-			continue;
-		(void)proc_list_threads(pid, &threads);
-		ARRAY_FOREACH(tid, threads.pids, MIN(threads.count, THREADS_MAX))
-			look_at_thread(strangers, topology, leases, pid, *tid);
 	}
+	pid_list_clear(&strangers->threads);
 	return 0;
 }
 
@@ -127,5 +129,6 @@ void strangers_end_look(Strangers *strangers, const Topology *topology)
 	}
 	strangers->cores = chosen;
 	strangers->found = (IdSet){};
-	strangers->last_pid = 0;
+	strangers->pid = 0;
+	pid_list_clear(&strangers->threads);
 }

@@ -14,7 +14,8 @@ typedef struct Strangers {
 
 	/* The look that is under way. */
 	IdSet found;
-	pid_t last_pid;
+	pid_t pid;       /* that it has come to */
+	PidList threads; /* of that process, yet to be read */
 } Strangers;
 
 /* Goes on with a look. Returns -EAGAIN once `deadline` has passed. */

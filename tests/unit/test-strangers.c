@@ -59,6 +59,9 @@ static void test_a_job_that_follows_steps_aside_as_far_as_half(void **state)
 	scene_reconcile(scene);
 	assert_int_equal(width(scene, job), 8);
 	assert_false(scene_reconcile(scene));
+	job->priority = (Priority){ .groups = { { 1, 3, true } }, 1 };
+	scene_reconcile(scene);
+	assert_int_equal(width(scene, job), 12);
 	scene->input.busy_cpus = (IdSet){};
 	scene_reconcile(scene);
 	assert_int_equal(owned(job), 16);

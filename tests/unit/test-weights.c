@@ -49,6 +49,8 @@ static void test_cgroups_of_both_versions(void **state)
 	assert_int_equal(lease_weight(&lease).own, 20);
 	strcpy(lease.container, "pod");
 	assert_int_equal(lease_weight(&lease).own, 200);
+	lease.priority.groups[1].factor = 1;
+	assert_int_equal(lease_weight(&lease).own, 100);
 
 	put(*state, PROC "/cgroup", "0::/\n4:cpu,cpuacct:/job");
 	put(*state, V1 "/release_agent", "");
@@ -118,6 +120,18 @@ static void test_a_user_gains_nothing_by_a_weight_or_by_many_jobs(void **state)
 	first->priority = in_group(1, 3, true, 0);
 	scene_reconcile(scene);
 	assert_int_equal(owned(first), 6);
+}
+
+static void test_an_idle_job_lends_its_weight_to_no_other(void **state)
+{
+	SHARED_SCENE(SOCKET, true);
+
+	scene_run(scene, "", 56);
+	scene->input.uid = 1;
+	scene_run(scene, "cores=1 elastic", 0);
+	scene->input.priority.nice = 19;
+	scene_run(scene, "weight=10000", 56);
+	assert_in_range(owned(scene->leases.items[0]), 52, 56);
 }
 
 static void test_a_niced_job_waits_only_while_the_server_works(void **state)
@@ -209,6 +223,7 @@ int main(void)
 		in_new_root(test_nice_means_nothing_to_the_kernel_between_groups_or_sessions),
 		cmocka_unit_test(test_three_weights_give_shares_in_proportion),
 		cmocka_unit_test(test_a_user_gains_nothing_by_a_weight_or_by_many_jobs),
+		cmocka_unit_test(test_an_idle_job_lends_its_weight_to_no_other),
 		cmocka_unit_test(test_a_niced_job_waits_only_while_the_server_works),
 		cmocka_unit_test(test_a_heavy_job_that_is_idle_costs_nothing),
 		cmocka_unit_test(test_a_newcomer_goes_beside_the_lighter_job),
