@@ -12,8 +12,7 @@ static bool gives_way(const Job *job, unsigned threads, const Job *owner)
 	Priority priority = job->lease->priority;
 
 	priority.idle |= job->role == ROLE_BACKGROUND && !job->lease->container[0];
-	return priority_gives_way(&priority, MAX(job->lease->use.busy_threads, 1U),
-				  &owner->lease->priority);
+	return priority_gives_way(&priority, threads, &owner->lease->priority);
 }
 
 static bool can_spare_a_core(const Job *owner)
@@ -30,8 +29,7 @@ static Corner corner_beside(const Job *job, const Job *owner)
 	if (owner == job || owner->role == ROLE_BACKGROUND || !lease_cores_in_use(owner->lease) ||
 	    (owner->bid.outweighed && id_set_is_empty(&owner->share)))
 		return CORNER_HARMLESS;
-	/* On one CPU, many light threads add up, and a heavy group has only a part of its weight.
-	 */
+	/* On one CPU light threads add up, and a heavy group has only a part of its weight. */
 	if (gives_way(job, 1, owner))
 		return priority_share_group(&job->lease->priority, &owner->lease->priority) &&
 				       gives_way(job, job->lease->use.busy_threads, owner)

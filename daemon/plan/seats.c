@@ -70,11 +70,14 @@ static Seat seat_of(const Arena *arena, const Job *job, const IdSet *in_masks, u
 /* Without the service nothing is known of a job's hooks, and a seat does no harm. */
 static bool may_sit(const Job *job)
 {
-	if (job->role == ROLE_ELASTIC)
-		return !job->cornered && id_set_overlaps(&job->mask, &job->reach);
-	if (!lease_has_local_job(job->lease))
+	bool may_claim = lease_claims(job->lease) || !job->lease->use.known;
+
+	if (job->role != ROLE_ELASTIC)
+		return may_claim && lease_has_local_job(job->lease);
+	/* The others would leave it nothing, and only spin less for its sake. */
+	if (job->bid.outweighed && job->kind == LEASE_SHARED && !may_claim)
 		return false;
-	return lease_claims(job->lease) || !job->lease->use.known;
+	return !job->cornered && id_set_overlaps(&job->mask, &job->reach);
 }
 
 int arena_list_seats(const Arena *arena, Allocation *allocation)
