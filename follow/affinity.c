@@ -13,6 +13,7 @@
 #define CORE_CPUS 2
 
 static IdSet first_mask;
+static bool started_bound; /* by a script's taskset, say */
 static int (*real_pthread_setaffinity)(pthread_t thread, size_t size, const cpu_set_t *mask);
 
 /* Of a job's processes only one may choose its CPUs, since all would choose the same. */
@@ -37,16 +38,23 @@ static bool clamp(size_t size, const void *mask, bool pins_are_users, IdSet *ret
 	if (id_set_is_empty(&asked))
 		return false;
 	is_pin = id_set_count(&asked) <= CORE_CPUS && !id_set_equal(&asked, &first_mask);
-	if (is_pin && id_set_contains(&page.cpus, &asked) &&
+	if (started_bound && id_set_contains(&first_mask, &asked) && (!is_pin || pins_are_users))
+		return false;
+	if (is_pin && !started_bound && id_set_contains(&page.cpus, &asked) &&
 	    (pins_are_users || (page.firm && is_first_process())))
 		return false;
 	/* A worker's first thread has its part. OpenMP pins it for a moment, and restores it. */
-	if (page.workers > 1 && !(pins_are_users && syscall(SYS_gettid) == getpid())) {
+	if ((page.workers != 1 || started_bound) &&
+	    !(pins_are_users && syscall(SYS_gettid) == getpid())) {
 		*ret_mask = (IdSet){};
 		return syscall(SYS_sched_getaffinity, getpid(), sizeof(*ret_mask), ret_mask) > 0;
 	}
 	if (!is_pin && id_set_contains(&page.cpus, &asked) && !lease_has_moved(&page))
 		return false;
+	if (started_bound) {
+		*ret_mask = first_mask;
+		return true;
+	}
 	/* The scheduler spreads threads that have room, which no choice of single CPUs would. */
 	*ret_mask = page.cpus;
 	if (!lease_has_moved(&page))
@@ -86,8 +94,13 @@ static long openmp_syscall(long number, long a, long b, long c, long d, long e, 
 
 static void note_first_mask(void)
 {
-	if (id_set_is_empty(&first_mask))
-		(void)syscall(SYS_sched_getaffinity, 0, sizeof(first_mask), &first_mask);
+	Page page;
+
+	if (!id_set_is_empty(&first_mask))
+		return;
+	(void)syscall(SYS_sched_getaffinity, 0, sizeof(first_mask), &first_mask);
+	started_bound =
+		lease_read(&page) && !page.firm && !id_set_contains(&page.cpus, &first_mask);
 }
 
 void affinity_hook(const Object *object)

@@ -8,6 +8,7 @@ void affinity_hook_openmp(const Object *object);
 void ggml_hook(const Object *object);
 void ggml_hook_blas(const Object *object);
 void ggml_pool_hook(const Object *object);
+void numactl_hook(const Object *object);
 void onnxruntime_hook(const Object *object);
 void pytorch_hook(const Object *object);
 /* For an OpenMP runtime. */

@@ -78,6 +78,11 @@ bool lease_has_moved(const Page *page)
 	return page->moves != lease.first_moves;
 }
 
+bool lease_take_part(unsigned part)
+{
+	return report_take_part(lease.page.fd, part);
+}
+
 unsigned lease_count_set_by_pool(const char *variable)
 {
 	unsigned count = count_in_variable(variable);
@@ -136,10 +141,17 @@ static void report(void)
 	(void)report_publish(lease.page.fd, &own);
 }
 
+/* For this process and those that share its CPUs. */
+static unsigned total_here(const Page *page)
+{
+	return page->workers ? page->total
+			     : MIN(lease.workers.cpu_count ?: page->total, page->total);
+}
+
 static Limits limits_of(const Page *page)
 {
 	const Split *split = &lease.workers.split;
-	unsigned share = page->firm ? page->total : split_share(split, page->total);
+	unsigned share = page->firm ? page->total : split_share(split, total_here(page));
 
 	return (Limits){ page->threads ? MIN(page->most, share) : 0,
 			 MAX(page->total / MAX(share, 1U), 1U),
@@ -180,7 +192,7 @@ __attribute__((noinline)) static void look(uint64_t now)
 		parts_claim();
 		lease.seated = look_at_board();
 		if (!page.firm)
-			workers_look(&lease.workers, lease.page.fd, page.total);
+			workers_look(&lease.workers, lease.page.fd, page.workers ? page.total : 0);
 	}
 	/* A page that stays unreadable has no say, or the job might creep for ever. */
 	if (is_read || due)

@@ -13,6 +13,9 @@ bool lease_read(Page *ret_page);
 /* Whether the lease has had other CPUs since it was attached. */
 bool lease_has_moved(const Page *page);
 
+/* For as long as this process lives. Returns false where another has that part. */
+bool lease_take_part(unsigned part);
+
 /* The count in a pool's variable; 0 if it was there before `run`, whose plan allowed for it. */
 unsigned lease_count_set_by_pool(const char *variable);
 

@@ -57,6 +57,8 @@ static void hook_object(const Object *object)
 			parts_claim();
 			row->hook(object);
 		}
+	if (object_needs(object, "libnuma.so.1"))
+		numactl_hook(object);
 	if (object_needs(object, "libtbb.so.12") && lease_attach())
 		tbb_hook(object);
 	if (has_page)

@@ -1,20 +1,20 @@
 /*
- * With --workers, a worker goes to its part of the lease before it loads its model, so that its
+ * A worker goes to its part of the lease, or to its home, before it loads its model, so that its
  * pages are local. The service would find it only a second later, and there may be no service.
  */
-#include <signal.h>
+#include <pthread.h>
 #include <stdatomic.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include "follow/hooks.h"
 #include "follow/lease.h"
+#include "follow/start.h"
 #include "lib/runtime.h"
 
 #define PARTS_VARIABLE "NUMAPIN_WORKER_CPUS"
+#define HOME_WORKERS_MAX 1024
 
 static struct {
-	_Atomic pid_t *holders; /* of each part, in memory that forked children share */
 	unsigned count;
 	pid_t master;
 	_Atomic pid_t claimant;
@@ -57,46 +57,80 @@ static void pin(unsigned part, const IdSet *whole)
 	}
 }
 
+/* Python's multiprocessing starts the workers of uvicorn and hypercorn with it. */
+static bool is_spawn_argument(const char *word)
+{
+	return streq(word, "--multiprocessing-fork");
+}
+
+/* Then any number of workers go round them. */
+static bool are_homes(void)
+{
+	Page page;
+
+	return lease_attach() && lease_read(&page) && page.workers == 0;
+}
+
+/* It takes the part of one that has gone. */
+static void claim(void)
+{
+	IdSet whole;
+
+	if (atomic_exchange(&parts.claimant, getpid()) == getpid() || !may_pin(&whole))
+		return;
+	for (unsigned part = 0; part < (are_homes() ? HOME_WORKERS_MAX : parts.count); part++)
+		if (lease_take_part(part)) {
+			pin(part % parts.count, &whole);
+			return;
+		}
+}
+
+/* A child that is forked and uses a runtime is a worker. */
+void parts_claim(void)
+{
+	if (parts.count && getppid() == parts.master)
+		claim();
+}
+
+/* So is any that Python forks, except on the way to becoming a daemon. */
+static void on_fork(void)
+{
+	int saved = errno;
+	IdSet whole;
+
+	if (parts.claimant == getppid() && getsid(0) == getppid() &&
+	    id_set_parse(getenv("NUMAPIN_CPUS") ?: "", &whole) == 0) {
+		(void)syscall(SYS_sched_setaffinity, 0, sizeof(whole), &whole);
+		parts.master = getpid();
+	}
+	parts_claim();
+	errno = saved;
+}
+
 void parts_prepare(void)
 {
 	const char *lists = getenv(PARTS_VARIABLE) ?: "";
 	unsigned count = 1;
-	void *holders;
 	IdSet whole;
 
 	for (; *lists; lists++)
 		count += *lists == '|';
 	if (count == 1)
 		return;
-	for (size_t i = 0; i < RANK_COUNT_VARIABLES; i++)
-		if (lease_count_set_by_pool(rank_count_variables[i]) == count &&
-		    getenv(rank_variables[i])) {
+	for (size_t i = 0; i < RANK_COUNT_VARIABLES; i++) {
+		unsigned ranks = lease_count_set_by_pool(rank_count_variables[i]);
+
+		if (getenv(rank_variables[i]) && (ranks == count || (ranks > 1 && are_homes()))) {
 			if (may_pin(&whole))
-				pin(count_in_variable(rank_variables[i]), &whole);
-			return;
-		}
-	holders = mmap(NULL, count * sizeof(*parts.holders), PROT_READ | PROT_WRITE,
-		       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	parts.holders = holders == MAP_FAILED ? NULL : holders;
-	parts.count = count;
-	parts.master = getpid();
-}
-
-/* A child that is forked and uses a runtime is a worker. It takes the part of one that has gone. */
-void parts_claim(void)
-{
-	IdSet whole;
-
-	if (!parts.holders || getppid() != parts.master ||
-	    atomic_exchange(&parts.claimant, getpid()) == getpid() || !may_pin(&whole))
-		return;
-	for (unsigned part = 0; part < parts.count; part++) {
-		pid_t holder = parts.holders[part];
-
-		if ((!holder || (kill(holder, 0) < 0 && errno == ESRCH)) &&
-		    atomic_compare_exchange_strong(&parts.holders[part], &holder, getpid())) {
-			pin(part, &whole);
+				pin(count_in_variable(rank_variables[i]) % count, &whole);
 			return;
 		}
 	}
+	parts.count = count;
+	parts.master = getpid();
+	if (!startswith(program_invocation_short_name, "python") || !lease_attach())
+		return;
+	(void)pthread_atfork(NULL, NULL, on_fork);
+	if (arguments_have(is_spawn_argument))
+		claim();
 }

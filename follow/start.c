@@ -41,6 +41,9 @@ unsigned start_most_threads(void)
 		(void)syscall(SYS_sched_getaffinity, getpid(), sizeof(mask), &mask);
 		if (id_set_equal(&mask, &page.cpus))
 			return MAX(most, page.threads);
+		/* It is on its home. */
+		if (page.workers == 0 && id_set_contains(&page.cpus, &mask))
+			return id_set_count(&mask);
 		(void)usleep(MOVE_PAUSE);
 	}
 	/* The program has chosen its mask, and with it the count. */
@@ -127,14 +130,14 @@ void start_pool(const Object *object)
 	(void)object_redirect(object, "getenv", pool_getenv);
 }
 
-static bool has_count_argument(void)
+bool arguments_have(bool (*is_wanted)(const char *word))
 {
 	_cleanup_(fclosep) FILE *arguments = fopen("/proc/self/cmdline", "re");
 	_cleanup_(freep) char *word = NULL;
 	size_t size = 0;
 
 	while (arguments && getdelim(&word, &size, '\0', arguments) > 0)
-		if (llama_takes_count(word))
+		if (is_wanted(word))
 			return true;
 	return false;
 }
@@ -144,7 +147,8 @@ static char *llama_getenv(const char *name)
 {
 	if (!streq(name, LLAMA_COUNT))
 		return getenv(name);
-	if (count_in_variable(name) == count_in_variable("NUMAPIN_THREADS") && has_count_argument())
+	if (count_in_variable(name) == count_in_variable("NUMAPIN_THREADS") &&
+	    arguments_have(llama_takes_count))
 		return NULL;
 	return object_is_loaded("libggml-base") ? pool_getenv(name) : getenv(name);
 }

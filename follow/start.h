@@ -17,3 +17,6 @@ void start_pool(const Object *object);
 void start_llama(const Object *object);
 /* For a runtime that does not follow, and would size itself by the host: the lease's count. */
 void start_fixed_pool(const Object *object);
+
+/* Whether the process was started with such an argument. */
+bool arguments_have(bool (*is_wanted)(const char *word));

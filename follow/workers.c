@@ -1,5 +1,7 @@
 #include "follow/workers.h"
 
+#include <sys/syscall.h>
+
 #include "follow/lease.h"
 #include "lib/clock.h"
 
@@ -31,6 +33,21 @@ static bool thread_was_crowded(uint64_t now)
 	return crowded;
 }
 
+static IdSet mask_of(pid_t pid)
+{
+	IdSet mask = {};
+
+	(void)syscall(SYS_sched_getaffinity, pid, sizeof(mask), &mask);
+	return mask;
+}
+
+static bool is_rival(const Report *report, const IdSet *home)
+{
+	IdSet mask = home ? mask_of(report->pid) : (IdSet){};
+
+	return report_has_hooks(report) && (!home || id_set_overlaps(home, &mask));
+}
+
 void workers_look(Workers *workers, int page, unsigned total)
 {
 	/* Not on the stack, since a runtime's threads may have small ones. */
@@ -38,15 +55,19 @@ void workers_look(Workers *workers, int page, unsigned total)
 	static double others[REPORTS_MAX];
 	static Reports reports;
 	uint64_t now = now_usec(), elapsed = now - workers->looked_at, own_used;
+	IdSet home = total ? (IdSet){} : mask_of(getpid());
 
 	reports_read(page, &reports);
 	for (size_t i = reports.count; i-- > 0;)
-		if (!report_has_hooks(&reports.items[i]))
+		if (!is_rival(&reports.items[i], total ? NULL : &home))
 			reports.items[i] = reports.items[--reports.count];
-	if (reports.count == 0) {
+	if (reports.count == 0)
 		workers_forget(workers);
+	/* OpenMP may have pinned the first thread. */
+	workers->cpu_count = id_set_count(&home) > 1 ? id_set_count(&home) : 0;
+	if (reports.count == 0)
 		return;
-	}
+	total = total ?: MAX(id_set_count(&home), 1U);
 	for (size_t i = 0; i < reports.count; i++) {
 		clocks[i] = (WorkerClock){ reports.items[i].pid,
 					   process_cpu_usec(reports.items[i].pid) };

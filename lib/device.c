@@ -3,6 +3,7 @@
 #include <glob.h>
 
 #include "lib/file.h"
+#include "lib/parse.h"
 
 /* Such as a volume on an encrypted partition of an array of multipath disks. */
 #define STACK_DEPTH_MAX 8
@@ -36,6 +37,13 @@ static bool parse_address(const char *text, DeviceName name)
 
 int device_parse(const char *text, DeviceName ret_name, Error *error)
 {
+	unsigned number;
+
+	if (strncasecmp(text, GPU_PREFIX, strlen(GPU_PREFIX)) == 0 &&
+	    parse_unsigned(text + strlen(GPU_PREFIX), 0, ID_SET_SIZE, &number) == 0) {
+		snprintf(ret_name, sizeof(DeviceName), GPU_PREFIX "%u", number);
+		return 0;
+	}
 	ARRAY_FOREACH(kind, kinds, ELEMENTSOF(kinds)) {
 		const char *name = text + strlen(kind->prefix);
 
@@ -50,8 +58,8 @@ int device_parse(const char *text, DeviceName ret_name, Error *error)
 		return 0;
 	}
 	return error_set(error, -EINVAL,
-			 "--near takes a device such as pci:3b:00.0, netdev:eth0 or block:nvme0n1, "
-			 "not \"%.64s\"",
+			 "--near takes a device such as gpu:0, pci:3b:00.0, netdev:eth0 or "
+			 "block:nvme0n1, not \"%.64s\"",
 			 text);
 }
 

@@ -6,6 +6,9 @@
 
 typedef char DeviceName[128];
 
+/* Before its number in the order of PCI addresses, as nvidia-smi has it. */
+#define GPU_PREFIX "gpu:"
+
 /* Gives the kernel's own spelling, such as pci:0000:3b:00.0, netdev:eth0 or block:nvme0n1. */
 int device_parse(const char *text, DeviceName ret_name, Error *error);
 

@@ -2,12 +2,21 @@
 
 #include "lib/text.h"
 
+static const char *const gpu_use_names[] = { NULL, "no", "likely", "yes" };
+
 static const Field fields[] = {
 	{ FIELD(Guess, workload, FIELD_WORD), workload_names, WORKLOAD_CUSTOM, .optional = true },
 	{ FIELD(Guess, dtype, FIELD_WORD), dtype_names, DTYPE_END, .optional = true },
 	{ FIELD(Guess, bytes, FIELD_INTEGER), .optional = true },
 	{ FIELD(Guess, ranks, FIELD_COUNT), .optional = true },
-	{ FIELD(Guess, source, FIELD_TEXT) },
+	{ FIELD(Guess, source, FIELD_TEXT), .optional = true },
+	{ FIELD(Guess, workers, FIELD_COUNT), .optional = true },
+	{ FIELD(Guess, threads, FIELD_COUNT), .optional = true },
+	{ FIELD(Guess, wants_count, FIELD_FLAG), .optional = true },
+	{ FIELD(Guess, gpu, FIELD_WORD), gpu_use_names, GPU_USE_COUNT, .optional = true },
+	{ FIELD(Guess, nvidia, FIELD_TEXT), .optional = true },
+	{ FIELD(Guess, amd, FIELD_TEXT), .optional = true },
+	{ FIELD(Guess, intel, FIELD_TEXT), .optional = true },
 };
 
 void guess_set_source(Guess *guess, const char *name)
@@ -20,7 +29,9 @@ void guess_set_source(Guess *guess, const char *name)
 
 json_t *guess_to_json(const Guess *guess)
 {
-	return guess_is_empty(guess) ? NULL : fields_to_json(fields, ELEMENTSOF(fields), guess);
+	_cleanup_(json_decrefp) json_t *object = fields_to_json(fields, ELEMENTSOF(fields), guess);
+
+	return json_object_size(object) ? TAKE_PTR(object) : NULL;
 }
 
 int guess_from_json(const json_t *object, Guess *ret_guess, Error *error)

@@ -28,7 +28,8 @@ typedef struct Page {
 	uint32_t threads; /* for a worker that has its count from numapin; 0 once the lease ends */
 	uint32_t most;    /* for a worker that has chosen its own */
 	uint32_t total;   /* for all workers together */
-	uint32_t workers; /* that have a part of the CPUs each */
+	uint32_t workers; /* that have a part of the CPUs each; 0 where each process has its own
+			     mask */
 	uint16_t shared;  /* other jobs may run on these CPUs; the board tells more */
 	uint16_t firm;    /* they stay, and so does the count */
 	uint32_t starved; /* no core is left for the job, so it should wait */

@@ -80,6 +80,20 @@ int report_publish_name(int page, const char *library)
 	return r;
 }
 
+/* These locks lie between the reports and the names. Of two that come together, both may fail. */
+bool report_take_part(int page, unsigned part)
+{
+	int64_t offset = ((int64_t)PID_LIMIT << SHIFT_PID) + INT64_C(2) * part;
+	struct flock other = { F_WRLCK, SEEK_SET, offset, 1 };
+
+	if (lock_range(page, F_SETLK, &(struct flock){ F_RDLCK, SEEK_SET, offset, 1 }) < 0)
+		return false;
+	if (lock_range(page, F_GETLK, &other) >= 0 && other.l_type == F_UNLCK)
+		return true;
+	(void)lock_range(page, F_SETLK, &(struct flock){ F_UNLCK, SEEK_SET, offset, 1 });
+	return false;
+}
+
 /* The kernel names any one lock of a range, so what lies on each side of it is asked for next. */
 static void read_pids(int page, int64_t first, int64_t end, uint64_t deadline, Reports *reports)
 {

@@ -53,6 +53,9 @@ int report_publish(int page, const Report *report);
 /* The library that has stopped a hook, in a lock for each four bytes. A process names only one. */
 int report_publish_name(int page, const char *library);
 
+/* Takes one of the job's parts for this process, unless another has it. */
+bool report_take_part(int page, unsigned part);
+
 /* Those of other processes, or as many as could be found in a short time. */
 void reports_read(int page, Reports *ret_reports);
 

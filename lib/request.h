@@ -103,7 +103,7 @@ typedef char ProfileName[PROFILE_NAME_MAX];
 	X(IdSet, on_cpus, FIELD_LIST, \
 	  { "on-cpus", "LIST", "only these CPUs; alone, all their cores" }) \
 	X(DeviceName, near, FIELD_TEXT, \
-	  { "near", "DEVICE", "only its node: pci:ADDRESS, netdev:NAME, block:NAME" }) \
+	  { "near", "DEVICE", "only its node: gpu:N, pci:ADDRESS, netdev:NAME, block:NAME" }) \
 	X(IdSet, near_cpus, FIELD_LIST, { NULL }) \
 	X(Distribution, distribute, FIELD_WORD, \
 	  { "distribute", "auto|pack|spread", "fill nodes in turn, or take the least used" }, \

@@ -45,8 +45,9 @@ bool environment_leave_to_mask(Variables *variables, const json_t *placement)
 	const RuntimeVariable *variable;
 
 	if (json_has_text(placement, "kind", "firm") ||
-	    json_get_integer(placement, "workers") > 1 ||
-	    json_get_integer(placement, "threads") != id_set_count(&cpus) ||
+	    (!json_get(placement, "spread") &&
+	     (json_get_integer(placement, "workers") > 1 ||
+	      json_get_integer(placement, "threads") != id_set_count(&cpus))) ||
 	    environment_own_count(variables, "OMP_NUM_THREADS"))
 		return false;
 	for (size_t i = 0; (variable = runtime_variable(i)); i++)

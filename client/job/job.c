@@ -5,7 +5,7 @@
 #include "client/job/environment.h"
 #include "client/job/follow.h"
 #include "client/job/preload.h"
-#include "client/job/recognise.h"
+#include "client/job/programs.h"
 #include "client/memory/model.h"
 #include "client/memory/policy.h"
 #include "client/output/output.h"

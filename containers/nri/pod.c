@@ -1,6 +1,6 @@
 #include "containers/nri/pod.h"
 
-#include "client/job/recognise.h"
+#include "client/job/programs.h"
 #include "containers/changes.h"
 
 #define SHARES_PER_CPU 1024
@@ -52,10 +52,10 @@ static int read_command(const Nri__Container *described, Container *container)
 		return -ENOMEM;
 	for (size_t i = 0; i < described->n_args; i++)
 		words[i] = described->args[i];
-	container->guess = recognise_program(words);
 	for (size_t i = 0; i < described->n_env; i++)
 		if (variables_add(container->variables, described->env[i]) < 0)
 			return -ENOMEM;
+	container->guess = recognise_program(words, container->variables);
 	return 0;
 }
 

@@ -1,6 +1,6 @@
 #include "containers/runtime/bundle.h"
 
-#include "client/job/recognise.h"
+#include "client/job/programs.h"
 #include "containers/changes.h"
 #include "containers/lease.h"
 
@@ -91,7 +91,7 @@ int bundle_read_container(const json_t *config, Container *container, Error *err
 		return -ENOMEM;
 	json_array_foreach(args, i, arg)
 		words[i] = json_string_value(arg);
-	container->guess = recognise_program((char **)words);
+	container->guess = recognise_program((char **)words, container->variables);
 	/* Twelve digits are what the engines show. */
 	snprintf(container->name, sizeof(container->name), "%.12s/%s", container->id,
 		 basename(words[0] ?: ""));

@@ -2,6 +2,7 @@
 
 #include "daemon/lease/write.h"
 #include "daemon/plan/bounds.h"
+#include "daemon/plan/growth.h"
 #include "daemon/plan/replan.h"
 #include "daemon/process/members.h"
 #include "daemon/process/priority.h"
@@ -20,7 +21,8 @@ typedef struct Step {
 
 typedef struct Change {
 	Allocator *allocator;
-	Move *move; /* once it has begun */
+	Move *move;    /* once it has begun */
+	IdSet granted; /* the CPUs of the firm leases that it is about to store */
 	Step *steps;
 	size_t step_count;
 } Change;
@@ -81,9 +83,32 @@ int allocator_survey(const Allocator *allocator, Move *move, const IdSet *cpus)
 	return move_survey(move);
 }
 
+Bindings allocator_bindings(const Allocator *allocator, const Lease *lease, const IdSet *given)
+{
+	IdSet cpuset = lease_own_kind(lease) == LEASE_ELASTIC
+			       ? allocator_job_cpuset(allocator, lease).cpus
+			       : (IdSet){};
+
+	return bindings_of(
+		allocator->topology, lease_table_leases(allocator->table), lease,
+		&(BindingRules){ *given, cpuset, allocator->config->reserved_cpus,
+				 lease_core_limit(lease, allocator_core_limits(allocator)) > 0 });
+}
+
+void allocator_note_bindings(Allocator *allocator, const Lease *lease, const Move *move)
+{
+	IdSet mask = placement_mask(&lease->placement);
+	IdSet cores = topology_cores_of(allocator->topology, &mask);
+	OwnBindings bound = move->bound;
+
+	id_set_subtract(&bound.outside, &mask);
+	bound.displaced |= lease->bound.displaced && id_set_count(&cores) < lease->max_cores;
+	lease_table_set_bindings(allocator->table, lease, &bound);
+}
+
 /* Makes the threads follow a lease that has changed, as far as its owner may move them. */
 static int drag_threads(Allocator *allocator, const Lease *lease, const Placement *before,
-			Error *error)
+			const IdSet *granted, Error *error)
 {
 	_cleanup_(move_clear) Move move = { .job = lease };
 	const Placement *after = &lease->placement;
@@ -94,6 +119,9 @@ static int drag_threads(Allocator *allocator, const Lease *lease, const Placemen
 		return 0;
 	r = allocator_survey(allocator, &move, &from);
 	move.remap.to = to;
+	move.remap.by_node = after->spread != SPREAD_PARTS;
+	move.bindings = allocator_bindings(allocator, lease, &from);
+	id_set_subtract(&move.bindings.allowed, granted);
 	/* A loan must not cost a job the pins that it has made on all the cores it was given. */
 	if (id_set_equal(&before->cpus, &after->cpus) && after->workers == 1 &&
 	    id_set_count(&after->cores) >= lease->max_cores)
@@ -106,6 +134,7 @@ static int drag_threads(Allocator *allocator, const Lease *lease, const Placemen
 		if (r >= 0)
 			r = allocator_move_threads(allocator, &move, NULL);
 	}
+	allocator_note_bindings(allocator, lease, &move);
 	if (r < 0)
 		return error_set(error, -EIO, "cannot move the threads of lease %s: %s", lease->id,
 				 strerror(-r));
@@ -125,7 +154,7 @@ static void step_undo(Allocator *allocator, const Step *step)
 		before.members = step->lease->members;
 	if (lease_table_replace(allocator->table, step->lease, &before, &undone, NULL) >= 0 &&
 	    step->dragged)
-		(void)drag_threads(allocator, step->lease, &undone.placement, NULL);
+		(void)drag_threads(allocator, step->lease, &undone.placement, &(IdSet){}, NULL);
 }
 
 /* Tells the subscribers, or after a failure undoes every step. Returns `r`. */
@@ -196,7 +225,8 @@ static int change_drag(Change *change, const Lease *lease, const Lease *next, co
 		return r;
 	step = &change->steps[change->step_count - 1];
 	step->dragged = true;
-	return drag_threads(change->allocator, lease, &step->before.placement, error);
+	return drag_threads(change->allocator, lease, &step->before.placement, &change->granted,
+			    error);
 }
 
 /* A re-pin comes first, since it is the likeliest step to fail, and then disturbs no neighbour. */
@@ -205,6 +235,13 @@ static int change_begin(Change *change, const Plan *plan, Move *move, const Plac
 {
 	int r = 0;
 
+	for (size_t i = 0; plan && i < plan->placement_count; i++)
+		if (plan->placements[i].kind == LEASE_FIRM) {
+			IdSet cpus = topology_cpus_of(change->allocator->topology,
+						      &plan->placements[i].cores, NULL, true);
+
+			id_set_unite(&change->granted, &cpus);
+		}
 	if (move) {
 		change->move = move;
 		move->remap.to = placement_mask(placement);
@@ -352,9 +389,16 @@ void allocator_read_budget(Allocator *allocator, const Lease *lease)
 {
 	Budget cpuset = allocator_job_cpuset(allocator, lease);
 	Budget budget = lease_budget_in(lease, lease_table_leases(allocator->table), &cpuset);
+	Budget before = lease->has_present_budget ? lease->present_budget : budget;
+	Lease next;
 
-	allocator->has_news = true;
+	allocator->has_news |= !lease->has_present_budget || before.quota != budget.quota ||
+			       !id_set_equal(&before.cpus, &budget.cpus);
 	lease_table_set_budget(allocator->table, lease, &budget);
+	next = *lease;
+	next.placement.best_cores = plan_best_cores_since(allocator->topology, lease, &before);
+	if (next.placement.best_cores != lease->placement.best_cores)
+		allocator_amend(allocator, lease, &next, "has a higher limit");
 }
 
 void allocator_read_priority(Allocator *allocator, const Lease *lease)

@@ -39,6 +39,11 @@ int allocator_move_threads(Allocator *allocator, Move *move, Error *error);
 /* Starts a move of all the job's threads from the `cpus` that it has. */
 int allocator_survey(const Allocator *allocator, Move *move, const IdSet *cpus);
 
+/* For a move that nobody has asked for. `given` is the mask that the threads were last given. */
+Bindings allocator_bindings(const Allocator *allocator, const Lease *lease, const IdSet *given);
+/* After that move. */
+void allocator_note_bindings(Allocator *allocator, const Lease *lease, const Move *move);
+
 /* Brings `following` up to date. `demand` is the job's and has just finished, or is NULL. */
 void allocator_read_reports(Allocator *allocator, const Lease *lease, const Demand *demand);
 void allocator_set_use(Allocator *allocator, const Lease *lease, const Use *use);

@@ -90,10 +90,16 @@ static void report_skipped(const Lease *lease, Drift *drift, const Move *move)
 }
 
 /* The usual case, which has to be cheap. */
-static bool is_as_last_seen(const Lease *lease, const Drift *drift)
+static bool is_as_last_seen(const Allocator *allocator, const Lease *lease, const Drift *drift)
 {
 	IdSet leased = placement_mask(&lease->placement), reach = {};
 
+	if (!id_set_is_empty(&lease->bound.outside)) {
+		IdSet bound = allocator_bindings(allocator, lease, &leased).allowed;
+
+		id_set_intersect(&bound, &lease->bound.outside);
+		id_set_unite(&leased, &bound);
+	}
 	if (drift->stranded || tasks_count(lease) != drift->threads.count)
 		return false;
 	ARRAY_FOREACH(tid, drift->threads.pids, drift->threads.count)
@@ -124,9 +130,11 @@ bool drift_repair(Allocator *allocator, const Lease *lease, Drift *drift)
 		return false;
 	if (drift->strikes && now - drift->look_after > STRIKE_TIME)
 		end_contest(allocator, lease, drift);
-	if (is_as_last_seen(lease, drift))
+	if (is_as_last_seen(allocator, lease, drift))
 		return false;
+	move.bindings = allocator_bindings(allocator, lease, &mask);
 	(void)allocator_move_threads(allocator, &move, NULL);
+	allocator_note_bindings(allocator, lease, &move);
 	report_skipped(lease, drift, &move);
 	remember_threads(drift, &move);
 	if (has_left_cpuset(allocator, lease, drift, &move))

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/allocate/drift.h"
+#include "daemon/allocate/spread.h"
 #include "daemon/process/meter.h"
 #include "daemon/process/workers.h"
 
@@ -9,10 +10,11 @@ typedef struct MonitorState {
 	char id[LEASE_ID_MAX]; /* first, as the key */
 	Drift drift;
 	Meter meter;
+	Spreading spreading;
 	PinnedWorkers workers;
 	Demand demand;
 	bool reading; /* a look of `demand` is under way */
-	uint64_t count_after, priority_after;
+	uint64_t count_after, settings_after;
 } MonitorState;
 
 /* Zeroed, there are none. */

@@ -11,8 +11,8 @@
 
 /* Between the counts of a job's busy threads, each of which takes two looks. */
 #define COUNT_PAUSE (4 * USEC_PER_SEC)
-/* Between two readings of a job's priority, for each lease that there is. */
-#define PRIORITY_PAUSE (100 * USEC_PER_MSEC)
+/* Between two readings of a job's priority and budget, for each lease that there is. */
+#define SETTINGS_PAUSE (100 * USEC_PER_MSEC)
 
 /* They rest until the second look from now. So those who wait get the first pick, and a stream of
  * short firm jobs does not make an elastic one flap. */
@@ -111,16 +111,17 @@ static void look_at(Monitor *monitor, const Lease *lease, MonitorState *state)
 	meter_note_claim(&state->meter, monitor->claims.incomplete ||
 						claims_have(&monitor->claims, lease_seat(lease)));
 	sampler_measure(&monitor->sampler, lease);
-	if (lease->use.peak && lease_lacks_cores(lease))
-		allocator_read_budget(allocator, lease);
-	if (now_usec() >= state->priority_after) {
+	if (now_usec() >= state->settings_after) {
 		allocator_read_priority(allocator, lease);
-		state->priority_after =
-			now_usec() + PRIORITY_PAUSE * lease_table_leases(allocator->table)->count;
+		if (lease->placement.kind != LEASE_FIRM || lease_lacks_cores(lease))
+			allocator_read_budget(allocator, lease);
+		state->settings_after =
+			now_usec() + SETTINGS_PAUSE * lease_table_leases(allocator->table)->count;
 	}
 	allocator->repairs += drift_repair(allocator, lease, &state->drift);
 	if (lease_has_workers(lease))
 		workers_pin(&state->workers, allocator->topology, &allocator->processes, lease);
+	spreading_look(allocator, lease, &state->spreading);
 }
 
 /* On an idle host, the allocator would only find what it found a second ago. */

@@ -167,6 +167,8 @@ static int commit(Allocator *allocator, Repin *repin, const Lease *reservation, 
 	next.adopted = job->adopted;
 	next.first_masks = first_masks;
 	next.contested = false;
+	next.former_mask = move->remap.from;
+	next.bound = (OwnBindings){};
 	if (reservation)
 		r = allocator_activate(allocator, reservation, &next, move, error);
 	else if (job != &move->draft)

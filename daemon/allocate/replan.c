@@ -20,6 +20,7 @@ int allocator_replan(Allocator *allocator, const Lease *lease, bool is_repair, c
 	r = plan_again(&input, lease, &plan, error);
 	if (r < 0)
 		return r;
+	next.former_mask = placement_mask(&lease->placement);
 	next.placement = plan.placements[0];
 	next.repairs += is_repair;
 	r = allocator_move(allocator, lease, &next, &plan, NULL, why, error);

@@ -22,7 +22,8 @@ static void describe_following(const Topology *topology, const Lease *lease, jso
 		json_put(object, "follow_stopped_by", json_text(following->stopped_by));
 	if (following->counted)
 		json_put_integer(object, "fixed_threads", following->fixed_threads);
-	if (following->hooks && !following->stopped && !following->fixed_threads)
+	if (following->hooks && !following->stopped && !following->fixed_threads &&
+	    !lease->placement.spread)
 		json_put_integer(object, "threads",
 				 placement_page(topology, &lease->placement).threads);
 }
@@ -46,6 +47,15 @@ static void describe_sharing(const Topology *topology, const Lease *lease, json_
 	const Placement *placement = &lease->placement;
 	IdSet borrowed = placement_borrowed_cores(topology, placement);
 
+	if (!id_set_is_empty(&lease->bound.outside)) {
+		IdSet cpus = lease->bound.outside;
+
+		json_put(object, "bound_cpus", json_id_set(&cpus));
+		id_set_unite(&cpus, &placement->borrowed_cpus);
+		id_set_subtract(&cpus, &placement->cpus);
+		json_put(object, "borrowed_cpus", json_id_set(&cpus));
+		borrowed = topology_cores_of(topology, &cpus);
+	}
 	json_put_integer(object, "borrowed_cores", id_set_count(&borrowed));
 	json_put_integer(object, "min_cores",
 			 placement->kind == LEASE_ELASTIC ? lease_floor(lease)

@@ -36,6 +36,7 @@ static IdSet in_one_socket(const Topology *topology, const IdSet *cpus, uint64_t
 static json_t *worker_lists(const Topology *topology, const Placement *placement, bool for_runtime)
 {
 	_cleanup_(freep) char *text = NULL;
+	IdSet first = placement_worker_reach(topology, placement, 0);
 	char list[ID_SET_TEXT_MAX];
 	size_t size;
 	FILE *stream = open_memstream(&text, &size);
@@ -43,8 +44,11 @@ static json_t *worker_lists(const Topology *topology, const Placement *placement
 	if (!stream)
 		return NULL;
 	for (unsigned worker = 0; worker < placement->workers; worker++) {
-		IdSet cpus = placement_worker_cpus(topology, placement, worker);
+		IdSet cpus = placement_worker_reach(topology, placement, worker);
 
+		/* Each home is listed once, or hundreds of workers could overflow a variable. */
+		if (placement->spread && worker && id_set_equal(&cpus, &first))
+			break;
 		if (for_runtime) {
 			cpus = in_one_socket(topology, &cpus,
 					     placement->memory / placement->workers);
@@ -94,7 +98,9 @@ static void add_runtime_variables(json_t *env, const Topology *topology, const P
 	const RuntimeVariable *variable;
 
 	for (size_t i = 0; (variable = runtime_variable(i)); i++)
-		if (variable->role == VARIABLE_THREADS)
+		if (placement->for_gpus && variable->role != VARIABLE_SPIN_BOUND)
+			continue;
+		else if (variable->role == VARIABLE_THREADS)
 			json_put(env, variable->name,
 				 variable->most && variable->most < placement->threads
 					 ? number_text(variable->most)

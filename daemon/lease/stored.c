@@ -69,6 +69,8 @@ static int read_placement(const json_t *object, const Topology *topology, Placem
 		.best_cores = json_get_integer(object, "best_cores"),
 		.knee_cores = MIN(json_get_integer(object, "knee_cores"), ID_SET_SIZE),
 		.workers = MIN(MAX(json_get_integer(object, "workers"), 1), ID_SET_SIZE),
+		.spread = MAX(GET_WORD(object, "spread", spread_names), 0),
+		.for_gpus = json_get_boolean(object, "for_gpus"),
 		.memory = json_get_integer(object, "memory"),
 		.smt = json_get_boolean(object, "smt"),
 		.dtype = dtype_of_name(json_get_string(object, "dtype")),

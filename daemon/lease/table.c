@@ -259,6 +259,11 @@ void lease_table_set_priority(LeaseTable *table, const Lease *lease, const Prior
 	((Lease *)lease)->has_priority = true;
 }
 
+void lease_table_set_bindings(LeaseTable *table, const Lease *lease, const OwnBindings *bound)
+{
+	((Lease *)lease)->bound = *bound;
+}
+
 void lease_table_write_roster(LeaseTable *table, Seat *seats, size_t count)
 {
 	if (table->folder >= 0)

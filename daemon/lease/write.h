@@ -24,6 +24,7 @@ void lease_table_set_following(LeaseTable *table, const Lease *lease, Following 
 void lease_table_set_use(LeaseTable *table, const Lease *lease, const Use *use);
 void lease_table_set_budget(LeaseTable *table, const Lease *lease, const Budget *budget);
 void lease_table_set_priority(LeaseTable *table, const Lease *lease, const Priority *priority);
+void lease_table_set_bindings(LeaseTable *table, const Lease *lease, const OwnBindings *bound);
 /* Sorts the seats. A job whose roster cannot be written runs as it would without one. */
 void lease_table_write_roster(LeaseTable *table, Seat *seats, size_t count);
 /* After the topology has changed, in which cores are numbered anew. */

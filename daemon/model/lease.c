@@ -35,6 +35,10 @@ uint32_t lease_seat(const Lease *lease)
 
 void lease_set_placement(Lease *lease, const Placement *placement)
 {
+	IdSet before = placement_mask(&lease->placement), after = placement_mask(placement);
+
+	if (!id_set_equal(&before, &after))
+		lease->former_mask = before;
 	lease->placement = *placement;
 	if (placement->kind != LEASE_SHARED)
 		lease->max_cores = MAX(lease->max_cores, id_set_count(&placement->cores));

@@ -82,6 +82,17 @@ typedef struct Use {
 	double average;        /* in CPUs, over the last second */
 } Use;
 
+#define BOUND_PROCESSES_MAX 16
+
+/* What an elastic job has bound itself to: see process/binding.h. */
+typedef struct OwnBindings {
+	IdSet outside;  /* the CPUs that are not in its mask */
+	bool displaced; /* a firm lease has taken some of the CPUs */
+	/* Of a pid and its mask: the lease may come to have just that mask. */
+	uint64_t checksums[BOUND_PROCESSES_MAX];
+	unsigned count;
+} OwnBindings;
+
 typedef struct Lease {
 	char id[LEASE_ID_MAX];     /* empty in a draft, which is in no table */
 	char parent[LEASE_ID_MAX]; /* empty unless it is nested */
@@ -120,9 +131,11 @@ typedef struct Lease {
 	Priority priority;
 	bool has_present_budget;
 	Budget present_budget; /* as its cpuset and its quota were last read */
-	bool foreign;          /* its pids are those of another namespace */
-	bool contested;        /* something keeps undoing its repairs */
-	bool leaving;          /* it is being unpinned */
+	IdSet former_mask;     /* before its last change; a new thread may still have copied it */
+	OwnBindings bound;
+	bool foreign;   /* its pids are those of another namespace */
+	bool contested; /* something keeps undoing its repairs */
+	bool leaving;   /* it is being unpinned */
 } Lease;
 
 /* Draws a name for its page, unless it has one. */
@@ -199,7 +212,8 @@ static inline bool lease_has_local_job(const Lease *lease)
 
 static inline bool lease_has_workers(const Lease *lease)
 {
-	return lease->placement.workers > 1 && lease_has_local_job(lease) && !lease->leaving;
+	return lease->placement.workers > 1 && lease->placement.spread != SPREAD_SELF &&
+	       lease_has_local_job(lease) && !lease->leaving;
 }
 
 /* Whether its job would follow it to other cores. */

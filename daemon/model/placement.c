@@ -1,6 +1,7 @@
 #include "daemon/model/placement.h"
 
 const char *const lease_kind_names[] = { "firm", "elastic", "shared", "background" };
+const char *const spread_names[] = { "parts", "nodes", "self" };
 
 IdSet placement_mask_cores(const Topology *topology, const Placement *placement)
 {
@@ -123,11 +124,61 @@ IdSet placement_worker_cpus(const Topology *topology, const Placement *placement
 	return topology_cpus_of(topology, &part, &working, true);
 }
 
+/* Workers go round the nodes or sockets, but for those of which the job has only a remnant. */
+static IdSet home_of(const Topology *topology, const IdSet *cores, Domain domain, unsigned worker,
+		     unsigned *ret_homes)
+{
+	unsigned largest = topology_most_cores_in(topology, cores, domain);
+	IdSet home = *cores;
+
+	*ret_homes = 0;
+	for (IdSet left = *cores; !id_set_is_empty(&left);) {
+		IdSet here = topology_take_domain(topology, &left, domain);
+
+		if (2 * id_set_count(&here) > largest && (*ret_homes)++ == worker)
+			home = here;
+	}
+	return home;
+}
+
+IdSet placement_worker_reach(const Topology *topology, const Placement *placement, unsigned worker)
+{
+	IdSet mask = placement_mask(placement), cores = topology_cores_of(topology, &mask);
+	unsigned homes;
+
+	if (placement->spread == SPREAD_PARTS)
+		return placement_worker_cpus(topology, placement, worker);
+	if (placement->spread == SPREAD_SELF)
+		return mask;
+	for (Domain domain = DOMAIN_NODE; domain < DOMAIN_HOST; domain++) {
+		(void)home_of(topology, &cores, domain, 0, &homes);
+		if (homes && (homes <= placement->workers || domain == DOMAIN_SOCKET)) {
+			cores = home_of(topology, &cores, domain, worker % homes, &homes);
+			break;
+		}
+	}
+	return topology_cpus_of(topology, &cores, &mask, true);
+}
+
+/* The cores that one worker of so many can have to itself. */
+static unsigned cores_of_one(const Topology *topology, const Placement *placement, unsigned cores)
+{
+	IdSet all = topology_cores_of(topology, &topology->cpus);
+	unsigned node = topology_most_cores_in(topology, &all, DOMAIN_NODE);
+
+	if (placement->spread != SPREAD_NODES)
+		return cores / (placement->spread == SPREAD_PARTS ? placement->workers : 1);
+	return MIN(cores, placement->workers * node >= cores
+				  ? node
+				  : topology_most_cores_in(topology, &all, DOMAIN_SOCKET));
+}
+
 unsigned placement_most_threads(const Topology *topology, const Placement *placement)
 {
 	IdSet spare = topology_cores_of(topology, &placement->spare_cpus);
 	unsigned cores = placement->best_cores - MIN(id_set_count(&spare), placement->best_cores);
-	unsigned most = cores / placement->workers * placement_siblings(topology, placement);
+	unsigned most =
+		cores_of_one(topology, placement, cores) * placement_siblings(topology, placement);
 
 	if (placement->kind == LEASE_FIRM)
 		return placement->threads;
@@ -136,12 +187,12 @@ unsigned placement_most_threads(const Topology *topology, const Placement *place
 
 Page placement_page(const Topology *topology, const Placement *placement)
 {
-	IdSet part = placement_worker_cpus(topology, placement, 0);
+	IdSet part = placement_worker_reach(topology, placement, 0);
 	unsigned room = MAX(id_set_count(&part), 1U);
 	Page page = {
 		.version = PAGE_VERSION,
 		.threads = MIN(placement->max_threads ?: room, room),
-		.workers = placement->workers,
+		.workers = placement->spread == SPREAD_PARTS ? placement->workers : 0,
 		.shared = placement->kind == LEASE_SHARED || placement->starved ||
 			  (placement->kind == LEASE_ELASTIC &&
 			   !id_set_is_empty(&placement->borrowed_cpus)),
@@ -154,7 +205,8 @@ Page placement_page(const Topology *topology, const Placement *placement)
 	if (placement->threads_asked && placement->kind == LEASE_FIRM)
 		page.threads = placement->threads;
 	page.most = placement->threads_asked ? page.threads : room;
-	page.total = MAX(room, page.threads) * placement->workers;
+	page.total =
+		page.workers ? MAX(room, page.threads) * page.workers : id_set_count(&page.cpus);
 	return page;
 }
 
@@ -168,6 +220,10 @@ json_t *placement_to_json(const Placement *placement)
 	json_put_integer(object, "cores", id_set_count(&placement->cores));
 	json_put_integer(object, "threads", placement->threads);
 	json_put_integer(object, "workers", placement->workers);
+	if (placement->spread)
+		json_put(object, "spread", json_string(spread_names[placement->spread]));
+	if (placement->for_gpus)
+		json_put(object, "for_gpus", json_true());
 	json_put_integer(object, "memory", placement->memory);
 	json_put(object, "dtype", json_string(dtype_names[placement->dtype]));
 	json_put(object, "mem_policy", json_string(mem_policy_names[placement->mem_policy]));

@@ -16,6 +16,16 @@ typedef enum LeaseKind {
 
 extern const char *const lease_kind_names[LEASE_KIND_COUNT];
 
+/* Where the processes of a job run, inside its mask. */
+typedef enum ProcessSpread {
+	SPREAD_PARTS, /* each worker on an equal part */
+	SPREAD_NODES, /* each process on one node or socket, its home, with the others there */
+	SPREAD_SELF,  /* wherever the job puts them */
+	SPREAD_COUNT,
+} ProcessSpread;
+
+extern const char *const spread_names[SPREAD_COUNT];
+
 typedef struct Placement {
 	LeaseKind kind;
 	IdSet cores; /* a core set: the same as `cpus`, in the topology's terms */
@@ -29,6 +39,8 @@ typedef struct Placement {
 	unsigned best_cores;  /* that it would have had with room enough; 0 for no more */
 	unsigned knee_cores;  /* past which it gains little; 0 where that is unknown */
 	unsigned workers;
+	ProcessSpread spread;
+	bool for_gpus;   /* so the job is given no thread counts */
 	uint64_t memory; /* booked evenly on `mems` */
 	bool smt;
 	Dtype dtype;
@@ -65,6 +77,9 @@ IdSet cores_in_whole_parts(const Topology *topology, const IdSet *cores, Domain 
 
 /* The CPUs of one of the placement's workers, borrowed ones included. */
 IdSet placement_worker_cpus(const Topology *topology, const Placement *placement, unsigned worker);
+
+/* All that the worker may run on: its part, or its home. */
+IdSet placement_worker_reach(const Topology *topology, const Placement *placement, unsigned worker);
 
 /* The most threads that a worker can come to use as the lease grows. */
 unsigned placement_most_threads(const Topology *topology, const Placement *placement);

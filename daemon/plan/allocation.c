@@ -67,7 +67,7 @@ static Bid bid_of(const Arena *arena, const Job *job)
 			       lease->id[0],
 		.knee = lease->placement.knee_cores ?: most,
 		.most = most,
-		.step = lease->placement.workers,
+		.step = lease->placement.spread ? 1 : lease->placement.workers,
 		.spare = lease->request.spare,
 	};
 }

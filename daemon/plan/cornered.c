@@ -20,7 +20,7 @@ static bool can_spare_a_core(const Job *owner)
 	const Placement *placement = &owner->lease->placement;
 
 	return lease_follows(owner->lease) && lease_claims(owner->lease) &&
-	       placement->workers == 1 && id_set_count(&owner->mask) > 1 &&
+	       (placement->workers == 1 || placement->spread) && id_set_count(&owner->mask) > 1 &&
 	       !(owner->kind == LEASE_FIRM && placement->threads_asked);
 }
 

@@ -57,8 +57,12 @@ static void say_why_that_size(const HostState *host, Plan *plan)
 				  : ", an even split of those asked for");
 	else if (request->min_cores > 1 && cores == request->min_cores)
 		SAY(plan, ", the least that --min-cores allows");
-	else if (plan_needs_every_node(input))
+	else if (input->for_gpus)
+		SAY(plan, ", all beside its GPUs, and with no thread count set");
+	else if (input->spread == SPREAD_SELF)
 		SAY(plan, ", since the server wants a node for each of its ranks");
+	else if (input->spread)
+		SAY(plan, ", for the %u workers that the command starts", input->guess.workers);
 	else if (input->ranks > 1)
 		SAY(plan, ", an even share among %u local ranks", input->ranks);
 	else if (input->ranks)
@@ -115,7 +119,9 @@ static void say_size(const HostState *host, Plan *plan)
 	else if (plan->laid_out && plan->capped && host->memory)
 		SAY(plan, "; the memory holds no more of %s each", SIZE_TEXT(host->memory));
 	if (plan->placements[0].smt && !input->request.smt)
-		SAY(plan, "; with SMT, which was measured as faster");
+		SAY(plan, input->spread && input->guess.workers > id_set_count(&host->allowed)
+				  ? "; with SMT, since they outnumber the cores"
+				  : "; with SMT, which was measured as faster");
 	if (host->quota_cores < id_set_count(&host->allowed))
 		SAY(plan, "; the CPU quota of %g allows %u", input->budget.quota,
 		    host->quota_cores);
@@ -138,8 +144,8 @@ static const char *cause_of_spanning(const HostState *host, const Placement *pla
 	IdSet open = host_state_open_to_elastic(host, &host->allowed);
 
 	if (host_state_domain_for(host, &placement->cores, cores) <= fits || host->memory ||
-	    placement->workers > 1 || host->input->profile || placement->kind == LEASE_SHARED ||
-	    instance_takes_socket_memory(&host->input->request))
+	    placement->workers > 1 || placement->spread || host->input->profile ||
+	    placement->kind == LEASE_SHARED || instance_takes_socket_memory(&host->input->request))
 		return NULL;
 	if (host->input->request.layout == LAYOUT_PER_SOCKET)
 		return "no node of its socket has that many cores to give";
@@ -231,7 +237,7 @@ static void say_place(const HostState *host, const Placement *placement, Plan *p
 
 static void say_guess(const Guess *guess, Plan *plan)
 {
-	if (guess_is_empty(guess))
+	if (!guess_knows_work(guess))
 		return;
 	SAY(plan, " Going by %s, the work ", guess->source[0] ? guess->source : "a guess");
 	if (guess->workload)
@@ -333,7 +339,7 @@ static void add_notes(const HostState *host, const Placement *placement, Plan *p
 	unsigned cpus = id_set_count(&placement->cpus);
 
 	if (placement->kind == LEASE_FIRM ||
-	    (placement->kind == LEASE_ELASTIC && placement->workers > 1))
+	    (placement->kind == LEASE_ELASTIC && placement->workers > 1 && !placement->spread))
 		note_spanning(host, placement, plan);
 	if (request->near[0] && id_set_is_empty(&request->near_cpus) &&
 	    host->topology->node_count > 1)
@@ -348,7 +354,7 @@ static void add_notes(const HostState *host, const Placement *placement, Plan *p
 			  : host->user_cores < MAX(request->min_cores, 1U)
 				  ? "the limit on this user's cores is reached"
 				  : "too few cores are free");
-	if (placement->workers > cpus)
+	if (request->workers > cpus)
 		plan_note(plan, "%u workers have to take turns on %u CPU%s", placement->workers,
 			  cpus, plural(cpus));
 	if (request->memory && !placement->memory)

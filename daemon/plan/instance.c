@@ -63,7 +63,7 @@ int instance_place_free(const HostState *host, const IdSet *within, unsigned cor
 /* Free cores on several nodes are worse for one team than a neighbour's on one. */
 static bool are_enough(const HostState *host, const IdSet *cores, unsigned wanted)
 {
-	Domain domain = host->input->request.workers > 1 || host->input->ranks
+	Domain domain = plan_has_many_processes(host->input)
 				? DOMAIN_HOST
 				: host_state_domain_for(host, &host->allowed, wanted);
 
@@ -164,8 +164,7 @@ static unsigned cores_to_take(const HostState *host, const IdSet *open, unsigned
 	unsigned count = 0;
 	double best = 0;
 
-	/* Workers and ranks need not share a node with each other. */
-	if (host->input->request.workers > 1 || host->input->ranks)
+	if (plan_has_many_processes(host->input))
 		return id_set_count(open) < least ? 0 : MIN(id_set_count(open), wanted);
 	/* Not by `open`: a busy core in each socket is no reason to take a part of both. */
 	for (Domain domain = host_state_domain_for(host, &host->allowed, wanted);
@@ -379,7 +378,10 @@ void instance_finish(HostState *host, Placement *placement)
 	IdSet spare = find_spare_cores(host, &placement->cores);
 	Domain widest = DOMAIN_NODE;
 
-	placement->workers = request_workers(&host->input->request);
+	placement->spread = host->input->spread;
+	placement->for_gpus = host->input->for_gpus;
+	placement->workers =
+		placement->spread ? MAX(host->input->guess.workers, 1U) : request_workers(request);
 	/* One core's siblings can be more than the quota allows. */
 	placement->smt = host->smt && budget_cpu_limit(&host->input->budget) >= host->siblings;
 	placement->cpus =
@@ -395,7 +397,8 @@ void instance_finish(HostState *host, Placement *placement)
 	placement->mem_policy = request->mem_policy;
 	if (request->mem_policy <= MEM_POLICY_AUTO)
 		placement->mem_policy = choose_memory_policy(
-			host, placement, widest < domain_of(host, &placement->cores));
+			host, placement,
+			placement->spread || widest < domain_of(host, &placement->cores));
 	host_state_take(host, placement);
 	if (placement->kind != LEASE_BACKGROUND)
 		return;

@@ -65,7 +65,7 @@ static int place_flexible(Attempt *attempt, const IdSet *within, unsigned sharer
 	const PlanInput *input = host->input;
 	unsigned ranks = input->ranks ?: 1, jobs = attempt->instances;
 	bool sized = request_is_sized(&input->request);
-	bool greedy = sized || input->ranks || plan_needs_every_node(input);
+	bool greedy = sized || input->ranks || input->spread;
 	IdSet usable = *within, own = host->own;
 	unsigned most;
 	int r = -EBUSY;
@@ -80,6 +80,8 @@ static int place_flexible(Attempt *attempt, const IdSet *within, unsigned sharer
 		most = MIN(most, size_given(host, within, sharers) + input->request.spare);
 	else
 		most = size_of_share(host, &usable, sharers * ranks, most);
+	if (input->spread == SPREAD_NODES && !sized)
+		most = MIN(most, input->guess.workers * size_for_latency(host, most));
 	attempt->cores = input->request.min_cores ?: 1;
 	if (input->request.min_cores > MIN(id_set_count(within), host->quota_cores))
 		return -EBUSY;
@@ -193,7 +195,11 @@ static int attempt_start(Attempt *attempt, const PlanInput *input, bool idle, Er
 	if (r < 0)
 		return r;
 	attempt->host.evidence = &attempt->evidence;
-	if (size_smt_wins(&attempt->host))
+	/* Without numapin, more processes than cores would have the cores' other threads too. */
+	if (size_smt_wins(&attempt->host) ||
+	    (input->spread == SPREAD_NODES && !request_is_sized(&input->request) &&
+	     input->budget.quota <= 0 &&
+	     input->guess.workers > id_set_count(&attempt->host.allowed)))
 		host_state_set_smt(&attempt->host, true);
 	return attempt_run(attempt);
 }
@@ -380,26 +386,7 @@ static int place_away_from(const Lease *lease, const PlanInput *input, Plan *pla
 	return r;
 }
 
-/* A server's ranks get lists of CPUs where they would not find a node each. */
-static bool place_ranks_as_workers(const PlanInput *given, Plan *plan)
-{
-	IdSet cores = placement_mask_cores(given->topology, &plan->placements[0]);
-	IdSet nodes = topology_nodes_of(given->topology, &cores);
-	PlanInput input = *given;
-	Plan split = {};
-
-	input.request.workers = given->guess.ranks;
-	if (id_set_count(&nodes) >= given->guess.ranks ||
-	    given->topology->node_count < given->guess.ranks ||
-	    request_is_elastic(&input.request) || request_check(&input.request, NULL) < 0 ||
-	    plan_place(&input, &split, NULL) < 0)
-		return false;
-	plan_clear(plan);
-	*plan = split;
-	return true;
-}
-
-int plan_place(const PlanInput *input, Plan *ret_plan, Error *error)
+int plan_place_stated(const PlanInput *input, Plan *ret_plan, Error *error)
 {
 	const Lease *lease;
 	int r;
@@ -414,8 +401,6 @@ int plan_place(const PlanInput *input, Plan *ret_plan, Error *error)
 		r = place_away_from(lease, input, ret_plan, error);
 	if (r < 0)
 		return r;
-	if (plan_needs_every_node(input) && place_ranks_as_workers(input, ret_plan))
-		return 0;
 	ret_plan->request = input->request;
 	ret_plan->parent = input->parent;
 	return 0;

@@ -38,6 +38,8 @@ typedef struct PlanInput {
 	bool count_jobs;             /* fill in Plan.jobs, and shrink nothing */
 	const char *size_reason;     /* where the size is not the user's own; else NULL */
 	bool class_is_assumed;       /* neither the request nor [defaults] names one */
+	ProcessSpread spread;        /* as the guess has it */
+	bool for_gpus;
 	bool share_if_full;
 	bool always_firm; /* choose a size if need be, but then hold it, and never share */
 	bool keep_others; /* shrink no elastic lease */
@@ -45,10 +47,10 @@ typedef struct PlanInput {
 	bool has_monitor; /* which measures what jobs use */
 } PlanInput;
 
-/* Without a list of CPUs, a server puts each of its ranks on a node of its own. */
-static inline bool plan_needs_every_node(const PlanInput *input)
+/* Whether its workers or ranks need not share a node with each other. */
+static inline bool plan_has_many_processes(const PlanInput *input)
 {
-	return input->guess.ranks > 1 && !input->request.workers;
+	return input->request.workers > 1 || input->ranks || input->spread;
 }
 
 /* Whether a job without an exact size keeps the cores that it gets. A server that is given a list
@@ -91,6 +93,8 @@ typedef struct Plan {
  * user's limit it returns -EUSERS if the user's other leases are the cause, and else -EDQUOT.
  */
 int plan_place(const PlanInput *input, Plan *ret_plan, Error *error);
+/* The same, without the counts and the GPUs of the guess. */
+int plan_place_stated(const PlanInput *input, Plan *ret_plan, Error *error);
 void plan_clear(Plan *plan);
 
 /* A note that is already there, or one too many, is dropped. */

@@ -208,6 +208,12 @@ int plan_repin(const PlanInput *given, const RunningJob *job, Plan *plan, Error 
 	if (r < 0)
 		return r;
 	placement = &plan->placements[0];
+	if (lease && lease->placement.spread && placement->kind != LEASE_FIRM &&
+	    !given->request.workers) {
+		placement->spread = lease->placement.spread;
+		placement->for_gpus = lease->placement.for_gpus;
+		placement->workers = lease->placement.workers;
+	}
 	if (job->reservation)
 		placement->mem_policy = input.request.mem_policy;
 	if (!given->request.threads) {

@@ -72,7 +72,7 @@ void plan_workers(const Topology *topology, const Placement *placement, Child *c
 
 			if (id_set_has(&taken, part))
 				continue;
-			cpus = placement_worker_cpus(topology, placement, part);
+			cpus = placement_worker_reach(topology, placement, part);
 			ARRAY_FOREACH(worker, workers, placement->workers)
 				if (worker->part == NO_PART && claims(worker, claim, part, &cpus)) {
 					worker->part = part;

@@ -12,6 +12,8 @@ typedef struct Pass {
 	Error *error;
 	IdSet *images; /* of `before.masks`; empty until needed */
 	IdSet image;
+	pid_t process; /* whose threads it has come to */
+	IdSet binding; /* of that one, if it stands */
 	TaskFolder folder;
 	unsigned number;
 	unsigned newcomers; /* that it moved, of the threads that the survey did not see */
@@ -43,6 +45,26 @@ int move_survey(Move *move)
 	return r;
 }
 
+/* By the mask from before the move, where that is known. */
+static void find_binding(Pass *pass, pid_t pid)
+{
+	Move *move = pass->move;
+	const ThreadMask *known = thread_masks_find(&move->before, pid);
+	IdSet mask = known ? move->before.masks[known->mask] : (IdSet){};
+
+	pass->process = pid;
+	pass->binding = (IdSet){};
+	if (id_set_is_empty(&move->bindings.allowed) || (!known && affinity_get(pid, &mask) < 0) ||
+	    !is_own_binding(&move->bindings, pass->topology, pid, &mask))
+		return;
+	if (!id_set_contains(&move->bindings.allowed, &mask)) {
+		move->bound.displaced = true;
+		return;
+	}
+	pass->binding = mask;
+	own_bindings_add(&move->bound, pid, &mask);
+}
+
 static const IdSet *wanted_mask(Pass *pass, const Task *task, const ThreadMask *known,
 				const IdSet *mask)
 {
@@ -53,6 +75,13 @@ static const IdSet *wanted_mask(Pass *pass, const Task *task, const ThreadMask *
 		known = known ?: thread_masks_find(before, task->process.pid);
 		return before->mask_count ? &before->masks[known ? known->mask : 0] : mask;
 	}
+	if (task->process.pid != pass->process)
+		find_binding(pass, task->process.pid);
+	if (id_set_contains(&pass->binding, mask))
+		return mask;
+	if (!id_set_is_empty(&pass->binding) && !id_set_contains(&remap->from, mask) &&
+	    !id_set_contains(&remap->to, mask))
+		return &pass->binding;
 	if (known) {
 		IdSet *image = &pass->images[known->mask];
 
@@ -136,6 +165,8 @@ static int run_pass(Pass *pass)
 
 	move->refused = pass->newcomers = pass->vanished = 0;
 	move->reach = (IdSet){};
+	move->bound = (OwnBindings){ .displaced = move->bound.displaced };
+	pass->process = 0;
 	for (size_t i = 0; r >= 0 && i < move->tasks.count; i++)
 		r = move_task(pass, &move->tasks.items[i]);
 	task_folder_close(&pass->folder);

@@ -1,6 +1,7 @@
 /* Sets the masks of all a job's threads, while more of them are being created. */
 #pragma once
 
+#include "daemon/process/binding.h"
 #include "daemon/process/remap.h"
 #include "daemon/process/tasks.h"
 #include "lib/proc.h"
@@ -9,6 +10,7 @@ typedef struct Move {
 	const Lease *job; /* to be set in each transaction: a lease of the table, or `draft` */
 	Lease draft;      /* for a job without a lease */
 	Remap remap;
+	Bindings bindings;
 	ThreadMasks before;
 	bool surveyed;  /* and nothing has been moved since */
 	bool restoring; /* back to `before`, and not to `remap.to` */
@@ -18,9 +20,10 @@ typedef struct Move {
 	unsigned moved, refused;
 	Tasks tasks;
 	pid_t first_moved;
-	bool grew;       /* threads appeared on the old CPUs meanwhile */
-	IdSet reach;     /* the threads' masks together, as read back */
-	PidList skipped; /* processes with threads that the lease's owner could not move */
+	bool grew;         /* threads appeared on the old CPUs meanwhile */
+	IdSet reach;       /* the threads' masks together, as read back */
+	OwnBindings bound; /* with the CPUs inside the mask too */
+	PidList skipped;   /* processes with threads that the lease's owner could not move */
 } Move;
 
 void move_clear(Move *move);

@@ -21,7 +21,7 @@ typedef struct ProcessEntry {
 	char name[16];
 	ino_t inode; /* of its folder in /proc: another one means a reused pid */
 	Clues clues;
-	uint64_t cpu_time;  /* at the last look for strangers */
+	uint64_t cpu_time;  /* at the last look for strangers, or at its job's processes */
 	bool fresh;         /* members_assign() has yet to see it */
 	const Lease *owner; /* as members_assign() left it */
 } ProcessEntry;

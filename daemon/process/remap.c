@@ -80,6 +80,11 @@ IdSet remap_mask(const Remap *remap, const Topology *topology, const IdSet *mask
 	if (id_set_is_empty(&cores) || id_set_is_empty(&to) || !id_set_contains(&from, &cores) ||
 	    id_set_equal(&from, &cores))
 		return remap->to;
+	cpus = topology_on_nodes_of(topology, &remap->from, mask);
+	if (remap->by_node && id_set_equal(&cpus, mask)) {
+		cpus = topology_on_nodes_of(topology, &remap->to, mask);
+		return id_set_is_empty(&cpus) ? remap->to : cpus;
+	}
 	if (id_set_count(&cores) == 1 && id_set_contains(&pinned, &cores) &&
 	    id_set_count(&pinned) <= id_set_count(&to))
 		id_set_add(&image, image_of_pinned(id_set_first(&cores), &pinned, &to));

@@ -7,6 +7,7 @@ typedef struct Remap {
 	IdSet from, to; /* the job's CPUs */
 	IdSet pinned;   /* those of threads that have one core, and are to have one again */
 	IdSet kept;     /* a mask that is part of these, and not all, stays as it is */
+	bool by_node;   /* one that has all of the job's CPUs on its nodes stays on those */
 } Remap;
 
 /* Takes note of a mask that one of the job's threads has, in `pinned`. */

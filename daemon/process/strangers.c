@@ -54,22 +54,38 @@ static void look_at_thread(Strangers *strangers, const Topology *topology, const
 		id_set_unite(&strangers->found, &core);
 }
 
+/* To its neighbours, such a process is a stranger. */
+static bool is_bound_outside(const Leases *bound, const ProcessEntry *entry)
+{
+	const Lease *lease = leases_find_member(bound, entry->id);
+	IdSet mask, leased = placement_mask(&lease->placement);
+
+	return affinity_get(entry->id.pid, &mask) >= 0 && !id_set_overlaps(&mask, &leased);
+}
+
 int strangers_look(Strangers *strangers, ProcessTable *processes, const Topology *topology,
 		   const Leases *leases, uint64_t deadline)
 {
+	_cleanup_(leases_clear) Leases bound = {};
 	pid_t self = getpid();
 
+	LEASES_FOREACH(lease, leases)
+		if (!id_set_is_empty(&lease->bound.outside))
+			(void)leases_add(&bound, lease);
 	ARRAY_FOREACH(entry, processes->entries.items, processes->entries.count) {
 		uint64_t before = entry->cpu_time;
 		pid_t pid = entry->id.pid;
 
-		if (pid < strangers->pid || entry->owner || pid == self)
+		if (pid < strangers->pid || pid == self ||
+		    (entry->owner && !leases_find_member(&bound, entry->id)))
 			continue;
 		if (pid > strangers->pid) {
 			strangers->pid = pid;
 			pid_list_clear(&strangers->threads);
-			entry->cpu_time = process_cpu_usec(pid);
-			if (!before || entry->cpu_time >= before + GAIN_MIN)
+			if (!entry->owner)
+				entry->cpu_time = process_cpu_usec(pid);
+			if (entry->owner ? is_bound_outside(&bound, entry)
+					 : !before || entry->cpu_time >= before + GAIN_MIN)
 				(void)proc_list_threads(pid, &strangers->threads);
 		}
 		while (strangers->threads.count > 0 && now_usec() <= deadline)

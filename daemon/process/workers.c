@@ -56,6 +56,25 @@ static void pin(const Lease *lease, Child *child, const IdSet *cpus, bool mask_i
 			(void)affinity_set(task->tid, cpus);
 }
 
+/* In an elastic job that stands. After a change of size, any mask may be an old part's image. */
+static bool has_bound_itself(const Topology *topology, const Lease *lease, const Child *child,
+			     bool resized)
+{
+	IdSet whole = placement_mask(&lease->placement),
+	      home = topology_on_nodes_of(topology, &whole, &child->mask);
+
+	if (lease->placement.kind == LEASE_FIRM || id_set_equal(&child->mask, &whole))
+		return false;
+	if (lease->placement.spread)
+		return !id_set_equal(&child->mask, &home);
+	if (id_set_overlaps(&child->mask, &lease->bound.outside))
+		return true;
+	if (resized || lease->request.workers || child->part == NO_PART)
+		return false;
+	home = placement_worker_cpus(topology, &lease->placement, child->part);
+	return !id_set_contains(&home, &child->mask);
+}
+
 void workers_pin(PinnedWorkers *pinned, const Topology *topology, const ProcessTable *processes,
 		 const Lease *lease)
 {
@@ -73,12 +92,14 @@ void workers_pin(PinnedWorkers *pinned, const Topology *topology, const ProcessT
 		bool was_pinned = child->former_part != NO_PART;
 		IdSet part;
 
+		if (has_bound_itself(topology, lease, child, resized))
+			continue;
 		if (child->part == NO_PART) {
 			if (was_pinned)
 				pin(lease, child, &whole, true);
 			continue;
 		}
-		part = placement_worker_cpus(topology, placement, child->part);
+		part = placement_worker_reach(topology, placement, child->part);
 		pin(lease, child, &part, was_pinned && resized);
 		(void)ARRAY_APPEND(pinned->items, pinned->count, *child);
 	}

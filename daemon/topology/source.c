@@ -160,6 +160,20 @@ static int load_xml(hwloc_topology_t tree, const char *path, Error *error)
 			 fault);
 }
 
+/* Reading the PCI buses takes longer than the rest of a launch. */
+static bool has_gpu_driver(void)
+{
+	static const char *const drivers[] = { "nvidia", "amdgpu", "xe", "i915" };
+	char path[64];
+
+	ARRAY_FOREACH(driver, drivers, ELEMENTSOF(drivers)) {
+		snprintf(path, sizeof(path), "/sys/bus/pci/drivers/%s", *driver);
+		if (access(path, F_OK) == 0)
+			return true;
+	}
+	return false;
+}
+
 static int load_host(hwloc_topology_t tree, bool find_kinds, Error *error)
 {
 	static const hwloc_obj_type_t unused[] = { HWLOC_OBJ_L1CACHE, HWLOC_OBJ_L4CACHE,
@@ -174,6 +188,9 @@ static int load_host(hwloc_topology_t tree, bool find_kinds, Error *error)
 	/* Devices and instruction caches are left out already. */
 	ARRAY_FOREACH(type, unused, ELEMENTSOF(unused))
 		hwloc_topology_set_type_filter(tree, *type, HWLOC_TYPE_FILTER_KEEP_NONE);
+	if (has_gpu_driver())
+		hwloc_topology_set_type_filter(tree, HWLOC_OBJ_PCI_DEVICE,
+					       HWLOC_TYPE_FILTER_KEEP_ALL);
 	/* hwloc's x86 backend would move this process onto every CPU in turn. */
 	hwloc_topology_set_components(tree, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
 	if (hwloc_topology_load(tree) < 0)

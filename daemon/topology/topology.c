@@ -9,6 +9,7 @@ void topology_free(Topology *topology)
 	free(topology->l3s);
 	free(topology->distances);
 	free(topology->devices);
+	free(topology->gpus);
 	free(topology);
 }
 
@@ -72,6 +73,16 @@ IdSet topology_cores_on(const Topology *topology, const IdSet *cores, const IdSe
 		if (id_set_has(nodes, topology->nodes[topology->cores[core].node].id))
 			id_set_add(&found, core);
 	return found;
+}
+
+IdSet topology_on_nodes_of(const Topology *topology, const IdSet *cpus, const IdSet *others)
+{
+	IdSet cores = topology_cores_of(topology, others),
+	      nodes = topology_nodes_of(topology, &cores);
+
+	cores = topology_cores_of(topology, cpus);
+	cores = topology_cores_on(topology, &cores, &nodes);
+	return topology_cpus_of(topology, &cores, cpus, true);
 }
 
 IdSet topology_cores_of_kind(const Topology *topology, const IdSet *cores, unsigned kind)

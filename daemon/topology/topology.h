@@ -42,6 +42,20 @@ typedef struct Device {
 	IdSet cpus;
 } Device;
 
+typedef enum GpuVendor {
+	GPU_NVIDIA,
+	GPU_AMD,
+	GPU_INTEL,
+	GPU_VENDOR_COUNT,
+} GpuVendor;
+
+typedef struct Gpu {
+	uint64_t address;
+	GpuVendor vendor;
+	unsigned model;
+	IdSet cpus; /* that are local to it */
+} Gpu;
+
 typedef enum Bf16Support {
 	BF16_ABSENT,
 	BF16_EMULATED,
@@ -71,6 +85,8 @@ typedef struct Topology {
 	Budget budget;
 	Device *devices;
 	size_t device_count;
+	Gpu *gpus; /* by PCI address */
+	size_t gpu_count;
 	int16_t core_of_cpu[ID_SET_SIZE]; /* -1 where there is none */
 
 	CpuIdentity identity;
@@ -104,6 +120,9 @@ IdSet topology_nodes_of(const Topology *topology, const IdSet *cores);
 
 /* The part of a core set that lies on nodes with these numbers. */
 IdSet topology_cores_on(const Topology *topology, const IdSet *cores, const IdSet *nodes);
+
+/* Those of `cpus` that are on the same nodes as the `others`. */
+IdSet topology_on_nodes_of(const Topology *topology, const IdSet *cpus, const IdSet *others);
 
 /* The part of a core set that is of one kind, and the fastest kind that it has. */
 IdSet topology_cores_of_kind(const Topology *topology, const IdSet *cores, unsigned kind);

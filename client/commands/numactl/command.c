@@ -1,5 +1,6 @@
 /* numapin numactl: carries out each option as it is read, then becomes the command. */
 
+#include "client/commands/numactl/leased.h"
 #include "client/commands/numactl/lists.h"
 #include "client/commands/numactl/options.h"
 #include "client/commands/numactl/report.h"
@@ -26,11 +27,22 @@ typedef struct Invocation {
 	bool verify_failed;
 } Invocation;
 
+static int read_cpus(Invocation *call, const char *list, IdSet *ret_cpus, Error *error)
+{
+	ListParser parser = call->lists;
+	int r = !parser.whole_host && id_set_parse(list, ret_cpus) == 0
+			? lease_allows_binding(ret_cpus, error)
+			: 0;
+
+	parser.whole_host |= r > 0;
+	return r < 0 ? r : list_parse_cpus(&parser, list, ret_cpus, error);
+}
+
 static int bind_cpus(Invocation *call, NumactlOption option, const char *list, Error *error)
 {
 	IdSet cpus;
 	int r = option == NUMACTL_PHYSCPUBIND
-			? list_parse_cpus(&call->lists, list, &cpus, error)
+			? read_cpus(call, list, &cpus, error)
 			: list_parse_cpus_of_nodes(&call->lists, list, &cpus, error);
 
 	if (r < 0)

@@ -98,6 +98,9 @@ static void remark_on(Remarks *remarks)
 		remark_on_loans(remarks);
 	else if (!id_set_is_empty(&borrowed))
 		remark(remarks, "may also run on %s", CPUS_TEXT(&borrowed));
+	borrowed = json_get_id_set(lease, "bound_cpus");
+	if (!id_set_is_empty(&borrowed))
+		remark(remarks, "has bound itself to %s", CPUS_TEXT(&borrowed));
 	if (json_get(lease, "better_node"))
 		remark(remarks, "would get more cores with: numapin " BETTER_NODE_COMMAND,
 		       status_member(lease, 0), (int)json_get_integer(lease, "better_node"));
