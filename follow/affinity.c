@@ -25,11 +25,20 @@ static bool is_first_process(void)
 	return follow_lists(pid);
 }
 
+/* The service ends a binding whose CPUs a firm job takes. */
+static bool is_still_bound(void)
+{
+	IdSet mask = {};
+
+	return started_bound && syscall(SYS_sched_getaffinity, getpid(), sizeof(mask), &mask) > 0 &&
+	       id_set_contains(&first_mask, &mask);
+}
+
 /* Returns false where the call may stand as it is. */
 static bool clamp(size_t size, const void *mask, bool pins_are_users, IdSet *ret_mask)
 {
 	IdSet asked = {};
-	bool is_pin;
+	bool is_pin, is_bound = is_still_bound();
 	Page page;
 
 	if (!mask || !lease_read(&page))
@@ -37,27 +46,31 @@ static bool clamp(size_t size, const void *mask, bool pins_are_users, IdSet *ret
 	memcpy(&asked, mask, MIN(size, sizeof(asked)));
 	if (id_set_is_empty(&asked))
 		return false;
+	/* After a fork, LLVM's OpenMP goes back to the mask that the parent started with. */
+	if (id_set_equal(&asked, &page.cpus) && page.workers != 1 && !lease_has_moved(&page) &&
+	    parts_own(ret_mask))
+		return true;
 	is_pin = id_set_count(&asked) <= CORE_CPUS && !id_set_equal(&asked, &first_mask);
-	if (started_bound && id_set_contains(&first_mask, &asked) && (!is_pin || pins_are_users))
+	if (is_bound && id_set_contains(&first_mask, &asked) && (!is_pin || pins_are_users))
 		return false;
-	if (is_pin && !started_bound && id_set_contains(&page.cpus, &asked) &&
+	if (is_pin && !is_bound && id_set_contains(&page.cpus, &asked) &&
 	    (pins_are_users || (page.firm && is_first_process())))
 		return false;
 	/* A worker's first thread has its part. OpenMP pins it for a moment, and restores it. */
-	if ((page.workers != 1 || started_bound) &&
+	if ((page.workers != 1 || is_bound) &&
 	    !(pins_are_users && syscall(SYS_gettid) == getpid())) {
 		*ret_mask = (IdSet){};
 		return syscall(SYS_sched_getaffinity, getpid(), sizeof(*ret_mask), ret_mask) > 0;
 	}
 	if (!is_pin && id_set_contains(&page.cpus, &asked) && !lease_has_moved(&page))
 		return false;
-	if (started_bound) {
+	if (is_bound) {
 		*ret_mask = first_mask;
 		return true;
 	}
 	/* The scheduler spreads threads that have room, which no choice of single CPUs would. */
 	*ret_mask = page.cpus;
-	if (!lease_has_moved(&page))
+	if (!lease_has_moved(&page) && !started_bound)
 		id_set_narrow(ret_mask, &first_mask);
 	return true;
 }

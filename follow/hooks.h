@@ -2,6 +2,7 @@
 #pragma once
 
 #include "follow/object.h"
+#include "lib/id-set.h"
 
 void affinity_hook(const Object *object);
 void affinity_hook_openmp(const Object *object);
@@ -22,3 +23,5 @@ void pools_give_way(void);
 void parts_prepare(void);
 /* Whenever a runtime loads or works. */
 void parts_claim(void);
+/* Returns false where neither this process nor its parent has gone to a part. */
+bool parts_own(IdSet *ret_cpus);

@@ -38,6 +38,8 @@ static const struct {
 	{ "libtbb.so.12", tbb_reset },
 	{ "libtbb.so.12", affinity_hook },
 	{ "libpocl", affinity_hook },
+	/* conda installs LLVM's under this name too. */
+	{ "libgomp", affinity_hook_openmp },
 	{ "libomp.", affinity_hook_openmp },
 	{ "libomp-", affinity_hook_openmp },
 	{ "libiomp5", affinity_hook_openmp },

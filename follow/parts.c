@@ -18,6 +18,7 @@ static struct {
 	unsigned count;
 	pid_t master;
 	_Atomic pid_t claimant;
+	IdSet own; /* where the claimant has pinned itself */
 } parts;
 
 static bool has_mask(pid_t tid, const IdSet *cpus)
@@ -49,6 +50,7 @@ static void pin(unsigned part, const IdSet *whole)
 		list = strsep(&rest, "|");
 	if (!threads || !list || id_set_parse(list, &cpus) < 0 || !id_set_contains(whole, &cpus))
 		return;
+	parts.own = cpus;
 	for (const struct dirent *entry; (entry = readdir(threads));) {
 		pid_t tid = (pid_t)count_in_text(entry->d_name);
 
@@ -92,15 +94,21 @@ void parts_claim(void)
 		claim();
 }
 
+bool parts_own(IdSet *ret_cpus)
+{
+	*ret_cpus = parts.own;
+	return !id_set_is_empty(&parts.own);
+}
+
 /* So is any that Python forks, except on the way to becoming a daemon. */
 static void on_fork(void)
 {
 	int saved = errno;
-	IdSet whole;
+	Page page;
 
-	if (parts.claimant == getppid() && getsid(0) == getppid() &&
-	    id_set_parse(getenv("NUMAPIN_CPUS") ?: "", &whole) == 0) {
-		(void)syscall(SYS_sched_setaffinity, 0, sizeof(whole), &whole);
+	if (parts.claimant == getppid() && getsid(0) == getppid() && has_mask(0, &parts.own) &&
+	    lease_read(&page)) {
+		(void)syscall(SYS_sched_setaffinity, 0, sizeof(page.cpus), &page.cpus);
 		parts.master = getpid();
 	}
 	parts_claim();

@@ -147,6 +147,8 @@ static unsigned count_in_options(const Program *program, char *const *words, Gue
 	for (const char *value; (value = next_value(program, program->options, &words));) {
 		if (program->counted == COUNTS_BINDING_RANKS)
 			count = MIN(MAX(count, 1U) * MAX(count_of(value), 1U), WORKERS_MAX);
+		else if (program->counted == COUNTS_THREADS && !count_of(value))
+			return 0;
 		else
 			count = MAX(count_of(value),
 				    program->counted == COUNTS_THREADS ? count : 0);
@@ -178,7 +180,7 @@ static void read_count(const Program *program, char *const *words, const Variabl
 		if (!count && (value = variable_for(words, variables, *name)))
 			count = count_in_value(program, value, guess);
 	if (program->counted == COUNTS_THREADS)
-		guess->threads = count;
+		guess->threads = recognise_count_argument(words) ? count : 0;
 	else if (count > 1)
 		guess->workers = count;
 	if (program->counted == COUNTS_BINDING_RANKS)

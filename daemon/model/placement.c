@@ -135,7 +135,7 @@ static IdSet home_of(const Topology *topology, const IdSet *cores, Domain domain
 	for (IdSet left = *cores; !id_set_is_empty(&left);) {
 		IdSet here = topology_take_domain(topology, &left, domain);
 
-		if (2 * id_set_count(&here) > largest && (*ret_homes)++ == worker)
+		if (4 * id_set_count(&here) > largest && (*ret_homes)++ == worker)
 			home = here;
 	}
 	return home;

@@ -30,7 +30,9 @@ static bool place_beside_gpus(const PlanInput *given, const JobGpus *gpus, Plan 
 
 	input.spread = SPREAD_SELF;
 	input.for_gpus = true;
-	if (id_set_is_empty(&input.request.on_nodes) && id_set_is_empty(&input.request.on_cpus))
+	/* Ranks that may turn out to use no GPU need the whole host. */
+	if (id_set_is_empty(&input.request.on_nodes) && id_set_is_empty(&input.request.on_cpus) &&
+	    (gpus->use == GPU_USE_YES || given->guess.workers <= 1))
 		input.request.on_nodes = gpus->nodes;
 	if (try_plan(&input, plan) && plan->placements[0].kind != LEASE_SHARED)
 		return true;

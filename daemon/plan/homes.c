@@ -26,6 +26,16 @@ static void settle(const Topology *topology, const IdSet *mask, int core, Reside
 			return;
 		}
 	}
+	resident->home = *mask;
+}
+
+/* It had read the whole mask before it settled, and has started its threads only now. */
+static bool has_outgrown_home(const Topology *topology, const IdSet *mask, const Resident *resident)
+{
+	IdSet home = topology_on_nodes_of(topology, mask, &resident->mask);
+
+	return id_set_equal(&home, &resident->mask) &&
+	       resident->demand > TEAM_APPETITE * id_set_count(&home) + BUSY_DEMAND;
 }
 
 static int youngest_first(const void *a, const void *b)
@@ -85,7 +95,8 @@ bool plan_homes(const Topology *topology, const IdSet *mask, Residents *resident
 
 		if (!from || id_set_is_empty(&from->cpus))
 			continue;
-		if (is_busy && id_set_equal(&resident->mask, mask))
+		if ((is_busy && id_set_equal(&resident->mask, mask)) ||
+		    has_outgrown_home(topology, mask, resident))
 			settle(topology, mask, core, resident);
 		/* It has bound itself, or is a team on a socket. */
 		if (!id_set_equal(id_set_is_empty(&resident->home) ? &resident->mask

@@ -16,7 +16,9 @@ Bindings bindings_of(const Topology *topology, const Leases *leases, const Lease
 	if (lease_own_kind(lease) != LEASE_ELASTIC || lease->parent[0] || lease->adopted)
 		return (Bindings){};
 	LEASES_FOREACH(other, leases)
-		if (other->placement.kind == LEASE_FIRM && !other->parent[0])
+		if (!other->parent[0] && (other->placement.kind == LEASE_FIRM ||
+					  (other->request.min_cores && other != lease &&
+					   !lease_is_own(other, lease_account(lease)))))
 			id_set_unite(&barred, &other->placement.cores);
 	barred = topology_cpus_of(topology, &barred, NULL, true);
 	if (rules->has_limit) {

@@ -14,6 +14,7 @@ typedef struct Pass {
 	IdSet image;
 	pid_t process; /* whose threads it has come to */
 	IdSet binding; /* of that one, if it stands */
+	IdSet asked;   /* the same, with the few CPUs that it may not have */
 	TaskFolder folder;
 	unsigned number;
 	unsigned newcomers; /* that it moved, of the threads that the survey did not see */
@@ -50,19 +51,22 @@ static void find_binding(Pass *pass, pid_t pid)
 {
 	Move *move = pass->move;
 	const ThreadMask *known = thread_masks_find(&move->before, pid);
-	IdSet mask = known ? move->before.masks[known->mask] : (IdSet){};
+	IdSet mask = known ? move->before.masks[known->mask] : (IdSet){}, left;
 
 	pass->process = pid;
-	pass->binding = (IdSet){};
+	pass->binding = pass->asked = (IdSet){};
 	if (id_set_is_empty(&move->bindings.allowed) || (!known && affinity_get(pid, &mask) < 0) ||
 	    !is_own_binding(&move->bindings, pass->topology, pid, &mask))
 		return;
-	if (!id_set_contains(&move->bindings.allowed, &mask)) {
+	left = mask;
+	id_set_intersect(&left, &move->bindings.allowed);
+	if (2 * id_set_count(&left) <= id_set_count(&mask)) {
 		move->bound.displaced = true;
 		return;
 	}
-	pass->binding = mask;
-	own_bindings_add(&move->bound, pid, &mask);
+	pass->asked = mask;
+	pass->binding = left;
+	own_bindings_add(&move->bound, pid, &left);
 }
 
 static const IdSet *wanted_mask(Pass *pass, const Task *task, const ThreadMask *known,
@@ -79,8 +83,9 @@ static const IdSet *wanted_mask(Pass *pass, const Task *task, const ThreadMask *
 		find_binding(pass, task->process.pid);
 	if (id_set_contains(&pass->binding, mask))
 		return mask;
-	if (!id_set_is_empty(&pass->binding) && !id_set_contains(&remap->from, mask) &&
-	    !id_set_contains(&remap->to, mask))
+	if (id_set_contains(&pass->asked, mask) ||
+	    (!id_set_is_empty(&pass->binding) && !id_set_contains(&remap->from, mask) &&
+	     !id_set_contains(&remap->to, mask)))
 		return &pass->binding;
 	if (known) {
 		IdSet *image = &pass->images[known->mask];

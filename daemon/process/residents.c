@@ -13,14 +13,29 @@ void residents_clear(Residents *residents)
 	*residents = (Residents){};
 }
 
-/* A process that is runnable wants a whole CPU, however little it has got. */
-static double demand_of(ProcessEntry *entry, const ProcStat *stat, uint64_t elapsed)
+static unsigned count_runnable(ProcessId process)
+{
+	_cleanup_(tasks_clear) Tasks tasks = {};
+	unsigned count = 0;
+	ProcStat stat;
+
+	(void)tasks_list(&(Lease){ .members = { &process, 1 } }, &tasks);
+	ARRAY_FOREACH(task, tasks.items, MIN(tasks.count, (size_t)RESIDENTS_MAX))
+		count += proc_stat_read(process.pid, task->tid, &stat) >= 0 && stat.state == 'R';
+	return count;
+}
+
+/* A thread that is runnable wants a whole CPU, however little it has got. */
+static double demand_of(ProcessEntry *entry, const ProcStat *stat, const IdSet *mask,
+			uint64_t elapsed)
 {
 	uint64_t before = entry->cpu_time;
 	double used;
 
 	entry->cpu_time = process_cpu_usec(entry->id.pid);
 	used = before ? counter_share(before, entry->cpu_time, elapsed) : 0;
+	if (used >= MAX(TEAM_USE, id_set_count(mask) / 2.0))
+		return MAX(TEAM_APPETITE * used, count_runnable(entry->id));
 	if (used >= TEAM_USE)
 		return TEAM_APPETITE * used;
 	return MAX(used, stat->state == 'R');
@@ -39,7 +54,7 @@ int residents_read(const Lease *lease, ProcessTable *processes, uint64_t elapsed
 		if (!entry || proc_stat_read(member->pid, member->pid, &stat) < 0 ||
 		    affinity_get(member->pid, &resident.mask) < 0)
 			continue;
-		resident.demand = demand_of(entry, &stat, elapsed);
+		resident.demand = demand_of(entry, &stat, &resident.mask, elapsed);
 		resident.cpu = stat.last_cpu;
 		if (ARRAY_APPEND(residents->items, residents->count, resident) < 0 ||
 		    pid_list_add(&parents, stat.parent) < 0)

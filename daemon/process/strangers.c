@@ -60,7 +60,7 @@ static bool is_bound_outside(const Leases *bound, const ProcessEntry *entry)
 	const Lease *lease = leases_find_member(bound, entry->id);
 	IdSet mask, leased = placement_mask(&lease->placement);
 
-	return affinity_get(entry->id.pid, &mask) >= 0 && !id_set_overlaps(&mask, &leased);
+	return affinity_get(entry->id.pid, &mask) >= 0 && !id_set_contains(&leased, &mask);
 }
 
 int strangers_look(Strangers *strangers, ProcessTable *processes, const Topology *topology,

@@ -55,6 +55,8 @@ plans() {
 		mpirun ./a -n 100
 		torchrun a.py --nproc-per-node 8
 		llama-server -t -1
+		llama-server -t 8 -tb -1
+		llama-server -tb 8
 	EOF
 }
 

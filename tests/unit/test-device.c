@@ -67,7 +67,7 @@ static void test_a_virtual_device_is_where_its_members_are(void **state)
 
 static void test_what_is_no_device_is_refused(void **state)
 {
-	static const char *const texts[] = { "eth0",         "gpu:0",     "pci:",
+	static const char *const texts[] = { "eth0",         "gpu:x",     "pci:",
 					     "pci:d7",       "pci:d7:00", "pci:0:0:d7:00.0",
 					     "pci:d7:00.0x", "netdev:",   "netdev:..",
 					     "block:a/../b" };

@@ -103,6 +103,21 @@ static void test_a_team_keeps_to_a_socket_and_an_idle_parent_has_all(void **stat
 	assert_set(&crowd.items[2].home, "0-15");
 }
 
+static void test_a_team_that_outgrows_its_home_gets_a_larger_one(void **state)
+{
+	SCENE(FOUR_NODES);
+	IdSet mask = set_of("0-15");
+	Crowd crowd = {};
+
+	add(&crowd, 1, 5, 0, "0-3");
+	add(&crowd, 1, 8, 4, "4-7");
+	add(&crowd, 1, 16, 8, "8-11");
+	(void)plan_homes(scene->topology, &mask, &crowd.residents, false);
+	assert_set(&crowd.items[0].home, "0-15");
+	assert_set(&crowd.items[1].home, "0-7");
+	assert_set(&crowd.items[2].home, "");
+}
+
 static void test_a_process_keeps_its_node_when_the_lease_changes(void **state)
 {
 	SCENE(FOUR_NODES);
@@ -140,6 +155,7 @@ int main(void)
 		cmocka_unit_test(
 			test_a_busy_process_stays_where_it_runs_and_the_youngest_move_last),
 		cmocka_unit_test(test_a_team_keeps_to_a_socket_and_an_idle_parent_has_all),
+		cmocka_unit_test(test_a_team_that_outgrows_its_home_gets_a_larger_one),
 		cmocka_unit_test(test_a_process_keeps_its_node_when_the_lease_changes),
 		cmocka_unit_test(test_a_size_follows_a_quota_that_had_set_it),
 	};
