@@ -8,6 +8,7 @@ static const Command *const commands[] = {
 	&command_probe,        &command_records,  &command_repin,       &command_unpin,
 	&command_tune,         &command_profiles, &command_doctor,      &command_reserve,
 	&command_release,      &command_watch,    &command_metrics,     &command_features,
+	&command_manage,       &command_unmanage, &command_pause,       &command_resume,
 	&command_slurm_prolog, &command_numactl,  &command_completions,
 };
 
@@ -30,15 +31,6 @@ static void print_usage(FILE *stream)
 	      stream);
 }
 
-/* The service has a network namespace of its own. It is the one to report an unknown device. */
-static void find_device(Request *request)
-{
-	DeviceName name;
-
-	if (request->near[0] && device_parse(request->near, name, NULL) >= 0)
-		(void)device_local_cpus("", name, &request->near_cpus);
-}
-
 /* These read processes themselves. For the others, numapind says when it cannot. */
 static bool needs_proc(const Command *command)
 {
@@ -56,7 +48,7 @@ static int parse_and_run(const Command *command, int argc, char **argv, Error *e
 		return r < 0 ? r : EXIT_SUCCESS;
 	if (needs_proc(command) && proc_check(error) < 0)
 		return -ESRCH;
-	find_device(&arguments.request);
+	request_find_device(&arguments.request);
 	r = model_book(&arguments.request, error);
 	return r < 0 ? r : command->run(&arguments, error);
 }
@@ -107,7 +99,7 @@ int main(int argc, char **argv)
 		return EXIT_USAGE;
 	}
 	if (streq(first, "help") && argc > 2)
-		return execute(argv[2], 2, (char *[]){ argv[2], "--help", NULL });
+		return execute(argv[2], 2, (char *[]){ argv[0], argv[2], "--help", NULL } + 1);
 	if (streq(first, "--help") || streq(first, "-h") || streq(first, "help"))
 		print_usage(stdout);
 	else if (streq(first, "--version"))

@@ -70,7 +70,10 @@ static int set_up_following(Container *container, Adjustment *adjustment)
 			   environment_leave_to_mask(container->variables, adjustment->placement);
 	if (container->follow == WISH_YES && is_public(page, sizeof(Page), sizeof(PageFile)))
 		adjustment->library = follow_find_library();
-	if (adjustment->library) {
+	if (adjustment->library && container->sees_host) {
+		setup.library = adjustment->library;
+		setup.page = page;
+	} else if (adjustment->library) {
 		setup.library = MOUNT_FOLDER "/" FOLLOW_LIBRARY;
 		adjustment->mounts[0] = (BindMount){ adjustment->library, setup.library };
 		adjustment->mounts[1] = (BindMount){ page, setup.page };
@@ -83,19 +86,13 @@ static int set_up_following(Container *container, Adjustment *adjustment)
 static int set_variables(Container *container, const json_t *placement)
 {
 	OwnCounts own_counts = own_counts_for(container->request.threads);
-	const char *name;
-	json_t *value;
 
-	if (container->threads != WISH_NO)
-		return environment_apply(container->variables, placement,
-					 container->keeps_counts && !container->request.threads
-						 ? OWN_COUNTS_KEPT
-						 : own_counts);
-	json_object_foreach(json_get(placement, "env"), name, value)
-		if (startswith(name, "NUMAPIN_") &&
-		    json_object_set(container->variables, name, value) < 0)
-			return -ENOMEM;
-	return 0;
+	if (container->threads == WISH_NO)
+		return environment_apply_own(container->variables, placement);
+	return environment_apply(container->variables, placement,
+				 container->keeps_counts && !container->request.threads
+					 ? OWN_COUNTS_KEPT
+					 : own_counts);
 }
 
 int container_place(Container *container, Adjustment *adjustment, Error *error)
@@ -113,8 +110,10 @@ int container_place(Container *container, Adjustment *adjustment, Error *error)
 	}
 	print_notes(adjustment->reply);
 	placement = json_array_get(json_get(adjustment->reply, "placements"), 0);
-	adjustment->placement = placement;
 	adjustment->lease = json_get_string(placement, "lease");
+	if (json_get_boolean(adjustment->reply, "bare"))
+		return environment_apply_own(container->variables, placement);
+	adjustment->placement = placement;
 	/* The service cannot widen a cpuset, and "mems" kills where a policy would spill. */
 	if (json_has_text(placement, "kind", "firm"))
 		adjustment->cpus = json_get_string(placement, "cpus");

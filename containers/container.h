@@ -40,6 +40,8 @@ typedef struct Container {
 
 	bool keeps_counts;     /* of its own, even where they do not fit */
 	bool starts_pinned;    /* it has its lease's mask before its first exec */
+	bool sees_host;        /* its files, and so needs no mount */
+	uint64_t ttl;          /* of its reservation; 0 for the default */
 	bool ends_with_caller; /* its lease does, unless it has started by then */
 } Container;
 
@@ -70,7 +72,7 @@ typedef struct BindMount {
 
 /* What the engine is to change, beside the variables. */
 typedef struct Adjustment {
-	const json_t *placement; /* NULL where it runs without a lease */
+	const json_t *placement; /* NULL where it runs without a lease, or during a pause */
 	const char *lease;
 	const char *cpus, *mems; /* of its cpuset; NULL leaves them */
 	BindMount mounts[MOUNTS_MAX];

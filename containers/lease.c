@@ -26,6 +26,7 @@ json_t *container_lease_query(const Container *container)
 		budget_to_json(&container->budget), "name", json_text(container->name), "container",
 		json_text(container->id), "until_exit", container->ends_with_caller);
 
+	json_set_count(query, "ttl", container->ttl);
 	if (!container->keeps_counts)
 		json_set_count(query, "inherited_threads",
 			       environment_own_count(container->variables, "OMP_NUM_THREADS"));

@@ -19,6 +19,7 @@ void tbb_hook(const Object *object);
 void tbb_reset(const Object *object);
 
 /* Before any of them. */
+void unit_place(void);
 void pools_give_way(void);
 void parts_prepare(void);
 /* Whenever a runtime loads or works. */

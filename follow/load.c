@@ -84,6 +84,7 @@ void __gmon_start__(void)
 		return;
 	if (!started) {
 		has_page = getenv(PAGE_VARIABLE) != NULL;
+		unit_place();
 		pools_give_way();
 		parts_prepare();
 	}

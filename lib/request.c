@@ -222,3 +222,11 @@ int request_from_json(const json_t *object, Request *ret_request, Error *error)
 	*ret_request = request;
 	return 0;
 }
+
+void request_find_device(Request *request)
+{
+	DeviceName name;
+
+	if (request->near[0] && device_parse(request->near, name, NULL) >= 0)
+		(void)device_local_cpus("", name, &request->near_cpus);
+}

@@ -194,3 +194,6 @@ json_t *request_to_json(const Request *request);
 
 /* Checks it too. NULL is the empty request. */
 int request_from_json(const json_t *object, Request *ret_request, Error *error);
+
+/* Fills in "near_cpus", since the service has its own network namespace. It reports bad names. */
+void request_find_device(Request *request);

@@ -5,7 +5,7 @@
 #define MKL_OVERRIDES .overrides = LIST("MKL_DOMAIN_NUM_THREADS", "MKL_NUM_THREADS")
 #define ON_GGML                                                                                    \
 	.hook = "ggml", .hook_file = "libggml", .serial = "loads a model on one thread",           \
-	.drives = POOL_OPENMP | POOL_BLAS | POOL_GGML | POOL_LLAMA
+	.runs_models = true, .drives = POOL_OPENMP | POOL_BLAS | POOL_GGML | POOL_LLAMA
 #define LLAMA_PINS                                                                                 \
 	.leaves_mask = true,                                                                       \
 	.pins = LIST("--cpu-mask", "-C", "--cpu-range", "-Cr", "--cpu-mask-batch", "-Cb",          \
@@ -23,11 +23,11 @@ static const Runtime runtimes[] = {
 	    { "GOMP_CPU_AFFINITY", VARIABLE_BINDS }, { "KMP_AFFINITY", VARIABLE_BINDS }) },
 	{ "ONNX Runtime", VARIABLES({ "ORT_INTRA_OP_NUM_THREADS", .grows = true }),
 	  .files = LIST("libonnxruntime.", "onnxruntime_pybind11_state"),
-	  .variable = "ORT_INTRA_OP_NUM_THREADS", .variable_is_new = true,
+	  .variable = "ORT_INTRA_OP_NUM_THREADS", .variable_is_new = true, .runs_models = true,
 	  .api = "SessionOptions.intra_op_num_threads", .leaves_mask = true,
 	  .hook = "ONNX Runtime", .serial = "loads and optimises a graph on one thread" },
 	{ "OpenVINO", .files = LIST("libopenvino.", "libopenvino_intel_cpu"), .drives = POOL_TBB,
-	  .api = "the property INFERENCE_NUM_THREADS", .hook = "OpenVINO",
+	  .api = "the property INFERENCE_NUM_THREADS", .hook = "OpenVINO", .runs_models = true,
 	  .hook_file = "libtbb.so.12", .unpin = "the property ENABLE_CPU_PINNING to false",
 	  .serial = "compiles much of a model on one thread, unless CACHE_DIR holds it" },
 	/* Of the programs on ggml, only llama.cpp's own tools read its variables. */
@@ -49,7 +49,7 @@ static const Runtime runtimes[] = {
 	{ "TensorFlow",
 	  VARIABLES({ "TF_NUM_INTRAOP_THREADS", .repeats_mask = true },
 	    { "TF_NUM_INTEROP_THREADS", .most = 2, .repeats_mask = true }),
-	  .files = LIST("libtensorflow", "_pywrap_tensorflow"),
+	  .files = LIST("libtensorflow", "_pywrap_tensorflow"), .runs_models = true,
 	  .variable = "TF_NUM_INTRAOP_THREADS", .second_variable = "TF_NUM_INTEROP_THREADS",
 	  .api = "tf.config.threading.set_intra_op_parallelism_threads()",
 	  .serial = "traces and compiles a function on one thread" },
@@ -68,14 +68,14 @@ static const Runtime runtimes[] = {
 	  .serial = "compiles each method on its first call, "
 		    "and has one thread without --threads" },
 	{ "CTranslate2", .files = LIST("libctranslate2"), .variable = "OMP_NUM_THREADS",
-	  .api = "intra_threads", .drives = POOL_OPENMP | POOL_BLAS },
+	  .api = "intra_threads", .runs_models = true, .drives = POOL_OPENMP | POOL_BLAS },
 	/* It also reads NPROC, but so do scripts and Makefiles. */
 	{ "JAX", VARIABLES({ "PJRT_NPROC", VARIABLE_CPUS, .repeats_mask = true }),
 	  .files = LIST("/jaxlib/libjax_common", "/jaxlib/xla_extension"),
-	  .variable = "PJRT_NPROC" },
+	  .variable = "PJRT_NPROC", .runs_models = true },
 	{ "PyTorch", .files = LIST("libtorch_cpu."), .variable = "OMP_NUM_THREADS", MKL_OVERRIDES,
 	  .api = "torch.set_num_threads()", .drives = POOL_OPENMP | POOL_BLAS,
-	  .hook = "PyTorch", .hook_file = "libtorch_python.",
+	  .hook = "PyTorch", .hook_file = "libtorch_python.", .runs_models = true,
 	  .serial = "runs Python code, small operations "
 		    "and torch.compile's tracing on one thread" },
 	{ "Numba", VARIABLES({ "NUMBA_NUM_THREADS", .repeats_mask = true }),

@@ -72,6 +72,7 @@ typedef struct Runtime {
 	bool variable_is_new;    /* older versions ignore it */
 	bool leaves_mask;        /* it can pin workers to any of the host's cores */
 	bool serial_by_default;
+	bool runs_models; /* a program that has loaded it does inference */
 } Runtime;
 
 /* Of all OpenMP runtimes: a ceiling that beats every count. */

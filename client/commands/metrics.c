@@ -34,6 +34,7 @@ static const Metric metrics[] = {
 	  LEASE_LABELS },
 	{ "lease_used_cpus", "gauge", "CPUs that its job kept busy in the last second.", "leases",
 	  "use", LEASE_LABELS },
+	{ "paused", "gauge", "1 during a pause.", NULL, "paused" },
 	{ "waiters", "gauge", "Requests that wait for room.", NULL, "waiting" },
 	{ "repairs_total", "counter", "Times that a job was put back inside its lease.", NULL,
 	  "repairs" },
@@ -192,6 +193,7 @@ static int run(const Arguments *arguments, Error *error)
 	if (r < 0)
 		return r;
 	json_object_set(reply, "leases", json_get(status, "leases"));
+	json_object_set_new(reply, "paused", json_integer(json_get_boolean(status, "paused")));
 	json_object_set(reply, "repairs", json_get(status, "repairs"));
 	json_object_set(reply, "migrated_bytes", json_get(status, "migrated_bytes"));
 	if (!arguments_get(arguments, "json"))

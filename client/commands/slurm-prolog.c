@@ -79,7 +79,7 @@ static int place_task(const Arguments *arguments, pid_t task, Error *error)
 		return r;
 	describe_task(task, parameters);
 	r = call_once("Launch", TAKE_PTR(parameters), &reply, error);
-	if (r < 0)
+	if (r < 0 || json_get_boolean(reply, "bare"))
 		return r;
 	placement = json_array_get(json_get(reply, "placements"), 0);
 	cpus = json_get_id_set(placement, "cpus");

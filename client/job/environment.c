@@ -307,3 +307,15 @@ int environment_apply(Variables *variables, const json_t *placement, OwnCounts o
 			return -ENOMEM;
 	return 0;
 }
+
+int environment_apply_own(Variables *variables, const json_t *placement)
+{
+	const char *name;
+	json_t *value;
+
+	json_object_foreach(json_get(placement, "env"), name, value)
+		if (startswith(name, "NUMAPIN_") &&
+		    variable_set(variables, name, json_string_value(value)) < 0)
+			return -ENOMEM;
+	return 0;
+}

@@ -38,3 +38,6 @@ bool binding_is_on(const char *value);
 
 /* The CPUs that the value of a binding variable names; none for words such as "cores". */
 IdSet binding_cpus(const char *name, const char *value);
+
+/* Only those that begin with NUMAPIN_, which no runtime reads. */
+int environment_apply_own(Variables *variables, const json_t *placement);

@@ -111,8 +111,13 @@ int job_enter(const json_t *reply, const Arguments *arguments, const char *progr
 {
 	const json_t *placement = json_array_get(json_get(reply, "placements"), 0);
 	IdSet cpus = json_get_id_set(placement, "cpus");
-	int r = json_get_boolean(reply, "pinned") ? 0 : affinity_set(0, &cpus);
+	int r;
 
+	if (json_get_boolean(reply, "bare")) {
+		note("paused, so the job starts without a placement");
+		return environment_apply_own(OWN_VARIABLES, placement);
+	}
+	r = json_get_boolean(reply, "pinned") ? 0 : affinity_set(0, &cpus);
 	if (r < 0)
 		return error_set(error, -EIO, "cannot move to CPUs %.200s: %s", ID_SET_TEXT(&cpus),
 				 strerror(-r));

@@ -16,7 +16,7 @@ bool placement_request_has_key_of(const PlacementRequest *wanted, const Lease *l
 /* Whoever wrote a container's request need not be the administrator who starts it. */
 static bool is_administrators_word(const PlacementRequest *wanted)
 {
-	return wanted->request.weight && wanted->exempt && !wanted->container[0];
+	return wanted->request.weight && wanted->exempt && !is_container(wanted->container);
 }
 
 Lease placement_request_draft(const PlacementRequest *wanted, LeaseState state)
@@ -63,7 +63,8 @@ PlanInput allocator_input(const Allocator *allocator, const PlacementRequest *wa
 		.user_limit = account == CONTAINERS_ACCOUNT
 				      ? config->containers.max_total_cores
 				      : config_limits(config, wanted->exempt)->max_cores,
-		.container_limit = wanted->container[0] ? config->containers.max_cores : 0,
+		.container_limit =
+			is_container(wanted->container) ? config->containers.max_cores : 0,
 		.parent = lease_table_find(allocator->table, wanted->parent),
 		.preferred_nodes = wanted->preferred_nodes,
 		.current_cpu = wanted->current_cpu,

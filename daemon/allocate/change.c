@@ -115,7 +115,7 @@ static int drag_threads(Allocator *allocator, const Lease *lease, const Placemen
 	IdSet from = placement_mask(before), to = placement_mask(after);
 	int r;
 
-	if (!lease_has_local_job(lease) || id_set_equal(&from, &to))
+	if (!lease_has_local_job(lease) || !lease_is_enforced(lease) || id_set_equal(&from, &to))
 		return 0;
 	r = allocator_survey(allocator, &move, &from);
 	move.remap.to = to;
@@ -262,7 +262,8 @@ static bool pin_new_job(const Lease *lease)
 {
 	IdSet mask = placement_mask(&lease->placement);
 
-	return lease->state == LEASE_RUNNING && affinity_set(lease->process.pid, &mask) >= 0;
+	return lease->state == LEASE_RUNNING && lease_is_enforced(lease) &&
+	       affinity_set(lease->process.pid, &mask) >= 0;
 }
 
 int allocator_grant(Allocator *allocator, const Plan *plan, const Lease *draft, Move *move,
@@ -427,6 +428,17 @@ void allocator_read_new_jobs(Allocator *allocator)
 void allocator_write_roster(Allocator *allocator, Seat *seats, size_t count)
 {
 	lease_table_write_roster(allocator->table, seats, count);
+}
+
+int allocator_store_pause(Allocator *allocator, bool paused)
+{
+	return lease_table_set_paused(allocator->table, paused);
+}
+
+void allocator_announce_move(Allocator *allocator, const Lease *lease, const char *why)
+{
+	lease_table_announce(allocator->table,
+			     &(LeaseChange){ LEASE_CHANGED, lease, lease, why, true });
 }
 
 void allocator_renumber_cores(Allocator *allocator)

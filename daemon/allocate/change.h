@@ -58,3 +58,8 @@ void allocator_write_roster(Allocator *allocator, Seat *seats, size_t count);
 
 /* After the topology has changed. */
 void allocator_renumber_cores(Allocator *allocator);
+
+/* It moves no thread: see pause.h. */
+int allocator_store_pause(Allocator *allocator, bool paused);
+/* Tells the subscribers that the job's threads have new masks, though its lease is the same. */
+void allocator_announce_move(Allocator *allocator, const Lease *lease, const char *why);

@@ -126,7 +126,7 @@ bool drift_repair(Allocator *allocator, const Lease *lease, Drift *drift)
 		return false;
 	if (!id_set_contains(&allocator->topology->cpus, &lease->placement.cpus))
 		return replan(allocator, lease, drift, "lost a CPU that went offline");
-	if (!lease_has_local_job(lease) || now < drift->look_after)
+	if (!lease_has_local_job(lease) || !lease_is_enforced(lease) || now < drift->look_after)
 		return false;
 	if (drift->strikes && now - drift->look_after > STRIKE_TIME)
 		end_contest(allocator, lease, drift);

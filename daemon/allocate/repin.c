@@ -132,8 +132,7 @@ static int copy_first_masks(const Topology *topology, const Move *move, ThreadMa
 
 	if (first->mask_count)
 		return thread_masks_copy(first, copy);
-	return thread_masks_add(copy, job->process.pid,
-				topology_cpus_or_all(topology, &job->budget.cpus));
+	return thread_masks_add(copy, job->process.pid, lease_bare_cpus(job, topology));
 }
 
 static int commit(Allocator *allocator, Repin *repin, const Lease *reservation, const Plan *plan,
@@ -164,7 +163,8 @@ static int commit(Allocator *allocator, Repin *repin, const Lease *reservation, 
 	}
 	next.process = job->process;
 	next.marked = job->marked;
-	next.adopted = job->adopted;
+	next.adopted = job->adopted || job->bare;
+	next.bare = false;
 	next.first_masks = first_masks;
 	next.contested = false;
 	next.former_mask = move->remap.from;
@@ -188,6 +188,11 @@ int repin_run(Allocator *allocator, Repin *repin, const Lease *lease, const Leas
 {
 	int r;
 
+	if (lease_table_is_paused(allocator->table)) {
+		error_format(error, "numapin is paused, and moves no job");
+		error_hint(error, "numapin resume ends the pause");
+		return -EOPNOTSUPP;
+	}
 	repin->move.job = lease;
 	r = lease ? 0 : draft_job(allocator, repin);
 	if (r >= 0)

@@ -34,6 +34,7 @@ void spreading_look(Allocator *allocator, const Lease *lease, Spreading *spreadi
 	IdSet mask;
 
 	if (lease->use.average < CORE_DEMAND || !lease_has_local_job(lease) || lease->leaving ||
+	    !lease_is_enforced(lease) ||
 	    !lease_may_spread(lease, lease_table_leases(allocator->table)) ||
 	    residents_read(lease, &allocator->processes, elapsed, &residents) < 0) {
 		spreading->crowded = spreading->uneven = 0;

@@ -27,8 +27,8 @@ static int take_job(const Call *call, Lease *lease, Error *error)
 	if (r < 0)
 		return r;
 	lease->marked = proc_mark_of(lease->process.pid) == lease->process.pid;
-	if (lease->state == LEASE_RUNNING)
-		lease_name_page(lease);
+	if (lease->state == LEASE_RUNNING && !lease->container[0])
+		prepare_for_job(call->api, lease);
 	return 0;
 }
 
@@ -180,10 +180,13 @@ int method_launch(Call *call, Error *error)
 	if (json_get(call->parameters, "lease"))
 		return take_up(call, &wanted, error);
 	withdraw_unanswered(call, &wanted);
+	if (lease_table_is_paused(call->api->table))
+		wanted.if_full = IF_FULL_SHARE;
 	if (pool)
 		return join_pool(call, &wanted, pool, error);
 	call_find_parent(call, &wanted);
-	if (may_probe && needs_probe(call->api, &wanted))
+	if (may_probe && !lease_table_is_paused(call->api->table) &&
+	    needs_probe(call->api, &wanted))
 		return error_set(error, -ENODATA, "this host is not probed for the request");
 	return call_submit(call, &wanted, grant, error);
 }

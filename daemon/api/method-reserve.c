@@ -89,7 +89,7 @@ static int grant(Call *call, const PlacementRequest *wanted, const Plan *plan, E
 	if (r < 0)
 		return r;
 	if (draft.container[0])
-		lease_name_page(&draft);
+		prepare_for_job(call->api, &draft);
 	draft.expires += clock_usec(CLOCK_BOOTTIME);
 	r = allocator_grant(call->api->allocator, plan, &draft, NULL, &granted, error);
 	if (r < 0)
@@ -120,6 +120,8 @@ static int read_container(const Call *call, PlacementRequest *wanted, Error *err
 	strcpy(wanted->container, id);
 	wanted->request.instances = 1;
 	wanted->always_firm = false;
+	if (lease_table_is_paused(call->api->table))
+		wanted->if_full = IF_FULL_SHARE;
 	return 0;
 }
 

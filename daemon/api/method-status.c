@@ -68,6 +68,7 @@ int method_get_status(Call *call, Error *error)
 			  waiting, "repairs", (json_int_t)api->allocator->repairs, "migrated_bytes",
 			  (json_int_t)migrated_bytes, "embedded", api->embedded, "simulated",
 			  api->topology->simulated);
+	json_put(reply, "paused", json_boolean(lease_table_is_paused(api->table)));
 	json_put(reply, "notes", store_notes(api->store));
 	add_better_nodes(api, json_get(reply, "leases"));
 	return call_reply(call, reply);

@@ -39,6 +39,8 @@ static const struct {
 	{ "Repin", method_repin, false, "moves no process" },
 	{ "Unpin", method_unpin, false, "moves no process" },
 	{ "CountMigration", method_count_migration, true },
+	{ "Pause", method_pause, true },
+	{ "Resume", method_resume, true },
 
 	{ "GetCapacity", method_get_capacity, true },
 	{ "Watch", method_watch, true },

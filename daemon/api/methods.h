@@ -37,3 +37,6 @@ int method_get_metrics(Call *call, Error *error);
 /* The callers of Watch. */
 typedef LIST_HEAD(Watchers, Watcher) Watchers;
 int watchers_subscribe(Watchers *watchers, LeaseTable *table);
+
+int method_pause(Call *call, Error *error);
+int method_resume(Call *call, Error *error);

@@ -137,11 +137,20 @@ json_t *describe_plan(const Api *api, const Plan *plan, const Leases *leases)
 	return reply;
 }
 
+void prepare_for_job(const Api *api, Lease *lease)
+{
+	lease->bare = lease_table_is_paused(api->table);
+	if (!lease->bare)
+		lease_name_page(lease);
+}
+
 void describe_page(const Api *api, const Lease *lease, json_t *reply)
 {
 	char page[PATH_MAX];
 
-	if (lease_table_page_path(api->table, lease, page) >= 0)
+	if (!lease_is_enforced(lease))
+		json_put(reply, "bare", json_true());
+	else if (lease_table_page_path(api->table, lease, page) >= 0)
 		json_put(reply, "page", json_text(page));
 }
 

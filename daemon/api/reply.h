@@ -16,3 +16,6 @@ json_t *describe_plan_with_profile(const Api *api, const Plan *plan, const Lease
 
 /* Adds the path of the lease's page, where it has one. */
 void describe_page(const Api *api, const Lease *lease, json_t *reply);
+
+/* For a job that is about to get its variables: a page, or during a pause none. */
+void prepare_for_job(const Api *api, Lease *lease);

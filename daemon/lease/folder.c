@@ -10,6 +10,7 @@
 #include "lib/clock.h"
 #include "lib/file.h"
 
+#define PAUSE_NAME "paused"
 #define LOCK_PATIENCE (10 * USEC_PER_SEC)
 #define LOCK_PAUSE_MAX (5 * USEC_PER_MSEC)
 #define LEASE_FILE_MAX (16 << 20)
@@ -276,6 +277,19 @@ void folder_remove(int folder, const Lease *lease)
 		remove_page(folder, FILE_NAME(lease->page, "page"));
 	(void)unlinkat(folder, FILE_NAME(lease->id, "hold"), 0);
 	(void)unlinkat(folder, FILE_NAME(lease->id, "json"), 0);
+}
+
+bool folder_is_paused(int folder)
+{
+	return faccessat(folder, PAUSE_NAME, F_OK, 0) == 0;
+}
+
+int folder_set_paused(int folder, bool paused)
+{
+	int r = paused ? mknodat(folder, PAUSE_NAME, S_IFREG | 0600, 0)
+		       : unlinkat(folder, PAUSE_NAME, 0);
+
+	return r < 0 && folder_is_paused(folder) != paused ? -errno : 0;
 }
 
 int folder_hold(int folder, const char *id)

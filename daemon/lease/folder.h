@@ -31,5 +31,9 @@ int folder_write_page(int folder, const Lease *lease, const Page *page);
 void folder_begin_batch(int folder, uint64_t created);
 void folder_end_batch(int folder);
 
+/* A pause is a file, and so ends with the boot. */
+bool folder_is_paused(int folder);
+int folder_set_paused(int folder, bool paused);
+
 int folder_hold(int folder, const char *id);
 bool folder_is_held(int folder, const char *id);

@@ -115,6 +115,7 @@ int lease_from_stored(const json_t *object, const Topology *topology, Lease *lea
 			     json_get_integer(object, "start_time") },
 		.pid_namespace = json_get_integer(object, "pid_namespace"),
 		.marked = json_get_boolean(object, "marked"),
+		.bare = json_get_boolean(object, "bare"),
 		.adopted = json_get_boolean(object, "adopted"),
 		.weight_by_admin = json_get_boolean(object, "weight_by_admin"),
 		.repairs = json_get_integer(object, "repairs"),

@@ -20,7 +20,7 @@ struct LeaseTable {
 
 	const char *path;
 	int folder; /* -1: in memory */
-	bool shared;
+	bool shared, paused;
 	bool behind; /* an own folder lacks some of the leases */
 	Error problem;
 	sd_event_source *retry_timer;
@@ -45,8 +45,11 @@ static int lock_and_read(LeaseTable *table, Error *error)
 		return r;
 	forget_all(table);
 	r = folder_read(table->folder, table->topology, &table->leases);
-	LEASES_FOREACH(lease, &table->leases)
+	table->paused = !table->shared && folder_is_paused(table->folder);
+	LEASES_FOREACH(lease, &table->leases) {
 		((Lease *)lease)->foreign = lease->pid_namespace != table->pid_namespace;
+		((Lease *)lease)->paused = table->paused;
+	}
 	if (r >= 0)
 		return 0;
 	folder_unlock(table->folder);
@@ -87,6 +90,17 @@ static void reopen_if_deleted(LeaseTable *table)
 	table->folder = TAKE_FD(folder);
 }
 
+static Page page_without_limits(const IdSet *cpus)
+{
+	return (Page){ .version = PAGE_VERSION,
+		       .threads = id_set_count(cpus),
+		       .most = ID_SET_SIZE,
+		       .total = ID_SET_SIZE,
+		       .workers = 1,
+		       .firm = true,
+		       .cpus = *cpus };
+}
+
 /* A job whose page cannot be written runs as it would without one. */
 static void write_page(const LeaseTable *table, const Lease *lease)
 {
@@ -94,7 +108,8 @@ static void write_page(const LeaseTable *table, const Lease *lease)
 
 	if (table->folder < 0 || !lease->page[0])
 		return;
-	page = placement_page(table->topology, &lease->placement);
+	page = table->paused ? page_without_limits(lease_bare_cpus(lease, table->topology))
+			     : placement_page(table->topology, &lease->placement);
 	/* Without a service, nobody would wake the job when cores come free. */
 	page.starved = page.starved && !table->shared;
 	(void)folder_write_page(table->folder, lease, &page);
@@ -177,6 +192,7 @@ int lease_table_add(LeaseTable *table, const Lease *draft, const Lease **ret_lea
 	snprintf(lease->id, sizeof(lease->id), "%012jx", (uintmax_t)(random >> 16));
 	lease->created = table->batch ?: clock_usec(CLOCK_BOOTTIME);
 	lease->pid_namespace = table->pid_namespace;
+	lease->paused = table->paused;
 	r = store(table, lease, error);
 	if (r < 0) {
 		lease_free(lease);
@@ -210,6 +226,7 @@ int lease_table_replace(LeaseTable *table, const Lease *lease, const Lease *next
 	r = lease_copy(next, &copy);
 	if (r < 0)
 		return r;
+	copy.paused = table->paused;
 	/* A lease of another namespace may be taken up in this one. */
 	if (!copy.foreign)
 		copy.pid_namespace = table->pid_namespace;
@@ -267,7 +284,26 @@ void lease_table_set_bindings(LeaseTable *table, const Lease *lease, const OwnBi
 void lease_table_write_roster(LeaseTable *table, Seat *seats, size_t count)
 {
 	if (table->folder >= 0)
-		(void)board_write(table->folder, seats, count);
+		(void)board_write(table->folder, seats, table->paused ? 0 : count);
+}
+
+int lease_table_set_paused(LeaseTable *table, bool paused)
+{
+	int r = table->folder < 0 ? 0 : folder_set_paused(table->folder, paused);
+
+	if (r < 0)
+		return r;
+	table->paused = paused;
+	LEASES_FOREACH(lease, &table->leases) {
+		((Lease *)lease)->paused = paused;
+		write_page(table, lease);
+	}
+	return 0;
+}
+
+bool lease_table_is_paused(const LeaseTable *table)
+{
+	return table->paused;
 }
 
 void lease_table_renumber(LeaseTable *table)

@@ -24,6 +24,8 @@ DEFINE_CLEANUP(LeaseTable *, lease_table_free)
 /* Whether other daemons change the leases too, of which no subscriber hears. */
 bool lease_table_is_shared(const LeaseTable *table);
 
+bool lease_table_is_paused(const LeaseTable *table);
+
 /* Why leases are in this process's memory alone, and what may follow; NULL when all is well. */
 const char *lease_table_problem(const LeaseTable *table);
 

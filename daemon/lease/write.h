@@ -27,6 +27,8 @@ void lease_table_set_priority(LeaseTable *table, const Lease *lease, const Prior
 void lease_table_set_bindings(LeaseTable *table, const Lease *lease, const OwnBindings *bound);
 /* Sorts the seats. A job whose roster cannot be written runs as it would without one. */
 void lease_table_write_roster(LeaseTable *table, Seat *seats, size_t count);
+/* Stores it, and writes every page anew. */
+int lease_table_set_paused(LeaseTable *table, bool paused);
 /* After the topology has changed, in which cores are numbered anew. */
 void lease_table_renumber(LeaseTable *table);
 

@@ -95,6 +95,8 @@ json_t *lease_to_json(const Lease *lease)
 	json_put(object, "name", json_text(lease->name));
 	if (lease->container[0])
 		json_put(object, "container", json_text(lease->container));
+	if (lease->bare)
+		json_put(object, "bare", json_true());
 	json_put_integer(object, "repairs", lease->repairs);
 	json_put(object, "basis", json_string(basis_names[lease->basis]));
 	json_put(object, "borrowed_cpus",

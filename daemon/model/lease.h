@@ -103,7 +103,7 @@ typedef struct Lease {
 	char key[LEASE_KEY_MAX];   /* of a reservation */
 	/* The name of its page, or empty. Whoever knows it can report for the job. */
 	char page[PAGE_NAME_MAX];
-	char container[LEASE_KEY_MAX]; /* its engine's id; empty for any other job */
+	char container[LEASE_KEY_MAX]; /* its engine's id, or a unit's name; else empty */
 	char cgroup[LEASE_CGROUP_MAX]; /* of a container that has one to itself; else empty */
 
 	Placement placement;
@@ -121,6 +121,7 @@ typedef struct Lease {
 	ProcessIds members;
 	bool marked;  /* its descendants carry the mark of `process`: see proc_mark_self() */
 	bool adopted; /* by repin, so it was not started with bounded spinning */
+	bool bare;    /* it was started during a pause, so its threads are sized for the host */
 	ThreadMasks first_masks; /* from before its first re-pin, for unpin */
 	uint64_t repairs, migrated_bytes;
 
@@ -136,6 +137,7 @@ typedef struct Lease {
 	bool foreign;   /* its pids are those of another namespace */
 	bool contested; /* something keeps undoing its repairs */
 	bool leaving;   /* it is being unpinned */
+	bool paused;    /* as the whole table is */
 } Lease;
 
 /* Draws a name for its page, unless it has one. */
@@ -150,6 +152,12 @@ void lease_set_placement(Lease *lease, const Placement *placement);
 static inline const Budget *lease_budget(const Lease *lease)
 {
 	return lease->has_present_budget ? &lease->present_budget : &lease->budget;
+}
+
+/* The mask that its job would have without numapin. */
+static inline const IdSet *lease_bare_cpus(const Lease *lease, const Topology *topology)
+{
+	return topology_cpus_or_all(topology, &lease->budget.cpus);
 }
 
 /* Whether its busy threads were counted, and hooks can lower the number of them all. */
@@ -175,10 +183,16 @@ void lease_clear(Lease *lease);
 void lease_free(const Lease *lease);
 DEFINE_CLEANUP(Lease *, lease_free)
 
+/* A systemd unit is placed as a container is, but it is as trusted as whoever manages it. */
+static inline bool is_container(const char *id)
+{
+	return id[0] && !streq(strrchr(id, '.') ?: "", ".service");
+}
+
 /* Whose limit cores count against. The containers that administrators start have one together. */
 static inline uid_t account_of(uid_t uid, bool exempt, const char *container)
 {
-	return exempt && container[0] ? CONTAINERS_ACCOUNT : uid;
+	return exempt && is_container(container) ? CONTAINERS_ACCOUNT : uid;
 }
 
 static inline uid_t lease_account(const Lease *lease)
@@ -210,10 +224,16 @@ static inline bool lease_has_local_job(const Lease *lease)
 	return lease->state == LEASE_RUNNING && !lease->foreign;
 }
 
+/* Whether numapin sets the masks of its job. */
+static inline bool lease_is_enforced(const Lease *lease)
+{
+	return !lease->paused && !lease->bare;
+}
+
 static inline bool lease_has_workers(const Lease *lease)
 {
 	return lease->placement.workers > 1 && lease->placement.spread != SPREAD_SELF &&
-	       lease_has_local_job(lease) && !lease->leaving;
+	       lease_has_local_job(lease) && !lease->leaving && lease_is_enforced(lease);
 }
 
 /* Whether its job would follow it to other cores. */

@@ -7,7 +7,7 @@ Budget lease_budget_in(const Lease *lease, const Leases *leases, const Budget *c
 	const Lease *parent = leases_find(leases, lease->parent);
 	Budget budget = *cpuset;
 
-	if (lease->container[0])
+	if (is_container(lease->container))
 		return budget;
 	/* A nested job's launcher had the parent's mask, which may have changed since. */
 	if (parent)

@@ -15,7 +15,7 @@ static double cgroups_factor(const Lease *lease, bool as_root_allows)
 	double factor = 1;
 
 	ARRAY_FOREACH(group, priority->groups, priority->group_count) {
-		factor = lease->container[0] ? 1 : factor;
+		factor = is_container(lease->container) ? 1 : factor;
 		factor *= as_root_allows && !group->by_root ? MIN(group->factor, 1) : group->factor;
 	}
 	return factor;

@@ -146,7 +146,7 @@ static bool belongs_to(const ProcessEntry *entry, const IdSet *mask, const Lease
 	ProcStat leader;
 
 	/* The rest of a pipeline is in the job's group too, but not on its CPUs. */
-	if (!id_set_contains(&leased, mask))
+	if (lease_is_enforced(lease) && !id_set_contains(&leased, mask))
 		return false;
 	if (streq(entry->clues.named, lease->id))
 		return true;
@@ -155,7 +155,7 @@ static bool belongs_to(const ProcessEntry *entry, const IdSet *mask, const Lease
 	    (proc_stat_read(first, 0, &leader) < 0 ||
 	     leader.start_time == lease->process.start_time))
 		return true;
-	return is_known_by_mask(entry, mask, lease);
+	return lease_is_enforced(lease) && is_known_by_mask(entry, mask, lease);
 }
 
 const Lease *orphan_find_lease(const ProcessEntry *entry, const Leases *leases)

@@ -161,3 +161,17 @@ keeps_to_its_budget() {
 	docker rm --force placed
 	eventually lease_count_is 0
 }
+
+@test "docker: the override file of docs/recipes.md places a Compose service" {
+	[ -x "${NUMAPIN_TEST_COMPOSE-}" ] || skip "needs docker-compose in NUMAPIN_TEST_COMPOSE"
+	mkdir "$T/app"
+	printf 'services:\n  embedder: {image: "%s", network_mode: none, environment: [OWN=1]}\n' \
+		"$IMAGE" >"$T/app/compose.yaml"
+	awk '/^# compose.override.yaml/ { inside = 1 } /^```/ { inside = 0 } inside' \
+		"$SOURCE/docs/recipes.md" | sed 's/--cores 8/--cores 1/' >"$T/app/compose.override.yaml"
+	DOCKER_CONFIG=/run/docker-client "$NUMAPIN_TEST_COMPOSE" --project-directory "$T/app" \
+		up --detach --pull never
+	JOB=$(pid_of app-embedder-1)
+	is_placed "$JOB" firm 1
+	[ "$(variable_of "$JOB" OWN) $(variable_of "$JOB" OMP_NUM_THREADS)" = "1 1" ]
+}

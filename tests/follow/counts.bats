@@ -206,6 +206,16 @@ start_llama_server() {
 	shrinks_and_regrows "$PID" ggml
 }
 
+@test "during a pause, PyTorch has its own count" {
+	start_torch ''
+	start_job --on-cpus "$A"
+	eventually counts_are "$JOB" '1 2'
+	numapin pause
+	eventually counts_are "$JOB" '2 2'
+	numapin resume
+	eventually counts_are "$JOB" '1 2'
+}
+
 @test "embedded: ggml has one thread on one core, whatever it was told" {
 	start_llama --cores 1
 	eventually lease_is "$PID" '.follows[0]' ggml

@@ -5,6 +5,7 @@
 load helpers
 load service
 load package
+load units
 
 @test "the package installs a running service, and an ordinary user's job is placed by it" {
 	install_package
@@ -38,7 +39,12 @@ load package
 
 @test "a purge leaves nothing behind but the jobs" {
 	start_job_as alice --on-cpus 12
+	write_unit test-sleep 'ExecStart=/bin/sleep 600'
+	numapin manage test-sleep
 	dpkg --purge numapin
+	systemctl start test-sleep
+	runs_as_before test-sleep
+	remove_units
 	run -1 pgrep -x numapind
 	[[ ! -e /var/lib/numapin && ! -e /run/numapin && ! -e /etc/numapin ]]
 	has_mask "$PID" 12

@@ -225,7 +225,9 @@ bool check_service(const Host *host, Finding *finding)
 	bool embedded = json_get_boolean(host->status, "embedded");
 
 	if (host->status && !embedded)
-		return no_finding(finding, "answers");
+		return no_finding(finding, json_get_boolean(host->status, "paused")
+						   ? "answers, and is paused"
+						   : "answers");
 	if (embedded && (getenv("NUMAPIN_STATE_DIR") || !service_is_installed()))
 		return no_finding(finding, "none: numapin keeps only your own jobs apart");
 	fputs(embedded ? "the service is installed but down, so users' jobs can collide"

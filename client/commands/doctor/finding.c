@@ -33,6 +33,7 @@ static const Check all_checks[] = {
 	{ "bind-near-full", check_bind_near_full },
 	{ "duplicate-openmp", check_duplicate_openmp },
 	{ "bf16-emulated", check_bf16_emulated },
+	{ "sandboxed", check_sandboxed },
 
 	/* What is lost, where no cause was found. A team spins for a member that is held up. */
 	{ "overlap", check_busy_cpus, .explains = WAITING, .unless = WAITING },
@@ -49,6 +50,7 @@ static const Check all_checks[] = {
 	{ "records", .of_host = check_records },
 	{ "memory-policy", .of_host = check_memory_policy },
 	{ "service", .of_host = check_service },
+	{ "unmanaged", .of_host = check_unmanaged },
 };
 
 static void finding_close(Finding *finding)

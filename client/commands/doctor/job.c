@@ -221,7 +221,7 @@ static void find_hot_code(SampledJob *job)
 
 static int job_complete(SampledJob *job)
 {
-	IdSet leased = status_lease_mask(job->lease);
+	IdSet leased = job_is_placed(job) ? status_lease_mask(job->lease) : (IdSet){};
 	pid_t pid;
 
 	job->root = job->members;
@@ -239,7 +239,7 @@ static int job_complete(SampledJob *job)
 	id_set_unite(&job->cpus, &leased);
 	if (!job->lease)
 		guess_first_mask(job);
-	job->own_cpus = job->lease ? leased : job->cpus;
+	job->own_cpus = job_is_placed(job) ? leased : job->cpus;
 	if (id_set_count(&job->host->memory_nodes) > 1)
 		read_pages(job);
 	find_hot_code(job);

@@ -69,6 +69,13 @@ unsigned job_busy_processes(const SampledJob *job);
 /* Whether numapin run has given the process libnumapin-follow.so. */
 bool member_has_hooks(const JobMember *member);
 
+/* Whether it has a lease, and numapin holds it to that. */
+static inline bool job_is_placed(const SampledJob *job)
+{
+	return job->lease && !json_get_boolean(job->lease, "bare") &&
+	       !json_get_boolean(job->host->status, "paused");
+}
+
 static inline bool job_is_background(const SampledJob *job)
 {
 	return json_has_text(job->lease, "kind", "background");

@@ -50,6 +50,9 @@ static void print_summary(const StatusView *view)
 	       style(STYLE_RESET), count, plural(count));
 	if (json_get_integer(view->status, "waiting"))
 		printf(", %d waiting", (int)json_get_integer(view->status, "waiting"));
+	if (json_get_boolean(view->status, "paused"))
+		printf(", %spaused%s: no job is held to its lease", style(STYLE_YELLOW),
+		       style(STYLE_RESET));
 	if (json_get_boolean(view->status, "simulated"))
 		fputs(" (simulated)", stdout);
 	else if (json_get_boolean(view->status, "embedded"))

@@ -84,6 +84,8 @@ static void remark_on(Remarks *remarks)
 		       json_get_string(lease, "follow_stopped_by"));
 	else if (json_array_size(json_get(lease, "follows")))
 		remark(remarks, "follows its lease: %s", FOLLOWS_TEXT(lease));
+	if (json_get_boolean(lease, "bare"))
+		remark(remarks, "was started during a pause, and is not placed until its restart");
 	remark_on_weight(remarks);
 	if (status_is_shrunk(lease))
 		remark(remarks, "is shrunk to %d of its %d cores; its floor is %d",

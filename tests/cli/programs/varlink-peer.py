@@ -113,6 +113,9 @@ def call_jobs(numapin: Any) -> None:
         assert os.sched_getaffinity(job.pid) == {int(placement["cpus"])}
         assert numapin.GetStatus()["leases"][0]["pid"] == job.pid
         assert numapin.Repin(pid=job.pid)["busy_threads"] == 0
+        numapin.Pause()
+        assert numapin.GetStatus()["paused"]
+        numapin.Resume()
         numapin.CountMigration(placement["lease"], 4096)
         assert numapin.GetStatus()["migrated_bytes"] == 4096
         assert numapin.Unpin(job.pid)["lease"] == placement["lease"]
