@@ -46,6 +46,7 @@ include client/observe/observe.am
 include client/output/output.am
 include client/commands/commands.am
 include client/commands/doctor/doctor.am
+include client/commands/history/history.am
 include client/commands/numactl/numactl.am
 include client/commands/status/status.am
 include client/commands/tune/tune.am
@@ -54,6 +55,7 @@ include daemon/allocate/allocate.am
 include daemon/api/api.am
 include daemon/base/base.am
 include daemon/config/config.am
+include daemon/history/history.am
 include daemon/lease/lease.am
 include daemon/model/model.am
 include daemon/plan/plan.am

@@ -4,12 +4,12 @@
 #include "lib/proc.h"
 
 static const Command *const commands[] = {
-	&command_run,          &command_plan,     &command_status,      &command_topology,
-	&command_probe,        &command_records,  &command_repin,       &command_unpin,
-	&command_tune,         &command_profiles, &command_doctor,      &command_reserve,
-	&command_release,      &command_watch,    &command_metrics,     &command_features,
-	&command_manage,       &command_unmanage, &command_pause,       &command_resume,
-	&command_slurm_prolog, &command_numactl,  &command_completions,
+	&command_run,      &command_plan,         &command_status,   &command_topology,
+	&command_probe,    &command_records,      &command_repin,    &command_unpin,
+	&command_tune,     &command_profiles,     &command_doctor,   &command_history,
+	&command_reserve,  &command_release,      &command_watch,    &command_metrics,
+	&command_features, &command_manage,       &command_unmanage, &command_pause,
+	&command_resume,   &command_slurm_prolog, &command_numactl,  &command_completions,
 };
 
 const Command *command_at(size_t index)

@@ -20,6 +20,7 @@ typedef struct Service {
 	Watchers watchers;
 	Reloader reloader;
 	Monitor monitor;
+	History history;
 	Background background;
 	Listener listener;
 } Service;
@@ -33,6 +34,7 @@ static void service_clear(Service *service)
 	background_clear(&service->background);
 	monitor_clear(&service->monitor);
 	pools_clear(&service->pools);
+	history_stop(&service->history);
 	manager_clear(&service->manager);
 	state_paths_clear(&service->paths);
 }
@@ -115,9 +117,14 @@ static int watch_host(Service *service, const DaemonOptions *options)
 	Manager *manager = &service->manager;
 	int r;
 
-	service->monitor = (Monitor){ &manager->allocator, manager->topology };
+	service->monitor = (Monitor){ &manager->allocator, manager->topology, &service->history };
+	service->history = (History){ manager->event, &manager->config, manager->topology,
+				      manager->table, archive_in(service->paths.store) };
+	manager->api.history = &service->history;
 	service->background = (Background){ &manager->prober };
-	r = monitor_start(&service->monitor);
+	r = history_start(&service->history);
+	if (r >= 0)
+		r = monitor_start(&service->monitor);
 	if (r >= 0)
 		r = load_start_sampling(&manager->load, manager->event);
 	if (r >= 0 && !options->no_background_probe)

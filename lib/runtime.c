@@ -46,6 +46,18 @@ static const Runtime runtimes[] = {
 	  .options = LIST("--n_threads", "--n_threads_batch"),
 	  .api = "n_threads and n_threads_batch" },
 	{ "ggml", .files = LIST("libggml"), ON_GGML, .is = POOL_GGML, .api = "n_threads" },
+	/* Before TensorFlow, since its files begin alike. */
+	{ "LiteRT", .files = LIST("libLiteRt", "_pywrap_litert", "_pywrap_tensorflow_interpreter", "libtensorflowlite",
+	    "libpywrap_litert"),
+	  .api = "the interpreter's num_threads", .runs_models = true },
+	/* These two tell OpenMP a count of their own. */
+	{ "ncnn", .files = LIST("libncnn.", "/ncnn/ncnn."), .api = "the net's opt.num_threads",
+	  .drives = POOL_OPENMP, .runs_models = true },
+	/* Only advice: under that limit, oneDNN leaves output uncomputed. */
+	{ "tesseract", .files = LIST("libtesseract."), .variable = OPENMP_LIMIT,
+	  .drives = POOL_OPENMP, .runs_models = true },
+	{ "XGBoost", .files = LIST("libxgboost."), .variable = "OMP_NUM_THREADS", .api = "nthread",
+	  .drives = POOL_OPENMP, .runs_models = true },
 	{ "TensorFlow",
 	  VARIABLES({ "TF_NUM_INTRAOP_THREADS", .repeats_mask = true },
 	    { "TF_NUM_INTEROP_THREADS", .most = 2, .repeats_mask = true }),

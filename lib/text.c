@@ -179,3 +179,13 @@ void text_append(char *buffer, size_t size, const char *format, ...)
 	vsnprintf(buffer + used, size - used, format, arguments);
 	va_end(arguments);
 }
+
+char *time_format(uint64_t usec, char buffer[static QUANTITY_TEXT_MAX])
+{
+	time_t seconds = (time_t)(usec / USEC_PER_SEC);
+	struct tm parts;
+
+	if (!localtime_r(&seconds, &parts) || !strftime(buffer, QUANTITY_TEXT_MAX, "%F %T", &parts))
+		buffer[0] = '\0';
+	return buffer;
+}

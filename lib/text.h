@@ -55,3 +55,9 @@ char *duration_format(uint64_t usec, char buffer[static QUANTITY_TEXT_MAX]);
 
 /* Appends to the string in a fixed buffer, and cuts off what does not fit. */
 void text_append(char *buffer, size_t size, const char *format, ...) _printf_(3);
+
+/* A time since 1970 as "2026-12-30 22:15:00", in the local zone. Print it with TO_MINUTE to cut it.
+ */
+char *time_format(uint64_t usec, char buffer[static QUANTITY_TEXT_MAX]);
+#define TIME_TEXT(usec) time_format((usec), (char[QUANTITY_TEXT_MAX]){ 0 })
+#define TO_MINUTE "%.16s"

@@ -85,4 +85,4 @@ extern const Command command_run, command_plan, command_status, command_topology
 	command_records, command_repin, command_unpin, command_tune, command_profiles,
 	command_doctor, command_reserve, command_release, command_watch, command_metrics,
 	command_features, command_numactl, command_slurm_prolog, command_completions,
-	command_manage, command_unmanage, command_pause, command_resume;
+	command_manage, command_unmanage, command_pause, command_resume, command_history;

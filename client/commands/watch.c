@@ -40,14 +40,17 @@ static void print_event(const json_t *reply)
 {
 	const char *event = json_get_string(reply, "event");
 	const json_t *leases = json_get(reply, "leases"), *lease;
+	const char *time = TIME_TEXT(json_get_integer(reply, "time"));
 	size_t i, count = json_array_size(leases);
 
 	if (streq(event, "snapshot")) {
-		printf("snapshot of %zu lease%s\n", count, plural(count));
+		printf("%s snapshot of %zu lease%s\n", time, count, plural(count));
 		event = "held";
 	}
-	json_array_foreach(leases, i, lease)
+	json_array_foreach(leases, i, lease) {
+		printf("%s ", time);
 		print_lease(event, lease, json_get_string(reply, "why"));
+	}
 }
 
 static int on_event(json_t *reply, void *userdata)

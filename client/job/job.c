@@ -4,6 +4,7 @@
 
 #include "client/job/environment.h"
 #include "client/job/follow.h"
+#include "client/job/name.h"
 #include "client/job/preload.h"
 #include "client/job/programs.h"
 #include "client/memory/model.h"
@@ -19,7 +20,11 @@
 
 const char *job_name(const Arguments *arguments)
 {
-	return arguments_get(arguments, "name") ?: basename(arguments->words[0]);
+	static char name[LEASE_NAME_MAX];
+
+	if (!arguments_get(arguments, "name") && !own_unit_name(name))
+		command_name(arguments->words, name);
+	return arguments_get(arguments, "name") ?: name;
 }
 
 int note_waiting(json_t *reply, void *userdata)

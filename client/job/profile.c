@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "client/job/name.h"
 #include "client/output/output.h"
 #include "lib/dtype.h"
 #include "lib/text.h"
@@ -29,8 +30,7 @@ static int try_program(const char *path, char resolved[static PATH_MAX])
 	return realpath(path, resolved) ? 0 : -ENOENT;
 }
 
-/* As execvp() looks for it. */
-static int find_program(const char *name, char resolved[static PATH_MAX])
+int command_find_program(const char *name, char resolved[static PATH_MAX])
 {
 	const char *folders = getenv("PATH") ?: "/bin:/usr/bin";
 	int failure = -ENOENT;
@@ -57,7 +57,8 @@ static int find_program(const char *name, char resolved[static PATH_MAX])
 int command_identify(char *const *words, CommandIdentity *ret_identity)
 {
 	CommandIdentity identity;
-	int r = find_program(words[0], identity.program);
+	int r = command_find_program(words[0], identity.program);
+	char name[LEASE_NAME_MAX];
 	uint64_t hash;
 
 	if (r < 0)
@@ -65,7 +66,10 @@ int command_identify(char *const *words, CommandIdentity *ret_identity)
 	if (!getcwd(identity.directory, sizeof(identity.directory)))
 		identity.directory[0] = '\0';
 	hash = hash_text(0, identity.program);
-	snprintf(identity.program_key, COMMAND_KEY_MAX, "%016" PRIx64, hash);
+	/* Two scripts of one interpreter are two programs. */
+	snprintf(identity.program_key, COMMAND_KEY_MAX, "%016" PRIx64,
+		 streq(command_name(words, name), basename(words[0])) ? hash
+								      : hash_text(hash, name));
 	while (*++words)
 		hash = hash_text(hash, *words);
 	snprintf(identity.command_key, COMMAND_KEY_MAX, "%016" PRIx64 "%016" PRIx64, hash,

@@ -26,3 +26,6 @@ void profile_note(const json_t *reply, bool expanding);
 /* "2 x 4 cores, bf16, jemalloc, OMP_PROC_BIND=close", from the fields of type Profile. */
 char *profile_format(const json_t *profile, char buffer[static PROFILE_TEXT_MAX]);
 #define PROFILE_TEXT(profile) profile_format((profile), (char[PROFILE_TEXT_MAX]){ 0 })
+
+/* As execvp() looks for it. */
+int command_find_program(const char *name, char resolved[static PATH_MAX]);

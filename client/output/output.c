@@ -85,7 +85,7 @@ const char *style(const char *code)
 	return getenv_nonempty("CLICOLOR_FORCE") || is_terminal(STDOUT_FILENO) ? code : "";
 }
 
-static bool locale_is_utf8(void)
+bool locale_is_utf8(void)
 {
 	const char *name = getenv_nonempty("LC_ALL") ?: getenv_nonempty("LC_CTYPE") ?: getenv("LANG");
 

@@ -31,6 +31,8 @@ int flush_output(Error *error);
  */
 const char *style(const char *code);
 
+bool locale_is_utf8(void);
+
 /* A bar `width` columns wide, filled to `fraction`, in blocks where the locale has them. */
 #define BAR_TEXT_MAX 128
 #define BAR_TEXT(fraction, width) bar_format((fraction), (width), (char[BAR_TEXT_MAX]){ 0 })

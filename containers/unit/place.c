@@ -103,7 +103,7 @@ static int reserve(Systemd *systemd, const json_t *unit, const VariablesPath *pa
 	const char *name = json_get_string(unit, "Id");
 	_cleanup_(container_clear)
 		Container container = { name, .sees_host = true, .ends_with_caller = true,
-					.ttl = geteuid() == 0 ? START_TIME : 0 };
+					.ttl = START_TIME };
 	_cleanup_(json_decrefp) json_t *before = NULL;
 	Sandbox sandbox = unit_sandbox(systemd, unit);
 	_cleanup_(freep) char *text = NULL;
@@ -120,6 +120,12 @@ static int reserve(Systemd *systemd, const json_t *unit, const VariablesPath *pa
 	before = json_copy(container.variables);
 	release_former_lease(name);
 	r = container_place(&container, adjustment, error);
+	/* A user may not be allowed so long a reservation. */
+	if (r == -EDQUOT) {
+		container.ttl = 0;
+		*error = (Error){};
+		r = container_place(&container, adjustment, error);
+	}
 	if (r < 0 || !adjustment->lease)
 		return r;
 	if (sandbox.hindered[0])

@@ -1,7 +1,9 @@
 #include "containers/unit/settings.h"
 
 #include <glob.h>
+#include <linux/mempolicy.h>
 
+#include "client/job/environment.h"
 #include "client/job/follow.h"
 #include "client/job/programs.h"
 #include "containers/unit/variables-file.h"
@@ -54,12 +56,13 @@ static int add_assignments(const json_t *list, Variables *variables)
 	return 0;
 }
 
-/* A file that is missing now may be one that ExecStartPre= writes. */
-static int add_files(const char *pattern, Variables *variables, Error *error)
+/* A file that must exist, and does not yet, may come to set what numapin would overwrite. */
+static int add_files(const char *pattern, bool is_optional, Variables *variables, Error *error)
 {
 	_cleanup_(globfree) glob_t found = {};
 
-	(void)glob(pattern, 0, NULL, &found);
+	if (glob(pattern, 0, NULL, &found) != 0 && !is_optional)
+		return error_set(error, -EIO, "its EnvironmentFile=%s does not exist yet", pattern);
 	ARRAY_FOREACH(path, found.gl_pathv, found.gl_pathc) {
 		_cleanup_(freep) char *text = NULL;
 		int r = file_read(AT_FDCWD, *path, FILE_MAX, &text, NULL);
@@ -104,12 +107,32 @@ static void add_limits(Systemd *systemd, const json_t *unit, Budget *budget)
 		budget->quota = quota;
 }
 
+/* No file of variables can unset these, so the lease goes to the CPUs that they name. */
+static void keep_to_bindings(const Variables *variables, Budget *budget)
+{
+	const RuntimeVariable *variable;
+
+	for (size_t i = 0; (variable = runtime_variable(i)); i++) {
+		const char *value = variable_get(variables, variable->name);
+		IdSet cpus;
+
+		if (!value ||
+		    (variable->role != VARIABLE_BINDS && variable->role != VARIABLE_WORKER_CPUS))
+			continue;
+		cpus = binding_cpus(variable->name, value);
+		id_set_narrow(&budget->cpus, &cpus);
+	}
+}
+
 static void read_budget(Systemd *systemd, const json_t *unit, Budget *budget)
 {
+	int64_t policy = json_get_integer(unit, "NUMAPolicy");
 	Budget own;
 
 	add_limits(systemd, unit, budget);
 	limit_to(&budget->cpus, json_get(unit, "CPUAffinity"));
+	if (policy == MPOL_BIND || policy == MPOL_PREFERRED)
+		limit_to(&budget->mems, json_get(unit, "NUMAMask"));
 	/* This process has the mask that systemd gives every unit. */
 	if (id_set_is_empty(&budget->cpus) && budget_of_self(&own) >= 0)
 		budget->cpus = own.cpus;
@@ -134,7 +157,10 @@ int unit_describe(Systemd *systemd, const json_t *unit, const char *skipped, Con
 	json_array_foreach(json_get(unit, "EnvironmentFiles"), i, item) {
 		const char *pattern = json_string_value(json_array_get(item, 0)) ?: skipped;
 
-		r = streq(pattern, skipped) ? 0 : add_files(pattern, container->variables, error);
+		r = streq(pattern, skipped)
+			    ? 0
+			    : add_files(pattern, json_is_true(json_array_get(item, 1)),
+					container->variables, error);
 		if (r < 0)
 			return r;
 	}
@@ -143,5 +169,6 @@ int unit_describe(Systemd *systemd, const json_t *unit, const char *skipped, Con
 			words[i] = (char *)json_string_value(item);
 	container->guess = recognise_program(words, container->variables);
 	read_budget(systemd, unit, &container->budget);
+	keep_to_bindings(container->variables, &container->budget);
 	return 0;
 }

@@ -260,8 +260,13 @@ static int change_begin(Change *change, const Plan *plan, Move *move, const Plac
 /* Inside the transaction, so that the job cannot undo a shrink that comes right after it. */
 static bool pin_new_job(const Lease *lease)
 {
-	IdSet mask = placement_mask(&lease->placement);
+	IdSet mask = placement_mask(&lease->placement), own;
 
+	/* A unit's process has begun, and may have placed or bound itself. */
+	if (lease->container[0] && !is_container(lease->container) &&
+	    affinity_get(lease->process.pid, &own) >= 0 &&
+	    !id_set_contains(&own, &lease->budget.cpus))
+		return false;
 	return lease->state == LEASE_RUNNING && lease_is_enforced(lease) &&
 	       affinity_set(lease->process.pid, &mask) >= 0;
 }

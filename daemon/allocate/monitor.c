@@ -34,6 +34,10 @@ static void on_lease_changed(const LeaseChange *change, void *userdata)
 	    (change->event == LEASE_REMOVED || !id_set_equal(&before->cpus, &after->cpus)))
 		let_rest(monitor, &before->cpus);
 	if (change->event == LEASE_REMOVED || change->requested) {
+		state = monitor_state_of(&monitor->states, change->lease);
+		if (state)
+			(change->requested ? history_look : history_end)(
+				monitor->history, change->lease, &state->meter);
 		monitor_state_forget(&monitor->states, change->lease);
 		return;
 	}
@@ -111,6 +115,7 @@ static void look_at(Monitor *monitor, const Lease *lease, MonitorState *state)
 	meter_note_claim(&state->meter, monitor->claims.incomplete ||
 						claims_have(&monitor->claims, lease_seat(lease)));
 	sampler_measure(&monitor->sampler, lease);
+	history_look(monitor->history, lease, &state->meter);
 	if (now_usec() >= state->settings_after) {
 		allocator_read_priority(allocator, lease);
 		if (lease->placement.kind != LEASE_FIRM || lease_lacks_cores(lease))

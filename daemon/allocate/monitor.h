@@ -6,11 +6,13 @@
 #pragma once
 
 #include "daemon/allocate/lookout.h"
+#include "daemon/history/history.h"
 
 typedef struct Monitor {
 	Allocator *allocator;
 	/* The allocator's, whose contents it replaces when a CPU comes or goes. */
 	Topology *topology;
+	History *history;
 
 	sd_event_source *timer;
 	MonitorStates states;

@@ -3,13 +3,23 @@
 #include "daemon/allocate/reconcile.h"
 #include "daemon/base/log.h"
 
+/* As a re-pin does. */
+static void map_first_masks(const Topology *topology, Move *move)
+{
+	move->remap.from = move->reach;
+	move->bindings = (Bindings){};
+	ARRAY_FOREACH(mask, move->before.masks, move->before.mask_count)
+		remap_add_pinned(&move->remap, topology, mask);
+}
+
 /* The pins that a job has made itself stay. Those of its workers are numapin's. */
 static void move_job(Allocator *allocator, const Lease *lease)
 {
 	_cleanup_(move_clear) Move move = { .job = lease };
 	const Placement *placement = &lease->placement;
 	IdSet leased = placement_mask(placement),
-	      bare = *lease_bare_cpus(lease, allocator->topology);
+	      bare = *lease_bare_cpus(lease, lease_table_leases(allocator->table),
+				      allocator->topology);
 	bool is_split = placement->spread == SPREAD_NODES ||
 			(placement->spread == SPREAD_PARTS && placement->workers > 1);
 
@@ -24,8 +34,10 @@ static void move_job(Allocator *allocator, const Lease *lease)
 		move.bindings = allocator_bindings(allocator, lease, &move.remap.from);
 		if (is_split && lease->paused)
 			move.remap.from = (IdSet){};
-		else
+		else if (!lease->first_masks.mask_count)
 			move.remap.kept = leased;
+		else
+			map_first_masks(allocator->topology, &move);
 	}
 	(void)allocator_move_threads(allocator, &move, NULL);
 }

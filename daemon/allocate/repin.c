@@ -132,7 +132,8 @@ static int copy_first_masks(const Topology *topology, const Move *move, ThreadMa
 
 	if (first->mask_count)
 		return thread_masks_copy(first, copy);
-	return thread_masks_add(copy, job->process.pid, lease_bare_cpus(job, topology));
+	return thread_masks_add(copy, job->process.pid,
+				topology_cpus_or_all(topology, &job->budget.cpus));
 }
 
 static int commit(Allocator *allocator, Repin *repin, const Lease *reservation, const Plan *plan,

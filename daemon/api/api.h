@@ -19,6 +19,7 @@ typedef struct Api {
 	/* The service's alone. */
 	Pools *pools;
 	struct Watchers *watchers;
+	struct History *history; /* NULL on a simulated machine too */
 
 	/* Set for a daemon that serves one client, and knows only that user's leases. */
 	bool embedded;

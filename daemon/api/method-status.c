@@ -4,6 +4,7 @@
 #include "daemon/api/record-list.h"
 #include "daemon/api/reply.h"
 #include "daemon/api/store-call.h"
+#include "daemon/history/history.h"
 #include "daemon/plan/crowding.h"
 #include "lib/clock.h"
 
@@ -145,5 +146,8 @@ int method_get_metrics(Call *call, Error *error)
 
 	add_lease_counts(lease_table_leases(call->api->table), reply);
 	add_call_times(&api->call_times, reply);
+	if (api->history)
+		json_put(reply, "series",
+			 series_to_json(&api->history->series, call->peer->uid, call->peer->admin));
 	return call_reply_with_records(call, reply);
 }

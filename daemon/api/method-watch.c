@@ -1,6 +1,7 @@
 /* Watch: every lease, and then each change. */
 #include "daemon/api/methods.h"
 #include "daemon/api/reply.h"
+#include "lib/clock.h"
 
 typedef struct Watcher {
 	LIST_ENTRY(Watcher) entry;
@@ -42,7 +43,8 @@ static void on_lease_changed(const LeaseChange *change, void *userdata)
 	if (LIST_EMPTY(watchers))
 		return;
 	message =
-		json_pack("{s:s,s:[o],s:o}", "event", event_names[change->event], "leases",
+		json_pack("{s:I,s:s,s:[o],s:o}", "time", (json_int_t)clock_usec(CLOCK_REALTIME),
+			  "event", event_names[change->event], "leases",
 			  describe_lease(LIST_FIRST(watchers)->call->api->topology, change->lease),
 			  "why", json_text(change->why));
 	for (Watcher *watcher = LIST_FIRST(watchers), *next; watcher; watcher = next) {
@@ -68,7 +70,8 @@ int method_watch(Call *call, Error *error)
 		return -EOPNOTSUPP;
 	}
 	snapshot = json_pack(
-		"{s:s,s:o}", "event", "snapshot", "leases",
+		"{s:I,s:s,s:o}", "time", (json_int_t)clock_usec(CLOCK_REALTIME), "event",
+		"snapshot", "leases",
 		describe_leases(call->api->topology, lease_table_leases(call->api->table)));
 	if (!call->more)
 		return call_reply(call, TAKE_PTR(snapshot));

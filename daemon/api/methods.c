@@ -45,6 +45,7 @@ static const struct {
 	{ "GetCapacity", method_get_capacity, true },
 	{ "Watch", method_watch, true },
 	{ "GetMetrics", method_get_metrics, true },
+	{ "GetHistory", method_get_history, true, "has no history" },
 
 	{ "GetTopology", method_get_topology },
 

@@ -40,3 +40,4 @@ int watchers_subscribe(Watchers *watchers, LeaseTable *table);
 
 int method_pause(Call *call, Error *error);
 int method_resume(Call *call, Error *error);
+int method_get_history(Call *call, Error *error);

@@ -83,7 +83,7 @@ static char *unquote(char *text)
 
 static int begin_section(Parser *parser, char *line)
 {
-	char *last = line + strlen(line) - 1, *name;
+	char *last = line + strlen(line) - 1, *name, known[128] = "";
 
 	if (*last != ']')
 		return error_set(parser->error, -EINVAL, "\"%.64s\" does not end in ]", line);
@@ -95,10 +95,9 @@ static int begin_section(Parser *parser, char *line)
 		return 0;
 	if (strncasecmp(name, "pool", 4) == 0 && (!name[4] || isspace((unsigned char)name[4])))
 		return begin_pool(parser, unquote(trim(name + 4)));
+	settings_list_sections(known, sizeof(known));
 	return error_set(parser->error, -EINVAL,
-			 "there is no section [%.64s], only [planner], [defaults], [probe], "
-			 "[access], [limits] and [pool NAME]",
-			 name);
+			 "there is no section [%.64s], only %s and [pool NAME]", name, known);
 }
 
 /* Users and groups are free text, which would take these for part of a name. */

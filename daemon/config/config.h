@@ -54,6 +54,11 @@ typedef struct Config {
 		unsigned max_cores, max_total_cores; /* 0: no limit */
 	} containers;
 
+	struct {
+		uint64_t keep; /* 0: nothing is stored */
+		unsigned max_mib;
+	} history;
+
 	PoolConfig *pools;
 	size_t pool_count;
 } Config;

@@ -49,6 +49,8 @@ static const Setting settings[] = {
 	{ "limits", "probe-interval", "10s", DURATION, AT(limits.probe_interval), true },
 	{ "containers", "max-cores", "0", COUNT, AT(containers.max_cores), true },
 	{ "containers", "max-total-cores", "0", COUNT, AT(containers.max_total_cores), true },
+	{ "history", "keep", "7d", DURATION, AT(history.keep), true },
+	{ "history", "max-mib", "256", COUNT, AT(history.max_mib) },
 };
 
 /* "5%" or "0.05". */
@@ -172,6 +174,13 @@ const char *settings_find_section(const char *name)
 		if (strcasecmp(setting->section, name) == 0)
 			return setting->section;
 	return NULL;
+}
+
+void settings_list_sections(char *list, size_t size)
+{
+	ARRAY_FOREACH(setting, settings, ELEMENTSOF(settings))
+		if (setting == settings || !streq(setting->section, setting[-1].section))
+			text_append(list, size, "%s[%s]", list[0] ? ", " : "", setting->section);
 }
 
 int settings_set(Config *config, const char *section, const char *key, const char *value,

@@ -12,3 +12,6 @@ const char *settings_find_section(const char *name);
 int settings_set(Config *config, const char *section, const char *key, const char *value,
 		 Error *error);
 int settings_set_in_pool(PoolConfig *pool, const char *key, const char *value, Error *error);
+
+/* Appends them all, for people. */
+void settings_list_sections(char *list, size_t size);

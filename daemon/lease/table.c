@@ -108,7 +108,8 @@ static void write_page(const LeaseTable *table, const Lease *lease)
 
 	if (table->folder < 0 || !lease->page[0])
 		return;
-	page = table->paused ? page_without_limits(lease_bare_cpus(lease, table->topology))
+	page = table->paused ? page_without_limits(
+				       lease_bare_cpus(lease, &table->leases, table->topology))
 			     : placement_page(table->topology, &lease->placement);
 	/* Without a service, nobody would wake the job when cores come free. */
 	page.starved = page.starved && !table->shared;

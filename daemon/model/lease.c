@@ -190,3 +190,16 @@ FreeCores leases_free_cores(const Leases *leases, const Topology *topology, cons
 	id_set_subtract(&cores.unused, &shared);
 	return cores;
 }
+
+/* A nested job's launcher had its mask from numapin. */
+const IdSet *lease_bare_cpus(const Lease *lease, const Leases *leases, const Topology *topology)
+{
+	const Lease *parent;
+
+	for (size_t depth = 0;
+	     depth < leases->count && (parent = leases_find(leases, lease->parent)) &&
+	     parent->state != LEASE_POOL;
+	     depth++)
+		lease = parent;
+	return topology_cpus_or_all(topology, &lease->budget.cpus);
+}

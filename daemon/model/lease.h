@@ -154,12 +154,6 @@ static inline const Budget *lease_budget(const Lease *lease)
 	return lease->has_present_budget ? &lease->present_budget : &lease->budget;
 }
 
-/* The mask that its job would have without numapin. */
-static inline const IdSet *lease_bare_cpus(const Lease *lease, const Topology *topology)
-{
-	return topology_cpus_or_all(topology, &lease->budget.cpus);
-}
-
 /* Whether its busy threads were counted, and hooks can lower the number of them all. */
 static inline bool lease_follows(const Lease *lease)
 {
@@ -272,6 +266,9 @@ void leases_clear(Leases *leases);
 const Lease *leases_find(const Leases *leases, const char *id);
 const Lease *leases_find_member(const Leases *leases, ProcessId process);
 const Lease *leases_find_child(const Leases *leases, const Lease *parent);
+
+/* The mask that its job would have without numapin. */
+const IdSet *lease_bare_cpus(const Lease *lease, const Leases *leases, const Topology *topology);
 
 /* Adds those that others draw on, once each. */
 int leases_list_parents(const Leases *leases, Leases *parents);

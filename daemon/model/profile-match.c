@@ -37,11 +37,11 @@ static Fit rough_fit(const Profile *profile, const ProfileQuery *query)
 		return FIT_NONE;
 	if (streq(profile->command_key, query->command_key))
 		return same_host ? FIT_EXACT : FIT_OTHER_HOST;
-	if (!same_host || !streq(profile->program_key, query->program_key))
+	if (!same_host)
 		return FIT_NONE;
 	if (strncmp(profile->command_key, query->command_key, HASH_TEXT_LENGTH) == 0)
 		return FIT_OTHER_FOLDER;
-	return FIT_OTHER_ARGUMENTS;
+	return streq(profile->program_key, query->program_key) ? FIT_OTHER_ARGUMENTS : FIT_NONE;
 }
 
 static Fit refine_fit(Fit fit, const json_t *object, const Request *request)

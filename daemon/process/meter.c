@@ -12,8 +12,6 @@
 #define PAUSE_PER_LOOK 100
 /* A larger job's waking shows in its clocks, and a look would keep callers waiting. */
 #define LOOK_THREADS_MAX 256
-/* A job that uses this much of its share has had no break to speak of. */
-#define FULL_USE 0.8
 #define STEADY_TIME USEC_PER_SEC
 /* Until then, work on one thread is taken for loading a model, which ends. */
 #define START_TIME (10 * USEC_PER_SEC)
@@ -67,6 +65,10 @@ static uint64_t read_clocks(Meter *meter, const ProcessIds *members)
 	free(meter->clocks);
 	meter->clocks = clocks;
 	meter->clock_count = members->count;
+	/* A child that is waited for between its parent's reading and its own is in neither. */
+	if (meter->read_at)
+		meter->unbooked += meter->total - MIN(before + meter->missed, meter->total);
+	meter->missed = before - MIN(meter->total, before);
 	/* Children's time comes in whole ticks, of which one may have built up over minutes. */
 	before += has_reaped * usec_per_tick();
 	return meter->total - MIN(before, meter->total);

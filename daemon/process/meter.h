@@ -7,6 +7,8 @@
 #define SAMPLE_TIME (50 * USEC_PER_MSEC)
 /* For how long a core must be unused to be lent to a background job. */
 #define IDLE_TIME (2 * USEC_PER_SEC)
+/* A job that uses this much of its share has had no break to speak of. */
+#define FULL_USE 0.8
 #define PEAK_TIME (250 * USEC_PER_MSEC)
 
 typedef struct ProcessClock {
@@ -20,6 +22,8 @@ typedef struct Meter {
 	ProcessClock *clocks; /* by pid */
 	size_t clock_count;
 	uint64_t total;
+	uint64_t unbooked;        /* CPU time, for the history to take */
+	uint64_t missed;          /* by how much the last total fell */
 	uint64_t read_at, gained; /* since the reading before */
 	uint64_t averaged_at, gained_since_average;
 

@@ -208,8 +208,9 @@ static int find_path(Transaction *transaction, Error *error)
 	const char *directory = transaction->database->directory;
 
 	/* SQLite would take a relative name that starts with "file:" for a URI. */
-	if (snprintf(transaction->path, sizeof(transaction->path), "%s%s/" DATABASE_NAME,
-		     directory[0] == '/' ? "" : "./", directory) >= PATH_MAX)
+	if (snprintf(transaction->path, sizeof(transaction->path), "%s%s/%s",
+		     directory[0] == '/' ? "" : "./", directory,
+		     transaction->database->name ?: DATABASE_NAME) >= PATH_MAX)
 		return error_set(error, -EIO, "the name of the state folder is too long");
 	return 0;
 }

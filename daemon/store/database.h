@@ -22,6 +22,7 @@ typedef struct Database {
 	const char *directory;
 	const Schema *schema;
 	DatabaseWork refill; /* where set, it comes before the first write to a new file */
+	const char *name;    /* of the file; NULL for DATABASE_NAME */
 	bool refilled;
 	Error notice; /* set when a damaged file was put aside, or an emptied one found */
 } Database;

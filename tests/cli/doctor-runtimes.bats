@@ -82,7 +82,7 @@ needs_python() { [ -n "${NUMAPIN_TEST_PYTHON-}" ] || skip "needs NUMAPIN_TEST_PY
 	json_is '.jobs[0].runtimes == ["Intel OpenMP", "GNU OpenMP"]'
 }
 
-@test "PyTorch that follows is healthy when whole and when shrunk, and starved in the background" {
+@test "PyTorch that follows is healthy when whole, narrowed when shrunk, and starved in the background" {
 	needs_python
 	start_two_core_service
 	admit "${RUN[@]}" -- "${INFER[@]}" torch
@@ -91,7 +91,8 @@ needs_python() { [ -n "${NUMAPIN_TEST_PYTHON-}" ] || skip "needs NUMAPIN_TEST_PY
 	is_healthy "$job"
 	start_job --cores 1
 	eventually working_threads_are "$job" 1
-	is_healthy "$job"
+	eventually finds narrowed "$job"
+	json_is '[.findings[].id] - ["overlap", "throttled"] == ["narrowed"]'
 	discharge "$PID"
 	discharge "$job"
 

@@ -4,6 +4,7 @@
 
 load helpers
 load doctor
+load restless
 
 setup() {
 	common_setup
@@ -139,13 +140,37 @@ orphan_is_in_its_lease() {
 @test "duplicate-openmp: GNU's and LLVM's, until one name leads to the other" {
 	[ -n "$LLVM_OPENMP" ] || skip "needs libomp5"
 	admit "$PATIENT" --load libgomp.so.1 --load libomp.so.5
+	is_healthy "$PID"
+	admit "$PATIENT" --load libgomp.so.1 --load libomp.so.5 --asleep 2
 	finds duplicate-openmp "$PID"
 	json_is '.jobs[0].runtimes == ["LLVM OpenMP", "GNU OpenMP"]'
 	[[ $FIX == *"make /"*/libgomp.so.1*" a link to $(realpath "$LLVM_OPENMP")." ]]
 
 	ln -s "$LLVM_OPENMP" "$T/libgomp.so.1"
-	admit env LD_LIBRARY_PATH="$T" "$PATIENT" --load libgomp.so.1 --load libomp.so.5
+	admit env LD_LIBRARY_PATH="$T" "$PATIENT" --load libgomp.so.1 --load libomp.so.5 --asleep 2
 	is_healthy "$PID"
+}
+
+@test "a runtime that is only loaded is not named, and the file that works is" {
+	admit taskset -c "$A" "$PATIENT" --load libgomp.so.1 --busy 3
+	finds oversubscribed "$PID"
+	[[ $EVIDENCE$FIX$ADVICE != *OpenMP* ]]
+	json_is '.unread != [] or (.jobs[0].hot_file | endswith("/patient"))'
+}
+
+@test "narrowed: it names who has the job's cores, and the option that changes that" {
+	ignore_load
+	start_two_core_service
+	admit numapin run --no-probe -- "$PATIENT" --busy 2
+	local job=$PID
+	finds_no narrowed "$job"
+	start_job --cores 1 --name holder
+	eventually finds_that narrowed "$job" '*1 of the 2 cores*50% of its speed; the rest went to holder (firm *'
+	[[ $FIX == "Give holder fewer --cores"*"--min-cores 2"* ]]
+	discharge "$PID"
+	admit numapin run --no-probe --name rival -- "$PATIENT" --busy 2
+	eventually finds_that narrowed "$job" '*went to rival (elastic *'
+	[[ $FIX == *"numapin repin $job --weight 1000"* ]]
 }
 
 # import_speeds WORKLOAD FP32 BF16: records in GFLOP/s for one core.
@@ -192,7 +217,7 @@ import_speeds() {
 }
 
 @test "names and arguments break neither the terminal nor the JSON" {
-	admit taskset -c "$A" "$PATIENT" --load libgomp.so.1 --busy 2 --name $'a) \e[2J\n\xff\xc2\x9b"'
+	admit env OMP_NUM_THREADS=2 taskset -c "$A" "$PATIENT" --load libgomp.so.1 --busy 2 --name $'a) \e[2J\n\xff\xc2\x9b"'
 	finds oversubscribed "$PID"
 	json_is '.jobs[0].name == "a) \u001b[2J\n\ufffd\u009b\""'
 	[[ $FIX_KIND == advice && $FIX == *" -- COMMAND"* ]]
@@ -269,7 +294,7 @@ sleeps_in_sample() { [[ $(<"/proc/$1/wchan") == *nanosleep* ]]; }
 	finds oversubscribed
 	json_is "any(.findings[]; .id == \"oversubscribed\" and .pid == $PID)"
 	json_is '[.checks[].id] == ["amx", "governor", "numa-balancing", "huge-pages", "numad",
-		"tuned", "records", "memory-policy", "service"]'
+		"tuned", "records", "memory-policy", "service", "unmanaged"]'
 	json_is '.checks[-3:] | all(.ok)'
 }
 

@@ -68,6 +68,24 @@ SHOW='echo "$(taskset -pc $$ | sed "s/.* //") ${OMP_NUM_THREADS:-none} ${LD_PREL
 	has_mask "$job" "$B"
 }
 
+@test "a nested job is let go too, and a re-pinned one gets all of its lease back" {
+	start_ready numapin run --no-probe --on-cpus "$A" -- sh -c '"$@"; true' - numapin run --no-probe -- "$RESTLESS"
+	local job=$PID
+	numapin pause
+	session_has_mask "$job" "$AB"
+	numapin resume
+	session_has_mask "$job" "$A"
+	kill -- "-$job"
+	eventually lease_count_is 0
+
+	start_ready taskset -c "$A" "$RESTLESS" --idle 2
+	numapin repin "$PID" --cores 2
+	numapin pause
+	session_has_mask "$PID" "$A"
+	numapin resume
+	session_has_mask "$PID" "$AB"
+}
+
 @test "it is for administrators, and needs the service" {
 	run -1 env -u NUMAPIN_SOCKET NUMAPIN_STATE_DIR="$T/own" numapin pause
 	[[ $output == *"needs the service"* ]]

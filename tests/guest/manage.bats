@@ -56,6 +56,16 @@ teardown() {
 	[[ $output == *sandboxed*SystemCallFilter=* ]]
 }
 
+@test "a unit's own taskset stands, and its lease is on the node of its NUMAMask=" {
+	write_unit test-bound 'ExecStart=/usr/bin/taskset -c 15 /bin/sleep 600' NUMAPolicy=bind NUMAMask=2
+	numapin manage test-bound
+	systemctl start test-bound
+	eventually is_placed test-bound.service
+	eventually is_named "$(main_pid test-bound)" sleep
+	has_mask "$(main_pid test-bound)" 15
+	[ "$(nodes_of_cpus "$(unit_lease test-bound.service .cpus)")" = 2 ]
+}
+
 @test "a template that forks, with an odd name, a user and a memory policy" {
 	local name='test-fork@a\x2db:c.service'
 	write_unit test-fork@ Type=forking User=bob ExecStartPre=/bin/true \

@@ -2,7 +2,6 @@
 #include "client/commands/doctor/finding.h"
 #include "lib/text.h"
 
-#define LOST_SHARE 0.3
 #define FULL_SHARE 0.9
 /* With two threads, the second has then next to no work. */
 #define SPINNING_SHARE 0.45

@@ -5,7 +5,6 @@
 
 /* Of one thread's time, since it holds up its team, or of all the job's. */
 #define PAGING_SHARE 0.25
-#define FAULTING_SHARE 0.5
 #define SWAPPED_MIN (4 << 20)
 #define NEAR_FULL_SHARE 0.1
 
@@ -110,7 +109,7 @@ bool check_page_faults(const SampledJob *job, Finding *finding)
 		if (other->process->minor_faults > member->process->minor_faults)
 			member = other;
 	process = member->process;
-	if (!job->busy_count || losses->faulting < FAULTING_SHARE * losses->ran ||
+	if (!job->busy_count || losses->faulting < LOST_SHARE * losses->ran ||
 	    !losses_reach(losses, losses->faulting, 0))
 		return false;
 
@@ -131,5 +130,11 @@ bool check_page_faults(const SampledJob *job, Finding *finding)
 		      "with MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=4000000000, or with numapin "
 		      "run --allocator tcmalloc.",
 		      finding->fix);
+	if (libraries_named(&member->libraries, "libtorch_cpu.") &&
+	    !words_variable(&member->environment, "THP_MEM_ALLOC_ENABLE"))
+		fputs("If those are PyTorch's tensors, THP_MEM_ALLOC_ENABLE=1 gives them huge "
+		      "pages, "
+		      "which fault far less often.",
+		      finding->advice);
 	return true;
 }

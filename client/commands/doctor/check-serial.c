@@ -47,7 +47,7 @@ static void fix_limit(const SampledJob *job, const Pool *pool, Finding *finding)
 static void fix_serial(const SampledJob *job, const Thread *thread, Finding *finding)
 {
 	ThreadPools pools = pools_of(job);
-	const Runtime *runtime = pools.seen ? pools.items[0].runtime : job_runtime(job);
+	const Runtime *runtime = pools.count ? pools.items[0].runtime : NULL;
 
 	if (pools.count && pools.items[0].setting.count == 1) {
 		fix_limit(job, &pools.items[0], finding);

@@ -46,7 +46,9 @@ bool check_duplicate_openmp(const SampledJob *job, Finding *finding)
 		const char *policy = words_variable(&member->environment, "OMP_WAIT_POLICY") ?: "";
 		bool passive = strcasecmp(policy, "passive") == 0;
 
-		if (!dropped || preload_stands_in(member, kept->runtime))
+		/* Only pools that have threads get in each other's way. */
+		if (!dropped || member->process->thread_count < 2 ||
+		    preload_stands_in(member, kept->runtime))
 			continue;
 		finding->harm = passive ? 0.1 : 0.25;
 		fprintf(finding->evidence,

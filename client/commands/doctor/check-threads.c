@@ -120,7 +120,7 @@ static bool restart_sizes(const SampledJob *job, const Pool *pool, unsigned thre
 		return true;
 	/* Under numapin run, a process without the variable has had it taken away. */
 	if (!pool->setting.name)
-		return pool->reads_variable &&
+		return pool->reads_variable && runtime_variable_named(pool->runtime->variable) &&
 		       !words_variable(&job->root->environment, pool->runtime->variable);
 	return setting_is_in_reach(job, &pool->setting);
 }

@@ -87,15 +87,17 @@ static json_t *describe_runtimes(const SampledJob *job)
 static json_t *describe(const SampledJob *job)
 {
 	const Process *root = job->root->process;
+	const Library *hot = job_hot_file(job);
 
-	return json_pack("{si so sO? so si si si so so sO* sO* sO*}", "pid", root->pid, "name",
+	return json_pack("{si so sO? so si si si so so sO* sO* sO* so*}", "pid", root->pid, "name",
 			 json_text(root->stat.name), "lease", json_get(job->lease, "lease"), "cpus",
 			 json_id_set(&job->cpus), "process_count", (int)job->member_count,
 			 "thread_count", (int)job->thread_count, "busy_threads",
 			 (int)job->busy_count, "runtimes", describe_runtimes(job), "lost",
 			 losses_to_json(&job->losses), "follows", json_get(job->lease, "follows"),
 			 "fixed_threads", json_get(job->lease, "fixed_threads"),
-			 "follow_stopped_by", json_get(job->lease, "follow_stopped_by"));
+			 "follow_stopped_by", json_get(job->lease, "follow_stopped_by"), "hot_file",
+			 hot ? json_text(hot->path) : NULL);
 }
 
 static int examine(const Host *host, pid_t pid, json_t *report)
@@ -185,7 +187,9 @@ static void print_job(const json_t *job)
 		text_append(names, sizeof(names), "%s%s", i ? ", " : "",
 			    json_string_value(runtime));
 	if (names[0])
-		print_part("runtimes", names);
+		print_part("loaded", names);
+	if (json_get(job, "hot_file"))
+		print_part("works in", basename(json_get_string(job, "hot_file")));
 	print_losses(json_get(job, "lost"));
 }
 

@@ -19,6 +19,7 @@ typedef struct Check {
 static const Check all_checks[] = {
 	{ "blocked", check_frozen, .explains = BLOCKING | NO_CORE },
 	{ "starved", check_starved, .explains = WAITING | NO_CORE, .unless = NO_CORE },
+	{ "narrowed", check_narrowed, .unless = NO_CORE },
 	{ "oversubscribed", check_oversubscribed, .explains = WAITING, .unless = NO_CORE },
 	{ "throttled", check_throttled, .explains = WAITING },
 	{ "stacked", check_stacked, .explains = WAITING },

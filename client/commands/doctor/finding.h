@@ -70,7 +70,7 @@ CheckJob check_frozen, check_starved, check_busy_cpus, check_paging, check_page_
 	check_waiting, check_blocked, check_spinning, check_oversubscribed, check_throttled,
 	check_serial, check_stacked, check_escaped, check_overlap, check_crowded_node,
 	check_smt_shared, check_remote_memory, check_bind_near_full, check_duplicate_openmp,
-	check_bf16_emulated, check_sandboxed;
+	check_bf16_emulated, check_sandboxed, check_narrowed;
 
 /* A check of the host writes its evidence also when it finds no fault. */
 typedef bool CheckHost(const Host *host, Finding *finding);

@@ -211,7 +211,7 @@ static void find_hot_code(SampledJob *job)
 
 	while (active < job->thread_count && job->threads[active]->demand >= ACTIVE_DEMAND)
 		active++;
-	if (job_runtime(job) && !code_sample(job->threads, active, count_hit, job) &&
+	if (!code_sample(job->threads, active, count_hit, job) && job_runtime(job) &&
 	    job->busy_count > 1)
 		host_note_unread(job->host,
 				 "which pools of job %d work, and whether they spin: "
@@ -330,4 +330,15 @@ pid_t job_leased_pid(const SampledJob *job)
 		sample_find(&job->host->sample, (pid_t)json_get_integer(job->lease, "pid"));
 
 	return (holder ?: job->root->process)->pid;
+}
+
+const Library *job_hot_file(const SampledJob *job)
+{
+	const JobMember *member =
+		job->thread_count ? job_member(job, job->threads[0]->pid) : job->root;
+
+	ARRAY_FOREACH(library, member->libraries.items, member->libraries.count)
+		if (member->hits >= HITS_MIN && 2 * library->hits > member->hits)
+			return library;
+	return NULL;
 }

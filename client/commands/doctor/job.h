@@ -61,6 +61,9 @@ const char *member_binding(const JobMember *member, VariableRole role);
 const Runtime *job_runtime(const SampledJob *job);
 bool job_has_loaded(const SampledJob *job, const Runtime *runtime);
 
+/* The file in which its threads spend most of their time, or NULL where no such file was seen. */
+const Library *job_hot_file(const SampledJob *job);
+
 /* Whether a shell has started it through taskset or numactl. */
 bool member_was_started_pinned(const JobMember *member);
 

@@ -4,6 +4,9 @@
 #include "client/observe/sample.h"
 #include "lib/json.h"
 
+/* Of its time: a loss this large is a finding. */
+#define LOST_SHARE 0.3
+
 /* From this many looks at a process's code, their shares mean something. */
 #define HITS_MIN 30
 

@@ -18,15 +18,19 @@ static const JobMember *busiest_with(const SampledJob *job, const Runtime *runti
 	return busiest;
 }
 
+/* Time in a pool that several runtimes share is not that of one whose own code never runs. */
 static unsigned count_hits(const JobMember *member, const Runtime *runtime)
 {
-	unsigned hits = 0;
+	unsigned own = 0, driven = 0, rivals = 0;
 
 	ARRAY_FOREACH(library, member->libraries.items, member->libraries.count)
-		if (library->runtime == runtime ||
-		    (library->runtime && library->runtime->is & runtime->drives))
-			hits += library->hits;
-	return hits;
+		if (library->runtime == runtime)
+			own += library->hits;
+		else if (library->runtime && library->runtime->is & runtime->drives)
+			driven += library->hits;
+		else if (library->runtime && library->runtime->runs_models)
+			rivals += library->hits;
+	return own || !rivals ? own + driven : 0;
 }
 
 static bool lease_follows(const json_t *lease, const char *hook)
@@ -71,9 +75,31 @@ static bool was_seen_working(const Pool *pool)
 	return pool->member->hits >= HITS_MIN && pool->hits >= WORKING_SHARE * pool->member->hits;
 }
 
+/*
+ * Where no pool was seen at work. Samples cannot tell whose code was compiled as the job ran, and
+ * they may be refused. Then a framework counts, or a runtime whose count was set; not one that
+ * NumPy has merely brought along.
+ */
+static bool may_be_working(const Pool *pool)
+{
+	const JobMember *member = pool->member;
+	unsigned in_files = 0;
+
+	ARRAY_FOREACH(library, member->libraries.items, member->libraries.count)
+		in_files += library->hits;
+	/* OpenMP's threads run the program's own code, and show only by their number. */
+	if (pool->runtime->is == POOL_OPENMP && pool->setting.count &&
+	    member->process->thread_count >= pool->setting.count)
+		return true;
+	if (member->hits >= HITS_MIN && 2 * in_files > member->hits)
+		return false;
+	return pool->hits || pool->setting.count || pool->runtime->runs_models ||
+	       pool->runtime->serial;
+}
+
 ThreadPools pools_of(const SampledJob *job)
 {
-	ThreadPools loaded = {}, working = { .seen = true };
+	ThreadPools likely = {}, loaded = {}, working = { .seen = true };
 	const Runtime *runtime;
 
 	for (size_t i = 0; (runtime = runtime_at(i)) && loaded.count < POOLS_MAX; i++) {
@@ -88,9 +114,10 @@ ThreadPools pools_of(const SampledJob *job)
 		loaded.items[loaded.count++] = pool;
 		if (was_seen_working(&pool))
 			working.items[working.count++] = pool;
+		if (may_be_working(&pool))
+			likely.items[likely.count++] = pool;
 	}
-	/* Code that is compiled as the job runs belongs to no file. */
-	return working.count ? working : loaded;
+	return working.count ? working : likely;
 }
 
 ThreadPools pools_beyond(const SampledJob *job, unsigned threads)

@@ -13,7 +13,6 @@
 
 /* From this width on there is room for the owner, the nodes and the age. */
 #define WIDE_SCREEN 120
-#define NARROW_LIST_MAX 11
 /* The kernel walks a process's page tables for numa_maps, which takes long for a large one. */
 #define PAGES_TIME_LIMIT (2 * USEC_PER_SEC)
 
@@ -86,15 +85,30 @@ static Activity find_activity(const StatusView *view, const json_t *lease, uint6
 	return activity;
 }
 
-static void add_list(Table *table, const json_t *lease, const char *field, bool wide)
+/* The step between its members, as on a host that numbers its sockets' CPUs in turns; else 0. */
+static int stride_of(const IdSet *set, int *ret_last)
+{
+	int first = id_set_first(set), stride = id_set_next(set, first) - first;
+
+	*ret_last = first - stride;
+	ID_SET_FOREACH(id, set) {
+		if (id != *ret_last + stride)
+			return 0;
+		*ret_last = id;
+	}
+	return stride;
+}
+
+/* A stride is written as taskset takes it. */
+static void add_list(Table *table, const json_t *lease, const char *field)
 {
 	IdSet set = json_get_id_set(lease, field);
-	const char *text = SHORT_LIST(&set);
+	int last, stride = id_set_count(&set) > 3 ? stride_of(&set, &last) : 0;
 
-	if (wide || strlen(text) <= NARROW_LIST_MAX)
-		table_add(table, "%s", id_set_is_empty(&set) ? "-" : text);
+	if (stride > 1)
+		table_add(table, "%d-%d:%d", id_set_first(&set), last, stride);
 	else
-		table_add(table, "%.*s,...", (int)strcspn(text, ","), text);
+		table_add(table, "%s", id_set_is_empty(&set) ? "-" : SHORT_LIST(&set));
 }
 
 static void add_activity(Table *table, const StatusView *view, const json_t *lease,
@@ -124,7 +138,7 @@ static void add_details(Table *table, const json_t *lease)
 	uid_t uid = (uid_t)json_get_integer(lease, "uid");
 	const struct passwd *user = getpwuid(uid);
 
-	add_list(table, lease, "mems", false);
+	add_list(table, lease, "mems");
 	if (user)
 		table_add(table, "%.12s", user->pw_name);
 	else
@@ -141,7 +155,7 @@ static void add_row(Table *table, const StatusView *view, size_t index, const Ac
 	table_add(table, "%c %s", view_letter(index), json_get_string(lease, "lease"));
 	table_add(table, "%s", json_get_string(lease, running ? "kind" : "state"));
 	table_add(table, json_get(lease, "pid") ? "%d" : "-", (int)json_get_integer(lease, "pid"));
-	add_list(table, lease, "cpus", wide);
+	add_list(table, lease, "cpus");
 	if (wide)
 		add_details(table, lease);
 	add_activity(table, view, lease, activity);

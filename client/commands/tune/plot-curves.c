@@ -35,7 +35,7 @@ static double x_of_candidate(const Curves *curves, const Candidate *candidate)
 
 static void draw_axes(const Curves *curves)
 {
-	unsigned step = (unsigned)plot_round_step(curves->cores, 1, 16);
+	unsigned step = (unsigned)svg_round_step(curves->cores, 1, 16);
 	const Plot *plot = curves->plot;
 	FILE *stream = plot->stream;
 

@@ -19,13 +19,6 @@ const char *plot_colour(Dtype dtype)
 	return colours[dtype];
 }
 
-double plot_round_step(double range, double step, unsigned steps)
-{
-	for (unsigned i = 0; range > step * steps; i++)
-		step *= i % 3 == 1 ? 2.5 : 2;
-	return step;
-}
-
 static void find_unit(Plot *plot)
 {
 	const Candidate *plain = plot->tune->search.candidates;
@@ -39,7 +32,7 @@ void plot_fit_axis(Plot *plot, double highest)
 	if (plot->plain)
 		highest = MAX(highest, plot->plain->speed.highest);
 	plot->top = 1.08 * (highest > plot->unit ? exp(highest - plot->unit) : 1);
-	plot->step = plot_round_step(plot->top, 0.1, 6);
+	plot->step = svg_round_step(plot->top, 0.1, 6);
 }
 
 void plot_draw_point(const Plot *plot, const Candidate *candidate, double x, double y,
@@ -209,13 +202,6 @@ int tune_write_plot(const Tune *tune, FILE *stream)
 	ranking_clear(&plot.ranking);
 	if (fclose(plot.stream) != 0)
 		return -errno;
-	fprintf(stream,
-		"<?xml version='1.0' encoding='UTF-8'?>\n"
-		"<svg xmlns='http://www.w3.org/2000/svg' width='%d' height='%.0f' viewBox='0 0 %d "
-		"%.0f' font-family='sans-serif' font-size='12' fill='" INK "'>\n<title>",
-		PLOT_WIDTH, plot.y, PLOT_WIDTH, plot.y);
-	svg_write_text(stream, tune->options.command_line, SIZE_MAX);
-	fprintf(stream, "</title>\n<rect width='100%%' height='100%%' fill='#fff'/>\n%s</svg>\n",
-		body);
+	svg_write_document(stream, tune->options.command_line, plot.y, body);
 	return 0;
 }

@@ -1,14 +1,8 @@
 /* What the parts of the plot share. Each draws from `y` down, and moves it past what it drew. */
 #pragma once
 
-#include "client/commands/tune/svg.h"
 #include "client/commands/tune/tune.h"
-
-#define PLOT_WIDTH 820
-#define PLOT_MARGIN 20.0
-#define INK "#222"
-#define FAINT "#666"
-#define GRID "#e4e4e4"
+#include "client/output/svg.h"
 
 typedef struct Plot {
 	const Tune *tune;
@@ -40,9 +34,6 @@ const char *plot_colour(Dtype dtype);
 
 /* Makes the axis of speed reach this logarithm, and the plain command. */
 void plot_fit_axis(Plot *plot, double highest);
-
-/* The least of 1, 2, 5, 10, 20 and so on, times `step`, that covers the range in a few steps. */
-double plot_round_step(double range, double step, unsigned steps);
 
 /* A setting's mean, ringed if it has won. `range` is the path of its slowest and fastest runs. */
 void plot_draw_point(const Plot *plot, const Candidate *candidate, double x, double y,

@@ -146,7 +146,7 @@ def check(runtime: Runtime, only: str | None) -> bool:
         verdicts = [
             try_launch(runtime, launch, words(launch.command or runtime.command), env)
             for launch in launches(runtime)
-            if only != "advice"
+            if only != "advice" and not runtime.only_advice
         ]
         if only != "counts":
             # Runtimes that pin themselves begin with the first CPU.

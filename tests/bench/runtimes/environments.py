@@ -95,6 +95,8 @@ TENSORFLOW = Environment(wheels=("tensorflow-cpu",))
 OLLAMA = Environment(conda=("python=3.12", "ollama=*=cpu*", "gguf"))
 LLAMA_PYTHON = Environment(conda=("python=3.11", "llama-cpp-python", "llama.cpp=*=cpu*", "gguf"))
 WHISPER = Environment(conda=("whisper.cpp",))
+SMALL = Environment(wheels=("ai-edge-litert", "xgboost-cpu"), bare_wheels=("ncnn",))
+TESSERACT = Environment(conda=("python=3.12", "tesseract", "pillow"))
 PYTHON = Environment(conda=("python=3.13",))
 # PyTorch's own wheel is built on libgomp.
 POOLS = Environment(

@@ -28,6 +28,7 @@ class Runtime:
     prepare: str = ""
     settings: dict[str, str] = field(default_factory=dict)
     ready: str = "working"
+    only_advice: bool = False  # no launch can give it a count
     hops: bool = False  # its work moves between threads, so it is watched in shorter slices
 
 
@@ -154,6 +155,19 @@ RUNTIMES = [
     ),
     Runtime(
         "numexpr", env.POOLS, "numexpr", PYTHON + "numexpr_loop.py", ("NUMEXPR_NUM_THREADS",)
+    ),
+    Runtime("xgboost", env.SMALL, "xgboost_cpu", PYTHON + "xgboost_trees.py", OMP, follows_mask=True),
+    Runtime(
+        "litert", env.SMALL, "ai_edge_litert", PYTHON + "litert_model.py",
+        remedy=PYTHON + "litert_model.py {threads}", api="num_threads",
+    ),
+    Runtime(
+        "ncnn", env.SMALL, "ncnn", PYTHON + "ncnn_model.py",
+        remedy=PYTHON + "ncnn_model.py {threads}", api="opt.num_threads",
+    ),
+    Runtime(
+        "tesseract", env.TESSERACT, "tesseract", PYTHON + "tesseract_pages.py @prefix @scratch",
+        narrow=False, only_advice=True,
     ),
     Runtime("jax", env.POOLS, "jax", PYTHON + "jax_product.py", cases={"--workers 2": 1}),
     Runtime(

@@ -116,6 +116,7 @@ def call_jobs(numapin: Any) -> None:
         numapin.Pause()
         assert numapin.GetStatus()["paused"]
         numapin.Resume()
+        assert numapin.GetHistory()["jobs"][0]["lease"] == placement["lease"]
         numapin.CountMigration(placement["lease"], 4096)
         assert numapin.GetStatus()["migrated_bytes"] == 4096
         assert numapin.Unpin(job.pid)["lease"] == placement["lease"]

@@ -1,4 +1,4 @@
-#include "client/commands/tune/svg.h"
+#include "client/output/svg.h"
 
 #include "lib/text.h"
 
@@ -70,4 +70,23 @@ unsigned svg_write_lines(FILE *stream, double x, double y, const char *text, siz
 	if (stream)
 		fputs("</text>\n", stream);
 	return count;
+}
+
+void svg_write_document(FILE *stream, const char *title, double height, const char *body)
+{
+	fprintf(stream,
+		"<?xml version='1.0' encoding='UTF-8'?>\n"
+		"<svg xmlns='http://www.w3.org/2000/svg' width='%d' height='%.0f' viewBox='0 0 %d "
+		"%.0f' font-family='sans-serif' font-size='12' fill='" INK "'>\n<title>",
+		PLOT_WIDTH, height, PLOT_WIDTH, height);
+	svg_write_text(stream, title, SIZE_MAX);
+	fprintf(stream, "</title>\n<rect width='100%%' height='100%%' fill='#fff'/>\n%s</svg>\n",
+		body);
+}
+
+double svg_round_step(double range, double step, unsigned steps)
+{
+	for (unsigned i = 0; range > step * steps; i++)
+		step *= i % 3 == 1 ? 2.5 : 2;
+	return step;
 }

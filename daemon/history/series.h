@@ -1,0 +1,26 @@
+/* Totals by name and user, for counters that outlast a job. */
+#pragma once
+
+#include "daemon/history/totals.h"
+#include "daemon/model/lease.h"
+
+#define SERIES_MAX 256
+
+typedef struct Series {
+	char name[LEASE_NAME_MAX];
+	uid_t uid;
+	Totals totals;
+	uint64_t used_at;
+} Series;
+
+/* Zeroed, it is empty. */
+typedef struct SeriesTable {
+	Series items[SERIES_MAX];
+	size_t count;
+} SeriesTable;
+
+/* A new name takes the place of the one that has been gone longest, or else is not counted. */
+void series_add(SeriesTable *table, const Lease *lease, const Totals *gained, uint64_t now);
+
+/* Those of one user, or of `all`. */
+json_t *series_to_json(const SeriesTable *table, uid_t uid, bool all);
