@@ -1,5 +1,7 @@
 #include "lib/text.h"
 
+#include <iconv.h>
+
 #include <jansson.h>
 
 #include "lib/clock.h"
@@ -188,4 +190,34 @@ char *time_format(uint64_t usec, char buffer[static QUANTITY_TEXT_MAX])
 	if (!localtime_r(&seconds, &parts) || !strftime(buffer, QUANTITY_TEXT_MAX, "%F %T", &parts))
 		buffer[0] = '\0';
 	return buffer;
+}
+
+int text_decode(char **text, size_t *size)
+{
+	size_t left = *size, room = 2 * *size, converted;
+	_cleanup_(freep) char *utf8 = NULL;
+	char *from = *text, *to;
+	iconv_t converter;
+
+	if (!startswith(from, "\xff\xfe") && !startswith(from, "\xfe\xff")) {
+		const char *start = startswith(from, BYTE_ORDER_MARK) ?: from;
+
+		*size -= start - from;
+		memmove(from, start, *size + 1);
+		return 0;
+	}
+	to = utf8 = calloc(room + 1, 1);
+	if (!utf8)
+		return -ENOMEM;
+	converter = iconv_open("UTF-8", "UTF-16");
+	if ((intptr_t)converter == -1)
+		return -EILSEQ;
+	converted = iconv(converter, &from, &left, &to, &room);
+	iconv_close(converter);
+	if (converted == SIZE_MAX)
+		return -EILSEQ;
+	*size = to - utf8;
+	free(*text);
+	*text = TAKE_PTR(utf8);
+	return 0;
 }

@@ -11,18 +11,13 @@ char *text_escape(const char *text);
 /* Whether that would change nothing. */
 bool text_is_printable(const char *text);
 
-/* Windows' editors and shells put a byte order mark first, and some write UTF-16. */
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-static inline bool text_is_utf16(const char *text)
-{
-	return startswith(text, "\xff\xfe") || startswith(text, "\xfe\xff");
-}
-
-static inline const char *text_skip_byte_order_mark(const char *text)
-{
-	return startswith(text, BYTE_ORDER_MARK) ?: text;
-}
+/*
+ * Turns a file that a user has saved into UTF-8 without a byte order mark. It is UTF-16 where its
+ * mark says so, as Windows' shells write it. `*text` is from malloc(), and ends in a NUL.
+ */
+int text_decode(char **text, size_t *size);
 
 /* Undoes the \ooo with which the kernel escapes paths, in place. */
 char *text_unescape_octal(char *text);

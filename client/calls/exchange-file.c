@@ -1,6 +1,4 @@
 /* The files of export and import. */
-#include <iconv.h>
-
 #include "client/calls/exchange.h"
 #include "client/output/output.h"
 #include "lib/file.h"
@@ -9,52 +7,27 @@
 
 #define FORMAT_VERSION 1
 
-static int utf16_to_utf8(char **text, size_t *size)
-{
-	_cleanup_(freep) char *utf8 = NULL;
-	size_t left = *size, room = 2 * *size, converted;
-	char *from = *text, *to;
-	iconv_t converter;
-
-	to = utf8 = calloc(room + 1, 1);
-	if (!utf8)
-		return -ENOMEM;
-	converter = iconv_open("UTF-8", "UTF-16");
-	if ((intptr_t)converter == -1)
-		return -EILSEQ;
-	converted = iconv(converter, &from, &left, &to, &room);
-	iconv_close(converter);
-	if (converted == SIZE_MAX)
-		return -EILSEQ;
-	*size = to - utf8;
-	free(*text);
-	*text = TAKE_PTR(utf8);
-	return 0;
-}
-
 static int load(const Collection *collection, const char *path, json_t **ret_root, Error *error)
 {
 	_cleanup_(freep) char *text = NULL;
 	json_error_t problem;
-	const char *start;
 	size_t size;
 	int r;
 
 	/* /dev/stdin cannot be opened when it is a socket, or under sudo another user's pipe. */
 	r = streq(path, "-") ? file_read_fd(STDIN_FILENO, collection->bytes_max, &text, &size)
 			     : file_read(AT_FDCWD, path, collection->bytes_max, &text, &size);
-	if (r >= 0 && text_is_utf16(text))
-		r = utf16_to_utf8(&text, &size);
+	if (r >= 0)
+		r = text_decode(&text, &size);
 	if (r == -EFBIG)
 		return error_set(error, -EIO, "%s is larger than the limit of %zu MiB", path,
 				 collection->bytes_max >> 20);
 	if (r < 0)
 		return error_set(error, -EIO, "cannot read %s: %s", path, strerror(-r));
-	start = text_skip_byte_order_mark(text);
-	if (json_check_complexity(start, VARLINK_DEPTH_MAX - 1, collection->values_max, path,
+	if (json_check_complexity(text, VARLINK_DEPTH_MAX - 1, collection->values_max, path,
 				  error) < 0)
 		return -EBADMSG;
-	r = json_parse(start, size - (start - text), JSON_REJECT_DUPLICATES, ret_root, &problem);
+	r = json_parse(text, size, JSON_REJECT_DUPLICATES, ret_root, &problem);
 	if (r == -ENOMEM)
 		return error_set(error, -EIO, "cannot read %s: %s", path, strerror(-r));
 	if (r < 0)

@@ -17,13 +17,12 @@ static json_t *read_json(FILE *file, uint64_t size)
 {
 	_cleanup_(freep) char *text = size <= JSON_BYTES_MAX ? calloc(size + 1, 1) : NULL;
 	json_t *value = NULL;
-	const char *start;
+	size_t length = size;
 
-	if (!text || fread(text, 1, size, file) != size)
+	if (!text || fread(text, 1, size, file) != size || text_decode(&text, &length) < 0)
 		return NULL;
-	start = text_skip_byte_order_mark(text);
-	if (json_check_complexity(start, JSON_DEPTH_MAX, JSON_VALUES_MAX, "", NULL) >= 0)
-		(void)json_parse(start, size - (start - text), 0, &value, NULL);
+	if (json_check_complexity(text, JSON_DEPTH_MAX, JSON_VALUES_MAX, "", NULL) >= 0)
+		(void)json_parse(text, length, 0, &value, NULL);
 	return value;
 }
 

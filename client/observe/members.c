@@ -2,16 +2,9 @@
 
 #include "lib/text.h"
 
-/* A service older than "pids" names only the lease's own process. */
 pid_t status_member(const json_t *lease, size_t index)
 {
-	const json_t *pids = json_get(lease, "pids");
-
-	if (pids)
-		return (pid_t)json_integer_value(json_array_get(pids, index));
-	return index == 0 && json_has_text(lease, "state", "running")
-		       ? (pid_t)json_get_integer(lease, "pid")
-		       : 0;
+	return (pid_t)json_integer_value(json_array_get(json_get(lease, "pids"), index));
 }
 
 const json_t *status_find_lease(const json_t *status, pid_t pid)

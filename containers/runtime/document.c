@@ -52,16 +52,14 @@ int document_read(const char *path, json_t **ret_object, Error *error)
 	/* To read a pipe would leave nothing in it for the low-level runtime. */
 	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
 		return error_set(error, -EINVAL, "%s is not a regular file", path);
-	r = file_read(AT_FDCWD, path, DOCUMENT_MAX, &text, NULL);
+	r = file_read_text(path, DOCUMENT_MAX, &text, &(size_t){ 0 });
 	if (r == -EFBIG)
 		return error_set(error, r, "%s is larger than %s", path, SIZE_TEXT(DOCUMENT_MAX));
 	if (r < 0)
 		return error_set(error, r, "cannot read %s: %s", path, strerror(-r));
-	if (text_is_utf16(text))
-		return error_set(error, -EINVAL, "%s is in UTF-16: save it as UTF-8", path);
 	if (json_check_complexity(text, INT_MAX, VALUES_MAX, path, error) < 0)
 		return -EINVAL;
-	wrapped = wrap_large_integers(text_skip_byte_order_mark(text));
+	wrapped = wrap_large_integers(text);
 	r = wrapped ? json_parse(wrapped, strlen(wrapped), JSON_ALLOW_NUL, &object, &problem)
 		    : -ENOMEM;
 	if (r == -ENOMEM)

@@ -163,15 +163,14 @@ static int parse_line(Parser *parser, char **next, const char *end)
 {
 	char *line = *next, *stop = line + strcspn(line, "\r\n");
 
-	if (text_is_utf16(line))
-		return error_set(parser->error, -EINVAL, "the file is UTF-16; save it as UTF-8");
 	if (stop < end && !*stop)
 		return error_set(parser->error, -EINVAL,
 				 "a NUL byte, as in UTF-16; save the file as UTF-8 text");
 	*next = stop + (startswith(stop, "\r\n") ? 2 : 1);
 	*stop = '\0';
 
-	/* Joined files have a mark in the middle; text from a web page has such spaces. */
+	/* Version 1 of the settings allows both: joined files have marks, and pasted text such
+	 * spaces. */
 	blank_out(line, BYTE_ORDER_MARK);
 	blank_out(line, NO_BREAK_SPACE);
 	cut_comment(line);
@@ -212,7 +211,7 @@ int config_load(const char *path, Config *ret_config, Error *error)
 	if (r < 0)
 		return r;
 	path = named ?: INSTALLED_PATH;
-	r = file_read(AT_FDCWD, path, FILE_BYTES_MAX, &text, &size);
+	r = file_read_text(path, FILE_BYTES_MAX, &text, &size);
 	if (r == -EFBIG)
 		return error_set(error, r, "%s is larger than the limit of %s", path,
 				 SIZE_TEXT(FILE_BYTES_MAX));

@@ -103,12 +103,10 @@ static const char *xml_fault(const char *text, size_t size)
 	return NULL;
 }
 
-/* hwloc's own parser takes no byte order mark and no carriage return. */
+/* hwloc's own parser takes no carriage return. */
 static void xml_normalize(char *text)
 {
-	const char *from = text_skip_byte_order_mark(text);
-
-	for (; *from; from++)
+	for (const char *from = text; *from; from++)
 		if (!startswith(from, "\r\n"))
 			*text++ = (char)(*from == '\r' ? '\n' : *from);
 	*text = '\0';
@@ -143,7 +141,7 @@ static int load_xml(hwloc_topology_t tree, const char *path, Error *error)
 	size_t size;
 	int r;
 
-	r = file_read(AT_FDCWD, path, XML_BYTES_MAX, &text, &size);
+	r = file_read_text(path, XML_BYTES_MAX, &text, &size);
 	if (r < 0)
 		return error_set(error, -EINVAL, "cannot read the topology %.200s: %s", path,
 				 strerror(-r));

@@ -105,7 +105,7 @@ marks() { grep -oP '(^    |CPUs \S+  +)\K[][oOeE. ]+$' <<<"$output" | tr -d '][ 
 	: >empty.xml
 	echo '<html></html>' >other.xml
 	head -c 900 good.xml >short.xml
-	iconv -t UTF-16 good.xml >wide.xml
+	iconv -t UTF-16LE good.xml >wide.xml
 	sed 's/type="PU"/type="Teapot"/' good.xml >type.xml
 	sed 's/<topology version="[0-9.]*"/<topology version="9.0"/' good.xml >future.xml
 	sed -E 's/ (complete_)?cpuset="[^"]*"//g' good.xml >sets.xml

@@ -73,8 +73,7 @@ refused() {
 
 @test "settings" {
 	same settings crlf cr bom no_final_newline padded notepad capital_values capital_keys \
-		decimal_comma
-	refused settings utf16 "UTF-16"
+		decimal_comma utf16
 }
 
 @test "records and profiles" {

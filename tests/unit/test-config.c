@@ -145,7 +145,6 @@ static void test_a_mistake_gets_its_line_and_cause(void **state)
 		{ "[pool a]\ncores = 0", ":2: cores takes" },
 		{ "[pool a]\ninstances = 2", ":2: a pool is one lease" },
 		{ "[pool a]\nelastic = yes", ":2: a pool is one lease" },
-		{ "\xff\xfe[", ":1: the file is UTF-16" },
 	};
 
 	ARRAY_FOREACH(row, cases, ELEMENTSOF(cases)) {

@@ -1,4 +1,4 @@
-/* The processes of a lease, from the replies of this service and of an older one. */
+/* The processes of a lease, from the service's reply. */
 #include "client/observe/members.h"
 #include "tests/unit/unit.h"
 
@@ -25,19 +25,10 @@ static void test_the_services_list_decides(void **state)
 		      "", 0);
 }
 
-static void test_an_older_service_names_one_process(void **state)
-{
-	check_members("[{\"lease\": \"outer\", \"state\": \"running\", \"pid\": 7},"
-		      " {\"lease\": \"inner\", \"state\": \"running\", \"pid\": 7},"
-		      " {\"lease\": \"held\", \"state\": \"reserved\", \"pid\": 8}]",
-		      "inner", "", 1);
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_the_services_list_decides),
-		cmocka_unit_test(test_an_older_service_names_one_process),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,5 +1,5 @@
-/* Where to look next on a curve of speed against size. Both are taken in logarithms. */
-#include "client/commands/tune/search.h"
+/* Speeds and sizes are taken in logarithms. */
+#include "client/commands/tune/curve.h"
 
 /* How steeply a curve is expected to climb where nothing is known: 1 is perfect scaling. */
 #define CLIMB 0.6

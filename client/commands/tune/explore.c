@@ -1,6 +1,7 @@
 /* Speeds are logarithms here, so a difference of 0.05 is about 5%. */
 #include "client/commands/tune/explore.h"
 
+#include "client/commands/tune/curve.h"
 #include "client/commands/tune/runs.h"
 
 #define SIZE_TRIALS 15   /* along the curves of speed against size */
@@ -11,25 +12,6 @@
 #define REPEATS_MAX 8
 #define FAILING_TRIALS_MAX 6
 #define TIE 0.048 /* just inside SEARCH_TOLERANCE */
-
-Candidate *search_find(const TuneSearch *search, const TuneSetting *setting)
-{
-	ARRAY_FOREACH(candidate, search->candidates, search->count)
-		if (memcmp(&candidate->setting, setting, sizeof(*setting)) == 0)
-			return candidate;
-	return NULL;
-}
-
-const Candidate *search_closest(const TuneSearch *search)
-{
-	const Candidate *best = NULL;
-
-	ARRAY_FOREACH(candidate, search->candidates, search->count)
-		if (candidate_is_measured(candidate) &&
-		    (!best || !best->setting.size || candidate->excess < best->excess))
-			best = candidate;
-	return best;
-}
 
 /* The trials that count against the search's own budget. */
 static unsigned spent(const TuneSearch *search)

@@ -1,7 +1,7 @@
-/* The part of the search that looks for a leader. Private to the search. */
+/* The part of the search that looks for a leader. */
 #pragma once
 
-#include "client/commands/tune/search.h"
+#include "client/commands/tune/candidates.h"
 
 #define PAIRS_MIN 3 /* of fresh runs */
 
@@ -16,3 +16,6 @@ Candidate *explore_leader(const TuneSearch *search);
 
 /* Whether `a` is faster than `b` by more than a tie or the noise. */
 bool explore_is_ahead(const TuneSearch *search, const Candidate *a, const Candidate *b);
+
+/* Whether the winner does as well in the other precision. */
+bool search_precisions_tie(const TuneSearch *search);

@@ -61,11 +61,6 @@ static int ask_free_cpus(Client *client, const TuneLease *lease, const Request *
 	int r = client_call(client, "GetCapacity",
 			    parameters_of(lease, request, getenv("NUMAPIN_LEASE")), &reply, error);
 
-	/* An older service names them for the whole host only. */
-	if (r >= 0 && !json_get(reply, "free_cpus")) {
-		json_decref(TAKE_PTR(reply));
-		r = client_call(client, "GetStatus", NULL, &reply, error);
-	}
 	if (r >= 0)
 		*ret_cpus = json_get_id_set(reply, "free_cpus");
 	return r;

@@ -4,7 +4,7 @@
 #define SWING 1.6
 #define SWING_NOISY 2.0
 #define STEADY 1.1         /* runs this close show no noise */
-#define FLUKE_WITNESSES 4  /* slow runs that outweigh a fast one */
+#define OUTLIER_MIN_RUNS 4 /* slow runs that outweigh a fast one */
 #define SPELL_MAX 10       /* disturbed runs in a row that end the search */
 #define PLAIN_SWINGS_MAX 2 /* with more, that is how the plain command behaves */
 #define SPELLS_OFTEN 3
@@ -60,21 +60,21 @@ static const SearchRun *fastest_run(const TuneSearch *search, const Candidate *c
 	return best;
 }
 
-static void mark_swings(TuneSearch *search, const Candidate *candidate, const SearchRun *fluke,
+static void mark_swings(TuneSearch *search, const Candidate *candidate, const SearchRun *outlier,
 			double factor)
 {
-	const SearchRun *best = fastest_run(search, candidate, fluke);
+	const SearchRun *best = fastest_run(search, candidate, outlier);
 
 	ARRAY_FOREACH(run, search->runs, search->trials)
 		if (run->candidate == candidate && has_speed(run))
 			run->disturbed =
-				run == fluke || (!candidate->unsteady &&
-						 runs_differ(search, log(run->outcome.speed),
-							     log(best->outcome.speed), factor));
+				run == outlier || (!candidate->unsteady &&
+						   runs_differ(search, log(run->outcome.speed),
+							       log(best->outcome.speed), factor));
 }
 
 /* The one setting that swings, the search's first run aside; NULL for none or several. */
-static const Candidate *find_lone_swinger(const TuneSearch *search)
+static const Candidate *only_noisy_setting(const TuneSearch *search)
 {
 	const Candidate *found = NULL;
 
@@ -89,10 +89,10 @@ static const Candidate *find_lone_swinger(const TuneSearch *search)
 }
 
 /* A lone fast run after slow ones, on a host that is steady for the other settings; or NULL. */
-static const SearchRun *find_fluke(const TuneSearch *search)
+static const SearchRun *find_outlier(const TuneSearch *search)
 {
-	const Candidate *candidate = find_lone_swinger(search);
-	const SearchRun *fluke = NULL;
+	const Candidate *candidate = only_noisy_setting(search);
+	const SearchRun *outlier = NULL;
 	unsigned witnesses = 0;
 
 	ARRAY_FOREACH(run, search->runs, search->trials) {
@@ -100,12 +100,12 @@ static const SearchRun *find_fluke(const TuneSearch *search)
 			continue;
 		if (run->disturbed)
 			witnesses++;
-		else if (fluke || witnesses == 0)
+		else if (outlier || witnesses == 0)
 			return NULL;
 		else
-			fluke = run;
+			outlier = run;
 	}
-	return witnesses >= FLUKE_WITNESSES ? fluke : NULL;
+	return witnesses >= OUTLIER_MIN_RUNS ? outlier : NULL;
 }
 
 static void add_up(TuneSearch *search, Candidate *candidate)
@@ -129,13 +129,13 @@ static void add_up(TuneSearch *search, Candidate *candidate)
 static void judge_runs(TuneSearch *search)
 {
 	double factor = swing_factor(search);
-	const SearchRun *fluke;
+	const SearchRun *outlier;
 
 	ARRAY_FOREACH(candidate, search->candidates, search->count)
 		mark_swings(search, candidate, NULL, factor);
-	fluke = find_fluke(search);
-	if (fluke)
-		mark_swings(search, fluke->candidate, fluke, factor);
+	outlier = find_outlier(search);
+	if (outlier)
+		mark_swings(search, outlier->candidate, outlier, factor);
 	ARRAY_FOREACH(candidate, search->candidates, search->count)
 		add_up(search, candidate);
 }
@@ -207,7 +207,8 @@ void runs_measure(TuneSearch *search, Candidate *candidate, bool fresh)
 		search->stopped = run_once(search, candidate, fresh);
 		if (runs_left(search) == 0 || search_spell(search) == 0)
 			return;
-		/* The plain command waits its turn, or one spell would pass for its nature. */
+		/* Do not rerun the baseline at once: host noise would look like its own variance.
+		 */
 		if (!candidate->setting.size && !search->runs[search->trials - 1].outcome.crowded)
 			return;
 		search->planned++;

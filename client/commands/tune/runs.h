@@ -1,7 +1,7 @@
 /* The runs of a search, and which of them were disturbed. Pure. */
 #pragma once
 
-#include "client/commands/tune/search.h"
+#include "client/commands/tune/candidates.h"
 
 /* How many more trials may be made; none once the search has been stopped. */
 unsigned runs_left(const TuneSearch *search);
@@ -36,3 +36,7 @@ bool runs_were_disturbed(const TuneSearch *search);
 
 /* Whether too many were for a result. */
 bool runs_stay_disturbed(const TuneSearch *search);
+
+/* How many trials were disturbed: in all, and in a row up to now. */
+unsigned search_disturbed(const TuneSearch *search);
+unsigned search_spell(const TuneSearch *search);

@@ -1,6 +1,5 @@
 /* The runs that chose the winner are biased for it, so its verdict comes from fresh ones. */
-#include "client/commands/tune/explore.h"
-#include "client/commands/tune/runs.h"
+#include "client/commands/tune/search.h"
 
 #define PAIRS_MAX 8
 /* Fresh runs question a winner that they find this much slower, and behind another setting. */

@@ -156,7 +156,10 @@ RUNTIMES = [
     Runtime(
         "numexpr", env.POOLS, "numexpr", PYTHON + "numexpr_loop.py", ("NUMEXPR_NUM_THREADS",)
     ),
-    Runtime("xgboost", env.SMALL, "xgboost_cpu", PYTHON + "xgboost_trees.py", OMP, follows_mask=True),
+    Runtime(
+        "xgboost", env.SMALL, "xgboost_cpu", PYTHON + "xgboost_trees.py",
+        cases={"--workers 2": 2}, crowded_by=OMP, narrow=False,
+    ),
     Runtime(
         "litert", env.SMALL, "ai_edge_litert", PYTHON + "litert_model.py",
         remedy=PYTHON + "litert_model.py {threads}", api="num_threads",

@@ -91,7 +91,7 @@ def call_store(numapin: Any) -> None:
 
 def call_leases(numapin: Any, watcher: Any) -> None:
     events = watcher.Watch(_more=True)
-    assert next(events) == {"event": "snapshot", "leases": []}
+    assert next(events) | {"time": 0} == {"event": "snapshot", "leases": [], "time": 0}
     assert numapin.Plan({"cores": 1})["expected_gflops"] == 50
     assert numapin.GetCapacity({"all_cores": True})["jobs"] == 1
 

@@ -13,7 +13,8 @@ text = "The quick brown fox jumps over the lazy dog, and then sleeps for an hour
 ImageDraw.Draw(page).text((20, 20), text, font=ImageFont.load_default(44))
 page.save(folder / "page.png")
 (folder / "pages").write_text(f"{folder}/page.png\n" * 400)
-command = [prefix / "bin/tesseract", folder / "pages", "-", "--tessdata-dir", prefix / "share/tessdata"]
+data = prefix / "share/tessdata"
+command = [prefix / "bin/tesseract", folder / "pages", "-", "--tessdata-dir", data]
 readers = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(2)]
 time.sleep(2)
 print("working", flush=True)
