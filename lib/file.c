@@ -1,5 +1,4 @@
 #include "lib/file.h"
-#include "lib/text.h"
 
 #include <sys/uio.h>
 
@@ -155,11 +154,4 @@ int user_state_directory(char **ret_path)
 		return -ENOMEM;
 	*ret_path = path;
 	return 0;
-}
-
-int file_read_text(const char *path, size_t limit, char **ret_text, size_t *ret_size)
-{
-	int r = file_read(AT_FDCWD, path, limit, ret_text, ret_size);
-
-	return r < 0 ? r : text_decode(ret_text, ret_size);
 }

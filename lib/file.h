@@ -32,6 +32,3 @@ int user_state_directory(char **ret_path);
  * program (in a build tree), else the one in `installed_in`. NULL when out of memory.
  */
 char *program_path(const char *variable, const char *name, const char *installed_in);
-
-/* file_read() for a file that a user writes: see text_decode(). */
-int file_read_text(const char *path, size_t limit, char **ret_text, size_t *ret_size);

@@ -5,6 +5,7 @@
 #include <jansson.h>
 
 #include "lib/clock.h"
+#include "lib/file.h"
 
 /*
  * The length of the character at `text`, or 0 where that is not valid UTF-8. jansson is the judge,
@@ -220,4 +221,11 @@ int text_decode(char **text, size_t *size)
 	free(*text);
 	*text = TAKE_PTR(utf8);
 	return 0;
+}
+
+int text_read_file(const char *path, size_t limit, char **ret_text, size_t *ret_size)
+{
+	int r = file_read(AT_FDCWD, path, limit, ret_text, ret_size);
+
+	return r < 0 ? r : text_decode(ret_text, ret_size);
 }

@@ -18,6 +18,8 @@ bool text_is_printable(const char *text);
  * mark says so, as Windows' shells write it. `*text` is from malloc(), and ends in a NUL.
  */
 int text_decode(char **text, size_t *size);
+/* file_read(), and then that. */
+int text_read_file(const char *path, size_t limit, char **ret_text, size_t *ret_size);
 
 /* Undoes the \ooo with which the kernel escapes paths, in place. */
 char *text_unescape_octal(char *text);

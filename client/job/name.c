@@ -8,8 +8,8 @@
 #define MODULE_BYTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_."
 
 #define INTERPRETERS                                                                               \
-	LIST("python*", "pypy*", "sh", "bash", "dash", "zsh", "node", "perl", "ruby", "julia",     \
-	     "Rscript")
+	LIST("python", "python[0-9]*", "pypy", "pypy[0-9]*", "sh", "bash", "dash", "zsh", "node",  \
+	     "perl", "ruby", "julia", "Rscript")
 #define APP_SERVERS LIST("gunicorn", "uvicorn", "hypercorn", "granian")
 #define LAUNCHERS                                                                                  \
 	LIST("torchrun", "torch.distributed.*", "mpirun*", "mpiexec*", "accelerate", "deepspeed",  \
@@ -23,16 +23,13 @@ static bool is_file(const char *path)
 	return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
-static bool starts_programs(const char *name)
-{
-	return word_matches(name, LAUNCHERS) ||
-	       !*skip_wrappers((char *const[]){ (char *)name, NULL });
-}
-
 static bool runs_others(const char *name)
 {
-	return word_matches(name, INTERPRETERS) || word_matches(name, APP_SERVERS) ||
-	       starts_programs(name);
+	return !word_matches(name, SCRIPTS) &&
+	       (word_matches(name, INTERPRETERS) || word_matches(name, APP_SERVERS) ||
+		word_matches(name, LAUNCHERS) ||
+		(isalpha((unsigned char)name[0]) && !startswith(name, "python") &&
+		 !*skip_wrappers((char *const[]){ (char *)name, NULL })));
 }
 
 /* The length of MODULE in "MODULE:VARIABLE", if that module is in this folder; else 0. */

@@ -52,7 +52,7 @@ int document_read(const char *path, json_t **ret_object, Error *error)
 	/* To read a pipe would leave nothing in it for the low-level runtime. */
 	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
 		return error_set(error, -EINVAL, "%s is not a regular file", path);
-	r = file_read_text(path, DOCUMENT_MAX, &text, &(size_t){ 0 });
+	r = text_read_file(path, DOCUMENT_MAX, &text, &(size_t){ 0 });
 	if (r == -EFBIG)
 		return error_set(error, r, "%s is larger than %s", path, SIZE_TEXT(DOCUMENT_MAX));
 	if (r < 0)

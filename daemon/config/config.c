@@ -211,7 +211,7 @@ int config_load(const char *path, Config *ret_config, Error *error)
 	if (r < 0)
 		return r;
 	path = named ?: INSTALLED_PATH;
-	r = file_read_text(path, FILE_BYTES_MAX, &text, &size);
+	r = text_read_file(path, FILE_BYTES_MAX, &text, &size);
 	if (r == -EFBIG)
 		return error_set(error, r, "%s is larger than the limit of %s", path,
 				 SIZE_TEXT(FILE_BYTES_MAX));

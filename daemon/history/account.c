@@ -105,6 +105,10 @@ double lease_narrowed_share(const Topology *topology, const Leases *leases, cons
 		return 0;
 	if (lease->placement.starved)
 		return lease->use.average > 0;
+	/* Threads that do not follow, and have a core each, would gain nothing from more. */
+	if (!lease->following.hooks && lease->use.counted &&
+	    lease->use.busy_threads <= id_set_count(&lease->placement.cores))
+		return 0;
 	if (id_set_count(&mask) < lease_best_cores(lease))
 		return duty_of(lease);
 	LEASES_FOREACH(other, leases)
@@ -119,10 +123,14 @@ Totals account_look(Account *account, const Topology *topology, const Leases *le
 		    const Lease *lease, uint64_t cpu, uint64_t now)
 {
 	uint64_t elapsed = account->looked_at ? now - account->looked_at : 0;
-	Totals gained = { cpu, .paused = lease->paused ? elapsed : 0 };
+	Totals gained = { .paused = lease->paused ? elapsed : 0 };
 
+	/* A child that had a lease of its own brings all its time when it is waited for. */
+	if (cpu > (elapsed + USEC_PER_SEC) * id_set_count(&topology->cpus))
+		cpu = (uint64_t)(account->rate * (double)elapsed);
+	gained.cpu = cpu;
 	account->looked_at = now;
-	account->rate = counter_share(0, cpu, elapsed);
+	account->rate = MIN(counter_share(0, cpu, elapsed), id_set_count(&topology->cpus));
 	account->unread_cpu += cpu;
 	if ((account->unread_cpu || !account->threads) && now >= account->read_after)
 		gained.waited = read_waits(account, lease, leases->count, now);

@@ -49,6 +49,9 @@ static Book *book_of(History *history, const Lease *lease)
 	strcpy(book->id, lease->id);
 	book->opened_at = MAX(lease->created, history->started_at);
 	book->account.is_from_start = lease->created >= history->started_at && !lease->adopted;
+	if (book->account.is_from_start)
+		book->account.looked_at =
+			now_usec() - (clock_usec(CLOCK_BOOTTIME) - lease->created);
 	if (tsearch(book, &history->books, by_id))
 		return book;
 	free(book);
@@ -114,10 +117,14 @@ void history_end(History *history, const Lease *lease, Meter *meter)
 
 	if (!book)
 		return;
-	gained = account_close(&book->account, meter->unbooked, now_usec() - meter->read_at);
-	book_add(history, lease, book, &gained);
-	enter(history, lease, book);
-	log_end(lease, book);
+	/* Else it ended while the service was down, and its last entry stands. */
+	if (book->account.looked_at) {
+		gained =
+			account_close(&book->account, meter->unbooked, now_usec() - meter->read_at);
+		book_add(history, lease, book, &gained);
+		enter(history, lease, book);
+		log_end(lease, book);
+	}
 	(void)tdelete(lease->id, &history->books, by_id);
 	book_free(book);
 }

@@ -3,12 +3,23 @@
 /* A running job is counted each second. */
 #define GONE_TIME (10 * USEC_PER_SEC)
 
+/* A container's name begins with its id, which is new at each start. */
+static const char *lasting_name(const Lease *lease)
+{
+	const char *slash = strchr(lease->name, '/');
+
+	return slash && is_container(lease->container) &&
+			       strncmp(lease->name, lease->container, slash - lease->name) == 0
+		       ? slash + 1
+		       : lease->name;
+}
+
 static Series *find_or_add(SeriesTable *table, const Lease *lease, uint64_t now)
 {
 	Series *place = table->items;
 
 	ARRAY_FOREACH(series, table->items, table->count) {
-		if (series->uid == lease->uid && streq(series->name, lease->name))
+		if (series->uid == lease->uid && streq(series->name, lasting_name(lease)))
 			return series;
 		place = series->used_at < place->used_at ? series : place;
 	}
@@ -17,7 +28,7 @@ static Series *find_or_add(SeriesTable *table, const Lease *lease, uint64_t now)
 	else if (now < place->used_at + GONE_TIME)
 		return NULL;
 	*place = (Series){ .uid = lease->uid };
-	strcpy(place->name, lease->name);
+	strcpy(place->name, lasting_name(lease));
 	return place;
 }
 

@@ -30,12 +30,17 @@ static int by_pid(const void *a, const void *b)
 	return *(const pid_t *)a - *(const pid_t *)b;
 }
 
+static const ProcessClock *find_clock(const Meter *meter, pid_t pid)
+{
+	return meter->clocks ? bsearch(&pid, meter->clocks, meter->clock_count,
+				       sizeof(ProcessClock), by_pid)
+			     : NULL;
+}
+
 /* A process has to run to wait for a child, so an idle one's file need not be read. */
 static ProcessClock read_clock(const Meter *meter, pid_t pid, bool *has_reaped)
 {
-	const ProcessClock *then = meter->clocks ? bsearch(&pid, meter->clocks, meter->clock_count,
-							   sizeof(*then), by_pid)
-						 : NULL;
+	const ProcessClock *then = find_clock(meter, pid);
 	ProcessClock clock = { pid, process_cpu_usec(pid) };
 	ProcStat stat;
 
@@ -45,6 +50,29 @@ static ProcessClock read_clock(const Meter *meter, pid_t pid, bool *has_reaped)
 		clock.children = stat.children_ticks * usec_per_tick();
 	*has_reaped |= then && clock.children > then->children;
 	return clock;
+}
+
+/*
+ * A parent's gain from a child that it has waited for includes what that child had shown already.
+ * The parent may show it a reading later, or never.
+ */
+static void book_gains(Meter *meter, const ProcessClock *clocks, size_t count,
+		       uint64_t former_total)
+{
+	uint64_t reaped = 0, vanished = former_total, older;
+
+	ARRAY_FOREACH(clock, clocks, count) {
+		const ProcessClock *found = find_clock(meter, clock->pid);
+		ProcessClock then = found && found->own <= clock->own ? *found : (ProcessClock){};
+
+		meter->unbooked += clock->own - then.own;
+		reaped += clock->children - MIN(then.children, clock->children);
+		vanished -= MIN(then.own + then.children, vanished);
+	}
+	older = MIN(meter->unclaimed, reaped);
+	reaped -= older;
+	meter->unbooked += reaped - MIN(vanished, reaped);
+	meter->unclaimed = vanished - MIN(vanished, reaped);
 }
 
 /* Returns the CPU time since the last call. An ended process's time is in its parent's. */
@@ -62,13 +90,11 @@ static uint64_t read_clocks(Meter *meter, const ProcessIds *members)
 		meter->total += clocks[i].own + clocks[i].children;
 	}
 	qsort(clocks, members->count, sizeof(*clocks), by_pid);
+	if (meter->read_at)
+		book_gains(meter, clocks, members->count, before);
 	free(meter->clocks);
 	meter->clocks = clocks;
 	meter->clock_count = members->count;
-	/* A child that is waited for between its parent's reading and its own is in neither. */
-	if (meter->read_at)
-		meter->unbooked += meter->total - MIN(before + meter->missed, meter->total);
-	meter->missed = before - MIN(meter->total, before);
 	/* Children's time comes in whole ticks, of which one may have built up over minutes. */
 	before += has_reaped * usec_per_tick();
 	return meter->total - MIN(before, meter->total);

@@ -22,8 +22,8 @@ typedef struct Meter {
 	ProcessClock *clocks; /* by pid */
 	size_t clock_count;
 	uint64_t total;
-	uint64_t unbooked;        /* CPU time, for the history to take */
-	uint64_t missed;          /* by how much the last total fell */
+	uint64_t unbooked;  /* CPU time, for the history to take */
+	uint64_t unclaimed; /* of processes that have just gone, and no parent has shown yet */
 	uint64_t read_at, gained; /* since the reading before */
 	uint64_t averaged_at, gained_since_average;
 

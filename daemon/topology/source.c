@@ -141,7 +141,7 @@ static int load_xml(hwloc_topology_t tree, const char *path, Error *error)
 	size_t size;
 	int r;
 
-	r = file_read_text(path, XML_BYTES_MAX, &text, &size);
+	r = text_read_file(path, XML_BYTES_MAX, &text, &size);
 	if (r < 0)
 		return error_set(error, -EINVAL, "cannot read the topology %.200s: %s", path,
 				 strerror(-r));

@@ -52,6 +52,23 @@ agrees_with_kernel() {
 	eventually near cpu_seconds brief "$(awk '{ print ($14 + $15 + $16 + $17) / 100 }' "/proc/$PID/stat")" 0.03
 }
 
+@test "and those of children that nobody waits for" {
+	start_ready "${RUN[@]}" --name careless -- python3 -c 'if True:
+		import os, signal, time
+		signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+		for _ in range(2):
+			done, working = os.pipe()
+			if not os.fork():
+				while time.process_time() < 1: pass
+				time.sleep(2.5)
+				os._exit(0)
+			os.close(working)
+			os.read(done, 1)
+		print("ready", flush=True)
+		time.sleep(600)'
+	eventually history_is '.jobs[0].cpu_seconds | . > 1.9 and . < 2.3' careless
+}
+
 @test "the timeline and the plot show narrowing and pauses, and a name stays text" {
 	local name=$'<a&b> "\e[2J'
 	admit "${RUN[@]}" --name "$name" -- "$PATIENT" --busy 2
@@ -122,7 +139,7 @@ agrees_with_kernel() {
 		printf '#!/bin/sh\nexec %s status --json\n' "$(command -v numapin)" >"$T/bin/$program"
 		chmod +x "$T/bin/$program"
 	done
-	touch "$T/embed.py" "$T/shop/web.py"
+	touch "$T"/{embed,python_client,01_step}.py "$T/shop/web.py"
 	cd "$T"
 	while read -r expected command; do
 		eventually lease_count_is 0
@@ -136,6 +153,8 @@ agrees_with_kernel() {
 		vllm.server python3 -m vllm.server --api-key hunter2
 		shop.web python3 -m gunicorn --env user:hunter2 shop.web:app
 		gunicorn gunicorn --header key:hunter2 elsewhere:app
+		python_client.py python3 python_client.py -m hunter2
+		01_step.py python3 01_step.py --split test
 		python3 python3 -c hunter2 embed.py
 		python3 python3 hunter2 embed.py
 	END

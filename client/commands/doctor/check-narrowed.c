@@ -56,6 +56,19 @@ static const json_t *say_neighbours(FILE *stream, const SampledJob *job, unsigne
 	return firm;
 }
 
+/* Against another user, only an administrator can raise a weight. */
+static bool has_foreign_neighbour(const SampledJob *job)
+{
+	const json_t *lease;
+	size_t i;
+
+	json_array_foreach(json_get(job->host->status, "leases"), i, lease)
+		if (is_in_the_way(job, lease) &&
+		    json_get_integer(lease, "uid") != json_get_integer(job->lease, "uid"))
+			return true;
+	return false;
+}
+
 bool check_narrowed(const SampledJob *job, Finding *finding)
 {
 	unsigned best = json_get_integer(job->lease, "best_cores"), cores, neighbours;
@@ -65,9 +78,10 @@ bool check_narrowed(const SampledJob *job, Finding *finding)
 	    json_has_text(job->lease, "kind", "firm"))
 		return false;
 	cores = cores_left(job);
-	/* One thread gains nothing from more cores, unless numapin has made it one. */
-	if (cores >= best || job->demand < FULL_SHARE * cores ||
-	    (job->busy_count <= 1 && !json_array_size(json_get(job->lease, "follows"))))
+	/* A job that does not follow can use a core for each of its threads, and no more. */
+	if (!json_array_size(json_get(job->lease, "follows")))
+		best = MIN(best, job->busy_count);
+	if (cores >= best || job->demand < FULL_SHARE * cores)
 		return false;
 	finding->harm = 1 - (double)cores / best;
 	fprintf(finding->evidence,
@@ -83,10 +97,11 @@ bool check_narrowed(const SampledJob *job, Finding *finding)
 			json_get_string(firm, "name"));
 	else if (neighbours)
 		fprintf(finding->fix,
-			"Raise its priority with numapin repin %d --weight %d, or start the others "
-			"with nice or --background. ",
-			job_leased_pid(job),
-			MIN(10 * (int)json_get_integer(job->lease, "weight"), WEIGHT_MAX));
+			"Start the others with nice or --background, or raise its priority with "
+			"%snumapin repin %d --weight %d. ",
+			has_foreign_neighbour(job) ? sudo_for(0) : "", job_leased_pid(job),
+			MIN(10 * (int)json_get_integer(job->lease, "weight_among_users"),
+			    WEIGHT_MAX));
 	else
 		fputs("Programs without a lease, max-cores or a quota keep it from the rest. ",
 		      finding->fix);

@@ -1,4 +1,4 @@
-"""A model as an application for gunicorn and for uvicorn. Each worker serves one request at a time."""
+"""A model as an app for gunicorn and uvicorn. Each worker serves one request at a time."""
 
 import os
 from collections.abc import Callable
