@@ -66,7 +66,8 @@ static const Runtime runtimes[] = {
 	  .api = "tf.config.threading.set_intra_op_parallelism_threads()",
 	  .serial = "traces and compiles a function on one thread" },
 	{ "PoCL", VARIABLES({ "POCL_MAX_PTHREAD_COUNT" }, { "POCL_CPU_MAX_CU_COUNT" }),
-	  .files = LIST("libpocl."), .api = "clCreateSubDevices()", .leaves_mask = true,
+	  .files = LIST("libpocl."), .helpers = LIST("libLLVM*", "libclang*"),
+	  .api = "clCreateSubDevices()", .leaves_mask = true,
 	  .variable = "POCL_CPU_MAX_CU_COUNT", .former_variable = "POCL_MAX_PTHREAD_COUNT",
 	  .serial = "compiles kernels on one thread, "
 		    "unless its cache (POCL_CACHE_DIR) holds them" },

@@ -55,8 +55,9 @@ typedef struct Runtime {
 	const RuntimeVariable *variables; /* ends in an empty entry; may be NULL */
 
 	/* For doctor, which knows only those that have `files`. Lists end in NULL, or are NULL. */
-	const char *const *files; /* how a file's name begins; with a slash, a part of its path */
-	const char *variable;     /* the one that caps its pool; NULL for none */
+	const char *const *files;   /* how a file's name begins; with a slash, a part of its path */
+	const char *const *helpers; /* files whose time is its own, though others load them too */
+	const char *variable;       /* the one that caps its pool; NULL for none */
 	const char *former_variable;  /* that older versions read instead; may be NULL */
 	const char *second_variable;  /* that sizes a second pool, of callers of the first */
 	const char *const *overrides; /* variables that beat it, the strongest first */

@@ -9,10 +9,10 @@
 #define PAUSE_PER_READING 200
 #define MEMORY 0.9
 
-void account_clear(Account *account)
+void account_clear(JobAccount *account)
 {
 	free(account->threads);
-	*account = (Account){};
+	*account = (JobAccount){};
 }
 
 static int by_tid(const void *a, const void *b)
@@ -33,7 +33,7 @@ static bool read_thread(const Task *task, ThreadTimes *ret_times)
 }
 
 /* What the threads that live now have gained since the last reading. */
-static ThreadTimes read_threads(Account *account, const Lease *lease)
+static ThreadTimes read_threads(JobAccount *account, const Lease *lease)
 {
 	_cleanup_(tasks_clear) Tasks tasks = {};
 	ThreadTimes gained = {}, *threads;
@@ -69,14 +69,14 @@ static ThreadTimes read_threads(Account *account, const Lease *lease)
 }
 
 /* The kernel keeps no waits of a thread that has ended. It is taken to have fared as the others. */
-static uint64_t wait_of_unseen(const Account *account, uint64_t cpu)
+static uint64_t wait_of_unseen(const JobAccount *account, uint64_t cpu)
 {
 	return account->seen_ran > 0
 		       ? (uint64_t)((double)cpu * account->seen_waited / account->seen_ran)
 		       : 0;
 }
 
-static uint64_t read_waits(Account *account, const Lease *lease, size_t jobs, uint64_t now)
+static uint64_t read_waits(JobAccount *account, const Lease *lease, size_t jobs, uint64_t now)
 {
 	uint64_t began = clock_usec(CLOCK_THREAD_CPUTIME_ID), cpu = account->unread_cpu;
 	ThreadTimes gained = read_threads(account, lease);
@@ -119,7 +119,7 @@ double lease_narrowed_share(const Topology *topology, const Leases *leases, cons
 	return duty_of(lease) * crowded;
 }
 
-Totals account_look(Account *account, const Topology *topology, const Leases *leases,
+Totals account_look(JobAccount *account, const Topology *topology, const Leases *leases,
 		    const Lease *lease, uint64_t cpu, uint64_t now)
 {
 	uint64_t elapsed = account->looked_at ? now - account->looked_at : 0;
@@ -140,7 +140,7 @@ Totals account_look(Account *account, const Topology *topology, const Leases *le
 	return gained;
 }
 
-Totals account_close(Account *account, uint64_t cpu, uint64_t unmetered_time)
+Totals account_close(JobAccount *account, uint64_t cpu, uint64_t unmetered_time)
 {
 	cpu += (uint64_t)(account->rate * (double)MIN(unmetered_time, USEC_PER_SEC));
 	return (Totals){ cpu, wait_of_unseen(account, account->unread_cpu + cpu) };

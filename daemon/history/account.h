@@ -10,7 +10,7 @@ typedef struct ThreadTimes {
 } ThreadTimes;
 
 /* Zeroed, it has not begun. */
-typedef struct Account {
+typedef struct JobAccount {
 	uint64_t looked_at;
 	bool is_from_start; /* it has seen the job's launch, so all that its threads show counts */
 
@@ -20,16 +20,16 @@ typedef struct Account {
 	uint64_t unread_cpu;          /* since the threads were last read */
 	double seen_ran, seen_waited; /* lately, for the threads that come and go unseen */
 	double rate;                  /* of CPU time, at the last look */
-} Account;
+} JobAccount;
 
-void account_clear(Account *account);
+void account_clear(JobAccount *account);
 
 /* What has accrued since the last look. `cpu` is what the job's meter has gained since then. */
-Totals account_look(Account *account, const Topology *topology, const Leases *leases,
+Totals account_look(JobAccount *account, const Topology *topology, const Leases *leases,
 		    const Lease *lease, uint64_t cpu, uint64_t now);
 
 /* The same for a job that has gone. It is taken to have worked on since its meter was last read. */
-Totals account_close(Account *account, uint64_t cpu, uint64_t unmetered_time);
+Totals account_close(JobAccount *account, uint64_t cpu, uint64_t unmetered_time);
 
 /* The part of its time in which the job works on fewer cores than it would have alone. Pure. */
 double lease_narrowed_share(const Topology *topology, const Leases *leases, const Lease *lease);

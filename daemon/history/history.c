@@ -14,7 +14,7 @@
 
 typedef struct Book {
 	char id[LEASE_ID_MAX]; /* first, as the key */
-	Account account;
+	JobAccount account;
 	Totals unwritten, all;
 	uint64_t opened_at; /* CLOCK_BOOTTIME */
 } Book;

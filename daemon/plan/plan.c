@@ -112,7 +112,7 @@ static int place_flexible(Attempt *attempt, const IdSet *within, unsigned sharer
 		most = 1;
 	LEASES_FOREACH(lease, input->leases)
 		jobs += id_set_overlaps(&lease->placement.cores, within);
-	most = MIN(most, id_set_count(within) / jobs);
+	most = MIN(most, id_set_count(within) / MAX(jobs, 1U));
 	return instance_place_shared(host, within,
 				     MAX(size_for_latency(host, most), attempt->cores), placement);
 }

@@ -92,7 +92,7 @@ typedef struct Plan {
  * Returns -EBUSY if the request would fit an idle host, and -ERANGE if it never can. Past the
  * user's limit it returns -EUSERS if the user's other leases are the cause, and else -EDQUOT.
  */
-int plan_place(const PlanInput *input, Plan *ret_plan, Error *error);
+int plan_place(const PlanInput *given, Plan *ret_plan, Error *error);
 /* The same, without the counts and the GPUs of the guess. */
 int plan_place_stated(const PlanInput *input, Plan *ret_plan, Error *error);
 void plan_clear(Plan *plan);

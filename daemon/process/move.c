@@ -81,12 +81,14 @@ static const IdSet *wanted_mask(Pass *pass, const Task *task, const ThreadMask *
 	}
 	if (task->process.pid != pass->process)
 		find_binding(pass, task->process.pid);
-	if (id_set_contains(&pass->binding, mask))
-		return mask;
-	if (id_set_contains(&pass->asked, mask) ||
-	    (!id_set_is_empty(&pass->binding) && !id_set_contains(&remap->from, mask) &&
-	     !id_set_contains(&remap->to, mask)))
-		return &pass->binding;
+	/* A thread whose CPUs are all offline has an empty mask. */
+	if (!id_set_is_empty(&pass->binding) && !id_set_is_empty(mask)) {
+		if (id_set_contains(&pass->binding, mask))
+			return mask;
+		if (id_set_contains(&pass->asked, mask) ||
+		    (!id_set_contains(&remap->from, mask) && !id_set_contains(&remap->to, mask)))
+			return &pass->binding;
+	}
 	if (known) {
 		IdSet *image = &pass->images[known->mask];
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Plans for jobs on hosts with GPUs.
+# shellcheck disable=SC2016  # the jobs expand their own variables
 
 load helpers
 

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # The counts that a command states: its workers, ranks and threads.
 # shellcheck disable=SC2016  # the jobs expand their own variables
+# shellcheck disable=SC2030,SC2031  # teardown runs in the shell of its test
 
 load helpers
 load restless

@@ -1,6 +1,5 @@
 #!/usr/bin/env bats
 # Jobs of many processes, with no option.
-# shellcheck disable=SC2016  # the jobs expand their own variables
 
 load helpers
 load service
@@ -50,8 +49,7 @@ all_have_loaded() { [ "$(find . -name 'loaded-*' | wc -l)" = "$1" ]; }
 @test "xargs -P grows to every node, new children are local, and a firm job gets its cores" {
 	start_units '[planner]' 'avoid-busy-cpus = no'
 	seq 16 >list
-	background "${AS_ALICE[@]}" numapin run --no-probe -- xargs -a list -P 8 -n 1 \
-		sh -c 'exec perl -e "\$SIG{USR1} = sub { \$m = q(x); \$m x= 32 << 20 }; \$SIG{TERM} = sub { exit }; 1 while 1"'
+	background "${AS_ALICE[@]}" numapin run --no-probe -- xargs -a list -P 8 -I {} "$WORKLOAD" --work --grow 32
 	local job=$PID
 	PATIENCE=200 eventually homes_are "$job" '0 1 2 3'
 	pkill -P "$job"

@@ -45,7 +45,8 @@ static void test_doctor_advises_only_variables_that_run_sets(void **state)
 	const Runtime *runtime;
 
 	for (size_t i = 0; (runtime = runtime_at(i)); i++) {
-		assert_true(!runtime->variable || is_counted_by_run(runtime->variable));
+		assert_true(!runtime->variable || is_counted_by_run(runtime->variable) !=
+							  streq(runtime->variable, OPENMP_LIMIT));
 		assert_true(!runtime->former_variable ||
 			    is_counted_by_run(runtime->former_variable));
 		assert_int_equal(runtime->files != NULL, runtime->api || runtime->variable);

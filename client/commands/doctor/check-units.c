@@ -6,13 +6,13 @@
 
 #define PROGRAM_WORDS_MAX 16
 
-typedef struct Service {
+typedef struct RunningUnit {
 	char name[UNIT_ID_MAX + 1];
 	bool of_user;
-} Service;
+} RunningUnit;
 
 /* Of users' services, only the caller's can be managed from here. */
-static bool find_service(pid_t pid, Service *ret_service)
+static bool find_service(pid_t pid, RunningUnit *ret_service)
 {
 	char cgroup[PATH_MAX], own[64];
 	const char *name;
@@ -53,7 +53,7 @@ static bool does_inference(pid_t pid)
 bool check_unmanaged(const Host *host, Finding *finding)
 {
 	_cleanup_(json_decrefp) json_t *named = json_object();
-	Service service;
+	RunningUnit service;
 
 	ARRAY_FOREACH(process, host->sample.processes, host->sample.process_count) {
 		bool is_first = json_object_size(named) == 0;

@@ -1,5 +1,7 @@
 #include "client/commands/doctor/pools.h"
 
+#include "client/job/programs.h"
+
 /* Of the looks at a process's code, how many show that a pool works. */
 #define WORKING_SHARE 0.05
 
@@ -24,7 +26,8 @@ static unsigned count_hits(const JobMember *member, const Runtime *runtime)
 	unsigned own = 0, driven = 0, rivals = 0;
 
 	ARRAY_FOREACH(library, member->libraries.items, member->libraries.count)
-		if (library->runtime == runtime)
+		if (library->runtime == runtime ||
+		    word_matches(basename(library->path), runtime->helpers))
 			own += library->hits;
 		else if (library->runtime && library->runtime->is & runtime->drives)
 			driven += library->hits;

@@ -12,7 +12,8 @@
 
 #include "lib/base.h"
 
-#define USAGE "usage: workload [--memory MIB] [--grow MIB] [--threads N] [--map FILE] [--spin]"
+#define USAGE                                                                                      \
+	"usage: workload [--memory MIB] [--grow MIB] [--threads N] [--map FILE] [--spin] [--work]"
 
 static size_t parse_count(const char *text)
 {
@@ -72,6 +73,26 @@ static void start_threads(size_t count, bool *spin)
 	}
 }
 
+/* On the main thread, until SIGTERM. That is no failure, so that xargs starts the next one. */
+static int work(size_t grow)
+{
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGUSR1);
+	sigaddset(&signals, SIGTERM);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	for (int received = 0; received != SIGTERM;) {
+		/* The instruction makes an emulated CPU give way to the others. */
+		for (int i = 0; i < 100; i++)
+			__builtin_ia32_pause();
+		received = sigtimedwait(&signals, NULL, &(struct timespec){});
+		if (received == SIGUSR1)
+			touch_memory(grow);
+	}
+	return 0;
+}
+
 int main(int argc, char **argv)
 {
 	static const struct option options[] = {
@@ -80,10 +101,11 @@ int main(int argc, char **argv)
 		{ "threads", required_argument, NULL, 't' },
 		{ "map", required_argument, NULL, 'f' },
 		{ "spin", no_argument, NULL, 's' },
+		{ "work", no_argument, NULL, 'w' },
 		{ 0 },
 	};
 	size_t grow = 16, threads = 0;
-	bool spin = false;
+	bool spin = false, works = false;
 	sigset_t signals;
 	int option, received;
 
@@ -104,6 +126,9 @@ int main(int argc, char **argv)
 		case 's':
 			spin = true;
 			break;
+		case 'w':
+			works = true;
+			break;
 		default:
 			errx(2, USAGE);
 		}
@@ -119,6 +144,8 @@ int main(int argc, char **argv)
 
 	setlinebuf(stdout);
 	printf("ready %d\n", getpid());
+	if (works)
+		return work(grow);
 	while (sigwait(&signals, &received) == 0) {
 		touch_memory(grow);
 		puts("grown");
