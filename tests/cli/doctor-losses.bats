@@ -64,6 +64,11 @@ setup() {
 	[[ $FIX == "Have the program reuse its buffers"* ]]
 }
 
+@test "page-faults: also where they take under half of the job's time" {
+	admit taskset -c "$A" "$PATIENT" --churn --busy 1
+	eventually finds_that page-faults "$PID" 'it spends [34]?% of its CPU time*'
+}
+
 @test "blocked: a job that waits in the kernel, and one that is stopped" {
 	admit "$PATIENT" --block
 	eventually finds_that blocked "$PID" "*waits for a disk*"

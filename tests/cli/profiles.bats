@@ -149,3 +149,12 @@ count_is() { [ "$(numapin profiles --json | jq '.profiles | length')" = "$1" ]; 
 	[[ $output == *"profile own sets MODEL_PATH"* ]]
 	run -1 numapin profiles import "$T/out.json"
 }
+
+@test "a script is not offered the profile of another script of its interpreter" {
+	echo 'echo "took 1 ms" >&2' | tee one.sh >two.sh
+	numapin tune --no-probe --profile best "${TOOK[@]}" -- sh one.sh a
+	launch -- sh one.sh b
+	[[ $stderr == *"with other arguments"* ]]
+	launch -- sh two.sh a
+	[[ $stderr != *profile* ]]
+}

@@ -181,7 +181,7 @@ start_watch() {
 	start_watch
 	reserve --cores 1 --name $'a\e[2J\nb'
 	eventually has_lines "$T/events" 2
-	grep -F 'a\x1b[2J\x0ab (granted)' "$T/events"
+	grep -F 'a\x1b[2J\x0ab (granted)' "$T/events" | grep -E '^[0-9-]{10} [0-9:]{8} added '
 	kill "$SERVICE_PID"
 	eventually grep -q 'service has stopped' "$T/watch.err"
 }

@@ -162,3 +162,11 @@ orphan_is_counted() {
 	kill "$firm"
 	eventually has_mask "$PID" "$AB"
 }
+
+@test "a lease's CPUs can be read on a large host, however it numbers them" {
+	start_service --topology "$XEON"
+	numapin reserve --on-cpus "$(seq -s, 0 2 110)" --format cpulist
+	numapin reserve --on-cpus 113,115,121-123,141 --smt --format cpulist
+	run -0 numapin status
+	[[ $output == *" 0-110:2 "* && $output == *" 113,115,121-123,141 "* ]]
+}

@@ -121,6 +121,7 @@ static void test_a_mistake_gets_its_line_and_cause(void **state)
 {
 	static const char *const cases[][2] = {
 		{ "max-cores = 1", ":1: max-cores belongs under [limits]" },
+		{ "[limit]", "[limits], [containers], [history] and [pool NAME]" },
 		{ "\r\n\r\n[limit]", ":3: there is no section [limit]" },
 		{ "[limits", ":1: \"[limits\" does not end in ]" },
 		{ "[", ":1: \"[\" does not end in ]" },
