@@ -71,7 +71,7 @@ static bool clamp(size_t size, const void *mask, bool pins_are_users, IdSet *ret
 	/* The scheduler spreads threads that have room, which no choice of single CPUs would. */
 	*ret_mask = page.cpus;
 	if (!lease_has_moved(&page) && !started_bound)
-		id_set_narrow(ret_mask, &first_mask);
+		id_set_intersect_unless_empty(ret_mask, &first_mask);
 	return true;
 }
 

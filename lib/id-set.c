@@ -79,7 +79,7 @@ void id_set_subtract(IdSet *set, const IdSet *other)
 		set->words[i] &= ~other->words[i];
 }
 
-void id_set_narrow(IdSet *set, const IdSet *other)
+void id_set_intersect_unless_empty(IdSet *set, const IdSet *other)
 {
 	if (id_set_overlaps(set, other))
 		id_set_intersect(set, other);

@@ -50,8 +50,7 @@ bool id_set_contains(const IdSet *whole, const IdSet *part);
 void id_set_unite(IdSet *set, const IdSet *other);
 void id_set_intersect(IdSet *set, const IdSet *other);
 void id_set_subtract(IdSet *set, const IdSet *other);
-/* Intersects, unless that would leave nothing. */
-void id_set_narrow(IdSet *set, const IdSet *other);
+void id_set_intersect_unless_empty(IdSet *set, const IdSet *other);
 
 /*
  * Reads a kernel list such as "0-13,56"; an empty text is the empty set.

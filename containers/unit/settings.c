@@ -89,7 +89,7 @@ static void limit_to(IdSet *set, const json_t *bytes)
 	if (id_set_is_empty(set))
 		*set = limit;
 	else
-		id_set_narrow(set, &limit);
+		id_set_intersect_unless_empty(set, &limit);
 }
 
 static void add_limits(Systemd *systemd, const json_t *unit, Budget *budget)
@@ -120,7 +120,7 @@ static void keep_to_bindings(const Variables *variables, Budget *budget)
 		    (variable->role != VARIABLE_BINDS && variable->role != VARIABLE_WORKER_CPUS))
 			continue;
 		cpus = binding_cpus(variable->name, value);
-		id_set_narrow(&budget->cpus, &cpus);
+		id_set_intersect_unless_empty(&budget->cpus, &cpus);
 	}
 }
 

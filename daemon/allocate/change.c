@@ -79,7 +79,7 @@ int allocator_survey(const Allocator *allocator, Move *move, const IdSet *cpus)
 
 	/* A thread with all that the cpuset leaves of them has not pinned itself. */
 	move->remap = (Remap){ .from = *cpus };
-	id_set_narrow(&move->remap.from, &cpuset.cpus);
+	id_set_intersect_unless_empty(&move->remap.from, &cpuset.cpus);
 	return move_survey(move);
 }
 

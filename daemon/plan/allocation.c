@@ -230,7 +230,7 @@ static IdSet cores_to_crowd(const Arena *arena, const Job *job)
 		if (other->bid.user == job->bid.user && !job->bid.outweighed)
 			id_set_unite(&own, &other->share);
 	}
-	id_set_narrow(&cores, &own);
+	id_set_intersect_unless_empty(&cores, &own);
 	return cores;
 }
 

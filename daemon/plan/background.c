@@ -94,7 +94,7 @@ static void fall_back(const Arena *arena, Job *job)
 		if (lease_account(other->lease) == lease_account(job->lease))
 			id_set_unite(&own, &other->share);
 	}
-	id_set_narrow(&allowed, &arena->cores);
+	id_set_intersect_unless_empty(&allowed, &arena->cores);
 	/* The last of equals, since a job that does little keeps to its first cores. */
 	ID_SET_FOREACH(core, &allowed)
 		if (IMPROVES(best, id_set_has(&barred, core), at_limit && !id_set_has(&own, core),

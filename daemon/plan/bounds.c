@@ -69,7 +69,7 @@ IdSet lease_cpus_allowed(const Topology *topology, const Lease *lease)
 	IdSet mask = placement_mask(&lease->placement);
 
 	if (id_set_overlaps(&mask, &lease->request.on_cpus) || lease->placement.starved)
-		id_set_narrow(&cpus, &lease->request.on_cpus);
+		id_set_intersect_unless_empty(&cpus, &lease->request.on_cpus);
 	return cpus;
 }
 
@@ -87,7 +87,7 @@ IdSet lease_cores_allowed(const Topology *topology, const Lease *lease)
 	on_nodes = topology_cores_on(topology, &cores, &lease->request.on_nodes);
 	used = placement_mask_cores(topology, &lease->placement);
 	if (id_set_overlaps(&used, &on_nodes) || lease->placement.starved)
-		id_set_narrow(&cores, &on_nodes);
+		id_set_intersect_unless_empty(&cores, &on_nodes);
 	return cores;
 }
 

@@ -192,7 +192,7 @@ static IdSet cores_open(const HostState *host, const IdSet *within, unsigned wan
 		return host_state_open_to_firm(host, within);
 	open = unplanned = host_state_open_to_elastic(host, within);
 	id_set_subtract(&unplanned, &host->planned);
-	id_set_narrow(&open, &unplanned);
+	id_set_intersect_unless_empty(&open, &unplanned);
 	return open;
 }
 
@@ -231,9 +231,9 @@ int instance_place_background(HostState *host, const IdSet *within, Placement *p
 	IdSet usable = host_state_without_isolated(host, within), offered = usable;
 
 	id_set_subtract(&offered, &host->others_firm);
-	id_set_narrow(&usable, &offered);
+	id_set_intersect_unless_empty(&usable, &offered);
 	offered = cores_open(host, &usable, placement->best_cores);
-	id_set_narrow(&usable, &offered);
+	id_set_intersect_unless_empty(&usable, &offered);
 	placement->kind = LEASE_BACKGROUND;
 	return pick_leniently(host, &usable, cores_to_take(host, &usable, 1, placement->best_cores),
 			      0, placement);
@@ -347,7 +347,7 @@ static void add_named_memory(const HostState *host, Placement *placement)
 	if (by_mem_nodes ? several : !interleaves) {
 		IdSet near = nodes_in_sockets_of(host->topology, &placement->cores);
 
-		id_set_narrow(&named, &near);
+		id_set_intersect_unless_empty(&named, &near);
 	}
 	id_set_unite(&placement->mems, &named);
 }

@@ -11,9 +11,9 @@ Budget lease_budget_in(const Lease *lease, const Leases *leases, const Budget *c
 		return budget;
 	/* A nested job's launcher had the parent's mask, which may have changed since. */
 	if (parent)
-		id_set_narrow(&budget.cpus, &parent->placement.cpus);
+		id_set_intersect_unless_empty(&budget.cpus, &parent->placement.cpus);
 	if (!parent || parent->state == LEASE_POOL)
-		id_set_narrow(&budget.cpus, &lease->budget.cpus);
+		id_set_intersect_unless_empty(&budget.cpus, &lease->budget.cpus);
 	return budget;
 }
 
@@ -62,7 +62,7 @@ static int find_cores(const PlanInput *given, const Lease *lease, Plan *plan, Er
 	if (request->elastic)
 		request->min_cores = MIN(lease->request.min_cores, request->cores);
 	request->on_nodes = lease->placement.mems;
-	id_set_narrow(&request->on_nodes, &lease->request.on_nodes);
+	id_set_intersect_unless_empty(&request->on_nodes, &lease->request.on_nodes);
 	if (plan_place(&input, plan, error) >= 0) {
 		if (plan->placements[0].kind != LEASE_SHARED)
 			return 0;

@@ -24,7 +24,7 @@ static double bandwidth_share(const HostState *host, const Plan *plan, const Pla
 	if (!request_is_bandwidth_bound(&host->input->request))
 		return 1;
 	if (placement->mem_policy == MEM_POLICY_LOCAL)
-		id_set_narrow(&mems, &own);
+		id_set_intersect_unless_empty(&mems, &own);
 	ID_SET_FOREACH(id, &mems) {
 		now += host->nodes[topology_node_index(host->topology, id)].decoding;
 		/* A layout was measured with the plan's other instances beside it. */
