@@ -114,7 +114,10 @@ int container_place(Container *container, Adjustment *adjustment, Error *error)
 	if (json_get_boolean(adjustment->reply, "bare"))
 		return environment_apply_own(container->variables, placement);
 	adjustment->placement = placement;
-	/* The service cannot widen a cpuset, and "mems" kills where a policy would spill. */
+	/*
+	 * Set a cpuset only where it is safe. The service cannot widen "cpus" later. With "mems", a
+	 * full node causes an OOM kill instead of spilling to another node.
+	 */
 	if (json_has_text(placement, "kind", "firm"))
 		adjustment->cpus = json_get_string(placement, "cpus");
 	if (json_has_text(placement, "mem_policy", "bind"))

@@ -1,6 +1,6 @@
 /*
- * The placement step that numapin-runtime and numapin-nri share. Both run as root, and all that is
- * in a Container but its id and its budget is chosen by whoever built the image or wrote the pod.
+ * The placement step that numapin-runtime and numapin-nri share. Both run as root. Only a
+ * Container's id and budget are trusted: the rest comes from the image or the pod.
  */
 #pragma once
 
@@ -38,11 +38,12 @@ typedef struct Container {
 	Wish threads, follow;
 	const char *follow_mode;
 
-	bool keeps_counts;     /* of its own, even where they do not fit */
-	bool starts_pinned;    /* it has its lease's mask before its first exec */
-	bool sees_host;        /* its files, and so needs no mount */
-	uint64_t ttl;          /* of its reservation; 0 for the default */
-	bool ends_with_caller; /* its lease does, unless it has started by then */
+	bool keeps_counts;  /* keep its own thread counts, even if they do not fit */
+	bool starts_pinned; /* it has its lease's mask before its first exec */
+	bool sees_host;     /* it sees the host's files, and so needs no mount */
+	uint64_t ttl;       /* of its reservation; 0 for the default */
+	/* The lease ends with the caller, unless the container has started. */
+	bool ends_with_caller;
 } Container;
 
 void container_clear(Container *container);

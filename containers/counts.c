@@ -4,7 +4,7 @@
 
 #define CPU_FOLDER "/sys/devices/system/cpu"
 
-/* Up to `most`. Runtimes start a thread a core by themselves, and more would be slower. */
+/* Counts physical cores, up to `most`. More than one thread a core would be slower. */
 static unsigned count_cores(IdSet cpus, unsigned most)
 {
 	unsigned count = 0;

@@ -6,7 +6,7 @@
 #include "lib/parse.h"
 #include "lib/text.h"
 
-/* None names a path, a CPU or what root has stored. */
+/* No allowed option names a path, a CPU, or data that root has stored. */
 #define ALLOWED                                                                                    \
 	"cores threads smt elastic min-cores weight workers spare workload shape dtype memory "    \
 	"mem-nodes mem-policy background lend"
@@ -124,7 +124,7 @@ static int read_follow_mode(Container *container, Error *error)
 	return 0;
 }
 
-/* What is booked is withheld from every other job. */
+/* Booked memory is withheld from other jobs, so a container may book at most its limit. */
 static int check_memory(const Container *container, Error *error)
 {
 	if (container->memory_limit <= 0 ||

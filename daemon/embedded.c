@@ -61,7 +61,10 @@ static int handle_signals(Manager *manager)
 	return r;
 }
 
-/* The client words it. Closing on its unread call would reset the connection. */
+/*
+ * Sends the error for the client to print, and waits for the client to hang up. Closing the socket
+ * with an unread call in it would reset the connection.
+ */
 static int refuse(int fd, const DaemonOptions *options, int code, Error *error)
 {
 	if (!error->message[0])

@@ -1,4 +1,4 @@
-/* Descriptors that numapin leaves in a job, where the program must not meet them. */
+/* Moves numapin's descriptors in a job to high numbers that the program will not use. */
 #pragma once
 
 #include <sys/resource.h>

@@ -61,8 +61,9 @@ static Portion portion_of(const Bid *bid)
 }
 
 /*
- * How far the water must rise for `more` cores, in half cores. The middle of a step rounds each
- * part to the nearest size. One that is outweighed needs the whole of its first core.
+ * The fill level at which a portion gets `more` cores, in half cores. It is the middle of the step,
+ * so that shares round to the nearest size. A first core has level 0, unless the portion is
+ * outweighed: then the whole step counts.
  */
 static uint64_t level(Portion portion, unsigned more)
 {

@@ -27,12 +27,12 @@ typedef struct Portion {
 struct Bid {
 	uint32_t user;
 	unsigned weight, weight_among_users; /* with 0, it gets only what all others leave */
-	unsigned floor;                      /* it gets so many at once, or none */
+	unsigned floor;                      /* its least size, granted whole or not at all */
 	bool holds_floor;
-	unsigned knee; /* more gain it little */
+	unsigned knee; /* the size above which more cores gain little */
 	unsigned most;
-	unsigned step;  /* its workers, which each get as many */
-	unsigned spare; /* beside theirs */
+	unsigned step;  /* the number of workers, which all get equally many cores */
+	unsigned spare; /* cores in addition to the workers' */
 
 	/* The result. */
 	unsigned cores;
@@ -48,7 +48,7 @@ struct Bid {
 	Bid *users_best;
 };
 
-/* Sets aside `count` more cores for a bid, or returns false and none. */
+/* Sets aside `count` more cores for a bid. If it cannot, it takes none and returns false. */
 typedef bool (*TakeCores)(const Bid *bid, unsigned count, void *userdata);
 
 void fill(Bid *bids, size_t count, TakeCores take, void *userdata);

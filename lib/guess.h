@@ -45,5 +45,8 @@ int guess_from_json(const json_t *object, Guess *ret_guess, Error *error);
 /* Drops what the request says itself. */
 void guess_yield_to(Guess *guess, const Request *request);
 
-/* The request whose measurements count: it has the guessed precision, which the job is not told. */
+/*
+ * The request to look up measurements for. It has the guessed precision, which is not passed on to
+ * the job.
+ */
 Request guess_request_to_measure(const Guess *guess, const Request *request);

@@ -18,7 +18,10 @@
 #define FOLLOW_MASK_ALONE "mask"
 /* The most threads that a worker can come to use. */
 #define MAX_THREADS_VARIABLE "NUMAPIN_MAX_THREADS"
-/* Before a count: it is numapin's own, so a runtime that follows may start with the most. */
+/*
+ * A prefix that marks a thread count as set by numapin. A runtime that follows the lease may then
+ * start with the maximum count.
+ */
 #define GROWING_MARK "0"
 
 typedef struct Page {
@@ -31,7 +34,7 @@ typedef struct Page {
 	uint32_t workers; /* that have a part of the CPUs each; 0 where each process has its own
 			     mask */
 	uint16_t shared;  /* other jobs may run on these CPUs; the board tells more */
-	uint16_t firm;    /* they stay, and so does the count */
+	uint16_t firm;    /* the CPUs and the thread count stay fixed */
 	uint32_t starved; /* no core is left for the job, so it should wait */
 	IdSet cpus;
 } Page;

@@ -6,7 +6,7 @@
 #define READ_TIME (2 * USEC_PER_MSEC)
 #define THREADS_MAX 4095
 
-/* From the lowest bit of the offset. That one stays 0, or the kernel would merge two reports. */
+/* Bit positions in a lock's offset. Bit 0 stays 0, or the kernel would merge adjacent locks. */
 enum {
 	SHIFT_GROWS = 1,
 	SHIFT_HOOKS = 2,
@@ -80,7 +80,7 @@ int report_publish_name(int page, const char *library)
 	return r;
 }
 
-/* These locks lie between the reports and the names. Of two that come together, both may fail. */
+/* These locks lie between the reports and the names. If two processes race, both may fail. */
 bool report_take_part(int page, unsigned part)
 {
 	int64_t offset = ((int64_t)PID_LIMIT << SHIFT_PID) + INT64_C(2) * part;
@@ -94,7 +94,7 @@ bool report_take_part(int page, unsigned part)
 	return false;
 }
 
-/* The kernel names any one lock of a range, so what lies on each side of it is asked for next. */
+/* F_GETLK returns an arbitrary lock in the range, so both sides of it are searched next. */
 static void read_pids(int page, int64_t first, int64_t end, uint64_t deadline, Reports *reports)
 {
 	while (first < end && reports->count < REPORTS_MAX) {

@@ -22,8 +22,8 @@ extern const char *const hook_names[HOOK_COUNT];
 typedef struct Report {
 	pid_t pid;
 	pid_t own_pid;    /* in its own namespace */
-	uint8_t hooks;    /* a bit for each Hook that holds */
-	bool stopped;     /* an untested library has made one give up */
+	uint8_t hooks;    /* a bit for each active Hook */
+	bool stopped;     /* a hook is disabled by an untested library */
 	bool grows;       /* it would use more cores */
 	bool claims;      /* it says on the board when it works */
 	bool bounded;     /* numapin has bounded how long its OpenMP spins */
@@ -59,5 +59,5 @@ bool report_take_part(int page, unsigned part);
 /* Those of other processes, or as many as could be found in a short time. */
 void reports_read(int page, Reports *ret_reports);
 
-/* Adds the library that the first stopped one names. */
+/* Fills in `stopped_by` from the first report that is `stopped`. */
 void reports_read_name(int page, Reports *reports);

@@ -195,5 +195,8 @@ json_t *request_to_json(const Request *request);
 /* Checks it too. NULL is the empty request. */
 int request_from_json(const json_t *object, Request *ret_request, Error *error);
 
-/* Fills in "near_cpus", since the service has its own network namespace. It reports bad names. */
+/*
+ * Fills in "near_cpus" in the caller, since the service has its own network namespace. A bad name
+ * is ignored here, and the service reports it.
+ */
 void request_find_device(Request *request);

@@ -53,7 +53,7 @@ static const Runtime runtimes[] = {
 	/* These two tell OpenMP a count of their own. */
 	{ "ncnn", .files = LIST("libncnn.", "/ncnn/ncnn."), .api = "the net's opt.num_threads",
 	  .drives = POOL_OPENMP, .runs_models = true },
-	/* Only advice: under that limit, oneDNN leaves output uncomputed. */
+	/* numapin never sets this limit: under it, oneDNN leaves output uncomputed. */
 	{ "tesseract", .files = LIST("libtesseract."), .variable = OPENMP_LIMIT,
 	  .drives = POOL_OPENMP, .runs_models = true },
 	{ "XGBoost", .files = LIST("libxgboost."), .variable = "OMP_NUM_THREADS", .api = "nthread",
@@ -97,7 +97,9 @@ static const Runtime runtimes[] = {
 	  .drives = POOL_OPENMP | POOL_TBB, .serial = "compiles a function on one thread" },
 	{ "Rayon", VARIABLES({ "RAYON_NUM_THREADS", .repeats_mask = true }),
 	  .files = LIST("/tokenizers/tokenizers."), .variable = "RAYON_NUM_THREADS" },
-	/* It refuses more, with an error at import. By itself it takes 16 at most, which sleep. */
+	/*
+	 * numexpr fails at import above 64 threads. By default it starts at most 16, which sleep.
+	 */
 	{ "numexpr", VARIABLES({ "NUMEXPR_NUM_THREADS", .most = 64, .repeats_mask = true,
 	      .rival = "NUMEXPR_MAX_THREADS" }),
 	  .files = LIST("/numexpr/interpreter."), .variable = "NUMEXPR_NUM_THREADS",

@@ -7,7 +7,7 @@
 #define BOUND_SPIN_COUNT 1000
 #define BOUND_BLOCKTIME 1
 
-/* What joblib sets in its workers: their limit, where numapin sets none, and a sign of itself. */
+/* joblib sets these in its workers: a thread limit that numapin never sets, and a marker. */
 #define JOBLIB_LIMIT "VECLIB_MAXIMUM_THREADS"
 #define JOBLIB_MARKER "ENABLE_IPC"
 #define RAY_MARKER "RAY_RAYLET_PID"
@@ -24,8 +24,7 @@ typedef enum VariableRole {
 	VARIABLE_CPUS,        /* set to the number of CPUs, for those who would take the host's */
 	VARIABLE_SPIN_BOUND,  /* set for a job that may be shrunk or may share cores */
 	VARIABLE_WORKER_CPUS, /* set to each worker's list: a CPU a thread, in one socket */
-	VARIABLE_NODES, /* a server takes its nodes in this order: set where the job lacks the first
-			 */
+	VARIABLE_NODES, /* a server's node order; set if the job lacks the host's first node */
 	VARIABLE_BINDS, /* binds the main thread, and so all that it starts: never set */
 } VariableRole;
 
@@ -34,7 +33,9 @@ typedef struct RuntimeVariable {
 	VariableRole role;
 	unsigned most; /* a ceiling on the count; 0 for none */
 	bool of_job;   /* a count of CPUs is all workers', since a pool divides it among them */
-	/* Its runtime goes by the mask without it, and a program may set it only if it is unset. */
+	/*
+	 * If unset, the runtime sizes itself by the mask. Some programs set it only if it is unset.
+	 */
 	bool repeats_mask;
 	bool grows;        /* its runtime follows the lease, up to the count that it starts with */
 	const char *value; /* of a spin bound */

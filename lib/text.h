@@ -8,7 +8,7 @@ char *text_to_utf8(const char *text);
 
 /* A copy for a terminal or a log: control characters and bad bytes become \xNN. */
 char *text_escape(const char *text);
-/* Whether that would change nothing. */
+/* Whether text_escape() would leave the text unchanged. */
 bool text_is_printable(const char *text);
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -18,7 +18,7 @@ bool text_is_printable(const char *text);
  * mark says so, as Windows' shells write it. `*text` is from malloc(), and ends in a NUL.
  */
 int text_decode(char **text, size_t *size);
-/* file_read(), and then that. */
+/* file_read(), and then text_decode(). */
 int text_read_file(const char *path, size_t limit, char **ret_text, size_t *ret_size);
 
 /* Undoes the \ooo with which the kernel escapes paths, in place. */

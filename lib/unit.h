@@ -11,8 +11,9 @@
 /* What the unit's sandbox forbids, in words. */
 #define UNIT_HINDERED_VARIABLE "NUMAPIN_HINDERED"
 /*
- * Has the library give the process its mask, and the memory policy whose mode is the value; 0 sets
- * none. The library writes UNIT_PLACED over the value, so that a later taskset stands.
+ * Tells the library to set the process's CPU mask and memory policy. The value is the policy's
+ * mode, or 0 for none. The library then overwrites the value with UNIT_PLACED, so that it does not
+ * undo a later taskset.
  */
 #define UNIT_PLACE_VARIABLE "NUMAPIN_PLACE"
 #define UNIT_PLACED '-'

@@ -165,7 +165,7 @@ int bundle_edit(json_t *config, const Container *container, const Adjustment *ad
 	return write_variables(process, container->variables);
 }
 
-/* No more than the mounts were added, however many the file says. */
+/* `added` comes from the file, so only its first MOUNTS_MAX entries are used. */
 static void remove_added(json_t *array, const json_t *added)
 {
 	for (size_t which = 0; which < MOUNTS_MAX; which++)

@@ -179,7 +179,7 @@ void unit_place(Systemd *systemd, const char *name)
 
 	(void)unlink(path.file);
 	r = systemd_properties(systemd, name, &unit, &error);
-	/* "systemctl start" of a unit that is running starts what that wants. */
+	/* "systemctl start" on a running unit starts this helper again: reserve nothing then. */
 	if (r >= 0 && !json_get_integer(unit, "MainPID") &&
 	    !json_has_text(unit, "ActiveState", "active"))
 		r = reserve(systemd, unit, &path, &adjustment, &error);

@@ -1,4 +1,4 @@
-/* What a unit's own settings leave of a placement. Pure. */
+/* Which parts of a placement a unit's sandbox settings allow. Pure. */
 #pragma once
 
 #include "lib/json.h"

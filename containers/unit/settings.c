@@ -56,7 +56,7 @@ static int add_assignments(const json_t *list, Variables *variables)
 	return 0;
 }
 
-/* A file that must exist, and does not yet, may come to set what numapin would overwrite. */
+/* A missing required file is an error: it may later set variables that numapin would override. */
 static int add_files(const char *pattern, bool is_optional, Variables *variables, Error *error)
 {
 	_cleanup_(globfree) glob_t found = {};
@@ -107,7 +107,7 @@ static void add_limits(Systemd *systemd, const json_t *unit, Budget *budget)
 		budget->quota = quota;
 }
 
-/* No file of variables can unset these, so the lease goes to the CPUs that they name. */
+/* An EnvironmentFile= cannot unset binding variables, so limit the lease to their CPUs. */
 static void keep_to_bindings(const Variables *variables, Budget *budget)
 {
 	const RuntimeVariable *variable;

@@ -16,7 +16,7 @@ typedef struct Api {
 	Queue *queue;
 	Prober *prober;
 
-	/* The service's alone. */
+	/* Only the service has these; they are NULL in an embedded daemon. */
 	Pools *pools;
 	struct Watchers *watchers;
 	struct History *history; /* NULL on a simulated machine too */
@@ -26,5 +26,5 @@ typedef struct Api {
 	bool forgets_records; /* there is no folder for them */
 
 	CallTimes call_times;
-	Worker *list_worker; /* apart from the store's thread, which may wait for a lock */
+	Worker *list_worker; /* separate from the store's thread, which may wait for a lock */
 } Api;

@@ -5,7 +5,7 @@
 #define DEFAULT_POINTS 60
 
 typedef struct HistoryCall {
-	WorkerTask task; /* first, so that it leads back here */
+	WorkerTask task; /* first, so that a task can be cast to this struct */
 	History *history;
 	Call *call; /* NULL once the caller has gone */
 	Inquiry inquiry;

@@ -57,7 +57,10 @@ static int grant(Call *call, const PlacementRequest *wanted, const Plan *plan, E
 	return single ? hand_over(call, granted.items[0], r > 0, reply) : call_reply(call, reply);
 }
 
-/* What the last service stored for this very launch, and did not live to hand over. */
+/*
+ * Releases a lease that the previous service stored for this launch before it died without
+ * replying.
+ */
 static void withdraw_unanswered(const Call *call, const PlacementRequest *wanted)
 {
 	const Leases *leases = lease_table_leases(call->api->table);
@@ -86,7 +89,7 @@ static int take_up(Call *call, const PlacementRequest *wanted, Error *error)
 	r = take_job(call, &next, error);
 	if (r < 0)
 		return r;
-	/* The same process asks again when a restart has cost it the reply. */
+	/* A process repeats its call if the service restarted before it replied. */
 	if (lease->state != LEASE_RESERVED && !process_id_equal(lease->process, next.process))
 		return refuse_taken_up(lease, error);
 	r = plan_take_up(&input, &wanted->given, lease, &plan, error);

@@ -15,7 +15,7 @@ static int read_question(Call *call, PlacementRequest *wanted, Error *error)
 	return r;
 }
 
-/* It has the budget, the parent and the records of the job that is asked about. */
+/* The other job gets the budget, the parent and the records of `wanted`. */
 static int add_other(const Call *call, const PlacementRequest *wanted, json_t *job,
 		     Company *company, Error *error)
 {

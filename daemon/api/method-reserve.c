@@ -79,7 +79,7 @@ static int grant(Call *call, const PlacementRequest *wanted, const Plan *plan, E
 	Lease draft = placement_request_draft(wanted, LEASE_RESERVED);
 	int r;
 
-	/* Its twin may have been granted while this one waited. */
+	/* A request with the same key may have been granted while this one waited. */
 	r = repeat(call, wanted, error);
 	if (r != 0)
 		return MIN(r, 0);

@@ -50,7 +50,7 @@ int method_get_status(Call *call, Error *error)
 		waiting += lease->state == LEASE_WAITING;
 		has_jobs |= lease_has_local_job(lease);
 		migrated_bytes += lease->migrated_bytes;
-		/* What a job does to its page must not add up to a stall. */
+		/* Jobs can slow these reads with many locks, so the total time is limited. */
 		if (now_usec() < deadline)
 			allocator_read_reports(api->allocator, lease, NULL);
 	}
@@ -60,7 +60,9 @@ int method_get_status(Call *call, Error *error)
 		allocator_reconcile_once(api->allocator);
 	cores = lease_table_free_cores(api->table, api->config);
 	cpus = topology_cpus_of(api->topology, &cores, NULL, true);
-	/* An embedded daemon has no past, so its total is that of the present leases. */
+	/*
+	 * An embedded daemon keeps no running total, so it reports the sum over the present leases.
+	 */
 	if (!api->embedded)
 		migrated_bytes = api->allocator->migrated_bytes;
 	reply = json_pack("{s:o,s:o,s:o,s:i,s:I,s:I,s:b,s:b}", "leases",

@@ -28,7 +28,7 @@ static void describe_following(const Topology *topology, const Lease *lease, jso
 				 placement_page(topology, &lease->placement).threads);
 }
 
-/* A background job's is below the least that can be given, and is shown as that. */
+/* A background job's weight is below the minimum of 1, and is shown as 1. */
 static void describe_weight(const Lease *lease, json_t *object)
 {
 	Weight weight = lease_weight(lease);
@@ -164,7 +164,7 @@ static void keep_only_own_variables(json_t *env)
 		json_object_del(env, name);
 }
 
-/* A bound on spinning would beat the wait policy that the profile was tuned with. */
+/* A spin limit would override the wait policy that the profile was tuned with. */
 static void drop_outranked_bounds(json_t *env, const json_t *tuned)
 {
 	const RuntimeVariable *variable;

@@ -5,10 +5,10 @@
 
 /* Type Lease, which any user may see. */
 json_t *describe_lease(const Topology *topology, const Lease *lease);
-/* An array of them, without the tickets. */
+/* An array of type Lease, without the requests that wait in the queue. */
 json_t *describe_leases(const Topology *topology, const Leases *leases);
 
-/* The reply to Plan; with `leases`, which may be NULL, that to Launch and Reserve. */
+/* The reply to Plan if `leases` is NULL, and otherwise to Launch or Reserve. */
 json_t *describe_plan(const Api *api, const Plan *plan, const Leases *leases);
 /* The same with the profile, its variables and any near miss added. */
 json_t *describe_plan_with_profile(const Api *api, const Plan *plan, const Leases *leases,
@@ -17,5 +17,5 @@ json_t *describe_plan_with_profile(const Api *api, const Plan *plan, const Lease
 /* Adds the path of the lease's page, where it has one. */
 void describe_page(const Api *api, const Lease *lease, json_t *reply);
 
-/* For a job that is about to get its variables: a page, or during a pause none. */
+/* Names the page of a job that is about to start. During a pause, marks the lease bare instead. */
 void prepare_for_job(const Api *api, Lease *lease);

@@ -31,7 +31,10 @@ static int read_texts(const json_t *parameters, PlacementRequest *wanted, Error 
 	return 0;
 }
 
-/* The planner spreads a job only for a profile, so a trial of that gets one that says no more. */
+/*
+ * The planner spreads a job over nodes only if a profile says so. A tuning trial that asks for
+ * "spread" therefore gets a profile with only its counts of cores and nodes.
+ */
 static int read_spread(const Call *call, PlacementRequest *wanted, Error *error)
 {
 	ProfileShape *shape = &wanted->profile.shape;
@@ -55,7 +58,7 @@ static int find_profile(const Call *call, PlacementRequest *wanted, Error *error
 	if (json_read_string(call->parameters, "command_key", &query.command_key, error) < 0 ||
 	    json_read_string(call->parameters, "program_key", &query.program_key, error) < 0)
 		return -EINVAL;
-	/* These have their cores laid out by somebody else. */
+	/* A launcher, a reservation or a pool lays out these jobs: match no profile by command. */
 	if (wanted->ranks > 1 || json_get(call->parameters, "lease") ||
 	    json_get(call->parameters, "pool"))
 		query.command_key = "";
@@ -154,12 +157,14 @@ void call_find_parent(const Call *call, PlacementRequest *wanted)
 	const IdSet *cpus = &wanted->budget.cpus;
 	bool may_be_inside = may_draw_on(wanted, parent);
 
-	/* To name a lease is enough for its owner. Anyone else has to run in it. */
+	/* A lease's owner need only name it as the parent. Other users must run inside it. */
 	if (may_be_inside && parent->uid == wanted->uid) {
 		draw_on(wanted, parent);
 		return;
 	}
-	/* NUMAPIN_LEASE may have been cleared on the way down, or the job adopted. */
+	/*
+	 * The caller may be in a lease without NUMAPIN_LEASE: it was unset, or the job was adopted.
+	 */
 	if (!id_set_is_empty(cpus))
 		LEASES_FOREACH(lease, lease_table_leases(call->api->table)) {
 			IdSet mask = placement_mask(&lease->placement);

@@ -21,7 +21,10 @@ static IdSet spread_cpus(const Topology *topology, const IdSet *cpus, unsigned m
 	return chosen;
 }
 
-/* A runtime binds its memory strictly to the nodes of its list: one socket's, if they hold it. */
+/*
+ * A runtime binds its memory strictly to the nodes of its CPU list. Narrow the list to one socket
+ * only if that socket's nodes can hold `memory`.
+ */
 static IdSet in_one_socket(const Topology *topology, const IdSet *cpus, uint64_t memory)
 {
 	IdSet cores = topology_cores_of(topology, cpus);
@@ -46,7 +49,10 @@ static json_t *worker_lists(const Topology *topology, const Placement *placement
 	for (unsigned worker = 0; worker < placement->workers; worker++) {
 		IdSet cpus = placement_worker_reach(topology, placement, worker);
 
-		/* Each home is listed once, or hundreds of workers could overflow a variable. */
+		/*
+		 * List each distinct CPU set once, or hundreds of workers could overflow the
+		 * variable.
+		 */
 		if (placement->spread && worker && id_set_equal(&cpus, &first))
 			break;
 		if (for_runtime) {
@@ -59,7 +65,7 @@ static json_t *worker_lists(const Topology *topology, const Placement *placement
 	return fclose(stream) == 0 ? json_string(text) : NULL;
 }
 
-/* All nodes, the job's first. NULL where the host's order has one of those first already. */
+/* All nodes, with the job's own first. NULL if the job has the host's first node. */
 static json_t *nodes_in_order(const Topology *topology, const Placement *placement)
 {
 	IdSet own = topology_nodes_of(topology, &placement->cores), others = {};

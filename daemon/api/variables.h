@@ -3,7 +3,7 @@
 
 #include "daemon/model/placement.h"
 
-/* Type Placement of the interface, with those. `lease` is NULL for advice. */
+/* Type Placement of the interface, with the variables. `lease` is NULL for a mere plan. */
 json_t *describe_placement(const Topology *topology, const Placement *leased,
 			   const Request *request, const char *lease, unsigned instance,
 			   unsigned instances);

@@ -1,6 +1,6 @@
 /*
- * Reads numapind.conf: its sections, and where each mistake stands. inih would cut a long CPU list
- * short, take an indented key for the rest of a value, and pass over a section without keys.
+ * Reads numapind.conf, and reports each mistake with its line. inih is not used: it truncates long
+ * CPU lists, takes an indented key for a continued value, and skips empty sections.
  */
 #include <ctype.h>
 #include <fcntl.h>
@@ -100,7 +100,7 @@ static int begin_section(Parser *parser, char *line)
 			 "there is no section [%.64s], only %s and [pool NAME]", name, known);
 }
 
-/* Users and groups are free text, which would take these for part of a name. */
+/* Refuses quotes and comment marks, which would become part of a user's or group's name. */
 static int check_stray_marks(const char *key, const char *value, Error *error)
 {
 	_cleanup_(freep) char *shown = text_escape(value);
@@ -158,7 +158,7 @@ static int parse_assignment(Parser *parser, char *line)
 	return r < 0 ? r : check_stray_marks(key, value, parser->error);
 }
 
-/* Takes the next line off the text, whichever editor saved it, and writes to it. */
+/* Parses the next line, modifying it in place. Lines may end in LF, CRLF or CR. */
 static int parse_line(Parser *parser, char **next, const char *end)
 {
 	char *line = *next, *stop = line + strcspn(line, "\r\n");
@@ -169,8 +169,10 @@ static int parse_line(Parser *parser, char **next, const char *end)
 	*next = stop + (startswith(stop, "\r\n") ? 2 : 1);
 	*stop = '\0';
 
-	/* Version 1 of the settings allows both: joined files have marks, and pasted text such
-	 * spaces. */
+	/*
+	 * Version 1 of the settings allows byte order marks (from concatenated files) and no-break
+	 * spaces (from pasted text) anywhere.
+	 */
 	blank_out(line, BYTE_ORDER_MARK);
 	blank_out(line, NO_BREAK_SPACE);
 	cut_comment(line);

@@ -38,7 +38,7 @@ typedef struct Config {
 
 	/* [defaults]: only workload, dtype, goal and mem_policy */
 	Request defaults;
-	Request stated; /* those of them that the file gives */
+	Request stated; /* the defaults that the file sets explicitly */
 
 	/* [probe] */
 	uint64_t probe_time_limit;
@@ -63,7 +63,10 @@ typedef struct Config {
 	size_t pool_count;
 } Config;
 
-/* With `path` NULL, $NUMAPIN_CONFIG or the installed file, of which the last may be missing. */
+/*
+ * If `path` is NULL, reads $NUMAPIN_CONFIG or else the installed file. Only the installed file may
+ * be missing.
+ */
 int config_load(const char *path, Config *ret_config, Error *error);
 void config_clear(Config *config);
 
@@ -80,5 +83,5 @@ const PoolConfig *config_find_pool(const Config *config, const char *name);
 
 /* These look names up, and so may wait for a directory server. */
 int config_resolve_admin_group(Config *config, Error *error);
-/* That, and the pools' users. */
+/* Resolves the admin group and the pools' users. */
 int config_resolve_users(Config *config, Error *error);

@@ -13,5 +13,5 @@ int settings_set(Config *config, const char *section, const char *key, const cha
 		 Error *error);
 int settings_set_in_pool(PoolConfig *pool, const char *key, const char *value, Error *error);
 
-/* Appends them all, for people. */
+/* Appends the names of all sections, for an error message. */
 void settings_list_sections(char *list, size_t size);

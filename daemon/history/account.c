@@ -5,7 +5,7 @@
 #include "lib/file.h"
 
 #define THREADS_MAX 2048
-/* Reading threads takes one part in so many of a core, for all jobs together. */
+/* Reading the threads of all jobs together takes at most 1/200 of a core. */
 #define PAUSE_PER_READING 200
 #define MEMORY 0.9
 
@@ -68,7 +68,10 @@ static ThreadTimes read_threads(JobAccount *account, const Lease *lease)
 	return gained;
 }
 
-/* The kernel keeps no waits of a thread that has ended. It is taken to have fared as the others. */
+/*
+ * Estimates the wait of threads that have ended, which the kernel does not keep. It assumes the
+ * same ratio of wait time to CPU time as in the threads that were read.
+ */
 static uint64_t wait_of_unseen(const JobAccount *account, uint64_t cpu)
 {
 	return account->seen_ran > 0
@@ -89,7 +92,7 @@ static uint64_t read_waits(JobAccount *account, const Lease *lease, size_t jobs,
 	return gained.waited + wait_of_unseen(account, cpu - MIN(gained.ran, cpu));
 }
 
-/* The part of its time in which it works, if it then uses its whole share. */
+/* The fraction of time that the job works, assuming that it then uses its whole share. */
 static double duty_of(const Lease *lease)
 {
 	return MIN(lease->use.average / MAX(id_set_count(&lease->placement.cores), 1U) / FULL_USE,
@@ -125,7 +128,7 @@ Totals account_look(JobAccount *account, const Topology *topology, const Leases 
 	uint64_t elapsed = account->looked_at ? now - account->looked_at : 0;
 	Totals gained = { .paused = lease->paused ? elapsed : 0 };
 
-	/* A child that had a lease of its own brings all its time when it is waited for. */
+	/* Reaping a child that had its own lease adds all of its CPU time at once. */
 	if (cpu > (elapsed + USEC_PER_SEC) * id_set_count(&topology->cpus))
 		cpu = (uint64_t)(account->rate * (double)elapsed);
 	gained.cpu = cpu;

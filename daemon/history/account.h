@@ -12,7 +12,7 @@ typedef struct ThreadTimes {
 /* Zeroed, it has not begun. */
 typedef struct JobAccount {
 	uint64_t looked_at;
-	bool is_from_start; /* it has seen the job's launch, so all that its threads show counts */
+	bool is_from_start; /* tracked since launch, so the threads' whole times count */
 
 	ThreadTimes *threads;
 	size_t thread_count;

@@ -1,7 +1,7 @@
 #include "daemon/history/archive.h"
 
 #define PATIENCE_MS 1000
-/* Of the time that is stored, so much goes in each round while the file is too large. */
+/* While the file is too large, each round deletes the oldest 1/20 of the stored time. */
 #define TRIM_PARTS 20
 
 #define WANTED_JOBS "jobs.seen >= ?1 AND (?2 = '' OR name = ?2) AND (?3 < 0 OR uid = ?3)"
@@ -138,7 +138,7 @@ static int prepare(sqlite3 *db, const char *sql, const Inquiry *inquiry,
 				  inquiry->all_users ? -1 : (sqlite3_int64)inquiry->uid);
 }
 
-/* A job that ended while the service was down did so when it was last seen. */
+/* If a job ended while the service was down, its end is the time when it was last seen. */
 static json_t *describe_job(sqlite3_stmt *row, const Inquiry *inquiry)
 {
 	uint64_t started = column_number(row, 3), seen = MAX(column_number(row, 4), started);

@@ -1,4 +1,6 @@
-/* history.db: a row for each job, and one for each minute in which it worked. It waits on the disk.
+/*
+ * history.db: a row for each job, and one for each minute in which it worked. These functions block
+ * on disk I/O.
  */
 #pragma once
 
@@ -20,7 +22,7 @@ typedef struct Entry {
 typedef struct Batch {
 	Entry *entries;
 	size_t count;
-	uint64_t oldest; /* that is kept */
+	uint64_t oldest; /* data from before this time is deleted */
 	uint64_t bytes_max;
 } Batch;
 

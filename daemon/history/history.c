@@ -6,7 +6,7 @@
 #include "daemon/base/timer.h"
 #include "lib/text.h"
 
-/* Of jobs that end while the disk hangs, no more are remembered. */
+/* The most entries that are queued while a write hangs. Further ones are dropped. */
 #define PENDING_MAX 65536
 #define WRITE_SLACK (200 * USEC_PER_MSEC)
 /* A minute is written just before it ends, so that its entries are stamped with it. */
@@ -20,7 +20,7 @@ typedef struct Book {
 } Book;
 
 typedef struct Writing {
-	WorkerTask task; /* first, so that it leads back here */
+	WorkerTask task; /* first, so that a task can be cast to this struct */
 	History *history;
 	Batch batch;
 	Error error;
@@ -117,7 +117,7 @@ void history_end(History *history, const Lease *lease, Meter *meter)
 
 	if (!book)
 		return;
-	/* Else it ended while the service was down, and its last entry stands. */
+	/* A job that was never sampled ended while the service was down: keep its last entry. */
 	if (book->account.looked_at) {
 		gained =
 			account_close(&book->account, meter->unbooked, now_usec() - meter->read_at);

@@ -26,15 +26,14 @@ typedef struct History {
 } History;
 
 int history_start(History *history);
-/* Writes what is left, so it needs the table still. */
+/* Writes the remaining totals. Call it before the lease table is freed. */
 void history_stop(History *history);
 
 /* Once a second for each running job, and once as it ends. They take the meter's unbooked time. */
 void history_look(History *history, const Lease *lease, Meter *meter);
 void history_end(History *history, const Lease *lease, Meter *meter);
 
-/* Has all that is booked written first, so that `task`, which runs in the same thread, can read it.
- */
+/* Queues a write of the pending totals and then `task`, so that `task` can read them. */
 int history_submit(History *history, WorkerTask *task);
 
 /* CLOCK_REALTIME. */

@@ -1,6 +1,6 @@
 #include "daemon/history/series.h"
 
-/* A running job is counted each second. */
+/* A running job updates its series each second, so a series this old has no job. */
 #define GONE_TIME (10 * USEC_PER_SEC)
 
 /* A container's name begins with its id, which is new at each start. */

@@ -19,7 +19,10 @@ typedef struct SeriesTable {
 	size_t count;
 } SeriesTable;
 
-/* A new name takes the place of the one that has been gone longest, or else is not counted. */
+/*
+ * If the table is full, a new name replaces the series that has been unused longest. If every
+ * series is in use, the new name is not counted.
+ */
 void series_add(SeriesTable *table, const Lease *lease, const Totals *gained, uint64_t now);
 
 /* Those of one user, or of `all`. */

@@ -125,7 +125,7 @@ static int by_age(const void *a, const void *b)
 	return (first->created > second->created) - (first->created < second->created);
 }
 
-/* A link, since one call makes it whole. */
+/* The marker is a symlink, because symlinkat() creates it and its content atomically. */
 void folder_begin_batch(int folder, uint64_t created)
 {
 	char text[32];
@@ -159,7 +159,7 @@ static void drop_unfinished_batch(int folder, Leases *leases)
 	folder_end_batch(folder);
 }
 
-/* In place, and never through a mapping, which a job of the same user could turn into a fault. */
+/* Writes in place. It avoids mmap(): a job could truncate the file and cause a SIGBUS. */
 static int write_page(int fd, PageFile file)
 {
 	PageFile old = {};
@@ -194,7 +194,7 @@ static bool names_page(const Leases *leases, const char *name)
 	return false;
 }
 
-/* Nobody would write them again, and their jobs would stay shrunk or asleep. */
+/* Removes pages that have no lease. Their jobs would otherwise stay shrunk or asleep. */
 static void remove_lost_pages(int folder, DIR *directory, const Leases *leases)
 {
 	rewinddir(directory);
@@ -234,7 +234,7 @@ int folder_write(int folder, const Lease *lease)
 
 	if (!text)
 		return -ENOMEM;
-	/* The lock on the folder makes one name enough, so a crash leaves no litter. */
+	/* The folder is locked, so one temporary name will do, and crashes pile up no files. */
 	fd = openat(folder, "new", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
 	r = fd < 0 ? -errno : file_write_all(fd, text, strlen(text));
 	if (r >= 0 && renameat(folder, "new", folder, FILE_NAME(lease->id, "json")) < 0)

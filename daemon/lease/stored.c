@@ -123,7 +123,7 @@ int lease_from_stored(const json_t *object, const Topology *topology, Lease *lea
 	};
 	if (state < 0 || read_placement(object, topology, &lease->placement) < 0)
 		return -EINVAL;
-	/* A file without the field knows of no administrators but these. */
+	/* In a file without "exempt", only root and the daemon's user are administrators. */
 	lease->exempt = json_get(object, "exempt") ? json_get_boolean(object, "exempt")
 						   : lease->uid == 0 || lease->uid == geteuid();
 	GET_TEXT(object, "lease", lease->id);
@@ -133,7 +133,7 @@ int lease_from_stored(const json_t *object, const Topology *topology, Lease *lea
 	GET_TEXT(object, "key", lease->key);
 	GET_TEXT(object, "container", lease->container);
 	GET_TEXT(object, "cgroup", lease->cgroup);
-	/* A request from a later version costs the lease nothing but its details. */
+	/* Keep the lease even if its request, from a later version, cannot be parsed. */
 	(void)request_from_json(json_get(object, "request"), &lease->request, NULL);
 	(void)budget_from_json(json_get(object, "budget"), &lease->budget, NULL);
 	if (read_members(json_get(object, "descendants"), lease) < 0 ||

@@ -16,12 +16,12 @@ struct LeaseTable {
 	Leases leases;
 	uint64_t pid_namespace;
 	unsigned depth;
-	uint64_t batch; /* when the one under way began; else 0 */
+	uint64_t batch; /* start time of the current batch; 0 for none */
 
 	const char *path;
 	int folder; /* -1: in memory */
 	bool shared, paused;
-	bool behind; /* an own folder lacks some of the leases */
+	bool behind; /* the service has yet to store some of the leases */
 	Error problem;
 	sd_event_source *retry_timer;
 
@@ -160,7 +160,11 @@ static int store(LeaseTable *table, const Lease *lease, Error *error)
 	}
 	if (r >= 0)
 		return 0;
-	/* A reservation is only a promise to remember, and a shared table's memory is short. */
+	/*
+	 * Fail only if the lease would be useless in memory. An embedded daemon soon exits, so it
+	 * must store any lease without a running job. The service must store a reservation that is
+	 * bound to no process.
+	 */
 	if (error && (table->shared ? lease->state != LEASE_RUNNING
 				    : lease->state == LEASE_RESERVED && !lease->process.pid))
 		return error_set(error, -EIO, "cannot store the lease in %s: %s", table->path,

@@ -16,7 +16,7 @@ typedef struct LeaseTable LeaseTable;
 /* The table lives in memory until one of the next two gives it a folder. */
 int lease_table_new(sd_event *event, const Topology *topology, LeaseTable **ret_table);
 int lease_table_own_folder(LeaseTable *table, const char *path, Error *error);
-/* A folder that cannot be used fails no job: it becomes the table's problem. */
+/* An unusable folder fails no job: lease_table_problem() reports it. */
 void lease_table_share_folder(LeaseTable *table, const char *path);
 void lease_table_free(LeaseTable *table);
 DEFINE_CLEANUP(LeaseTable *, lease_table_free)
@@ -71,7 +71,7 @@ typedef struct LeaseChange {
 typedef struct Subscriber {
 	/* A transaction has begun that is nested in none. */
 	void (*begun)(void *userdata);
-	/* Not for tickets. It may read the table, and must not change it. */
+	/* Not called for waiting requests. It may read the table, and must not change it. */
 	void (*changed)(const LeaseChange *change, void *userdata);
 	/* From the event loop, once after any number of changes, before the next call is heard. */
 	void (*settled)(void *userdata);
@@ -81,5 +81,5 @@ typedef struct Subscriber {
 /* The newest subscriber is told first. It has to outlast the table's last change. */
 int lease_table_subscribe(LeaseTable *table, Subscriber subscriber);
 
-/* Has `settled` called without a change of this daemon's: cores may have come free otherwise. */
+/* Schedules `settled` although no lease changed here, as cores may be free for other reasons. */
 void lease_table_wake(LeaseTable *table);

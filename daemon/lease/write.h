@@ -1,9 +1,10 @@
 /*
- * Changes to the table, for allocate/change.c alone. They need a transaction, and tell nobody.
+ * Changes to the table, for allocate/change.c alone. They need a transaction, and notify no
+ * subscriber.
  *
- * A folder that cannot be written fails no job: it becomes the table's problem, and the service
- * keeps trying. Only a lease that would be worthless in memory is refused, and only where the
- * caller gives an `error`.
+ * A folder that cannot be written fails no job: lease_table_problem() reports it, and the service
+ * retries. A call fails only if the lease is useless unless stored, such as a reservation, and the
+ * caller passes an `error`.
  */
 #pragma once
 
@@ -15,7 +16,7 @@ int lease_table_add(LeaseTable *table, const Lease *draft, const Lease **ret_lea
 void lease_table_begin_batch(LeaseTable *table);
 void lease_table_end_batch(LeaseTable *table);
 
-/* Makes `lease` a copy of `next`. Clear `ret_before`, which gets what it was. */
+/* Makes `lease` a copy of `next`. `ret_before` gets the old value; the caller clears it. */
 int lease_table_replace(LeaseTable *table, const Lease *lease, const Lease *next, Lease *ret_before,
 			Error *error);
 /* Takes over `members`, and stores them if they differ from the lease's. */
@@ -27,12 +28,12 @@ void lease_table_set_priority(LeaseTable *table, const Lease *lease, const Prior
 void lease_table_set_bindings(LeaseTable *table, const Lease *lease, const OwnBindings *bound);
 /* Sorts the seats. A job whose roster cannot be written runs as it would without one. */
 void lease_table_write_roster(LeaseTable *table, Seat *seats, size_t count);
-/* Stores it, and writes every page anew. */
+/* Stores the pause state, and rewrites every page. */
 int lease_table_set_paused(LeaseTable *table, bool paused);
 /* After the topology has changed, in which cores are numbered anew. */
 void lease_table_renumber(LeaseTable *table);
 
-/* With a `why`, subscribers hear of it, since they cannot once the lease is freed. */
+/* If `why` is given, subscribers are notified before the lease is freed. */
 void lease_table_remove(LeaseTable *table, const Lease *lease, const char *why);
 
 void lease_table_announce(LeaseTable *table, const LeaseChange *change);

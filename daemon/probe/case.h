@@ -14,7 +14,7 @@ typedef struct ProbeCase {
 	unsigned cores; /* of each instance */
 	unsigned instances;
 	bool smt;
-	unsigned core_kind; /* the fastest that it uses: slower ones follow when that runs out */
+	unsigned core_kind; /* the fastest kind to use; slower cores fill up the rest */
 	int checked_node;   /* the kernel's number of the node that it must lie on, or -1 */
 } ProbeCase;
 

@@ -21,7 +21,7 @@ int probe_run_begin(ProbeRun *run, const Records *known, const Software *softwar
 	return MIN(r, 0);
 }
 
-/* Away from other programs, where that leaves the case as it would be on an idle host. */
+/* Avoids busy cores, unless that changes the case's number of nodes or slowest core kind. */
 static int place(ProbeRun *run, const Topology *topology, const IdSet *cpus)
 {
 	IdSet busy_cores = topology_cores_of(topology, &run->busy_cpus), quiet = *cpus;

@@ -40,7 +40,7 @@ struct ProbeRun {
 	Trials trials;
 	Records doubtful;
 	IdSet busy_cpus; /* when it began */
-	unsigned cores;  /* that it was free to use, when it last looked */
+	unsigned cores;  /* available at the last probe_run_next() */
 	uint64_t memory; /* that one measurement may take; 0 for any amount */
 	double tolerance;
 	size_t measured, left;
@@ -51,7 +51,7 @@ struct ProbeRun {
 	Error error; /* of PROBE_ERROR */
 };
 
-/* Takes over what need not be measured again. `now` is since the epoch. */
+/* Reuses the `known` records that are still good. `now` is since the epoch. */
 int probe_run_begin(ProbeRun *run, const Records *known, const Software *software, uint64_t now);
 
 /*

@@ -5,7 +5,7 @@
 
 /* A size at least this near the fastest, in speed, could swap places with it by chance. */
 #define CLOSE_CALL 0.85
-/* The search stops when the best size is known to this fraction of itself, or has cost so much. */
+/* Refining stops when the best size is known to within 1/16, or after 7 extra cases. */
 #define REFINE_RESOLUTION 16
 #define REFINE_CASES_MAX 7
 
@@ -102,7 +102,7 @@ static void want_between(Search *search, ProbeCase base, int low, int high, unsi
 {
 	unsigned middle = (low + high) / 2;
 
-	/* Where one core is within the resolution, an odd size would be all risk and no gain. */
+	/* Above 16 cores, try even sizes only: one core is less than the resolution. */
 	if (low > 0 && high - low > (int)MAX(best / REFINE_RESOLUTION, 1U))
 		want_size(search, base, middle > REFINE_RESOLUTION ? size_even(middle) : middle);
 }
@@ -176,7 +176,7 @@ static void repeat_in_turn(Search *search, const Trial *trial, const Trial *othe
 		     trial->inherited ? 2 * ATTEMPTS_MAX - 1 : ATTEMPTS_MAX);
 }
 
-/* A plan withholds cores for a dip, so both of its sizes are measured again. */
+/* A dip (see trials.h) makes plans use fewer cores, so both of its sizes are measured again. */
 static void repeat_dips(Search *search, ProbeCase base, size_t count)
 {
 	const Trials *trials = search->schedule->trials;
@@ -276,8 +276,8 @@ static void stage_slow_kinds(Search *search, ProbeCase base)
 }
 
 /*
- * Sets that are alike by symmetry are measured on one node only, which would hide a node with a
- * missing DIMM or a hot socket. Decoding on a whole node shows the one, and an encoder the other.
+ * Symmetric CPU sets are measured on one node only, which would hide a faulty node. So each node is
+ * checked: decoding reveals a missing DIMM, and an encoder reveals a hot socket.
  */
 static void stage_twins(Search *search, ProbeCase base)
 {
@@ -321,7 +321,7 @@ static void stage_twins(Search *search, ProbeCase base)
 	}
 }
 
-/* Only where disturbance was the exception: on a busy host a second try fares no better. */
+/* Repeats disturbed cases, unless most were disturbed: on a busy host a retry is no better. */
 static void stage_disturbed(Search *search, ProbeCase base)
 {
 	const Trials *trials = search->schedule->trials;
@@ -352,7 +352,7 @@ static void stage_doubtful(Search *search, ProbeCase base)
 			want(search, probe_case_of_record(record), 1);
 }
 
-/* A precision without a kernel has none at any size, and what fails on all sizes will go on so. */
+/* Whether the precision has no kernel, or has failed at every size tried (three at least). */
 static bool is_hopeless(const Trials *trials, ProbeCase base)
 {
 	unsigned tried = 0, failed = 0;

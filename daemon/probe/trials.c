@@ -96,7 +96,7 @@ static bool outruns(const Trial *a, double a_speed, const Trial *b, double b_spe
 
 static bool confirms_dip(const Trial *smaller, const Trial *trial, double tolerance)
 {
-	/* The probe that stored them has done so. */
+	/* Both records come from an earlier probe, which has confirmed the dip. */
 	if (!smaller->unsaved && !trial->unsaved)
 		return true;
 	return smaller->speed_count > 1 && trial->speed_count > 1 &&

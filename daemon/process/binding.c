@@ -43,7 +43,7 @@ void own_bindings_add(OwnBindings *bound, pid_t pid, const IdSet *mask)
 		bound->checksums[bound->count++] = checksum_for(pid, mask);
 }
 
-/* All CPUs bind nothing: that is how a change of a cpuset, or tuned, leaves a mask. */
+/* A mask of the whole cpuset is no binding: a cpuset change, or tuned, leaves such a mask. */
 bool is_own_binding(const Bindings *bindings, const Topology *topology, pid_t pid,
 		    const IdSet *mask)
 {

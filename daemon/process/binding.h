@@ -1,27 +1,26 @@
 /*
- * Tells a binding that an elastic job has made for itself, which stands, from a mask to correct. A
- * binding is the mask of a process's first thread, as taskset and numactl set it. A runtime's blind
- * pins are those of its other threads. Pure.
+ * Decides whether a mask is an elastic job's own binding, which numapin keeps, or a mask to
+ * correct. A binding is the mask of a process's first thread, as taskset and numactl set it. The
+ * pins that a runtime puts on other threads are not bindings. Pure.
  */
 #pragma once
 
 #include "daemon/model/lease.h"
 
-/* Zeroed, none stands. */
+/* If this is zeroed, no binding is kept. */
 typedef struct Bindings {
 	IdSet allowed;
 	IdSet cpuset;
-	bool has_homes;    /* their parts on whole nodes are numapin's too */
+	bool has_homes;    /* numapin also sets the per-node parts of `given` */
 	IdSet given[3];    /* masks that the job has had from numapin or from its caller */
-	bool outside_only; /* inside the first of those, the job's masks are remapped as it changes
-			    */
+	bool outside_only; /* a mask inside given[0] is remapped, and is no binding */
 	OwnBindings known;
 } Bindings;
 
 typedef struct BindingRules {
 	IdSet given, cpuset;
 	IdSet reserved_cpus;
-	bool has_limit; /* on its user's cores, which no binding may pass */
+	bool has_limit; /* the user has a core limit, so bindings stay on the job's cores */
 } BindingRules;
 
 Bindings bindings_of(const Topology *topology, const Leases *leases, const Lease *lease,

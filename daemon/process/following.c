@@ -2,7 +2,7 @@
 
 /* A process whose hooks have not run for longer is doing other work. */
 #define REPORT_SECONDS 2
-/* A server has a few busy threads beside its team, and they make no pool. */
+/* Up to one extra busy thread per 8 team threads is a helper, not a second thread pool. */
 #define TEAM_PER_HELPER 8
 
 static bool is_newer_than(const Report *report, unsigned seconds)

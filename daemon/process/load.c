@@ -78,7 +78,7 @@ void load_clear(HostLoad *load)
 	free(load->times);
 }
 
-/* The sample of a CPU that they have left is out of date, and so is the next. */
+/* When strangers leave a CPU, ignore its current and next load samples, which include them. */
 void load_set_strangers(HostLoad *load, const IdSet *cpus)
 {
 	id_set_subtract(&load->strangers, cpus);
@@ -104,7 +104,7 @@ unsigned long load_others_running(void)
 	return MAX(strtoul(strrchr(text, ' ') ?: text, NULL, 10), 1) - 1;
 }
 
-/* By the scheduler's own running average, or where the kernel hides that, over its whole life. */
+/* Judges by the scheduler's running average, or else by the thread's lifetime CPU use. */
 static bool thread_keeps_busy(pid_t pid, pid_t tid, const ProcStat *stat)
 {
 	uint64_t now = clock_usec(CLOCK_BOOTTIME) / usec_per_tick();
@@ -160,7 +160,10 @@ IdSet load_busy_cpus(HostLoad *load)
 
 	if (!load->config->avoid_busy_cpus || load->topology->simulated)
 		return busy;
-	/* One answer for a whole command, or a launch might end by growing what it just granted. */
+	/*
+	 * Cache the scan, or a launch might see other load later and grow the lease it just
+	 * granted.
+	 */
 	if (!load->timer && now_usec() >= load->scan_expires) {
 		unsigned long running = load_others_running();
 

@@ -1,4 +1,4 @@
-/* What programs without a lease use. No answer waits for a sample. */
+/* The CPU load of programs without a lease. No query waits for a sample. */
 #pragma once
 
 #include "daemon/lease/table.h"
@@ -13,22 +13,25 @@ typedef struct HostLoad {
 	uint64_t scan_expires; /* without the timer */
 	CpuTimes *times;       /* by CPU */
 	IdSet busy, niced, probe_cpus;
-	IdSet strangers; /* the CPUs that are left to them, leased or not: see strangers.h */
+	IdSet strangers; /* CPUs ceded to programs without a lease: see strangers.h */
 	IdSet own;       /* the CPUs of leases and probes, at any time since the last sample */
 } HostLoad;
 
 void load_clear(HostLoad *load);
 
-/* Samples each second from now on. Until then, a question has it look for running threads. */
+/* Starts sampling once a second. Without this, queries scan for running threads. */
 int load_start_sampling(HostLoad *load, sd_event *event);
 
-/* The CPUs that they keep busy. Call it in a transaction. */
+/* The CPUs that programs without a lease keep busy. Call it in a transaction. */
 IdSet load_busy_cpus(HostLoad *load);
 
 /* Runnable threads on the host, but for this one. */
 unsigned long load_others_running(void);
 
-/* The same without niced work: whether a job has to wait for that shows once it runs there. */
+/*
+ * load_busy_cpus() without the CPUs that run mostly niced work. Whether such work delays a job
+ * shows only once the job runs there.
+ */
 IdSet load_contested_cpus(HostLoad *load);
 
 void load_set_strangers(HostLoad *load, const IdSet *cpus);

@@ -10,13 +10,12 @@
 /* A thread that is runnable gets a slice of this much at least, however low its priority. */
 #define SLICE_MIN 500
 #define PAUSE_PER_LOOK 100
-/* A larger job's waking shows in its clocks, and a look would keep callers waiting. */
+/* Larger jobs are judged by CPU clocks alone: reading their threads would delay callers. */
 #define LOOK_THREADS_MAX 256
 #define STEADY_TIME USEC_PER_SEC
 /* Until then, work on one thread is taken for loading a model, which ends. */
 #define START_TIME (10 * USEC_PER_SEC)
-/* An honest job that uses next to nothing is hardly ever found working at so many looks in a row.
- */
+/* A nearly idle job that claims its cores at this many checks in a row claims them falsely. */
 #define IDLE_CLAIMS_MAX 3
 
 void meter_clear(Meter *meter)
@@ -53,8 +52,9 @@ static ProcessClock read_clock(const Meter *meter, pid_t pid, bool *has_reaped)
 }
 
 /*
- * A parent's gain from a child that it has waited for includes what that child had shown already.
- * The parent may show it a reading later, or never.
+ * Adds the new CPU time to `unbooked`. Reaping a child adds its whole CPU time to the parent, so
+ * the part that was counted already is subtracted. That time may appear in the parent one reading
+ * later, or never.
  */
 static void book_gains(Meter *meter, const ProcessClock *clocks, size_t count,
 		       uint64_t former_total)
@@ -175,7 +175,10 @@ void meter_sample(Meter *meter, const Lease *lease, bool lending, unsigned meter
 	}
 	if (is_full)
 		sample.worked_for = now - meter->read_at;
-	/* Beside a background job it could not show how many it wants, so it gets them all back. */
+	/*
+	 * The job wants more cores than it has kept. Its true demand cannot be measured beside a
+	 * background job, so it gets all lent cores back.
+	 */
 	if (lending && sample.cpus > lease_cores_in_use(lease)) {
 		meter->settles_at = now + IDLE_TIME;
 		meter->use.counted = false;

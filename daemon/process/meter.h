@@ -22,8 +22,8 @@ typedef struct Meter {
 	ProcessClock *clocks; /* by pid */
 	size_t clock_count;
 	uint64_t total;
-	uint64_t unbooked;  /* CPU time, for the history to take */
-	uint64_t unclaimed; /* of processes that have just gone, and no parent has shown yet */
+	uint64_t unbooked;        /* CPU time, for the history to take */
+	uint64_t unclaimed;       /* CPU time of ended processes that is not yet in a parent's */
 	uint64_t read_at, gained; /* since the reading before */
 	uint64_t averaged_at, gained_since_average;
 
@@ -42,8 +42,8 @@ void meter_clear(Meter *meter);
 void meter_start(Meter *meter, const Lease *lease, bool is_newcomer, uint64_t now);
 
 /*
- * Reads the job's clocks, and brings `use` up to date. Where they do not tell, it looks for
- * threads that want a CPU: so seldom that the looks at `meters` jobs take 1% of a core.
+ * Reads the job's CPU clocks, and updates `use`. If the clocks are inconclusive, it counts runnable
+ * threads. That count is rate-limited to 1% of a core over all `meters` jobs.
  */
 void meter_sample(Meter *meter, const Lease *lease, bool lending, unsigned meters, uint64_t now);
 
@@ -51,7 +51,7 @@ void meter_sample(Meter *meter, const Lease *lease, bool lending, unsigned meter
 typedef struct UseSample {
 	unsigned cpus;       /* that the job has surely needed since the last one */
 	bool rests;          /* it has had a break */
-	uint64_t worked_for; /* else for so long it has surely had none */
+	uint64_t worked_for; /* otherwise, how long it has surely worked without one */
 } UseSample;
 
 /* The pure part of meter_sample(). */

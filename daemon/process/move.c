@@ -2,7 +2,7 @@
 
 #include "lib/clock.h"
 
-/* A job can outrun any number of passes, and others wait for the service meanwhile. */
+/* A job can create threads faster than they are moved, and other callers wait meanwhile. */
 #define PASSES_MAX 32
 #define TIME_LIMIT (250 * USEC_PER_MSEC)
 
@@ -12,13 +12,13 @@ typedef struct Pass {
 	Error *error;
 	IdSet *images; /* of `before.masks`; empty until needed */
 	IdSet image;
-	pid_t process; /* whose threads it has come to */
-	IdSet binding; /* of that one, if it stands */
-	IdSet asked;   /* the same, with the few CPUs that it may not have */
+	pid_t process; /* the process whose threads are being moved */
+	IdSet binding; /* that process's own binding, if it is kept */
+	IdSet asked;   /* the binding before forbidden CPUs were removed */
 	TaskFolder folder;
 	unsigned number;
-	unsigned newcomers; /* that it moved, of the threads that the survey did not see */
-	unsigned vanished; /* since they were listed: each may have left a successor that was not */
+	unsigned newcomers; /* moved threads that the survey did not see */
+	unsigned vanished;  /* listed threads that exited, and may have left unlisted ones */
 } Pass;
 
 void move_clear(Move *move)
@@ -182,7 +182,7 @@ static int run_pass(Pass *pass)
 	return r;
 }
 
-/* A known thread that had to be moved twice is fighting, and another pass would not end that. */
+/* A known thread that must be moved twice resets its own mask; more passes would not help. */
 static bool is_stable(const Pass *pass)
 {
 	const Move *move = pass->move;

@@ -32,9 +32,9 @@ void move_clear(Move *move);
 int move_survey(Move *move);
 
 /*
- * Goes over the job's members, and if that moved a thread, has `refresh` find them anew, until no
- * thread is left behind. Threads that the survey did not see are moved unless they are inside
- * `remap.to` already, so a move without a survey is a repair.
+ * Moves the threads of the job's members. After a pass that moved any, it calls `refresh` to find
+ * the members again, and repeats until no thread is left behind. A thread that the survey did not
+ * see is moved unless it is inside `remap.to`. Without a survey, only stray threads move.
  */
 int move_run(Move *move, const Topology *topology, int (*refresh)(Move *move, void *userdata),
 	     void *userdata, Error *error);

@@ -15,7 +15,9 @@ bool process_is_alive(ProcessId process)
 	ProcStat stat;
 	int r = process.pid > 0 ? proc_stat_read(process.pid, 0, &stat) : -ESRCH;
 
-	/* In doubt, as without a free descriptor, it lives: a core must never go to two jobs. */
+	/*
+	 * If the read fails (EMFILE, say), assume that it lives: a core must never go to two jobs.
+	 */
 	if (r < 0)
 		return r != -ESRCH;
 	return stat.start_time == process.start_time && !proc_stat_is_dead(&stat);
@@ -38,7 +40,7 @@ static bool is_younger(ProcessId process, const Lease *lease)
 	return lease_has_local_job(lease) && process.start_time >= lease->created / usec_per_tick();
 }
 
-/* Whoever takes orphans in is init, or of another session. */
+/* An orphan's new parent is init, or a subreaper in another session. */
 static bool may_be_orphan(pid_t pid, pid_t parent, pid_t session)
 {
 	return parent && pid != getpid() && (parent == 1 || getsid(parent) != session);
@@ -125,7 +127,10 @@ void orphan_gather_clues(ProcessEntry *entry, const Leases *leases)
 	strcpy(clues->container, container ? container->id : "");
 }
 
-/* For a job without a mark, since others may be pinned there too. It must not be its parent's. */
+/*
+ * Matches a process to a lease by its CPU mask. Other processes may have the same mask, so this is
+ * only for jobs without a mark. A mask equal to the parent's does not count.
+ */
 static bool is_known_by_mask(const ProcessEntry *entry, const IdSet *mask, const Lease *lease)
 {
 	IdSet leased = placement_mask(&lease->placement), parents;
@@ -133,7 +138,7 @@ static bool is_known_by_mask(const ProcessEntry *entry, const IdSet *mask, const
 	if (lease->marked || entry->clues.mark || !entry->clues.lacks_variables ||
 	    affinity_get(entry->parent, &parents) < 0 || id_set_equal(mask, &parents))
 		return false;
-	/* Part of the CPUs will do only where something unknown keeps the lease alive. */
+	/* A subset of the lease's CPUs counts only if the lease has no known living process. */
 	if (!id_set_equal(mask, &leased))
 		return lease->members.count == 0 && !job_living_process(lease);
 	return (entry->fresh && entry->session != entry->id.pid) || !job_living_process(lease);

@@ -30,7 +30,7 @@ bool process_is_alive(ProcessId process);
 /* The lease's own process if that lives, else a member that does, else 0. */
 pid_t job_living_process(const Lease *lease);
 
-/* Sets the cgroup of a container's lease, by which what its engine starts there later is known. */
+/* Records a container's cgroup, to recognise processes that the engine starts there later. */
 void orphan_note_cgroup(Lease *lease);
 
 /* Fills in the clues of a process that has just been read. */
@@ -38,5 +38,5 @@ void orphan_gather_clues(ProcessEntry *entry, const Leases *leases);
 /* The lease that its clues lead to, or NULL. */
 const Lease *orphan_find_lease(const ProcessEntry *entry, const Leases *leases);
 
-/* Whether the job may have left an orphan. It costs a small part of a first scan. */
+/* Whether the job may have left an orphan. This is much cheaper than a full process scan. */
 bool orphan_may_exist(const Lease *lease);

@@ -26,7 +26,7 @@ static Priority own_priority(pid_t tid)
 	return priority;
 }
 
-/* Of more than fit, the lowest are dropped. */
+/* Puts `group` on top. If the array is full, the innermost group is dropped. */
 static void add_above(Priority *priority, SchedulerGroup group)
 {
 	memmove(priority->groups + 1, priority->groups, sizeof(priority->groups) - sizeof(group));
@@ -62,7 +62,7 @@ static void add_cgroup(Priority *priority, const CgroupDirectory *directory)
 	add_above(priority, (SchedulerGroup){ status.st_ino, factor, status.st_uid == 0 });
 }
 
-/* Outside any such cgroup each session is a group, so nice means nothing between two terminals. */
+/* Outside a CPU cgroup, each session is an autogroup, and nice counts only within a session. */
 static void add_session(Priority *priority, const char *root, pid_t pid)
 {
 	char text[64];

@@ -5,17 +5,18 @@
 
 typedef struct Remap {
 	IdSet from, to; /* the job's CPUs */
-	IdSet pinned;   /* those of threads that have one core, and are to have one again */
-	IdSet kept;     /* a mask that is part of these, and not all, stays as it is */
-	bool by_node;   /* one that has all of the job's CPUs on its nodes stays on those */
+	IdSet pinned;   /* the CPUs of threads that are pinned to one core */
+	IdSet kept;     /* a proper subset of these CPUs is left unchanged */
+	bool by_node;   /* a mask of all the job's CPUs on some nodes stays on those nodes */
 } Remap;
 
 /* Takes note of a mask that one of the job's threads has, in `pinned`. */
 void remap_add_pinned(Remap *remap, const Topology *topology, const IdSet *mask);
 
 /*
- * A mask that is all of the job's cores, or leaves them, becomes all of `to`. Pinned cores get one
- * core each, where there are enough. Any other part becomes the same part of `to`, rounded
- * outwards, so that no series of shrinking and growing leaves two parts stuck on one core.
+ * A mask that has all of the job's cores, or any core outside them, becomes all of `to`. Pinned
+ * cores get one core each, if there are enough. Any other mask is scaled: the first half of `from`
+ * becomes the first half of `to`. It is rounded outwards, so that repeated shrinking and growing
+ * cannot leave two masks stuck on one core.
  */
 IdSet remap_mask(const Remap *remap, const Topology *topology, const IdSet *mask);

@@ -3,7 +3,7 @@
 #include "daemon/process/tasks.h"
 #include "lib/clock.h"
 
-/* Of more, the youngest are left to the kernel. */
+/* Processes beyond this count are left to the kernel's scheduler. */
 #define RESIDENTS_MAX 512
 #define TEAM_USE 1.5
 

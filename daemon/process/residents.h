@@ -1,4 +1,4 @@
-/* What each process of a job wants of the CPUs, and keeping it on its home. */
+/* Measures the CPU demand of each process of a job, and pins it to its `home` CPUs. */
 #pragma once
 
 #include "daemon/plan/homes.h"
@@ -10,5 +10,5 @@ void residents_clear(Residents *residents);
 int residents_read(const Lease *lease, ProcessTable *processes, uint64_t elapsed,
 		   Residents *residents);
 
-/* Gives their homes to the threads that have their process's mask. */
+/* Moves each process to its `home`. Threads whose mask differs from the process's stay. */
 void residents_move(const Lease *lease, const Residents *residents);

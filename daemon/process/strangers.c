@@ -1,6 +1,6 @@
 /*
- * A look finds the cores on which they have a runnable thread. Their CPU time would not do: a job
- * takes part of it, and a stream of short processes leaves none to read.
+ * A look is one scan for the cores on which strangers have a runnable thread. CPU time would
+ * mislead: a job on the same core takes part of it, and short processes exit before they are read.
  */
 #include "daemon/process/strangers.h"
 
@@ -13,7 +13,7 @@
 /* A process that has gained less since the last look is not read. */
 #define GAIN_MIN (20 * USEC_PER_MSEC)
 
-/* The weightiest job that would step aside there. NULL for none, and on a firm job's core. */
+/* The heaviest job that would yield this core to a stranger. NULL if none, or on a firm core. */
 static const Lease *job_at(const Topology *topology, const Leases *leases, int core)
 {
 	int node = topology->nodes[topology->cores[core].node].id;
@@ -54,7 +54,7 @@ static void look_at_thread(Strangers *strangers, const Topology *topology, const
 		id_set_unite(&strangers->found, &core);
 }
 
-/* To its neighbours, such a process is a stranger. */
+/* A process that is bound outside its lease counts as a stranger to other jobs. */
 static bool is_bound_outside(const Leases *bound, const ProcessEntry *entry)
 {
 	const Lease *lease = leases_find_member(bound, entry->id);
@@ -106,7 +106,10 @@ static unsigned count_in(const IdSet *cores, const IdSet *node)
 	return id_set_count(&here);
 }
 
-/* The kernel moves a thread to the core that is left to it, so only one that stays has a say. */
+/*
+ * Chooses the cores of a node to leave to strangers. The kernel moves an unpinned thread to a free
+ * core anyway, so cores that were busy in every look come first.
+ */
 static void choose_cores(const Strangers *strangers, const IdSet *node, IdSet *chosen)
 {
 	unsigned least = ID_SET_SIZE, most = 0, count = count_in(&strangers->cores, node);

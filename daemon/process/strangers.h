@@ -3,18 +3,21 @@
 
 #include "daemon/process/table.h"
 
-/* Load is steady once so many looks in a row have found it, and gone once so many have not. */
+/*
+ * Load is steady after STRANGER_LOOKS looks in a row find it, and gone after STRANGER_MISSES do
+ * not.
+ */
 #define STRANGER_LOOKS 5
 #define STRANGER_MISSES 3
 
 /* Core sets. Zeroed, there are none. */
 typedef struct Strangers {
 	IdSet looks[STRANGER_LOOKS]; /* the latest first */
-	IdSet cores;                 /* that are left to them */
+	IdSet cores;                 /* ceded to strangers */
 
 	/* The look that is under way. */
 	IdSet found;
-	pid_t pid;       /* that it has come to */
+	pid_t pid;       /* the process being read */
 	PidList threads; /* of that process, yet to be read */
 } Strangers;
 

@@ -7,7 +7,7 @@
 #include "lib/file.h"
 #include "lib/parse.h"
 
-/* For so long, and so many new pids, a scan needs to be repeated only for those. */
+/* Within both limits after a full scan, a refresh reads only the new pids. */
 #define SCAN_VALIDITY (2 * USEC_PER_SEC)
 #define NEW_PIDS_MAX 8192
 

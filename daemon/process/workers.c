@@ -56,7 +56,10 @@ static void pin(const Lease *lease, Child *child, const IdSet *cpus, bool mask_i
 			(void)affinity_set(task->tid, cpus);
 }
 
-/* In an elastic job that stands. After a change of size, any mask may be an old part's image. */
+/*
+ * Whether a child of an elastic job has set its own mask, which is then kept. After a resize, an
+ * unexpected mask may just be a remapped old part.
+ */
 static bool has_bound_itself(const Topology *topology, const Lease *lease, const Child *child,
 			     bool resized)
 {

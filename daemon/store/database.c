@@ -85,7 +85,7 @@ static int check_version(Transaction *transaction, sqlite3 *db)
 		return SQLITE_NOTADB;
 	if (transaction->write)
 		return migrate(db, schema, transaction->version);
-	/* An emptied file is begun anew even by a reader, so that only one tells of it. */
+	/* Even a reader initialises an emptied file, so that the loss is reported only once. */
 	return transaction->version == 0 && !transaction->emptied ? RESULT_EMPTY : RESULT_OLDER;
 }
 
@@ -101,7 +101,7 @@ static int open_file(const Transaction *transaction, sqlite3 **ret_db)
 	return sqlite3_open_v2(uri, ret_db, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, NULL);
 }
 
-/* Our statements are right for our schema, so a plain error means that a table is not. */
+/* Our SQL matches our schema, so SQLITE_ERROR means that a table is damaged. */
 static bool is_damage(int result)
 {
 	return result == SQLITE_CORRUPT || result == SQLITE_NOTADB || result == SQLITE_ERROR;
@@ -243,9 +243,9 @@ int database_read(Database *database, DatabaseWork work, void *userdata, Error *
 		r = attempt(&transaction);
 	} else if (r == SQLITE_BUSY) {
 		/*
-		 * A writer spends its lock waiting for the disk, and the file is whole on either
-		 * side of its few write calls. What is read is only advice, and each row is
-		 * checked.
+		 * Read without the lock. A writer holds it mostly while it waits for the disk, and
+		 * the file is consistent except during a few write calls. A torn read does little
+		 * harm: the data is only advice, and each row is checked.
 		 */
 		transaction.unlocked = true;
 		if (attempt(&transaction) == SQLITE_OK)
@@ -270,8 +270,8 @@ static int write_header(Transaction *transaction, const char *path)
 }
 
 /*
- * SQLite would let everybody read it, and profiles hold users' command lines. It would also begin
- * with an empty file, which nobody could tell from a truncated one.
+ * Creates the file with mode 0600, since profiles hold users' command lines. It gets a header at
+ * once, because an empty file would look like a truncated one.
  */
 static int create_file(Transaction *transaction, Error *error)
 {
@@ -287,7 +287,7 @@ static int create_file(Transaction *transaction, Error *error)
 		return error_set(error, -EIO, "cannot create %s: %m", path);
 	close(fd);
 	r = write_header(transaction, draft);
-	/* NFS lacks the first way, and FAT the second. */
+	/* NFS lacks RENAME_NOREPLACE, and FAT lacks link(). */
 	if (r != SQLITE_OK)
 		r = explain(transaction, r, error);
 	else if (renameat2(AT_FDCWD, draft, AT_FDCWD, path, RENAME_NOREPLACE) < 0 &&

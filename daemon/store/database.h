@@ -11,8 +11,7 @@
 typedef struct Schema {
 	const char *const *steps;
 	int version;
-	int readable_from; /* the first version that a read takes as it is; 0 for none but the last
-			    */
+	int readable_from; /* the oldest version readable without migration; 0: only the latest */
 } Schema;
 
 /* Runs in a transaction, and returns an SQLite result code. It may be run again from scratch. */

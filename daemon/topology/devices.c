@@ -15,7 +15,7 @@ static int add_device(hwloc_topology_t tree, hwloc_obj_t object, const char *kin
 	return ARRAY_APPEND(topology->devices, topology->device_count, device);
 }
 
-/* A management controller's display is none, and neither is one inside an Intel processor. */
+/* Skips a management controller's display, and Intel's integrated graphics. */
 static int add_if_gpu(hwloc_topology_t tree, hwloc_obj_t object, Topology *topology)
 {
 	static const unsigned vendor_ids[GPU_VENDOR_COUNT] = { 0x10de, 0x1002, 0x8086 };
@@ -67,7 +67,7 @@ int devices_load(hwloc_topology_t tree, Topology *topology)
 	return r;
 }
 
-/* A caller's own answer comes first, since its network namespace is not the service's. */
+/* CPUs that the caller looked up come first, since it may be in another network namespace. */
 static int find_local_cpus(const Topology *topology, const char *name, IdSet *cpus)
 {
 	const char *number = startswith(name, GPU_PREFIX);

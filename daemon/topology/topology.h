@@ -99,7 +99,7 @@ int topology_load(const char *source, Topology **ret_topology, Error *error);
 void topology_free(Topology *topology);
 DEFINE_CLEANUP(Topology *, topology_free)
 
-/* A budget's CPUs, of which none means all. */
+/* Returns `cpus`, or all online CPUs if the set is empty. */
 static inline const IdSet *topology_cpus_or_all(const Topology *topology, const IdSet *cpus)
 {
 	return id_set_is_empty(cpus) ? &topology->cpus : cpus;
@@ -141,8 +141,9 @@ IdSet topology_cores_in(const Topology *topology, const IdSet *cores, Domain dom
 			unsigned index);
 
 /*
- * Takes the first domain's cores out of a core set, and counts those of the fullest. For these two,
- * a domain that spans several larger ones counts as several.
+ * topology_take_domain() removes the first domain's cores from a core set, and returns them.
+ * topology_most_cores_in() counts the cores in the fullest domain. For both, a domain that spans
+ * several larger ones counts as several.
  */
 IdSet topology_take_domain(const Topology *topology, IdSet *cores, Domain domain);
 unsigned topology_most_cores_in(const Topology *topology, const IdSet *cores, Domain domain);
