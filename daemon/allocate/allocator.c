@@ -13,7 +13,7 @@ bool placement_request_has_key_of(const PlacementRequest *wanted, const Lease *l
 	return wanted->key[0] && lease->uid == wanted->uid && streq(lease->key, wanted->key);
 }
 
-/* Whoever wrote a container's request need not be the administrator who starts it. */
+/* A container's weight does not count: another user may have written its request. */
 static bool is_administrators_word(const PlacementRequest *wanted)
 {
 	return wanted->request.weight && wanted->exempt && !is_container(wanted->container);

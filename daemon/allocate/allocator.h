@@ -15,10 +15,12 @@ typedef struct Allocator {
 	HostLoad *load;
 
 	ProcessTable processes;
-	bool monitored;                   /* a thread that a move has missed is put back later */
-	IdSet resting_cpus;               /* see AllocationInput */
-	IdSet busy_cpus;                  /* as the last reconcile saw them */
-	bool has_news;                    /* of the jobs, since then */
+	/* The monitor runs, and repairs threads that a move has missed. */
+	bool monitored;
+	IdSet resting_cpus; /* see AllocationInput */
+	IdSet busy_cpus;    /* as the last reconcile saw them */
+	/* Something about a job has changed since the last reconcile. */
+	bool has_news;
 	char last_unmoved[LEASE_ID_MAX];  /* the lease that a reconcile last failed to change */
 	uint64_t repairs, migrated_bytes; /* since the daemon started */
 } Allocator;
@@ -43,7 +45,7 @@ typedef struct PlacementRequest {
 	char name[LEASE_NAME_MAX];
 	char key[LEASE_KEY_MAX];
 	char container[LEASE_KEY_MAX];
-	char parent[LEASE_ID_MAX]; /* of the lease that it draws on */
+	char parent[LEASE_ID_MAX]; /* the id of the lease to nest in, or empty */
 	IdSet preferred_nodes;
 	int current_cpu;
 	unsigned ranks, inherited_threads;
@@ -62,12 +64,12 @@ Lease placement_request_draft(const PlacementRequest *wanted, LeaseState state);
 
 CoreLimits allocator_core_limits(const Allocator *allocator);
 
-/* The planner's input, but for the load. */
+/* The planner's input, without the host's busy CPUs and free memory. */
 PlanInput allocator_input(const Allocator *allocator, const PlacementRequest *wanted);
 
 /* How many more leases, or tickets, the draft's owner may have. */
 unsigned allocator_leases_left(const Allocator *allocator, const Lease *draft);
-/* Returns -EDQUOT where `count` are more than that. */
+/* Returns -EDQUOT if `count` exceeds allocator_leases_left(). */
 int allocator_check_leases_left(const Allocator *allocator, const Lease *draft, size_t count,
 				Error *error);
 

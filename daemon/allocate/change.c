@@ -8,7 +8,7 @@
 #include "daemon/process/priority.h"
 #include "lib/clock.h"
 
-/* For a clone() that had copied the old mask to finish. */
+/* Time to wait for a clone() that has copied the old mask to finish. */
 #define CLONE_TIME (2 * USEC_PER_MSEC)
 
 /* One lease that is stored already, and of which no subscriber has heard yet. */
@@ -16,12 +16,12 @@ typedef struct Step {
 	const Lease *lease;
 	Lease before; /* without an id where the lease is new */
 	const char *why;
-	bool dragged; /* its threads follow it, and no caller has asked for that */
+	bool dragged; /* the threads were moved too, and not at a caller's request */
 } Step;
 
 typedef struct Change {
 	Allocator *allocator;
-	Move *move;    /* once it has begun */
+	Move *move;    /* NULL until the move has begun */
 	IdSet granted; /* the CPUs of the firm leases that it is about to store */
 	Step *steps;
 	size_t step_count;
@@ -54,7 +54,7 @@ int allocator_find_members(Allocator *allocator, Lease *draft)
 	return r < 0 ? r : allocator_assign_members(allocator, draft);
 }
 
-/* While no process or thread has started, one search serves any number of moves. */
+/* Searches for members only if a process or thread has started since the last scan. */
 static int find_new_members(Allocator *allocator)
 {
 	return process_table_is_behind(&allocator->processes)
@@ -77,7 +77,7 @@ int allocator_survey(const Allocator *allocator, Move *move, const IdSet *cpus)
 {
 	Budget cpuset = allocator_job_cpuset(allocator, move->job);
 
-	/* A thread with all that the cpuset leaves of them has not pinned itself. */
+	/* A thread whose mask is `cpus`, cut down by the cpuset, has not pinned itself. */
 	move->remap = (Remap){ .from = *cpus };
 	id_set_intersect_unless_empty(&move->remap.from, &cpuset.cpus);
 	return move_survey(move);
@@ -122,7 +122,7 @@ static int drag_threads(Allocator *allocator, const Lease *lease, const Placemen
 	move.remap.by_node = after->spread != SPREAD_PARTS;
 	move.bindings = allocator_bindings(allocator, lease, &from);
 	id_set_subtract(&move.bindings.allowed, granted);
-	/* A loan must not cost a job the pins that it has made on all the cores it was given. */
+	/* If only borrowed cores change, a job at its full size keeps its own pins. */
 	if (id_set_equal(&before->cpus, &after->cpus) && after->workers == 1 &&
 	    id_set_count(&after->cores) >= lease->max_cores)
 		move.remap.kept = after->cpus;
@@ -187,8 +187,10 @@ static int change_finish(Change *change, int r, Error *error)
 	return r;
 }
 
-/* A draft is added, and any other replaces `lease`. The members are those of `job`, which may be
- * `lease`. */
+/*
+ * Adds `next` if it is a draft; otherwise `next` replaces `lease`. The members are taken from
+ * `job`, which may be `lease`.
+ */
 static int change_store(Change *change, const Lease *lease, const Lease *next, const Lease *job,
 			const char *why, Error *error)
 {
@@ -215,7 +217,7 @@ static int change_drag(Change *change, const Lease *lease, const Lease *next, co
 	Step *step;
 	int r = 0;
 
-	/* Beforehand, since an orphan may be known only by the mask that it has. */
+	/* Find members before the move: an orphan may be recognised only by its old mask. */
 	if (lease_has_local_job(lease))
 		r = find_new_members(change->allocator);
 	if (r < 0)
@@ -229,7 +231,7 @@ static int change_drag(Change *change, const Lease *lease, const Lease *next, co
 			    error);
 }
 
-/* A re-pin comes first, since it is the likeliest step to fail, and then disturbs no neighbour. */
+/* Re-pin first: that step fails most often, and no neighbour has been shrunk yet. */
 static int change_begin(Change *change, const Plan *plan, Move *move, const Placement *placement,
 			Error *error)
 {
@@ -257,12 +259,15 @@ static int change_begin(Change *change, const Plan *plan, Move *move, const Plac
 	return r;
 }
 
-/* Inside the transaction, so that the job cannot undo a shrink that comes right after it. */
+/*
+ * The daemon sets the mask inside the transaction. If the job set it later, the job could undo a
+ * shrink that came in between.
+ */
 static bool pin_new_job(const Lease *lease)
 {
 	IdSet mask = placement_mask(&lease->placement), own;
 
-	/* A unit's process has begun, and may have placed or bound itself. */
+	/* A systemd unit is running already, and may have set its own mask. */
 	if (lease->container[0] && !is_container(lease->container) &&
 	    affinity_get(lease->process.pid, &own) >= 0 &&
 	    !id_set_contains(&own, &lease->budget.cpus))
@@ -321,7 +326,7 @@ int allocator_activate(Allocator *allocator, const Lease *reservation, const Lea
 	running.expires = 0;
 	running.foreign = running.has_present_budget = running.has_priority = false;
 	orphan_note_cgroup(&running);
-	/* The job has mapped the page of the lease that it leaves. */
+	/* Keep the old lease's page, since the job has mapped it. */
 	if (former)
 		strcpy(running.page, former->page);
 	r = change_begin(&change, NULL, move, &next->placement, error);

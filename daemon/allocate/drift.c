@@ -5,7 +5,7 @@
 #include "lib/clock.h"
 #include "lib/text.h"
 
-/* A thread that leaves this often, each time soon after its repair, is let go for a while. */
+/* Repairs pause after one thread has left its lease this many times in quick succession. */
 #define STRIKES_MAX 6
 #define STRIKE_TIME (30 * USEC_PER_SEC)
 #define PAUSE_MIN (10 * USEC_PER_SEC)
@@ -24,7 +24,7 @@ static void count_strike(const Allocator *allocator, const Lease *lease, Drift *
 {
 	const char *rival;
 
-	/* New threads that each pin themselves once are no contest. */
+	/* Count strikes per thread: new threads that each pin themselves once are harmless. */
 	drift->strikes = tid == drift->stray ? drift->strikes + 1 : 1;
 	drift->stray = tid;
 	drift->look_after = now;
@@ -64,7 +64,7 @@ static bool replan(Allocator *allocator, const Lease *lease, Drift *drift, const
 	return r >= 0;
 }
 
-/* Reading the cpuset costs more than all the rest, and a change of it shows in the masks. */
+/* Reading the cpuset is expensive, so read it only when the threads' masks suggest a change. */
 static bool has_left_cpuset(Allocator *allocator, const Lease *lease, Drift *drift,
 			    const Move *move)
 {
@@ -89,7 +89,7 @@ static void report_skipped(const Lease *lease, Drift *drift, const Move *move)
 	drift->skipped = move->skipped.count > 0;
 }
 
-/* The usual case, which has to be cheap. */
+/* The fast path: whether the threads and their masks are unchanged and inside the lease. */
 static bool is_as_last_seen(const Allocator *allocator, const Lease *lease, const Drift *drift)
 {
 	IdSet leased = placement_mask(&lease->placement), reach = {};

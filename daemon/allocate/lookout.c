@@ -6,7 +6,7 @@
 
 #define INTERVAL (250 * USEC_PER_MSEC)
 #define INTERVAL_SLACK (10 * USEC_PER_MSEC)
-/* However many processes there are, looking takes one part in so many of a core at most. */
+/* Rest this many times as long as a look took, which caps the cost at 2% of a core. */
 #define REST_PER_LOOK 50
 
 static bool is_needed(const Allocator *allocator)
@@ -25,7 +25,7 @@ static int look(Lookout *lookout)
 
 	if (!is_needed(allocator))
 		return 0;
-	/* A job's new child is no stranger. */
+	/* Update the members first, so that a job's new child is not taken for a stranger. */
 	if (!strangers->pid && process_table_is_behind(&allocator->processes))
 		(void)allocator_find_members(allocator, NULL);
 	return strangers_look(strangers, &allocator->processes, allocator->topology,

@@ -1,4 +1,7 @@
-/* Looks for strangers some times a second, while there is a job that would step aside. */
+/*
+ * Looks for strangers (busy programs without a lease) a few times a second, while some job could
+ * leave cores to them.
+ */
 #pragma once
 
 #include "daemon/allocate/sampler.h"
@@ -9,7 +12,7 @@ typedef struct Lookout {
 
 	sd_event_source *timer;
 	Strangers strangers;
-	uint64_t cost; /* of the look that is under way */
+	uint64_t cost; /* CPU time of the current look, in microseconds */
 } Lookout;
 
 int lookout_start(Lookout *lookout);

@@ -17,12 +17,12 @@ typedef struct MonitorState {
 	uint64_t count_after, settings_after;
 } MonitorState;
 
-/* Zeroed, there are none. */
+/* A zeroed struct is an empty set. */
 typedef struct MonitorStates {
 	void *tree; /* of tsearch() */
 } MonitorStates;
 
-/* It starts zeroed. NULL when out of memory. */
+/* Finds the lease's state, or creates a zeroed one. NULL when out of memory. */
 MonitorState *monitor_state_of(MonitorStates *states, const Lease *lease);
 void monitor_state_forget(MonitorStates *states, const Lease *lease);
 void monitor_states_clear(MonitorStates *states);

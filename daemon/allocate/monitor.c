@@ -11,11 +11,13 @@
 
 /* Between the counts of a job's busy threads, each of which takes two looks. */
 #define COUNT_PAUSE (4 * USEC_PER_SEC)
-/* Between two readings of a job's priority and budget, for each lease that there is. */
+/* Multiplied by the number of leases: the time between readings of priority and budget. */
 #define SETTINGS_PAUSE (100 * USEC_PER_MSEC)
 
-/* They rest until the second look from now. So those who wait get the first pick, and a stream of
- * short firm jobs does not make an elastic one flap. */
+/*
+ * Keeps masks from growing onto freed CPUs until the second look from now. Waiting requests then
+ * get the first pick, and short firm jobs do not make an elastic job flap.
+ */
 static void let_rest(Monitor *monitor, const IdSet *cpus)
 {
 	id_set_unite(&monitor->just_left, cpus);
@@ -44,7 +46,10 @@ static void on_lease_changed(const LeaseChange *change, void *userdata)
 	state = change->before ? monitor_state_of(&monitor->states, change->lease) : NULL;
 	if (!state)
 		return;
-	/* Threads that were busy before the change would look like a pool that has not followed. */
+	/*
+	 * Restart the count: threads that were busy before the change would look like a thread pool
+	 * that has not resized.
+	 */
 	if (!id_set_equal(&mask_before, &mask_after)) {
 		demand_clear(&state->demand);
 		state->reading = false;
@@ -74,7 +79,10 @@ static void follow_hotplug(Monitor *monitor)
 	let_rest(monitor, &monitor->topology->cpus);
 }
 
-/* For a job with hooks, and for one whose use counts. Returns -EAGAIN after `deadline`. */
+/*
+ * Counts the busy threads of a job that has hooks, or whose count the allocator needs. Returns
+ * -EAGAIN after `deadline`.
+ */
 static int count_threads(Monitor *monitor, const Lease *lease, MonitorState *state,
 			 uint64_t deadline)
 {
@@ -86,7 +94,7 @@ static int count_threads(Monitor *monitor, const Lease *lease, MonitorState *sta
 	if (!state->reading) {
 		if (now_usec() < state->count_after && (lease->use.counted || !counts))
 			return 0;
-		/* A job that has not run has no new hook. */
+		/* An idle job cannot have installed a hook since the last look. */
 		if (!lease->following.hooks && !counts && lease->use.known &&
 		    lease->use.average == 0)
 			return 0;
@@ -143,7 +151,7 @@ static void reconcile_if_due(Monitor *monitor)
 		sampler_reconcile(&monitor->sampler);
 }
 
-/* It scans without leases too, so that no caller has to wait for a whole first scan. */
+/* Scans /proc even when there are no leases, so that no caller waits for the first full scan. */
 static int look(Monitor *monitor)
 {
 	_cleanup_(lease_table_endp) LeaseTable *transaction = NULL;

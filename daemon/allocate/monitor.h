@@ -10,7 +10,7 @@
 
 typedef struct Monitor {
 	Allocator *allocator;
-	/* The allocator's, whose contents it replaces when a CPU comes or goes. */
+	/* The allocator's topology. The monitor replaces its contents when a CPU comes or goes. */
 	Topology *topology;
 	History *history;
 
@@ -19,7 +19,7 @@ typedef struct Monitor {
 	Sampler sampler;
 	Lookout lookout;
 	IdSet online;
-	IdSet just_left; /* by firm leases, since the last look */
+	IdSet just_left; /* the CPUs that firm leases have freed since the last look */
 
 	/* A look is taken in slices, between which callers are served. */
 	uint64_t look_began; /* 0 between looks */

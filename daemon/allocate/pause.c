@@ -3,7 +3,7 @@
 #include "daemon/allocate/reconcile.h"
 #include "daemon/base/log.h"
 
-/* As a re-pin does. */
+/* Sets up the remap from the threads' present masks, as a re-pin does. */
 static void map_first_masks(const Topology *topology, Move *move)
 {
 	move->remap.from = move->reach;
@@ -12,7 +12,7 @@ static void map_first_masks(const Topology *topology, Move *move)
 		remap_add_pinned(&move->remap, topology, mask);
 }
 
-/* The pins that a job has made itself stay. Those of its workers are numapin's. */
+/* Keeps the pins that the job made itself. Workers' pins are numapin's, so a pause drops them. */
 static void move_job(Allocator *allocator, const Lease *lease)
 {
 	_cleanup_(move_clear) Move move = { .job = lease };

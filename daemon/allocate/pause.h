@@ -1,7 +1,7 @@
-/* A pause: leases go on as accounts, and their jobs run as they would without numapin. */
+/* During a pause, leases are still booked, but jobs run as they would without numapin. */
 #pragma once
 
 #include "daemon/allocate/change.h"
 
-/* Lets all jobs go, or takes them back. It needs a transaction. */
+/* Unpins all jobs, or pins them again. Needs a transaction. */
 int allocator_set_paused(Allocator *allocator, bool paused, Error *error);

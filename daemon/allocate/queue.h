@@ -1,4 +1,4 @@
-/* Requests that wait for room: first come, first served among one user's. */
+/* Requests that wait for room. Each user's requests are served in order of arrival. */
 #pragma once
 
 #include <sys/queue.h>
@@ -15,7 +15,7 @@ typedef struct Queue {
 } Queue;
 
 int queue_start(Queue *queue);
-/* After every wait has been cancelled. */
+/* Call this only after every wait has been cancelled. */
 void queue_clear(Queue *queue);
 
 /* Called once, in a transaction: with a plan to grant, or with why there is none. */

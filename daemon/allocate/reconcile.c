@@ -18,12 +18,15 @@ int allocator_plan_in(Allocator *allocator, const PlacementRequest *wanted, Comp
 		return allocator_check_leases_left(allocator, &(Lease){ .uid = wanted->uid },
 						   instances, error);
 	allocator_read_new_jobs(allocator);
-	/* What a firm job may take depends on its neighbours' threads, which no file keeps. */
+	/*
+	 * Read the neighbours' thread counts: they limit what a firm job may take, and the lease
+	 * files do not hold them.
+	 */
 	LEASES_FOREACH(lease, input.leases)
 		if ((request_is_exact(&input.request) || plan_holds_cores(&input)) &&
 		    lease_own_kind(lease) == LEASE_ELASTIC && lease->page[0])
 			allocator_read_reports(allocator, lease, NULL);
-	/* It matters only beside other jobs, and reading it would slow every launch. */
+	/* Priority matters only beside other jobs, and reading it would slow every launch. */
 	if (wanted->pid && !wanted->container[0] && (input.leases->count || company))
 		input.priority = priority_of_thread("", wanted->pid, wanted->pid);
 	input.busy_cpus = load_busy_cpus(allocator->load);
@@ -101,7 +104,10 @@ static bool gains_share(const Placement *before, const Placement *after)
 	       (before->kind == LEASE_SHARED || !id_set_contains(&before->cores, &after->cores));
 }
 
-/* Cores are given up first, and nobody gets one that could not be: no core has two owners. */
+/*
+ * Leases shrink before others grow. If a lease fails to give up a core, no other lease gets that
+ * core, so no core has two owners.
+ */
 void allocator_reconcile(Allocator *allocator)
 {
 	_cleanup_(allocation_clear) Allocation allocation = {};
@@ -129,7 +135,7 @@ void allocator_reconcile_once(Allocator *allocator)
 	IdSet unowned =
 		leases_free_cores(leases, allocator->topology, NULL, &(IdSet){}, NULL).unowned;
 
-	/* Those who wait get the first pick, though it is another daemon that tries for them. */
+	/* Leave the free cores to waiting requests, although other daemon processes serve those. */
 	allocator->resting_cpus = (IdSet){};
 	LEASES_FOREACH(lease, leases)
 		if (lease->state == LEASE_WAITING)

@@ -7,11 +7,11 @@
 int allocator_plan(Allocator *allocator, const PlacementRequest *wanted, Plan *ret_plan,
 		   Error *error);
 
-/* The same beside imagined jobs, which this one joins. `company` may be NULL. */
+/* Plans beside the imagined jobs of `company`, and adds this job to it. `company` may be NULL. */
 int allocator_plan_in(Allocator *allocator, const PlacementRequest *wanted, Company *company,
 		      Plan *ret_plan, Error *error);
 
-/* Applies the difference, and writes the roster. Call it after any change. */
+/* Runs the allocator, applies its changes, and writes the roster. Call it after any change. */
 void allocator_reconcile(Allocator *allocator);
 
 /* Where no monitor runs: reconciles, and pins workers. */

@@ -13,7 +13,7 @@ void repin_clear(Repin *repin)
 	move_clear(&repin->move);
 }
 
-/* What root adopts is still its owner's: it counts against that user, who may unpin it. */
+/* A job that root adopts counts against the process's owner, who may also unpin it. */
 static int draft_job(Allocator *allocator, Repin *repin)
 {
 	uid_t owner = repin->wanted.uid == 0 ? process_owner(repin->target.pid) : (uid_t)-1;
@@ -46,7 +46,7 @@ static int survey(const Allocator *allocator, Move *move, Error *error)
 	return 0;
 }
 
-/* The instances of "run --instances" are such children. */
+/* Notes the children with leases of their own, such as those of "run --instances". */
 static void note_children_that_stay(const Allocator *allocator, const Lease *job, Plan *plan)
 {
 	unsigned count = 0;
@@ -75,7 +75,7 @@ static bool only_weighs(const Repin *repin)
 	return given->weight && request_equal(given, &(Request){ .weight = given->weight });
 }
 
-/* A weight that the job keeps is still the word of whoever gave it. */
+/* If the re-pin gives no weight, the lease keeps its record of who set the old weight. */
 static bool weight_is_by_admin(const Repin *repin, const Lease *lease)
 {
 	return repin->wanted.given.weight ? repin->wanted.exempt : lease->weight_by_admin;
@@ -124,7 +124,7 @@ static int make_plan(Allocator *allocator, Repin *repin, const Lease *lease,
 	return 0;
 }
 
-/* A job that numapin launched had the mask of its launcher. */
+/* Copies the masks for unpin to restore. For a launched job, that is its launcher's mask. */
 static int copy_first_masks(const Topology *topology, const Move *move, ThreadMasks *copy)
 {
 	const Lease *job = move->job;

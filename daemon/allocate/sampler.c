@@ -3,10 +3,13 @@
 #include "daemon/allocate/reconcile.h"
 #include "daemon/base/timer.h"
 
-/* A waking takes up to three readings to show, and a background job has 100 ms to leave. */
+/*
+ * A background job must leave within 100 ms of the lender waking. Seeing that the lender has woken
+ * takes up to three readings.
+ */
 #define LENDER_INTERVAL (25 * USEC_PER_MSEC)
 #define INTERVAL_SLACK (2 * USEC_PER_MSEC)
-/* However many jobs there are, sampling takes one part in so many of a core at most. */
+/* Rest this many times as long as a round took, which caps the cost at 1% of a core. */
 #define REST_PER_ROUND 100
 
 static bool is_lending(const Sampler *sampler, const Lease *lease)
@@ -14,7 +17,7 @@ static bool is_lending(const Sampler *sampler, const Lease *lease)
 	return id_set_overlaps(&sampler->lent, &lease->placement.cpus);
 }
 
-/* Its use decides its neighbours' masks, or where background jobs run. */
+/* Whether the job's CPU use affects its neighbours' masks, or where background jobs run. */
 static bool is_watched(const Sampler *sampler, const Lease *lease)
 {
 	return lease->use.peak && (lease->placement.kind != LEASE_FIRM || sampler->has_background);
@@ -37,7 +40,7 @@ bool sampler_needs_count(const Sampler *sampler, const Lease *lease)
 		lease_table_leases(sampler->allocator->table)->count > 1);
 }
 
-/* Returns whether that may change the allocation. */
+/* Samples the job's CPU use. Returns whether the result may change the allocation. */
 static bool measure(Sampler *sampler, const Lease *lease, uint64_t interval)
 {
 	MonitorState *state = monitor_state_of(sampler->states, lease);
@@ -76,7 +79,7 @@ static void arm(Sampler *sampler)
 			interval ? monitor_state_of(sampler->states, lease) : NULL;
 
 		sampler->sampled += state != NULL;
-		/* On a grid, so that one waking of the service serves all. */
+		/* Round up to a multiple of the interval, so that one wake-up serves all jobs. */
 		if (state)
 			due = MIN(due, roundup(state->meter.read_at + interval - INTERVAL_SLACK,
 					       interval));

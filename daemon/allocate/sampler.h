@@ -9,12 +9,12 @@ typedef struct Sampler {
 
 	sd_event_source *timer;
 	IdSet lent;          /* the CPUs that background jobs have borrowed */
-	bool has_background; /* jobs, starved ones included */
-	unsigned sampled;    /* jobs, in the last round */
+	bool has_background; /* there are background jobs, starved or not */
+	unsigned sampled;    /* how many jobs were sampled in the last round */
 	uint64_t rest_until;
 } Sampler;
 
-/* It also reconciles after any change of the leases. */
+/* Once started, the sampler also reconciles after any change of the leases. */
 int sampler_start(Sampler *sampler);
 void sampler_clear(Sampler *sampler);
 

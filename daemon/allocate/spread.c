@@ -6,7 +6,10 @@
 #include "lib/clock.h"
 
 #define CROWDED_LOOKS 2
-/* New processes get the first chance to even the nodes out, since they have no pages yet. */
+/*
+ * Wait this many looks before moving a process. New processes may even the nodes out meanwhile, and
+ * they have no pages to leave behind.
+ */
 #define UNEVEN_LOOKS 4
 
 static void grow(Allocator *allocator, const Lease *lease, const Placement *placement,

@@ -3,7 +3,7 @@
 
 #include "daemon/allocate/change.h"
 
-/* Zeroed, there has been no look. */
+/* The state between looks. It starts zeroed. */
 typedef struct Spreading {
 	uint64_t looked_at;
 	unsigned crowded, uneven; /* looks in a row */

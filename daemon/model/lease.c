@@ -191,7 +191,7 @@ FreeCores leases_free_cores(const Leases *leases, const Topology *topology, cons
 	return cores;
 }
 
-/* A nested job's launcher had its mask from numapin. */
+/* A nested job's launcher had its mask from numapin, so use the outermost job's budget. */
 const IdSet *lease_bare_cpus(const Lease *lease, const Leases *leases, const Topology *topology)
 {
 	const Lease *parent;

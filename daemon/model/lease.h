@@ -33,7 +33,7 @@ typedef enum Basis {
 extern const char *const lease_state_names[LEASE_STATE_COUNT];
 extern const char *const basis_names[BASIS_COUNT];
 
-/* A pid alone is reused. */
+/* Pids are reused, so the start time is part of a process's identity. */
 typedef struct ProcessId {
 	pid_t pid;
 	uint64_t start_time;
@@ -54,8 +54,8 @@ void process_ids_clear(ProcessIds *list);
 
 /* What a job reports of its hooks, and what was seen of its threads. Nothing in it is trusted. */
 typedef struct Following {
-	uint8_t hooks; /* a bit for each Hook that holds in one of its processes */
-	bool stopped;  /* one has given up, for the sake of this untested library */
+	uint8_t hooks; /* a bit for each Hook that is active in any of its processes */
+	bool stopped;  /* a hook has given up, because of the untested library in `stopped_by` */
 	char stopped_by[REPORT_NAME_MAX];
 	bool grows;
 	bool claims;  /* every hook says on the board when it works */
@@ -66,16 +66,16 @@ typedef struct Following {
 	unsigned fixed_threads; /* busy ones, in pools that no hook resizes */
 } Following;
 
-/* What a job does with its CPUs. Zeroed, nothing is known, and it lends none. */
+/* A job's CPU use. A zeroed Use means that nothing is known, and the job lends no CPUs. */
 typedef struct Use {
 	bool known;
 	bool settled;          /* it has been measured for long enough, and has not just woken */
 	bool steady;           /* it has worked without a break for a second */
 	bool is_new;           /* it has had no break since its launch */
-	bool is_claimed;       /* on the board, at the last look */
+	bool is_claimed;       /* it held a claim on the board at the last look */
 	bool claims_are_false; /* it claims its cores on the board, and does not use them */
 	bool counted;          /* `busy_threads` is up to date */
-	bool found_busy;       /* by the last count */
+	bool found_busy;       /* the last count found busy threads */
 	unsigned peak;         /* the most CPUs that it has lately kept busy */
 	unsigned busy_threads; /* when it last worked, with those that waited for a CPU */
 	IdSet busy_cpus;       /* where those ran */
@@ -88,7 +88,10 @@ typedef struct Use {
 typedef struct OwnBindings {
 	IdSet outside;  /* the CPUs that are not in its mask */
 	bool displaced; /* a firm lease has taken some of the CPUs */
-	/* Of a pid and its mask: the lease may come to have just that mask. */
+	/*
+	 * Checksums of each bound process's pid and mask. They identify a binding even if the lease
+	 * later gets the same mask.
+	 */
 	uint64_t checksums[BOUND_PROCESSES_MAX];
 	unsigned count;
 } OwnBindings;
@@ -108,16 +111,20 @@ typedef struct Lease {
 
 	Placement placement;
 	Basis basis;
-	unsigned max_cores; /* the most that it has had */
+	unsigned max_cores; /* the most cores that it has had */
 	unsigned instance, instances;
 	Request request;
-	bool weight_by_admin; /* the one in its request, which so counts against other users */
+	/* An administrator set the weight, so it counts against other users. */
+	bool weight_by_admin;
 	Budget budget;
 	uint64_t created, expires; /* CLOCK_BOOTTIME; expires is 0 for never */
 
 	ProcessId process;      /* pid 0 where there is none */
-	uint64_t pid_namespace; /* that the pids are in */
-	/* As last seen: `process` first, unless it has gone or has a younger lease. */
+	uint64_t pid_namespace; /* the namespace that the pids belong to */
+	/*
+	 * The job's processes at the last scan. `process` is first, unless it has exited or belongs
+	 * to a younger lease.
+	 */
 	ProcessIds members;
 	bool marked;  /* its descendants carry the mark of `process`: see proc_mark_self() */
 	bool adopted; /* by repin, so it was not started with bounded spinning */
@@ -140,10 +147,10 @@ typedef struct Lease {
 	bool paused;    /* as the whole table is */
 } Lease;
 
-/* Draws a name for its page, unless it has one. */
+/* Gives the lease's page a random name, unless it has one. */
 void lease_name_page(Lease *lease);
 
-/* Its number on the board. It stays with the page, and others cannot work back to the name. */
+/* The lease's number on the board: a hash of the page's name, which does not reveal the name. */
 uint32_t lease_seat(const Lease *lease);
 
 /* Gives it other cores, as the allocator has decided. */
@@ -183,7 +190,7 @@ static inline bool is_container(const char *id)
 	return id[0] && !streq(strrchr(id, '.') ?: "", ".service");
 }
 
-/* Whose limit cores count against. The containers that administrators start have one together. */
+/* The account that cores count against. Containers that administrators start share one account. */
 static inline uid_t account_of(uid_t uid, bool exempt, const char *container)
 {
 	return exempt && is_container(container) ? CONTAINERS_ACCOUNT : uid;
@@ -200,7 +207,7 @@ static inline bool lease_is_own(const Lease *lease, uid_t account)
 	return account != CONTAINERS_ACCOUNT && lease_account(lease) == account;
 }
 
-/* On the cores of all of an account's leases, borrowed ones too. 0 is none. */
+/* Limits on an account's total cores, borrowed ones included. 0 means no limit. */
 typedef struct CoreLimits {
 	unsigned of_user, of_containers;
 } CoreLimits;
@@ -270,10 +277,10 @@ const Lease *leases_find_child(const Leases *leases, const Lease *parent);
 /* The mask that its job would have without numapin. */
 const IdSet *lease_bare_cpus(const Lease *lease, const Leases *leases, const Topology *topology);
 
-/* Adds those that others draw on, once each. */
+/* Adds to `parents` each lease that has nested leases, once. */
 int leases_list_parents(const Leases *leases, Leases *parents);
 
-/* A user's tickets, or else all their other leases. */
+/* Counts a user's tickets if `tickets` is set, and otherwise all their other leases. */
 unsigned leases_count_of_user(const Leases *leases, uid_t uid, bool tickets);
 
 /* The cores that the children of `parent`, or for NULL the host's leases, have borrowed. */

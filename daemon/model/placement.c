@@ -52,7 +52,10 @@ Placement placement_on_cores(const Topology *topology, const Placement *placemen
 	return moved;
 }
 
-/* The largest of which `cores` have that many, each in a domain. 0 where parts span domains. */
+/*
+ * The largest part size such that `workers` parts fit in `cores`, each inside one domain. Returns 0
+ * if there are more domains than workers.
+ */
 static unsigned part_inside(const Topology *topology, const IdSet *cores, Domain domain,
 			    unsigned workers)
 {
@@ -83,7 +86,10 @@ IdSet cores_in_whole_parts(const Topology *topology, const IdSet *cores, Domain 
 	return whole;
 }
 
-/* A shrink may leave the nodes or sockets unequal. What is beyond whole parts is no worker's. */
+/*
+ * Returns the cores per worker. A shrink may leave nodes or sockets unequal; cores that make no
+ * whole part there are then removed from `cores`.
+ */
 static unsigned trim_to_parts(const Topology *topology, IdSet *cores, unsigned workers)
 {
 	unsigned even = MAX(id_set_count(cores) / workers, 1U);
@@ -91,10 +97,13 @@ static unsigned trim_to_parts(const Topology *topology, IdSet *cores, unsigned w
 	for (Domain domain = DOMAIN_NODE; domain < DOMAIN_HOST; domain++) {
 		unsigned each = part_inside(topology, cores, domain, workers);
 
-		/* Nobody has asked for this size, and an odd team is slow. */
+		/* The user did not choose this size, so round it down: odd teams are slow. */
 		if (each < even && each > 3)
 			each -= each % 2;
-		/* To leave a quarter of the cores idle costs more than a worker that spans two. */
+		/*
+		 * Trim only if less than a quarter of the cores go idle. Otherwise it is cheaper to
+		 * let a worker span two domains.
+		 */
 		if (4 * each > 3 * even) {
 			*cores = cores_in_whole_parts(topology, cores, domain, each);
 			return each;
@@ -124,7 +133,10 @@ IdSet placement_worker_cpus(const Topology *topology, const Placement *placement
 	return topology_cpus_of(topology, &part, &working, true);
 }
 
-/* Workers go round the nodes or sockets, but for those of which the job has only a remnant. */
+/*
+ * Assigns nodes or sockets to workers in turn. A domain is skipped if the job's cores there are at
+ * most a quarter of those in its largest domain.
+ */
 static IdSet home_of(const Topology *topology, const IdSet *cores, Domain domain, unsigned worker,
 		     unsigned *ret_homes)
 {
@@ -160,7 +172,7 @@ IdSet placement_worker_reach(const Topology *topology, const Placement *placemen
 	return topology_cpus_of(topology, &cores, &mask, true);
 }
 
-/* The cores that one worker of so many can have to itself. */
+/* How many of `cores` one of the placement's workers can use. */
 static unsigned cores_of_one(const Topology *topology, const Placement *placement, unsigned cores)
 {
 	IdSet all = topology_cores_of(topology, &topology->cpus);

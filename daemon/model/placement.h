@@ -31,12 +31,12 @@ typedef struct Placement {
 	IdSet cores; /* a core set: the same as `cpus`, in the topology's terms */
 	IdSet cpus, mems;
 	IdSet borrowed_cpus; /* the rest of its mask */
-	bool starved;     /* a background job with none of those: it has one core as a fallback */
+	bool starved;     /* a background job that could borrow nothing, and runs on a fallback */
 	IdSet spare_cpus; /* those of `cpus` that belong to no worker */
 	unsigned threads; /* of each worker */
 	unsigned max_threads; /* that the user has set, by option or variable; else 0 */
 	bool threads_asked;   /* by option, so that it limits a program's own choice too */
-	unsigned best_cores;  /* that it would have had with room enough; 0 for no more */
+	unsigned best_cores;  /* its size on a host with enough room; 0 if no larger */
 	unsigned knee_cores;  /* past which it gains little; 0 where that is unknown */
 	unsigned workers;
 	ProcessSpread spread;
@@ -61,7 +61,7 @@ IdSet placement_mask_cores(const Topology *topology, const Placement *placement)
 /* How many CPUs it has of each core. */
 unsigned placement_siblings(const Topology *topology, const Placement *placement);
 
-/* Without a fallback core, which is no loan. */
+/* The borrowed cores. A starved job's fallback core does not count as borrowed. */
 IdSet placement_borrowed_cores(const Topology *topology, const Placement *placement);
 
 /* As its job sees it: the borrowed cores are among its own. */
@@ -84,7 +84,7 @@ IdSet placement_worker_reach(const Topology *topology, const Placement *placemen
 /* The most threads that a worker can come to use as the lease grows. */
 unsigned placement_most_threads(const Topology *topology, const Placement *placement);
 
-/* What its CPUs allow a job that follows them. It lacks `moves` and the checksum. */
+/* The page for a job with this placement. `moves` and the checksum are not filled in. */
 Page placement_page(const Topology *topology, const Placement *placement);
 
 /* The fields that the interface and the lease files have in common. */

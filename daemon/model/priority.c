@@ -42,7 +42,7 @@ static double factor_at(const Priority *priority, unsigned depth)
 					     : priority_own_factor(priority);
 }
 
-/* The kernel compares two threads only where their paths through the groups part. */
+/* The kernel compares two threads' weights at the first level where their groups differ. */
 bool priority_gives_way(const Priority *light, unsigned threads, const Priority *heavy)
 {
 	unsigned depth = common_groups(light, heavy);

@@ -1,4 +1,4 @@
-/* What the kernel was told of a process's priority, and what it makes of that. Pure. */
+/* A process's scheduling settings, and the weight that the kernel derives from them. Pure. */
 #pragma once
 
 #include "lib/base.h"
@@ -9,7 +9,7 @@
 typedef struct SchedulerGroup {
 	uint64_t id;
 	float factor; /* its weight over the default */
-	bool by_root; /* nobody else can change that */
+	bool by_root; /* only root can change the weight */
 } SchedulerGroup;
 
 /* Zeroed, it is the default. */
@@ -26,5 +26,5 @@ double priority_own_factor(const Priority *priority);
 bool priority_equal(const Priority *a, const Priority *b);
 bool priority_share_group(const Priority *a, const Priority *b);
 
-/* Whether the kernel gives so many `light` threads next to nothing of a CPU that `heavy` wants. */
+/* Whether `threads` threads of `light` get almost no time on a CPU that `heavy` wants. */
 bool priority_gives_way(const Priority *light, unsigned threads, const Priority *heavy);

@@ -1,4 +1,4 @@
-/* Which profile a launch gets, and what to say about one that it nearly does. */
+/* Chooses the profile for a launch, and explains a near miss. */
 #include "daemon/model/profile.h"
 
 /* From the furthest to the closest. */
@@ -22,7 +22,7 @@ static const char *const misfits[] = {
 	[FIT_OTHER_GOAL] = "was tuned for another goal",
 };
 
-/* As far as can be told without its body. */
+/* The fit as far as it can be judged without parsing the profile's JSON. */
 static Fit rough_fit(const Profile *profile, const ProfileQuery *query)
 {
 	bool same_host = streq(profile->fingerprint, query->fingerprint);

@@ -55,7 +55,7 @@ static uint64_t hash_of(const Record *record)
 	return hash;
 }
 
-/* The slot of the record of the same thing, or else the free one that it would get. */
+/* The slot of the record with the same key, or else the free slot for that key. */
 static uint32_t *find_slot(const Records *records, const Record *record)
 {
 	for (size_t i = hash_of(record);; i++) {

@@ -26,7 +26,7 @@ typedef struct Record {
 	unsigned nodes;   /* how many one instance spans */
 	int checked_node; /* the kernel's number of a node compared with its twins, else -1 */
 
-	/* These lie beside those, since the planner reads both of every record. */
+	/* These fields are next to the key for cache locality: the planner reads both. */
 	RecordStatus status;
 	unsigned budget_cores; /* how many the probe was free to use */
 	double gflops;         /* of all instances */
@@ -46,8 +46,9 @@ typedef struct Record {
 bool record_is_clean(const Record *record);
 
 /*
- * Whether it proves harm if it is clearly slower than a smaller size that does too. The probe
- * repeats such pairs, though not with SMT. A record that was written by hand is taken at its word.
+ * Whether the record can prove that more cores are slower. That takes two such records, the larger
+ * size clearly slower. The probe repeats such pairs, except with SMT. Hand-written records are
+ * trusted.
  */
 bool record_confirms_harm(const Record *record);
 
@@ -62,15 +63,15 @@ typedef struct Records {
 } Records;
 
 /*
- * Adds a copy, in place of a record of the same thing. Returns 0, and changes nothing, where that
- * would put a disturbed or failed one in place of a clean one; else 1.
+ * Adds a copy, which replaces any record with the same key, and returns 1. A disturbed or failed
+ * record never replaces a clean one: then nothing changes, and the result is 0.
  */
 int records_put(Records *records, const Record *record);
 /* Puts those of `fingerprint`, or all where that is NULL. Returns how many were taken. */
 int records_put_all(Records *records, const Records *more, const char *fingerprint);
 void records_clear(Records *records);
 
-/* Adds a copy of a record that is known to be of a new thing. */
+/* Adds a copy of a record whose key is known to be new. */
 int records_append(Records *records, const Record *record);
 
 /* Each field that is set narrows the match. Zeroed, it matches everything. */
@@ -88,16 +89,16 @@ bool record_matches(const Record *record, const RecordFilter *filter);
 size_t records_remove(Records *records, const RecordFilter *filter);
 void records_keep_only(Records *records, const RecordFilter *filter);
 
-/* Those of type Measurement, in the order of the database's columns. */
+/* The fields of the interface's type Measurement, in the order of the database's columns. */
 #define RECORD_FIELD_COUNT 24
 extern const Field record_fields[RECORD_FIELD_COUNT];
 
 json_t *record_to_json(const Record *record);
 
 /*
- * An array of measurements, from untrusted input, put into `records`. What hand-written ones leave
- * out is taken from their CPUs' place in `topology`, which may be NULL. Messages number them after
- * the `earlier` ones of the same list.
+ * Parses an untrusted array of measurements into `records`. Fields that a hand-written record omits
+ * are derived from its CPUs and `topology`, which may be NULL. `earlier` is the number of records
+ * before this array, for the numbering in error messages.
  */
 int records_from_json(const Topology *topology, const json_t *array, size_t earlier,
 		      Records *records, Error *error);

@@ -36,7 +36,7 @@ static Account *account_for(Arena *arena, uid_t uid)
 
 static Role role_of(const Arena *arena, const Lease *lease, const Leases *parents)
 {
-	/* Nested leases would lose their cores. */
+	/* A parent lease is fixed too: its nested leases would lose their cores if it moved. */
 	if (!lease_is_movable(lease) || lease_own_kind(lease) == LEASE_FIRM ||
 	    leases_find(parents, lease->id))
 		return ROLE_FIXED;
@@ -49,7 +49,10 @@ static Role role_of(const Arena *arena, const Lease *lease, const Leases *parent
 		       : ROLE_ELASTIC;
 }
 
-/* Users are evened out on each node by itself. Background jobs are equals among themselves. */
+/*
+ * Fairness between users is per node, so `user` combines the account and the node. Background jobs
+ * have weight 0, which becomes an equal weight of 1.
+ */
 static Bid bid_of(const Arena *arena, const Job *job)
 {
 	const Lease *lease = job->lease;
@@ -161,7 +164,10 @@ static IdSet hold_fixed(Arena *arena, const IdSet *resting)
 	return left;
 }
 
-/* Other programs get no more than the kernel would give them: half, or less by the weights. */
+/*
+ * Removes busy cores from the job's reach. The job keeps at least what the kernel would give it:
+ * half of the reach, or more if its weight is above the default.
+ */
 static void step_aside(Job *job, const IdSet *busy)
 {
 	const Lease *lease = job->lease;
@@ -178,7 +184,10 @@ static void step_aside(Job *job, const IdSet *busy)
 			id_set_add(&job->reach, core);
 }
 
-/* A job that keeps its threads keeps the cores that it has, and only grows onto none of those. */
+/*
+ * Finds the cores that each elastic job may use. A job that cannot lower its thread count keeps the
+ * busy cores that it has, but does not grow onto other busy cores.
+ */
 static void find_reaches(Arena *arena, const IdSet *left, const IdSet *resting)
 {
 	IdSet busy = topology_cores_of(arena->topology, &arena->input->busy_cpus);
@@ -221,7 +230,10 @@ static IdSet steady_cores(const Arena *arena)
 	return cores;
 }
 
-/* Or a user would gain cores by starting more jobs than their part holds. */
+/*
+ * A job without a share runs on its own user's shares. Otherwise a user could gain cores by
+ * starting more jobs.
+ */
 static IdSet cores_to_crowd(const Arena *arena, const Job *job)
 {
 	IdSet own = {}, cores = job->reach;
@@ -235,8 +247,9 @@ static IdSet cores_to_crowd(const Arena *arena, const Job *job)
 }
 
 /*
- * A newcomer keeps off steady neighbours too, since its runtimes size their pools by its mask.
- * Threads that spin without a bound are never left fewer CPUs than they are.
+ * A new job avoids the cores of steadily working neighbours, as a steady job does, since its
+ * runtimes size their pools by its mask. A job whose threads spin without a bound gets a CPU for
+ * each thread where possible.
  */
 static void widen_mask(const Arena *arena, Job *job, const IdSet *steady)
 {
@@ -257,7 +270,7 @@ static void widen_mask(const Arena *arena, Job *job, const IdSet *steady)
 	job->liked = job->had_mask;
 	size += job_take(arena, job, &quiet, wanted - size, &job->mask);
 	size += job_take(arena, job, &job->reach, wanted - size, &job->mask);
-	/* It has nowhere to go, and stays beside whoever is there. */
+	/* No core is available, so the job keeps its old mask and shares those cores. */
 	if (size == 0)
 		job->mask = job->had_mask;
 }
@@ -282,7 +295,7 @@ static void corner_if_outweighed(const Arena *arena, Job *job, const IdSet *stea
 	job->cornered = true;
 }
 
-/* Where the mask has lost them, its last cores take their place, unless a worker needs those. */
+/* If the mask has lost spare cores, its last cores become spare. Each worker keeps a core. */
 static void keep_spare_cores(const Topology *topology, const Job *job, Placement *placement)
 {
 	IdSet spare = topology_cores_of(topology, &placement->spare_cpus), mask;
@@ -317,7 +330,7 @@ static int add_change(const Arena *arena, const Job *job, Allocation *allocation
 	keep_spare_cores(arena->topology, job, &next);
 	next.kind = job->kind;
 	next.starved = job->starved;
-	/* It has left its cpuset, which only a new plan can mend. */
+	/* Some cores are outside the job's cpuset. Only a new plan can fix that. */
 	reached = placement_mask_cores(arena->topology, &next);
 	if (!id_set_equal(&reached, &job->mask))
 		return 0;

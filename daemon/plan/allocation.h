@@ -38,7 +38,7 @@ typedef struct Allocation {
 	size_t seat_count;
 } Allocation;
 
-/* Adds what becomes of the leases that draw on `parent`, or for NULL on the host. */
+/* Adds the changes for the leases nested in `parent`, or for top-level leases if it is NULL. */
 int allocate(const AllocationInput *input, const Lease *parent, Allocation *allocation);
 void allocation_clear(Allocation *allocation);
 

@@ -2,7 +2,7 @@
 #include "daemon/plan/deal.h"
 #include "daemon/plan/rank.h"
 
-/* It keeps the cores that its threads are on, and then those of its share. */
+/* Adds the cores that the job needs to `kept`: first those with busy threads, then its share. */
 static void keep_cores_in_use(const Arena *arena, const Job *job, IdSet *kept)
 {
 	IdSet busy = topology_cores_of(arena->topology, &job->lease->use.busy_cpus);
@@ -36,8 +36,8 @@ static IdSet cores_barred_to(const Arena *arena, const Job *job)
 }
 
 /*
- * For those that have no cores yet. Takes what they get out of `idle`, of which `claimed` are only
- * for jobs that wait while the owners work.
+ * Deals `idle` cores to the background jobs that have none yet, and removes them from `idle`.
+ * `claimed` cores go only to jobs that can wait while the owner works.
  */
 static int deal_idle_cores(Arena *arena, IdSet *idle, const IdSet *claimed, bool at_home)
 {
@@ -72,7 +72,10 @@ static int deal_idle_cores(Arena *arena, IdSet *idle, const IdSet *claimed, bool
 	return r;
 }
 
-/* Where it waits: off other users' firm cores and within its user's limit, as far as can be. */
+/*
+ * Chooses a fallback core for a starved job. If possible, the core is outside other users' firm
+ * leases and within the user's limit.
+ */
 static void fall_back(const Arena *arena, Job *job)
 {
 	const Topology *topology = arena->topology;
@@ -95,7 +98,7 @@ static void fall_back(const Arena *arena, Job *job)
 			id_set_unite(&own, &other->share);
 	}
 	id_set_intersect_unless_empty(&allowed, &arena->cores);
-	/* The last of equals, since a job that does little keeps to its first cores. */
+	/* Ties go to the last core, since a lightly loaded job uses its first cores. */
 	ID_SET_FOREACH(core, &allowed)
 		if (IMPROVES(best, id_set_has(&barred, core), at_limit && !id_set_has(&own, core),
 			     !id_set_has(&at_home, core), corner_at(&corners, core),

@@ -56,13 +56,13 @@ unsigned lease_cores_in_use(const Lease *lease)
 {
 	const Use *use = &lease->use;
 
-	/* A job that follows has no more busy threads than it was allowed. */
+	/* A job that follows its lease may want more threads than it is allowed now. */
 	if (!use->settled || (use->peak && (!use->counted || lease->following.grows)))
 		return ID_SET_SIZE;
 	return use->peak ? MAX(WITH_MARGIN(use->peak), use->busy_threads) : 0;
 }
 
-/* A job that was kept off the cores which it named is no longer bound to them. */
+/* Ignores --on-cpus if the job was placed entirely outside those CPUs. */
 IdSet lease_cpus_allowed(const Topology *topology, const Lease *lease)
 {
 	IdSet cpus = *topology_cpus_or_all(topology, &lease_budget(lease)->cpus);

@@ -15,9 +15,9 @@ static inline bool lease_steps_aside(const Lease *lease)
 /* The smallest share that an elastic lease is left. */
 unsigned lease_floor(const Lease *lease);
 
-/* The most that it has had, or unless it is firm, its best size. */
+/* The most cores that the lease has had. Unless it is firm, its best size if that is larger. */
 unsigned lease_best_cores(const Lease *lease);
-/* The same, as far as its quota allows. */
+/* lease_best_cores(), limited by the CPU quota. */
 unsigned lease_most_cores(const Topology *topology, const Lease *lease);
 
 /* Whether more cores of its own would serve it. */
@@ -34,5 +34,5 @@ unsigned lease_cores_in_use(const Lease *lease);
 IdSet lease_cpus_allowed(const Topology *topology, const Lease *lease);
 IdSet lease_cores_allowed(const Topology *topology, const Lease *lease);
 
-/* Those of the cores that are on its nodes. */
+/* The allowed cores that are on the lease's nodes. */
 IdSet lease_cores_in_reach(const Topology *topology, const Lease *lease);

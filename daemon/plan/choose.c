@@ -5,7 +5,7 @@
 /* A wider spread says that the host was busy, not that a slower size is as good. */
 #define NOISE_MAX 0.25
 
-/* What counts of a record. Each is read many times, and whole ones would not fit the cache. */
+/* The fields of a record that choosing needs. Whole records would not fit the CPU cache. */
 typedef struct Point {
 	unsigned cores, instances, core_kind;
 	bool smt;
@@ -45,7 +45,7 @@ static bool is_relevant(const Record *record, const Question *question, Dtype dt
 				     : !has_smt(record) || question->smt);
 }
 
-/* A layout fills the host, so any load disturbs it. That only slows it: if it wins, it wins. */
+/* Keep disturbed records of several instances: load can only understate them. */
 static bool is_evidence(const Evidence *evidence, const Point *point)
 {
 	const Point *sample = evidence->sample;
@@ -89,7 +89,7 @@ static bool is_alike(const Question *a, const Question *b)
 	       a->goal == b->goal && a->smt == b->smt && a->until_harm == b->until_harm;
 }
 
-/* The cache owns the points. Without memory there are none. */
+/* The cache owns the points. Returns empty evidence when out of memory. */
 static Evidence evidence_for(const Records *records, const Question *question, Dtype dtype)
 {
 	EvidenceCache *cache = question->cache;
@@ -175,7 +175,7 @@ static unsigned most_for_one(const Question *question)
 	return MIN(question->max_each ?: question->max_cores, question->max_cores);
 }
 
-/* A record with as many of its instances as fit: none where it does not answer the question. */
+/* Scales a record to the instances that fit. Empty if the record does not answer the question. */
 static Choice fit(const Evidence *evidence, const Point *point)
 {
 	const Question *question = &evidence->question;
@@ -242,7 +242,7 @@ static Choice choose_open(const Evidence *evidence)
 		return choose_until_harm(evidence, &fastest);
 	largest = MAX(largest, fastest.interpolated ? fastest.cores : 0);
 
-	/* Still rising where the records end: they give no ground for a limit. */
+	/* If the largest measured size is the fastest, more cores may be faster still. */
 	fastest.open_ended = largest > 0 && size_of(&fastest) == largest &&
 			     largest < question->max_cores &&
 			     (question->goal != GOAL_THROUGHPUT ||
@@ -295,7 +295,7 @@ static Choice choose_in(const Records *records, const Question *question, Dtype 
 	choice.smt = evidence.sample->smt;
 	choice.disturbed |=
 		evidence.sample->status == RECORD_DISTURBED || all_layouts_are_disturbed(&evidence);
-	/* Other load hurts a large team most, so what was measured beside it sets no limit. */
+	/* Disturbed records set no limit on the size, since load hurts large teams most. */
 	if (choice.disturbed && !cores && size_of(&choice) < question->max_cores)
 		choice.open_ended = true;
 	return choice;
@@ -316,7 +316,7 @@ static bool coarser_wins(const Records *records, const Question *question, Choic
 	if (exact.rated_cores && coarse.rated_cores) {
 		Question alike = *question;
 
-		/* Other load hurts the smallest team least. */
+		/* If only one is disturbed, compare on one core, where load hurts least. */
 		alike.cores = exact.disturbed != coarse.disturbed
 				      ? 1
 				      : MIN(exact.rated_cores, coarse.rated_cores);
@@ -387,7 +387,7 @@ static int compare_checks(const void *first, const void *second)
 	return memcmp(a->key, b->key, sizeof(a->key));
 }
 
-/* Less twice the noise, since the fastest of many twins has had good luck. */
+/* The speed minus twice the noise: the fastest of many equal nodes was partly lucky. */
 static double sure_speed(const NodeCheck *twin, double spread, double tolerance)
 {
 	return twin->gflops * (1 - 2 * noise(MAX(spread, twin->spread), tolerance));

@@ -20,7 +20,7 @@ typedef struct Question {
 	unsigned cores;     /* of each instance, where that is settled; else 0 */
 	unsigned max_cores; /* of all instances together */
 	unsigned max_each;  /* of one instance; 0 for no limit of its own */
-	bool doubts_bf16;   /* a list gives it only where it has beaten another */
+	bool doubts_bf16;   /* choose bf16 from a list only if it has beaten another precision */
 	bool until_harm;    /* the most cores without confirmed harm, not the knee */
 	double tolerance;   /* the least that counts as a difference: 0.05 */
 

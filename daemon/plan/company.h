@@ -1,4 +1,4 @@
-/* Jobs that exist only in a question: how several would divide a host while all of them work. */
+/* Imagined jobs, for asking how several jobs would divide a host while all of them work. */
 #pragma once
 
 #include "daemon/plan/plan.h"

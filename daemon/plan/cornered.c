@@ -1,12 +1,12 @@
 /*
- * A background or outweighed job may be left no core, and be unable to wait. On one core it then
- * harms nobody if the kernel puts the others first, or if they can lower their counts by one.
- * Otherwise it would hold up one thread of a team, and so the whole team: that is worse than to
- * leave it all its cores, as nice(1) does.
+ * A background or outweighed job may get no core, and be unable to wait for one. Confining it to
+ * one core is harmless if the kernel prefers the other jobs there, or if they can run with one
+ * thread fewer. Otherwise it would delay one thread of a team, and so the whole team. In that case
+ * it keeps all its cores, as under nice(1).
  */
 #include "daemon/plan/deal.h"
 
-/* A background job sets its policy only after its launch. */
+/* Assume SCHED_IDLE for a background job, which sets that policy only after its launch. */
 static bool gives_way(const Job *job, unsigned threads, const Job *owner)
 {
 	Priority priority = job->lease->priority;
@@ -29,7 +29,10 @@ static Corner corner_beside(const Job *job, const Job *owner)
 	if (owner == job || owner->role == ROLE_BACKGROUND || !lease_cores_in_use(owner->lease) ||
 	    (owner->bid.outweighed && id_set_is_empty(&owner->share)))
 		return CORNER_HARMLESS;
-	/* On one CPU light threads add up, and a heavy group has only a part of its weight. */
+	/*
+	 * Also require one group, and count all the busy threads. Their weights add up on one CPU,
+	 * and a group's weight is divided among its CPUs.
+	 */
 	if (gives_way(job, 1, owner))
 		return priority_share_group(&job->lease->priority, &owner->lease->priority) &&
 				       gives_way(job, job->lease->use.busy_threads, owner)

@@ -13,7 +13,7 @@ static bool is_crowded(const Lease *lease)
 		(lease_own_kind(lease) == LEASE_ELASTIC && lease_lacks_cores(lease)));
 }
 
-/* Takes the cores that it would get there out of `unused`. */
+/* Returns a better node for the lease, or -1. Removes the cores to be had there from `unused`. */
 static int better_node(const Topology *topology, const Lease *lease, IdSet *unused)
 {
 	const Placement *placement = &lease->placement;
@@ -46,7 +46,7 @@ static int better_node(const Topology *topology, const Lease *lease, IdSet *unus
 			id_set_remove(unused, core);
 			then--;
 		}
-	/* Those that stay behind grow onto what it leaves. */
+	/* The jobs that stay on the old node can grow onto this lease's cores. */
 	if (placement->kind == LEASE_ELASTIC)
 		id_set_unite(unused, &own);
 	return topology->nodes[topology->cores[id_set_first(&best)].node].id;

@@ -4,8 +4,9 @@
 #include "daemon/model/lease.h"
 
 /*
- * For each lease, the kernel's number of a node with clearly more free cores than it has and can
- * grow to where it is, or -1. The smallest lease comes first, and no core is promised twice.
+ * For each lease, finds a node with clearly more free cores than the lease can get where it is.
+ * Stores the kernel's number of that node, or -1. The smallest lease chooses first, and no core is
+ * promised twice.
  */
 void plan_better_nodes(const Topology *topology, const Leases *leases, const IdSet *reserved_cpus,
 		       int *ret_nodes);

@@ -6,8 +6,7 @@ typedef struct Deal {
 	Arena *arena;
 	Job **jobs;
 	Bid *bids;
-	unsigned *rivals; /* by core: the jobs that reach it, each weighted by how little it reaches
-			   */
+	unsigned *rivals; /* demand for each core; jobs with a small reach count for more */
 	IdSet taken;
 } Deal;
 
@@ -129,7 +128,10 @@ static void count_cores(Deal *deal, size_t count, const Account *accounts)
 {
 	Arena *arena = deal->arena;
 
-	/* A floor that is granted is held from then on, so the next run has to find the same. */
+	/*
+	 * A granted floor is held from then on. Repeat with it held, so that the next run of the
+	 * allocator gets the same result.
+	 */
 	for (bool again = true; again;) {
 		deal->taken = (IdSet){};
 		memcpy(arena->accounts, accounts, arena->account_count * sizeof(*accounts));
@@ -160,7 +162,7 @@ static bool is_scattered(const Topology *topology, const Job *job)
 	return largest && groups > howmany(id_set_count(&job->had), largest);
 }
 
-/* While shares change anyway, one that lies in more L3 groups than it needs is chosen anew. */
+/* If shares change anyway, choose anew any share that spans more L3 groups than it needs. */
 static void gather_scattered(const Deal *deal, size_t count)
 {
 	bool any_changes = false;
@@ -197,7 +199,7 @@ int arena_deal(Arena *arena, Role role)
 	gather_scattered(&deal, count);
 	if (choose_cores(&deal, count))
 		return 0;
-	/* A job is in another's way. So all start from the cores that the counts were found on. */
+	/* One job kept cores that another needs. Start again from count_cores()'s trial shares. */
 	count_cores(&deal, count, accounts);
 	memcpy(arena->accounts, accounts, arena->account_count * sizeof(*accounts));
 	for (size_t i = 0; i < count; i++)

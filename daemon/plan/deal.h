@@ -25,13 +25,13 @@ typedef struct Job {
 	IdSet had_mask;
 	IdSet had, liked; /* the share that it would keep, and the cores that it would add */
 	Bid bid;
-	bool lends; /* at each moment, to background jobs that wait for its claims */
+	bool lends; /* lends its cores to background jobs whenever it holds no claim */
 
 	/* The result. */
 	LeaseKind kind;
 	IdSet share, mask;
 	bool starved;
-	bool cornered; /* it cannot wait, so the jobs on its one core do without that */
+	bool cornered; /* it cannot wait, so other jobs leave its one core to it */
 } Job;
 
 /* The leases that draw on one parent, or on the host. */
@@ -61,10 +61,10 @@ unsigned job_take(const Arena *arena, Job *job, const IdSet *offered, unsigned c
 /* Gives the jobs of one role disjoint shares of their reaches, by their bids: see lib/fill.h. */
 int arena_deal(Arena *arena, Role role);
 
-/* A job that has no core of its own, and cannot wait: see cornered.c. */
+/* How a core suits a job that has none of its own and cannot wait: see cornered.c. */
 typedef enum Corner {
 	CORNER_HARMLESS, /* the kernel lets the jobs there come first */
-	CORNER_SPARED,   /* they can do without the core */
+	CORNER_SPARED,   /* the jobs there can do without the core */
 	CORNER_NONE,
 } Corner;
 
@@ -81,7 +81,7 @@ static inline Corner corner_at(const Corners *corners, int core)
 						    : CORNER_HARMLESS;
 }
 
-/* How many of its cores the job does without, for those that are cornered. */
+/* How many of its cores the job leaves to cornered jobs. */
 unsigned arena_cores_lost(const Arena *arena, const Job *job);
 
 /* Step 4 of allocation.h, once the other jobs have their masks. */

@@ -90,7 +90,7 @@ static void say_why_that_size(const HostState *host, Plan *plan)
 		    input->records->count ? "that is not" : "nothing is");
 }
 
-/* Of those that lose cores, the ones whose share becomes smaller. */
+/* Counts the elastic leases whose share the plan makes smaller. */
 static unsigned count_shrunk(const Plan *plan, const Allotment **ret_first)
 {
 	unsigned count = 0;

@@ -1,8 +1,9 @@
 #include "daemon/plan/gpus.h"
 
 /*
- * Adds the CPUs beside one vendor's GPUs that the list names. Numbers are in the order of the PCI
- * addresses only where all are of one model, since CUDA puts the fastest first.
+ * Adds the CPUs beside those GPUs of one vendor that `list` names. CUDA numbers the fastest GPU
+ * first, so the numbers follow PCI order only if all GPUs are of one model. Otherwise all of the
+ * vendor's GPUs count.
  */
 static void add_visible(const Topology *topology, GpuVendor vendor, const char *list, IdSet *cpus)
 {

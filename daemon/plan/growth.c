@@ -53,7 +53,7 @@ bool plan_spread(const Topology *topology, const Lease *lease, const Residents *
 	if (wanted < id_set_count(&mask) + BUSY_DEMAND || 3 * most > 2 * wanted ||
 	    id_set_count(&mask) >= limit)
 		return false;
-	/* Where neighbours have a part of its cores, it looks for as many more. */
+	/* Add the cores that the job has lost to its neighbours. */
 	wanted += lease_best_cores(lease) - MIN(id_set_count(&mask), lease_best_cores(lease));
 	while (id_set_count(&reach) < MIN(wanted, limit) &&
 	       (node = nearest_node(topology, lease, &allowed, &next.mems)) >= 0) {
@@ -82,7 +82,7 @@ static unsigned cores_in(const Topology *topology, const Budget *budget)
 	return MIN(id_set_count(&cores), budget_cpu_limit(budget));
 }
 
-/* Its size was rounded down to an even one. */
+/* The `+ 1` allows for a size that was rounded down to an even number. */
 unsigned plan_best_cores_since(const Topology *topology, const Lease *lease, const Budget *before)
 {
 	unsigned had = cores_in(topology, before), has = cores_in(topology, lease_budget(lease));

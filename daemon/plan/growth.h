@@ -3,12 +3,12 @@
 
 #include "daemon/plan/homes.h"
 
-/* Whether it has no size of the user's, and its processes would allocate on their own nodes. */
+/* Whether the user gave no size, and the job's processes allocate memory on their own nodes. */
 bool lease_may_spread(const Lease *lease, const Leases *leases);
 
 /*
- * Where several processes want more CPUs than the job has, adds nodes to its reach, the nearest
- * first, or in the end the cores' other threads. One team of threads gets nothing.
+ * If several processes want more CPUs than the job has, adds nodes to its reach, nearest first. If
+ * that gains no core, adds the SMT siblings. A single team of threads does not grow.
  */
 bool plan_spread(const Topology *topology, const Lease *lease, const Residents *residents,
 		 Placement *ret_placement);

@@ -1,4 +1,4 @@
-/* What a command says of its workers, its threads and its GPUs. That never refuses a launch. */
+/* Plans by the workers, threads and GPUs guessed from the command. A guess never fails a launch. */
 #include "daemon/plan/gpus.h"
 #include "daemon/plan/plan.h"
 #include "lib/text.h"
@@ -40,7 +40,7 @@ static bool place_beside_gpus(const PlanInput *given, const JobGpus *gpus, Plan 
 	return try_plan(&input, plan);
 }
 
-/* A server's ranks get lists of CPUs where they would not find a node each. */
+/* If a server's ranks would not get a node each, plans them as workers with a CPU list each. */
 static void give_ranks_lists(const PlanInput *given, Plan *plan)
 {
 	IdSet cores = placement_mask_cores(given->topology, &plan->placements[0]);

@@ -15,7 +15,10 @@ static IdSet part_around(const Topology *topology, const IdSet *mask, int core, 
 	return topology_cpus_of(topology, &cores, mask, true);
 }
 
-/* A team that is larger than a socket has sized itself by the whole mask, and keeps it. */
+/*
+ * Confines the process to its node, or else its socket. A team that is too large for a socket keeps
+ * the whole mask, by which it sized itself.
+ */
 static void settle(const Topology *topology, const IdSet *mask, int core, Resident *resident)
 {
 	for (Domain domain = DOMAIN_NODE; domain < DOMAIN_HOST; domain++) {
@@ -29,7 +32,7 @@ static void settle(const Topology *topology, const IdSet *mask, int core, Reside
 	resident->home = *mask;
 }
 
-/* It had read the whole mask before it settled, and has started its threads only now. */
+/* A process may size its pool by the whole mask, and start the threads only after it settles. */
 static bool has_outgrown_home(const Topology *topology, const IdSet *mask, const Resident *resident)
 {
 	IdSet home = topology_on_nodes_of(topology, mask, &resident->mask);
@@ -98,7 +101,9 @@ bool plan_homes(const Topology *topology, const IdSet *mask, Residents *resident
 		if ((is_busy && id_set_equal(&resident->mask, mask)) ||
 		    has_outgrown_home(topology, mask, resident))
 			settle(topology, mask, core, resident);
-		/* It has bound itself, or is a team on a socket. */
+		/*
+		 * Skip a process that is not on exactly one node: it bound itself, or needs more.
+		 */
 		if (!id_set_equal(id_set_is_empty(&resident->home) ? &resident->mask
 								   : &resident->home,
 				  &from->cpus))

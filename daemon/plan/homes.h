@@ -4,7 +4,7 @@
 #include "daemon/model/lease.h"
 #include "lib/demand.h"
 
-/* A team's demand over the CPU time that it gets: it would put more cores to use. */
+/* A team's demand is taken as this multiple of its CPU time, since it could use more cores. */
 #define TEAM_APPETITE 1.25
 
 typedef struct Resident {

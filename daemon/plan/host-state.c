@@ -124,7 +124,10 @@ Domain host_state_domain_for(const HostState *host, const IdSet *within, unsigne
 	return domain;
 }
 
-/* Weights that cannot all have room are read from their file as needed, or shared through it. */
+/*
+ * The guessed size of the weights, or 0 if not every instance's copy fits. The instances then page
+ * the weights in from their file, or share them through it.
+ */
 static uint64_t guessed_memory(const HostState *host)
 {
 	const Request *request = &host->input->request;
@@ -191,7 +194,7 @@ static void add_load(HostState *host, const IdSet *cores, double load)
 	}
 }
 
-/* A lease with nested ones stays, since they would lose their cores. */
+/* Whether the lease may shrink. A parent may not: its nested leases would lose their cores. */
 static bool yields(const PlanInput *input, const Lease *lease, const Leases *parents)
 {
 	return lease_own_kind(lease) == LEASE_ELASTIC && !input->keep_others &&
@@ -283,7 +286,7 @@ static int add_leases_and_load(HostState *host)
 				  id_set_count(&lease->placement.cores));
 	}
 	id_set_subtract(&host->free, &host->planned);
-	/* What a lease has booked and touched is in both figures, so they are not added. */
+	/* Take the minimum: memory that is booked and in use is already missing from both. */
 	for (unsigned i = 0; input->node_free && i < host->topology->node_count; i++)
 		host->nodes[i].room = MIN(host->nodes[i].room, free_bytes(input, i));
 	return 0;

@@ -63,7 +63,7 @@ typedef struct HostState {
 	bool on_reserved;     /* the budget has nothing but reserved CPUs */
 } HostState;
 
-/* With `idle`, no lease and no load count. Returns -ERANGE when the input leaves no core. */
+/* With `idle`, ignores all leases and load. Returns -ERANGE when the input leaves no core. */
 int host_state_build(const PlanInput *input, bool idle, HostState *host, Error *error);
 void host_state_clear(HostState *host);
 
@@ -102,7 +102,7 @@ int host_state_pick(const HostState *host, const IdSet *offered, const Need *nee
 int host_state_pick_parts(const HostState *host, const IdSet *offered, const Need *need,
 			  Domain domain, IdSet *ret_cores, IdSet *ret_mems);
 
-/* What a worker of `cores` has to lie in: the smallest that holds them, and its share of memory. */
+/* The smallest domain that holds a worker of `cores` cores and its share of the memory. */
 Domain host_state_worker_domain(const HostState *host, unsigned cores);
 
 /* The bandwidth-bound cores that this request would compete with there. 0 if it is not spread. */
@@ -111,20 +111,23 @@ typedef struct Pressure {
 } Pressure;
 Pressure host_state_pressure(const HostState *host, unsigned node);
 
-/* A node, a socket or the host: the smallest of which one has `count` cores of `within`. */
+/* The smallest domain (node, socket or host) that can hold `count` cores of `within`. */
 Domain host_state_domain_for(const HostState *host, const IdSet *within, unsigned count);
 
 /* The cores of `within` that an elastic newcomer could use: the free ones, and others' shares. */
 IdSet host_state_open_to_elastic(const HostState *host, const IdSet *within);
 
 /*
- * Those that a firm one may take. Elastic leases keep their floors, and from a newcomer without an
- * exact size an even share.
+ * The cores of `within` that a firm newcomer may take. Elastic leases keep their floors. If the
+ * newcomer has no exact size, they also keep an even share.
  */
 IdSet host_state_open_to_firm(const HostState *host, const IdSet *within);
 
 /* Up to `count` of `within` to run on beside other jobs, where that disturbs least. */
 IdSet host_state_pick_shared(const HostState *host, const IdSet *within, unsigned count);
 
-/* Another user's firm lease that the plan shares cores with, although its budget has others. */
+/*
+ * Returns another user's firm lease whose cores the plan would share, although the job's budget has
+ * other cores. Otherwise NULL.
+ */
 const Lease *plan_intrudes_on(const PlanInput *input, const Plan *plan);

@@ -31,7 +31,7 @@ static int pick(const HostState *host, const IdSet *offered, unsigned cores, uns
 	return host_state_pick(host, offered, &need, &placement->cores, &placement->mems);
 }
 
-/* A guess steers, and never refuses. */
+/* If guessed memory does not fit, picks without it: a guess must not fail a launch. */
 static int pick_with_memory(const HostState *host, const IdSet *offered, unsigned cores,
 			    unsigned spare, Placement *placement)
 {
@@ -60,7 +60,10 @@ int instance_place_free(const HostState *host, const IdSet *within, unsigned cor
 	return pick(host, &offered, cores, host->input->request.spare, host->memory, placement);
 }
 
-/* Free cores on several nodes are worse for one team than a neighbour's on one. */
+/*
+ * Whether `cores` suffice. One team needs them close together: sharing a neighbour's node beats
+ * free cores on several nodes.
+ */
 static bool are_enough(const HostState *host, const IdSet *cores, unsigned wanted)
 {
 	Domain domain = plan_has_many_processes(host->input)
@@ -93,7 +96,7 @@ int instance_place_firm(HostState *host, const IdSet *within, unsigned cores, Pl
 
 	if (r == -EBUSY && !id_set_equal(&usable, within))
 		r = place_shrinking(host, within, cores, placement);
-	/* As one team does, where no socket has room for it. */
+	/* As a last resort, let a worker span two sockets, as a single team may. */
 	if (r == -EBUSY && host->input->request.workers > 1) {
 		host->may_span = true;
 		r = place_shrinking(host, within, cores, placement);
@@ -102,7 +105,10 @@ int instance_place_firm(HostState *host, const IdSet *within, unsigned cores, Pl
 	return r;
 }
 
-/* A job that is never refused goes without its memory, unless the kernel would kill it for that. */
+/*
+ * If the memory does not fit, places the job without booking any. It still fails with
+ * `always_firm`, and with the bind policy, under which the kernel would kill the job.
+ */
 static int pick_leniently(const HostState *host, const IdSet *offered, unsigned cores,
 			  unsigned spare, Placement *placement)
 {
@@ -145,7 +151,7 @@ unsigned instance_knee(const HostState *host, unsigned best)
 	return each ? MIN(size_knee(host, each) * workers + request->spare, best) : best;
 }
 
-/* What a job of this size can expect there: the cores that are idle, or its part of the busy. */
+/* The cores that a job can expect in `part`: the free ones, or its share under the load. */
 static double cores_expected(const HostState *host, const IdSet *part, unsigned count)
 {
 	IdSet nodes = topology_nodes_of(host->topology, part), unowned = free_part(host, part);
@@ -156,7 +162,9 @@ static double cores_expected(const HostState *host, const IdSet *part, unsigned 
 	return MIN(MAX(size * size / (size + load), id_set_count(&unowned)), count);
 }
 
-/* How many of `open` it takes, where it can expect most, in as small a part of the host as it can.
+/*
+ * How many cores of `open` to take. Uses the smallest kind of domain that has enough, and of those
+ * the one where the job can expect the most.
  */
 static unsigned cores_to_take(const HostState *host, const IdSet *open, unsigned least,
 			      unsigned wanted)
@@ -166,7 +174,10 @@ static unsigned cores_to_take(const HostState *host, const IdSet *open, unsigned
 
 	if (plan_has_many_processes(host->input))
 		return id_set_count(open) < least ? 0 : MIN(id_set_count(open), wanted);
-	/* Not by `open`: a busy core in each socket is no reason to take a part of both. */
+	/*
+	 * Choose the domain by `allowed`, not `open`: one busy core in each socket is no reason to
+	 * span both sockets.
+	 */
 	for (Domain domain = host_state_domain_for(host, &host->allowed, wanted);
 	     domain <= DOMAIN_HOST && !count; domain++)
 		for (IdSet left = *open; !id_set_is_empty(&left);) {
@@ -248,7 +259,7 @@ int instance_place_shared(const HostState *host, const IdSet *within, unsigned c
 	return pick_leniently(host, &cores, 1, id_set_count(&cores) - 1, placement);
 }
 
-/* What each node or socket holds beyond whole parts, and then the last cores. */
+/* Chooses the spare cores: first those left over from whole parts, then the last cores. */
 static IdSet find_spare_cores(const HostState *host, const IdSet *cores)
 {
 	unsigned count = id_set_count(cores), workers = request_workers(&host->input->request);
@@ -304,7 +315,7 @@ void instance_set_threads(const HostState *host, Placement *placement, Plan *pla
 	}
 }
 
-/* Of the nodes that the request names, those that no core calls its own, or with `all` each one. */
+/* The named nodes that have no cores, or with `all` every named node. */
 static IdSet named_nodes(const HostState *host, const IdSet *named, bool all)
 {
 	IdSet found = {};
@@ -331,7 +342,10 @@ static IdSet nodes_in_sockets_of(const Topology *topology, const IdSet *cores)
 	return found;
 }
 
-/* Named memory is used. Where that leaves a choice, an instance takes what is in its sockets. */
+/*
+ * Adds the memory nodes that the request names. Given a choice, an instance takes those in its own
+ * sockets.
+ */
 static void add_named_memory(const HostState *host, Placement *placement)
 {
 	const Request *request = &host->input->request;

@@ -12,7 +12,7 @@
 int instance_place_free(const HostState *host, const IdSet *within, unsigned cores,
 			Placement *placement);
 
-/* The same, from elastic leases if need be. */
+/* Like instance_place_free(), but takes cores from elastic leases if need be. */
 int instance_place_firm(HostState *host, const IdSet *within, unsigned cores, Placement *placement);
 
 /* Of `most` cores, spare ones included, how many suit the request: with `greedy`, all that can. */
@@ -21,11 +21,11 @@ unsigned instance_best_size(const HostState *host, unsigned most, bool greedy);
 /* Of its `best` cores, how many it gains much from. */
 unsigned instance_knee(const HostState *host, unsigned best);
 
-/* Up to that size, and no less than the request's floor. The allocator divides them later. */
+/* Takes up to the best size, and at least the request's floor. The allocator sets shares later. */
 int instance_place_elastic(HostState *host, const IdSet *within, unsigned most, bool greedy,
 			   Placement *placement);
 
-/* The same for its `best_cores`. It is never refused. */
+/* Takes up to the placement's `best_cores`, and never fails for lack of cores. */
 int instance_place_background(HostState *host, const IdSet *within, Placement *placement);
 
 /* Up to `count` cores, spare ones included, beside other jobs. */
@@ -39,15 +39,15 @@ static inline bool instance_takes_socket_memory(const Request *request)
 	       request->workers <= 1 && request->workload != WORKLOAD_SMALL;
 }
 
-/* Several instances that compete for the same nodes are spread as wholes. */
+/* Whether to spread workers over nodes. With several instances, whole instances are spread. */
 static inline bool instance_spreads_workers(const Request *request)
 {
 	return request->workers > 1 && request_spreads(request) && request->instances <= 1 &&
 	       request->layout != LAYOUT_FILL;
 }
 
-/* Fills in the rest, but for threads and precision, and marks its cores and memory as taken. */
+/* Completes the placement, except threads and precision. Marks its cores and memory as taken. */
 void instance_finish(HostState *host, Placement *placement);
 
-/* Once it has its mask. */
+/* Call this once the placement has its final mask. */
 void instance_set_threads(const HostState *host, Placement *placement, Plan *plan);

@@ -163,7 +163,7 @@ static bool is_preferred(const Picker *picker, const CoreGroup *group)
 			  host->topology->nodes[group->memory_node].id);
 }
 
-/* A rank that puts the emptiest first, for a job that asks to be spread. */
+/* A sort key that puts the emptiest group first if the job asks to be spread; else 0. */
 static unsigned use_if_spread(const Picker *picker, unsigned offered)
 {
 	return picker->host->input->request.distribute == DISTRIBUTION_SPREAD

@@ -11,9 +11,9 @@ typedef struct Attempt {
 	EvidenceCache evidence;
 	Plan plan;
 	bool sharing;
-	unsigned instances; /* that it is trying for */
-	unsigned cores;     /* of the last that it tried, spare ones included */
-	unsigned used;      /* cores of those placed */
+	unsigned instances; /* how many instances to place */
+	unsigned cores;     /* of the last instance tried, spare cores included */
+	unsigned used;      /* cores of the instances placed so far */
 	Choice layout;      /* where the throughput records chose it */
 } Attempt;
 
@@ -195,7 +195,7 @@ static int attempt_start(Attempt *attempt, const PlanInput *input, bool idle, Er
 	if (r < 0)
 		return r;
 	attempt->host.evidence = &attempt->evidence;
-	/* Without numapin, more processes than cores would have the cores' other threads too. */
+	/* Also use SMT if workers outnumber cores, as they would without numapin. */
 	if (size_smt_wins(&attempt->host) ||
 	    (input->spread == SPREAD_NODES && !request_is_sized(&input->request) &&
 	     input->budget.quota <= 0 &&
@@ -225,7 +225,9 @@ static void count_jobs(Attempt *attempt, Plan *first)
 		first->jobs_gflops = first->gflops;
 	else if (!together.open_ended && together.dtype == placement->dtype)
 		first->jobs_gflops = together.gflops;
-	/* Those were measured on an idle host, and later jobs have no fewer neighbours than this.
+	/*
+	 * Throughput was measured on an idle host. Later jobs have at least as many neighbours as
+	 * the first, so none is faster than the first.
 	 */
 	if (first->gflops > 0 && request_is_bandwidth_bound(&attempt->host.input->request))
 		first->jobs_gflops = MIN(first->jobs_gflops, first->gflops * first->jobs);
@@ -299,7 +301,7 @@ static int place_as_given(const PlanInput *input, bool from_profile, Plan *ret_p
 	return 0;
 }
 
-/* What nobody asked for, spreading or room for guessed weights, is no ground for a refusal. */
+/* If automatic spreading or guessed weights make the plan fail, tries again without them. */
 static int place(const PlanInput *given, bool from_profile, Plan *ret_plan, Error *error)
 {
 	const Request *request = &given->request;
@@ -360,7 +362,10 @@ static int place_with_profile(const PlanInput *given, Plan *ret_plan, Error *err
 	return r;
 }
 
-/* Naming its cores gives no way onto another user's firm lease. Replaces the plan that tried. */
+/*
+ * Naming cores must not put a job on another user's firm lease. Replaces `plan` with a plan on
+ * other cores, or fails if the request is exact.
+ */
 static int place_away_from(const Lease *lease, const PlanInput *input, Plan *plan, Error *error)
 {
 	PlanInput wider = *input;

@@ -21,7 +21,7 @@ typedef struct PlanInput {
 	const uint64_t *node_free; /* bytes, by node index; NULL for an idle machine */
 
 	Request request; /* with the defaults filled in */
-	Guess guess;     /* what is left of it; its class is in `request` too */
+	Guess guess;     /* the part that still applies; its class is in `request` too */
 	Budget budget;
 	Priority priority; /* of the caller */
 	bool weight_by_admin;
@@ -44,7 +44,7 @@ typedef struct PlanInput {
 	bool always_firm; /* choose a size if need be, but then hold it, and never share */
 	bool keep_others; /* shrink no elastic lease */
 	bool is_running;  /* the job has sized its thread pools already */
-	bool has_monitor; /* which measures what jobs use */
+	bool has_monitor; /* the monitor runs, and measures what jobs use */
 } PlanInput;
 
 /* Whether its workers or ranks need not share a node with each other. */
@@ -53,8 +53,10 @@ static inline bool plan_has_many_processes(const PlanInput *input)
 	return input->request.workers > 1 || input->ranks || input->spread;
 }
 
-/* Whether a job without an exact size keeps the cores that it gets. A server that is given a list
- * of CPUs for each rank must. */
+/*
+ * Whether a job without an exact size gets firm cores. A server that is given a CPU list for each
+ * rank needs firm cores.
+ */
 static inline bool plan_holds_cores(const PlanInput *input)
 {
 	return input->always_firm || (input->guess.ranks && input->request.workers &&
@@ -77,7 +79,7 @@ typedef struct Plan {
 
 	double gflops;        /* expected of all instances; 0 where it is unknown */
 	uint64_t measured_at; /* 0 without records */
-	bool disturbed;       /* none of them is clean */
+	bool disturbed;       /* none of the records is clean */
 	bool precisions_compared;
 	bool laid_out;        /* the planner chose the number of instances */
 	bool widened, capped; /* see Slots */

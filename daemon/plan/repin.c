@@ -108,7 +108,7 @@ static int plan_for_busy_threads(PlanInput *input, const RunningJob *job, Plan *
 				? "as before, where there is room"
 				: "as before, where there is room, since no thread is busy";
 	}
-	/* The mask that a job without a lease happens to have is no claim on others' cores. */
+	/* A job without a lease may have any mask, so treat its size as an upper bound. */
 	if (keeps_width && !job->lease && !request->elastic)
 		return plan_firm_on_what_there_is(input, plan, error);
 	r = plan_in_or_out_of_parent(input, plan, error);
@@ -190,7 +190,7 @@ int plan_repin(const PlanInput *given, const RunningJob *job, Plan *plan, Error 
 
 	if (lease && !job->reservation && job->only_weighs)
 		return plan_new_weight(given, lease, plan, error);
-	/* Only a process's own start sets its scheduling class. */
+	/* numapin sets a job's scheduling class only at launch. */
 	if (given->request.background && !(lease && input.request.background))
 		return error_set(error, -EINVAL, "only numapin run puts a job in the background");
 	if (input.request.background && job->reservation)

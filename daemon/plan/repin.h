@@ -11,11 +11,11 @@ typedef struct RunningJob {
 	unsigned thread_count;
 	int last_cpu;
 	const uint64_t *resident; /* bytes that are to follow, by node number; may be NULL */
-	bool follows;             /* with all its busy threads; known once they are counted */
+	bool follows;             /* all its busy threads follow the lease; valid if `counted` */
 	bool force;
 	bool only_weighs; /* the request has nothing but a weight */
 
-	bool counted; /* its busy threads */
+	bool counted; /* the busy threads have been counted */
 	unsigned busy_threads;
 	IdSet busy_cpus;
 } RunningJob;

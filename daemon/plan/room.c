@@ -3,7 +3,7 @@
 #include "daemon/plan/host-state.h"
 #include "daemon/plan/rank.h"
 
-/* Takes the first of a lease's `cores` out of `open`, until `count` of them are out of it. */
+/* Removes the lease's lowest `cores` from `open`, until the lease keeps `count` of them. */
 static void keep_for_lease(const HostState *host, IdSet cores, unsigned count, IdSet *open)
 {
 	unsigned kept;
@@ -48,7 +48,10 @@ IdSet host_state_open_to_firm(const HostState *host, const IdSet *within)
 				       MAX(lease_floor(lease),
 					   is_exact ? 0 : share_beside_newcomer(host, lease)),
 				       &open);
-	/* Threads that cannot follow keep a CPU for every two, unless a floor says otherwise. */
+	/*
+	 * A job that cannot lower its thread count keeps one CPU for every two threads, unless it
+	 * has set --min-cores.
+	 */
 	LEASES_FOREACH(lease, &host->yielding) {
 		unsigned threads = lease->request.min_cores
 					   ? 0

@@ -4,7 +4,7 @@
 /* In CPUs: more than a server needs to wait for requests. */
 #define BURSTS_USE 0.02
 
-/* A claim runs out in a long operation, and covers no work that a hook does not see. */
+/* Claims can miss work: they expire during a long operation, and cover only hooked calls. */
 static Presence presence_of(const Lease *lease)
 {
 	const Use *use = &lease->use;
@@ -26,7 +26,7 @@ static unsigned cores_taken(const Arena *arena, const Job *job, const Seat *seat
 
 	if (seat->presence == PRESENCE_STEADY)
 		return MIN(MAX(lease_cores_in_use(lease), 1U), cores);
-	/* Its own count is lower than it is allowed. */
+	/* The job uses fewer threads than it is allowed. */
 	if (following->threads && !following->grows)
 		return MIN(howmany(following->threads, seat->siblings), cores);
 	return cores;
@@ -67,14 +67,17 @@ static Seat seat_of(const Arena *arena, const Job *job, const IdSet *in_masks, u
 	return seat;
 }
 
-/* Without the service nothing is known of a job's hooks, and a seat does no harm. */
+/*
+ * Whether the job may get a seat. Without the service its hooks are unknown, so assume that it
+ * claims: an unused seat does no harm.
+ */
 static bool may_sit(const Job *job)
 {
 	bool may_claim = lease_claims(job->lease) || !job->lease->use.known;
 
 	if (job->role != ROLE_ELASTIC)
 		return may_claim && lease_has_local_job(job->lease);
-	/* The others would leave it nothing, and only spin less for its sake. */
+	/* No seat: the job would get no cores from it, and the others would only spin less. */
 	if (job->bid.outweighed && job->kind == LEASE_SHARED && !may_claim)
 		return false;
 	return !job->cornered && id_set_overlaps(&job->mask, &job->reach);

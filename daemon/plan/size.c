@@ -4,7 +4,10 @@
 #define FEW_CORES 4
 #define SMALL_MULTIPLICATIONS (UINT64_C(1) << 22)
 
-/* Narrows even parts until each lies in the smallest domain, from `least` up, that holds one. */
+/*
+ * Lowers the even `width` until all `parts` fit, each inside one domain. The domain is the
+ * smallest, from `least` up, that can hold one part.
+ */
 static unsigned split(const HostState *host, const IdSet *within, unsigned parts, unsigned width,
 		      unsigned spare, Domain least)
 {
@@ -48,8 +51,8 @@ unsigned size_given(const HostState *host, const IdSet *within, unsigned instanc
 }
 
 /*
- * A team on two sockets waits for the link between them at each barrier, and when it is shrunk,
- * half of its memory stays behind. Only long products make up for that, or sockets with one memory.
+ * A team on two sockets waits for the link between them at each barrier. When it shrinks, half of
+ * its memory stays behind. So only batch work, or a host with one node, may span sockets.
  */
 unsigned size_team_limit(const Topology *topology, const IdSet *cores, Workload workload)
 {
@@ -72,7 +75,10 @@ static IdSet cores_holding(const HostState *host, Domain domain, uint64_t bytes)
 	return taken;
 }
 
-/* Memory that needs several nodes is read fastest by the cores of them all. Else 0. */
+/*
+ * If the memory needs several nodes, their cores together read it fastest: returns how many cores
+ * those are. Otherwise returns 0.
+ */
 static unsigned cores_for_memory(const HostState *host)
 {
 	const Request *request = &host->input->request;
@@ -129,7 +135,7 @@ static int ask(const HostState *host, Question *question, Choice *ret_choice)
 	return choose(host->input->records, question, ret_choice);
 }
 
-/* Given the `knee` of the records, it is the whole nodes that hold that too. */
+/* A size from the topology. A nonzero `knee`, from the records, is rounded up to whole nodes. */
 static unsigned rule_of_thumb(const HostState *host, unsigned knee)
 {
 	const Request *request = &host->input->request;
@@ -153,7 +159,7 @@ static unsigned rule_of_thumb(const HostState *host, unsigned knee)
 	return MAX(MIN(roundup(knee ?: 1, node ?: 1), room), cores_for_memory(host));
 }
 
-/* Without records it has no cores, and is open-ended. */
+/* Without records, the result has 0 cores and is open-ended. */
 static Choice measured_knee(const HostState *host, unsigned most)
 {
 	Question question = question_of(host, GOAL_LATENCY, 0, MIN(most, size_limit(host)));
@@ -168,7 +174,7 @@ static unsigned best_size(const HostState *host, unsigned most)
 {
 	unsigned limit = MIN(MAX(most, 1U), size_limit(host));
 	Choice knee = measured_knee(host, limit), choice = {};
-	/* Nobody else could use the cores that a firm lease holds past its knee. */
+	/* Stop a firm lease at its knee: cores beyond that would be lost to other jobs. */
 	bool firm = host->input->always_firm && !host->input->class_is_assumed;
 	Question question = question_of(host, GOAL_LATENCY, 0, limit);
 
@@ -246,7 +252,7 @@ bool size_smt_wins(const HostState *host)
 	plain = question_of(host, request->goal, 0, most);
 	if (request->goal != GOAL_THROUGHPUT)
 		plain.max_cores = MIN(plain.max_cores, plain.max_each);
-	/* It settles which precision counts. */
+	/* ask() sets `plain.dtype`; compare SMT in that precision. */
 	if (ask(host, &plain, &choice) < 0)
 		return false;
 	smt = plain;

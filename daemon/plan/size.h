@@ -10,7 +10,7 @@ static inline unsigned size_even(unsigned cores)
 	return cores > 3 ? cores & ~1U : cores;
 }
 
-/* The most of a core set that the records of a class may give one team of threads. */
+/* The most cores of the set that one team of threads may get for this workload. */
 unsigned size_team_limit(const Topology *topology, const IdSet *cores, Workload workload);
 
 /* The same for this request, whose memory may need more. */
@@ -25,7 +25,10 @@ unsigned size_of_share(const HostState *host, const IdSet *within, unsigned part
 /* The most that one worker should get of `most` cores. Only confirmed harm leaves some unused. */
 unsigned size_for_latency(const HostState *host, unsigned most);
 
-/* The fewest of those that are within the noise of the fastest; all where records cannot say. */
+/*
+ * The fewest cores whose speed is within the noise of the fastest. If the records cannot say, the
+ * result of size_for_latency().
+ */
 unsigned size_knee(const HostState *host, unsigned most);
 
 /* For as many instances as serve best on `most` cores. `cores` is each one's, or 0 to choose. */

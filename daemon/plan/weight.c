@@ -8,7 +8,10 @@ static unsigned weight_of(double factor)
 	return (unsigned)MIN(MAX(WEIGHT_DEFAULT * factor + 0.5, 1), WEIGHT_MAX);
 }
 
-/* Kubernetes adds a container's request to every cgroup above it, so there only its own counts. */
+/*
+ * Kubernetes adds a container's request to every cgroup above it, so for a container only the
+ * innermost cgroup counts.
+ */
 static double cgroups_factor(const Lease *lease, bool as_root_allows)
 {
 	const Priority *priority = &lease->priority;

@@ -23,7 +23,7 @@ typedef struct Weight {
 
 Weight lease_weight(const Lease *lease);
 
-/* The one that counts when it meets a job of that account. */
+/* The lease's weight against a job of `account`. */
 static inline unsigned weight_beside(const Lease *lease, uid_t account)
 {
 	Weight weight = lease_weight(lease);

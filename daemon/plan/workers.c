@@ -7,7 +7,7 @@ typedef enum PartClaim {
 	CLAIM_COUNT,
 } PartClaim;
 
-/* Doubled for a worker, so that near equals do not take turns. */
+/* Hysteresis: current workers count double. */
 static uint64_t weight(const Child *child)
 {
 	return child->used * (child->former_part == NO_PART ? 1 : 2);
@@ -28,7 +28,10 @@ static int by_family_and_weight(const void *a, const void *b)
 	return order ? order : (weight(first) < weight(second)) - (weight(first) > weight(second));
 }
 
-/* The first of `workers` siblings, of which the idlest has done most. NULL where there are none. */
+/*
+ * Finds the `workers` siblings whose least busy member has the most CPU time. Returns the first of
+ * them, or NULL if no family is large enough.
+ */
 static Child *find_workers(Child *children, size_t count, unsigned workers)
 {
 	Child *best = NULL;
@@ -61,7 +64,7 @@ void plan_workers(const Topology *topology, const Placement *placement, Child *c
 		return;
 	qsort(children, count, sizeof(*children), by_family_and_weight);
 	workers = find_workers(children, count, placement->workers);
-	/* While one is being restarted, the others stay as they are. */
+	/* While a worker is being restarted, the others keep their parts. */
 	ARRAY_FOREACH(child, children, count)
 		child->part = workers || child->former_part >= (int)placement->workers
 				      ? NO_PART
