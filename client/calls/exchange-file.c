@@ -45,7 +45,10 @@ static bool is_whole_real(const json_t *value)
 	       number == (double)(json_int_t)number;
 }
 
-/* Unknown fields are skipped, for later versions' sake, and "Dtype" must not pass for one. */
+/*
+ * Lowercases the field names. Unknown fields are ignored for forward compatibility, so "Dtype"
+ * would otherwise be dropped silently.
+ */
 static int lower_names(json_t *object, Error *error)
 {
 	_cleanup_(json_decrefp) json_t *lowered = json_object();
@@ -93,7 +96,7 @@ int exchange_blame_file(const char *path, int code, Error *error)
 	return -EBADMSG;
 }
 
-/* Beside its own, a file may have the fields of what list and probe print as JSON. */
+/* The fields that list and probe print as JSON are accepted too, without a note. */
 static void note_unknown_field(const Collection *collection, const char *path, json_t *root)
 {
 	static const char *const known[] = { "format_version", "fingerprint", "verdicts",

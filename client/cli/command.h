@@ -8,7 +8,7 @@
 #define EXIT_USAGE 2
 #define EXIT_FINDINGS 3
 #define EXIT_NO_ROOM EX_TEMPFAIL
-/* As env(1) has them, for commands that end as their job does. */
+/* The statuses of env(1), for commands that otherwise exit with their job's status. */
 #define EXIT_OWN_FAILURE 125
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127

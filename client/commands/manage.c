@@ -11,7 +11,7 @@ static int hand_over(int argc, char **argv)
 {
 	_cleanup_(freep) char *path = program_path("NUMAPIN_UNIT", "numapin-unit", PKGLIBEXECDIR);
 
-	/* Before the command's name is that of the program. */
+	/* argv starts at the command's name, so argv[-1] is the program's name. */
 	if (path)
 		execv(path, argv - 1);
 	note("cannot run %s: %m", path ?: "numapin-unit");

@@ -60,7 +60,7 @@ static void print_header(FILE *stream, const char *name, const char *type, const
 	fprintf(stream, "# HELP numapin_%s %s\n# TYPE numapin_%s %s\n", name, help, name, type);
 }
 
-/* The format has three escapes, so other control characters are spelled as on a terminal. */
+/* Prometheus escapes only backslash, quote and newline. Other control characters become \xNN. */
 static void print_label_text(FILE *stream, const char *text)
 {
 	fputc('"', stream);

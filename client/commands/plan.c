@@ -110,7 +110,7 @@ static int run(const Arguments *arguments, Error *error)
 		add_command(arguments, parameters);
 	r = client_call(&client, capacity ? "GetCapacity" : "Plan", TAKE_PTR(parameters), &reply,
 			error);
-	/* The request's mistakes come as the same error. */
+	/* Errors in the request have the same code, so the message tells which is at fault. */
 	if (r < 0 && path && startswith(error->message, record_collection.noun))
 		return exchange_blame_file(path, r, error);
 	if (r < 0)

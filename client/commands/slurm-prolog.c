@@ -29,8 +29,8 @@ static void print_export(const char *name)
 }
 
 /*
- * Nobody has asked for these. A batch script starts launchers such as torchrun, which limit their
- * ranks only where no count is set.
+ * A batch step gets no runtime variable but the spin bounds. A batch script starts launchers such
+ * as torchrun, which limit their ranks' threads only where no count is set.
  */
 static bool is_withheld(const RuntimeVariable *variable)
 {

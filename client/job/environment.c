@@ -9,7 +9,7 @@ typedef struct Merge {
 	IdSet cpus, mems;
 	unsigned threads;
 	unsigned ceiling; /* the most threads that the job can come to use */
-	unsigned most;    /* that an inherited count may be */
+	unsigned most;    /* the highest inherited count that is kept */
 	bool threads_given;
 } Merge;
 
@@ -220,7 +220,10 @@ static unsigned cpus_of_one_worker(const char *lists)
 	return id_set_count(&cpus);
 }
 
-/* Whether an outer launch wrote these lists: a CPU for each of its threads, out of its parts. */
+/*
+ * Whether an outer numapin wrote these CPU lists. They then equal NUMAPIN_WORKER_CPUS, or are a
+ * subset of it with NUMAPIN_THREADS CPUs for a worker.
+ */
 static bool is_outer_lists(const Merge *merge, const char *name)
 {
 	IdSet named = ranges_cpus(variable_get(merge->variables, name));

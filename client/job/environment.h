@@ -6,16 +6,17 @@
 /* The thread count in a variable, unless an outer numapin put it there; else 0. */
 unsigned environment_own_count(const Variables *variables, const char *name);
 
-/* Whether the user has set that spin bound or its rival, and not an outer numapin. */
+/* Whether the user, and not an outer numapin, has set this spin bound or its `rival` variable. */
 bool environment_has_own_bound(const Variables *variables, const RuntimeVariable *bound);
 
-/* Takes a count out of the placement's variables, and an outer launch's too. A user's stays. */
+/* Removes a thread count from the placement, and one set by an outer numapin. A user's stays. */
 void environment_withhold(Variables *variables, const json_t *placement, const char *name);
 
 /*
- * For a job that has its mask from its start. Where that says all, and the job has named no size,
- * withholds the variables that would repeat it: they would beat the program's own defaults.
- * Returns whether it has.
+ * Withholds the thread variables that would only repeat the size of the mask, since they would
+ * override the program's own defaults. This applies if the mask implies the thread count, and the
+ * job has named no size. The job must have its mask from its start. Returns whether they were
+ * withheld.
  */
 bool environment_leave_to_mask(Variables *variables, const json_t *placement);
 
@@ -39,5 +40,5 @@ bool binding_is_on(const char *value);
 /* The CPUs that the value of a binding variable names; none for words such as "cores". */
 IdSet binding_cpus(const char *name, const char *value);
 
-/* Only those that begin with NUMAPIN_, which no runtime reads. */
+/* Sets only the variables that begin with NUMAPIN_, which no runtime reads. */
 int environment_apply_own(Variables *variables, const json_t *placement);

@@ -26,7 +26,7 @@ static int list_variables(Variables *variables, const FollowSetup *setup)
 		if (variable->role == VARIABLE_SPIN_BOUND &&
 		    !environment_has_own_bound(variables, variable))
 			text_append(list, sizeof(list), " %s", variable->name);
-	/* With these, the job is itself a pool's worker. */
+	/* If these variables are set already, the job is itself a worker of some pool. */
 	ARRAY_FOREACH(name, rank_count_variables, RANK_COUNT_VARIABLES)
 		if (variable_get(variables, *name))
 			text_append(list, sizeof(list), " %s", *name);
@@ -37,7 +37,10 @@ static int list_variables(Variables *variables, const FollowSetup *setup)
 	return variable_set(variables, FOLLOW_VARIABLE, list);
 }
 
-/* Only so can the library tell numapin's count from an equal one that a script writes later. */
+/*
+ * Marks the counts that may grow. The mark lets the library tell numapin's count from an equal one
+ * that a script sets later.
+ */
 static void mark_growing_counts(const json_t *placement)
 {
 	json_t *planned = json_get(placement, "env");

@@ -10,7 +10,7 @@
 /* NULL where it is not installed. */
 char *follow_find_library(void);
 
-/* Each is as the job sees it. */
+/* The paths and the pid are as the job sees them. */
 typedef struct FollowSetup {
 	const char *library, *page;
 	const char *mode;
@@ -19,7 +19,10 @@ typedef struct FollowSetup {
 	bool mask_alone; /* see environment_leave_to_mask() */
 } FollowSetup;
 
-/* Before the plan's variables are set. Without a library, it undoes an outer launch's. */
+/*
+ * Call this before the plan's variables are set. Without a library, it removes the setup of an
+ * outer numapin.
+ */
 int follow_set_variables(Variables *variables, const FollowSetup *setup);
 
 /* The same for this process. `page` may be empty. */

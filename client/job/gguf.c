@@ -24,8 +24,8 @@ enum {
 };
 
 /*
- * A model takes a whole input in one pass if its keys say that it pools or is not causal. Files of
- * these architectures may say neither.
+ * A model is an encoder if its keys say that it pools or is not causal. These architectures are
+ * encoders even where their files have neither key.
  */
 static const char *const encoders[] = {
 	"bert",      "eurobert",   "jina-bert-v2",   "jina-bert-v3",    "modern-bert",
@@ -61,7 +61,7 @@ static uint64_t take_number(Reader *reader, size_t size)
 	return reader->failed ? 0 : le64toh(number);
 }
 
-/* One that is too long for `text` leaves it empty. */
+/* A string that is too long for `text` leaves it empty. */
 static void take_string(Reader *reader, char text[static NAME_BYTES_MAX])
 {
 	uint64_t length = take_number(reader, sizeof(uint64_t));

@@ -37,7 +37,10 @@ int note_waiting(json_t *reply, void *userdata)
 	return 0;
 }
 
-/* Going embedded instead would take the very cores that the job has been waiting for. */
+/*
+ * Waits for the service to return. An embedded daemon would not know its leases, and would take the
+ * very cores that the job is waiting for.
+ */
 static int reconnect(Client *client, Error *error)
 {
 	client_close(client);
@@ -62,7 +65,7 @@ int job_launch(Client *client, json_t *parameters, json_t **ret_reply, Error *er
 		int r = client_stream(client, "Launch", json_incref(parameters), note_waiting,
 				      &waiting, ret_reply, error);
 
-		/* A restart drops the call: it is sent again once, or always while it waits. */
+		/* A service restart drops the call. Resend it once, or always if it was queued. */
 		if (r != -ECONNRESET || !(first || waiting) || client->child)
 			return r;
 		r = reconnect(client, error);
@@ -88,7 +91,7 @@ static bool is_tuned(const json_t *reply)
 	       !json_get_boolean(json_get(reply, "profile"), "plain");
 }
 
-/* A tuned job has the variables of its trials, unless those would keep it from growing. */
+/* Whether the job has a tuned size that cannot grow. It then gets the variables of its trials. */
 static bool has_tuned_size(const json_t *reply, const json_t *placement)
 {
 	return is_tuned(reply) &&

@@ -1,4 +1,4 @@
-/* Profiles in the client: how a command finds its own, and how one reads. */
+/* Profiles in the client: how a command is matched to its profile, and how a profile is shown. */
 #pragma once
 
 #include "lib/json.h"
@@ -18,7 +18,7 @@ int command_identify(char *const *words, CommandIdentity *ret_identity);
 /* Continues a hash over a text and its end. Start from 0. */
 uint64_t hash_text(uint64_t hash, const char *text);
 
-/* Says which profile a reply to Launch has applied, if any, and what it takes to have all of it. */
+/* Notes which profile a Launch reply has applied, and which options its other parts need. */
 void profile_note(const json_t *reply, bool expanding);
 
 #define PROFILE_TEXT_MAX 512

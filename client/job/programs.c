@@ -158,7 +158,7 @@ static unsigned count_in_options(const Program *program, char *const *words, Gue
 	return count;
 }
 
-/* It holds a number, or further options. */
+/* A variable's value is either a number or further options, as in GUNICORN_CMD_ARGS. */
 static unsigned count_in_value(const Program *program, const char *value, Guess *guess)
 {
 	_cleanup_(freep) char *copy = strdup(value);
@@ -197,7 +197,10 @@ static void read_device(const Program *program, char *const *words, Guess *guess
 			guess->gpu = GPU_USE_YES;
 }
 
-/* Of several the first counts, as the next only chooses among its devices. "some" are UUIDs. */
+/*
+ * Reads the visible GPUs. The first variable that lists devices wins, since a later one only
+ * selects among those. A later one can still hide them all. A list of UUIDs becomes "some".
+ */
 static void read_gpus(char *const *words, const Variables *variables, const char *const *names,
 		      GpuList list)
 {

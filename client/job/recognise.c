@@ -3,10 +3,10 @@
 #include "client/job/programs.h"
 #include "client/job/weights.h"
 
-/* The options with which servers take weights that need not be named as GGUF. */
+/* Server options whose value is a model, even where its name does not end in .gguf. */
 static const char *const model_options[] = { "-m", "--model", "--model-path", "serve", NULL };
 
-/* Of several, the largest: the others are a draft model, an adapter or an image encoder. */
+/* Of several models, takes the largest: the others are draft models, adapters or image encoders. */
 static Guess guess_of_arguments(char *const *words, bool is_server)
 {
 	const char *option = "";

@@ -26,7 +26,7 @@ static json_t *read_json(FILE *file, uint64_t size)
 	return value;
 }
 
-/* By the names of safetensors and of PyTorch. Half precision has the bytes of bf16. */
+/* Takes the type names of safetensors and PyTorch. fp16 counts as bf16, which has the same size. */
 static Dtype dtype_of_tensor(const char *name)
 {
 	if (strcasestr(name, "f32") || streq(name, "float32"))
@@ -36,7 +36,7 @@ static Dtype dtype_of_tensor(const char *name)
 	return name[0] ? DTYPE_INT8 : DTYPE_UNSET;
 }
 
-/* The precision is that of most bytes. */
+/* The precision is the one that most of the tensors' bytes have. */
 static bool safetensors_read(FILE *file, Guess *guess)
 {
 	_cleanup_(json_decrefp) json_t *header = NULL;
@@ -60,7 +60,7 @@ static bool safetensors_read(FILE *file, Guess *guess)
 	return json_is_object(header);
 }
 
-/* A pipe's bytes are the job's, and opening a device may do something. */
+/* Only regular files: reading a pipe would take the job's input, and devices have side effects. */
 static FILE *open_regular(const char *folder, const char *name, uint64_t *ret_size)
 {
 	char path[PATH_MAX + NAME_MAX];
@@ -73,7 +73,10 @@ static FILE *open_regular(const char *folder, const char *name, uint64_t *ret_si
 	return fopen(path, "re");
 }
 
-/* A class is a family's name and then its task. A model with its own code maps tasks to it. */
+/*
+ * Whether the model generates tokens. A class name ends in its task, as in LlamaForCausalLM. A
+ * model with custom code lists its tasks in "auto_map" instead.
+ */
 static bool generates(const char *class, const json_t *config)
 {
 	static const char *const tasks[] = { "CausalLM", "LMHead",  "Generation",    "ToSpeech",
@@ -108,7 +111,10 @@ static bool read_configuration(const char *folder, Guess *guess)
 	return true;
 }
 
-/* Pages stay on the node that first read them, and the job has none yet: so none is left cached. */
+/*
+ * Drops the pages that it has brought into the page cache. They would stay on this node, and the
+ * job's node is not chosen yet.
+ */
 static bool read_header(const char *path, bool (*reader)(FILE *, Guess *), Guess *guess)
 {
 	_cleanup_(freep) char *buffer = malloc(READ_BYTES);

@@ -1,4 +1,4 @@
-/* Which files are a model's. Its booking, its guess and the moving of its pages all ask here. */
+/* Finds a model's files, for booking its memory, guessing its workload and moving its pages. */
 #pragma once
 
 #include "lib/error.h"
@@ -27,7 +27,7 @@ typedef struct ModelFiles {
 int model_files_find(const char *path, ModelFiles *files, Error *error);
 void model_files_clear(ModelFiles *files);
 
-/* Sparse files can claim more than a request holds. */
+/* Saturates, since sparse files can add up to more than a request's 63 bits. */
 static inline uint64_t model_size_add(uint64_t a, uint64_t b)
 {
 	return MIN(a + b, (uint64_t)INT64_MAX);

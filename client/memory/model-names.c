@@ -1,10 +1,14 @@
 /*
  * A folder often holds the same weights several times, and a job loads one copy.
  *
- * Within a format, sets whose paths differ only in a precision or the like are copies of one part,
- * and the largest stays. Different parts add up, so an unknown name errs toward too much memory.
- * Formats name their parts differently, so they are compared whole, and the first in the table
- * stays. A format that is too small to be a copy, such as an adapter's, adds up too.
+ * A set is the shards of one file of weights. A part is a component of the model, such as its text
+ * encoder.
+ * - Within a format, sets whose paths differ only in a variant such as the precision are copies of
+ *   one part. The largest is kept.
+ * - Different parts add up, so an unknown name errs toward too much memory.
+ * - Formats name their parts differently, so they are compared by total size. The first in the
+ *   table that is large enough to be the whole model is kept.
+ * - A format that is too small to be a copy, such as an adapter's, is kept too.
  */
 #include "client/memory/model-names.h"
 
@@ -13,10 +17,10 @@
 
 #include "lib/text.h"
 
-/* Four bits a weight are an eighth of fp32. */
+/* A format this many times smaller than the largest is no copy: 4-bit weights are 1/8 of fp32. */
 #define COPY_RATIO_MAX 10
 
-/* Half precision has half the bytes, and a format with much less holds only some part. */
+/* A format this many times smaller than the largest may be incomplete: fp16 is 1/2 of fp32. */
 #define WHOLE_RATIO_MAX 3
 
 /* The words with which a name says which copy or shard it is, as in "-Q4_K_M" or "-#-of-3". */

@@ -21,7 +21,7 @@ typedef struct FileMap {
 	int fd;
 	char *base;
 	size_t pages;
-	bool mincore_fails; /* it calls every page cached, in a file that one cannot write to */
+	bool mincore_fails; /* mincore() reports all pages cached for a file that we cannot write */
 } FileMap;
 
 int model_book(Request *request, Error *error)
@@ -76,7 +76,10 @@ static void find_cached(const FileMap *map, size_t first, size_t count, unsigned
 	}
 }
 
-/* Only a mapped page can be located or moved. Reading it would be SIGBUS if the file has shrunk. */
+/*
+ * Maps pages in, so that they can be located or moved. Touching them instead would raise SIGBUS if
+ * the file has shrunk.
+ */
 static void fault_in(const FileMap *map, size_t first, size_t count)
 {
 	size_t page = getpagesize();
@@ -174,7 +177,7 @@ static int bring_file(ModelMove *move, const ModelFile *file)
 				      ID_SET_TEXT(&move->nodes));
 		r = batch_move(0, &batch, &move->nodes, false);
 		move->stayed += batch.count * page;
-		/* Pages that stayed mapped here could not be moved by a job that starts now. */
+		/* Unmap the pages: while we map them, another starting job cannot move them. */
 		(void)madvise(map.base + first * page, count * page, MADV_DONTNEED);
 	}
 	move->seen += file->size;

@@ -30,8 +30,9 @@ IdSet status_lease_mask(const json_t *lease);
 bool status_lacks_cores(const json_t *lease);
 bool status_is_shrunk(const json_t *lease);
 /*
- * The nodes that its memory is meant to be on, such as those of --mem-nodes. A shrink leaves nodes
- * in "mems" on which it has no core any more, so of `cpu_nodes` none then counts.
+ * The nodes that the lease's memory is meant to be on, such as those of --mem-nodes. After a
+ * shrink, "mems" may still list nodes that the lease has left. So if a lease lacks cores and lists
+ * several nodes, all of `cpu_nodes` are left out.
  */
 IdSet status_meant_nodes(const json_t *lease, const IdSet *cpu_nodes);
 /* Whether it is a background job for which no core is left. */

@@ -145,7 +145,7 @@ static void print_env(const json_t *placement)
 	const char *name, *separator = "";
 	json_t *value;
 
-	/* An empty line parts the instances. */
+	/* An empty line separates the instances. */
 	if (!json_has_text(json_get(placement, "env"), "NUMAPIN_INSTANCE", "0"))
 		separator = "\n";
 	json_object_foreach(json_get(placement, "env"), name, value) {
@@ -175,7 +175,7 @@ static void print_numactl(const json_t *placement)
 static void print_docker(const json_t *placement)
 {
 	printf("--cpuset-cpus=%s", json_get_string(placement, "cpus"));
-	/* A cpuset binds: under any other policy it would kill a job that may spill. */
+	/* --cpuset-mems is strict: it could get a job killed whose policy allows other nodes. */
 	if (has_policy(placement, MEM_POLICY_BIND))
 		printf(" --cpuset-mems=%s", json_get_string(placement, "mems"));
 	else if (!has_policy(placement, MEM_POLICY_LOCAL))
@@ -235,7 +235,7 @@ static void print_slurm_variables(const json_t *placement)
 			printf(",%s=%s", variable->name, json_get_string(env, variable->name));
 }
 
-/* Advice asks Slurm for cores of its choice. A reservation names the ones that are held. */
+/* For a plan, Slurm chooses the cores. For a reservation, the options name the leased ones. */
 static void print_slurm(const json_t *placements)
 {
 	const json_t *smallest = json_array_get(placements, 0), *placement;

@@ -148,13 +148,13 @@ static const char *last_onednn(const json_t *records)
 	return json_get_string(newest, "onednn");
 }
 
-/* An empty text is unknown. */
+/* An empty field is unknown, and does not count as different. */
 static bool differs(const json_t *record, const char *field, const char *present)
 {
 	return json_get_string(record, field)[0] && !json_has_text(record, field, present);
 }
 
-/* A plain probe takes every class, and no shape of a user's. */
+/* Without options, numapin probe measures every workload class, but no custom shape. */
 static void fix_by_probe(const Host *host, const json_t *record, bool one_class, Finding *finding)
 {
 	const char *workload = json_get_string(record, "workload");

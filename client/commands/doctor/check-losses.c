@@ -3,7 +3,7 @@
 #include "lib/text.h"
 
 #define FULL_SHARE 0.9
-/* With two threads, the second has then next to no work. */
+/* At this share of spinning, the second of two threads has almost no work. */
 #define SPINNING_SHARE 0.45
 
 static void fix_waiting(const SampledJob *job, const Thread *thread, Finding *finding)
@@ -60,7 +60,10 @@ bool check_waiting(const SampledJob *job, Finding *finding)
 	return true;
 }
 
-/* Any healthy host has backups that wait for disks, and containers that are paused. */
+/*
+ * Backups wait for disks and containers are paused on any healthy host. So only named jobs, leased
+ * jobs and jobs with a known runtime are reported.
+ */
 static bool should_be_running(const SampledJob *job)
 {
 	return job->named || job->lease || job_runtime(job);
@@ -91,7 +94,7 @@ bool check_blocked(const SampledJob *job, Finding *finding)
 
 	if (!should_be_running(job))
 		return false;
-	/* A writer beside threads that fill the job's CPUs holds up nothing. */
+	/* A blocked thread, such as a writer, costs nothing while others fill the job's cores. */
 	if (!losses_reach(losses, losses->blocked, LOST_SHARE) ||
 	    job->demand >= FULL_SHARE * host_count_cores(job->host, &job->cpus))
 		return false;

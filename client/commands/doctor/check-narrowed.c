@@ -6,7 +6,7 @@
 #define FULL_SHARE 0.8
 #define NEIGHBOURS_NAMED 4
 
-/* Another job that holds cores on its nodes, and keeps it from them now. */
+/* Whether `lease` holds cores on the job's nodes that the job cannot use at present. */
 static bool is_in_the_way(const SampledJob *job, const json_t *lease)
 {
 	IdSet nodes = json_get_id_set(job->lease, "mems"), cpus = json_get_id_set(lease, "cpus");
@@ -18,7 +18,7 @@ static bool is_in_the_way(const SampledJob *job, const json_t *lease)
 		json_get_number(lease, "use") >= BUSY_DEMAND);
 }
 
-/* Its mask, less the shares of the neighbours that work. */
+/* The cores of the job's mask, less those of the leases that are in its way. */
 static unsigned cores_left(const SampledJob *job)
 {
 	IdSet cpus = job->own_cpus;
@@ -34,7 +34,7 @@ static unsigned cores_left(const SampledJob *job)
 	return MAX(host_count_cores(job->host, &cpus), 1U);
 }
 
-/* Returns one of them that is firm, or NULL. */
+/* Names the leases that are in the job's way. Returns a firm one among them, or NULL. */
 static const json_t *say_neighbours(FILE *stream, const SampledJob *job, unsigned *ret_count)
 {
 	const json_t *lease, *firm = NULL;
@@ -78,7 +78,7 @@ bool check_narrowed(const SampledJob *job, Finding *finding)
 	    json_has_text(job->lease, "kind", "firm"))
 		return false;
 	cores = cores_left(job);
-	/* A job that does not follow can use a core for each of its threads, and no more. */
+	/* A job that does not follow its lease can use only one core for each busy thread. */
 	if (!json_array_size(json_get(job->lease, "follows")))
 		best = MIN(best, job->busy_count);
 	if (cores >= best || job->demand < FULL_SHARE * cores)

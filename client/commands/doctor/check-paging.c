@@ -3,7 +3,10 @@
 #include "lib/file.h"
 #include "lib/text.h"
 
-/* Of one thread's time, since it holds up its team, or of all the job's. */
+/*
+ * Paging is a finding from this share of the job's time. The same share of one thread's time is
+ * enough, since that thread holds up its team.
+ */
 #define PAGING_SHARE 0.25
 #define SWAPPED_MIN (4 << 20)
 #define NEAR_FULL_SHARE 0.1
@@ -17,7 +20,7 @@ static uint64_t swapped_bytes(const JobMember *member)
 	return strtoull(text, NULL, 10) << 10;
 }
 
-/* With a quarter to spare, all that it maps and has in swap fits beside what is there now. */
+/* Suggests the present limit plus the `missing` bytes (mapped or swapped), plus 25%. */
 static void fix_limit(const MemoryLimit *limit, uint64_t missing, Finding *finding)
 {
 	const char *group = limit->directory.path + limit->directory.mount_length;

@@ -4,7 +4,9 @@
 #define SERIAL_DEMAND 0.8
 #define SERIAL_OTHERS_DEMAND 0.35
 
-/* Cores that it lends are not wasted, and nor are those that it has borrowed and could not use. */
+/*
+ * The cores that the thread leaves unused. Borrowed cores do not count, whoever has borrowed them.
+ */
 static unsigned usable_cores(const SampledJob *job, const Thread *thread)
 {
 	IdSet cpus = thread->mask;

@@ -10,7 +10,7 @@ static bool is_openmp(const Runtime *runtime)
 	return runtime && runtime->is == POOL_OPENMP;
 }
 
-/* The one that comes first in the table can stand in for the others. */
+/* Picks the OpenMP runtime that comes first in the runtime table: it can replace later ones. */
 static const Library *best_openmp(const Libraries *libraries, const Library *other_than)
 {
 	const Library *best = NULL;

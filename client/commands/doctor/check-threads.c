@@ -2,10 +2,10 @@
 #include "client/commands/doctor/finding.h"
 #include "lib/text.h"
 
-/* How many runnable threads beyond the CPUs are no fault yet: the larger of these. */
+/* Runnable threads may exceed the CPUs by the larger of these: a count, or a share of the CPUs. */
 #define EXCESS_THREADS 0.6
 #define EXCESS_SHARE 0.1
-/* Of its CPU time, up to which threads that are not busy are helpers, and no pool. */
+/* Threads that are not busy count as helpers if together they use less of the job's CPU time. */
 #define HELPERS_SHARE 0.25
 
 static bool is_too_much(double demand, unsigned cpus)
@@ -13,7 +13,10 @@ static bool is_too_much(double demand, unsigned cpus)
 	return demand >= cpus + MAX(EXCESS_THREADS, EXCESS_SHARE * cpus);
 }
 
-/* Hundreds of helpers, such as Ray's, wait a long time in all on CPUs that are merely busy. */
+/*
+ * The job's demand without the waiting of helper threads. Hundreds of helpers, such as Ray's, add
+ * up to a long wait even on CPUs that are not oversubscribed.
+ */
 static double demand_of_work(const SampledJob *job)
 {
 	double ran = 0, waited = 0;
@@ -69,7 +72,10 @@ static void say_why_so_many_threads(FILE *stream, const SampledJob *job, const T
 	}
 }
 
-/* The cores to grow to: all that it needs, or else twice what it has. 0 where so few are free. */
+/*
+ * The size to grow to, using free cores. It must cover the demand, or at least double the job's
+ * cores. Returns 0 if neither is possible.
+ */
 static unsigned cores_to_grow_to(const SampledJob *job, unsigned cores, unsigned workers)
 {
 	IdSet free_cpus = json_get_id_set(job->host->status, "free_cpus");
@@ -118,7 +124,7 @@ static bool restart_sizes(const SampledJob *job, const Pool *pool, unsigned thre
 		return false;
 	if (pool->would_follow)
 		return true;
-	/* Under numapin run, a process without the variable has had it taken away. */
+	/* If the root has the variable and this process lacks it, a restart cannot help. */
 	if (!pool->setting.name)
 		return pool->reads_variable && runtime_variable_named(pool->runtime->variable) &&
 		       !words_variable(&job->root->environment, pool->runtime->variable);
@@ -157,7 +163,7 @@ bool check_oversubscribed(const SampledJob *job, Finding *finding)
 	unsigned threads = MAX(cores / workers, 1), least;
 	ThreadPools pools;
 
-	/* Threads that did not wait had more CPUs until a moment ago. */
+	/* High demand with little waiting means that the mask has only just shrunk. */
 	if (!is_too_much(demand_of_work(job), cpus) ||
 	    job->losses.waiting < (job->demand - cpus) / 2)
 		return false;

@@ -76,7 +76,7 @@ static json_t *describe_runtimes(const SampledJob *job)
 	for (size_t i = 0; (runtime = runtime_at(i)); i++) {
 		if (!job_has_loaded(job, runtime))
 			continue;
-		/* A program on ggml has the files of several rows, and is one runtime. */
+		/* A ggml program matches several rows of the runtime table. List only one. */
 		if (!(runtime->is & driven & (POOL_GGML | POOL_LLAMA)))
 			json_array_append_new(names, json_string(runtime->name));
 		driven |= runtime->drives;

@@ -2,7 +2,7 @@
 
 #include "lib/text.h"
 
-/* What a finding accounts for, so that no later one puts it down to a vaguer cause. */
+/* Symptoms. A finding `explains` some, and later checks with those in `unless` are skipped. */
 enum {
 	WAITING = 1 << 0,
 	BLOCKING = 1 << 1,
@@ -36,7 +36,7 @@ static const Check all_checks[] = {
 	{ "bf16-emulated", check_bf16_emulated },
 	{ "sandboxed", check_sandboxed },
 
-	/* What is lost, where no cause was found. A team spins for a member that is held up. */
+	/* Lost time without a known cause. Spinning is last, as it may result from the others. */
 	{ "overlap", check_busy_cpus, .explains = WAITING, .unless = WAITING },
 	{ "waiting", check_waiting, .explains = WAITING, .unless = WAITING },
 	{ "blocked", check_blocked, .explains = BLOCKING, .unless = BLOCKING | NO_CORE },

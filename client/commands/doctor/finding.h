@@ -44,23 +44,24 @@ void fix_by_taskset(Finding *finding, const PidList *pids, const IdSet *cpus);
 void fix_by_repin(Finding *finding, const SampledJob *job, const IdSet *cpus);
 
 /*
- * Where a runtime would undo any mask set from outside, writes a fix that puts the job on `cpus`
- * for good and returns true. With `inside`, the fault lies inside the job's own CPUs.
+ * For a runtime that pins its own threads, and so undoes any mask set from outside: writes a
+ * lasting fix that puts the job on `cpus`. Returns whether it wrote one. `inside` says that the
+ * fault lies within the job's own CPUs.
  */
 bool fix_own_pinning(Finding *finding, const SampledJob *job, const IdSet *cpus, bool inside);
 
 /* What a restart changes in the job's command and variables. Zeroed, it changes nothing. */
 typedef struct Restart {
 	unsigned threads; /* no setting may ask for more */
-	bool unlimit;     /* settings of one thread go */
-	bool unpin;       /* so do those that pin threads */
+	bool unlimit;     /* remove settings that limit it to one thread */
+	bool unpin;       /* remove settings that pin threads */
 } Restart;
 
 /* Begins a fix with "numapin run". Options may follow, and fix_by_restart() ends it. */
 void fix_begin_restart(Finding *finding, const SampledJob *job, const Restart *restart);
 void fix_by_restart(Finding *finding, const SampledJob *job, const Restart *restart);
 
-/* The options with which a restart gets `cpus`, or as many cores, and stays of its kind. */
+/* Writes the options that give a restarted job `cpus`, or the same number of cores. */
 void say_size_options(FILE *stream, const SampledJob *job, const IdSet *cpus);
 
 /* Each returns whether it found its fault. */

@@ -4,7 +4,7 @@
 #include "client/job/environment.h"
 #include "client/observe/code.h"
 
-/* Firmware puts a socket's own HBM below this distance, and other sockets from it on. */
+/* Firmware reports a socket's own HBM as nearer than this, and other sockets as this or more. */
 #define FAR_DISTANCE 20
 
 const JobMember *job_member(const SampledJob *job, pid_t pid)
@@ -118,9 +118,9 @@ static int list_threads(SampledJob *job)
 }
 
 /*
- * OpenMP binds the main thread to one core as it loads, and llama.cpp to its option's mask. The
- * mask that the job started with is then on record nowhere, and the nearest wider ancestor's is the
- * best guess.
+ * Guesses the mask that the job started with. OpenMP binds the main thread to one core as it loads,
+ * and llama.cpp binds it to the mask in its options. The original mask is then lost, so use that of
+ * the nearest ancestor with a wider one.
  */
 static void guess_first_mask(SampledJob *job)
 {
@@ -160,7 +160,10 @@ static IdSet working_nodes(const Host *host, const Process *process)
 	return id_set_is_empty(&busy) ? all : busy;
 }
 
-/* The nodes whose memory is local: its lease's, the nearest to its work and its cores, and HBM. */
+/*
+ * The nodes that count as local: the lease's memory nodes, the nodes nearest to the job's threads
+ * and leased cores, and their sockets' HBM.
+ */
 static IdSet local_memory(const SampledJob *job, const IdSet *working)
 {
 	const Host *host = job->host;
@@ -286,7 +289,7 @@ int jobs_add_tree(SampledJobs *jobs, const Host *host, pid_t pid, bool named)
 	r = proc_add_descendants(&tree);
 	if (r < 0)
 		return r;
-	/* Children that have ended since the sample would pass for rivals. */
+	/* Add children that have ended since the sample, or they would look like other jobs. */
 	ARRAY_FOREACH(process, sample->processes, sample->process_count)
 		if (pid_list_has(&tree, process->stat.parent) &&
 		    !pid_list_has(&tree, process->pid) && pid_list_add(&tree, process->pid) < 0)

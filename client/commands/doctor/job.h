@@ -14,13 +14,13 @@ typedef struct JobMember {
 	const Process *process;
 	Words arguments, environment;
 	Libraries libraries;
-	unsigned hits; /* how often its threads' code was looked at, in a library or not */
+	unsigned hits; /* samples of its threads' instruction pointers, in a library or not */
 } JobMember;
 
 typedef struct SampledJob {
 	const Host *host;
 	const json_t *lease; /* or NULL */
-	bool named;          /* by the user, and not found for being busy */
+	bool named;          /* the user gave its pid; otherwise it was picked for being busy */
 	JobMember *members;
 	size_t member_count;
 	const JobMember *root; /* the oldest */
@@ -31,8 +31,8 @@ typedef struct SampledJob {
 	Losses losses;
 
 	IdSet allowed;  /* by its cpuset */
-	IdSet cpus;     /* that it has: its lease, and all that its threads may run on */
-	IdSet own_cpus; /* its lease, whatever escaped threads may use; without one, `cpus` */
+	IdSet cpus;     /* its lease's CPUs, plus all that its threads may run on */
+	IdSet own_cpus; /* only its lease's CPUs; the same as `cpus` if it is not placed */
 	double quota;   /* the tightest; 0 for none */
 
 	/* Empty on a host with one node. */
@@ -46,7 +46,7 @@ typedef struct SampledJobs {
 	size_t count;
 } SampledJobs;
 
-/* Adds what host_list_job() lists and its descendants, but for those in a job already. */
+/* Adds the processes from host_list_job() and their descendants, unless already in `jobs`. */
 int jobs_add_tree(SampledJobs *jobs, const Host *host, pid_t pid, bool named);
 bool jobs_have(const SampledJobs *jobs, pid_t pid);
 void jobs_clear(SampledJobs *jobs);
@@ -57,7 +57,7 @@ const JobMember *job_member(const SampledJob *job, pid_t pid);
 /* The variable of that role which makes a process's runtime bind its threads, or NULL. */
 const char *member_binding(const JobMember *member, VariableRole role);
 
-/* The runtime that a job is best known by: the first of the table that it has loaded, or NULL. */
+/* The job's main runtime: the first in the runtime table that it has loaded, or NULL. */
 const Runtime *job_runtime(const SampledJob *job);
 bool job_has_loaded(const SampledJob *job, const Runtime *runtime);
 

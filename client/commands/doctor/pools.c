@@ -2,7 +2,7 @@
 
 #include "client/job/programs.h"
 
-/* Of the looks at a process's code, how many show that a pool works. */
+/* A pool counts as working if it has this share of a process's instruction-pointer samples. */
 #define WORKING_SHARE 0.05
 
 static const JobMember *busiest_with(const SampledJob *job, const Runtime *runtime)
@@ -20,7 +20,10 @@ static const JobMember *busiest_with(const SampledJob *job, const Runtime *runti
 	return busiest;
 }
 
-/* Time in a pool that several runtimes share is not that of one whose own code never runs. */
+/*
+ * Counts the samples in a runtime's own code and in the pools that it drives. Those pools may be
+ * shared, so a runtime gets none if only another framework's code was seen to run.
+ */
 static unsigned count_hits(const JobMember *member, const Runtime *runtime)
 {
 	unsigned own = 0, driven = 0, rivals = 0;
@@ -79,9 +82,9 @@ static bool was_seen_working(const Pool *pool)
 }
 
 /*
- * Where no pool was seen at work. Samples cannot tell whose code was compiled as the job ran, and
- * they may be refused. Then a framework counts, or a runtime whose count was set; not one that
- * NumPy has merely brought along.
+ * The fallback where no pool was seen at work: sampling may be refused, and cannot attribute
+ * JIT-compiled code. A framework then counts as working, and so does a runtime whose thread count
+ * was set. A BLAS that NumPy has merely loaded does not.
  */
 static bool may_be_working(const Pool *pool)
 {
@@ -130,12 +133,11 @@ ThreadPools pools_beyond(const SampledJob *job, unsigned threads)
 	ARRAY_FOREACH(pool, all.items, all.count) {
 		bool at_fault = !pool->follows && !pool_fits(pool, threads);
 
-		/* Of pools that are only known to be loaded: the first, and any that asks for more.
-		 */
+		/* If no pool was seen at work, take the first and any with too high a count. */
 		if (all.seen ? at_fault : pool == all.items || (at_fault && pool->setting.count))
 			beyond.items[beyond.count++] = *pool;
 	}
-	/* The program has overridden what is in force. */
+	/* No setting is too high, so the program must have raised the count itself. */
 	if (all.count && !beyond.count)
 		beyond.items[beyond.count++] = all.items[0];
 	return beyond;

@@ -4,7 +4,7 @@
 
 #define COMMAND_LINE_MAX 400
 
-/* numapin run lowers the counts that it knows by itself. */
+/* Whether the restart must unset this count. numapin run lowers the variables that it knows. */
 static bool drops_count(const Restart *restart, const RuntimeSetting *setting)
 {
 	if (restart->unlimit)
@@ -39,7 +39,7 @@ void fix_begin_restart(Finding *finding, const SampledJob *job, const Restart *r
 			if (restart->unpin && words_variable(&job->root->environment, *pin))
 				add_unset(unset, sizeof(unset), *pin);
 	}
-	/* The planner sizes a job by the second, whatever its runtime. */
+	/* The planner sizes any job by OMP_NUM_THREADS, whatever its runtime. */
 	STRINGS_FOREACH(limit, ((const char *const[]){ OPENMP_LIMIT, "OMP_NUM_THREADS", NULL }))
 		if (restart->unlimit && setting_of_variable(job->root, *limit).count == 1)
 			add_unset(unset, sizeof(unset), *limit);
@@ -64,8 +64,7 @@ static bool can_be_shown(const Words *words)
 	return words->size > 0 && words->size <= COMMAND_LINE_MAX;
 }
 
-/* Writes the option that begins at `word` as it should be. Returns false to leave the word alone.
- */
+/* Writes the corrected option at `word`, or drops it. Returns false if it needs no change. */
 static bool rewrite_option(FILE *stream, const Runtime *runtime, const Restart *restart,
 			   const char **word, const char *next)
 {
@@ -153,7 +152,7 @@ bool fix_own_pinning(Finding *finding, const SampledJob *job, const IdSet *cpus,
 	ARRAY_FOREACH(pool, pools.items, pools.count) {
 		RuntimeSetting setting = member_pinning(pool->member);
 
-		/* The hooks keep a runtime's masks inside the lease, but let it pin there. */
+		/* The hooks keep a runtime's pins inside the lease, but do not prevent pinning. */
 		if (!inside && member_has_hooks(pool->member) &&
 		    (pool->follows || pool->runtime->unpin))
 			continue;

@@ -16,7 +16,7 @@ const Track tracks[] = {
 	{ "paused", "paused_seconds", "time in which numapin was paused", "#666666", true },
 };
 
-/* Totals come once a second, so a shorter period would overstate them. */
+/* Totals are updated once a second, so divide by at least 2 s: less could overstate the rate. */
 double track_value(const Track *track, const json_t *period)
 {
 	double length = json_get_number(period, "end") - json_get_number(period, "start");

@@ -6,7 +6,9 @@
 #define TERMINAL_POINTS 60
 #define PLOT_POINTS 360
 
-/* One row of the drawing: a total of each period, over that period's length. */
+/*
+ * One row of the drawing. It shows each period's total of `field`, divided by the period's length.
+ */
 typedef struct Track {
 	const char *label, *field, *unit;
 	const char *colour;

@@ -5,7 +5,7 @@
 #include "lib/id-set.h"
 
 /*
- * Returns 1 where the job is elastic and may bind itself to these CPUs, whatever its mask, and 0
- * where no lease has a say. Fails where a firm lease forbids it.
+ * Returns 1 if the job's lease is not firm, and it may bind to these CPUs even outside its mask.
+ * Returns 0 if only the usual checks apply. Fails where a firm lease forbids the binding.
  */
 int lease_allows_binding(const IdSet *cpus, Error *error);

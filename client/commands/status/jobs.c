@@ -85,7 +85,7 @@ static Activity find_activity(const StatusView *view, const json_t *lease, uint6
 	return activity;
 }
 
-/* The step between its members, as on a host that numbers its sockets' CPUs in turns; else 0. */
+/* The constant step between the set's members, or 0. Some hosts interleave their sockets' CPUs. */
 static int stride_of(const IdSet *set, int *ret_last)
 {
 	int first = id_set_first(set), stride = id_set_next(set, first) - first;

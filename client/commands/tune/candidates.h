@@ -8,25 +8,28 @@
 #define AXIS_VALUES_MAX 32
 #define BOUNDARIES_MAX 4
 
-/* The least gain that counts as one. */
+/* A smaller gain than this is a tie. */
 #define SEARCH_TOLERANCE 0.05
 
 typedef struct TuneSetting {
-	unsigned size;            /* 0 is the plain command */
-	uint8_t choice[AXES_MAX]; /* 0 is the simplest of each axis, and wins a tie */
+	unsigned size;            /* cores per worker; 0 is the plain command */
+	uint8_t choice[AXES_MAX]; /* a value's index per axis; 0, the simplest, wins a tie */
 } TuneSetting;
 
 typedef struct SearchSpace {
 	unsigned size_min, size_max;
 	unsigned boundaries[BOUNDARIES_MAX]; /* sizes that fill a node or a socket; 0 for none */
-	/* How many values each axis has. Each of the first, the precision, has a curve. */
+	/*
+	 * The number of values of each axis. Axis 0 is the precision. Each precision has its own
+	 * curve of speed against size.
+	 */
 	unsigned values[AXES_MAX];
-	unsigned seeds[DTYPE_BITS]; /* where to start for each precision */
+	unsigned seeds[DTYPE_BITS]; /* the first size to try for each precision */
 } SearchSpace;
 
 typedef struct TrialOutcome {
 	double speed;  /* 0 if it failed */
-	double excess; /* how far it was past the user's limits; 0 where it kept them */
+	double excess; /* how far the trial broke the user's --limit bounds; 0 if not */
 	bool crowded;  /* the kernel gave its CPUs to others */
 } TrialOutcome;
 
@@ -44,9 +47,9 @@ typedef struct SearchDriver {
 typedef struct Candidate {
 	TuneSetting setting;
 	unsigned cost;
-	bool unsteady;    /* its runs count however they swing */
+	bool unsteady;    /* its speed varies by itself, so slow runs count too */
 	Statistics speed; /* logarithms, of the runs that count */
-	double excess;    /* the worst of theirs */
+	double excess;    /* the largest excess among those runs */
 	unsigned failures, disturbed;
 } Candidate;
 
@@ -54,7 +57,7 @@ typedef struct SearchRun {
 	const Candidate *candidate;
 	bool fresh;
 	TrialOutcome outcome;
-	bool disturbed; /* so that it does not count; a later run may show that */
+	bool disturbed; /* the run does not count; a later run can change this */
 } SearchRun;
 
 typedef enum TuneVerdict {
@@ -62,8 +65,8 @@ typedef enum TuneVerdict {
 	VERDICT_FASTER,
 	VERDICT_NO_DIFFERENCE,
 	VERDICT_PLAIN_WINS,
-	VERDICT_SLOWER, /* than the plain command, which breaks a limit */
-	/* These have no winner. */
+	VERDICT_SLOWER, /* the winner is slower than the plain command, which breaks a limit */
+	/* The verdicts from here on have no winner. */
 	VERDICT_DISTURBED,
 	VERDICT_REFUTED,
 	VERDICT_OVER_LIMIT,
@@ -72,20 +75,20 @@ typedef enum TuneVerdict {
 typedef struct TuneSearch {
 	SearchSpace space;
 	SearchDriver driver;
-	double jitter; /* where a speed is one over seconds, differences below this mean nothing */
+	double jitter; /* when runs are timed: differences below this many seconds are noise */
 
 	Candidate *candidates; /* the plain command first */
 	size_t count;
 	SearchRun *runs; /* one for each trial */
 	unsigned trials;
-	unsigned budget;  /* for the runs that count and are not fresh */
-	unsigned planned; /* the most that it expects to make */
-	int stopped;      /* the errno that ended it */
+	unsigned budget;  /* the most undisturbed runs that the exploration may make */
+	unsigned planned; /* the expected total of trials, for the progress bar */
+	int stopped;      /* the negative errno that ended the search, or 0 */
 
 	const Candidate *winner, *refuted;
 	TuneVerdict verdict;
 	double speedup, speedup_low, speedup_high; /* of the fresh runs, at 95% */
-	unsigned winner_runs, plain_runs;          /* how many those were */
+	unsigned winner_runs, plain_runs;          /* the number of fresh runs of each */
 } TuneSearch;
 
 /* NULL when it has not been tried. */
@@ -109,7 +112,7 @@ static inline bool candidate_works(const Candidate *candidate)
 	return candidate_is_measured(candidate) && candidate->excess == 0;
 }
 
-/* The plain command is what the leader is compared with. */
+/* The plain command cannot lead: it is the baseline for the leader. */
 static inline bool candidate_may_lead(const Candidate *candidate)
 {
 	return candidate->setting.size && candidate_works(candidate);

@@ -7,7 +7,7 @@
 #include "lib/clock.h"
 #include "lib/text.h"
 
-/* A profile keeps this much of the command line, for people: it is matched by its key. */
+/* A profile stores this much of the command line, for display only. Lookups use its key. */
 #define COMMAND_TEXT_MAX 2048
 
 static void tune_clear(Tune *tune)
@@ -19,7 +19,7 @@ static void tune_clear(Tune *tune)
 	tune_options_clear(&tune->options);
 }
 
-/* What run would choose without a profile, inside the tune's lease. */
+/* What `numapin run` would choose without a profile, inside the tune's lease. */
 static int ask_planner(const Tune *tune, Dtype dtype, RunConfig *ret_config, bool *ret_measured,
 		       Error *error)
 {
@@ -81,7 +81,7 @@ static uint64_t hash_version(uint64_t hash, const char *path)
 	return hash_text(hash, text);
 }
 
-/* Only scripts count for the journal: another file may be one that the trials write. */
+/* Only scripts and executables enter the journal's key: the trials may rewrite other files. */
 static bool is_script(const char *word)
 {
 	static const char *const endings[] = { ".py", ".sh", ".jl", ".js", ".pl", ".rb", ".R" };
@@ -93,7 +93,7 @@ static bool is_script(const char *word)
 	return stat(word, &file) == 0 && S_ISREG(file.st_mode) && (file.st_mode & S_IXUSR);
 }
 
-/* Trials are worth resuming where the same program was measured in the same way. */
+/* Hashes the program and how it is measured. A tune resumes only a journal with the same key. */
 static uint64_t journal_key(const Tune *tune)
 {
 	static const char *const names[] = { "metric", "maximize", "ready", "load", "expand" };
@@ -164,7 +164,10 @@ static void name_profile(const Tune *tune, char name[static PROFILE_NAME_MAX])
 			*c = '_';
 }
 
-/* Fits the plain command to leases: its copies split the cores, and its memory is local. */
+/*
+ * Makes the plain command's profile usable for leases: divides the cores among the instances, and
+ * sets local memory.
+ */
 static void fit_plain(json_t *profile)
 {
 	json_int_t cores =

@@ -1,8 +1,8 @@
 /* Speeds and sizes are taken in logarithms. */
 #include "client/commands/tune/curve.h"
 
-/* How steeply a curve is expected to climb where nothing is known: 1 is perfect scaling. */
-#define CLIMB 0.6
+/* The assumed slope of a curve where nothing is measured: 1 is perfect scaling. */
+#define DEFAULT_SLOPE 0.6
 /* A failed size counts as this much slower than its neighbour. */
 #define FAILURE_DROP 0.5
 
@@ -29,7 +29,7 @@ static double span(unsigned from, unsigned to)
 	return log((double)to / from);
 }
 
-/* The largest landmark strictly between the two, else `fallback`. */
+/* The largest node or socket size strictly between `low` and `high`, else `fallback`. */
 static unsigned boundary_between(const SearchSpace *space, unsigned low, unsigned high,
 				 unsigned fallback)
 {
@@ -73,9 +73,10 @@ static Estimate estimate_between(const SearchSpace *space, const Candidate *befo
 	/* A falling curve may peak just before a sudden drop, and a rising one in between. */
 	if (left > right)
 		expected = left - MIN(left - right, 0.3) / 4 +
-			   (slope(before, low) < -0.1 ? CLIMB / 4 : CLIMB) * MIN(width, 0.8) / 2;
+			   (slope(before, low) < -0.1 ? DEFAULT_SLOPE / 4 : DEFAULT_SLOPE) *
+				   MIN(width, 0.8) / 2;
 	else
-		expected = right + (width - (right - left)) * CLIMB / 2;
+		expected = right + (width - (right - left)) * DEFAULT_SLOPE / 2;
 	return (Estimate){ boundary_between(space, from, to, middle), expected };
 }
 
@@ -84,8 +85,8 @@ static Estimate estimate_below(const SearchSpace *space, const Candidate *first,
 {
 	unsigned from = first->setting.size, size = MAX(from / 2, space->size_min);
 
-	return (Estimate){ size, first->speed.mean +
-					 MIN(CLIMB - slope(first, second), 1) * span(size, from) };
+	return (Estimate){ size, first->speed.mean + MIN(DEFAULT_SLOPE - slope(first, second), 1) *
+							     span(size, from) };
 }
 
 static Estimate estimate_above(const SearchSpace *space, const Candidate *before,
@@ -95,7 +96,7 @@ static Estimate estimate_above(const SearchSpace *space, const Candidate *before
 
 	return (Estimate){ boundary_between(space, from, size, size),
 			   last->speed.mean +
-				   MIN(CLIMB + slope(before, last), 1) * span(from, size) };
+				   MIN(DEFAULT_SLOPE + slope(before, last), 1) * span(from, size) };
 }
 
 unsigned curve_next_size(const TuneSearch *search, const TuneSetting *line, double *ret_expected)

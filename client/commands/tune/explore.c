@@ -4,10 +4,10 @@
 #include "client/commands/tune/curve.h"
 #include "client/commands/tune/runs.h"
 
-#define SIZE_TRIALS 15   /* along the curves of speed against size */
-#define REPEAT_TRIALS 3  /* repeats that a long search has left; a short one has more */
-#define TRIALS_A_VALUE 3 /* for each further value of an axis */
-#define GRID_MAX 12      /* a space this small is tried whole */
+#define SIZE_TRIALS 15     /* trials for finding the best size */
+#define REPEAT_TRIALS 3    /* trials for repeats, on top of any that the sizes leave unused */
+#define TRIALS_PER_VALUE 3 /* for each further value of an axis */
+#define GRID_MAX 12        /* a space this small is tried whole */
 #define CONTENDERS_MAX 4
 #define REPEATS_MAX 8
 #define FAILING_TRIALS_MAX 6
@@ -35,7 +35,7 @@ static Candidate *fastest(const TuneSearch *search)
 	return best;
 }
 
-/* Trials are saved for the fresh runs, unless the limits are too tight for that. */
+/* Keeps some trials in reserve for the fresh runs, unless fewer than 8 are allowed in all. */
 static bool may_explore(const TuneSearch *search)
 {
 	unsigned left = runs_left(search), total = left + search->trials;
@@ -61,7 +61,7 @@ static Candidate *visit(TuneSearch *search, TuneSetting setting)
 	return candidate;
 }
 
-/* One trial's standard deviation, from all repeats; 4% until they say otherwise. */
+/* One trial's standard deviation, pooled over all repeats, with a prior of 4%. */
 static double noise(const TuneSearch *search)
 {
 	double squares = 2 * 0.04 * 0.04, freedom = 2;
@@ -90,8 +90,9 @@ static unsigned complexity(const Candidate *candidate)
 }
 
 /*
- * The speed, with ties decided for fewer cores, then for the simpler setting. Saving half the cores
- * is worth all of TIE and saving a few only a part, or the winner would always be too small.
+ * The log speed, adjusted so that ties go to fewer cores and to simpler settings. Halving the cores
+ * earns a bonus of TIE. Saving a few cores earns far less, or the winner would always be too small.
+ * Each choice other than the default costs TIE.
  */
 static double score(const Candidate *candidate, const Candidate *best)
 {
@@ -113,7 +114,7 @@ Candidate *explore_leader(const TuneSearch *search)
 	return chosen;
 }
 
-/* The grid is walked from the first seed on. */
+/* The setting at `index` of the grid. Sizes start at the first seed, and wrap around. */
 static TuneSetting grid_point(const SearchSpace *space, unsigned index)
 {
 	unsigned sizes = space->size_max - space->size_min + 1, rest = index / sizes;
@@ -149,8 +150,8 @@ static bool try_whole_grid(TuneSearch *search)
 }
 
 /*
- * Follows the leader's curve in every precision, always to the size with the highest estimate,
- * while that is a gain of `least` and no more than `until` trials have been made.
+ * Tries other sizes with the leader's choices, in every precision, the highest estimate first.
+ * Stops when no estimate beats the fastest setting by `least`, or once `until` trials are spent.
  */
 static void climb(TuneSearch *search, double least, unsigned until)
 {
@@ -184,7 +185,7 @@ static void try_seeds(TuneSearch *search)
 		visit(search, (TuneSetting){ space->size_max });
 	if (!fastest(search))
 		visit(search, (TuneSetting){ space->size_min });
-	/* A limit may hold only between the ends. */
+	/* The smallest and the largest size may both break a --limit that others meet. */
 	for (unsigned size = space->size_max / 2;
 	     size > space->size_min && !fastest(search) && search_closest(search); size /= 2)
 		visit(search, (TuneSetting){ size });
@@ -212,7 +213,7 @@ static bool try_axes(TuneSearch *search, size_t axis_count)
 			if (search_find(search, &setting))
 				continue;
 			changed = visit(search, setting);
-			/* What follows builds on the leader, so one lucky run must not make it. */
+			/* Later trials build on the leader, so repeat a narrow win. */
 			if (current && changed && changed == explore_leader(search) &&
 			    may_explore(search) &&
 			    changed->speed.mean - current->speed.mean <
@@ -249,7 +250,7 @@ static size_t find_contenders(const TuneSearch *search,
 	return count;
 }
 
-/* The contender with the fewest runs goes next, so that a slow spell falls on all alike. */
+/* The contender with the fewest runs goes next, so that host load affects all alike. */
 static void repeat_contenders(TuneSearch *search)
 {
 	while (may_explore(search)) {
@@ -290,7 +291,7 @@ int explore_begin(TuneSearch *search)
 	for (size_t axis = 0; axis < AXES_MAX; axis++) {
 		space->values[axis] = MAX(space->values[axis], 1);
 		if (axis > 0)
-			search->budget += TRIALS_A_VALUE * (space->values[axis] - 1);
+			search->budget += TRIALS_PER_VALUE * (space->values[axis] - 1);
 	}
 	ARRAY_FOREACH(seed, space->seeds, ELEMENTSOF(space->seeds))
 		*seed = MAX(MIN(*seed ?: space->size_max, space->size_max), space->size_min);
@@ -299,7 +300,7 @@ int explore_begin(TuneSearch *search)
 	if (!search->candidates)
 		return -ENOMEM;
 
-	/* The plain command goes first: that run fills the caches, and decides nothing. */
+	/* The plain command goes first, and warms the caches for the other settings. */
 	visit(search, (TuneSetting){});
 	return 0;
 }

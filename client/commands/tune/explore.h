@@ -3,7 +3,7 @@
 
 #include "client/commands/tune/candidates.h"
 
-#define PAIRS_MIN 3 /* of fresh runs */
+#define PAIRS_MIN 3 /* pairs of fresh runs: one of the winner, one of its opponent */
 
 /* Completes the space, and runs the plain command. */
 int explore_begin(TuneSearch *search);
@@ -17,5 +17,5 @@ Candidate *explore_leader(const TuneSearch *search);
 /* Whether `a` is faster than `b` by more than a tie or the noise. */
 bool explore_is_ahead(const TuneSearch *search, const Candidate *a, const Candidate *b);
 
-/* Whether the winner does as well in the other precision. */
+/* Whether the leader's setting was about as fast in every other precision. */
 bool search_precisions_tie(const TuneSearch *search);

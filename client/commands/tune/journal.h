@@ -7,7 +7,7 @@ typedef struct Journal {
 	char folder[PATH_MAX - 64];
 	FILE *stream;    /* NULL where nothing can be kept */
 	json_t *earlier; /* the trials of an interrupted tune that are not yet used */
-	unsigned count;  /* in the file */
+	unsigned count;  /* trials in the file */
 } Journal;
 
 /*
@@ -17,7 +17,7 @@ typedef struct Journal {
 void journal_open(Journal *journal, uint64_t key, bool fresh);
 void journal_close(Journal *journal);
 
-/* Fills in the result of an earlier trial with this one's setting, if one is left. */
+/* Fills in `trial` from an unused earlier trial of the same setting and phase, if there is one. */
 bool journal_recall(Journal *journal, TuneTrial *trial);
 
 /* Sets where the next trial's output goes if it fails. */

@@ -11,7 +11,7 @@
 /* The nodes or the sockets that the lease has cores in. */
 typedef struct Domains {
 	unsigned count;
-	unsigned fewest, most; /* cores in one */
+	unsigned fewest, most; /* the lease's cores in one domain */
 } Domains;
 
 typedef struct TuneLease {
@@ -22,7 +22,7 @@ typedef struct TuneLease {
 	char fingerprint[64];
 	Budget budget;
 	json_t *placement; /* of the lease */
-	json_t *records;   /* that the service does not keep; may be NULL */
+	json_t *records;   /* probe results that the service does not store; may be NULL */
 } TuneLease;
 
 /* Probes first, where that is allowed and needed. The lease lasts as long as this process. */

@@ -13,7 +13,7 @@ int limit_parse(const char *text, Limit *ret_limit, Error *error)
 
 	if (!copy)
 		return -ENOMEM;
-	/* The pattern may hold these signs too, and the value cannot. */
+	/* Split at the last sign: the pattern may contain <= or >= too, but the value cannot. */
 	value = strrchr(copy, '=');
 	if (!value || value == copy || !strchr("<>", value[-1]))
 		return error_set(error, -EINVAL,

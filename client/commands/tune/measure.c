@@ -1,4 +1,4 @@
-/* Answers the search's questions with trials, inside the user's limits. */
+/* Runs the trials that the search asks for, within --time-limit and --max-trials. */
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -9,10 +9,13 @@
 #include "lib/clock.h"
 #include "lib/text.h"
 
-/* Without --trial-timeout, a limit follows the slowest trial. The first may fetch a model. */
+/*
+ * Without --trial-timeout, the timeout is a multiple of the slowest successful trial. Until one has
+ * succeeded it is half the time limit, since the command may have to download a model.
+ */
 #define TIMEOUT_LEAST (60 * USEC_PER_SEC)
 #define TIMEOUT_FACTOR 10
-/* The pause before a disturbed trial is repeated doubles with each in a row. */
+/* The pause before a disturbed trial is repeated. It doubles with each further one in a row. */
 #define PAUSE_FIRST (25 * USEC_PER_MSEC)
 #define PAUSE_MAX (2 * USEC_PER_SEC)
 /* Starting and ending a process can take this many seconds longer on any host. */
@@ -140,7 +143,10 @@ static int await(Tune *tune, pid_t supervisor)
 	return status;
 }
 
-/* The supervisor is out of the terminal's reach, and clears up even if this process is killed. */
+/*
+ * Runs the trial under a supervisor process. That has its own session, so the terminal's signals
+ * miss it. It cleans up even if this process is killed.
+ */
 static int supervise(Tune *tune, const TrialSpec *spec, TuneTrial *trial)
 {
 	TuneTrial *shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE,
@@ -238,7 +244,7 @@ static int measure_anew(Tune *tune, TuneTrial *trial)
 	if (!tune->signal && search_spell(&tune->search) > 0)
 		wait_for_calm(tune);
 	r = tune->signal ? -EINTR : time_left(tune) ? run_trial(tune, trial) : -ETIME;
-	/* The load that spoilt a trial says nothing about the day on which the tune resumes. */
+	/* Do not journal a crowded trial: the load may be gone when the tune resumes. */
 	if (r >= 0 && trial->lost_cpus == 0)
 		journal_add(&tune->journal, trial, tune->options.limit_count);
 	return r;

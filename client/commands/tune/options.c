@@ -81,7 +81,7 @@ static bool has_variable(const Space *space, const char *name)
 	return false;
 }
 
-/* Cuts the text at the next comma that no backslash guards. */
+/* Cuts the text at the next comma that is not escaped by a backslash. */
 static char *take_value(char **cursor)
 {
 	char *start = *cursor, *from = start, *to = start;

@@ -19,12 +19,12 @@ typedef struct TuneOptions {
 	bool maximize, expand;
 	bool together; /* the instances' speeds add up */
 	uint64_t time_limit;
-	uint64_t trial_timeout; /* 0: by how long other trials took */
+	uint64_t trial_timeout; /* 0: derived from the durations of earlier trials */
 	unsigned max_trials;
 
 	char *tries[AXES_MAX]; /* the text that the axes of --try point into */
 } TuneOptions;
 
-/* Also gives `space` the axes that options name. Clear them even after a failure. */
+/* Also adds the axes that the options name to `space`. Clear `options` even after a failure. */
 int tune_options_read(const Arguments *arguments, TuneOptions *options, Space *space, Error *error);
 void tune_options_clear(TuneOptions *options);

@@ -1,12 +1,13 @@
 /*
- * regexec() tries each start in turn, and each may read to the end of the line. A second pattern,
- * with .* in front, tries them all in one pass, and so tells regexec() where to begin.
+ * regexec() tries each start position in turn, and may read to the end of the line from each: that
+ * is quadratic. `anywhere` is the same pattern with .* in front, which tests all positions in one
+ * pass. It is used to find where regexec() should begin.
  */
 #include "client/commands/tune/pattern.h"
 
 struct Pattern {
 	regex_t exact, anywhere;
-	bool has_anywhere; /* a back-reference rules it out */
+	bool has_anywhere; /* false if the pattern has a back-reference */
 };
 
 /* The last byte of the escape or bracket expression at `c`, or `c` itself. The pattern is valid. */
@@ -40,7 +41,7 @@ static int compile_anywhere(Pattern *pattern, const char *option, const char *te
 				"--%s takes a POSIX pattern, which has no \\d: write [0-9]",
 				option);
 		refers_back |= *c == '\\' && isdigit((unsigned char)c[1]);
-		/* A ) that closes nothing stands for itself, and must not close the wrapping. */
+		/* An unmatched ) is a literal. Escape it, or it would close the added group. */
 		if (*c == ')' && depth == 0)
 			*to++ = '\\';
 		else
@@ -113,7 +114,7 @@ bool pattern_occurs(Pattern *pattern, const char *line, size_t from, bool ended)
 	return occurs(pattern, (LineHead){ line, strlen(line), ended }, from);
 }
 
-/* The line has a match. */
+/* Bisects for the last position at which a match starts. The line must have a match. */
 static size_t last_start(Pattern *pattern, LineHead line)
 {
 	size_t low = 0, high = line.length + 1;
@@ -136,7 +137,10 @@ static bool copy_matches(Pattern *pattern, LineHead line, size_t from, size_t la
 
 	for (size_t next = from; next <= last && find_match(pattern, line, next, match);) {
 		next = MAX(match->rm_eo, match->rm_so + 1);
-		/* A number may begin before `from`. The caller then looks further back. */
+		/*
+		 * Skip empty groups. Also skip a short match right at `from`: it may be the tail of
+		 * a longer number, so the caller looks further back.
+		 */
 		if (group->rm_eo <= group->rm_so ||
 		    (from > 0 && (size_t)match->rm_so == from && next < from + PATTERN_REACH / 2))
 			continue;

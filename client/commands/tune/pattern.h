@@ -5,7 +5,7 @@
 
 #include "lib/error.h"
 
-/* How far a match may start before the shortest one that shares its end. */
+/* Matches are sought this many bytes back from the last position at which one can start. */
 #define PATTERN_REACH 512
 
 typedef struct Pattern Pattern;
@@ -18,5 +18,7 @@ DEFINE_CLEANUP(Pattern *, pattern_free)
 /* Whether a match starts at `from` or later. `ended` says whether $ matches after the text. */
 bool pattern_occurs(Pattern *pattern, const char *line, size_t from, bool ended);
 
-/* Copies the first group of the last match, or all of it without one. Empty ones do not count. */
+/*
+ * Copies the last match's first group, or the whole match if there is no group. Skips empty ones.
+ */
 void pattern_copy_last(Pattern *pattern, const char *line, char *buffer, size_t size);

@@ -9,7 +9,7 @@
 
 typedef struct Curves {
 	const Plot *plot;
-	unsigned cores; /* the most */
+	unsigned cores; /* the largest core count on any curve */
 	double bottom;
 } Curves;
 
@@ -72,7 +72,7 @@ static void draw_plain(const Curves *curves)
 		y_of(curves, speed->mean), RIGHT);
 }
 
-/* The winner stands for its size, even where a tie has put another ahead of it. */
+/* The setting drawn for a size: the winner if it has that size, otherwise the fastest. */
 static const Candidate *best_at(const Plot *plot, Dtype dtype, unsigned size)
 {
 	const Candidate *best = NULL;
@@ -107,7 +107,7 @@ static void draw_curve(const Curves *curves, Dtype dtype)
 	fputs("'/>\n", stream);
 }
 
-/* Where two numbers would overlap, the better setting keeps its own. */
+/* Where two labels would overlap, only that of the better setting is drawn. */
 static bool has_room_for_number(const Curves *curves, const Candidate *const *row)
 {
 	for (const Candidate *const *better = curves->plot->ranking.rows; better < row; better++)

@@ -8,7 +8,7 @@
 #define ROWS_RIGHT 670.0
 #define ROW_PADDING 9
 
-/* By Dtype. Told apart with every kind of colour vision. */
+/* Indexed by Dtype. The colours are safe for colour-blind readers. */
 static const char *const colours[] = {
 	[DTYPE_FP32] = "#0072b2", [DTYPE_BF16] = "#d55e00", [DTYPE_INT8] = "#009e73"
 };
@@ -184,7 +184,7 @@ static void draw_rows(Plot *plot)
 	plot->y += 16 + PLOT_MARGIN;
 }
 
-/* The height is known only once all is drawn, so that goes to memory first. */
+/* The SVG header needs the total height, so the body is drawn into memory first. */
 int tune_write_plot(const Tune *tune, FILE *stream)
 {
 	_cleanup_(freep) char *body = NULL;

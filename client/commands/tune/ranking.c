@@ -5,7 +5,7 @@
 
 #define BAR_WIDTH 16
 
-/* Those that may win come first, then those that break a limit, then the rest. */
+/* Working settings come first, then those that break a limit, then the unmeasured or failed. */
 static int by_speed(const void *left, const void *right)
 {
 	const Candidate *a = *(const Candidate **)left, *b = *(const Candidate **)right;

@@ -5,13 +5,19 @@
 #include "lib/clock.h"
 #include "lib/cpu-times.h"
 
-/* Less is little more than an interpreter's start, and too few of the ticks in /proc/stat. */
+/*
+ * A trial with less CPU time never counts as crowded. It is little more than an interpreter's
+ * start-up, and spans too few ticks of /proc/stat.
+ */
 #define TRIAL_CPU_LEAST (250 * USEC_PER_MSEC)
 /* The longest that one preemption is taken to last. */
 #define TIME_SLICE_MAX (20 * USEC_PER_MSEC)
-/* In CPUs. A large host has more of its own work, and all of it lands on a trial of every CPU. */
+/*
+ * The loss that is tolerated, in CPUs: a fixed part, and a part for each CPU of the trial. A large
+ * host has more background work, and a trial on all its CPUs meets all of that work.
+ */
 #define ALLOWANCE 0.2
-#define ALLOWANCE_A_CPU 0.05
+#define ALLOWANCE_PER_CPU 0.05
 #define OWN_LOAD_TRIALS 2
 
 static uint64_t cpu_usec(const struct rusage *usage)
@@ -63,7 +69,7 @@ static double loss_to(double others, const CpuAccount *before, const CpuAccount 
 
 	if (after->trial < before->trial + TRIAL_CPU_LEAST)
 		return 0;
-	return loss > ALLOWANCE + (ALLOWANCE_A_CPU + rounding) * cpu_count ? loss : 0;
+	return loss > ALLOWANCE + (ALLOWANCE_PER_CPU + rounding) * cpu_count ? loss : 0;
 }
 
 double cpu_account_loss(const CpuAccount *before, const CpuAccount *after, unsigned cpu_count)

@@ -1,14 +1,35 @@
-/* Disturbance only ever slows a run, so each is judged against the best of its setting. */
+/*
+ * Decides which runs of a search were disturbed. A disturbed run is left out of the statistics.
+ *
+ * Terms:
+ * - A run is crowded if the kernel's counters show that other programs took its CPUs.
+ * - A swing is a run that is much slower than the fastest run of the same setting: by more than the
+ *   factor SWING, or SWING_NOISY on a noisy host.
+ * - A spell is a series of consecutive disturbed runs, of any settings.
+ * - An outlier is a single fast run of a setting whose other runs are all much slower.
+ * - A setting is unsteady if its speed is taken to vary by itself, even on a quiet host.
+ *
+ * Rules:
+ * - A crowded run is disturbed. So is a swing, unless its setting is unsteady.
+ * - Load can only slow a run, so the fastest run of a setting is normally trusted. An outlier is
+ *   the exception: it is marked as disturbed, and the next fastest run is trusted instead.
+ * - The plain command becomes unsteady after more than PLAIN_SWINGS_MAX swings, if it has also had
+ *   an undisturbed run since the first of them.
+ * - The search stops when a spell reaches SPELL_MAX runs. It also stops after DISTURBED_MAX
+ *   disturbed runs in all, if spells are frequent.
+ * - The search's first run may meet cold caches, so its swing is no evidence of a busy host.
+ */
 #include "client/commands/tune/runs.h"
 
+/* The first three are ratios between the speeds of two runs of one setting. */
 #define SWING 1.6
 #define SWING_NOISY 2.0
-#define STEADY 1.1         /* runs this close show no noise */
-#define OUTLIER_MIN_RUNS 4 /* slow runs that outweigh a fast one */
+#define STEADY 1.1         /* runs within this ratio agree */
+#define OUTLIER_MIN_RUNS 4 /* slow runs needed to call the fast one an outlier */
 #define SPELL_MAX 10       /* disturbed runs in a row that end the search */
-#define PLAIN_SWINGS_MAX 2 /* with more, that is how the plain command behaves */
-#define SPELLS_OFTEN 3
-#define DISTURBED_MAX 20 /* in frequent spells, these end the search too */
+#define PLAIN_SWINGS_MAX 2 /* with more swings, the plain command is unsteady */
+#define FREQUENT_SPELLS_MIN 3
+#define DISTURBED_MAX 20 /* disturbed runs that end the search, if spells are frequent */
 #define DOUBTED_RUNS_MAX 3
 
 unsigned runs_left(const TuneSearch *search)
@@ -26,7 +47,11 @@ static bool has_speed(const SearchRun *run)
 	return run->outcome.speed > 0 && !run->outcome.crowded;
 }
 
-/* Under noise, many pairs of runs differ a little, and few by a swing. Disturbance jumps. */
+/*
+ * Compares all pairs of runs of the same setting, to tell noise from disturbance. On a noisy host
+ * many pairs differ moderately (between STEADY and SWING), and few by more. The threshold for a
+ * swing is then raised. Disturbance looks different: pairs either agree or lie far apart.
+ */
 static double swing_factor(const TuneSearch *search)
 {
 	unsigned steady = 0, loose = 0, wide = 0;
@@ -73,7 +98,7 @@ static void mark_swings(TuneSearch *search, const Candidate *candidate, const Se
 							       log(best->outcome.speed), factor));
 }
 
-/* The one setting that swings, the search's first run aside; NULL for none or several. */
+/* The only setting that has a swing; NULL for none or several. Ignores the search's first run. */
 static const Candidate *only_noisy_setting(const TuneSearch *search)
 {
 	const Candidate *found = NULL;
@@ -88,7 +113,11 @@ static const Candidate *only_noisy_setting(const TuneSearch *search)
 	return found;
 }
 
-/* A lone fast run after slow ones, on a host that is steady for the other settings; or NULL. */
+/*
+ * Returns the outlier, or NULL. Only one setting may have swings. That setting must have exactly
+ * one fast run, and at least OUTLIER_MIN_RUNS slow ones. A slow run must precede the fast one;
+ * otherwise the host may simply have become busy.
+ */
 static const SearchRun *find_outlier(const TuneSearch *search)
 {
 	const Candidate *candidate = only_noisy_setting(search);
@@ -125,7 +154,7 @@ static void add_up(TuneSearch *search, Candidate *candidate)
 	}
 }
 
-/* Each new run may change what the earlier ones mean. */
+/* Judges all runs again: a new fastest run can turn earlier runs into swings. */
 static void judge_runs(TuneSearch *search)
 {
 	double factor = swing_factor(search);
@@ -161,7 +190,10 @@ static bool is_erratic(const TuneSearch *search, const Candidate *candidate)
 	return recovered && swings > PLAIN_SWINGS_MAX;
 }
 
-/* One long spell can be waited out. Many short ones also spoil runs that do not show it. */
+/*
+ * The search can wait for one long spell to end. Many short spells are worse: they probably also
+ * slow some runs by too little to be detected.
+ */
 static bool spells_are_frequent(const TuneSearch *search)
 {
 	unsigned spells = 0, calm = 0;
@@ -171,14 +203,14 @@ static bool spells_are_frequent(const TuneSearch *search)
 		if (!run->candidate->setting.size && (!run->disturbed || run == search->runs))
 			continue;
 		spells += run->disturbed && !in_spell;
-		/* A setting's only run cannot show a swing, and a large host has many such. */
+		/* Only repeated settings count as calm: a single run cannot show a swing. */
 		calm += !run->disturbed && candidate_runs(run->candidate) > 1;
 		in_spell = run->disturbed;
 	}
-	/* Once another setting has swung too, the plain command's swings are no longer its own. */
+	/* With a spell elsewhere, blame the host for the plain command's swings too. */
 	if (spells > 0 && search->candidates->unsteady)
 		spells += PLAIN_SWINGS_MAX;
-	return spells >= SPELLS_OFTEN && 4 * spells > calm;
+	return spells >= FREQUENT_SPELLS_MIN && 4 * spells > calm;
 }
 
 static int run_once(TuneSearch *search, Candidate *candidate, bool fresh)
@@ -193,7 +225,7 @@ static int run_once(TuneSearch *search, Candidate *candidate, bool fresh)
 	if (r < 0)
 		return r;
 	judge_runs(search);
-	/* A command that fights itself for cores swings on a quiet host too. */
+	/* A command that oversubscribes its cores swings on a quiet host too. */
 	if (!candidate->setting.size && is_erratic(search, candidate))
 		runs_set_unsteady(search, candidate, true);
 	if (search_disturbed(search) >= DISTURBED_MAX && spells_are_frequent(search))
@@ -207,7 +239,9 @@ void runs_measure(TuneSearch *search, Candidate *candidate, bool fresh)
 		search->stopped = run_once(search, candidate, fresh);
 		if (runs_left(search) == 0 || search_spell(search) == 0)
 			return;
-		/* Do not rerun the baseline at once: host noise would look like its own variance.
+		/*
+		 * Do not rerun the plain command at once after a swing: host noise would look like
+		 * its own variance.
 		 */
 		if (!candidate->setting.size && !search->runs[search->trials - 1].outcome.crowded)
 			return;
@@ -295,8 +329,11 @@ bool runs_were_disturbed(const TuneSearch *search)
 	       (search->trials > 0 && search_disturbed(search) > search->runs->disturbed);
 }
 
-/* The user's limits have ended the search, and the repeats may not have caught up. */
-static bool ends_unsettled(const TuneSearch *search)
+/*
+ * For a search that has run out of time or trials: whether too many runs were disturbed to trust
+ * the result. Swings of the plain command alone never make it so.
+ */
+static bool too_disturbed_at_end(const TuneSearch *search)
 {
 	unsigned disturbed = search_disturbed(search), spells = 0;
 	bool plain_alone = true;
@@ -315,5 +352,6 @@ bool runs_stay_disturbed(const TuneSearch *search)
 {
 	if (search_disturbed(search) == search->trials)
 		return search->trials > 0;
-	return (runs_left(search) < 2 && ends_unsettled(search)) || spells_are_frequent(search);
+	return (runs_left(search) < 2 && too_disturbed_at_end(search)) ||
+	       spells_are_frequent(search);
 }

@@ -28,7 +28,7 @@ void scanner_end(Scanner *scanner)
 	scanner->line_length = 0;
 }
 
-/* A line with no end is read up to a space, so that no number is cut in two. */
+/* Scans an overlong line up to a space, so that no number is cut in two, and keeps its end. */
 static void split_line(Scanner *scanner)
 {
 	const char *end = scanner->line + scanner->line_length;
@@ -70,13 +70,16 @@ void scanner_feed(Scanner *scanner, const char *data, size_t size)
 			split_line(scanner);
 		scanner->line[scanner->line_length++] = *byte ?: ' ';
 	}
-	/* A prompt has no newline. A line that comes in drops is not read whole for each. */
+	/*
+	 * Look in the unfinished line too, since a prompt has no newline. Search only near the new
+	 * bytes, so that a line that arrives in small pieces is not rescanned each time.
+	 */
 	look_for_ready(scanner,
 		       scanner->line_length - MIN(scanner->line_length, size + PATTERN_REACH),
 		       false);
 }
 
-/* Leaves a plain number. Returns false where a comma could be a decimal one or group thousands. */
+/* Removes thousands separators. Returns false if a comma is ambiguous, as in "1,234". */
 static bool drop_separators(char *text)
 {
 	char *comma = strchr(text, ','), *point = strchr(text, '.'), *to = text, separator = ',';

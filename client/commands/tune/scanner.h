@@ -13,7 +13,7 @@ typedef struct MetricReading {
 	char text[64]; /* of the last match; empty before the first */
 } MetricReading;
 
-/* Zeroed and given its patterns, each of which may be NULL, it has read nothing. */
+/* To initialise a Scanner, zero it and set its patterns. Each pattern may be NULL. */
 typedef struct Scanner {
 	Pattern *ready_pattern;
 	bool ready;
@@ -33,7 +33,7 @@ typedef struct Scanner {
 void scanner_feed(Scanner *scanner, const char *data, size_t size);
 void scanner_end(Scanner *scanner);
 
-/* These end the line first. The metric is above 0. */
+/* Both scan the unfinished last line first. A metric that is not above 0 is an error. */
 int scanner_metric(Scanner *scanner, double *ret_value, Error *error);
 int scanner_limit(Scanner *scanner, size_t index, double *ret_value, Error *error);
 

@@ -1,11 +1,17 @@
-/* The runs that chose the winner are biased for it, so its verdict comes from fresh ones. */
+/*
+ * The runs that selected the winner are biased in its favour. So the verdict comes from fresh runs:
+ * new ones, in pairs that alternate between the winner and the plain command or a rival.
+ */
 #include "client/commands/tune/search.h"
 
 #define PAIRS_MAX 8
-/* Fresh runs question a winner that they find this much slower, and behind another setting. */
-#define DROP 1.1
-/* With no trials left to run the two in turns, this much refutes it. */
-#define DROP_UNCHALLENGED 1.25
+/*
+ * A winner is challenged if its fresh runs are this factor slower than both its earlier runs and
+ * another setting.
+ */
+#define CHALLENGE_RATIO 1.1
+/* If no trials are left to alternate winner and rival, a lag of this factor refutes the winner. */
+#define REFUTE_RATIO 1.25
 
 /* Whether more fresh runs of the two could not change the outcome. */
 typedef bool IsSettled(const TuneSearch *search, const Statistics *winner, const Statistics *other);
@@ -16,22 +22,26 @@ static bool speedup_is_settled(const TuneSearch *search, const Statistics *winne
 	double gain = fabs(winner->mean - plain->mean), margin = statistics_margin(winner, plain);
 	double least = log(1 + SEARCH_TOLERANCE);
 
-	/* After a disturbance it takes all the runs to see whether the host is calm again. */
+	/* After a disturbance, never stop early: all pairs are needed to see that it is over. */
 	return MIN(winner->count, plain->count) >= PAIRS_MIN && !runs_were_disturbed(search) &&
 	       (gain - margin > least || gain + margin < least);
 }
 
-/* The whole interval must lie beyond a tie, since one of many rivals is always lucky. */
+/*
+ * The rival's whole confidence interval must lie beyond a tie: among many rivals, one will look
+ * faster by chance.
+ */
 static bool is_beaten(const Statistics *winner, const Statistics *rival)
 {
 	return rival->mean - winner->mean >=
-	       MAX(log(DROP), log(1 + SEARCH_TOLERANCE) + statistics_margin(winner, rival));
+	       MAX(log(CHALLENGE_RATIO),
+		   log(1 + SEARCH_TOLERANCE) + statistics_margin(winner, rival));
 }
 
 static bool challenge_is_settled(const TuneSearch *search, const Statistics *winner,
 				 const Statistics *rival)
 {
-	return rival->mean - winner->mean < log(DROP) ||
+	return rival->mean - winner->mean < log(CHALLENGE_RATIO) ||
 	       (rival->count >= PAIRS_MIN && is_beaten(winner, rival));
 }
 
@@ -56,7 +66,10 @@ static void run_in_turns(TuneSearch *search, Candidate *winner, Candidate *other
 	}
 }
 
-/* Without runs in turns, the lead must exceed noise and what the plain command has lost too. */
+/*
+ * The fallback where winner and rival could not alternate. The rival's lead is first reduced by the
+ * noise, and by any slowdown of the plain command since the exploration.
+ */
 static bool is_far_behind(const TuneSearch *search, const Statistics *fresh, const Candidate *rival)
 {
 	Statistics before = runs_statistics(search, search->candidates, false, 0);
@@ -64,21 +77,21 @@ static bool is_far_behind(const TuneSearch *search, const Statistics *fresh, con
 	double slowdown = before.count && after.count ? MAX(before.mean - after.mean, 0) : 0;
 
 	return runs_differ(search, fresh->mean + slowdown + 2 * runs_noise(search),
-			   rival->speed.mean, DROP_UNCHALLENGED);
+			   rival->speed.mean, REFUTE_RATIO);
 }
 
-/* A host that has slowed down also puts the winner behind, so the rival runs afresh too. */
+/* The winner may lag only because the host has slowed down, so the rival is rerun too. */
 static bool loses_to(TuneSearch *search, Candidate *winner, Candidate *rival)
 {
 	Statistics fresh = runs_statistics(search, winner, true, 0), ours, theirs;
 	unsigned from = search->trials;
 
-	if (!runs_differ(search, fresh.mean, rival->speed.mean, DROP))
+	if (!runs_differ(search, fresh.mean, rival->speed.mean, CHALLENGE_RATIO))
 		return false;
 	if (runs_left(search) > 0)
 		runs_measure(search, rival, true);
 	theirs = runs_statistics(search, rival, true, from);
-	if (theirs.count > 0 && !runs_differ(search, fresh.mean, theirs.mean, DROP))
+	if (theirs.count > 0 && !runs_differ(search, fresh.mean, theirs.mean, CHALLENGE_RATIO))
 		return false;
 	from = search->trials;
 	run_in_turns(search, winner, rival, challenge_is_settled);
@@ -100,7 +113,7 @@ static bool is_refuted(TuneSearch *search, Candidate *winner)
 	Statistics plain_before = runs_statistics(search, plain, false, 0);
 
 	if (fresh.count < 2 || before.count == 0 ||
-	    !runs_differ(search, fresh.mean + 2 * runs_noise(search), before.mean, DROP))
+	    !runs_differ(search, fresh.mean + 2 * runs_noise(search), before.mean, CHALLENGE_RATIO))
 		return false;
 	if (candidate_works(plain) && plain_fresh.count >= 2 && plain_before.count > 0 &&
 	    runs_differ(search, plain_before.mean, before.mean, 1 + SEARCH_TOLERANCE) &&
@@ -112,7 +125,7 @@ static bool is_refuted(TuneSearch *search, Candidate *winner)
 	return false;
 }
 
-/* Returns whether it ran any. */
+/* Repeats the doubted settings, but leaves `spared` trials. Returns whether it ran any. */
 static bool repeat_doubted(TuneSearch *search, unsigned spared)
 {
 	unsigned before = search->trials;
@@ -136,7 +149,7 @@ static Candidate *find_winner(TuneSearch *search)
 		if (!winner)
 			break;
 		run_in_turns(search, winner, search->candidates, speedup_is_settled);
-		/* Fresh runs that beat the search's by far show that it was disturbed. */
+		/* Much faster fresh runs reveal that earlier runs were disturbed. */
 		if (repeat_doubted(search, 0)) {
 			explore(search);
 			if (winner != explore_leader(search))
@@ -161,7 +174,7 @@ static TuneVerdict compare_with_plain(TuneSearch *search, const Candidate *winne
 	search->plain_runs = untuned.count;
 	if (!candidate_is_measured(plain))
 		return VERDICT_UNCONFIRMED;
-	/* Without fresh runs, those of the search have to say whether anything beats it. */
+	/* With too few fresh runs, the exploration's runs decide whether the plain command wins. */
 	if (MIN(tuned.count, untuned.count) < 2) {
 		if (!candidate_works(plain) || !explore_is_ahead(search, plain, winner))
 			return VERDICT_UNCONFIRMED;
@@ -179,8 +192,8 @@ static TuneVerdict compare_with_plain(TuneSearch *search, const Candidate *winne
 	return candidate_works(plain) ? VERDICT_PLAIN_WINS : VERDICT_SLOWER;
 }
 
-/* Whether all that was disturbed is every fresh run of the winner, with no sign of a cause. */
-static bool never_came_back(const TuneSearch *search, const Candidate *winner)
+/* Whether the disturbed runs are exactly the winner's fresh runs, and no run was crowded. */
+static bool only_winner_slowed(const TuneSearch *search, const Candidate *winner)
 {
 	ARRAY_FOREACH(run, search->runs, search->trials)
 		if (run->outcome.crowded ||
@@ -189,7 +202,7 @@ static bool never_came_back(const TuneSearch *search, const Candidate *winner)
 	return true;
 }
 
-/* If the fastest of the other settings has slowed down too, the host is the cause. */
+/* Reruns the fastest other setting as a control. If that is slow too, the host is the cause. */
 static void run_control(TuneSearch *search, const Candidate *winner)
 {
 	Candidate *control = NULL;
@@ -205,10 +218,10 @@ static void run_control(TuneSearch *search, const Candidate *winner)
 static TuneVerdict judge(TuneSearch *search, Candidate *winner)
 {
 	if (runs_stay_disturbed(search)) {
-		if (never_came_back(search, winner))
+		if (only_winner_slowed(search, winner))
 			run_control(search, winner);
-		if (!never_came_back(search, winner)) {
-			/* The plain command's swings were not its own after all. */
+		if (!only_winner_slowed(search, winner)) {
+			/* The host is busy, so count the plain command's swings as disturbed. */
 			runs_set_unsteady(search, search->candidates, false);
 			return VERDICT_DISTURBED;
 		}

@@ -1,7 +1,7 @@
 /*
- * Finds the fastest setting in few trials. Pure: it knows a size and some numbered choices, and
- * asks its caller for speeds. The same answers lead to the same questions, which is how a tune
- * resumes.
+ * Finds the fastest setting in few trials. The search does no I/O: a setting is a size and some
+ * numbered choices, and the caller measures its speed. The search is deterministic, so a tune
+ * resumes by replaying the speeds in its journal.
  */
 #pragma once
 

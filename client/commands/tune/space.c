@@ -107,7 +107,7 @@ SearchSpace space_complete(Space *space, const Request *request, const TuneLease
 	return search;
 }
 
-/* The cores left over on each node do not add up to another instance. */
+/* Counts per node: the leftover cores of several nodes are not combined into an instance. */
 static unsigned instances_that_fit(const TuneLease *lease, unsigned cores)
 {
 	if (cores <= lease->nodes.fewest)

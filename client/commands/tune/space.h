@@ -12,7 +12,7 @@ typedef enum AxisKind {
 	AXIS_MEM_POLICY,
 	AXIS_OPENMP,
 	AXIS_ALLOCATOR,
-	AXIS_VARIABLES, /* the first of those that set a variable */
+	AXIS_VARIABLES, /* the first axis that sets an environment variable */
 } AxisKind;
 
 typedef struct Axis {
@@ -21,7 +21,7 @@ typedef struct Axis {
 	unsigned count;
 } Axis;
 
-/* Zeroed and given its variables and libraries, it is ready for space_complete(). */
+/* To initialise a Space, zero it, add the variable and library axes, and call space_complete(). */
 typedef struct Space {
 	Request request; /* what is given here is not searched */
 	const TuneLease *lease;
@@ -45,7 +45,7 @@ void axis_add(Axis *axis, const char *value);
 /* NULL when there is no room for another. */
 Axis *space_add_variable(Space *space, const char *name);
 
-/* Adds the axes that the request leaves open and the lease allows. The seeds are the caller's. */
+/* Adds the axes that the request leaves open and the lease allows. The caller sets the seeds. */
 SearchSpace space_complete(Space *space, const Request *request, const TuneLease *lease);
 
 /* Its `cores` is 0 where the setting makes no sense, or only repeats a simpler one. */

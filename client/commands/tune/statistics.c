@@ -19,7 +19,7 @@ static double t_value(unsigned freedom)
 	return freedom < ELEMENTSOF(few) ? few[freedom] : 1.96 + 2.4 / (freedom - 1);
 }
 
-/* Welch's interval: a command that fights itself for cores varies more than one that does not. */
+/* Welch's interval, since the variances differ: an oversubscribed command varies more. */
 double statistics_margin(const Statistics *a, const Statistics *b)
 {
 	double u = a->squares / (a->count - 1) / a->count,

@@ -9,7 +9,7 @@
 typedef struct Statistics {
 	unsigned count;
 	double mean;
-	double squares; /* of the distances from the mean */
+	double squares; /* the sum of squared deviations from the mean */
 	double lowest, highest;
 } Statistics;
 

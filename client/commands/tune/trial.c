@@ -15,7 +15,7 @@
 #include "lib/proc.h"
 #include "lib/text.h"
 
-/* For a filter of the command's, such as tee, to pass the last lines on. */
+/* How long to wait after the command's exit, for a filter such as tee to flush its last lines. */
 #define DRAIN_TIME (250 * USEC_PER_MSEC)
 #define TERM_TIMEOUT (2 * USEC_PER_SEC)
 #define KILL_TIMEOUT (60 * USEC_PER_SEC)
@@ -28,7 +28,7 @@
  */
 typedef struct Runner {
 	pid_t pid;
-	int output; /* -1 at its end */
+	int output; /* -1 after end of file */
 	uint64_t started, ready, ended;
 	int status;
 	Scanner scanner;
@@ -59,7 +59,10 @@ static int open_terminal(int ends[static 2])
 	return 0;
 }
 
-/* A file is read from its start in every trial. A pipe or a terminal could serve only one. */
+/*
+ * Standard input is reopened for each trial if it is a file. A pipe or a terminal cannot be read
+ * twice, so the trial gets /dev/null instead.
+ */
 static int open_input(void)
 {
 	struct stat status;
@@ -113,7 +116,7 @@ static int runner_start(Runner *runner, const TrialSpec *spec, const json_t *pla
 		for (size_t i = 0; i < options->limit_count; i++)
 			runner->scanner.limits[i].pattern = options->limits[i].pattern;
 	}
-	/* Programs hold back what they write to a pipe, and then seem ready late or never. */
+	/* --ready needs a terminal: programs buffer output to a pipe, and would seem ready late. */
 	if ((!runner->scanner.ready_pattern || open_terminal(ends) < 0) &&
 	    pipe2(ends, O_CLOEXEC) < 0)
 		return -errno;
@@ -213,7 +216,7 @@ static int check_runner(const Supervisor *supervisor, const Runner *runner, Erro
 	return 0;
 }
 
-/* Starts the load when its time has come. Returns 1 once the work is done. */
+/* Starts the --load command once all instances are ready. Returns 1 once the work is done. */
 static int advance(Supervisor *supervisor, Error *error)
 {
 	Runner *load = supervisor->runners + supervisor->instances;
@@ -311,7 +314,10 @@ static int take_speed(Supervisor *supervisor, TuneTrial *trial, Error *error)
 	double sum = 0;
 
 	ARRAY_FOREACH(runner, first, count) {
-		/* Instances take as long as the slowest, which ends with the host to itself. */
+		/*
+		 * Every instance is given the time of the slowest. Its own time would mislead,
+		 * since instances speed up as others finish.
+		 */
 		double value = options->load ? seconds_between(runner->started, runner->ended)
 					     : trial->seconds;
 		Error cause;

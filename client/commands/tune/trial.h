@@ -15,8 +15,8 @@ typedef struct TuneTrial {
 	double seconds; /* from its start to the end of its work */
 	double startup; /* until it was ready; 0 without --ready */
 	double limits[LIMITS_MAX]; /* the worst that any instance printed for each */
-	double lost_cpus;          /* to other programs, where that was enough to disturb it */
-	bool load_ended;           /* those programs were quiet after it */
+	double lost_cpus;          /* CPUs lost to other programs; 0 if too few to matter */
+	bool load_ended;           /* those programs went quiet after the trial */
 	bool timed_out;
 	char failure[256];
 	char log[PATH_MAX]; /* the output of a failure */
@@ -34,7 +34,7 @@ static inline json_t *trial_limits_to_json(const TuneTrial *trial, size_t count)
 typedef struct TrialSpec {
 	const TuneOptions *options;
 	const json_t *placements;
-	const IdSet *cpus;     /* of them all */
+	const IdSet *cpus;     /* of all placements together */
 	const json_t *profile; /* the variables and libraries to add, or "plain" for none at all */
 	uint64_t timeout;
 	const sigset_t *mask; /* the signal mask that the command starts with */

@@ -17,7 +17,7 @@ typedef struct Tune {
 	unsigned own_load_streak;
 	uint64_t started;
 	sigset_t awaited, old_mask;
-	int signal;    /* that interrupted it, or 0 */
+	int signal;    /* the signal that interrupted the tune, or 0 */
 	Error failure; /* why it could not go on */
 
 	char profile[PROFILE_NAME_MAX]; /* empty until the winner is stored */
