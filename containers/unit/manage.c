@@ -109,11 +109,11 @@ static int request_text(const Arguments *arguments, char *const *words,
 	static const char *const passing[] = { "--user", "--now", "--dry-run", "--json", "--" };
 
 	for (; *words; words++) {
-		bool is_passing = *words == arguments->words[0];
+		bool is_transient = *words == arguments->words[0];
 
 		ARRAY_FOREACH(option, passing, ELEMENTSOF(passing))
-			is_passing |= streq(*words, *option);
-		if (is_passing)
+			is_transient |= streq(*words, *option);
+		if (is_transient)
 			continue;
 		if (!**words || (*words)[strspn(*words, ALPHANUMERIC "-_.,:=+")])
 			return error_set(error, -EINVAL, "a unit's request cannot hold \"%.64s\"",

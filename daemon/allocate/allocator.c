@@ -14,7 +14,7 @@ bool placement_request_has_key_of(const PlacementRequest *wanted, const Lease *l
 }
 
 /* A container's weight does not count: another user may have written its request. */
-static bool is_administrators_word(const PlacementRequest *wanted)
+static bool weight_set_by_admin(const PlacementRequest *wanted)
 {
 	return wanted->request.weight && wanted->exempt && !is_container(wanted->container);
 }
@@ -24,7 +24,7 @@ Lease placement_request_draft(const PlacementRequest *wanted, LeaseState state)
 	Lease draft = { .state = state,
 			.uid = wanted->uid,
 			.exempt = wanted->exempt,
-			.weight_by_admin = is_administrators_word(wanted),
+			.weight_by_admin = weight_set_by_admin(wanted),
 			.budget = wanted->budget };
 
 	strcpy(draft.name, wanted->name);
@@ -57,7 +57,7 @@ PlanInput allocator_input(const Allocator *allocator, const PlacementRequest *wa
 		.class_is_assumed =
 			!request_workload(&wanted->given) && !request_workload(&config->stated),
 		.budget = wanted->budget,
-		.weight_by_admin = is_administrators_word(wanted),
+		.weight_by_admin = weight_set_by_admin(wanted),
 		.profile = wanted->profile.shape.cores ? &wanted->profile.shape : NULL,
 		.uid = account,
 		.user_limit = account == CONTAINERS_ACCOUNT

@@ -18,7 +18,7 @@
  * Keeps masks from growing onto freed CPUs until the second look from now. Waiting requests then
  * get the first pick, and short firm jobs do not make an elastic job flap.
  */
-static void let_rest(Monitor *monitor, const IdSet *cpus)
+static void hold_back_freed_cpus(Monitor *monitor, const IdSet *cpus)
 {
 	id_set_unite(&monitor->just_left, cpus);
 	id_set_unite(&monitor->allocator->resting_cpus, cpus);
@@ -34,7 +34,7 @@ static void on_lease_changed(const LeaseChange *change, void *userdata)
 
 	if (before->kind == LEASE_FIRM && !change->lease->parent[0] &&
 	    (change->event == LEASE_REMOVED || !id_set_equal(&before->cpus, &after->cpus)))
-		let_rest(monitor, &before->cpus);
+		hold_back_freed_cpus(monitor, &before->cpus);
 	if (change->event == LEASE_REMOVED || change->requested) {
 		state = monitor_state_of(&monitor->states, change->lease);
 		if (state)
@@ -76,7 +76,7 @@ static void follow_hotplug(Monitor *monitor)
 	*monitor->topology = *topology;
 	*topology = old;
 	allocator_renumber_cores(monitor->allocator);
-	let_rest(monitor, &monitor->topology->cpus);
+	hold_back_freed_cpus(monitor, &monitor->topology->cpus);
 }
 
 /*

@@ -68,7 +68,7 @@ static void note_children_that_stay(const Allocator *allocator, const Lease *job
 			  count, first);
 }
 
-static bool only_weighs(const Repin *repin)
+static bool changes_only_weight(const Repin *repin)
 {
 	const Request *given = &repin->wanted.given;
 
@@ -95,7 +95,7 @@ static int make_plan(Allocator *allocator, Repin *repin, const Lease *lease,
 		.last_cpu = repin->stat.last_cpu,
 		.resident = repin->resident,
 		.force = repin->force,
-		.only_weighs = only_weighs(repin),
+		.changes_only_weight = changes_only_weight(repin),
 		.counted = repin->demand.finished,
 		.busy_threads = repin->demand.threads,
 		.busy_cpus = repin->demand.cpus,
@@ -156,7 +156,7 @@ static int commit(Allocator *allocator, Repin *repin, const Lease *reservation, 
 		strcpy(next.name, job->name);
 	}
 	next.weight_by_admin = weight_is_by_admin(repin, result);
-	if (only_weighs(repin) && job != &move->draft) {
+	if (changes_only_weight(repin) && job != &move->draft) {
 		next.max_cores = job->max_cores;
 	} else {
 		next.exempt = repin->wanted.exempt;

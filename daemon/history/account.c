@@ -7,7 +7,7 @@
 #define THREADS_MAX 2048
 /* Reading the threads of all jobs together takes at most 1/200 of a core. */
 #define PAUSE_PER_READING 200
-#define MEMORY 0.9
+#define DECAY_FACTOR 0.9
 
 void account_clear(JobAccount *account)
 {
@@ -87,8 +87,8 @@ static uint64_t read_waits(JobAccount *account, const Lease *lease, size_t jobs,
 	account->read_after =
 		now + (clock_usec(CLOCK_THREAD_CPUTIME_ID) - began) * PAUSE_PER_READING * jobs;
 	account->unread_cpu = 0;
-	account->seen_ran = MEMORY * account->seen_ran + (double)gained.ran;
-	account->seen_waited = MEMORY * account->seen_waited + (double)gained.waited;
+	account->seen_ran = DECAY_FACTOR * account->seen_ran + (double)gained.ran;
+	account->seen_waited = DECAY_FACTOR * account->seen_waited + (double)gained.waited;
 	return gained.waited + wait_of_unseen(account, cpu - MIN(gained.ran, cpu));
 }
 

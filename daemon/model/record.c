@@ -20,7 +20,7 @@ bool record_confirms_harm(const Record *record)
 	       (record->method >= FIRST_METHOD_WITH_REPEATS || !record->onednn[0]);
 }
 
-static bool same_thing(const Record *a, const Record *b)
+static bool same_record_key(const Record *a, const Record *b)
 {
 	return a->cores == b->cores && a->threads == b->threads && a->workload == b->workload &&
 	       a->dtype == b->dtype && a->instances == b->instances &&
@@ -61,7 +61,7 @@ static uint32_t *find_slot(const Records *records, const Record *record)
 	for (size_t i = hash_of(record);; i++) {
 		uint32_t *slot = &records->slots[i & (records->slot_count - 1)];
 
-		if (!*slot || same_thing(&records->items[*slot - 1], record))
+		if (!*slot || same_record_key(&records->items[*slot - 1], record))
 			return slot;
 	}
 }

@@ -286,7 +286,8 @@ static void corner_if_outweighed(const Arena *arena, Job *job, const IdSet *stea
 		return;
 	corners = arena_find_corners(arena, job);
 	ID_SET_FOREACH(core, &job->reach)
-		if (corner_at(&corners, core) == CORNER_SPARED && id_set_has(&job->mask, core))
+		if (corner_at(&corners, core) == CORNER_OWNERS_YIELD &&
+		    id_set_has(&job->mask, core))
 			last = core;
 	if (last < 0)
 		return;

@@ -109,7 +109,7 @@ static void fall_back(const Arena *arena, Job *job)
 	id_set_add(&job->mask, winner);
 	if (job->account)
 		id_set_add(&job->account->cores, winner);
-	job->cornered = corner_at(&corners, winner) == CORNER_SPARED;
+	job->cornered = corner_at(&corners, winner) == CORNER_OWNERS_YIELD;
 	id_set_intersect(&at_home, &allowed);
 	id_set_subtract(&at_home, &barred);
 	if (corner_at(&corners, winner) == CORNER_NONE)

@@ -38,7 +38,8 @@ static Corner corner_beside(const Job *job, const Job *owner)
 				       gives_way(job, job->lease->use.busy_threads, owner)
 			       ? CORNER_HARMLESS
 			       : CORNER_NONE;
-	return job->lease->use.steady && can_spare_a_core(owner) ? CORNER_SPARED : CORNER_NONE;
+	return job->lease->use.steady && can_spare_a_core(owner) ? CORNER_OWNERS_YIELD
+								 : CORNER_NONE;
 }
 
 Corners arena_find_corners(const Arena *arena, const Job *job)
@@ -49,7 +50,8 @@ Corners arena_find_corners(const Arena *arena, const Job *job)
 		Corner corner = corner_beside(job, owner);
 
 		if (corner != CORNER_HARMLESS)
-			id_set_unite(corner == CORNER_SPARED ? &corners.spared : &corners.unfit,
+			id_set_unite(corner == CORNER_OWNERS_YIELD ? &corners.spared
+								   : &corners.unfit,
 				     &owner->mask);
 	}
 	return corners;
@@ -60,7 +62,7 @@ unsigned arena_cores_lost(const Arena *arena, const Job *job)
 	IdSet lost = {};
 
 	ARRAY_FOREACH(other, arena->jobs, arena->job_count)
-		if (other->cornered && corner_beside(other, job) == CORNER_SPARED)
+		if (other->cornered && corner_beside(other, job) == CORNER_OWNERS_YIELD)
 			id_set_unite(&lost, &other->mask);
 	id_set_intersect(&lost, &job->mask);
 	return MIN(id_set_count(&lost), id_set_count(&job->mask) / 2);

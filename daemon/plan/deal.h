@@ -63,8 +63,8 @@ int arena_deal(Arena *arena, Role role);
 
 /* How a core suits a job that has none of its own and cannot wait: see cornered.c. */
 typedef enum Corner {
-	CORNER_HARMLESS, /* the kernel lets the jobs there come first */
-	CORNER_SPARED,   /* the jobs there can do without the core */
+	CORNER_HARMLESS,     /* the kernel lets the jobs there come first */
+	CORNER_OWNERS_YIELD, /* the jobs there can do without the core */
 	CORNER_NONE,
 } Corner;
 
@@ -77,7 +77,7 @@ Corners arena_find_corners(const Arena *arena, const Job *job);
 static inline Corner corner_at(const Corners *corners, int core)
 {
 	return id_set_has(&corners->unfit, core)    ? CORNER_NONE
-	       : id_set_has(&corners->spared, core) ? CORNER_SPARED
+	       : id_set_has(&corners->spared, core) ? CORNER_OWNERS_YIELD
 						    : CORNER_HARMLESS;
 }
 

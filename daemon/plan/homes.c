@@ -24,7 +24,7 @@ static void settle(const Topology *topology, const IdSet *mask, int core, Reside
 	for (Domain domain = DOMAIN_NODE; domain < DOMAIN_HOST; domain++) {
 		IdSet home = part_around(topology, mask, core, domain);
 
-		if (resident->demand <= TEAM_APPETITE * id_set_count(&home)) {
+		if (resident->demand <= TEAM_DEMAND_FACTOR * id_set_count(&home)) {
 			resident->home = home;
 			return;
 		}
@@ -38,7 +38,7 @@ static bool has_outgrown_home(const Topology *topology, const IdSet *mask, const
 	IdSet home = topology_on_nodes_of(topology, mask, &resident->mask);
 
 	return id_set_equal(&home, &resident->mask) &&
-	       resident->demand > TEAM_APPETITE * id_set_count(&home) + BUSY_DEMAND;
+	       resident->demand > TEAM_DEMAND_FACTOR * id_set_count(&home) + BUSY_DEMAND;
 }
 
 static int youngest_first(const void *a, const void *b)

@@ -5,7 +5,7 @@
 #include "lib/demand.h"
 
 /* A team's demand is taken as this multiple of its CPU time, since it could use more cores. */
-#define TEAM_APPETITE 1.25
+#define TEAM_DEMAND_FACTOR 1.25
 
 typedef struct Resident {
 	ProcessId process;

@@ -188,7 +188,7 @@ int plan_repin(const PlanInput *given, const RunningJob *job, Plan *plan, Error 
 	Placement *placement;
 	int r;
 
-	if (lease && !job->reservation && job->only_weighs)
+	if (lease && !job->reservation && job->changes_only_weight)
 		return plan_new_weight(given, lease, plan, error);
 	/* numapin sets a job's scheduling class only at launch. */
 	if (given->request.background && !(lease && input.request.background))

@@ -13,7 +13,7 @@ typedef struct RunningJob {
 	const uint64_t *resident; /* bytes that are to follow, by node number; may be NULL */
 	bool follows;             /* all its busy threads follow the lease; valid if `counted` */
 	bool force;
-	bool only_weighs; /* the request has nothing but a weight */
+	bool changes_only_weight; /* the request has nothing but a weight */
 
 	bool counted; /* the busy threads have been counted */
 	unsigned busy_threads;

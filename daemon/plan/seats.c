@@ -71,7 +71,7 @@ static Seat seat_of(const Arena *arena, const Job *job, const IdSet *in_masks, u
  * Whether the job may get a seat. Without the service its hooks are unknown, so assume that it
  * claims: an unused seat does no harm.
  */
-static bool may_sit(const Job *job)
+static bool may_have_seat(const Job *job)
 {
 	bool may_claim = lease_claims(job->lease) || !job->lease->use.known;
 
@@ -92,7 +92,7 @@ int arena_list_seats(const Arena *arena, Allocation *allocation)
 
 		if (job->cornered)
 			id_set_unite(&cornered, &job->mask);
-		if (!may_sit(job))
+		if (!may_have_seat(job))
 			continue;
 		id_set_unite(job->role == ROLE_BACKGROUND ? &in_background : &lent, &job->mask);
 		if (job->role != ROLE_ELASTIC)
@@ -111,7 +111,7 @@ int arena_list_seats(const Arena *arena, Allocation *allocation)
 		unsigned lost =
 			id_set_overlaps(&job->mask, &cornered) ? arena_cores_lost(arena, job) : 0;
 
-		if (may_sit(job) &&
+		if (may_have_seat(job) &&
 		    (lost || id_set_overlaps(&job->mask, &lent) ||
 		     (job->role == ROLE_ELASTIC && id_set_overlaps(&job->mask, &twice))) &&
 		    ARRAY_APPEND(allocation->seats, allocation->seat_count,

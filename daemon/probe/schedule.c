@@ -279,7 +279,7 @@ static void stage_slow_kinds(Search *search, ProbeCase base)
  * Symmetric CPU sets are measured on one node only, which would hide a faulty node. So each node is
  * checked: decoding reveals a missing DIMM, and an encoder reveals a hot socket.
  */
-static void stage_twins(Search *search, ProbeCase base)
+static void stage_compare_nodes(Search *search, ProbeCase base)
 {
 	const Topology *topology = search->schedule->topology;
 	const SizeLadder *ladder = &search->ladder;
@@ -399,7 +399,7 @@ size_t schedule_next(const Schedule *schedule, ProbeCase *ret_case)
 {
 	/* After the ladder, the most useful first. */
 	static const Stage stages[] = {
-		stage_earlier_dips, stage_twins,           stage_layouts,
+		stage_earlier_dips, stage_compare_nodes,   stage_layouts,
 		stage_refine,       stage_second_attempts, stage_last_attempts,
 		stage_all_dips,     stage_disturbed,       stage_smt,
 		stage_slow_kinds,   stage_doubtful,

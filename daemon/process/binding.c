@@ -56,7 +56,7 @@ bool is_own_binding(const Bindings *bindings, const Topology *topology, pid_t pi
 	ARRAY_FOREACH(given, bindings->given, ELEMENTSOF(bindings->given)) {
 		IdSet home = topology_on_nodes_of(topology, given, mask);
 
-		if (id_set_equal(mask, bindings->has_homes ? &home : given))
+		if (id_set_equal(mask, bindings->spread_by_node ? &home : given))
 			return false;
 	}
 	return true;

@@ -11,9 +11,9 @@
 typedef struct Bindings {
 	IdSet allowed;
 	IdSet cpuset;
-	bool has_homes;    /* numapin also sets the per-node parts of `given` */
-	IdSet given[3];    /* masks that the job has had from numapin or from its caller */
-	bool outside_only; /* a mask inside given[0] is remapped, and is no binding */
+	bool spread_by_node; /* numapin also sets the per-node parts of `given` */
+	IdSet given[3];      /* masks that the job has had from numapin or from its caller */
+	bool outside_only;   /* a mask inside given[0] is remapped, and is no binding */
 	OwnBindings known;
 } Bindings;
 

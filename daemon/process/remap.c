@@ -27,7 +27,7 @@ void remap_add_pinned(Remap *remap, const Topology *topology, const IdSet *mask)
 }
 
 /* A core that the job keeps stays as it is, and the others take the vacant ones in order. */
-static int image_of_pinned(int core, const IdSet *pinned, const IdSet *to)
+static int remap_pinned_core(int core, const IdSet *pinned, const IdSet *to)
 {
 	IdSet displaced = *pinned, vacant = *to;
 
@@ -87,7 +87,7 @@ IdSet remap_mask(const Remap *remap, const Topology *topology, const IdSet *mask
 	}
 	if (id_set_count(&cores) == 1 && id_set_contains(&pinned, &cores) &&
 	    id_set_count(&pinned) <= id_set_count(&to))
-		id_set_add(&image, image_of_pinned(id_set_first(&cores), &pinned, &to));
+		id_set_add(&image, remap_pinned_core(id_set_first(&cores), &pinned, &to));
 	else
 		image = same_part(&cores, &from, &to);
 	cpus = topology_cpus_of(topology, &image, &remap->to, true);

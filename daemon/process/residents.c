@@ -35,9 +35,9 @@ static double demand_of(ProcessEntry *entry, const ProcStat *stat, const IdSet *
 	entry->cpu_time = process_cpu_usec(entry->id.pid);
 	used = before ? counter_share(before, entry->cpu_time, elapsed) : 0;
 	if (used >= MAX(TEAM_USE, id_set_count(mask) / 2.0))
-		return MAX(TEAM_APPETITE * used, count_runnable(entry->id));
+		return MAX(TEAM_DEMAND_FACTOR * used, count_runnable(entry->id));
 	if (used >= TEAM_USE)
-		return TEAM_APPETITE * used;
+		return TEAM_DEMAND_FACTOR * used;
 	return MAX(used, stat->state == 'R');
 }
 
