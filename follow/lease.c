@@ -17,7 +17,8 @@
 /* What the page and the other workers leave this process. Zeroed, there is no limit. */
 typedef struct Limits {
 	_Alignas(8) uint16_t most;
-	uint16_t parts; /* into which the job's busy workers split its threads */
+	uint16_t share; /* of the job's threads, while no other team of the job works */
+	uint16_t parts; /* how many such shares the job has */
 	bool may_spin, starved;
 } Limits;
 
@@ -153,7 +154,7 @@ static Limits limits_of(const Page *page)
 	const Split *split = &lease.workers.split;
 	unsigned share = page->firm ? page->total : split_share(split, total_here(page));
 
-	return (Limits){ page->threads ? MIN(page->most, share) : 0,
+	return (Limits){ page->threads ? MIN(page->most, share) : 0, share,
 			 MAX(page->total / MAX(share, 1U), 1U),
 			 (lease.seated || !page->shared) && !split->others_are_busy &&
 				 MAX(lease.teams, lease.former_teams) <= 1,
@@ -167,11 +168,10 @@ static bool look_at_board(void)
 
 	return pread(lease.page.fd, &seat, sizeof(seat), offsetof(PageFile, seat)) ==
 		       sizeof(seat) &&
-	       neighbours_look((uint32_t)seat);
+	       neighbours_look((uint32_t)seat, &lease.workers.split.teams);
 }
 
-/* Once for each tick of the coarse clock, which is some milliseconds. Most of it is due less often.
- */
+/* Runs once for each tick of the coarse clock. The costly part runs only every LOOK_INTERVAL. */
 __attribute__((noinline)) static void look(uint64_t now)
 {
 	bool due = now >= lease.next_look, is_read;
@@ -190,9 +190,11 @@ __attribute__((noinline)) static void look(uint64_t now)
 	if (due && is_read && page.threads) {
 		report();
 		parts_claim();
-		lease.seated = look_at_board();
-		if (!page.firm)
+		if (page.firm)
+			workers_forget(&lease.workers);
+		else
 			workers_look(&lease.workers, lease.page.fd, page.workers ? page.total : 0);
+		lease.seated = look_at_board();
 	}
 	/* A page that stays unreadable has no say, or the job might creep for ever. */
 	if (is_read || due)
@@ -228,13 +230,17 @@ static Limits present_limits(void)
 	return lease.limits;
 }
 
-/* As far as the neighbours that work allow. */
+/* As far as the neighbours and the job's other teams allow, of those that work. */
 static Limits limits_at_moment(Limits limits)
 {
 	Moment moment = neighbours_moment();
+	unsigned share = limits.share;
 
-	if (limits.most && moment.threads)
-		limits.most = MIN(limits.most, MAX(moment.threads / limits.parts, 1));
+	if (!limits.most || (!moment.threads && !moment.teams))
+		return limits;
+	if (moment.threads)
+		share = MIN(share, (unsigned)moment.threads / limits.parts);
+	limits.most = MIN(limits.most, MAX(share / (moment.teams + 1), 1U));
 	return limits;
 }
 

@@ -11,9 +11,10 @@ typedef enum Spinning {
 } Spinning;
 
 typedef struct Moment {
-	_Alignas(4) uint16_t threads; /* 0 for all that its mask allows */
+	_Alignas(8) uint16_t threads; /* 0 for all that its mask allows */
 	uint8_t spinning;
 	uint8_t outweighed; /* by this ratio, and the others leave it no core; else 0 */
+	uint16_t teams; /* the job's other processes that work now, and get as many as this one */
 } Moment;
 
 /*

@@ -29,6 +29,7 @@
 static struct {
 	HeldFile file;
 	_Atomic bool seated;
+	_Atomic bool has_company; /* the job is seated, or has other teams */
 	_Atomic Moment moment;
 	_Atomic uint64_t next_visit, visits;
 	_Atomic uint64_t longest; /* of the recent operations that made no visit */
@@ -36,7 +37,9 @@ static struct {
 
 	/* Only the thread that has set `busy` uses these. */
 	atomic_flag busy;
+	uint32_t seat;
 	Roster roster;
+	Teams teams;
 	Claims claims;
 	uint64_t cost, former_cost;
 } board;
@@ -85,26 +88,42 @@ static void read_roster(uint32_t seat)
 	}
 }
 
-bool neighbours_look(uint32_t seat)
+bool neighbours_look(uint32_t seat, const Teams *teams)
 {
 	if (atomic_flag_test_and_set(&board.busy))
 		return board.seated;
 	held_file_open(&board.file);
 	read_roster(seat);
+	board.seat = seat;
+	board.teams = *teams;
 	board.seated = board.roster.count > 0;
+	board.has_company = board.seated || teams->count > 0;
 	atomic_flag_clear(&board.busy);
 	return board.seated;
 }
 
 static void claim(uint64_t until)
 {
-	claim_publish(board.file.fd, board.roster.seats[0].number, until);
+	claim_publish(board.file.fd, board.seat, until);
 }
 
 static Moment moment_at(uint64_t time)
 {
+	Moment moment = { .spinning = SPINNING_FREE };
+
 	claims_read(board.file.fd, time, &board.claims);
-	return moment_of(&board.roster, &board.claims);
+	board.claims.incomplete |= board.file.fd < 0;
+	if (board.seated)
+		moment = moment_of(&board.roster, &board.claims);
+	if (board.teams.count > 0)
+		moment.spinning = MIN(moment.spinning, SPINNING_BRIEF);
+	moment.teams = teams_at_work(&board.teams, &board.claims);
+	return moment;
+}
+
+static bool differ_in_threads(Moment a, Moment b)
+{
+	return a.threads != b.threads || a.teams != b.teams;
 }
 
 /*
@@ -116,7 +135,7 @@ static void wait_for_last_stage(uint64_t now)
 	uint64_t until = now + MIN(board.opening_length / LENGTH_PER_WAIT, WAIT_MAX);
 	Moment present = board.moment, later = moment_at(until);
 
-	for (; present.threads != later.threads && now < until; present = moment_at(now)) {
+	for (; differ_in_threads(present, later) && now < until; present = moment_at(now)) {
 		(void)usleep(WAIT_STEP);
 		now = now_usec();
 	}
@@ -138,7 +157,7 @@ __attribute__((noinline)) static uint64_t visit(uint64_t now, bool opens, bool i
 
 	if (atomic_flag_test_and_set(&board.busy))
 		return 0;
-	if (board.seated) {
+	if (board.has_company) {
 		/* The lower of two, since the thread may have been preempted. */
 		board.next_visit =
 			now + MAX(PAUSE_PER_COST * MIN(board.cost, board.former_cost), PAUSE_MIN);
@@ -152,7 +171,8 @@ __attribute__((noinline)) static uint64_t visit(uint64_t now, bool opens, bool i
 		board.former_cost = board.cost;
 		board.cost = now_usec() - now;
 		number = ++board.visits;
-		if (opens && ((Moment)board.moment).threads && board.opening_length > REST_TIME)
+		if (opens && differ_in_threads(board.moment, (Moment){}) &&
+		    board.opening_length > REST_TIME)
 			wait_for_last_stage(now);
 	}
 	atomic_flag_clear(&board.busy);
@@ -165,7 +185,7 @@ Operation neighbours_begin(uint64_t tick)
 	uint64_t now, elapsed;
 	bool opens;
 
-	if (!board.seated)
+	if (!board.has_company)
 		return (Operation){};
 	if (thread.skips && tick == thread.tick) {
 		thread.skips--;
@@ -201,7 +221,7 @@ void neighbours_end(Operation operation)
 		return;
 	}
 	saved = errno;
-	if (board.seated)
+	if (board.has_company)
 		claim_until_next_visit(now);
 	atomic_flag_clear(&board.busy);
 	errno = saved;
@@ -212,7 +232,7 @@ void neighbours_rest(void)
 	uint64_t now = now_usec();
 
 	thread.skips = 0;
-	if (!board.seated || atomic_flag_test_and_set(&board.busy))
+	if (!board.has_company || atomic_flag_test_and_set(&board.busy))
 		return;
 	if (board.next_visit)
 		claim(now - LINGER_TIME);
@@ -223,5 +243,5 @@ void neighbours_rest(void)
 
 Moment neighbours_moment(void)
 {
-	return board.seated ? board.moment : (Moment){ .spinning = SPINNING_FREE };
+	return board.has_company ? board.moment : (Moment){ .spinning = SPINNING_FREE };
 }

@@ -1,7 +1,8 @@
-/* The job on the board: it claims its cores while it works, and sees who else does. */
+/* A process on the board: it claims its cores while it works, and sees who else does. */
 #pragma once
 
 #include "follow/moment.h"
+#include "follow/split.h"
 
 /* A preloaded library has its thread-local variables at fixed offsets. */
 #define PER_THREAD __thread __attribute__((tls_model("initial-exec")))
@@ -19,7 +20,7 @@ void neighbours_attach(const char *page_path);
 void neighbours_forget(void);
 
 /* Reads the roster, if it has changed. Returns whether the job has a seat. */
-bool neighbours_look(uint32_t seat);
+bool neighbours_look(uint32_t seat, const Teams *teams);
 
 /* `tick` is the time of the coarse clock. These are cheap, and take no lock that they would wait
  * for. A long one may begin 4 ms late. */

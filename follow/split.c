@@ -1,54 +1,91 @@
 #include "follow/split.h"
 
-#include "lib/clock.h"
 #include "lib/demand.h"
 
 /* A part grows again only after this long, so that a pause between requests changes nothing. */
-#define CLAIM_TIME (400 * USEC_PER_MSEC)
+#define HOLD_TIME (400 * USEC_PER_MSEC)
 /* The share of their parts that workers use if they really run at the same time. */
 #define CONCURRENT_USE 0.75
+/* A team that has not worked for so many seconds is not expected to work soon. */
+#define TEAM_SECONDS 10
 
-static unsigned share_beside(Claim claim, unsigned total)
+static unsigned share_beside(Taken taken, unsigned total)
 {
-	return MAX((total - MIN(claim.cores, total)) / (claim.equals + 1), 1U);
+	return MAX((total - MIN(taken.cores, total)) / (taken.equals + 1), 1U);
 }
 
 unsigned split_share(const Split *split, unsigned total)
 {
-	return share_beside(split->claim, total);
+	return share_beside(split->taken, total);
 }
 
 /* Workers that take turns are each best served by all the cores, though all look busy. */
-static bool fill_their_parts(double use, Claim claim, unsigned total)
+static bool fill_their_parts(double use, Taken taken, unsigned total)
 {
-	unsigned parts = share_beside(claim, total) * (claim.equals + 1) + claim.cores;
+	unsigned parts = share_beside(taken, total) * (taken.equals + 1) + taken.cores;
 
 	return use >= CONCURRENT_USE * MIN(parts, total);
 }
 
+/* A process that is busy with an old report is in an operation that has outlasted its claim. */
+static bool is_team(const Report *report, double use, unsigned even_share, uint64_t now)
+{
+	uint16_t age = (uint16_t)(now / USEC_PER_SEC - report->second);
+
+	return !report->stopped && (report->grows || report->threads > even_share) &&
+	       age < (use < CORE_DEMAND ? TEAM_SECONDS : CLAIM_TIME_MAX / USEC_PER_SEC);
+}
+
 void split_update(Split *split, const Uses *uses, unsigned total, uint64_t now)
 {
-	unsigned share = split_share(split, total);
-	double light = 0, all = 0;
-	Claim claim = {};
+	unsigned share = split_share(split, total), even_share = MAX(total / (uses->count + 1), 1U);
+	double light = 0, all = 0, in_teams = 0;
+	Teams *teams = &split->teams;
+	Taken taken = {};
 
-	ARRAY_FOREACH(use, uses->others, uses->count) {
-		all += *use;
+	teams->count = teams->busy = 0;
+	for (size_t i = 0; i < uses->count; i++) {
+		double use = uses->others[i];
+
+		if (is_team(&uses->reports[i], use, even_share, now)) {
+			teams->pids[teams->count++] = uses->reports[i].pid;
+			teams->busy += use >= CORE_DEMAND;
+			in_teams += use;
+			continue;
+		}
+		all += use;
 		/* A data loader's one thread must not cost its trainer half the cores. */
-		if (*use < MAX(uses->own / 2, CORE_DEMAND))
-			light += *use;
+		if (use < MAX(uses->own / 2, CORE_DEMAND))
+			light += use;
 		else
-			claim.equals++;
+			taken.equals++;
 	}
-	claim.cores = (unsigned)(light + 0.5);
+	taken.cores = (unsigned)(light + 0.5);
 	if (all >= CORE_DEMAND)
-		split->busy_until = now + CLAIM_TIME;
+		split->busy_until = now + HOLD_TIME;
 	split->others_are_busy = now < split->busy_until;
 
-	if (!uses->crowded && !(share < total && fill_their_parts(uses->own + all, claim, total)))
-		claim = (Claim){};
-	if (share_beside(claim, total) <= share || now > split->claim_ends) {
-		split->claim = claim;
-		split->claim_ends = now + CLAIM_TIME;
+	if (!uses->crowded &&
+	    !(share < total && fill_their_parts(uses->own + all + in_teams, taken, total)))
+		taken = (Taken){};
+	if (share_beside(taken, total) <= share || now > split->taken_until) {
+		split->taken = taken;
+		split->taken_until = now + HOLD_TIME;
 	}
+}
+
+unsigned teams_at_work(const Teams *teams, const Claims *claims)
+{
+	unsigned count = 0;
+
+	if (claims->incomplete)
+		return teams->busy;
+	/* A process holds two claims for a moment, as it replaces one. */
+	ARRAY_FOREACH(team, teams->pids, teams->count)
+		ARRAY_FOREACH(pid, claims->pids, claims->count)
+			if (*pid == *team) {
+				count++;
+				break;
+			}
+	return count;
 }

@@ -79,7 +79,7 @@ void workers_look(Workers *workers, int page, unsigned total)
 	own_used = clock_usec(CLOCK_PROCESS_CPUTIME_ID);
 	split_update(&workers->split,
 		     &(Uses){ counter_share(workers->own_used, own_used, elapsed), others,
-			      reports.count, thread_was_crowded(now) },
+			      reports.items, reports.count, thread_was_crowded(now) },
 		     total, now);
 	memcpy(workers->clocks, clocks, reports.count * sizeof(*clocks));
 	workers->count = reports.count;

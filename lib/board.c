@@ -56,6 +56,7 @@ static void read_range(int board, int64_t first, int64_t end, uint64_t deadline,
 			lock.l_len != 1 || claims->count == CLAIMS_MAX || now_usec() > deadline;
 		if (claims->incomplete)
 			return;
+		claims->pids[claims->count] = lock.l_pid;
 		claims->seats[claims->count++] = lock.l_start % (1 << SEAT_BITS);
 		read_range(board, first, lock.l_start, deadline, claims);
 		first = lock.l_start + 1;

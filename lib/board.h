@@ -57,10 +57,11 @@ typedef struct Roster {
 size_t roster_size(const Roster *roster);
 uint64_t roster_checksum(const Roster *roster);
 
-/* The seats that others have claimed. */
+/* The seats that other processes have claimed. */
 #define CLAIMS_MAX 128
 typedef struct Claims {
 	uint32_t seats[CLAIMS_MAX];
+	pid_t pids[CLAIMS_MAX];
 	size_t count;
 	bool incomplete; /* there were too many, or reading them took too long */
 } Claims;

@@ -68,10 +68,12 @@ take_turns() {
 	eventually working_threads_are "$job" 2
 }
 
-@test "embedded: ONNX Runtime stops spinning after a request only if it has a neighbour" {
+@test "embedded: ONNX Runtime stops spinning after a request only if it has a neighbour or a second worker" {
 	needs_modules onnxruntime onnx
 	local alone beside
 	alone=$("${RUN[@]}" -- "$PYTHON" "$PROGRAMS/onnx_idle.py")
+	beside=$("${RUN[@]}" -- "$PYTHON" "$PROGRAMS/onnx_idle.py" worker)
+	((alone > 3 * beside + 3))
 	start_job
 	beside=$("${RUN[@]}" -- "$PYTHON" "$PROGRAMS/onnx_idle.py")
 	((alone > 3 * beside + 3))

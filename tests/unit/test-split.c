@@ -21,6 +21,7 @@ static unsigned threads_of(const Worker *worker, unsigned cores)
 static void look(Worker *workers, size_t count, unsigned cores, bool take_turns)
 {
 	static uint64_t now;
+	static const Report no_teams[WORKERS_MAX];
 	double uses[WORKERS_MAX], sum = 0;
 
 	for (size_t i = 0; i < count; i++)
@@ -33,8 +34,9 @@ static void look(Worker *workers, size_t count, unsigned cores, bool take_turns)
 
 		memcpy(others, uses, sizeof(others));
 		others[i] = others[count - 1];
-		split_update(&workers[i].split, &(Uses){ uses[i], others, count - 1, sum > cores },
-			     cores, now);
+		split_update(&workers[i].split,
+			     &(Uses){ uses[i], others, no_teams, count - 1, sum > cores }, cores,
+			     now);
 	}
 }
 
@@ -96,6 +98,44 @@ static void test_workers_that_take_turns_keep_all_the_cores(void **state)
 	assert_string_equal(settle(workers, 2, 56, true), "56 56");
 }
 
+/* Beside one other worker with this report and use, on 56 crowded cores, at second 100. */
+static Split beside(Report report, double use)
+{
+	Split split = {};
+
+	report.pid = 7;
+	split_update(&split, &(Uses){ 28, &use, &report, 1, true }, 56, 100 * USEC_PER_SEC);
+	return split;
+}
+
+static void test_a_team_costs_cores_only_while_it_claims_them(void **state)
+{
+	Split split = beside((Report){ .threads = 56, .second = 100 }, 28);
+	Claims claims = { .pids = { 9, 7, 7 } };
+
+	assert_int_equal(split_share(&split, 56), 56);
+	assert_false(split.others_are_busy);
+	for (claims.count = 0; claims.count <= 3; claims.count++)
+		assert_int_equal(teams_at_work(&split.teams, &claims), claims.count > 1);
+	assert_int_equal(teams_at_work(&split.teams, &(Claims){ .incomplete = true }), 1);
+	split = beside((Report){ .threads = 28, .grows = true, .second = 95 }, 0);
+	assert_int_equal(teams_at_work(&split.teams, &claims), 1);
+	assert_int_equal(teams_at_work(&split.teams, &(Claims){ .incomplete = true }), 0);
+}
+
+static void test_a_process_whose_claims_miss_its_work_is_judged_by_its_use(void **state)
+{
+	const Report long_operation = { .threads = 56, .second = 98 };
+	const Report stopped = { .threads = 56, .second = 100, .stopped = true };
+	const Report loader = { .threads = 1, .second = 100 };
+	Split splits[] = { beside(long_operation, 28), beside(stopped, 28), beside(loader, 1) };
+
+	for (size_t i = 0; i < ELEMENTSOF(splits); i++) {
+		assert_int_equal(splits[i].teams.count, 0);
+		assert_int_equal(split_share(&splits[i], 56), i < 2 ? 28 : 55);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -103,6 +143,8 @@ int main(void)
 		cmocka_unit_test(test_a_worker_that_wakes_gets_its_half_and_gives_it_back),
 		cmocka_unit_test(test_data_loaders_cost_what_they_use),
 		cmocka_unit_test(test_workers_that_take_turns_keep_all_the_cores),
+		cmocka_unit_test(test_a_team_costs_cores_only_while_it_claims_them),
+		cmocka_unit_test(test_a_process_whose_claims_miss_its_work_is_judged_by_its_use),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
