@@ -18,7 +18,10 @@ from pathlib import Path
 
 import psutil
 
-SETTLE, WINDOW = 0.2, 0.5
+# A turn begins with a lead-in that is not counted. numapind needs a longer one: between turns it
+# has found its own jobs idle, and has taken the other launchers' jobs for strangers.
+LEAD_IN, SERVICE_LEAD_IN = 0.2, 1
+TURN_SECONDS = 1
 PATIENCE = 900
 
 
@@ -91,8 +94,8 @@ class Job:
 
 
 class Arm:
-    def __init__(self, name: str, env: dict[str, str]) -> None:
-        self.name, self.env = name, env
+    def __init__(self, name: str, env: dict[str, str], lead_in: float = LEAD_IN) -> None:
+        self.name, self.env, self.lead_in = name, env, lead_in
         self.jobs: list[Job] = []
 
     def start(self, job: Job) -> None:
@@ -119,11 +122,11 @@ class Arm:
         for job in self.jobs:
             job.send(number)
 
-    def resume(self, settle: float = SETTLE) -> None:
+    def resume(self) -> None:
         """Returns when the requests that were stopped have ended."""
         resumed = time.monotonic()
         self.send(signal.SIGCONT)
-        time.sleep(settle)
+        time.sleep(self.lead_in)
         self.wait_past(resumed)
 
     def served_since(self, moment: float) -> bool:
@@ -148,7 +151,7 @@ class Arm:
         self.send(signal.SIGSTOP)
         return self.turn(start, seconds)
 
-    def take_turn(self, seconds: float = WINDOW) -> Turn:
+    def take_turn(self, seconds: float = TURN_SECONDS) -> Turn:
         self.resume()
         return self.measure_and_stop(seconds)
 

@@ -2,17 +2,15 @@
 
 import contextlib
 import json
-import os
 import shutil
 import signal
 import statistics
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from arm import Arm, Job, stop_when_loaded
+from arm import SERVICE_LEAD_IN, Arm, Job, stop_when_loaded
 from benchlib import NUMAPIN, embedded, service
 from comparison import Start, compare, p99
 from launchers import NO_LAUNCHER, Launcher, Words, make_job
@@ -22,8 +20,6 @@ from workloads import BATCH_JOB
 
 HEAT_SIZE = 6
 HEAT_SECONDS = 1
-# For the service to find that the jobs work steadily.
-WATCHED_SECONDS = 3
 FEWEST_STARTS = 3
 
 
@@ -59,23 +55,17 @@ class Bench:
             jobs[0].counted = False
         return jobs
 
-    def with_service(self, stack: contextlib.ExitStack, name: str) -> tuple[Arm, int]:
+    def with_service(self, stack: contextlib.ExitStack, name: str) -> Arm:
         folder = copy_state(stack, self.env)["NUMAPIN_STATE_DIR"]
-        env, pid = stack.enter_context(service("--state-dir", folder))
-        return stack.enter_context(contextlib.closing(Arm(name, env))), pid
+        env, _ = stack.enter_context(service("--state-dir", folder))
+        return stack.enter_context(contextlib.closing(Arm(name, env, SERVICE_LEAD_IN)))
 
     def start_ours(self, stack: contextlib.ExitStack, name: str, launcher: Launcher) -> Arm:
-        """While nothing else runs. Each job comes when the one before it is at work.
-
-        The service is then stopped for good, since it would take a job in slices for an idle one.
-        """
-        arm, pid = self.with_service(stack, name)
+        """While nothing else runs. Each job comes when the one before it is at work."""
+        arm = self.with_service(stack, name)
         for job in self.jobs_of(launcher):
             arm.start_and_wait(job)
-        time.sleep(WATCHED_SECONDS)
         self.leases[:] = numapin(arm.env, "status")["leases"]
-        os.kill(pid, signal.SIGSTOP)
-        stack.callback(os.kill, pid, signal.SIGCONT)
         arm.send(signal.SIGSTOP)
         return arm
 

@@ -21,8 +21,6 @@ LIFE = ("comes", "idles", "wakes", "goes")
 CEILING = "the best by hand in each phase"
 PHASE_SECONDS = 6
 RIVAL_SECONDS = 2
-# A stopped job looks idle. This is for the service to find the last phase again.
-RESUME_SECONDS = 1
 Busy = tuple[str, ...]
 Phase = tuple[str, str, Busy]  # a job, what it does, and the jobs that are then busy
 
@@ -56,7 +54,7 @@ def play_phase(twins: list[Arm], rivals: list[Arm], phase: Phase) -> Round:
         if arm in rivals:
             turns[arm.name] = arm.take_turn(RIVAL_SECONDS)
             continue
-        arm.resume(RESUME_SECONDS)
+        arm.resume()
         change(arm, *phase[:2])
         turns[arm.name] = arm.measure_and_stop(PHASE_SECONDS)
     return turns
@@ -75,7 +73,7 @@ def run_trace(bench: Bench, seed: int) -> dict:
 
     def start(live: list[str]) -> Start:
         with contextlib.ExitStack() as stack:
-            twins = [bench.with_service(stack, name)[0] for name in TWINS]
+            twins = [bench.with_service(stack, name) for name in TWINS]
             rivals = {busy: bench.start_rivals(stack, rivals_of(busy, live)) for busy in best}
             return [play_phase(twins, rivals[phase[2]], phase) for phase in trace]
 

@@ -8,14 +8,13 @@ import launchers
 import quota
 from bench import Bench, copy_state, describe, numapin
 from benchlib import NUMAPIN
-from comparison import Start, play
+from comparison import Start, pairs_of, play, speed_ratio
 from launchers import NO_LAUNCHER, Launcher, for_all, make_job
-from slices import interleave, shuffled
+from slices import shuffled
 from targets import OURS, TWINS
 from workloads import WORKLOADS
 
-SECONDS = 3
-TURNS = 7
+ROUNDS = 3
 RUN = [NUMAPIN, "run", "--"]
 
 
@@ -66,10 +65,7 @@ def run_situation(bench: Bench, name: str, situation: Situation) -> dict:
         with contextlib.ExitStack() as stack:
             arms = [bench.start_ours(stack, twin, ours) for twin in shuffled(list(TWINS))]
             arms += bench.start_rivals(stack, [rivals[one] for one in live])
-            # Workers split their cores by their recent use, and in slices they look idle.
-            if WORKLOADS[name].workers > 1 and not situation.quota:
-                return play(arms, TURNS)
-            return [interleave(arms, SECONDS, bench.epoch)]
+            return play(arms, ROUNDS)
 
     with contextlib.ExitStack() as stack:
         if situation.tune:
@@ -94,5 +90,5 @@ def compare_precisions(bench: Bench, name: str) -> dict:
         for dtype in ("bf16", "fp32"):
             run = ["env", f"BENCH_DTYPE={dtype}", NUMAPIN, "run", *request, "--dtype", dtype, "--"]
             arms.append(bench.start_ours(stack, dtype, for_all(dtype, [name], run)))
-        turns = interleave(arms, SECONDS)
-    return {"probe": choice, "bf16_over_fp32": turns["bf16"].rate / turns["fp32"].rate}
+        pairs = pairs_of(play(arms, ROUNDS), "bf16", "fp32")
+    return {"probe": choice, "bf16_over_fp32": speed_ratio(pairs)}

@@ -1,4 +1,4 @@
-"""Runs arms in alternating slices, so that the host's own swings reach all of them alike.
+"""Runs the arms of a heat in alternating slices, so that the host's noise reaches all alike.
 
 A request can span many slices. Each arm is therefore timed by a clock that runs only in its own.
 """

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 import weights
-from environments import POOLS, WHEELS, Environment
+from environments import POOLS, SMALL, WHEELS, Environment
 from workloads import MINILM, MINILM_ONNX, SMOLLM, Serve, Setup, minilm_ort, minilm_torch
 
 # Each operation of a small model multiplies ROWS x WIDTH by WIDTH x WIDTH: 10 to 20 microseconds.
@@ -30,6 +30,40 @@ def numpy_product(setup: Setup) -> Serve:
 
     x = numpy.ones((1024, 1024), numpy.float32)
     return partial(numpy.matmul, x, x)
+
+
+def table_of_numbers(rows: int):
+    import numpy
+
+    return numpy.random.default_rng(0).random((rows, 32), numpy.float32)
+
+
+def xgboost_trees(setup: Setup) -> Serve:
+    import xgboost
+
+    rows = table_of_numbers(5000)
+    booster = xgboost.train({"max_depth": 8}, xgboost.DMatrix(rows, rows.sum(1)), 100)
+    return partial(booster.inplace_predict, rows)
+
+
+def sklearn_trees(setup: Setup) -> Serve:
+    """Each of its 100 trees is a short parallel region, so it depends on OpenMP's spinning."""
+    from sklearn.ensemble import HistGradientBoostingRegressor
+
+    rows = table_of_numbers(4000)
+    return partial(HistGradientBoostingRegressor().fit(rows, rows.sum(1)).predict, rows)
+
+
+def jax_layers(setup: Setup) -> Serve:
+    import jax
+
+    def layers(x: jax.Array, weight: jax.Array) -> jax.Array:
+        for _ in range(12):
+            x = jax.nn.gelu(x @ weight)
+        return x
+
+    model, arguments = jax.jit(layers), (jax.numpy.ones((128, 768)), jax.numpy.eye(768))
+    return lambda: model(*arguments).block_until_ready()
 
 
 def small_torch(setup: Setup) -> Serve:
@@ -65,6 +99,7 @@ def small_ort(setup: Setup) -> Serve:
 
 @dataclass(frozen=True)
 class Kind:
+    title: str
     load: Callable[[Setup], Serve] | None  # None for llama-server, which is a server already
     model: str = ""
     environment: Environment | None = None  # None for that of models/run
@@ -82,14 +117,17 @@ class Kind:
 
 
 KINDS = {
-    "onnxruntime": Kind(minilm_ort, MINILM_ONNX),
-    "onnxruntime-long": Kind(minilm_ort, MINILM_ONNX, tokens=96),
-    "pytorch-libomp": Kind(minilm_torch, MINILM),
-    "pytorch-libgomp": Kind(minilm_torch, MINILM, POOLS),
-    "llama-server": Kind(None, SMOLLM, tokens=2),
-    "ctranslate2": Kind(ct2_encoder, environment=WHEELS),
-    "numpy": Kind(numpy_product, environment=WHEELS),
-    "small-pytorch-libomp": Kind(small_torch),
-    "small-pytorch-libgomp": Kind(small_torch, environment=POOLS),
-    "small-onnxruntime": Kind(small_ort, environment=WHEELS),
+    "onnxruntime": Kind("ONNX Runtime", minilm_ort, MINILM_ONNX),
+    "onnxruntime-long": Kind("ONNX Runtime", minilm_ort, MINILM_ONNX, tokens=96),
+    "pytorch-libomp": Kind("PyTorch", minilm_torch, MINILM),
+    "pytorch-libgomp": Kind("PyTorch", minilm_torch, MINILM, POOLS),
+    "llama-server": Kind("llama.cpp", None, SMOLLM, tokens=2),
+    "ctranslate2": Kind("CTranslate2", ct2_encoder, environment=WHEELS),
+    "numpy": Kind("NumPy", numpy_product, environment=WHEELS),
+    "xgboost": Kind("XGBoost", xgboost_trees, environment=SMALL),
+    "scikit-learn": Kind("scikit-learn", sklearn_trees, environment=POOLS),
+    "jax": Kind("JAX", jax_layers, environment=POOLS),
+    "small-pytorch-libomp": Kind("PyTorch", small_torch),
+    "small-pytorch-libgomp": Kind("PyTorch", small_torch, environment=POOLS),
+    "small-onnxruntime": Kind("ONNX Runtime", small_ort, environment=WHEELS),
 }

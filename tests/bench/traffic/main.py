@@ -18,6 +18,7 @@ if "BENCH_MODELS" not in os.environ:
     os.execve(MODELS / "run", ["run", *sys.argv[1:]], os.environ | {"BENCH_MAIN": __file__})
 sys.path.append(str(MODELS))
 
+import plot  # noqa: E402
 from benchlib import BUILD, embedded, take_priority, usable_cores  # noqa: E402
 from fleet import Launcher, ask, probed_state  # noqa: E402
 from kinds import KINDS  # noqa: E402
@@ -45,7 +46,7 @@ def parse_options() -> argparse.Namespace:
     add("--also", type=named_build, action="append", default=[], metavar="NAME=FOLDER",
         help="another build of numapin to compare; may be repeated")
     add("--no-verdict", action="store_true", help="succeed even where a target is missed")
-    add("--output", type=Path, default=Path("bench-traffic.json"))
+    add("--output", type=Path, default=Path("bench-traffic.json"), help="the chart goes beside it")
     options = parser.parse_args()
     names = [OURS, CONTROL, *BY_HAND, *(name for name, _ in options.also)]
     if len(set(names)) < len(names):
@@ -80,7 +81,6 @@ def main() -> None:
     cores = usable_cores(topology)
     results: dict = {
         "host": {"cpu_model": topology["cpu_model"], "cores": len(cores)},
-        "builds": {name: str(build) for name, build in builds.items()},
         "seed": options.seed,
         "rounds": options.rounds,
         "rows": {},
@@ -95,6 +95,8 @@ def main() -> None:
             options.output.write_text(json.dumps(results, indent=1) + "\n")
             print_row(name, results["rows"][name])
 
+    if any(row["load"] for row in results["rows"].values()):
+        plot.draw(results, options.output.with_suffix(".svg"))
     for verdict in results["verdicts"]:
         outcome = f"MISSED by {'; '.join(verdict['missed'])}" if verdict["missed"] else "met"
         print("{measure}: {value:.3f}; target {target}:".format(**verdict), outcome)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from arrivals import Tally, play, poisson, service_times
 from fleet import IDLE_SECONDS, Fleet, Launcher
+from kinds import KINDS
 from verdicts import NO_LAUNCHER, summarize
 
 
@@ -23,6 +24,13 @@ class Row:
         return (*self.servers, self.batch) if self.batch else self.servers
 
     @property
+    def title(self) -> str:
+        names = [KINDS[kind].title for kind in self.servers]
+        if self.pipeline:
+            return "Pipeline: " + " \N{RIGHTWARDS ARROW} ".join(names)
+        return f"{' + '.join(names)}, {self.load:.0%} load" + ", and a batch job" * bool(self.batch)
+
+    @property
     def streams(self) -> list[list[int]]:
         """For each source of arrivals, the servers that its requests pass."""
         indices = list(range(len(self.servers))) if self.load else []
@@ -31,7 +39,7 @@ class Row:
 
 TORCH_AND_LLAMA = ("pytorch-libgomp", "llama-server")
 ORT_AND_LLAMA = ("onnxruntime", "llama-server")
-# CTranslate2 and NumPy do not follow.
+# CTranslate2, NumPy, XGBoost, scikit-learn and JAX do not follow.
 ROWS = {
     "pipeline": Row(("onnxruntime", "onnxruntime-long", "llama-server"), 0.3, pipeline=True),
     "pipeline-ct2": Row(("ctranslate2", "onnxruntime-long", "llama-server"), 0.3, pipeline=True),
@@ -39,10 +47,15 @@ ROWS = {
     "torch-llama-60": Row(TORCH_AND_LLAMA, 0.6),
     "ort-torch-40": Row(("onnxruntime", "pytorch-libomp"), 0.4),
     "numpy-ort-40": Row(("numpy", "onnxruntime"), 0.4),
+    "xgboost-jax-40": Row(("xgboost", "jax"), 0.4),
+    "sklearn-40": Row(("scikit-learn",), 0.4),
     "beside-batch": Row(TORCH_AND_LLAMA, 0.3, batch="onnxruntime-long"),
     "start-ort": Row(ORT_AND_LLAMA, 0, batch="onnxruntime-long", seconds=1.5),
     "start-ct2": Row(ORT_AND_LLAMA, 0, batch="ctranslate2", seconds=1.5),
     "start-numpy": Row(ORT_AND_LLAMA, 0, batch="numpy", seconds=1.5),
+    "start-xgboost": Row(ORT_AND_LLAMA, 0, batch="xgboost", seconds=1.5),
+    "start-sklearn": Row(ORT_AND_LLAMA, 0, batch="scikit-learn", seconds=1.5),
+    "start-jax": Row(ORT_AND_LLAMA, 0, batch="jax", seconds=1.5),
 }
 
 
