@@ -145,3 +145,14 @@ call_service() {
 	printf '{"method": "io.numapin.Manager.%s", "parameters": %s}\0' "${@: -2}" |
 		"${@:1:$#-2}" socat -t 30 - "UNIX-CONNECT:$NUMAPIN_SOCKET" | tr -d '\0'
 }
+
+# working_threads_are PID COUNT: of those that gain an eighth of the busiest one's time.
+working_threads_are() {
+	local before
+	before=$(grep -H . "/proc/$1"/task/*/schedstat)
+	sleep "${WATCH_SECONDS:-0.3}"
+	[ "$(grep -H . "/proc/$1"/task/*/schedstat | cat <(echo "$before") - | awk -F '[: ]' '
+		$1 in then { gain[$1] = $2 - then[$1]; if (gain[$1] > most) most = gain[$1] }
+		{ then[$1] = $2 }
+		END { for (thread in gain) count += gain[thread] > most / 8; print count }')" = "$2" ]
+}

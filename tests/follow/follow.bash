@@ -32,17 +32,6 @@ build_on_tbb() {
 		-Wl,-rpath,"$PREFIX/lib" -Wl,-z,lazy -ltbb
 }
 
-# working_threads_are PID COUNT: of those that gain an eighth of the busiest one's time.
-working_threads_are() {
-	local before
-	before=$(grep -H . "/proc/$1"/task/*/schedstat)
-	sleep 0.3
-	[ "$(grep -H . "/proc/$1"/task/*/schedstat | cat <(echo "$before") - | awk -F '[: ]' '
-		$1 in then { gain[$1] = $2 - then[$1]; if (gain[$1] > most) most = gain[$1] }
-		{ then[$1] = $2 }
-		END { for (thread in gain) count += gain[thread] > most / 8; print count }')" = "$2" ]
-}
-
 # shrinks_and_regrows PID RUNTIME: for an elastic job on both cores.
 shrinks_and_regrows() {
 	local job=$1
