@@ -98,6 +98,7 @@ static void on_fork(void)
 	lease.next_look = 0;
 	lease.hooks = 0;
 	lease.threads = lease.former_threads = 0;
+	lease.grows = lease.grew = false;
 	workers_forget(&lease.workers);
 	neighbours_forget();
 }

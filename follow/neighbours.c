@@ -29,7 +29,7 @@
 static struct {
 	HeldFile file;
 	_Atomic bool seated;
-	_Atomic bool has_company; /* the job is seated, or has other teams */
+	_Atomic bool has_company; /* the job is seated, or has other workers */
 	_Atomic Moment moment;
 	_Atomic uint64_t next_visit, visits;
 	_Atomic uint64_t longest; /* of the recent operations that made no visit */
@@ -97,7 +97,7 @@ bool neighbours_look(uint32_t seat, const Teams *teams)
 	board.seat = seat;
 	board.teams = *teams;
 	board.seated = board.roster.count > 0;
-	board.has_company = board.seated || teams->count > 0;
+	board.has_company = board.seated || teams->needs_claims;
 	atomic_flag_clear(&board.busy);
 	return board.seated;
 }
@@ -115,7 +115,7 @@ static Moment moment_at(uint64_t time)
 	board.claims.incomplete |= board.file.fd < 0;
 	if (board.seated)
 		moment = moment_of(&board.roster, &board.claims);
-	if (board.teams.count > 0)
+	if (board.teams.needs_claims)
 		moment.spinning = MIN(moment.spinning, SPINNING_BRIEF);
 	moment.teams = teams_at_work(&board.teams, &board.claims);
 	return moment;

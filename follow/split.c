@@ -6,8 +6,10 @@
 #define HOLD_TIME (400 * USEC_PER_MSEC)
 /* The share of their parts that workers use if they really run at the same time. */
 #define CONCURRENT_USE 0.75
-/* A team that has not worked for so many seconds is not expected to work soon. */
-#define TEAM_SECONDS 10
+/* A process that has not worked for so many seconds is not expected to work soon. */
+#define RECENT_SECONDS 10
+/* The CPUs that a process must use to show that it works in parallel. */
+#define PARALLEL_USE 1.5
 
 static unsigned share_beside(Taken taken, unsigned total)
 {
@@ -27,29 +29,42 @@ static bool fill_their_parts(double use, Taken taken, unsigned total)
 	return use >= CONCURRENT_USE * MIN(parts, total);
 }
 
-/* A process that is busy with an old report is in an operation that has outlasted its claim. */
-static bool is_team(const Report *report, double use, unsigned even_share, uint64_t now)
+static unsigned seconds_since(const Report *report, uint64_t now)
 {
-	uint16_t age = (uint16_t)(now / USEC_PER_SEC - report->second);
+	return (uint16_t)(now / USEC_PER_SEC - report->second);
+}
 
-	return !report->stopped && (report->grows || report->threads > even_share) &&
-	       age < (use < CORE_DEMAND ? TEAM_SECONDS : CLAIM_TIME_MAX / USEC_PER_SEC);
+static bool is_team(const Report *report, double use, unsigned total, size_t others, uint64_t now)
+{
+	/* The claims of a process in another pid namespace cannot be told from strangers'. */
+	if (others > TEAMS_MAX || report->stopped || report->pid <= 0)
+		return false;
+	/* An even split would give serial work more than its one core, except on two cores. */
+	if (report->threads > 1 && use < PARALLEL_USE && total > 2)
+		return false;
+	/* A busy process with an old report is in an operation that has outlasted its claim. */
+	if (seconds_since(report, now) >=
+	    (use < CORE_DEMAND ? RECENT_SECONDS : CLAIM_TIME_MAX / USEC_PER_SEC))
+		return false;
+	return report->grows || report->threads > MAX(total / (others + 1), 1U);
 }
 
 void split_update(Split *split, const Uses *uses, unsigned total, uint64_t now)
 {
-	unsigned share = split_share(split, total), even_share = MAX(total / (uses->count + 1), 1U);
+	unsigned share = split_share(split, total);
 	double light = 0, all = 0, in_teams = 0;
 	Teams *teams = &split->teams;
 	Taken taken = {};
 
-	teams->count = teams->busy = 0;
+	*teams = (Teams){};
 	for (size_t i = 0; i < uses->count; i++) {
 		double use = uses->others[i];
 
-		if (is_team(&uses->reports[i], use, even_share, now)) {
+		teams->needs_claims |= uses->count <= TEAMS_MAX &&
+				       seconds_since(&uses->reports[i], now) < RECENT_SECONDS;
+		if (is_team(&uses->reports[i], use, total, uses->count, now)) {
 			teams->pids[teams->count++] = uses->reports[i].pid;
-			teams->busy += use >= CORE_DEMAND;
+			teams->busy += use > 0;
 			in_teams += use;
 			continue;
 		}

@@ -1,9 +1,9 @@
 /*
  * How the busy processes of one job split its cores. Each works out its own part. Pure.
  *
- * A team is a process that follows, and would use more than an even share. Teams claim the board
- * while they work, so the cores are split among those that work at this moment. Any other process
- * is judged by the CPU time that it has lately used.
+ * A team is a process that follows, works in parallel, and would use more than an even share. Teams
+ * claim the board while they work, so the cores are split among those that work at this moment.
+ * Any other process is judged by the CPU time that it has lately used.
  */
 #pragma once
 
@@ -16,10 +16,14 @@ typedef struct Taken {
 	unsigned equals; /* the rest, which get the same share as this process */
 } Taken;
 
+/* A job with more workers has no teams. Their claims would fill the board, which all jobs read. */
+#define TEAMS_MAX 32
+
 typedef struct Teams {
-	pid_t pids[REPORTS_MAX];
+	pid_t pids[TEAMS_MAX];
 	unsigned count;
-	unsigned busy; /* of them, by their CPU time */
+	unsigned busy;     /* how many of them have used CPU time since the last look */
+	bool needs_claims; /* another process has worked lately, and may be looking for claims */
 } Teams;
 
 /* Zeroed, no other worker takes anything. */

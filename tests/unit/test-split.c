@@ -118,22 +118,40 @@ static void test_a_team_costs_cores_only_while_it_claims_them(void **state)
 	for (claims.count = 0; claims.count <= 3; claims.count++)
 		assert_int_equal(teams_at_work(&split.teams, &claims), claims.count > 1);
 	assert_int_equal(teams_at_work(&split.teams, &(Claims){ .incomplete = true }), 1);
-	split = beside((Report){ .threads = 28, .grows = true, .second = 95 }, 0);
+	split = beside((Report){ .threads = 1, .grows = true, .second = 95 }, 0);
 	assert_int_equal(teams_at_work(&split.teams, &claims), 1);
 	assert_int_equal(teams_at_work(&split.teams, &(Claims){ .incomplete = true }), 0);
 }
 
-static void test_a_process_whose_claims_miss_its_work_is_judged_by_its_use(void **state)
+static void test_a_process_whose_claims_misstate_its_work_is_judged_by_its_use(void **state)
 {
 	const Report long_operation = { .threads = 56, .second = 98 };
 	const Report stopped = { .threads = 56, .second = 100, .stopped = true };
 	const Report loader = { .threads = 1, .second = 100 };
-	Split splits[] = { beside(long_operation, 28), beside(stopped, 28), beside(loader, 1) };
+	const Report serial = { .threads = 56, .second = 100 };
+	Split splits[] = { beside(long_operation, 28), beside(stopped, 28), beside(loader, 1),
+			   beside(serial, 1) };
 
 	for (size_t i = 0; i < ELEMENTSOF(splits); i++) {
 		assert_int_equal(splits[i].teams.count, 0);
+		assert_true(splits[i].teams.needs_claims);
 		assert_int_equal(split_share(&splits[i], 56), i < 2 ? 28 : 55);
 	}
+}
+
+static void test_a_job_of_many_workers_stays_off_the_board(void **state)
+{
+	Report reports[200];
+	double uses[200];
+	Split split = {};
+
+	for (size_t i = 0; i < ELEMENTSOF(reports); i++) {
+		reports[i] = (Report){ .pid = 7, .threads = 1, .grows = true, .second = 100 };
+		uses[i] = 0.28;
+	}
+	split_update(&split, &(Uses){ 0.28, uses, reports, 200, true }, 56, 100 * USEC_PER_SEC);
+	assert_false(split.teams.needs_claims);
+	assert_int_equal(split_share(&split, 56), 1);
 }
 
 int main(void)
@@ -144,7 +162,9 @@ int main(void)
 		cmocka_unit_test(test_data_loaders_cost_what_they_use),
 		cmocka_unit_test(test_workers_that_take_turns_keep_all_the_cores),
 		cmocka_unit_test(test_a_team_costs_cores_only_while_it_claims_them),
-		cmocka_unit_test(test_a_process_whose_claims_miss_its_work_is_judged_by_its_use),
+		cmocka_unit_test(
+			test_a_process_whose_claims_misstate_its_work_is_judged_by_its_use),
+		cmocka_unit_test(test_a_job_of_many_workers_stays_off_the_board),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
