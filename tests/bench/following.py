@@ -38,6 +38,7 @@ RUNTIMES = {
     "onnxruntime": ("minilm-onnxruntime", None),
     "openvino": ("minilm-openvino", None),
 }
+TURN_SECONDS = 0.5
 SAMPLE_SECONDS = 0.02
 WATCH_SECONDS = 10
 
@@ -80,7 +81,7 @@ class Stage(contextlib.ExitStack):
             time.sleep(0.1)
 
     def compare(self, title: str, ours: Arm, theirs: Arm, at_least: float | None) -> None:
-        start = play([ours, theirs], self.rounds if at_least else 3)
+        start = play([ours, theirs], self.rounds if at_least else 3, TURN_SECONDS)
         ratios = [a.rate / b.rate for a, b in pairs_of(start, ours.name, theirs.name)]
         report(f"{self.runtime}, {title}, over {theirs.name}", ratios, at_least=at_least)
 

@@ -87,8 +87,9 @@ orphans_keep_the_lease() {
 	allow_nobody
 	local inner=("${AS_NOBODY[@]}" "$T/numapin" run --no-probe --cores 1 -- "$T/numapin" status --json)
 	for way in env 'env -u NUMAPIN_LEASE' 'timeout 60'; do
+		# The loader warns if the build, and so the library, is in a private folder.
 		# shellcheck disable=SC2086  # a command with its arguments
-		run -0 numapin run --no-probe --cores 1 -- $way "${inner[@]}"
+		run -0 --separate-stderr numapin run --no-probe --cores 1 -- $way "${inner[@]}"
 		json_is '.leases | map(.uid) == [0, 65534] and .[1].parent == .[0].lease'
 		eventually lease_count_is 0
 	done

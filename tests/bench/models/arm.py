@@ -151,7 +151,7 @@ class Arm:
         self.send(signal.SIGSTOP)
         return self.turn(start, seconds)
 
-    def take_turn(self, seconds: float = TURN_SECONDS) -> Turn:
+    def take_turn(self, seconds: float) -> Turn:
         self.resume()
         return self.measure_and_stop(seconds)
 

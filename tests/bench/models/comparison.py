@@ -4,7 +4,7 @@ import math
 import statistics
 from collections.abc import Callable
 
-from arm import Arm, Turn
+from arm import TURN_SECONDS, Arm, Turn
 from slices import shuffled
 
 Round = dict[str, Turn]  # by the name of the arm
@@ -14,8 +14,8 @@ Pairs = list[tuple[Turn, Turn]]
 T_90 = (6.31, 2.92, 2.35, 2.13, 2.02, 1.94, 1.89, 1.86, 1.83)
 
 
-def play(arms: list[Arm], rounds: int) -> Start:
-    return [{arm.name: arm.take_turn() for arm in shuffled(arms)} for _ in range(rounds)]
+def play(arms: list[Arm], rounds: int, seconds: float = TURN_SECONDS) -> Start:
+    return [{arm.name: arm.take_turn(seconds) for arm in shuffled(arms)} for _ in range(rounds)]
 
 
 def pairs_of(start: Start, ours: str, theirs: str) -> Pairs:
