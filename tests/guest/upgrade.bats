@@ -9,6 +9,7 @@ load package
 teardown() {
 	common_teardown
 	dpkg --purge numapin
+	mkdir -p "${CONF%/*}"
 	write_conf
 }
 

@@ -4,7 +4,12 @@
 #include "lib/text.h"
 #include "tests/unit/scene.h"
 
+/* The plain build runs all the seeds. A sanitizer is several times slower, and needs only some. */
+#ifdef __SANITIZE_ADDRESS__
+#define SEEDS 4
+#else
 #define SEEDS 20
+#endif
 #define STEPS 150
 
 typedef struct Run {
