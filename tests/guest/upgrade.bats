@@ -75,6 +75,7 @@ follows_ggml() {
 }
 
 @test "llama.cpp, started by 0.2, goes on following its lease after the upgrade" {
+	# shellcheck disable=SC2034  # the helpers read the last two
 	local job held PATIENCE=200 WATCH_SECONDS=2
 	install_package "$BUILD/released/c3a48b4"
 	background "${AS_BOB[@]}" numapin run --no-probe --on-nodes 1 -- \
