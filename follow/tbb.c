@@ -19,6 +19,8 @@
 #define CREATE "_ZN3tbb6detail2r16createERNS0_2d114global_controlE"
 #define DESTROY "_ZN3tbb6detail2r17destroyERNS0_2d114global_controlE"
 
+/* Far more than oneTBB yields before a waiting thread goes to sleep. */
+#define IDLE_WORKER_YIELDS 1000
 #define IDLE_WORKER_PAUSE_NSEC 1000000
 
 /* A tbb::global_control for max_allowed_parallelism. Of several, the lowest counts. */
@@ -42,7 +44,8 @@ static struct {
 	Control controls[2]; /* at most one has threads */
 } tbb;
 
-static PER_THREAD bool is_caller;
+/* Since the thread last began an operation. Workers begin some too, where loops nest. */
+static PER_THREAD unsigned yields;
 
 static void apply(unsigned threads)
 {
@@ -72,7 +75,7 @@ static Operation follow(void)
 {
 	Allowance allowance;
 
-	is_caller = true;
+	yields = 0;
 	if (!tbb.own)
 		return (Operation){};
 	if (tbb.stopped_by && !atomic_exchange(&tbb.has_reported, true))
@@ -135,10 +138,10 @@ static void wait_for(void *waiter, void *context)
 /* Some versions, once they are limited to one thread, keep a worker awake that only yields. */
 static int yield(void)
 {
-	return tbb.applied == 1 && tbb.own > 1 && !is_caller
-		       ? (int)syscall(SYS_nanosleep,
-				      &(struct timespec){ .tv_nsec = IDLE_WORKER_PAUSE_NSEC }, NULL)
-		       : sched_yield();
+	if (tbb.applied != 1 || tbb.own == 1 || yields++ < IDLE_WORKER_YIELDS)
+		return sched_yield();
+	return (int)syscall(SYS_nanosleep, &(struct timespec){ .tv_nsec = IDLE_WORKER_PAUSE_NSEC },
+			    NULL);
 }
 
 /* It has been loaded, perhaps not for the first time. */

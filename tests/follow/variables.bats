@@ -32,11 +32,20 @@ stand_in() {
 }
 
 @test "a job without a size gets only the counts of runtimes that would take the host's" {
-	unset GOMP_SPINCOUNT KMP_BLOCKTIME OMP_WAIT_POLICY
+	unset GOMP_SPINCOUNT KMP_BLOCKTIME OMP_WAIT_POLICY OPENBLAS_THREAD_TIMEOUT
 	[ "$(added)" = "DPCPP_CPU_NUM_CUS GOMP_SPINCOUNT JULIA_CPU_THREADS KMP_BLOCKTIME \
-LLAMA_ARG_THREADS ORT_INTRA_OP_NUM_THREADS POCL_CPU_MAX_CU_COUNT POCL_MAX_PTHREAD_COUNT" ]
+LLAMA_ARG_THREADS OPENBLAS_THREAD_TIMEOUT ORT_INTRA_OP_NUM_THREADS POCL_CPU_MAX_CU_COUNT POCL_MAX_PTHREAD_COUNT" ]
 	[ "$("${RUN[@]}" --cores 2 -- "${RUN[@]}" -- sh -c 'echo "${OMP_NUM_THREADS:-own}"')" = own ]
 	[ "$(RAYON_NUM_THREADS=1 "${RUN[@]}" -- printenv RAYON_NUM_THREADS)" = 1 ]
+}
+
+@test "NumPy's OpenBLAS takes the bound on its spinning, or the user's own" {
+	NUMAPIN_TEST_PYTHON=${NUMAPIN_TEST_GNU_PYTHON-} needs_modules numpy
+	local ask='import ctypes, numpy; print(ctypes.CDLL("libopenblas.so.0").openblas_thread_timeout())'
+	unset OPENBLAS_THREAD_TIMEOUT OMP_WAIT_POLICY
+	[ "$("${RUN[@]}" -- "$PYTHON" -c "$ask")" = 22 ]
+	[ "$(OPENBLAS_THREAD_TIMEOUT=28 "${RUN[@]}" -- "$PYTHON" -c "$ask")" = 28 ]
+	[ "$("${RUN[@]}" --cores 2 -- "$PYTHON" -c "$ask")" = 0 ]
 }
 
 @test "a job with a size gets every count, and no variable that others read for another purpose" {

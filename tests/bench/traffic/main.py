@@ -26,7 +26,11 @@ from rows import ROWS, measure  # noqa: E402
 from verdicts import BY_HAND, CONTROL, DISJOINT, NO_LAUNCHER, OURS, SHORT_SPIN  # noqa: E402
 from verdicts import judge, print_heading, print_row  # noqa: E402
 
-SHORT_SPIN_VARIABLES = {"KMP_BLOCKTIME": "1", "GOMP_SPINCOUNT": "1000"}
+SHORT_SPIN_VARIABLES = {
+    "KMP_BLOCKTIME": "1",
+    "GOMP_SPINCOUNT": "1000",
+    "OPENBLAS_THREAD_TIMEOUT": "22",
+}
 
 
 def named_build(text: str) -> tuple[str, Path]:
@@ -73,7 +77,7 @@ def make_launchers(
 def main() -> None:
     options = parse_options()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))
-    for kind in {kind for name in options.rows for kind in ROWS[name].jobs}:
+    for kind in {kind for name in options.rows for kind in ROWS[name].kinds}:
         KINDS[kind].install()
     builds = {OURS: BUILD} | ({CONTROL: BUILD} if options.control else {}) | dict(options.also)
     with embedded() as env:

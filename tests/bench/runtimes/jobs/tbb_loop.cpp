@@ -1,4 +1,4 @@
-// tbb_loop [THREADS]: a parallel loop in oneTBB.
+// tbb_loop [THREADS]: a parallel loop in oneTBB. It nests, as OpenVINO's do.
 #include <chrono>
 #include <cmath>
 #include <cstdio>
@@ -19,6 +19,8 @@ int main(int argc, char **argv)
 	std::puts("working");
 	std::fflush(stdout);
 	while (std::chrono::steady_clock::now() < end)
-		tbb::parallel_for(size_t{ 0 }, values.size(),
-				  [&](size_t i) { values[i] = std::cos(values[i]); });
+		tbb::parallel_for(0, 16, [&](int row) {
+			tbb::parallel_for(row << 16, (row + 1) << 16,
+					  [&](int i) { values[i] = std::cos(values[i]); });
+		});
 }
