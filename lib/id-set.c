@@ -61,19 +61,19 @@ bool id_set_contains(const IdSet *whole, const IdSet *part)
 	return outside == 0;
 }
 
-void id_set_unite(IdSet *set, const IdSet *other)
+void id_set_unite(IdSet *restrict set, const IdSet *other)
 {
 	for (size_t i = 0; i < WORDS; i++)
 		set->words[i] |= other->words[i];
 }
 
-void id_set_intersect(IdSet *set, const IdSet *other)
+void id_set_intersect(IdSet *restrict set, const IdSet *other)
 {
 	for (size_t i = 0; i < WORDS; i++)
 		set->words[i] &= other->words[i];
 }
 
-void id_set_subtract(IdSet *set, const IdSet *other)
+void id_set_subtract(IdSet *restrict set, const IdSet *other)
 {
 	for (size_t i = 0; i < WORDS; i++)
 		set->words[i] &= ~other->words[i];

@@ -47,9 +47,10 @@ bool id_set_equal(const IdSet *a, const IdSet *b);
 bool id_set_overlaps(const IdSet *a, const IdSet *b);
 bool id_set_contains(const IdSet *whole, const IdSet *part);
 
-void id_set_unite(IdSet *set, const IdSet *other);
-void id_set_intersect(IdSet *set, const IdSet *other);
-void id_set_subtract(IdSet *set, const IdSet *other);
+/* The two must be different sets, which lets the compiler use vectors. */
+void id_set_unite(IdSet *restrict set, const IdSet *other);
+void id_set_intersect(IdSet *restrict set, const IdSet *other);
+void id_set_subtract(IdSet *restrict set, const IdSet *other);
 void id_set_intersect_unless_empty(IdSet *set, const IdSet *other);
 
 /*

@@ -167,9 +167,12 @@ void call_find_parent(const Call *call, PlacementRequest *wanted)
 	 */
 	if (!id_set_is_empty(cpus))
 		LEASES_FOREACH(lease, lease_table_leases(call->api->table)) {
-			IdSet mask = placement_mask(&lease->placement);
+			IdSet mask;
 
-			may_be_inside |= lease_has_local_job(lease) && id_set_contains(&mask, cpus);
+			if (may_be_inside || !lease_has_local_job(lease))
+				continue;
+			mask = placement_mask(&lease->placement);
+			may_be_inside = id_set_contains(&mask, cpus);
 		}
 	parent = may_be_inside ? lease_of_caller(call) : NULL;
 	draw_on(wanted, may_draw_on(wanted, parent) ? parent : NULL);

@@ -5,9 +5,11 @@ const char *const spread_names[] = { "parts", "nodes", "self" };
 
 IdSet placement_mask_cores(const Topology *topology, const Placement *placement)
 {
-	IdSet mask = placement_mask(placement);
+	IdSet cores = topology_cores_of(topology, &placement->cpus);
 
-	return topology_cores_of(topology, &mask);
+	ID_SET_FOREACH(cpu, &placement->borrowed_cpus)
+		id_set_add(&cores, topology->core_of_cpu[cpu]);
+	return cores;
 }
 
 unsigned placement_siblings(const Topology *topology, const Placement *placement)

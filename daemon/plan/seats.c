@@ -88,7 +88,7 @@ int arena_list_seats(const Arena *arena, Allocation *allocation)
 	IdSet once = {}, twice = {}, in_masks = {}, in_background = {}, lent = {}, cornered = {};
 
 	ARRAY_FOREACH(job, arena->jobs, arena->job_count) {
-		IdSet again = job->mask;
+		IdSet again;
 
 		if (job->cornered)
 			id_set_unite(&cornered, &job->mask);
@@ -97,6 +97,7 @@ int arena_list_seats(const Arena *arena, Allocation *allocation)
 		id_set_unite(job->role == ROLE_BACKGROUND ? &in_background : &lent, &job->mask);
 		if (job->role != ROLE_ELASTIC)
 			continue;
+		again = job->mask;
 		id_set_intersect(&again, &once);
 		id_set_unite(&twice, &again);
 		id_set_unite(&once, &job->mask);
@@ -108,11 +109,12 @@ int arena_list_seats(const Arena *arena, Allocation *allocation)
 			id_set_unite(&in_masks, &job->mask);
 	}
 	ARRAY_FOREACH(job, arena->jobs, arena->job_count) {
-		unsigned lost =
-			id_set_overlaps(&job->mask, &cornered) ? arena_cores_lost(arena, job) : 0;
+		unsigned lost;
 
-		if (may_have_seat(job) &&
-		    (lost || id_set_overlaps(&job->mask, &lent) ||
+		if (!may_have_seat(job))
+			continue;
+		lost = id_set_overlaps(&job->mask, &cornered) ? arena_cores_lost(arena, job) : 0;
+		if ((lost || id_set_overlaps(&job->mask, &lent) ||
 		     (job->role == ROLE_ELASTIC && id_set_overlaps(&job->mask, &twice))) &&
 		    ARRAY_APPEND(allocation->seats, allocation->seat_count,
 				 seat_of(arena, job, &in_masks, lost)) < 0)

@@ -144,9 +144,11 @@ unsigned topology_most_cores_in(const Topology *topology, const IdSet *cores, Do
 	unsigned most = 0, run = 0;
 	const Core *last = NULL;
 
-	ID_SET_FOREACH(index, cores) {
+	for (int index = 0; index < (int)topology->core_count; index++) {
 		const Core *core = &topology->cores[index];
 
+		if (!id_set_has(cores, index))
+			continue;
 		run = last && share_domain(core, last, domain) ? run + 1 : 1;
 		most = MAX(most, run);
 		last = core;
