@@ -3,10 +3,12 @@
 import contextlib
 import random
 import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from arrivals import Tally, play, poisson, service_times
-from fleet import IDLE_SECONDS, Fleet, Launcher
+from fleet import IDLE_SECONDS, PATIENCE, Fleet, Launcher, Server
 from kinds import KINDS
 from verdicts import NO_LAUNCHER, summarize
 
@@ -17,11 +19,16 @@ class Row:
     load: float  # the part of the time that they would be busy in all, each at its speed alone
     pipeline: bool = False  # each request passes every server, in order
     batch: str = ""  # a job that starts after the servers, and runs flat out
+    former: str = ""  # a job that runs flat out while that one starts, and then ends
     seconds: float = 3  # of a round
 
     @property
     def jobs(self) -> tuple[str, ...]:
         return (*self.servers, self.batch) if self.batch else self.servers
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        return (*self.jobs, self.former) if self.former else self.jobs
 
     @property
     def title(self) -> str:
@@ -56,7 +63,19 @@ ROWS = {
     "start-xgboost": Row(ORT_AND_LLAMA, 0, batch="xgboost", seconds=1.5),
     "start-sklearn": Row(ORT_AND_LLAMA, 0, batch="scikit-learn", seconds=1.5),
     "start-jax": Row(ORT_AND_LLAMA, 0, batch="jax", seconds=1.5),
+    "after-ort": Row((), 0, batch="onnxruntime-long", former="onnxruntime", seconds=1.5),
+    "after-ct2": Row((), 0, batch="ctranslate2", former="onnxruntime", seconds=1.5),
 }
+
+
+@contextlib.contextmanager
+def busy_job(fleet: Fleet, kind: str) -> Iterator[None]:
+    with ThreadPoolExecutor(1) as pool:
+        with contextlib.closing(Server(kind, fleet.launcher, (), fleet.env)) as job:
+            job.wait_until_ready()
+            pool.submit(job.flat_out, 0, PATIENCE)
+            time.sleep(IDLE_SECONDS)
+            yield
 
 
 def start_fleets(stack: contextlib.ExitStack, row: Row, launchers: list[Launcher]) -> list[Fleet]:
@@ -72,7 +91,8 @@ def start_fleets(stack: contextlib.ExitStack, row: Row, launchers: list[Launcher
     if row.batch:
         time.sleep(IDLE_SECONDS)
         for fleet in ours:
-            fleet.start(row.batch).wait_until_ready()
+            with busy_job(fleet, row.former) if row.former else contextlib.nullcontext():
+                fleet.start(row.batch).wait_until_ready()
     return fleets
 
 

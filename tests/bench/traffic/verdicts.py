@@ -83,7 +83,7 @@ def verdict(measure: str, values: dict[str, float], target: float, at_most: bool
 
 
 def judge(rows: dict[str, dict]) -> list[dict]:
-    """Only the build under test has targets, and a batch job has one only beside idle servers."""
+    """Only the build under test has targets, and a batch job has one only without traffic."""
 
     def ours(key: str, traffic: bool = True) -> dict[str, float]:
         chosen = {name: row for name, row in rows.items() if bool(row["load"]) == traffic}
@@ -99,6 +99,6 @@ def judge(rows: dict[str, dict]) -> list[dict]:
                 verdict(f"{p} over no launcher", ours(f"{p}_over_no_launcher"), OVER_NO_LAUNCHER),
             ]
     if speeds := ours("throughput_over_no_launcher", traffic=False):
-        measure = "a job beside idle servers, over no launcher"
+        measure = "a new job, over no launcher"
         found.append(verdict(measure, speeds, NEW_JOB, at_most=False))
     return found
