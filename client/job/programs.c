@@ -10,7 +10,7 @@ typedef enum Counted {
 	COUNTS_NOTHING,
 	COUNTS_WORKERS,
 	COUNTS_TORCH_RANKS,   /* workers with one thread each, unless OMP_NUM_THREADS is set */
-	COUNTS_BINDING_RANKS, /* which bind themselves; the options multiply */
+	COUNTS_BINDING_RANKS, /* which bind themselves: see count_ranks() */
 	COUNTS_THREADS,       /* the highest of the options counts */
 } Counted;
 
@@ -35,10 +35,7 @@ static const Program programs[] = {
 	  COUNTS_THREADS, LIST("-t", "--threads", "-tb", "--threads-batch"),
 	  .device_options = LIST("-ngl", "--gpu-layers", "--n-gpu-layers", "-dev", "--device") },
 	{ LIST("vllm", "vllm.entrypoints.*", "sglang", "sglang.launch_server"), .decodes = true,
-	  .takes_gpus = true, COUNTS_BINDING_RANKS,
-	  LIST("-[tpd]p", "--[tpd]p", "--[tpd]p[-_]size", "--tensor[-_]parallel*",
-	       "--pipeline[-_]parallel*", "--data[-_]parallel[-_]size"),
-	  .device_options = LIST("--device") },
+	  .takes_gpus = true, COUNTS_BINDING_RANKS, .device_options = LIST("--device") },
 	{ LIST("llama_cpp.server", "*llamafile", "llamafile-*", "ollama", "koboldcpp*", "local-ai",
 	       "text-generation-launcher", "whisper", "whisper-server", "whisper-cli",
 	       "whisperfile", "faster-whisper-server", "tts-server"),
@@ -140,18 +137,65 @@ static unsigned count_of(const char *value)
 	return MIN(count, WORKERS_MAX);
 }
 
+static const char *last_value(const Program *program, const char *const *options,
+			      char *const *words)
+{
+	const char *last = NULL;
+
+	for (const char *value; (value = next_value(program, options, &words));)
+		last = value;
+	return last;
+}
+
+static unsigned last_factor(const Program *program, const char *const *options, char *const *words)
+{
+	return MAX(count_of(last_value(program, options, words) ?: ""), 1U);
+}
+
+static bool has_option(char *const *words, const char *const *options)
+{
+	while (*words && !word_matches(*words, options))
+		words++;
+	return *words;
+}
+
+/* The ranks that vLLM or SGLang starts on this host. Both accept abbreviated options. */
+static unsigned count_ranks(const Program *program, char *const *words)
+{
+	const char *const *const factors[] = {
+		LIST("-tp", "--tp", "--tp-size", "--tensor", "--tensor[-_]p*"),
+		LIST("-pp", "--pp-size", "--pipeline*"),
+		LIST("-pcp", "--prefill[-_]context[-_]parallel*"),
+	};
+	const char *const *const data =
+		LIST("-dp", "--dp", "--dp-size", "--data-parallel", "--data[-_]parallel[-_]size");
+	const char *const *const local_data = LIST("-dpl", "--data[-_]parallel[-_]size[-_]local");
+	/* With these, data parallelism adds no process to this host. */
+	const char *const *const one_copy =
+		LIST("--enable-dp-attention", "-dp[en]", "--data[-_]parallel[-_]rank*",
+		     "--data[-_]parallel[-_]external[-_]lb");
+	uint64_t ranks = 1;
+
+	ARRAY_FOREACH(options, factors, ELEMENTSOF(factors))
+		ranks *= last_factor(program, *options, words);
+	if (last_value(program, local_data, words))
+		return MIN(ranks * last_factor(program, local_data, words), WORKERS_MAX);
+	if (!has_option(words, one_copy))
+		ranks *= last_factor(program, data, words);
+	return MIN(MAX(ranks / last_factor(program, LIST("-n", "--nnodes"), words), 1U),
+		   WORKERS_MAX);
+}
+
 static unsigned count_in_options(const Program *program, char *const *words, Guess *guess)
 {
 	unsigned count = 0;
 
+	if (program->counted == COUNTS_BINDING_RANKS)
+		return count_ranks(program, words);
 	for (const char *value; (value = next_value(program, program->options, &words));) {
-		if (program->counted == COUNTS_BINDING_RANKS)
-			count = MIN(MAX(count, 1U) * MAX(count_of(value), 1U), WORKERS_MAX);
-		else if (program->counted == COUNTS_THREADS && !count_of(value))
+		if (program->counted == COUNTS_THREADS && !count_of(value))
 			return 0;
-		else
-			count = MAX(count_of(value),
-				    program->counted == COUNTS_THREADS ? count : 0);
+		count = MAX(count_of(value), program->counted == COUNTS_THREADS ? count : 0);
 		if (streq(value, "gpu"))
 			guess->gpu = GPU_USE_YES;
 	}
@@ -184,7 +228,7 @@ static void read_count(const Program *program, char *const *words, const Variabl
 	else if (count > 1)
 		guess->workers = count;
 	if (program->counted == COUNTS_BINDING_RANKS)
-		guess->ranks = MAX(count, 1U);
+		guess->ranks = count;
 	guess->wants_count = guess->workers && program->counted == COUNTS_TORCH_RANKS;
 }
 

@@ -37,6 +37,12 @@ plans() {
 		mpirun --mca btl self --oversubscribe -np 8 ./a -n 100
 		mpiexec -n 64 -ppn 8 ./a
 		vllm serve m -tp 4 -pp 2
+		vllm serve m -tp 2 --tensor_parallel_size=4 -pcp 2
+		vllm serve m -tp 8 -pp 2 --nnodes 2
+		vllm serve m -tp 4 -dp 8 -dpl 2
+		vllm serve m --tensor 8 -dp 4 --data-parallel-rank 1
+		sglang serve --tp 4 --dp 2
+		python -m sglang.launch_server --tp-size 8 --dp-size 2 --enable-dp-attention
 	EOF
 	WEB_CONCURRENCY=2 GUNICORN_CMD_ARGS="--bind=:80 --workers='8'" plans 'elastic 112 8 14' -- \
 		env GUNICORN_CMD_ARGS='-b :80 -w 8' gunicorn app:app
