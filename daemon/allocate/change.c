@@ -391,7 +391,6 @@ void allocator_set_use(Allocator *allocator, const Lease *lease, const Use *use)
 	allocator->has_news |= use->average != lease->use.average || use->peak != lease->use.peak ||
 			       use->steady != lease->use.steady ||
 			       use->settled != lease->use.settled ||
-			       use->is_new != lease->use.is_new ||
 			       use->claims_are_false != lease->use.claims_are_false;
 	lease_table_set_use(allocator->table, lease, use);
 }

@@ -56,7 +56,7 @@ static bool measure(Sampler *sampler, const Lease *lease, uint64_t interval)
 		meter_sample(&state->meter, lease, is_lending(sampler, lease),
 			     MAX(sampler->sampled, 1U), now);
 	after = &state->meter.use;
-	changed = after->steady != before->steady || after->is_new != before->is_new ||
+	changed = after->steady != before->steady ||
 		  (sampler->has_background &&
 		   (after->peak != before->peak || after->settled != before->settled));
 	allocator_set_use(sampler->allocator, lease, after);

@@ -71,7 +71,6 @@ typedef struct Use {
 	bool known;
 	bool settled;          /* it has been measured for long enough, and has not just woken */
 	bool steady;           /* it has worked without a break for a second */
-	bool is_new;           /* it has had no break since its launch */
 	bool is_claimed;       /* it held a claim on the board at the last look */
 	bool claims_are_false; /* it claims its cores on the board, and does not use them */
 	bool counted;          /* `busy_threads` is up to date */

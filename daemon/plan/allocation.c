@@ -247,8 +247,8 @@ static IdSet cores_to_crowd(const Arena *arena, const Job *job)
 }
 
 /*
- * A new job avoids the cores of steadily working neighbours, as a steady job does, since its
- * runtimes size their pools by its mask. A job whose threads spin without a bound gets a CPU for
+ * Only a steady job avoids the cores of steady neighbours. A new job must not, since its runtimes
+ * size their pools by its mask, for life. A job whose threads spin without a bound gets a CPU for
  * each thread where possible.
  */
 static void widen_mask(const Arena *arena, Job *job, const IdSet *steady)
@@ -257,7 +257,7 @@ static void widen_mask(const Arena *arena, Job *job, const IdSet *steady)
 	unsigned size = id_set_count(&job->share), least = MAX(size, job->bid.floor), wanted;
 	IdSet quiet = job->reach;
 
-	if (lease->use.steady || lease->use.is_new)
+	if (lease->use.steady)
 		id_set_subtract(&quiet, steady);
 	id_set_unite(&quiet, &job->share);
 	if (id_set_is_empty(&quiet))

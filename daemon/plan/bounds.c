@@ -21,15 +21,23 @@ unsigned lease_best_cores(const Lease *lease)
 		   lease_own_kind(lease) == LEASE_FIRM ? 0 : lease->placement.best_cores);
 }
 
+/* Of the CPUs that it may use. Those of its mask would change with the mask that they decide. */
+static unsigned siblings_allowed(const Topology *topology, const Lease *lease)
+{
+	IdSet allowed;
+
+	if (!lease->placement.smt)
+		return 1;
+	allowed = lease_cpus_allowed(topology, lease);
+	return topology_siblings_in(topology, &allowed);
+}
+
 unsigned lease_most_cores(const Topology *topology, const Lease *lease)
 {
 	unsigned cpus = budget_cpu_limit(lease_budget(lease));
 
-	if (cpus < ID_SET_SIZE && lease->placement.smt) {
-		IdSet allowed = lease_cpus_allowed(topology, lease);
-
-		cpus /= topology_siblings_in(topology, &allowed);
-	}
+	if (cpus < ID_SET_SIZE)
+		cpus /= siblings_allowed(topology, lease);
 	return MIN(lease_best_cores(lease), MAX(cpus, 1U));
 }
 
@@ -48,8 +56,7 @@ unsigned lease_cores_for_threads(const Topology *topology, const Lease *lease)
 
 	if (lease_follows(lease))
 		return 0;
-	return MIN(howmany(threads, placement_siblings(topology, placement)),
-		   lease_best_cores(lease));
+	return MIN(howmany(threads, siblings_allowed(topology, lease)), lease_best_cores(lease));
 }
 
 unsigned lease_cores_in_use(const Lease *lease)

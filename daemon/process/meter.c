@@ -105,7 +105,7 @@ void meter_start(Meter *meter, const Lease *lease, bool is_newcomer, uint64_t no
 	(void)read_clocks(meter, &lease->members);
 	meter->read_at = meter->averaged_at = meter->started_at = now;
 	meter->settles_at = is_newcomer ? 0 : now + IDLE_TIME;
-	meter->use.settled = meter->use.is_new = is_newcomer;
+	meter->use.settled = is_newcomer;
 }
 
 /* Returns the CPUs that the job has surely kept busy since the last reading. */
@@ -207,7 +207,6 @@ void meter_note(Meter *meter, const Lease *lease, UseSample sample, uint64_t now
 		use->peak = MAX(use->peak, *peak);
 	use->settled = now >= meter->settles_at;
 	use->counted = use->counted && use->peak;
-	use->is_new = use->is_new && !sample.rests;
 	use->steady = meter->worked_for >= STEADY_TIME &&
 		      (use->steady || use->peak > 1 || use->busy_threads > 1 ||
 		       lease->following.working || now - meter->started_at >= START_TIME);

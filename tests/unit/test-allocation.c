@@ -34,7 +34,7 @@ static void test_cores_past_a_knee_go_first_to_others(void **state)
 	assert_string_equal(shares(scene), "8 48");
 }
 
-static void test_a_job_starts_with_the_threads_that_its_neighbours_leave_room_for(void **state)
+static void test_a_job_starts_with_all_its_threads_beside_any_elastic_neighbour(void **state)
 {
 	SHARED_SCENE(SOCKET, false);
 	Lease *idle = scene_run(scene, "", 0), *bursty = scene_run(scene, "", 0);
@@ -44,12 +44,9 @@ static void test_a_job_starts_with_the_threads_that_its_neighbours_leave_room_fo
 	assert_int_equal(scene->plan.placements[0].threads, 56);
 	assert_int_equal(id_set_count(&scene->plan.placements[0].cores), 18);
 	assert_contains(scene->plan.notes[0], "only while this job works");
-	set_busy(idle, 1);
-	scene_plan(scene, "");
-	assert_int_equal(scene->plan.placements[0].threads, 52);
 	set_busy(idle, 56);
 	scene_plan(scene, "");
-	assert_int_equal(scene->plan.placements[0].threads, 36);
+	assert_int_equal(scene->plan.placements[0].threads, 56);
 }
 
 static void test_only_jobs_that_both_work_steadily_keep_apart(void **state)
@@ -69,10 +66,10 @@ static void test_a_mask_holds_the_threads_unless_their_spinning_is_bounded(void 
 	SHARED_SCENE(SOCKET, false);
 	Lease *first = scene_run(scene, "", 56), *second = scene_run(scene, "", 28);
 
-	assert_true(width(scene, first) == 56 && width(scene, second) == 28);
+	assert_true(width(scene, first) == 56 && width(scene, second) == 56);
 	first->following.bounded = true;
 	scene_reconcile(scene);
-	assert_int_equal(width(scene, first), 28);
+	assert_true(width(scene, first) == 28 && width(scene, second) == 56);
 }
 
 static void test_a_job_without_a_share_keeps_to_the_idle_owners_cores(void **state)
@@ -320,7 +317,7 @@ int main(void)
 			test_counts_above_16_are_multiples_of_8_or_4_where_that_wastes_little),
 		cmocka_unit_test(test_cores_past_a_knee_go_first_to_others),
 		cmocka_unit_test(
-			test_a_job_starts_with_the_threads_that_its_neighbours_leave_room_for),
+			test_a_job_starts_with_all_its_threads_beside_any_elastic_neighbour),
 		cmocka_unit_test(test_only_jobs_that_both_work_steadily_keep_apart),
 		cmocka_unit_test(test_a_mask_holds_the_threads_unless_their_spinning_is_bounded),
 		cmocka_unit_test(test_a_job_without_a_share_keeps_to_the_idle_owners_cores),

@@ -20,7 +20,7 @@ static void test_two_arrivals_leave_no_job_below_half_its_threads(void **state)
 	assert_true(has_note(scene, "floors") && has_note(scene, "shrinks from 56 cores to 28"));
 	assert_int_equal(scene_plan(scene, "cores=54"), -EBUSY);
 	assert_contains(scene->error.message, "floors");
-	assert_int_equal(scene_take(scene, "")->threads, 14);
+	assert_int_equal(scene_take(scene, "")->threads, 28);
 	assert_true(width(scene, first) == 28 && width(scene, second) == 28);
 }
 
@@ -194,8 +194,7 @@ static void test_a_job_that_stops_following_keeps_half_its_threads(void **state)
 	SHARED_SCENE("pack:1 numa:1 core:56 pu:2", true);
 	Lease *first = scene_run(scene, "", 56), *second = scene_run(scene, "", 56);
 
-	/* It starts on half the host, with threads for all of it. */
-	assert_int_equal(second->placement.threads, 28);
+	assert_int_equal(width(scene, second), 28);
 	assert_int_equal(placement_most_threads(scene->topology, &second->placement), 56);
 	assert_int_equal(scene_plan(scene, "cores=54"), 0);
 	second->following = (Following){ .hooks = 1, .stopped = true, .threads = 56 };

@@ -67,7 +67,6 @@ static void test_a_job_is_steady_after_a_second_without_a_break_and_until_the_ne
 	for (int i = 0; i < 20; i++) {
 		spend(&owner, 0.9, 56);
 		assert_false(owner.meter.use.steady);
-		assert_int_equal(owner.meter.use.is_new, i == 0);
 		spend(&owner, 0.02, 0);
 	}
 	spend(&owner, 1.1, 56);
