@@ -71,5 +71,11 @@ int company_add(Company *company, const PlanInput *given, Plan *ret_plan, Error 
 		lease->placement.threads =
 			placement_page(input.topology, &lease->placement).threads;
 	}
+	/* The job starts on a wider mask. Show it as the others are shown: while all work. */
+	for (size_t i = 0; r >= 0 && i < ret_plan->placement_count; i++) {
+		size_t first = company->leases.count - ret_plan->placement_count;
+
+		ret_plan->placements[i] = company->leases.items[first + i]->placement;
+	}
 	return r;
 }

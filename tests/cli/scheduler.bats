@@ -204,7 +204,7 @@ run_prolog() {
 	use_two_cores
 	run_prolog SLURM_JOB_ID=7
 	has_line "export NUMAPIN_CPUS=$AB"
-	run -1 grep -v '^export NUMAPIN_\|SPINCOUNT\|BLOCKTIME' <<<"$output"
+	run -1 grep -v '^export NUMAPIN_\|SPINCOUNT\|BLOCKTIME\|THREAD_TIMEOUT' <<<"$output"
 	kill "$PID"
 	eventually lease_count_is 0
 	run_prolog SLURM_JOB_ID=7 SLURM_STEP_ID=0

@@ -35,5 +35,10 @@ def draw(results: dict, path: Path) -> None:
         f"numapin run on {host['core_count']} cores of {host['cpu_model']}: "
         "right of 1 is better; lines are 90% intervals"
     )
+    save(figure, path)
+
+
+def save(figure: Figure, path: Path) -> None:
+    """The same figure gives the same file."""
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "numapin"}):
         figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)

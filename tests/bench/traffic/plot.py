@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-import matplotlib
+from chart import save
 from matplotlib.figure import Figure
 from rows import ROWS
 from verdicts import OURS
@@ -33,5 +33,4 @@ def draw(results: dict, path: Path) -> None:
         f"Latency over no launcher, on {host['cores']} cores of {host['cpu_model']}: "
         "shorter is better"
     )
-    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "numapin"}):
-        figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)
+    save(figure, path)
