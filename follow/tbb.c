@@ -19,8 +19,8 @@
 #define CREATE "_ZN3tbb6detail2r16createERNS0_2d114global_controlE"
 #define DESTROY "_ZN3tbb6detail2r17destroyERNS0_2d114global_controlE"
 
-/* Far more than oneTBB yields before a waiting thread goes to sleep. */
-#define IDLE_WORKER_YIELDS 1000
+/* A thread that waits for a task yields about 1,000 times, and then goes to sleep by itself. */
+#define IDLE_WORKER_YIELDS 10000
 #define IDLE_WORKER_PAUSE_NSEC 1000000
 
 /* A tbb::global_control for max_allowed_parallelism. Of several, the lowest counts. */
@@ -44,7 +44,10 @@ static struct {
 	Control controls[2]; /* at most one has threads */
 } tbb;
 
-/* Since the thread last began an operation. Workers begin some too, where loops nest. */
+/*
+ * How often this thread has yielded since it last began an operation. Where loops nest, workers
+ * begin operations too, so only this count tells an idle worker from a caller.
+ */
 static PER_THREAD unsigned yields;
 
 static void apply(unsigned threads)
@@ -70,7 +73,7 @@ static void change(unsigned threads)
 	tbb.changing = false;
 }
 
-/* Where the caller holds none of oneTBB's locks. */
+/* Applies the allowed count. The caller must hold none of oneTBB's locks. */
 static Operation follow(void)
 {
 	Allowance allowance;
@@ -144,7 +147,7 @@ static int yield(void)
 			    NULL);
 }
 
-/* It has been loaded, perhaps not for the first time. */
+/* Called whenever oneTBB is loaded. A program may unload it and load it again. */
 void tbb_reset(const Object *object)
 {
 	static const Guard guard = { owns, stop };

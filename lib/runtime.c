@@ -118,8 +118,7 @@ static const Runtime runtimes[] = {
 	    { "OPENBLAS_DEFAULT_NUM_THREADS", VARIABLE_OUTRANKS },
 	    { "GOTO_NUM_THREADS", VARIABLE_OUTRANKS },
 	    /* 2^22 cycles are under 2 ms. By default, idle threads spin for about 100 ms. */
-	    { "OPENBLAS_THREAD_TIMEOUT", VARIABLE_SPIN_BOUND, .value = "22",
-	      .rival = "OMP_WAIT_POLICY" }),
+	    { "OPENBLAS_THREAD_TIMEOUT", VARIABLE_SPIN_BOUND, .value = "22" }),
 	  .files = LIST("libopenblas", "libscipy_openblas"), .variable = "OMP_NUM_THREADS",
 	  .overrides = LIST("OPENBLAS_NUM_THREADS", "OPENBLAS_DEFAULT_NUM_THREADS",
 			    "GOTO_NUM_THREADS"),

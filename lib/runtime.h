@@ -39,7 +39,7 @@ typedef struct RuntimeVariable {
 	bool repeats_mask;
 	bool grows;        /* its runtime follows the lease, up to the count that it starts with */
 	const char *value; /* of a spin bound */
-	const char *rival; /* a variable that, if the user set it, is left to decide */
+	const char *rival; /* a variable that, if the user set it, is left to decide; or NULL */
 } RuntimeVariable;
 
 /* Pools that a runtime earlier in the table may work through, and size as it sees fit. */

@@ -61,7 +61,7 @@ bool environment_has_own_bound(const Variables *variables, const RuntimeVariable
 	const char *value = variable_get(variables, bound->name);
 	bool is_ours = list_has_word(variable_get(variables, FOLLOW_VARIABLE), bound->name);
 
-	return variable_get(variables, bound->rival) ||
+	return (bound->rival && variable_get(variables, bound->rival)) ||
 	       (value && !(is_ours && streq(value, bound->value)));
 }
 

@@ -159,31 +159,39 @@ static bool has_option(char *const *words, const char *const *options)
 	return *words;
 }
 
+/* The data-parallel copies of the model. On one host of several, vLLM can be told to start fewer.
+ */
+static unsigned count_copies(const Program *program, char *const *words, unsigned hosts)
+{
+	const char *const *const local = LIST("-dpl", "--data[-_]parallel[-_]size[-_]local");
+
+	if (has_option(words, LIST("--enable-dp-attention")))
+		return 1;
+	if (hosts == 1 && last_value(program, local, words))
+		return last_factor(program, local, words);
+	if (hosts == 1 && has_option(words, LIST("-dp[en]*", "--data[-_]parallel[-_]rank*",
+						 "--data[-_]parallel[-_]external[-_]lb")))
+		return 1;
+	return last_factor(program,
+			   LIST("-dp", "--dp", "--dp[-_]size", "--data-parallel",
+				"--data[-_]parallel[-_]size"),
+			   words);
+}
+
 /* The ranks that vLLM or SGLang starts on this host. Both accept abbreviated options. */
 static unsigned count_ranks(const Program *program, char *const *words)
 {
 	const char *const *const factors[] = {
-		LIST("-tp", "--tp", "--tp-size", "--tensor", "--tensor[-_]p*"),
-		LIST("-pp", "--pp-size", "--pipeline*"),
+		LIST("-tp", "--tp", "--tp[-_]size", "--tensor", "--tensor[-_]p*"),
+		LIST("-pp", "--pp", "--pp[-_]size", "--pipeline*"),
 		LIST("-pcp", "--prefill[-_]context[-_]parallel*"),
 	};
-	const char *const *const data =
-		LIST("-dp", "--dp", "--dp-size", "--data-parallel", "--data[-_]parallel[-_]size");
-	const char *const *const local_data = LIST("-dpl", "--data[-_]parallel[-_]size[-_]local");
-	/* With these, data parallelism adds no process to this host. */
-	const char *const *const one_copy =
-		LIST("--enable-dp-attention", "-dp[en]", "--data[-_]parallel[-_]rank*",
-		     "--data[-_]parallel[-_]external[-_]lb");
-	uint64_t ranks = 1;
+	unsigned hosts = last_factor(program, LIST("-n", "--nnodes"), words);
+	uint64_t ranks = count_copies(program, words, hosts);
 
 	ARRAY_FOREACH(options, factors, ELEMENTSOF(factors))
 		ranks *= last_factor(program, *options, words);
-	if (last_value(program, local_data, words))
-		return MIN(ranks * last_factor(program, local_data, words), WORKERS_MAX);
-	if (!has_option(words, one_copy))
-		ranks *= last_factor(program, data, words);
-	return MIN(MAX(ranks / last_factor(program, LIST("-n", "--nnodes"), words), 1U),
-		   WORKERS_MAX);
+	return MIN(MAX(ranks / hosts, 1U), WORKERS_MAX);
 }
 
 static unsigned count_in_options(const Program *program, char *const *words, Guess *guess)

@@ -170,7 +170,8 @@ static void drop_outranked_bounds(json_t *env, const json_t *tuned)
 	const RuntimeVariable *variable;
 
 	for (size_t i = 0; (variable = runtime_variable(i)); i++)
-		if (variable->role == VARIABLE_SPIN_BOUND && json_get(tuned, variable->rival))
+		if (variable->role == VARIABLE_SPIN_BOUND && variable->rival &&
+		    json_get(tuned, variable->rival))
 			json_object_del(env, variable->name);
 }
 

@@ -21,7 +21,10 @@ unsigned lease_best_cores(const Lease *lease)
 		   lease_own_kind(lease) == LEASE_FIRM ? 0 : lease->placement.best_cores);
 }
 
-/* Of the CPUs that it may use. Those of its mask would change with the mask that they decide. */
+/*
+ * How many CPUs of a core the job may use. This helps to size the mask, so it must not depend on
+ * the mask: the two would flap.
+ */
 static unsigned siblings_allowed(const Topology *topology, const Lease *lease)
 {
 	IdSet allowed;

@@ -52,6 +52,7 @@ int company_add(Company *company, const PlanInput *given, Plan *ret_plan, Error 
 	int r;
 
 	input.leases = &company->leases;
+	input.is_steady = true;
 	input.parent = given->parent ? leases_find(input.leases, given->parent->id) : NULL;
 	r = plan_place(&input, ret_plan, error);
 	if (r >= 0 &&
@@ -70,12 +71,6 @@ int company_add(Company *company, const PlanInput *given, Plan *ret_plan, Error 
 		lease_set_placement(lease, &change->placement);
 		lease->placement.threads =
 			placement_page(input.topology, &lease->placement).threads;
-	}
-	/* The job starts on a wider mask. Show it as the others are shown: while all work. */
-	for (size_t i = 0; r >= 0 && i < ret_plan->placement_count; i++) {
-		size_t first = company->leases.count - ret_plan->placement_count;
-
-		ret_plan->placements[i] = company->leases.items[first + i]->placement;
 	}
 	return r;
 }

@@ -18,7 +18,7 @@ void lease_draft(const PlanInput *input, const Placement *placement, Lease *draf
 			  .weight_by_admin = input->weight_by_admin,
 			  .priority = input->priority,
 			  .budget = input->budget,
-			  .use = { .settled = input->has_monitor } };
+			  .use = { .steady = input->is_steady, .settled = input->has_monitor } };
 	draft->exempt = !input->user_limit || input->uid == CONTAINERS_ACCOUNT;
 	strcpy(draft->container, input->uid == CONTAINERS_ACCOUNT ? "new" : "");
 	strcpy(draft->parent, input->parent ? input->parent->id : "");

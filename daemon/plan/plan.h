@@ -44,6 +44,7 @@ typedef struct PlanInput {
 	bool always_firm; /* choose a size if need be, but then hold it, and never share */
 	bool keep_others; /* shrink no elastic lease */
 	bool is_running;  /* the job has sized its thread pools already */
+	bool is_steady;   /* plan the job as it is once it works all the time, for --with */
 	bool has_monitor; /* the monitor runs, and measures what jobs use */
 } PlanInput;
 

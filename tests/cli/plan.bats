@@ -143,6 +143,7 @@ load helpers
 	local socket='pack:1 numa:1 l3:1 core:56 pu:2'
 	run -0 --separate-stderr numapin plan --topology "$socket" --with '' --with '' --json
 	json_is '[.others[], .placements[]] | map(.threads) == [20, 18, 18] and (map(.cpus) | unique | length == 3)'
+	json_is '.reason | startswith("18 cores")'
 	run -0 --separate-stderr numapin plan --topology "$socket" --with '--cores 8' --with '--weight "200"' --json
 	json_is '[.others[], .placements[]] | map([.kind, .cores]) == [["firm", 8], ["elastic", 32], ["elastic", 16]]'
 	run -0 --separate-stderr numapin plan --topology "$XEON" --with '-- llama-server -m x'

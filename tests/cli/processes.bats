@@ -41,7 +41,9 @@ plans() {
 		vllm serve m -tp 8 -pp 2 --nnodes 2
 		vllm serve m -tp 4 -dp 8 -dpl 2
 		vllm serve m --tensor 8 -dp 4 --data-parallel-rank 1
-		sglang serve --tp 4 --dp 2
+		vllm serve m -tp 16 -dpl 1 --nnodes 2
+		vllm serve m -tp 8 -dp 4 -dpn=0
+		sglang serve --tp 2 --pp 2 --dp 2
 		python -m sglang.launch_server --tp-size 8 --dp-size 2 --enable-dp-attention
 	EOF
 	WEB_CONCURRENCY=2 GUNICORN_CMD_ARGS="--bind=:80 --workers='8'" plans 'elastic 112 8 14' -- \

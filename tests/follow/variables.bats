@@ -42,8 +42,8 @@ LLAMA_ARG_THREADS OPENBLAS_THREAD_TIMEOUT ORT_INTRA_OP_NUM_THREADS POCL_CPU_MAX_
 @test "NumPy's OpenBLAS takes the bound on its spinning, or the user's own" {
 	NUMAPIN_TEST_PYTHON=${NUMAPIN_TEST_GNU_PYTHON-} needs_modules numpy
 	local ask='import ctypes, numpy; print(ctypes.CDLL("libopenblas.so.0").openblas_thread_timeout())'
-	unset OPENBLAS_THREAD_TIMEOUT OMP_WAIT_POLICY
-	[ "$("${RUN[@]}" -- "$PYTHON" -c "$ask")" = 22 ]
+	unset OPENBLAS_THREAD_TIMEOUT
+	[ "$(OMP_WAIT_POLICY=passive "${RUN[@]}" -- "$PYTHON" -c "$ask")" = 22 ]
 	[ "$(OPENBLAS_THREAD_TIMEOUT=28 "${RUN[@]}" -- "$PYTHON" -c "$ask")" = 28 ]
 	[ "$("${RUN[@]}" --cores 2 -- "$PYTHON" -c "$ask")" = 0 ]
 }

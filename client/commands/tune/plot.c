@@ -8,50 +8,12 @@
 #define ROWS_RIGHT 670.0
 #define ROW_PADDING 9
 
-/* Indexed by Dtype. The colours are safe for colour-blind readers. */
-static const char *const colours[] = {
-	[DTYPE_FP32] = "#0072b2", [DTYPE_BF16] = "#d55e00", [DTYPE_INT8] = "#009e73"
-};
-_Static_assert(2 * ELEMENTSOF(colours) > DTYPE_END, "each precision needs a colour");
-
-const char *plot_colour(Dtype dtype)
-{
-	return colours[dtype];
-}
-
 static void find_unit(Plot *plot)
 {
 	const Candidate *plain = plot->tune->search.candidates;
 
 	plot->plain = candidate_is_measured(plain) ? plain : NULL;
 	plot->unit = plot->plain ? plain->speed.mean : plot->ranking.fastest;
-}
-
-void plot_fit_axis(Plot *plot, double highest)
-{
-	if (plot->plain)
-		highest = MAX(highest, plot->plain->speed.highest);
-	plot->top = 1.08 * (highest > plot->unit ? exp(highest - plot->unit) : 1);
-	plot->step = svg_round_step(plot->top, 0.1, 6);
-}
-
-void plot_draw_point(const Plot *plot, const Candidate *candidate, double x, double y,
-		     const char *range)
-{
-	RunConfig config = plot_config(plot, candidate);
-	const char *colour = config.plain ? FAINT : colours[config.dtype];
-
-	fprintf(plot->stream, "<g stroke='%s' stroke-width='1.5'><title>", colour);
-	svg_write_text(plot->stream, SETTING_TEXT(plot->tune, &candidate->setting), SIZE_MAX);
-	fputs("</title>", plot->stream);
-	if (candidate->speed.count > 1)
-		fprintf(plot->stream, "<path fill='none' d='%s'/>", range);
-	fprintf(plot->stream, "<circle cx='%.1f' cy='%.1f' r='3.5' fill='%s'/>", x, y,
-		candidate->excess > 0 ? "#fff" : colour);
-	if (candidate == plot->tune->search.winner)
-		fprintf(plot->stream,
-			"<circle cx='%.1f' cy='%.1f' r='9' fill='none' stroke='" INK "'/>", x, y);
-	fputs("</g>\n", plot->stream);
 }
 
 /* Returns where the next entry goes. `mark` is drawn around the origin. */
@@ -72,7 +34,7 @@ static void draw_legend(Plot *plot)
 	double x = PLOT_MARGIN;
 
 	ARRAY_FOREACH(name, precisions->values, precisions->count)
-		x = draw_key(plot, x, colours[dtype_of_name(*name)],
+		x = draw_key(plot, x, plot_colour(dtype_of_name(*name)),
 			     "<path d='M-9 0h18' stroke-width='3'/>", *name);
 	if (plot->plain)
 		x = draw_key(plot, x, FAINT,
