@@ -176,6 +176,20 @@ start_llama_server() {
 	shrinks_and_regrows "$PID" oneTBB
 }
 
+runnable_threads_are() { [ "$(cat "/proc/$1"/task/*/status | grep -c '^State:.R')" = "$2" ]; }
+
+# Version 2021.13 keeps it yielding, which costs a neighbour's core but shows little CPU time.
+@test "oneTBB's spare worker sleeps after a shrink, though it has run nested loops" {
+	NUMAPIN_TEST_PYTHON=${NUMAPIN_TEST_GNU_PYTHON-} build_on_tbb "$JOBS/tbb_loop.cpp"
+	background "${RUN[@]}" --follow all -- "$T/program"
+	local job=$PID
+	eventually lease_is "$job" '.follows[0]' oneTBB
+	eventually working_threads_are "$job" 2
+	start_job --on-cpus "$A"
+	eventually working_threads_are "$job" 1
+	eventually runnable_threads_are "$job" 1
+}
+
 @test "llama-server grows past the core that it started on, unless it is given a count" {
 	start_job --cores 1
 	local neighbour=$PID grows stays

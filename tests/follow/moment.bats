@@ -78,13 +78,3 @@ take_turns() {
 	beside=$("${RUN[@]}" -- "$PYTHON" "$PROGRAMS/onnx_idle.py")
 	((alone > 3 * beside + 3))
 }
-
-@test "embedded: oneTBB's spare worker rests while a neighbour works" {
-	NUMAPIN_TEST_PYTHON=${NUMAPIN_TEST_GNU_PYTHON-} build_on_tbb "$JOBS/tbb_loop.cpp"
-	background "${RUN[@]}" --follow all -- "$T/program"
-	FIRST=$PID
-	eventually working_threads_are "$FIRST" 2
-	start_llama
-	SECOND=$PID
-	take_turns
-}
