@@ -182,12 +182,12 @@ runnable_threads_are() { [ "$(cat "/proc/$1"/task/*/status | grep -c '^State:.R'
 @test "oneTBB's spare worker sleeps after a shrink, though it has run nested loops" {
 	NUMAPIN_TEST_PYTHON=${NUMAPIN_TEST_GNU_PYTHON-} build_on_tbb "$JOBS/tbb_loop.cpp"
 	background "${RUN[@]}" --follow all -- "$T/program"
-	local job=$PID
-	eventually lease_is "$job" '.follows[0]' oneTBB
-	eventually working_threads_are "$job" 2
+	local shrunk=$PID
+	eventually lease_is "$shrunk" '.follows[0]' oneTBB
+	eventually working_threads_are "$shrunk" 2
 	start_job --on-cpus "$A"
-	eventually working_threads_are "$job" 1
-	eventually runnable_threads_are "$job" 1
+	eventually working_threads_are "$shrunk" 1
+	eventually runnable_threads_are "$shrunk" 1
 }
 
 @test "llama-server grows past the core that it started on, unless it is given a count" {
